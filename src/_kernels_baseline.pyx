@@ -1,0 +1,2 @@
+# setup.py gives each instruction set its own module, built from the same source.
+include "kernels.pxi"

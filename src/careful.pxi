@@ -1,0 +1,57 @@
+# The slow way to one feature's moments in one block, right for any values and weights.
+
+
+cdef inline int unit_exponent(double largest) noexcept nogil:
+    """The power of two that takes `largest` near 1, as far as float64 can hold it."""
+    return max(-1000, min(1000, exponent_of(largest)))
+
+
+cdef Moments careful_moments(
+    const real* x, const double* w, Py_ssize_t n, Py_ssize_t step
+) noexcept nogil:
+    cdef Moments found = no_moments()
+    cdef Py_ssize_t i
+    cdef double value, weight, deviation, heaviest = 0, pivot = 0
+    for i in range(n):
+        value = x[i * step]
+        weight = 1 if w == NULL else w[i * step]
+        if not is_finite(value):
+            found.positive_infinities += value > 0
+            found.negative_infinities += value < 0
+            continue
+        found.count += 1
+        if w != NULL:
+            found.weight = plus(found.weight, weight)
+        if weight > 0:
+            found.low, found.high = lesser(value, found.low), greater(value, found.high)
+        if weight > heaviest:
+            heaviest, pivot = weight, value
+    if w == NULL:
+        found.weight.value = found.count
+    if not found.low < found.high:
+        found.mean.value = pivot
+        return found
+
+    cdef int of_values = unit_exponent(max(fabs(found.low), fabs(found.high)))
+    cdef int of_weights = unit_exponent(heaviest)
+    cdef double value_unit = ldexp(1, -of_values), weight_unit = ldexp(1, -of_weights)
+    cdef double total = found.weight.value * weight_unit
+    cdef Pair first, second, rounded, mean = Pair(pivot * value_unit, 0)
+    cdef int _round
+    for _round in range(2):  # the first finds the mean, which is the second's pivot
+        pivot = mean.value
+        first = second = Pair(0, 0)
+        for i in range(n):
+            value = x[i * step]
+            weight = weight_unit if w == NULL else w[i * step] * weight_unit
+            if is_finite(value) and weight > 0:
+                deviation = value * value_unit - pivot
+                rounded = exact_sum(first.value, weight * deviation)
+                first = Pair(rounded.value, first.rest + rounded.rest)
+                rounded = exact_sum(second.value, weight * deviation * deviation)
+                second = Pair(rounded.value, second.rest + rounded.rest)
+        deviation = (first.value + first.rest) / total
+        mean = exact_sum(pivot, deviation)
+    found.mean = scaled(mean, of_values)
+    set_m2(&found, plus(second, -deviation * total * deviation), 2 * of_values + of_weights)
+    return found

@@ -1,0 +1,226 @@
+# Whatever the loops cannot read or write where it lies passes through a float64 buffer.
+cdef struct Half:
+    uint16_t bits
+
+cdef struct Boolean:
+    uint8_t byte
+
+ctypedef fused stored:
+    Boolean
+    int8_t
+    int16_t
+    int32_t
+    int64_t
+    uint8_t
+    uint16_t
+    uint32_t
+    uint64_t
+    Half
+    float
+    double
+
+ctypedef fused written:
+    Half
+    float
+    double
+
+# A block as the loops see it: lines of adjacent float32 or float64 values.
+cdef struct Panel:
+    void* values
+    bint single  # float32
+    Py_ssize_t stride  # from line to line, in values
+
+cdef double HALF_OVERFLOW = 65520.0  # the least magnitude that rounds to infinity
+cdef double SINGLE_OVERFLOW = 3.4028235677973366e38
+
+
+cdef inline double from_half(uint16_t half) noexcept nogil:
+    cdef int32_t size = half & 0x7fff
+    cdef uint32_t bits = (size << 13) + ((255 - 31 if size >= 0x7c00 else 127 - 15) << 23)
+    cdef float value
+    memcpy(&value, &bits, 4)
+    value = <float>size * <float>5.9604644775390625e-08 if size < 0x400 else value  # 2**-24
+    return -value if half & 0x8000 else value
+
+
+cdef inline uint16_t to_half(double value) noexcept nogil:
+    """Round to nearest, ties to even, in one step: by way of float32 would round twice."""
+    cdef uint64_t bits
+    memcpy(&bits, &value, 8)
+    cdef uint16_t sign = (bits >> 48) & 0x8000
+    cdef double size = fabs(value)
+    if not size < HALF_OVERFLOW:
+        return sign | (0x7c00 if size == size else 0x7e00)
+    if size < 6.103515625e-05:  # subnormal: adding 2**28 rounds to a multiple of 2**-24
+        size += 268435456.0
+        memcpy(&bits, &size, 8)
+        return sign | (bits & 0x7ff)
+    memcpy(&bits, &size, 8)
+    bits += (<uint64_t>1 << 41) - 1 + ((bits >> 42) & 1)
+    return sign | ((bits >> 42) - ((1023 - 15) << 10))
+
+
+cdef inline void copy_item(void* to, const void* source, size_t size, bint swapped) noexcept nogil:
+    cdef size_t i
+    if swapped:
+        for i in range(size):
+            (<uint8_t*>to)[i] = (<const uint8_t*>source)[size - 1 - i]
+    else:
+        memcpy(to, source, size)
+
+
+cdef inline double read_item(stored* _type, const uint8_t* address, bint swapped) noexcept nogil:
+    cdef stored item
+    copy_item(&item, address, sizeof(stored), swapped)
+    if stored is Boolean:
+        return item.byte != 0
+    elif stored is Half:
+        return from_half(item.bits)
+    else:
+        return <double>item
+
+
+cdef inline void write_item(
+    written* _type, uint8_t* address, double value, bint swapped
+) noexcept nogil:
+    cdef written item
+    if written is Half:
+        item.bits = to_half(value)
+    else:
+        item = <written>value
+    copy_item(address, &item, sizeof(written), swapped)
+
+
+cdef void gather_as(
+    stored* tag, Operand source, const Block* block, double* buffer
+) noexcept nogil:
+    cdef Py_ssize_t line, j, lines = block.lines, length = block.length
+    cdef Py_ssize_t step = block.step[<int>source.role], size = sizeof(stored)
+    cdef const uint8_t* first
+    if length == 1:
+        step = block.line_stride[<int>source.role]
+    if block.line_stride[<int>source.role] == length * step:
+        lines, length = 1, lines * length
+    for line in range(lines):
+        first = &source.memory[source.place(block, line, 0)]
+        if source.swapped:
+            for j in range(length):
+                buffer[j] = read_item(tag, first + j * step, True)
+        elif step == size:
+            for j in range(length):
+                buffer[j] = read_item(tag, first + j * size, False)
+        else:
+            for j in range(length):
+                buffer[j] = read_item(tag, first + j * step, False)
+        buffer += length
+
+
+cdef void gather(Operand source, const Block* block, double* buffer) noexcept nogil:
+    cdef Py_ssize_t size = source.itemsize
+    if source.kind == c'f':
+        if size == 8:
+            gather_as(<double*>NULL, source, block, buffer)
+        elif size == 4:
+            gather_as(<float*>NULL, source, block, buffer)
+        else:
+            gather_as(<Half*>NULL, source, block, buffer)
+    elif source.kind == c'i':
+        if size == 8:
+            gather_as[int64_t](NULL, source, block, buffer)
+        elif size == 4:
+            gather_as[int32_t](NULL, source, block, buffer)
+        elif size == 2:
+            gather_as[int16_t](NULL, source, block, buffer)
+        else:
+            gather_as[int8_t](NULL, source, block, buffer)
+    elif source.kind == c'u':
+        if size == 8:
+            gather_as[uint64_t](NULL, source, block, buffer)
+        elif size == 4:
+            gather_as[uint32_t](NULL, source, block, buffer)
+        elif size == 2:
+            gather_as[uint16_t](NULL, source, block, buffer)
+        else:
+            gather_as[uint8_t](NULL, source, block, buffer)
+    else:
+        gather_as(<Boolean*>NULL, source, block, buffer)
+
+
+cdef void scatter_as(
+    written* tag, Operand target, const Block* block, const double* buffer
+) noexcept nogil:
+    cdef Py_ssize_t line, j, length = block.length, step = block.step[<int>OUT]
+    cdef bint swapped = target.swapped
+    cdef uint8_t* first
+    for line in range(block.lines):
+        first = &target.memory[target.place(block, line, 0)]
+        for j in range(length):
+            write_item(tag, first + j * step, buffer[line * length + j], swapped)
+
+
+cdef void scatter(Operand target, const Block* block, const double* buffer) noexcept nogil:
+    if target.itemsize == 8:
+        scatter_as(<double*>NULL, target, block, buffer)
+    elif target.itemsize == 4:
+        scatter_as(<float*>NULL, target, block, buffer)
+    else:
+        scatter_as(<Half*>NULL, target, block, buffer)
+
+
+cdef void replace_masked(
+    Operand mask, const Block* block, double* buffer, const double* others
+) noexcept nogil:
+    """Put `others`, or else NaN, wherever the mask is set."""
+    cdef Py_ssize_t line, j, i, step = block.step[<int>MASK]
+    cdef const uint8_t* hidden
+    for line in range(block.lines):
+        hidden = &mask.memory[mask.place(block, line, 0)]
+        for j in range(block.length):
+            i = line * block.length + j
+            if hidden[j * step]:
+                buffer[i] = NAN if others == NULL else others[i]
+
+
+cdef inline Panel panel_of(
+    Operand array, const Block* block, bint direct, double* buffer
+) noexcept nogil:
+    if not direct:
+        return Panel(buffer, False, block.length)
+    return Panel(
+        array.start(block),
+        array.itemsize == 4,
+        block.line_stride[<int>array.role] // array.itemsize if block.lines > 1 else block.length,
+    )
+
+
+cdef inline Panel load(
+    Operand data, Operand mask, const Block* block, bint direct, double* buffer
+) noexcept nogil:
+    if not direct:
+        gather(data, block, buffer)
+        if mask is not None:
+            replace_masked(mask, block, buffer, NULL)
+    return panel_of(data, block, direct, buffer)
+
+
+cdef void widen_rounding_range(
+    Operand data, Operand mask, const Block* block, Py_ssize_t feature, double* low, double* high
+) noexcept nogil:
+    """Extend [low, high] by what float64 drops from each of a feature's 64-bit integers."""
+    cdef Py_ssize_t example, line, position
+    cdef uint64_t bits = 0
+    cdef double upper, lower, dropped
+    for example in range(block.examples):
+        line = example if block.across else feature
+        position = feature if block.across else example
+        if mask is not None and mask.memory[mask.place(block, line, position)]:
+            continue
+        copy_item(&bits, &data.memory[data.place(block, line, position)], 8, data.swapped)
+        lower = <double><uint32_t>bits
+        upper = <double><uint32_t>(bits >> 32)
+        if data.kind == c'i' and bits >> 63:
+            upper -= 4294967296.0
+        upper *= 4294967296.0
+        dropped = (upper - (upper + lower)) + lower
+        low[0] = lesser(dropped, low[0])
+        high[0] = greater(dropped, high[0])

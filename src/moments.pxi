@@ -1,0 +1,172 @@
+# One feature's statistics, in a form that merges without losing accuracy or range.
+#
+# A table has one column per feature and these rows. A value and its *_REST add up to twice
+# float64's precision. The sum of squared deviations is (M2 + M2_REST) * 2**M2_EXPONENT.
+cpdef enum Row:
+    COUNT
+    WEIGHT
+    WEIGHT_REST
+    MEAN
+    MEAN_REST
+    M2
+    M2_REST
+    M2_EXPONENT
+    LOW
+    HIGH
+    POSITIVE_INFINITIES
+    NEGATIVE_INFINITIES
+    ROUNDING_LOW  # the range of what float64 dropped from 64-bit integers
+    ROUNDING_HIGH
+    ROWS
+
+cdef struct Pair:
+    double value
+    double rest
+
+# A table's column: the fields follow the order of Row.
+cdef struct Moments:
+    double count
+    Pair weight
+    Pair mean
+    Pair m2
+    double exponent
+    double low
+    double high
+    double positive_infinities
+    double negative_infinities
+    double rounding_low
+    double rounding_high
+
+# Between these, plain float64 sums of squares neither overflow nor lose bits to underflow.
+cdef double TINY = 1e-270
+cdef double HUGE = 1e290
+
+
+cdef inline Pair exact_sum(double a, double b) noexcept nogil:
+    """Knuth's two-sum."""
+    cdef double total = a + b
+    cdef double b_part = total - a
+    return Pair(total, (a - (total - b_part)) + (b - b_part))
+
+
+cdef inline Pair plus(Pair a, double b) noexcept nogil:
+    cdef Pair total = exact_sum(a.value, b)
+    return exact_sum(total.value, total.rest + a.rest)
+
+
+cdef inline Pair plus_pair(Pair a, Pair b) noexcept nogil:
+    return plus(Pair(a.value, a.rest + b.rest), b.value)
+
+
+cdef inline Pair scaled(Pair a, int exponent) noexcept nogil:
+    return Pair(ldexp(a.value, exponent), ldexp(a.rest, exponent))
+
+
+cdef inline double initial(int row) noexcept nogil:
+    if row == LOW or row == ROUNDING_LOW:
+        return INFINITY
+    return -INFINITY if row == HIGH or row == ROUNDING_HIGH else 0.0
+
+
+cdef inline Moments read_moments(const double* column, Py_ssize_t pitch) noexcept nogil:
+    cdef double values[<int>ROWS]
+    cdef Moments moments
+    cdef int row
+    for row in range(<int>ROWS):
+        values[row] = column[row * pitch] if column != NULL else initial(row)
+    memcpy(&moments, values, sizeof(Moments))
+    return moments
+
+
+cdef inline Moments no_moments() noexcept nogil:
+    return read_moments(NULL, 0)
+
+
+cdef inline void write_moments(Moments moments, double* column, Py_ssize_t pitch) noexcept nogil:
+    cdef double values[<int>ROWS]
+    cdef int row
+    memcpy(values, &moments, sizeof(Moments))
+    for row in range(<int>ROWS):
+        column[row * pitch] = values[row]
+
+
+cdef inline int exponent_of(double value) noexcept nogil:
+    cdef int exponent = 0
+    frexp(value, &exponent)
+    return exponent if value != 0 else -100000
+
+
+cdef void set_m2(Moments* moments, Pair m2, int exponent) noexcept nogil:
+    """Store m2 * 2**exponent, with an exponent of 0 whenever plain float64 is safe."""
+    cdef int size = exponent_of(m2.value) + exponent
+    cdef int kept = 0 if m2.value == 0 or -850 < size < 950 else size
+    moments.m2 = scaled(m2, exponent - kept)
+    moments.exponent = kept
+
+
+cdef void add_m2_rescaled(
+    Moments* a, const Moments* b, double gap, int gap_exponent, double weight
+) noexcept nogil:
+    """Add b's m2 and (gap * 2**gap_exponent)**2 * weight to a's, whatever their sizes."""
+    cdef int of_gap = 0, of_weight = 0
+    cdef double fraction = frexp(gap, &of_gap)
+    cdef double between = fraction * frexp(weight, &of_weight) * fraction
+    cdef int of_between = 2 * (of_gap + gap_exponent) + of_weight
+    cdef int of_a = <int>a.exponent, of_b = <int>b.exponent
+    cdef int top = max(
+        exponent_of(a.m2.value) + of_a,
+        exponent_of(b.m2.value) + of_b,
+        exponent_of(between) + of_between,
+    )
+    cdef Pair within = plus_pair(scaled(a.m2, of_a - top), scaled(b.m2, of_b - top))
+    set_m2(a, plus(within, ldexp(between, of_between - top)), top)
+
+
+cdef Moments merged(Moments a, Moments b) noexcept nogil:
+    """The pairwise update of Chan, Golub and LeVeque."""
+    if b.weight.value > a.weight.value:
+        a, b = b, a  # move the heavier mean: the shorter step has the smaller error
+    a.count += b.count
+    a.low = lesser(b.low, a.low)
+    a.high = greater(b.high, a.high)
+    a.positive_infinities += b.positive_infinities
+    a.negative_infinities += b.negative_infinities
+    a.rounding_low = lesser(b.rounding_low, a.rounding_low)
+    a.rounding_high = greater(b.rounding_high, a.rounding_high)
+    if b.weight.value == 0:
+        return a
+
+    cdef Pair weight = plus_pair(a.weight, b.weight)
+    cdef double gap_weight = b.weight.value * (a.weight.value / weight.value)
+    cdef double gap = (b.mean.value - a.mean.value) + (b.mean.rest - a.mean.rest)
+    cdef bint halved = not is_finite(gap)
+    if halved:
+        gap = 0.5 * b.mean.value - 0.5 * a.mean.value
+    a.mean = plus(a.mean, gap * (b.weight.value / weight.value) * (1 + halved))
+    a.weight = weight
+
+    cdef Pair m2 = plus(plus_pair(a.m2, b.m2), gap * gap_weight * gap)
+    cdef bint in_range = m2.value < HUGE and (m2.value > TINY or gap == 0)
+    if in_range and not halved and a.exponent == 0 and b.exponent == 0:
+        a.m2 = m2
+    else:
+        add_m2_rescaled(&a, &b, gap, halved, gap_weight)
+    return a
+
+
+cdef double spread(
+    double m2, double exponent, double weight, double ddof, bint root
+) noexcept nogil:
+    """The variance, or its root; NaN with too few values."""
+    cdef double freedom = weight - ddof
+    if not (freedom > 0 and weight > 0):
+        return NAN
+    cdef double variance = m2 / freedom
+    if exponent == 0 and (TINY < variance < HUGE or m2 == 0):
+        return sqrt(variance) if root else variance
+    cdef int above = 0, below = 0
+    variance = frexp(m2, &above) / frexp(freedom, &below)
+    cdef int power = above - below + <int>exponent
+    if not root:
+        return ldexp(variance, power)
+    return ldexp(sqrt(variance * (1 + (power & 1))), (power - (power & 1)) // 2)

@@ -1,0 +1,232 @@
+# Cuts an array into tiles of features, and each tile into blocks of examples. The cuts depend
+# on shape, strides and type alone, so neither threads nor instruction set can change a result.
+cdef enum:
+    MOST_AXES = 64
+    SHORT = 16  # an axis shorter than this cannot feed a vector loop
+    STRIP = 16  # lanes between two prefetches
+    DEPTH = 64  # values that one lane sums in a block; more would let rounding errors build up
+    LEAST_LANES = 128
+    LONGEST_RUN = LEAST_LANES * DEPTH
+    WIDE_TILE = 256
+    ENOUGH_TILES = 16  # with this many, threads share out tiles and need not split examples
+    MOST_STRIPES = 64
+    LEAST_TASK = 32768  # values
+
+cdef struct Axis:
+    Py_ssize_t size
+    Py_ssize_t stride[<int>ROLES]
+
+# The example axes or the feature axes, outermost first. Axis `cut` is taken `span` at a time,
+# and the others one at a time; each such piece is one side of a block.
+cdef struct Grid:
+    int ndim
+    int cut
+    Py_ssize_t size
+    Py_ssize_t span
+    Py_ssize_t pieces
+    Axis axes[MOST_AXES]
+
+cdef struct Piece:
+    Py_ssize_t size
+    Py_ssize_t offset[<int>ROLES]
+    const Py_ssize_t* stride
+
+# One walk over the examples of a tile.
+cdef struct Walk:
+    Grid examples
+    bint across
+    bint direct_in  # the loops read the array itself, not a buffer
+    bint direct_out
+    Py_ssize_t fold  # this many short examples make one line, so that it fills the lanes
+    Py_ssize_t stripes  # the tasks that share one tile
+
+
+cdef void insert_axis(Grid* grid, const Axis* axis) noexcept nogil:
+    cdef int i = grid.ndim
+    while i and magnitude(grid.axes[i - 1].stride[<int>DATA]) < magnitude(axis.stride[<int>DATA]):
+        grid.axes[i] = grid.axes[i - 1]
+        i -= 1
+    grid.axes[i] = axis[0]
+    grid.ndim += 1
+    grid.size *= axis.size
+
+
+cdef bint continues(const Axis* outer, const Axis* inner) noexcept nogil:
+    cdef int role
+    for role in range(<int>ROLES):
+        if outer.stride[role] != inner.stride[role] * inner.size:
+            return False
+    return True
+
+
+cdef void join_axes(Grid* grid) noexcept nogil:
+    cdef int i, last = 0
+    for i in range(1, grid.ndim):
+        if continues(&grid.axes[last], &grid.axes[i]):
+            grid.axes[i].size *= grid.axes[last].size
+        else:
+            last += 1
+        grid.axes[last] = grid.axes[i]
+    grid.ndim = last + 1
+    grid.cut = last
+    for i in range(last - 1, -1, -1):
+        if grid.axes[grid.cut].size < min(<Py_ssize_t>SHORT, grid.axes[i].size):
+            grid.cut = i
+
+
+cdef void build_grid(Grid* grid, uint64_t example_axes, bint of_examples, tuple operands):
+    cdef cnp.ndarray data = (<Operand>operands[0]).array
+    cdef Operand each
+    cdef Axis axis
+    cdef Py_ssize_t feature_stride = 1
+    cdef int i, role
+    grid.ndim = 0
+    grid.size = axis.size = 1
+    for role in range(<int>ROLES):
+        axis.stride[role] = 0
+    grid.axes[0] = axis  # stands in when every axis has length one
+    for i in range(data.ndim - 1, -1, -1):
+        axis.size = data.shape[i]
+        if axis.size == 1 or <bint>((example_axes >> i) & 1) != of_examples:
+            continue
+        for each in operands:
+            if each is not None:
+                axis.stride[<int>each.role] = each.array.strides[i]
+        if not of_examples:
+            axis.stride[<int>FEATURE] = feature_stride
+            feature_stride *= axis.size
+        insert_axis(grid, &axis)
+    join_axes(grid)
+
+
+cdef inline const Axis* cut_axis(const Grid* grid) noexcept nogil:
+    return &grid.axes[grid.cut]
+
+
+cdef void set_span(Grid* grid, Py_ssize_t span) noexcept nogil:
+    cdef Py_ssize_t size = cut_axis(grid).size
+    grid.span = max(1, min(span, size))
+    grid.pieces = grid.size // size * ceil_div(size, grid.span)
+
+
+cdef bint runs_across(const Grid* features, const Grid* examples) noexcept nogil:
+    cdef const Axis* feature = cut_axis(features)
+    cdef const Axis* example = cut_axis(examples)
+    return feature.size > 1 and (
+        example.size < SHORT
+        or magnitude(feature.stride[<int>DATA]) < magnitude(example.stride[<int>DATA])
+    )
+
+
+cdef Py_ssize_t tile_width(const Grid* features, const Grid* examples) noexcept nogil:
+    cdef Py_ssize_t size = cut_axis(features).size, widest = TILE
+    if not runs_across(features, examples):
+        return max(1, min(<Py_ssize_t>WIDE_TILE, BUFFER // cut_axis(examples).size))
+    if size >= WIDE_TILE * ENOUGH_TILES:
+        widest = WIDE_TILE  # narrow enough to stay in cache between fit and transform
+    return ceil_div(ceil_div(size, ceil_div(size, widest)), STRIP) * STRIP
+
+
+cdef bint is_packed(Operand array, const Grid* features, const Walk* walk) noexcept nogil:
+    """Whether each example of a tile begins where the one before ends."""
+    cdef const Axis* example = cut_axis(&walk.examples)
+    cdef Py_ssize_t width = cut_axis(features).size
+    return example.size == 1 or (
+        features.span == width and example.stride[<int>array.role] == width * array.itemsize
+    )
+
+
+cdef bint is_direct(Operand array, const Grid* features, const Walk* walk) noexcept nogil:
+    cdef const Axis* line = cut_axis(features if walk.across else &walk.examples)
+    if not array.native or line.stride[<int>array.role] != array.itemsize:
+        return False
+    return not walk.across or features.span >= SHORT or is_packed(array, features, walk)
+
+
+cdef Py_ssize_t best_fold(Py_ssize_t width, Py_ssize_t examples) noexcept nogil:
+    cdef Py_ssize_t least = ceil_div(LEAST_LANES, width), fold
+    cdef Py_ssize_t most = max(1, min(TILE // width, examples // 16))
+    for fold in range(least, most + 1):
+        if fold * width % STRIP == 0:
+            return fold
+    return min(2 * least, most)
+
+
+cdef Py_ssize_t count_stripes(const Grid* features, const Grid* examples) noexcept nogil:
+    if features.pieces >= ENOUGH_TILES:
+        return 1
+    # Every stripe costs a table of moments, so wide tiles get fewer.
+    cdef Py_ssize_t tasks = min(<Py_ssize_t>MOST_STRIPES, BUFFER // features.span)
+    cdef Py_ssize_t worthwhile = examples.size // max(4 * DEPTH, LEAST_TASK // features.span)
+    return max(1, min(ceil_div(tasks, features.pieces), worthwhile, examples.pieces))
+
+
+cdef void plan_walk(
+    Walk* walk, const Grid* features, Operand data, Operand out, bint buffered
+) noexcept nogil:
+    """Complete a walk whose `examples` grid is built. `buffered` rules out direct access."""
+    cdef Py_ssize_t width = features.span, span = LONGEST_RUN
+    walk.across = runs_across(features, &walk.examples)
+    walk.direct_in = not buffered and is_direct(data, features, walk)
+    walk.direct_out = out is None or (not buffered and is_direct(out, features, walk))
+    walk.fold = 1
+    if walk.across:
+        if not walk.direct_in or is_packed(data, features, walk):
+            walk.fold = best_fold(width, cut_axis(&walk.examples).size)
+        span = DEPTH * walk.fold
+        if not (walk.direct_in and walk.direct_out):
+            span = min(span, BUFFER // (8 * walk.fold * width) * 8 * walk.fold)
+    else:
+        span = min(span, BUFFER // width)
+    set_span(&walk.examples, span)
+    walk.stripes = count_stripes(features, &walk.examples)
+
+
+cdef Piece piece_of(const Grid* grid, Py_ssize_t index) noexcept nogil:
+    cdef Piece piece
+    cdef Py_ssize_t span, steps, position
+    cdef int i, role
+    piece.size = 0
+    piece.stride = &cut_axis(grid).stride[0]
+    for role in range(<int>ROLES):
+        piece.offset[role] = 0
+    for i in range(grid.ndim - 1, -1, -1):
+        span = grid.span if i == grid.cut else 1
+        position = index
+        if i:
+            steps = ceil_div(grid.axes[i].size, span)
+            index, position = index // steps, index % steps
+        position *= span
+        if i == grid.cut:
+            piece.size = min(span, grid.axes[i].size - position)
+        for role in range(<int>ROLES):
+            piece.offset[role] += position * grid.axes[i].stride[role]
+    return piece
+
+
+cdef Block block_of(const Walk* walk, const Piece* tile, Py_ssize_t index) noexcept nogil:
+    cdef Piece examples = piece_of(&walk.examples, index)
+    cdef const Piece* outer = tile
+    cdef const Piece* inner = &examples
+    if walk.across:
+        outer, inner = inner, outer
+    cdef Block block
+    cdef int role
+    block.across = walk.across
+    block.examples, block.features = examples.size, tile.size
+    block.lines, block.length = outer.size, inner.size
+    for role in range(<int>ROLES):
+        block.offset[role] = tile.offset[role] + examples.offset[role]
+        block.line_stride[role] = outer.stride[role]
+        block.step[role] = inner.stride[role]
+    return block
+
+
+cdef inline Py_ssize_t feature_at(const Piece* tile, Py_ssize_t j) noexcept nogil:
+    return tile.offset[<int>FEATURE] + j * tile.stride[<int>FEATURE]
+
+
+cdef inline Py_ssize_t share_start(
+    Py_ssize_t items, Py_ssize_t shares, Py_ssize_t share
+) noexcept nogil:
+    return items // shares * share + min(share, items % shares)

@@ -1,0 +1,139 @@
+# A pool of native threads that never take the GIL. One caller has it at a time and works
+# along; a caller that finds it taken does its tasks alone.
+ctypedef void (*TaskFunction)(void* job, Py_ssize_t task, int worker) noexcept nogil
+
+cdef enum:
+    MOST_THREADS = 256
+
+cdef struct Helper:
+    int worker
+    PyThread_type_lock wake
+    PyThread_type_lock done
+
+cdef struct Pool:
+    PyThread_type_lock owner
+    PyThread_type_lock counter
+    int started
+    Helper helpers[MOST_THREADS]
+    TaskFunction function  # NULL tells the helpers to exit
+    void* job
+    Py_ssize_t next_task
+    Py_ssize_t tasks
+    fenv_t environment
+
+cdef Pool pool
+
+
+cdef PyThread_type_lock new_lock() except NULL:
+    cdef PyThread_type_lock lock = PyThread_allocate_lock()
+    if lock == NULL:
+        raise MemoryError("cannot allocate a lock for the thread pool")
+    return lock
+
+
+cdef void take_tasks(int worker) noexcept nogil:
+    cdef Py_ssize_t task
+    while True:
+        PyThread_acquire_lock(pool.counter, WAIT_LOCK)
+        task = pool.next_task
+        pool.next_task += 1
+        PyThread_release_lock(pool.counter)
+        if task >= pool.tasks:
+            return
+        pool.function(pool.job, task, worker)
+
+
+cdef void helper_main(void* argument) noexcept nogil:
+    cdef Helper* helper = <Helper*>argument
+    cdef bint working = True
+    while working:
+        PyThread_acquire_lock(helper.wake, WAIT_LOCK)
+        working = pool.function != NULL
+        if working:
+            fesetenv(&pool.environment)  # round and flush as the caller does
+            take_tasks(helper.worker)
+        PyThread_release_lock(helper.done)
+
+
+cdef int claim_helpers(int wanted) except -1:
+    """How many helpers the caller now owns, until `release_helpers`."""
+    cdef Helper* helper
+    cdef int worker
+    if wanted < 1:
+        return 0
+    for worker in range(wanted):
+        helper = &pool.helpers[worker]
+        if helper.done == NULL:
+            helper.worker = worker + 1
+            helper.wake = new_lock()
+            helper.done = new_lock()
+            PyThread_acquire_lock(helper.wake, NOWAIT_LOCK)
+            PyThread_acquire_lock(helper.done, NOWAIT_LOCK)
+    if not PyThread_acquire_lock(pool.owner, NOWAIT_LOCK):
+        return 0
+    while pool.started < wanted:
+        helper = &pool.helpers[pool.started]
+        if PyThread_start_new_thread(helper_main, helper) == PYTHREAD_INVALID_THREAD_ID:
+            break  # fewer threads give the same result
+        pool.started += 1
+    if pool.started == 0:
+        PyThread_release_lock(pool.owner)
+    return min(wanted, pool.started)
+
+
+cdef void release_helpers(int helpers) noexcept nogil:
+    if helpers:
+        PyThread_release_lock(pool.owner)
+
+
+cdef void run_tasks(
+    TaskFunction function, void* job, Py_ssize_t tasks, int helpers
+) noexcept nogil:
+    """Return only when every task is complete: signals do not cut the wait short."""
+    cdef Py_ssize_t i
+    cdef Py_ssize_t woken = min(helpers, tasks - 1)
+    if woken < 1:
+        for i in range(tasks):
+            function(job, i, 0)
+        return
+    pool.function = function
+    pool.job = job
+    pool.next_task = 0
+    pool.tasks = tasks
+    fegetenv(&pool.environment)
+    for i in range(woken):
+        PyThread_release_lock(pool.helpers[i].wake)
+    take_tasks(0)
+    for i in range(woken):
+        PyThread_acquire_lock(pool.helpers[i].done, WAIT_LOCK)
+
+
+def _stop_before_fork():
+    cdef int i
+    with nogil:
+        PyThread_acquire_lock(pool.owner, WAIT_LOCK)
+        pool.function = NULL
+        for i in range(pool.started):
+            PyThread_release_lock(pool.helpers[i].wake)
+            PyThread_acquire_lock(pool.helpers[i].done, WAIT_LOCK)
+        pool.started = 0
+
+
+def _resume_in_parent():
+    PyThread_release_lock(pool.owner)
+
+
+def _start_afresh():
+    # A forked child abandons the old locks: threads it lacks may have been inside them.
+    cdef int i
+    pool.owner = new_lock()
+    pool.counter = new_lock()
+    for i in range(MOST_THREADS):
+        pool.helpers[i].done = NULL
+
+
+_start_afresh()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_stop_before_fork, after_in_parent=_resume_in_parent, after_in_child=_start_afresh
+    )

@@ -1,0 +1,126 @@
+# Exact quantiles by selection.
+cdef enum:
+    SORTED_BELOW = 8
+    RANKS = 6  # the two neighbours of the median and of both ends of the quantile range
+
+cdef struct Quantile:
+    double below  # the order statistic at or under the quantile
+    double rise  # from there to the quantile
+
+
+cdef inline Py_ssize_t partition(
+    double* values, Py_ssize_t n, double pivot, bint with_equal
+) noexcept nogil:
+    """Move the values under the pivot to the front, without branches; return their number."""
+    cdef Py_ssize_t i, under = 0
+    cdef double value
+    for i in range(n):
+        value = values[i]
+        values[i] = values[under]
+        values[under] = value
+        under += value <= pivot if with_equal else value < pivot
+    return under
+
+
+cdef void insertion_sort(double* values, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i, j
+    cdef double value
+    for i in range(1, n):
+        value, j = values[i], i
+        while j and values[j - 1] > value:
+            values[j] = values[j - 1]
+            j -= 1
+        values[j] = value
+
+
+cdef inline double random_median(
+    const double* values, Py_ssize_t n, uint64_t* state
+) noexcept nogil:
+    """Random, so that no order of the data is slow; the quantiles do not depend on it."""
+    cdef double picked[3]
+    cdef int i
+    for i in range(3):
+        state[0] = state[0] * 6364136223846793005ULL + 1442695040888963407ULL
+        picked[i] = values[<Py_ssize_t>(<double><int64_t>(state[0] >> 12) / EXACT_INTEGERS * n)]
+    return greater(lesser(picked[0], picked[1]), lesser(greater(picked[0], picked[1]), picked[2]))
+
+
+cdef void place_ranks(
+    double* values, Py_ssize_t start, Py_ssize_t stop,
+    const Py_ssize_t* ranks, int wanted, uint64_t* state,
+) noexcept nogil:
+    """Put at each of the ascending `ranks` the value that a sort would put there."""
+    cdef Py_ssize_t split
+    cdef double pivot
+    cdef int left
+    cdef bint all_equal
+    while wanted and stop - start >= SORTED_BELOW:
+        pivot = random_median(values + start, stop - start, state)
+        split = start + partition(values + start, stop - start, pivot, False)
+        all_equal = split == start
+        if all_equal:  # the pivot is the minimum: set all its copies aside
+            split = start + partition(values + start, stop - start, pivot, True)
+        left = 0
+        while left < wanted and ranks[left] < split:
+            left += 1
+        if left == wanted and not all_equal:
+            stop = split
+            continue
+        if left and not all_equal:
+            place_ranks(values, start, split, ranks, left, state)
+        start, ranks, wanted = split, ranks + left, wanted - left
+    if wanted:
+        insertion_sort(values + start, stop - start)
+
+
+cdef Fitted fit_robust(
+    const Recipe* recipe, double* values, Py_ssize_t n, double infinities, double rounding
+) noexcept nogil:
+    """Fit one feature to its usable values, which are reordered."""
+    if n == 0:
+        return settle(Pair(0, 0), NAN, 0, infinities, rounding)
+    cdef double[3] percents = [recipe.low_percent, 50, recipe.high_percent]
+    cdef double fractions[3]
+    cdef Py_ssize_t neighbours[RANKS]
+    cdef Py_ssize_t ranks[RANKS]
+    cdef Quantile q[3]
+    cdef double position, above
+    cdef uint64_t state = n
+    cdef int i, j
+    for i in range(3):
+        position = percents[i] * (n - 1) / 100
+        fractions[i] = position - floor(position)
+        neighbours[2 * i] = <Py_ssize_t>position
+        neighbours[2 * i + 1] = <Py_ssize_t>position + (fractions[i] > 0)
+    for i in range(RANKS):
+        j = i
+        while j and ranks[j - 1] > neighbours[i]:
+            ranks[j] = ranks[j - 1]
+            j -= 1
+        ranks[j] = neighbours[i]
+    place_ranks(values, 0, n, ranks, RANKS, &state)
+
+    for i in range(3):
+        q[i].below, above = values[neighbours[2 * i]] + 0.0, values[neighbours[2 * i + 1]]
+        q[i].rise = (above - q[i].below) * fractions[i]
+        if not is_finite(q[i].rise):
+            q[i] = Quantile(q[i].below * (1 - fractions[i]) + above * fractions[i], 0)
+    # Differences first, so that data far from zero loses nothing.
+    cdef double size = (q[2].below - q[0].below) + (q[2].rise - q[0].rise)
+    if not is_finite(size):
+        size = (q[2].below + q[2].rise) - (q[0].below + q[0].rise)
+    return settle(exact_sum(q[1].below, q[1].rise), max(size, 0.0), 0, infinities, rounding)
+
+
+cdef inline Py_ssize_t keep_usable(
+    const real* x, Py_ssize_t n, Py_ssize_t step, double* kept, double* infinities
+) noexcept nogil:
+    cdef Py_ssize_t i, count = 0, infinite = 0
+    cdef double value
+    for i in range(n):
+        value = x[i * step]
+        kept[count] = value
+        count += is_finite(value)
+        infinite += fabs(value) == INFINITY
+    infinities[0] += infinite
+    return count

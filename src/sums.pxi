@@ -1,0 +1,224 @@
+# The hot loops of the statistics: sums of x - pivot and its square over one block.
+#
+# Every lane has its own accumulators, so the compiler may vectorize without reordering any
+# sum. The loops are blind to infinities and overflow; measure.pxi checks what they return.
+cdef struct Tallies "Tallies":
+    double pivot[PITCH]
+    double count[PITCH]
+    double weight[PITCH]
+    double sum[PITCH]
+    double squares[PITCH]
+    double low[PITCH]
+    double high[PITCH]
+
+cdef extern from *:
+    ctypedef Tallies* UnaliasedTallies "struct Tallies* __restrict"
+
+# What a loop tallies. It is a constant in each inlined copy, so the tests on it cost nothing.
+cdef enum:
+    SUMS = 1
+    GAPS = 2  # skip NaN, and count the rest
+    EXTREMES = 4
+    WEIGHTED = 8
+
+cdef struct Tally:
+    double count
+    double weight
+    double sum
+    double squares
+
+
+cdef inline Tally joined(Tally a, Tally b) noexcept nogil:
+    return Tally(a.count + b.count, a.weight + b.weight, a.sum + b.sum, a.squares + b.squares)
+
+
+cdef inline Tally tally_one(
+    int mode, const real* x, const double* w, Py_ssize_t at, double pivot
+) noexcept nogil:
+    cdef double value = x[at], deviation = value - pivot, count = 1, weight
+    if mode & GAPS:
+        count = 1.0 if value == value else 0.0
+        deviation = deviation if value == value else 0.0
+    if mode & WEIGHTED:
+        weight = w[at] * count
+        return Tally(count, weight, weight * deviation, weight * deviation * deviation)
+    return Tally(count, count, deviation, deviation * deviation)
+
+
+cdef inline Tally tally_four(
+    int mode, const real* x, const double* w, Py_ssize_t at, Py_ssize_t stride, double pivot
+) noexcept nogil:
+    return joined(
+        joined(tally_one(mode, x, w, at, pivot), tally_one(mode, x, w, at + stride, pivot)),
+        joined(
+            tally_one(mode, x, w, at + 2 * stride, pivot),
+            tally_one(mode, x, w, at + 3 * stride, pivot),
+        ),
+    )
+
+
+cdef inline void add_tally(int mode, Tallies* lanes, Py_ssize_t j, Tally tally) noexcept nogil:
+    lanes.sum[j] += tally.sum
+    lanes.squares[j] += tally.squares
+    if mode & GAPS:
+        lanes.count[j] += tally.count
+    if mode & WEIGHTED:
+        lanes.weight[j] += tally.weight
+
+
+cdef inline void add_rows(
+    int mode, int rows, UnaliasedTallies lanes, const real* x, const double* w,
+    Py_ssize_t at, Py_ssize_t stride, Py_ssize_t first, Py_ssize_t n,
+) noexcept nogil:
+    """Add one row, or eight summed pairwise, to n lanes."""
+    cdef Py_ssize_t i, j, row
+    cdef double value, low, high
+    for i in range(n):
+        j = first + i
+        if mode & SUMS and rows == 1:
+            add_tally(mode, lanes, j, tally_one(mode, x, w, at + j, lanes.pivot[j]))
+        elif mode & SUMS:
+            add_tally(mode, lanes, j, joined(
+                tally_four(mode, x, w, at + j, stride, lanes.pivot[j]),
+                tally_four(mode, x, w, at + j + 4 * stride, stride, lanes.pivot[j]),
+            ))
+        if mode & EXTREMES:
+            low, high = lanes.low[j], lanes.high[j]
+            for row in range(rows):
+                value = x[at + j + row * stride]
+                if mode & WEIGHTED:
+                    value = value if w[at + j + row * stride] > 0 else NAN
+                low, high = lesser(value, low), greater(value, high)
+            lanes.low[j], lanes.high[j] = low, high
+
+
+cdef inline void clear_lanes(int mode, Tallies* lanes, Py_ssize_t n) noexcept nogil:
+    if mode & SUMS:
+        fill(lanes.sum, n, 0)
+        fill(lanes.squares, n, 0)
+    if mode & GAPS:
+        fill(lanes.count, n, 0)
+    if mode & WEIGHTED:
+        fill(lanes.weight, n, 0)
+    if mode & EXTREMES:
+        fill(lanes.low, n, INFINITY)
+        fill(lanes.high, n, -INFINITY)
+
+
+cdef inline void add_lanes(
+    int mode, Tallies* to, Py_ssize_t at, const Tallies* lanes, Py_ssize_t first, Py_ssize_t n
+) noexcept nogil:
+    cdef Py_ssize_t i, j
+    for i in range(n):
+        j = first + i
+        if mode & SUMS:
+            add_tally(
+                mode, to, at + i,
+                Tally(lanes.count[j], lanes.weight[j], lanes.sum[j], lanes.squares[j]),
+            )
+        if mode & EXTREMES:
+            to.low[at + i] = lesser(lanes.low[j], to.low[at + i])
+            to.high[at + i] = greater(lanes.high[j], to.high[at + i])
+
+
+cdef inline void tally_rows(
+    int mode, Tallies* lanes, const real* x, const double* w,
+    Py_ssize_t at, Py_ssize_t values, Py_ssize_t width, Py_ssize_t stride,
+) noexcept nogil:
+    """Tally `values` values that lie in rows of `width` lanes; the last row may be short."""
+    cdef Py_ssize_t j, row, line, size = sizeof(real)
+    cdef Py_ssize_t ahead = 8 * stride * size
+    cdef uintptr_t later
+    if 0 < ahead < PREFETCH_BYTES:
+        ahead = PREFETCH_BYTES
+    clear_lanes(mode, lanes, width)
+    while values >= 8 * width:
+        j = 0
+        while j + STRIP <= width:
+            later = <uintptr_t>(x + at + j) + ahead
+            for row in range(8):
+                for line in range(STRIP * size // CACHE_LINE):
+                    prefetch(later + row * stride * size + line * CACHE_LINE)
+            add_rows(mode, 8, lanes, x, w, at, stride, j, STRIP)
+            j += STRIP
+        add_rows(mode, 8, lanes, x, w, at, stride, j, width - j)
+        at += 8 * stride
+        values -= 8 * width
+    while values >= width:
+        add_rows(mode, 1, lanes, x, w, at, 0, 0, width)
+        at += stride
+        values -= width
+    add_rows(mode, 1, lanes, x, w, at, 0, 0, values)
+
+
+cdef inline void fold_lanes(
+    int mode, Tallies* lanes, Py_ssize_t features, Py_ssize_t fold
+) noexcept nogil:
+    """Add up, pairwise, the `fold` lanes of each feature."""
+    cdef Py_ssize_t half
+    while fold > 1:
+        half = fold // 2
+        fold -= half
+        add_lanes(mode, lanes, 0, lanes, fold * features, half * features)
+
+
+cdef inline void tally_across(
+    int mode, Tallies* found, const real* x, const double* w,
+    const Block* block, Py_ssize_t stride, Py_ssize_t fold,
+) noexcept nogil:
+    cdef Py_ssize_t features = block.features
+    if mode & SUMS:
+        repeat(found.pivot, features, fold)
+    tally_rows(mode, found, x, w, 0, block.examples * features, fold * features, fold * stride)
+    fold_lanes(mode, found, features, fold)
+
+
+cdef inline void tally_along(
+    int mode, Tallies* found, Tallies* lanes, const real* x, const double* w,
+    const Block* block, Py_ssize_t stride,
+) noexcept nogil:
+    cdef Py_ssize_t feature, line, n = block.examples, width = 8, size = sizeof(real)
+    while width * DEPTH < 2 * n and width < LEAST_LANES:
+        width *= 2
+    clear_lanes(mode, found, block.features)
+    for feature in range(block.features):
+        if width == 8:  # with a constant width, a short run needs almost no loop control
+            for line in range(ceil_div(n * size, CACHE_LINE)):
+                prefetch(<uintptr_t>(x + feature * stride) + PREFETCH_BYTES + line * CACHE_LINE)
+            fill(lanes.pivot, 8, found.pivot[feature])
+            tally_rows(mode, lanes, x, w, feature * stride, n, 8, 8)
+            add_lanes(mode, lanes, 0, lanes, 4, 4)
+            add_lanes(mode, lanes, 0, lanes, 2, 2)
+            add_lanes(mode, lanes, 0, lanes, 1, 1)
+        else:
+            fill(lanes.pivot, width, found.pivot[feature])
+            tally_rows(mode, lanes, x, w, feature * stride, n, width, width)
+            fold_lanes(mode, lanes, 1, width)
+        add_lanes(mode, found, feature, lanes, 0, 1)
+
+
+cdef inline void tally_block_as(
+    int mode, Tallies* found, Tallies* lanes, const real* x, const double* w,
+    const Block* block, Py_ssize_t stride, Py_ssize_t fold,
+) noexcept nogil:
+    if block.across:
+        tally_across(mode, found, x, w, block, stride, fold)
+    else:
+        tally_along(mode, found, lanes, x, w, block, stride)
+
+
+cdef void tally_block(
+    int mode, Tallies* found, Tallies* lanes, const real* x, const double* w,
+    const Block* block, Py_ssize_t stride, Py_ssize_t fold,
+) noexcept nogil:
+    """Leave each feature's tallies in `found`, whose pivots are set. `lanes` is scratch."""
+    if mode == SUMS:
+        tally_block_as(SUMS, found, lanes, x, w, block, stride, fold)
+    elif mode == SUMS | GAPS:
+        tally_block_as(SUMS | GAPS, found, lanes, x, w, block, stride, fold)
+    elif mode == EXTREMES:
+        tally_block_as(EXTREMES, found, lanes, x, w, block, stride, fold)
+    elif not mode & WEIGHTED:
+        tally_block_as(SUMS | GAPS | EXTREMES, found, lanes, x, w, block, stride, fold)
+    elif real is double:  # weighted data always comes through the buffer
+        tally_block_as(SUMS | GAPS | EXTREMES | WEIGHTED, found, lanes, x, w, block, stride, fold)
