@@ -1,0 +1,206 @@
+"""The one door to the kernels. Its callers have checked their arguments.
+
+Per-feature results are tables: a column per feature, in C order, and a row per quantity.
+"""
+
+import math
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _simd
+from ._threads import get_num_threads
+
+if TYPE_CHECKING:
+    from ._kernels_baseline import Event as Event
+    from ._kernels_baseline import Job, Ledger, RowMap
+    from ._kernels_baseline import Method as Method
+    from ._kernels_baseline import Parameter as Parameter
+    from ._kernels_baseline import Row as Row
+else:
+    Event, Method = _simd.kernels.Event, _simd.kernels.Method
+    Parameter, Row = _simd.kernels.Parameter, _simd.kernels.Row
+
+Array: TypeAlias = NDArray[Any]
+Table: TypeAlias = NDArray[np.float64]
+Flags: TypeAlias = NDArray[np.bool_]
+Axes: TypeAlias = tuple[int, ...]
+Shape: TypeAlias = tuple[int, ...]
+
+
+class Values(NamedTuple):
+    """An array in memory, and its mask of the same shape."""
+
+    data: Array
+    mask: Array | None = None
+
+    def part(self, index: tuple[slice, ...]) -> "Values":
+        where = (*index, ...)  # the ellipsis keeps a 0-d array an array
+        return Values(self.data[where], None if self.mask is None else self.mask[where])
+
+
+class Recipe(NamedTuple):
+    """How statistics become a center and a scale."""
+
+    method: int
+    ddof: float = 0.0
+    epsilon: float = 0.0
+    low_percent: float = 25.0
+    high_percent: float = 75.0
+
+
+class Formula(NamedTuple):
+    """How a center and a scale are applied; see Formula in formula.pxi."""
+
+    inverse: bool = False
+    low: float = 0.0
+    high: float = 1.0
+    least: float = -math.inf
+    most: float = math.inf
+    literal: bool = False
+
+
+class Fitted(NamedTuple):
+    parameters: Table
+    constant: Flags
+    events: Flags | None
+
+
+PLAIN = Formula()
+
+
+def feature_shape(shape: Shape, axes: Axes) -> Shape:
+    return tuple([size for axis, size in enumerate(shape) if axis not in axes])
+
+
+def example_shape(shape: Shape, axes: Axes) -> Shape:
+    return tuple([shape[axis] for axis in axes])
+
+
+def parameter_table(center: Any, scale: Any, remainder: Any = 0.0) -> Table:
+    return np.array(np.broadcast_arrays(center, remainder, scale), np.float64, order="C").reshape(
+        Parameter.PARAMETERS, -1
+    )
+
+
+def fitted_from(ledger: "Ledger") -> Fitted:
+    return Fitted(ledger.parameters, ledger.constant, ledger.events)
+
+
+def either(a: Flags | None, b: Flags | None) -> Flags | None:
+    return b if a is None else a if b is None else a | b
+
+
+def _bits(axes: Axes) -> int:
+    return sum([1 << axis for axis in axes])
+
+
+def _spread_over(weights: Array | None, shape: Shape, axes: Axes) -> Array | None:
+    if weights is None:
+        return None
+    index = tuple(slice(None) if axis in axes else None for axis in range(len(shape)))
+    return np.broadcast_to(weights[index], shape)
+
+
+def measure(
+    values: Values,
+    axes: Axes,
+    weights: Array | None = None,
+    *,
+    moments: bool = True,
+    extremes: bool = True,
+    threads: int | None = None,
+) -> Table:
+    """A table of moments (see Row). The rows that were not asked for hold nothing of use."""
+    shape = values.data.shape
+    if values.data.size == 0:
+        return empty_table(math.prod(feature_shape(shape, axes)))
+    weights = _spread_over(weights, shape, axes)
+    threads = threads or get_num_threads()
+    job = _simd.kernels.Measure(*values, weights, _bits(axes), moments, extremes, threads)
+    job.run()
+    return job.table
+
+
+def fit_job(
+    values: Values,
+    axes: Axes,
+    recipe: Recipe,
+    weights: Array | None = None,
+    out: Array | None = None,
+    formula: Formula = PLAIN,
+    threads: int | None = None,
+) -> "Job":
+    """A job that fits and, given `out`, transforms too. "robust" takes no weights or `out`."""
+    shape, threads = values.data.shape, threads or get_num_threads()
+    if recipe.method == Method.ROBUST:
+        features = math.prod(feature_shape(shape, axes))
+        return _simd.kernels.FitRobust(*values, _bits(axes), recipe, features, threads)
+    weights = _spread_over(weights, shape, axes)
+    return _simd.kernels.Fit(*values, weights, _bits(axes), recipe, out, formula, threads)
+
+
+def fit(
+    values: Values,
+    axes: Axes,
+    recipe: Recipe,
+    weights: Array | None = None,
+    threads: int | None = None,
+) -> Fitted:
+    job = fit_job(values, axes, recipe, weights, threads=threads)
+    job.run()
+    return fitted_from(job.ledger)
+
+
+def transform_job(
+    values: Values,
+    axes: Axes,
+    parameters: Table,
+    formula: Formula,
+    out: Array,
+    threads: int | None = None,
+) -> "Job":
+    parameters, threads = np.ascontiguousarray(parameters), threads or get_num_threads()
+    return _simd.kernels.Transform(*values, _bits(axes), out, parameters, formula, threads)
+
+
+def transform(
+    values: Values,
+    axes: Axes,
+    parameters: Table,
+    formula: Formula,
+    out: Array,
+    threads: int | None = None,
+) -> Flags | None:
+    """Write the result to `out` and return the table of events, if there were any."""
+    if out.size == 0:
+        return None
+    job = transform_job(values, axes, parameters, formula, out, threads)
+    job.run()
+    return job.ledger.events
+
+
+def row_map(parameters: Table, formula: Formula) -> "RowMap":
+    return _simd.kernels.RowMap(parameters, formula)
+
+
+def empty_table(features: int) -> Table:
+    return _simd.kernels.empty_table(features)
+
+
+def merge(a: Table, b: Table) -> Table:
+    return _simd.kernels.merge_tables(np.ascontiguousarray(a), np.ascontiguousarray(b))
+
+
+def spreads(table: Table, ddof: float = 0.0, *, root: bool) -> Table:
+    return _simd.kernels.spreads(table, ddof, root)
+
+
+def fit_table(table: Table, recipe: Recipe) -> Fitted:
+    return fitted_from(_simd.kernels.fit_table(table, recipe))
+
+
+def infinities(table: Table) -> Table:
+    count: Table = table[Row.POSITIVE_INFINITIES] + table[Row.NEGATIVE_INFINITIES]
+    return count

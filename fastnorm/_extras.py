@@ -1,0 +1,24 @@
+"""Access to optional libraries."""
+
+import importlib
+import sys
+from typing import Any
+
+
+def require(module: str, extra: str, purpose: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        package = {"sklearn": "scikit-learn", "dask": '"dask[array]"'}.get(extra, module)
+        raise ImportError(
+            f'{purpose} needs fastnorm\'s {extra!r} extra: run `pip install ".[{extra}]"` in '
+            f"your clone of fastnorm-scaler, or `pip install {package.split('.')[0]}`"
+        ) from error
+
+
+def is_instance(value: object, module: str, *classes: str) -> bool:
+    """isinstance without an import: no value can come from a library that is not loaded."""
+    loaded = sys.modules.get(module)
+    return loaded is not None and any(
+        isinstance(value, getattr(loaded, name, ())) for name in classes
+    )
