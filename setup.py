@@ -10,6 +10,7 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
 SANITIZE = os.environ.get("FASTNORM_SANITIZE") == "1"
+BUILD = "build/checked" if SANITIZE else "build/release"
 
 # None of these changes a value. Contraction into fused multiply-adds would, so it is off; the
 # -fno-* flags only let the compiler vectorize selects and square roots.
@@ -59,10 +60,11 @@ def extension(name: str) -> Extension:
 
 names = ["_cpu", "_kernels_baseline"] + (["_kernels_avx2"] if targets_x86_64() else [])
 setup(
+    options={"build": {"build_base": BUILD}},
     cmdclass={"build_ext": BuildKernels},
     ext_modules=cythonize(
         [extension(name) for name in names],
-        build_dir="build/checked" if SANITIZE else "build/cython",
+        build_dir=f"{BUILD}/cython",
         compiler_directives={
             "language_level": 3,
             "boundscheck": SANITIZE,

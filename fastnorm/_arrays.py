@@ -10,6 +10,8 @@ from . import _tensors
 from ._engine import Array, Shape, Values
 from ._extras import is_instance
 
+_OVERLAP_EFFORT: Any = 10**6  # an exact answer can take exponential time
+
 _REFUSED = {
     "c": "complex numbers: scale the real and imaginary parts apart",
     "f": "long double: convert it with astype(np.float64)",
@@ -76,7 +78,8 @@ def result_dtype(source: np.dtype[Any], dtype: Any = None) -> np.dtype[Any]:
     if dtype is None:
         return np.dtype(source.char if source.kind == "f" else "d")
     try:
-        if _is_float(chosen := np.dtype(_tensors.numpy_dtype(dtype))):
+        chosen: np.dtype[Any] = np.dtype(_tensors.numpy_dtype(dtype))
+        if _is_float(chosen):
             return chosen
     except TypeError:
         pass
@@ -144,7 +147,7 @@ def _overlap_partly(a: Array, b: Array) -> bool:
         if a.ctypes.data == b.ctypes.data and _same_steps(a, b):
             return False
         try:
-            return np.shares_memory(a, b, max_work=10**6)  # type: ignore[arg-type]
+            return np.shares_memory(a, b, max_work=_OVERLAP_EFFORT)
         except np.exceptions.TooHardError:
             return True
     first, second = _place_in_file(a), _place_in_file(b)
@@ -178,20 +181,21 @@ def wrap_like(X: Any, result: Array) -> Any:
         return result
     if is_masked(X):
         mask = X.mask if X.mask is np.ma.nomask else X.mask.copy(order="K")
-        fill = X.fill_value if X.dtype == result.dtype else None
-        return np.ma.MaskedArray(result, mask, fill_value=fill, hard_mask=X.hardmask)
+        with np.errstate(over="ignore"):  # NumPy's default fill value is too large for float16
+            fill = X.view().fill_value if X.dtype == result.dtype else None
+            return np.ma.MaskedArray(result, mask, fill_value=fill, hard_mask=X.hardmask)
     return _tensors.from_array(result) if _tensors.is_tensor(X) else result
 
 
-def mark_written(out: Any, source: Values) -> None:
+def mark_written(out: Any, mask: Array | None) -> None:
     """Keep what `out` knows about its values true. Repeating it does no harm."""
     if is_masked(out):
-        if source.mask is None:
+        if mask is None:
             if out.mask is not np.ma.nomask:
                 out.mask[...] = False
         elif out.mask is np.ma.nomask:
-            out.mask = source.mask
+            out.mask = mask
         else:
-            out.mask[...] = source.mask
+            out.mask[...] = mask
     elif _tensors.is_tensor(out):
         _tensors.mark_changed(out)

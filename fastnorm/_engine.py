@@ -36,7 +36,7 @@ class Values(NamedTuple):
     mask: Array | None = None
 
     def part(self, index: tuple[slice, ...]) -> "Values":
-        where = (*index, ...)  # the ellipsis keeps a 0-d array an array
+        where: Any = (*index, ...)  # the ellipsis keeps a 0-d array an array
         return Values(self.data[where], None if self.mask is None else self.mask[where])
 
 
@@ -74,14 +74,17 @@ def feature_shape(shape: Shape, axes: Axes) -> Shape:
     return tuple([size for axis, size in enumerate(shape) if axis not in axes])
 
 
+def kept_shape(shape: Shape, axes: Axes) -> Shape:
+    return tuple([1 if axis in axes else size for axis, size in enumerate(shape)])
+
+
 def example_shape(shape: Shape, axes: Axes) -> Shape:
     return tuple([shape[axis] for axis in axes])
 
 
 def parameter_table(center: Any, scale: Any, remainder: Any = 0.0) -> Table:
-    return np.array(np.broadcast_arrays(center, remainder, scale), np.float64, order="C").reshape(
-        Parameter.PARAMETERS, -1
-    )
+    rows = np.broadcast_arrays(center, remainder, scale)
+    return np.array([row.ravel() for row in rows], np.float64)
 
 
 def fitted_from(ledger: "Ledger") -> Fitted:
@@ -199,6 +202,12 @@ def spreads(table: Table, ddof: float = 0.0, *, root: bool) -> Table:
 
 def fit_table(table: Table, recipe: Recipe) -> Fitted:
     return fitted_from(_simd.kernels.fit_table(table, recipe))
+
+
+def unmasked_counts(values: Values, axes: Axes) -> Any:
+    """How many entries each feature has that are not masked, usable or not."""
+    examples = math.prod(example_shape(values.data.shape, axes))
+    return examples if values.mask is None else examples - values.mask.sum(axes).ravel()
 
 
 def infinities(table: Table) -> Table:

@@ -6,7 +6,7 @@ from types import FrameType
 
 import numpy as np
 
-from ._engine import Event, Flags
+from ._engine import Array, Event, Flags
 from ._features import MOST_LISTED, Features
 
 _WHAT_HAPPENED = {
@@ -23,12 +23,13 @@ _WHAT_HAPPENED = {
 }
 
 
-def warn_about(events: Flags | None, features: Features) -> None:
+def warn_about(events: Flags | None, features: Features, positions: Array | None = None) -> None:
+    """`positions` says which features the events are of, if not of all."""
     if events is None:
         return
     sentences = []
     for event, happened in _WHAT_HAPPENED.items():
-        found = np.flatnonzero(events[event])
+        found = np.flatnonzero(events[event]) if positions is None else positions[events[event]]
         if found.size:
             names = ", ".join(repr(features.label(i)) for i in found[:MOST_LISTED])
             more = f" and {found.size - MOST_LISTED} more" if found.size > MOST_LISTED else ""

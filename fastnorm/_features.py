@@ -147,7 +147,7 @@ class Features(NamedTuple):
             raise TypeError(f"expected indices, a mask or names, got {listed(items)}")
         if outside := [i for i in picks.tolist() if not -self.size <= i < self.size]:
             raise ValueError(f"index {listed(outside)} is out of range for {self.size} features")
-        return np.arange(self.size)[picks]
+        return np.arange(self.size).take(picks.astype(np.intp))
 
     def _positions_of_names(self, names: list[Any]) -> Array:
         if self.names is None:

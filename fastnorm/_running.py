@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from ._engine import Event, Fitted, Flags, either
+from ._engine import Fitted, either
 from ._events import warn_about
 from ._sources.base import Writer
 
@@ -15,18 +15,11 @@ def complete(writer: Writer, scaler_of: Callable[[Fitted], AnyScaler]) -> tuple[
         result = writer.run()
         fitted = writer.fit_first()
         scaler = scaler_of(fitted)
-        if writer.events is not None or fitted.events is not None:
-            warn_about(_events(writer, fitted), writer.task.features)
+        if writer.events is not None:
+            writer.task.drop_judged(writer.events, fitted.constant)
+        warn_about(either(fitted.events, writer.events), writer.task.features)
         return result, scaler
     except BaseException as error:  # Ctrl-C, an I/O error, or a warning made an error
         if writer.explain(error, lambda: complete(writer, scaler_of)[0]):
             vars(error)["scaler"] = None if writer.fitted is None else scaler_of(writer.fitted)
         raise
-
-
-def _events(writer: Writer, fitted: Fitted) -> Flags | None:
-    if writer.events is not None:
-        # The transform sees each rounded integer, but a constant loses nothing by rounding, and
-        # a fit on the same data has already judged the rest.
-        writer.events[Event.ROUNDED] &= ~fitted.constant & (writer.task.recipe is None)
-    return either(fitted.events, writer.events)

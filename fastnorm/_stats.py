@@ -129,7 +129,7 @@ class Stats(_state.Frozen):
         for key, row in _SAVED_ROWS.items():
             values = self._table[row]
             if key in _WITHOUT_VALUES:
-                values = np.where(np.isfinite(values), values, None)  # type: ignore[call-overload]
+                values = np.where(np.isfinite(values), values, None)
             elif key in ("count", "m2_exponent"):
                 values = values.astype(np.int64)
             state[key] = values.tolist()

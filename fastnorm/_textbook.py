@@ -1,6 +1,5 @@
 """`(X - mu) / (sigma + epsilon)`, with NumPy's conventions for NaN, infinity and constants."""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -26,16 +25,13 @@ def fit_normalizer(X: Any, epsilon: float = 1e-8, *, axis: Axis = 1) -> dict[str
     table = _engine.measure(values, axes, extremes=False)
     mu, sigma = table[Row.MEAN].copy(), _engine.spreads(table, root=True)
 
-    seen: Any = math.prod(_engine.example_shape(shape, axes))
-    if values.mask is not None:
-        seen = seen - values.mask.sum(axes).ravel()
-    count = table[Row.COUNT]
+    seen, count = _engine.unmasked_counts(values, axes), table[Row.COUNT]
     if (spoiled := (count < seen) | (count == 0)).any():
         up, down = table[Row.POSITIVE_INFINITIES], table[Row.NEGATIVE_INFINITIES]
         mu[spoiled] = sigma[spoiled] = np.nan
         mu[(up > 0) & (count + up == seen)] = np.inf
         mu[(down > 0) & (count + down == seen)] = -np.inf
-    kept = tuple(1 if i in axes else size for i, size in enumerate(shape))
+    kept = _engine.kept_shape(shape, axes)
     return {"mu": mu.reshape(kept), "sigma": sigma.reshape(kept), "epsilon": epsilon}
 
 

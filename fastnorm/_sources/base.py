@@ -22,6 +22,11 @@ class Task(NamedTuple):
     recipe: Recipe | None = None
     weights: Any = None
 
+    def drop_judged(self, events: Flags, constant: Flags) -> None:
+        """A transform notes every rounded integer. But a constant loses nothing by rounding,
+        and a fit on the same data has judged the other features already."""
+        events[Event.ROUNDED] &= ~constant & (self.recipe is None)
+
 
 class Source(ABC):
     """Weights, wherever they appear, are checked and have the shape of the example axes."""

@@ -77,7 +77,7 @@ class MemoryWriter(Writer):
         else:
             self.events = job.ledger.events
         if self.out is not None:
-            _arrays.mark_written(self.out, self.source.values)
+            _arrays.mark_written(self.out, self.source.values.mask)
 
     def explain(self, error: BaseException, resume: Callable[[], Any]) -> bool:
         if self.out is None or self.job is None or not self.job.finished:

@@ -1,0 +1,55 @@
+import matplotlib
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
+
+import fastnorm
+from fastnorm import _simd
+
+matplotlib.use("agg")
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=200,
+    suppress_health_check=list(HealthCheck),
+)
+settings.register_profile("thorough", settings.get_profile("seeded"), max_examples=5000)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(params=_simd.available())
+def simd(request, monkeypatch):
+    """Runs a test on each instruction set. The name comes from the compiled module itself."""
+    monkeypatch.setattr(_simd, "kernels", _simd.load(request.param))
+    assert fastnorm.info()["simd"] == request.param
+    yield request.param
+    assert fastnorm.info()["simd"] == request.param
+
+
+@pytest.fixture(autouse=True)
+def _restore_threads():
+    before = fastnorm.get_num_threads()
+    yield
+    fastnorm.set_num_threads(before)
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def kernel_calls(monkeypatch):
+    """The names that were looked up in the real kernels, which still do the work."""
+    real, calls = _simd.kernels, []
+
+    class Recorder:
+        def __getattr__(self, name):
+            calls.append(name)
+            return getattr(real, name)
+
+    monkeypatch.setattr(_simd, "kernels", Recorder())
+    return calls

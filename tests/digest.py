@@ -1,0 +1,45 @@
+"""One hash of many results. Run as a script, it compares builds on machines without pytest."""
+
+import hashlib
+import warnings
+
+import numpy as np
+
+import fastnorm
+
+SHAPES = [(100_003, 3), (9001, 37), (700, 784), (64, 5000), (5, 60_000)]
+METHODS = [
+    {},
+    {"method": "minmax", "feature_range": (-1, 3)},
+    {"method": "maxabs"},
+    {"method": "robust"},
+]
+
+
+def samples():
+    for shape in SHAPES:
+        # Integer arithmetic, so that the input is the same under every NumPy and libm.
+        noise = (np.arange(np.prod(shape), dtype=np.uint64) + 1) ** 2 * 2654435761 % 1000003
+        X = noise.reshape(shape) / 977.0 + 1e4
+        gappy = np.where(noise.reshape(shape) % 50 == 0, np.nan, X)
+        gappy[3, 1], gappy[:, 2] = np.inf, X[:, 2] * 1e-200
+        yield from (X, X.astype("f4", order="F"), X.astype("u2"), gappy, np.asfortranarray(gappy))
+
+
+def digest():
+    total = hashlib.sha256()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "feature")
+        for X in samples():
+            found = fastnorm.stats(X, weights=np.arange(len(X)) % 7 / 3)
+            results = [found.mean, found.std(), found.min, fastnorm.stats(X).var()]
+            for options in METHODS:
+                Z, scaler = fastnorm.fit_and_transform(X, **options)
+                results += [Z, scaler.center, scaler.scale, scaler.inverse_transform(Z)]
+            for result in results:
+                total.update(np.where(np.isnan(result), -1, result).tobytes())
+    return total.hexdigest()
+
+
+if __name__ == "__main__":
+    print(fastnorm.info()["simd"], digest())

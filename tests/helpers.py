@@ -1,0 +1,59 @@
+import contextlib
+import os
+import subprocess
+import sys
+import textwrap
+import tracemalloc
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).parent.parent
+
+
+def run_python(code, check=True, **environment):
+    """Run code in a new interpreter, with the thread and SIMD settings given here alone."""
+    settings = ("FASTNORM_NUM_THREADS", "FASTNORM_SIMD", "OMP_NUM_THREADS")
+    inherited = {name: value for name, value in os.environ.items() if name not in settings}
+    done = subprocess.run(
+        [sys.executable, "-c", textwrap.dedent(code)],
+        env=inherited | environment,
+        cwd=ROOT,
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    assert not check or done.returncode == 0, done.stderr
+    return done.stdout.strip() if check else done.stderr
+
+
+def peak_bytes(work):
+    """The kernels allocate through NumPy, so tracemalloc sees their scratch too."""
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@contextlib.contextmanager
+def recorded_warnings():
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        yield caught
+
+
+def assert_same_bits(a, b):
+    a, b = np.asarray(a), np.asarray(b)
+    assert (a.shape, a.dtype) == (b.shape, b.dtype)
+    assert a.tobytes() == b.tobytes()
+
+
+def assert_close_stats(found, expected):
+    for name in ("count", "missing", "min", "max"):
+        np.testing.assert_array_equal(getattr(found, name), getattr(expected, name), strict=True)
+    np.testing.assert_allclose(found.weight_sum, expected.weight_sum, rtol=1e-14)
+    np.testing.assert_allclose(found.mean, expected.mean, rtol=1e-14, atol=1e-14)
+    np.testing.assert_allclose(found.std(), expected.std(), rtol=1e-14)

@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+import torch
+
+import fastnorm
+
+
+@pytest.fixture
+def images():
+    return torch.rand(4, 3, 8, 9, generator=torch.Generator().manual_seed(0))
+
+
+def expected(images):
+    axes = (0, 2, 3)
+    images = images.double()
+    return (images - images.mean(axes, keepdim=True)) / images.std(axes, correction=0, keepdim=True)
+
+
+def test_tensors_come_back_as_tensors(images):
+    pixels = (images * 255).to(torch.uint8).contiguous(memory_format=torch.channels_last)
+    Z = fastnorm.standardize(pixels, axis=(0, 2, 3), dtype=torch.float32)
+    torch.testing.assert_close(Z, expected(pixels).float(), check_stride=True)
+
+
+def test_in_place_is_seen_by_autograd(images):
+    right = expected(images).float()
+    loss = (torch.ones(1, requires_grad=True) * images).sum()
+    assert fastnorm.standardize(images, axis=(0, 2, 3), out=images) is images
+    torch.testing.assert_close(images, right)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+
+
+def test_in_place_in_inference_mode():
+    with torch.inference_mode():
+        x = torch.tensor([1.0, 3.0])
+    assert fastnorm.standardize(x, out=x).tolist() == [-1, 1]
+
+
+@pytest.mark.parametrize(
+    ("tensor", "cause"),
+    [
+        (torch.ones(3, requires_grad=True), "detach"),
+        (torch.ones(3, device="meta"), r"\.cpu\(\)"),
+        (torch.ones(3, dtype=torch.bfloat16), "bfloat16"),
+        (torch.ones(3, dtype=torch.complex64), "complex"),
+        (torch.ones(3).to_sparse(), "dense"),
+    ],
+)
+def test_refused_tensors(tensor, cause):
+    with pytest.raises(TypeError, match=cause):
+        fastnorm.fit(tensor)
+    with pytest.raises(TypeError, match=cause):
+        fastnorm.standardize(np.ones(3), out=tensor)
+
+
+def test_a_data_loader(images):
+    found = fastnorm.stats_from_batches(torch.utils.data.DataLoader(images, 3), axis=(0, 2, 3))
+    np.testing.assert_allclose(found.mean, images.double().mean((0, 2, 3)).numpy())

@@ -1,0 +1,79 @@
+"""The native interface again: slow, plain, one feature at a time, and sharing no code with it."""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+
+
+def features_of(X, axis):
+    """Each feature's index in X, in C order, and the features' shape."""
+    axes = range(X.ndim) if axis is None else np.atleast_1d(axis) % X.ndim
+    kept = [a for a in range(X.ndim) if a not in axes]
+    shape = tuple(X.shape[a] for a in kept)
+    indices = []
+    for position in np.ndindex(shape):
+        at = dict(zip(kept, position, strict=True))
+        indices.append(tuple(at.get(a, slice(None)) for a in range(X.ndim)))
+    return indices, shape
+
+
+def as_float(X):
+    return np.where(np.ma.getmaskarray(X), np.nan, np.asarray(X, np.float64))
+
+
+def one_feature(values, weights=None, ddof=0):
+    weights = np.ones(values.shape) if weights is None else np.asarray(weights, np.float64)
+    usable = np.isfinite(values)
+    x, w = values[usable & (weights > 0)], weights[usable & (weights > 0)]
+    found = {"count": usable.sum(), "missing": (~usable).sum(), "weight_sum": math.fsum(w)}
+    if not x.size:
+        return found | dict.fromkeys(["mean", "std", "min", "max"], np.nan)
+    shift = math.fsum(w * (x - x[0])) / math.fsum(w)
+    m2, freedom = math.fsum(w * (x - x[0] - shift) ** 2), math.fsum(w) - ddof
+    std = math.sqrt(m2 / freedom) if freedom > 0 else np.nan
+    return found | {"mean": x[0] + shift, "std": std, "min": x.min(), "max": x.max()}
+
+
+def stats(X, axis, weights=None):
+    data = as_float(X)
+    indices, shape = features_of(data, axis)
+    found = [one_feature(data[index], weights) for index in indices]
+    return {name: np.reshape([each[name] for each in found], shape) for name in found[0]}
+
+
+def quantile(ordered, percent):
+    position = Fraction(percent) * (len(ordered) - 1) / 100
+    below, above = (Fraction(ordered[f(position)]) for f in (math.floor, math.ceil))
+    return below + (above - below) * (position - math.floor(position))
+
+
+def center_and_scale(values, method, weights, options):
+    found = one_feature(values, weights, options.get("ddof", 0))
+    center, spread = found["mean"], found["std"]
+    if method == "minmax":
+        center, spread = found["min"], found["max"] - found["min"]
+    elif method == "maxabs":
+        center, spread = 0, max(abs(found["min"]), abs(found["max"]))
+    elif method == "robust" and found["count"]:
+        ordered = np.sort(values[np.isfinite(values)])
+        low, high = (quantile(ordered, q) for q in options.get("quantile_range", (25, 75)))
+        center, spread = float(quantile(ordered, 50)), float(high - low)
+    if np.isnan(spread):
+        return 0, 1, True
+    return center, spread + options.get("epsilon", 0) if spread else 1, spread == 0
+
+
+def fit_and_transform(X, axis, method, weights=None, **options):
+    """Z in float64 with NaN under the mask, and which features are constant."""
+    data = as_float(X)
+    indices, shape = features_of(data, axis)
+    low, high = options.get("feature_range", (0, 1))
+    Z, constant = np.empty(data.shape), []
+    for index in indices:
+        center, scale, flat = center_and_scale(data[index], method, weights, options)
+        Z[index] = low + (data[index] - center) / scale * (high - low)
+        constant.append(flat)
+    if options.get("clip"):
+        Z = np.clip(Z, -1 if method == "maxabs" else low, high)
+    return Z, np.reshape(constant, shape)
