@@ -1,0 +1,35 @@
+"""`sklearn.preprocessing`, with its four scalers and their functions on fastnorm's kernels.
+
+Every other name is scikit-learn's own.
+"""
+
+from typing import Any as _Any
+
+from .._extras import require as _require
+
+_original = _require("sklearn.preprocessing", "sklearn", "fastnorm.preprocessing")
+
+from ._functions import maxabs_scale, minmax_scale, robust_scale, scale  # noqa: E402
+from ._scalers import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler  # noqa: E402
+
+__all__ = [
+    "MaxAbsScaler",
+    "MinMaxScaler",
+    "RobustScaler",
+    "StandardScaler",
+    "maxabs_scale",
+    "minmax_scale",
+    "robust_scale",
+    "scale",
+]
+__all__ += [name for name in _original.__all__ if name not in globals()]
+
+
+def __getattr__(name: str) -> _Any:
+    if name.startswith("_") or not hasattr(_original, name):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(_original, name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

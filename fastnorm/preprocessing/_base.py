@@ -1,0 +1,105 @@
+"""What the four drop-in classes share. The public attributes are their only fitted state."""
+
+import warnings
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, ClassVar
+
+import numpy as np
+import sklearn
+from sklearn.base import _fit_context
+from sklearn.exceptions import InconsistentVersionWarning
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from .. import _engine
+from .._engine import Array, Formula
+from . import _dense
+
+Mapping = tuple[Any, Any, Formula]  # center, scale, and what to do with them
+
+
+def fits_dense_data(method: Callable[..., Any]) -> Callable[..., Any]:
+    """Run a fitting method with scikit-learn's parameter checks and callbacks, or else hand the
+    call to the parent class, which does both itself."""
+    checked = _fit_context(prefer_skip_nested_validation=True)(method)
+
+    @wraps(method)
+    def dispatch(self: Any, X: Any, *args: Any, **kwargs: Any) -> Any:
+        if self._can_fit(X, *args, **kwargs):
+            return checked(self, X, *args, **kwargs)
+        return getattr(self._original, method.__name__)(self, X, *args, **kwargs)
+
+    return dispatch
+
+
+class OnKernels:
+    _original: ClassVar[Any]  # the parent class
+    _known_parameters: ClassVar[frozenset[str]]
+
+    def _mapping(self, inverse: bool, dtype: np.dtype[Any]) -> Mapping:
+        raise NotImplementedError
+
+    def _can_fit(self, X: Any, y: Any = None) -> bool:
+        return self._can_take(X)
+
+    def _can_take(self, X: Any) -> bool:
+        """A parameter from a newer scikit-learn must not be accepted and then ignored."""
+        defaults = self._original.__init__.__kwdefaults__
+        return (
+            _dense.is_dense_on_cpu(X)
+            and isinstance(getattr(self, "scale_", None), np.ndarray | list | float | None)
+            and all(
+                getattr(self, name, default) is default
+                for name, default in defaults.items()
+                if name not in self._known_parameters
+            )
+        )
+
+    def _training_array(self, X: Any) -> Array:
+        array: Array = check_array(X, estimator=self, input_name="X", **_dense.UNSCANNED)
+        return array
+
+    def _note_features(self, X: Any, array: Array, first: bool) -> None:
+        """Called once the values have passed, so that a refused fit leaves nothing fitted."""
+        validate_data(
+            self, X if hasattr(X, "columns") else array, reset=first, skip_check_array=True
+        )
+
+    def _apply(self, X: Any, inverse: bool, **copy: Any) -> Any:
+        """`copy` holds StandardScaler's argument of that name."""
+        original = self._original.inverse_transform if inverse else self._original.transform
+        if not self._can_take(X):
+            return original(self, X, **copy)
+        check_is_fitted(self)
+        copies = self.copy if copy.get("copy") is None else copy["copy"]  # type: ignore[attr-defined]
+        checks = _dense.UNSCANNED | {"force_writeable": not copies}
+        if inverse:
+            array = check_array(X, **checks)
+        else:
+            array = validate_data(self, X, reset=False, **checks)
+        center, scale, formula = self._mapping(inverse, array.dtype)
+        width = array.shape[1]
+        if not {np.size(center), np.size(scale)} <= {1, width}:
+            return original(self, X, **copy)  # the inverse checks no width: let it fail as it does
+        return _dense.apply(
+            array,
+            _engine.parameter_table(np.broadcast_to(center, width), scale),
+            formula,
+            in_place=_dense.may_overwrite(array, X, copies),
+            input_name="" if inverse else "X",
+        )
+
+    # scikit-learn stamps and checks the version only for classes of its own.
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self._original.__getstate__(self), "_sklearn_version": sklearn.__version__}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        version = state.pop("_sklearn_version", sklearn.__version__)
+        if version != sklearn.__version__:
+            warning = InconsistentVersionWarning(
+                estimator_name=type(self).__name__,
+                current_sklearn_version=sklearn.__version__,
+                original_sklearn_version=version,
+            )
+            warnings.warn(warning, stacklevel=2)
+        self._original.__setstate__(self, state)

@@ -1,0 +1,69 @@
+"""The parts of a `fastnorm.Scaler`, from a fitted scikit-learn scaler."""
+
+from typing import Any
+
+import numpy as np
+from sklearn import preprocessing
+from sklearn.utils.validation import check_is_fitted
+
+from .. import _engine
+from .._engine import Array, Event, Fitted
+from .._events import warn_about
+from .._features import Features
+from .._methods import Output
+from .._sources.base import no_events
+from ._dense import without_zeros
+
+
+def scaler_parts(estimator: Any) -> tuple[str, Features, Fitted, Output]:
+    readers = {
+        preprocessing.StandardScaler: _standard,
+        preprocessing.MinMaxScaler: _minmax,
+        preprocessing.MaxAbsScaler: _maxabs,
+        preprocessing.RobustScaler: _robust,
+    }
+    read = next((read for kind, read in readers.items() if isinstance(estimator, kind)), None)
+    if read is None:
+        kinds = ", ".join(kind.__name__ for kind in readers)
+        raise TypeError(f"expected one of {kinds}, got {type(estimator).__name__}")
+    check_is_fitted(estimator)
+    method, center, scale, constant = read(estimator)
+    size = estimator.n_features_in_
+    features = Features.declared(0, (size,), getattr(estimator, "feature_names_in_", None))
+    output = Output.declared(
+        getattr(estimator, "feature_range", None), getattr(estimator, "clip", False)
+    )
+
+    parameters = _engine.parameter_table(np.broadcast_to(center, size), scale)
+    events = no_events(size)
+    events[Event.UNFIT] = unfit = ~(np.isfinite(parameters).all(axis=0) & (np.asarray(scale) > 0))
+    parameters[:, unfit] = _engine.parameter_table(0.0, 1.0)
+    warn_about(events, features)
+    return method, features, Fitted(parameters, unfit | constant, None), output
+
+
+_Parts = tuple[str, Array | float, Array | float, Array | bool]  # method, center, scale, constant
+
+
+def _standard(scaler: Any) -> _Parts:
+    center = scaler.mean_ if scaler.with_mean else 0.0
+    if not scaler.with_std:
+        return "standard", center, 1.0, False
+    return "standard", center, scaler.scale_, (scaler.scale_ == 1) & (abs(scaler.var_ - 1) > 1e-9)
+
+
+def _minmax(scaler: Any) -> _Parts:
+    scale = without_zeros(scaler.data_range_)
+    constant = scale != scaler.data_range_
+    width = scaler.data_max_.astype(np.float64) - scaler.data_min_  # keeps the ends exact
+    return "minmax", scaler.data_min_, np.where(constant, 1.0, width), constant
+
+
+def _maxabs(scaler: Any) -> _Parts:
+    return "maxabs", 0.0, scaler.scale_, scaler.scale_ != scaler.max_abs_
+
+
+def _robust(scaler: Any) -> _Parts:
+    """RobustScaler keeps no record of which features had no spread."""
+    center = scaler.center_ if scaler.with_centering else 0.0
+    return "robust", center, scaler.scale_ if scaler.with_scaling else 1.0, False

@@ -1,0 +1,93 @@
+"""The steps that the drop-ins share: which data is ours, and the kernels in their terms."""
+
+from typing import Any
+
+import numpy as np
+import sklearn
+from scipy import sparse
+from sklearn.utils import assert_all_finite
+from sklearn.utils.validation import FLOAT_DTYPES
+
+from .. import _engine
+from .._engine import Array, Event, Formula, Row, Table, Values
+from .._events import warn
+from .._tensors import is_tensor
+
+# scikit-learn converts and checks the array; looking for infinities is left to the kernels.
+UNSCANNED: dict[str, Any] = {"dtype": FLOAT_DTYPES, "ensure_all_finite": False}
+
+
+def is_sparse(X: Any) -> bool:
+    """scikit-learn turns a pandas frame whose columns are all sparse into a sparse matrix."""
+    return sparse.issparse(X) or (hasattr(X, "iloc") and hasattr(getattr(X, "sparse", 0), "to_coo"))
+
+
+def is_dense_on_cpu(X: Any) -> bool:
+    if isinstance(X, np.ndarray):
+        return True
+    if is_sparse(X):
+        return False
+    foreign = (
+        is_tensor(X) or hasattr(X, "__array_namespace__") or hasattr(X, "__cuda_array_interface__")
+    )
+    return not (foreign and sklearn.get_config()["array_api_dispatch"])
+
+
+def refuse_infinities(X: Array, input_name: str) -> None:
+    """Raise scikit-learn's own error, unless it is told to assume finite data."""
+    assert_all_finite(X, allow_nan=True, input_name=input_name)
+
+
+def measure(
+    X: Array,
+    weights: Array | None = None,
+    *,
+    axis: int = 0,
+    moments: bool,
+    input_name: str = "X",
+) -> Table:
+    """The moments, or else the extremes."""
+    table = _engine.measure(Values(X), (axis,), weights, moments=moments, extremes=not moments)
+    if _engine.infinities(table).any():
+        refuse_infinities(X, input_name)
+    return table
+
+
+def extremes(table: Table, dtype: np.dtype[Any]) -> tuple[Array, Array]:
+    empty = table[Row.LOW] > table[Row.HIGH]
+    if empty.any():
+        warn("All-NaN slice encountered")
+    low, high = np.where(empty, np.nan, table[[Row.LOW, Row.HIGH]]).astype(dtype)
+    return low, high
+
+
+def without_zeros(scale: Array, dtype: np.dtype[Any] | None = None) -> Array:
+    """scikit-learn's rule: a spread under ten epsilons counts as none."""
+    return np.where(scale < 10 * np.finfo(dtype or scale.dtype).eps, 1, scale).astype(scale.dtype)
+
+
+def may_overwrite(X: Array, given: Any, copy: bool) -> bool:
+    converted = isinstance(given, np.ndarray) and not np.may_share_memory(X, given)
+    return bool(X.flags.writeable and (converted or not copy))
+
+
+def apply(
+    X: Array,
+    parameters: Table,
+    formula: Formula,
+    *,
+    in_place: bool,
+    axes: tuple[int, ...] = (0,),
+    input_name: str | None = "X",
+) -> Array:
+    """Without an `input_name`, X is known to hold no infinities."""
+    if in_place and input_name is not None and not sklearn.get_config()["assume_finite"]:
+        measure(X, moments=False, input_name=input_name)  # find them before the first write
+    out = X if in_place else np.empty_like(X)
+    events = _engine.transform(Values(X), axes, parameters, formula, out)
+    if events is not None:
+        if events[Event.HELD_INFINITY].any() and not in_place:
+            refuse_infinities(X, input_name or "")
+        if events[Event.OVERFLOWED].any():
+            warn(f"overflow encountered in scaling to {out.dtype}")
+    return out

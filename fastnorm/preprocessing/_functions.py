@@ -1,0 +1,104 @@
+"""scikit-learn's scaling functions."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import numpy as np
+from sklearn import preprocessing
+from sklearn.utils._param_validation import validate_params
+from sklearn.utils.validation import check_array
+
+from .. import _engine
+from .._engine import Formula, Row
+from .._events import warn
+from . import _dense
+from ._scalers import MaxAbsScaler, MinMaxScaler, RobustScaler
+
+
+def _stands_in(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Give a function the parameter checks and the text of its original, and give the original
+    whatever the function cannot take: sparse or GPU data, or a parameter it does not know."""
+    original = getattr(preprocessing, function.__name__)
+    constraints = original._skl_parameter_constraints
+    checked = validate_params(constraints, prefer_skip_nested_validation=False)(function)
+    known = function.__code__.co_varnames[: function.__code__.co_argcount]
+    known += tuple(function.__kwdefaults__ or ())
+
+    @wraps(function)
+    def dispatch(X: Any, *args: Any, **kwargs: Any) -> Any:
+        ours = _dense.is_dense_on_cpu(X) and all(name in known for name in kwargs)
+        return (checked if ours else original)(X, *args, **kwargs)
+
+    dispatch.__doc__ = original.__doc__
+    dispatch.__module__ = "fastnorm.preprocessing"
+    return dispatch
+
+
+@_stands_in
+def scale(
+    X: Any, *, axis: int = 0, with_mean: bool = True, with_std: bool = True, copy: bool = True
+) -> Any:
+    array = check_array(
+        X, ensure_2d=False, estimator="the scale function", input_name="X", **_dense.UNSCANNED
+    )
+    if axis >= array.ndim:
+        raise np.exceptions.AxisError(axis, array.ndim)
+    table = _dense.measure(array, axis=axis, moments=True)
+    if (with_mean or with_std) and not (copy or array.flags.writeable):
+        raise ValueError("output array is read-only")
+    if (with_mean or with_std) and not table[Row.COUNT].all():
+        warn("Mean of empty slice" if with_mean else "Degrees of freedom <= 0 for slice.")
+    std = _engine.spreads(table, root=True)
+    # The original lets any spread of 1-D data count, and only that of a table be too small.
+    std = np.where(std == 0, 1, std) if array.ndim == 1 else _dense.without_zeros(std, array.dtype)
+    center, rest = table[[Row.MEAN, Row.MEAN_REST]] * bool(with_mean)
+    parameters = _engine.parameter_table(center, std if with_std else 1.0, rest)
+    in_place = _dense.may_overwrite(array, X, copy)
+    return _dense.apply(
+        array, parameters, Formula(), in_place=in_place, axes=(axis,), input_name=None
+    )
+
+
+def _along(axis: int, scaler: Any, X: Any) -> Any:
+    array = check_array(X, ensure_2d=False, **_dense.UNSCANNED)
+    table = array[:, np.newaxis] if array.ndim == 1 else array
+    try:
+        result = scaler.fit_transform(table) if axis == 0 else scaler.fit_transform(table.T).T
+    except ValueError:
+        _dense.refuse_infinities(array, "")  # the original looks first, and words it differently
+        raise
+    return result.ravel() if array.ndim == 1 else result
+
+
+@_stands_in
+def minmax_scale(
+    X: Any, feature_range: tuple[float, float] = (0, 1), *, axis: int = 0, copy: bool = True
+) -> Any:
+    return _along(axis, MinMaxScaler(feature_range=feature_range, copy=copy), X)
+
+
+@_stands_in
+def maxabs_scale(X: Any, *, axis: int = 0, copy: bool = True) -> Any:
+    return _along(axis, MaxAbsScaler(copy=copy), X)
+
+
+@_stands_in
+def robust_scale(
+    X: Any,
+    *,
+    axis: int = 0,
+    with_centering: bool = True,
+    with_scaling: bool = True,
+    quantile_range: tuple[float, float] = (25.0, 75.0),
+    copy: bool = True,
+    unit_variance: bool = False,
+) -> Any:
+    scaler = RobustScaler(
+        with_centering=with_centering,
+        with_scaling=with_scaling,
+        quantile_range=quantile_range,
+        copy=copy,
+        unit_variance=unit_variance,
+    )
+    return _along(axis, scaler, X)

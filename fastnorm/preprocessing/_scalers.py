@@ -1,0 +1,245 @@
+"""Subclasses of scikit-learn's scalers that fit and transform dense data with the kernels."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import ndtri
+from sklearn import preprocessing
+from sklearn.utils.validation import _check_sample_weight
+
+from .. import _engine
+from .._engine import Array, Event, Formula, Method, Parameter, Recipe, Row, Table, Values
+from .._events import warn
+from . import _dense
+from ._base import Mapping, OnKernels, fits_dense_data
+
+_PUBLIC = "fastnorm.preprocessing"  # what pickles name, so that it must never move
+
+
+class StandardScaler(OnKernels, preprocessing.StandardScaler):
+    __doc__ = preprocessing.StandardScaler.__doc__
+    __module__ = _PUBLIC
+    _original = preprocessing.StandardScaler
+    _known_parameters = frozenset({"copy", "with_mean", "with_std"})
+
+    mean_: Any
+    var_: Any
+    scale_: Any
+    n_samples_seen_: Any
+
+    def _can_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> bool:
+        """Negative weights have no variance that the kernels could hold, now or from before."""
+        signed = [
+            sample_weight,
+            getattr(self, "n_samples_seen_", None),
+            getattr(self, "var_", None),
+        ]
+        return self._can_take(X) and not any(map(_has_negatives, signed))
+
+    @fits_dense_data
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        first, array = not hasattr(self, "n_samples_seen_"), self._training_array(X)
+        weights = sample_weight
+        if weights is not None:
+            weights = _check_sample_weight(weights, array, dtype=array.dtype)
+        tracked = self.with_mean or self.with_std
+        table = _dense.measure(array, weights if tracked else None, moments=True)
+        self._note_features(X, array, first)
+        callbacks = self._init_callback_context() if hasattr(self, "set_callbacks") else None
+        task = {"estimator": self, "X": array, "y": y}
+        if callbacks:
+            callbacks.call_on_fit_task_begin(**task, metadata={"sample_weight": sample_weight})
+        if not first:
+            table = _engine.merge(self._earlier_moments(), table)
+        self._set_moments(table)
+        seen = table[Row.WEIGHT].copy()
+        if not tracked and (seen % 1 == 0).all():
+            seen = seen.astype(np.int64 if weights is None else array.dtype)
+        self.n_samples_seen_ = seen[0] if seen.min() == seen.max() else seen
+        if callbacks:
+            metadata = {"sample_weight": weights}
+            callbacks.call_on_fit_task_end(**task, metadata=metadata, reconstruction_attributes={})
+        return self
+
+    def _earlier_moments(self) -> Table:
+        table = _engine.empty_table(self.n_features_in_)
+        table[Row.WEIGHT] = weight = self.n_samples_seen_
+        if self.mean_ is not None:
+            table[Row.MEAN] = np.where(weight > 0, self.mean_, 0)
+        if self.var_ is not None:
+            # Where var_ is beyond float64, scale_ still holds its root.
+            lost = np.isinf(self.var_) | ((self.var_ < 1e-290) & (self.scale_ != 1))
+            root, root_exponent = np.frexp(self.scale_)
+            variance, exponent = np.frexp(self.var_)
+            table[Row.M2] = np.where(weight > 0, np.where(lost, root**2, variance) * weight, 0)
+            table[Row.M2_EXPONENT] = np.where(lost, 2 * root_exponent, exponent)
+        return table
+
+    def _set_moments(self, table: Table) -> None:
+        self.mean_ = self.var_ = self.scale_ = None
+        n = table[Row.WEIGHT]
+        if self.with_mean or self.with_std:
+            if not n.all():
+                warn("invalid value encountered in divide")  # a feature that is all NaN
+            self.mean_ = np.where(n > 0, table[Row.MEAN], np.nan)
+        if self.with_std:
+            self.var_ = _engine.spreads(table, root=False)
+            std = _engine.spreads(table, root=True)
+            # scikit-learn's bound on the variance, as a bound on its root, which cannot overflow.
+            noise = n * np.finfo(np.float64).eps
+            constant = std * np.sqrt(np.maximum(1 - noise, 0)) <= noise * abs(self.mean_)
+            self.scale_ = np.where(constant, 1.0, std)
+
+    def _mapping(self, inverse: bool, dtype: np.dtype[Any]) -> Mapping:
+        center = self.mean_ if self.with_mean else 0.0
+        return center, self.scale_ if self.with_std else 1.0, Formula(inverse)
+
+    def transform(self, X: Any, copy: bool | None = None) -> Any:
+        return self._apply(X, False, copy=copy)
+
+    def inverse_transform(self, X: Any, copy: bool | None = None) -> Any:
+        return self._apply(X, True, copy=copy)
+
+
+def _has_negatives(numbers: Any) -> bool:
+    try:
+        return numbers is not None and bool((np.asarray(numbers, np.float64) < 0).any())
+    except (TypeError, ValueError):
+        return False  # scikit-learn's own check will say what is wrong with them
+
+
+class MinMaxScaler(OnKernels, preprocessing.MinMaxScaler):
+    __doc__ = preprocessing.MinMaxScaler.__doc__
+    __module__ = _PUBLIC
+    _original = preprocessing.MinMaxScaler
+    _known_parameters = frozenset({"feature_range", "copy", "clip"})
+
+    data_min_: Array
+    data_max_: Array
+
+    def _can_fit(self, X: Any, y: Any = None) -> bool:
+        return self._can_take(X) and _ascending(self.feature_range)
+
+    @fits_dense_data
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        first, low, high = _batch_extremes(self, X)
+        start, end = np.array(self.feature_range[:2], low.dtype)
+        if not first:
+            low, high = np.fmin(self.data_min_, low), np.fmax(self.data_max_, high)
+        self.data_min_, self.data_max_, self.data_range_ = low, high, high - low
+        self.scale_ = (end - start) / _dense.without_zeros(self.data_range_)
+        self.min_ = start - low * self.scale_
+        return self
+
+    def _mapping(self, inverse: bool, dtype: np.dtype[Any]) -> Mapping:
+        # scikit-learn's forward map is X * scale_ + min_, which is the kernels' inverse.
+        formula = Formula(not inverse)
+        if self.clip and not inverse:
+            least, most = np.array(self.feature_range[:2], dtype).tolist()
+            formula = formula._replace(least=least, most=most)
+        return self.min_, self.scale_, formula
+
+    def transform(self, X: Any) -> Any:
+        return self._apply(X, False)
+
+    def inverse_transform(self, X: Any) -> Any:
+        return self._apply(X, True)
+
+
+def _ascending(pair: Any) -> bool:
+    """Anything else goes to the parent class, for its error."""
+    try:
+        return bool(pair[0] < pair[1])
+    except (TypeError, ValueError, LookupError):
+        return False
+
+
+def _batch_extremes(scaler: Any, X: Any) -> tuple[bool, Array, Array]:
+    """Count a batch in; return whether it is the first, and its extremes."""
+    first, array = not hasattr(scaler, "n_samples_seen_"), scaler._training_array(X)
+    table = _dense.measure(array, moments=False)
+    scaler._note_features(X, array, first)
+    low, high = _dense.extremes(table, array.dtype)
+    scaler.n_samples_seen_ = len(array) + (0 if first else scaler.n_samples_seen_)
+    return first, low, high
+
+
+class MaxAbsScaler(OnKernels, preprocessing.MaxAbsScaler):
+    __doc__ = preprocessing.MaxAbsScaler.__doc__
+    __module__ = _PUBLIC
+    _original = preprocessing.MaxAbsScaler
+    _known_parameters = frozenset({"copy", "clip"})
+
+    max_abs_: Array
+
+    @fits_dense_data
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        first, low, high = _batch_extremes(self, X)
+        largest = np.maximum(abs(low), abs(high))
+        self.max_abs_ = largest if first else np.fmax(self.max_abs_, largest)
+        self.scale_ = _dense.without_zeros(self.max_abs_)
+        return self
+
+    def _mapping(self, inverse: bool, dtype: np.dtype[Any]) -> Mapping:
+        clips = getattr(self, "clip", False) and not inverse  # older versions have no clip
+        return 0.0, self.scale_, Formula(least=-1.0, most=1.0) if clips else Formula(inverse)
+
+    def transform(self, X: Any) -> Any:
+        return self._apply(X, False)
+
+    def inverse_transform(self, X: Any) -> Any:
+        return self._apply(X, True)
+
+
+class RobustScaler(OnKernels, preprocessing.RobustScaler):
+    __doc__ = preprocessing.RobustScaler.__doc__
+    __module__ = _PUBLIC
+    _original = preprocessing.RobustScaler
+    _known_parameters = frozenset(
+        {"with_centering", "with_scaling", "quantile_range", "copy", "unit_variance"}
+    )
+
+    def _can_fit(self, X: Any, y: Any = None) -> bool:
+        try:
+            low, high = self.quantile_range
+            return self._can_take(X) and bool(0 <= low <= high <= 100)
+        except (TypeError, ValueError):
+            return False  # the parent class has the error for it
+
+    @fits_dense_data
+    def fit(self, X: Any, y: Any = None) -> Self:
+        array, (low, high) = self._training_array(X), self.quantile_range
+        recipe = Recipe(Method.ROBUST, low_percent=low, high_percent=high)
+        parameters, _, events = _engine.fit(Values(array), (0,), recipe)
+        if events is not None and events[Event.HELD_INFINITY].any():
+            _dense.refuse_infinities(array, "X")
+        self._note_features(X, array, True)
+        if events is not None and events[Event.UNFIT].any():
+            parameters[:, events[Event.UNFIT]] = np.nan
+            if self.with_centering or self.with_scaling:
+                warn("All-NaN slice encountered")
+        center, scale = parameters[Parameter.CENTER], parameters[Parameter.SCALE]
+        self.center_ = center.astype(array.dtype) if self.with_centering else None
+        self.scale_ = _dense.without_zeros(scale) if self.with_scaling else None
+        if self.scale_ is not None and self.unit_variance:
+            self.scale_ = self.scale_ / (ndtri(high / 100) - ndtri(low / 100))
+        return self
+
+    def _mapping(self, inverse: bool, dtype: np.dtype[Any]) -> Mapping:
+        center = self.center_ if self.with_centering else 0.0
+        return center, self.scale_ if self.with_scaling else 1.0, Formula(inverse)
+
+    def transform(self, X: Any) -> Any:
+        self._refuse_centring_sparse(X)
+        return self._apply(X, False)
+
+    def inverse_transform(self, X: Any) -> Any:
+        self._refuse_centring_sparse(X)
+        return self._apply(X, True)
+
+    def _refuse_centring_sparse(self, X: Any) -> None:
+        """The parent class would leave the centring out, and say nothing."""
+        if _dense.is_sparse(X) and self.with_centering and hasattr(self, "center_"):
+            raise ValueError(
+                "Cannot center sparse matrices: pass dense data, or use `with_centering=False`"
+            )
