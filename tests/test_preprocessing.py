@@ -151,7 +151,7 @@ def test_functions_behave_as_the_originals(name, data):
     choices = FUNCTIONS[name] | {"copy": flags, "axis": st.sampled_from([0, 0, 1, 1, 2])}
     parameters, table = data.draw(st.fixed_dictionaries(choices)), data.draw(tables(5))
     make = (lambda: np.asarray(table())[:, -1]) if data.draw(st.integers(0, 4)) == 3 else table
-    calls = [lambda X, f=getattr(module, name): f(X, **parameters) for module in (ours, theirs)]
+    calls = [lambda X, m=m: getattr(m, name)(X, **parameters) for m in (ours, theirs)]
     assert_same_behaviour(*calls, make, tolerance_for(make))
 
 

@@ -1,0 +1,49 @@
+"""Time, memory and error of every contender, in one figure."""
+
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+
+from .results import Run
+
+
+def draw(runs: list[Run], hardware: str, path: Path) -> None:
+    main = runs[-1]
+    names = sorted(main.contenders(), key=lambda name: main.mean_ratio("both", name, "floor"))
+    figure, (time, memory, error) = plt.subplots(
+        1, 3, sharey=True, figsize=(11, 4.2), width_ratios=(3, 2, 2), layout="constrained"
+    )
+
+    def bars(axes: plt.Axes, title: str, series: dict[str, list[float]], style: str) -> None:
+        height = 0.8 / len(series)
+        for i, (label, values) in enumerate(series.items()):
+            rows = np.arange(len(names)) + (i - (len(series) - 1) / 2) * height
+            colour = "#1f6fb2" if i == len(series) - 1 else "#a9c8e6"
+            drawn = axes.barh(rows, values, height, label=label, color=colour)
+            axes.bar_label(drawn, [style.format(value) for value in values], padding=2, fontsize=8)
+        axes.set_title(title, fontsize=10)
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.margins(x=0.2)
+        if len(series) > 1:
+            axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.07), ncols=2, frameon=False)
+
+    times = {run.title: [run.mean_ratio("both", name, "floor") for name in names] for run in runs}
+    bars(time, "Time, in multiples of the memory floor", times, "{:.2f}")
+    time.axvline(1, color="grey", linewidth=0.6, zorder=0)
+    bars(
+        memory,
+        "Extra memory, % of the array",
+        {"": [100 * main.memory(n) for n in names]},
+        "{:.1f}",
+    )
+    error.set_xscale("log")
+    errors = {
+        dtype: [max(main.errors(n, dtype)) for n in names] for dtype in ("float64", "float32")
+    }
+    bars(error, "Largest error, in standard deviations", errors, "{:.0e}")
+    time.set_yticks(range(len(names)), names)
+    time.get_yticklabels()[names.index("fastnorm")].set_fontweight("bold")
+    time.invert_yaxis()
+    figure.suptitle(f"Standardizing 25.6 million values in 16 layouts; less is better ({hardware})")
+    figure.savefig(path, dpi=110)

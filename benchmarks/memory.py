@@ -1,0 +1,32 @@
+"""Extra memory as the operating system counts it, native allocations included."""
+
+import contextlib
+import ctypes
+import re
+import sys
+import tracemalloc
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+
+def status_bytes(field: str) -> int:
+    return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+
+
+def with_peak_memory(call: Callable[[], Any]) -> tuple[Any, int]:
+    """The call's result, and by how much it raised the peak of resident memory.
+
+    Away from Linux this counts only what NumPy and Python allocate.
+    """
+    if sys.platform != "linux":
+        tracemalloc.start()
+        try:
+            return call(), tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+    with contextlib.suppress(AttributeError):
+        ctypes.CDLL(None).malloc_trim(0)  # or the call could reuse freed pages unseen
+    Path("/proc/self/clear_refs").write_text("5")  # restarts this process's peak
+    before = status_bytes("VmRSS")
+    return call(), max(0, status_bytes("VmHWM") - before)

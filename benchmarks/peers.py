@@ -1,0 +1,173 @@
+"""The registry of other ways to standardize the columns of X, each at its best settings.
+
+An entry does its set-up, then returns the call to time; that call returns the result. Where the
+best setting depends on the data a peer has several entries, and the fastest counts.
+"""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import fastnorm
+
+Call = Callable[[], Any]
+Prepare = Callable[[np.ndarray], Call]
+
+
+class Peer(NamedTuple):
+    name: str
+    module: str
+    prepare: Prepare
+
+    @property
+    def installed(self) -> bool:
+        return find_spec(self.module) is not None
+
+    @property
+    def label(self) -> str:
+        return f"{self.name}/{self.prepare.__name__}"
+
+
+PEERS: list[Peer] = []
+
+
+def peer(name: str, module: str = "numpy") -> Callable[[Prepare], Prepare]:
+    def register(prepare: Prepare) -> Prepare:
+        PEERS.append(Peer(name, module, prepare))
+        return prepare
+
+    return register
+
+
+def rescale(X: np.ndarray, mean: np.ndarray, std: np.ndarray) -> np.ndarray:
+    X -= mean.astype(X.dtype)
+    X *= (1 / std).astype(X.dtype)
+    return X
+
+
+@peer("PyTorch", "torch")
+def torch_std_mean(X: np.ndarray) -> Call:
+    import torch
+
+    def call() -> Any:
+        std, mean = torch.std_mean(tensor, 0, correction=0)
+        return tensor.sub_(mean).div_(std)
+
+    tensor = torch.from_numpy(X)
+    return call
+
+
+@peer("PyTorch", "torch")
+def torch_centred_norm(X: np.ndarray) -> Call:
+    import torch
+
+    def call() -> Any:
+        tensor.sub_(tensor.mean(0))
+        return tensor.mul_(len(X) ** 0.5 / torch.linalg.vector_norm(tensor, dim=0))
+
+    tensor = torch.from_numpy(X)
+    return call
+
+
+@peer("PyTorch", "torch")
+def torch_batch_norm(X: np.ndarray) -> Call:
+    import torch
+
+    tensor, norm = torch.from_numpy(X), torch.nn.functional.batch_norm
+    if X.flags.f_contiguous:
+        return lambda: norm(tensor.T[None], None, None, training=True, eps=1e-30)[0].T
+    return lambda: norm(tensor, None, None, training=True, eps=1e-30)
+
+
+@peer("oneDAL", "daal4py")
+def onedal_zscore(X: np.ndarray) -> Call:
+    import daal4py
+
+    algorithm = daal4py.normalization_zscore(fptype="float" if X.itemsize == 4 else "double")
+    return lambda: algorithm.compute(X).normalizedData  # divides by n - 1, and has no other way
+
+
+@peer("oneDAL", "onedal")
+def onedal_statistics(X: np.ndarray) -> Call:
+    from onedal.basic_statistics import BasicStatistics
+
+    def call() -> Any:
+        found = BasicStatistics(result_options=["mean", "variance"]).fit(X)
+        return rescale(X, found.mean_, np.sqrt(found.variance_ * (1 - 1 / len(X))))
+
+    return call
+
+
+@peer("Polars", "polars")
+def polars_expressions(X: np.ndarray) -> Call:
+    import polars as pl
+
+    frame, columns = pl.from_numpy(np.asfortranarray(X)), pl.all()
+    return lambda: frame.select((columns - columns.mean()) / columns.std(ddof=0))
+
+
+@peer("bottleneck", "bottleneck")
+def bottleneck_in_place(X: np.ndarray) -> Call:
+    import bottleneck
+
+    return lambda: rescale(X, bottleneck.nanmean(X, 0), bottleneck.nanstd(X, 0))
+
+
+@peer("SciPy", "scipy")
+def scipy_zscore(X: np.ndarray) -> Call:
+    from scipy.stats import zscore
+
+    return lambda: zscore(X)
+
+
+def trusting(call: Call) -> Call:
+    """Without scikit-learn's scan for infinities."""
+    from sklearn import config_context
+
+    return config_context(assume_finite=True)(call)
+
+
+@peer("scikit-learn", "sklearn")
+def sklearn_in_place(X: np.ndarray) -> Call:
+    from sklearn.preprocessing import StandardScaler
+
+    return trusting(lambda: StandardScaler(copy=False).fit_transform(X))
+
+
+@peer("in-place NumPy")
+def numpy_in_place(X: np.ndarray) -> Call:
+    def call() -> Any:
+        np.subtract(X, X.mean(0), out=X)
+        return np.multiply(X, np.sqrt(len(X) / np.einsum("ij,ij->j", X, X)), out=X)
+
+    return call
+
+
+@peer("textbook NumPy")
+def numpy_textbook(X: np.ndarray) -> Call:
+    return lambda: (X - X.mean(0)) / (X.std(0) + 1e-8)
+
+
+_helpers = ThreadPoolExecutor()
+
+
+def floor(X: np.ndarray, read: bool = True, write: bool = True) -> Call:
+    """The memory traffic of standardizing in place, without the arithmetic."""
+    parts = np.array_split(X.ravel("K"), fastnorm.get_num_threads())
+
+    def on_every_part(work: Callable[[np.ndarray], Any]) -> None:
+        others = [_helpers.submit(work, part) for part in parts[1:]]
+        work(parts[0])
+        for other in others:
+            other.result()
+
+    def call() -> None:
+        if read:
+            on_every_part(np.max)
+        if write:
+            on_every_part(lambda part: np.negative(part, out=part))
+
+    return call

@@ -1,0 +1,129 @@
+"""Standardizing 25.6 million values, in every cell of the grid."""
+
+import numpy as np
+import pytest
+
+import fastnorm
+
+from .conftest import Turns
+from .memory import with_peak_memory
+from .peers import PEERS, Call, floor, rescale, trusting
+
+GRID = [(8_000_000, 3), (256_000, 100), (2048, 12_500), (64, 400_000)]
+NEIGHBOURS = [(3_657_143, 7), (691_891, 37), (32_653, 784), (6251, 4096)]
+MOST_POLARS_COLUMNS = 20_000  # beyond this, building the frame and the query takes minutes
+
+pytestmark = [
+    pytest.mark.parametrize("order", ["C", "F"]),
+    pytest.mark.parametrize("dtype", ["float64", "float32"]),
+]
+over_the_grid = pytest.mark.parametrize("shape", GRID, ids=str)
+
+
+class Cell:
+    def __init__(self, noise: np.ndarray, shape: tuple[int, int], dtype: str, order: str) -> None:
+        self.original = noise[: shape[0] * shape[1]].astype(dtype).reshape(shape, order=order)
+        self.X = self.original.copy("K")
+        self.name = f"{dtype} {order} {shape[0]:,}×{shape[1]:,}"
+
+    def restore(self, contender: str = "") -> None:
+        np.copyto(self.X, self.original)
+
+    def standardize(self) -> np.ndarray:
+        result: np.ndarray = fastnorm.standardize(self.X, out=self.X)
+        return result
+
+
+@over_the_grid
+def test_both(turns: Turns, noise: np.ndarray, shape: tuple, dtype: str, order: str) -> None:
+    cell = Cell(noise, shape, dtype, order)
+    contenders: dict[str, Call] = {
+        peer.label: peer.prepare(cell.X)
+        for peer in PEERS
+        if peer.installed and (peer.name != "Polars" or shape[1] <= MOST_POLARS_COLUMNS)
+    }
+    contenders["fastnorm"] = cell.standardize
+
+    columns = slice(None, None, max(1, shape[1] // 3))
+    wide = np.array(cell.original[:, columns], np.longdouble, order="F")
+    wide -= wide.mean(0)
+    memory, errors = {}, {}
+    for name, call in contenders.items():
+        cell.restore()
+        result, memory[name] = with_peak_memory(call)
+        right = wide / wide.std(0, ddof=int(name.endswith("onedal_zscore")))
+        errors[name] = float(abs(np.asarray(result[:, columns]) - right).max())
+        del result
+    assert errors["fastnorm"] < 50 * np.finfo(dtype).eps
+
+    notes = {"memory": memory, "errors": errors, "bytes": cell.X.nbytes, "dtype": dtype}
+    turns(
+        contenders | {"floor": floor(cell.X)}, cell.restore, table="both", case=cell.name, **notes
+    )
+
+
+@pytest.mark.parametrize("shape", NEIGHBOURS, ids=str)
+def test_neighbours(turns: Turns, noise: np.ndarray, shape: tuple, dtype: str, order: str) -> None:
+    cell = Cell(noise, shape, dtype, order)
+    contenders = {"floor": floor(cell.X), "fastnorm": cell.standardize}
+    turns(contenders, cell.restore, table="neighbours", case=cell.name)
+
+
+@over_the_grid
+def test_fit(turns: Turns, noise: np.ndarray, shape: tuple, dtype: str, order: str) -> None:
+    from sklearn.preprocessing import StandardScaler
+
+    cell = Cell(noise, shape, dtype, order)
+    X = cell.X
+
+    def without_a_copy() -> None:
+        np.subtract(X, X.mean(0), out=X)
+        np.einsum("ij,ij->j", X, X)
+
+    contenders = {
+        "scikit-learn": trusting(lambda: StandardScaler().fit(X)),
+        "textbook NumPy": lambda: (X.mean(0), X.std(0)),
+        "in-place NumPy": without_a_copy,
+        "floor": floor(X, write=False),
+        "fastnorm": lambda: fastnorm.fit(X),
+    }
+    turns(contenders, cell.restore, rounds=5, table="fit", case=cell.name)
+
+
+@over_the_grid
+def test_transform(turns: Turns, noise: np.ndarray, shape: tuple, dtype: str, order: str) -> None:
+    from sklearn.preprocessing import StandardScaler
+
+    cell = Cell(noise, shape, dtype, order)
+    X, scaler, theirs = cell.X, fastnorm.fit(cell.X), StandardScaler(copy=False).fit(cell.X)
+    mean, std = scaler.center.astype(dtype), scaler.scale.astype(dtype)
+    contenders = {
+        "scikit-learn": trusting(lambda: theirs.transform(X)),
+        "textbook NumPy": lambda: (X - mean) / (std + 1e-8),
+        "in-place NumPy": lambda: rescale(X, mean, std),
+        "floor": floor(X, read=False),
+        "fastnorm": lambda: scaler.transform(X, out=X),
+    }
+    turns(contenders, cell.restore, rounds=5, table="transform", case=cell.name)
+
+
+@over_the_grid
+def test_variants(turns: Turns, noise: np.ndarray, shape: tuple, dtype: str, order: str) -> None:
+    cell = Cell(noise, shape, dtype, order)
+    X, scaler, gappy = cell.X, fastnorm.fit(cell.X), cell.original.copy("K")
+    gappy[np.random.default_rng(1).random(shape) < 0.01] = np.nan
+    contenders = {
+        "copy": lambda: X.copy("K"),
+        "new array": lambda: scaler.transform(X),
+        "inverse": lambda: scaler.inverse_transform(X, out=X),
+        "write floor": floor(X, read=False),
+        "minmax": lambda: fastnorm.minmax_scale(X, out=X),
+        "floor": floor(X),
+        "with NaN": cell.standardize,
+        "fastnorm": cell.standardize,
+    }
+
+    def restore(name: str) -> None:
+        np.copyto(X, gappy if name == "with NaN" else cell.original)
+
+    turns(contenders, restore, table="variants", case=cell.name)
