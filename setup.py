@@ -13,7 +13,7 @@ SANITIZE = os.environ.get("FASTNORM_SANITIZE") == "1"
 BUILD = "build/checked" if SANITIZE else "build/release"
 
 # None of these changes a value. Contraction into fused multiply-adds would, so it is off; the
-# -fno-* flags only let the compiler vectorize selects and square roots.
+# -fno-*math flags only let the compiler vectorize selects and square roots.
 GNU_FLAGS = [
     "-O3",
     "-g0",
@@ -21,6 +21,7 @@ GNU_FLAGS = [
     "-fno-math-errno",
     "-fno-trapping-math",
     "-fno-wrapv",
+    "-fno-strict-aliasing",  # one buffer holds float32 or float64
 ]
 SANITIZER_FLAGS = ["-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 MSVC_FLAGS = ["/O2", "/fp:precise"]

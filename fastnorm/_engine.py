@@ -1,9 +1,11 @@
 """The one door to the kernels. Its callers have checked their arguments.
 
 Per-feature results are tables: a column per feature, in C order, and a row per quantity.
+A job needs an array that is not empty, and does nothing until it is run.
 """
 
 import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -14,7 +16,7 @@ from ._threads import get_num_threads
 
 if TYPE_CHECKING:
     from ._kernels_baseline import Event as Event
-    from ._kernels_baseline import Job, Ledger, RowMap
+    from ._kernels_baseline import Job, Ledger, Measure, RowMap
     from ._kernels_baseline import Method as Method
     from ._kernels_baseline import Parameter as Parameter
     from ._kernels_baseline import Row as Row
@@ -106,6 +108,18 @@ def _spread_over(weights: Array | None, shape: Shape, axes: Axes) -> Array | Non
     return np.broadcast_to(weights[index], shape)
 
 
+def measure_job(
+    values: Values,
+    axes: Axes,
+    weights: Array | None = None,
+    moments: bool = True,
+    extremes: bool = True,
+    threads: int | None = None,
+) -> "Measure":
+    weights, threads = _spread_over(weights, values.data.shape, axes), threads or get_num_threads()
+    return _simd.kernels.Measure(*values, weights, _bits(axes), moments, extremes, threads)
+
+
 def measure(
     values: Values,
     axes: Axes,
@@ -116,12 +130,9 @@ def measure(
     threads: int | None = None,
 ) -> Table:
     """A table of moments (see Row). The rows that were not asked for hold nothing of use."""
-    shape = values.data.shape
     if values.data.size == 0:
-        return empty_table(math.prod(feature_shape(shape, axes)))
-    weights = _spread_over(weights, shape, axes)
-    threads = threads or get_num_threads()
-    job = _simd.kernels.Measure(*values, weights, _bits(axes), moments, extremes, threads)
+        return empty_table(math.prod(feature_shape(values.data.shape, axes)))
+    job = measure_job(values, axes, weights, moments, extremes, threads)
     job.run()
     return job.table
 
@@ -182,6 +193,10 @@ def transform(
     job = transform_job(values, axes, parameters, formula, out, threads)
     job.run()
     return job.ledger.events
+
+
+def run_side_by_side(jobs: "Sequence[Job]") -> None:
+    _simd.kernels.run_side_by_side(list(jobs), get_num_threads())
 
 
 def row_map(parameters: Table, formula: Formula) -> "RowMap":

@@ -1,4 +1,4 @@
-# Whatever the loops cannot read or write where it lies passes through a float64 buffer.
+# Whatever the loops cannot read or write where it lies passes through a buffer of floats.
 cdef struct Half:
     uint16_t bits
 
@@ -30,11 +30,14 @@ cdef struct Panel:
     bint single  # float32
     Py_ssize_t stride  # from line to line, in values
 
+cdef enum:
+    GATHER_STRIP = 256  # values between two rounds of prefetches
+
 cdef double HALF_OVERFLOW = 65520.0  # the least magnitude that rounds to infinity
 cdef double SINGLE_OVERFLOW = 3.4028235677973366e38
 
 
-cdef inline double from_half(uint16_t half) noexcept nogil:
+cdef inline float from_half(uint16_t half) noexcept nogil:
     cdef int32_t size = half & 0x7fff
     cdef uint32_t bits = (size << 13) + ((255 - 31 if size >= 0x7c00 else 127 - 15) << 23)
     cdef float value
@@ -69,15 +72,17 @@ cdef inline void copy_item(void* to, const void* source, size_t size, bint swapp
         memcpy(to, source, size)
 
 
-cdef inline double read_item(stored* _type, const uint8_t* address, bint swapped) noexcept nogil:
+cdef inline void read_item(
+    stored* _type, const uint8_t* address, bint swapped, real* value
+) noexcept nogil:
     cdef stored item
     copy_item(&item, address, sizeof(stored), swapped)
     if stored is Boolean:
-        return item.byte != 0
+        value[0] = item.byte != 0
     elif stored is Half:
-        return from_half(item.bits)
+        value[0] = from_half(item.bits)
     else:
-        return <double>item
+        value[0] = <real>item
 
 
 cdef inline void write_item(
@@ -92,9 +97,9 @@ cdef inline void write_item(
 
 
 cdef void gather_as(
-    stored* tag, Operand source, const Block* block, double* buffer
+    stored* tag, Operand source, const Block* block, real* buffer
 ) noexcept nogil:
-    cdef Py_ssize_t line, j, lines = block.lines, length = block.length
+    cdef Py_ssize_t line, strip, start, j, lines = block.lines, length = block.length
     cdef Py_ssize_t step = block.step[<int>source.role], size = sizeof(stored)
     cdef const uint8_t* first
     if length == 1:
@@ -105,45 +110,47 @@ cdef void gather_as(
         first = &source.memory[source.place(block, line, 0)]
         if source.swapped:
             for j in range(length):
-                buffer[j] = read_item(tag, first + j * step, True)
+                read_item(tag, first + j * step, True, buffer + j)
         elif step == size:
-            for j in range(length):
-                buffer[j] = read_item(tag, first + j * size, False)
+            for strip in range(ceil_div(length, GATHER_STRIP)):
+                start = strip * GATHER_STRIP
+                prefetch_range(first + start * size, 2 * PREFETCH_BYTES, GATHER_STRIP * size)
+                for j in range(start, min(start + GATHER_STRIP, length)):
+                    read_item(tag, first + j * size, False, buffer + j)
         else:
             for j in range(length):
-                buffer[j] = read_item(tag, first + j * step, False)
+                read_item(tag, first + j * step, False, buffer + j)
         buffer += length
 
 
-cdef void gather(Operand source, const Block* block, double* buffer) noexcept nogil:
+cdef void gather(Operand source, const Block* block, real* buffer) noexcept nogil:
+    """A float32 buffer is only for types that it holds exactly."""
     cdef Py_ssize_t size = source.itemsize
-    if source.kind == c'f':
-        if size == 8:
-            gather_as(<double*>NULL, source, block, buffer)
-        elif size == 4:
-            gather_as(<float*>NULL, source, block, buffer)
-        else:
-            gather_as(<Half*>NULL, source, block, buffer)
-    elif source.kind == c'i':
-        if size == 8:
-            gather_as[int64_t](NULL, source, block, buffer)
-        elif size == 4:
-            gather_as[int32_t](NULL, source, block, buffer)
-        elif size == 2:
-            gather_as[int16_t](NULL, source, block, buffer)
-        else:
-            gather_as[int8_t](NULL, source, block, buffer)
-    elif source.kind == c'u':
-        if size == 8:
-            gather_as[uint64_t](NULL, source, block, buffer)
-        elif size == 4:
-            gather_as[uint32_t](NULL, source, block, buffer)
-        elif size == 2:
-            gather_as[uint16_t](NULL, source, block, buffer)
-        else:
-            gather_as[uint8_t](NULL, source, block, buffer)
+    cdef bint is_float = source.kind == c'f', is_signed = source.kind == c'i'
+    if source.kind == c'b':
+        gather_as[Boolean, real](NULL, source, block, buffer)
+    elif size == 1 and is_signed:
+        gather_as[int8_t, real](NULL, source, block, buffer)
+    elif size == 1:
+        gather_as[uint8_t, real](NULL, source, block, buffer)
+    elif size == 2 and is_float:
+        gather_as[Half, real](NULL, source, block, buffer)
+    elif size == 2 and is_signed:
+        gather_as[int16_t, real](NULL, source, block, buffer)
+    elif size == 2:
+        gather_as[uint16_t, real](NULL, source, block, buffer)
+    elif size == 4 and is_float:
+        gather_as[float, real](NULL, source, block, buffer)
+    elif size == 4 and is_signed:
+        gather_as[int32_t, real](NULL, source, block, buffer)
+    elif size == 4:
+        gather_as[uint32_t, real](NULL, source, block, buffer)
+    elif is_float:
+        gather_as[double, real](NULL, source, block, buffer)
+    elif is_signed:
+        gather_as[int64_t, real](NULL, source, block, buffer)
     else:
-        gather_as(<Boolean*>NULL, source, block, buffer)
+        gather_as[uint64_t, real](NULL, source, block, buffer)
 
 
 cdef void scatter_as(
@@ -194,13 +201,17 @@ cdef inline Panel panel_of(
 
 
 cdef inline Panel load(
-    Operand data, Operand mask, const Block* block, bint direct, double* buffer
+    Operand data, Operand mask, const Block* block, bint direct, bint single, double* buffer
 ) noexcept nogil:
-    if not direct:
+    if direct:
+        return panel_of(data, block, True, NULL)
+    if single:
+        gather(data, block, <float*>buffer)
+    else:
         gather(data, block, buffer)
         if mask is not None:
             replace_masked(mask, block, buffer, NULL)
-    return panel_of(data, block, direct, buffer)
+    return Panel(buffer, single, block.length)
 
 
 cdef void widen_rounding_range(

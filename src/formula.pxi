@@ -75,19 +75,20 @@ cdef inline void map_strip(
 
 cdef inline void map_line(
     Form form, Formula f, bint across, const real* x, result* out, Py_ssize_t n,
-    const double* center, const double* remainder, const double* factor, Py_ssize_t ahead,
+    const double* center, const double* remainder, const double* factor,
+    Py_ssize_t x_ahead, Py_ssize_t out_ahead,
 ) noexcept nogil:
-    cdef Py_ssize_t k, line, j = 0
+    cdef Py_ssize_t k, j = 0
     while j + MAP_STRIP <= n:
         k = j if across else 0
-        for line in range(<Py_ssize_t>(MAP_STRIP * sizeof(real) // CACHE_LINE)):
-            prefetch(<uintptr_t>(x + j) + ahead + line * CACHE_LINE)
+        prefetch_range(x + j, x_ahead, MAP_STRIP * sizeof(real))
+        prefetch_range(out + j, out_ahead, MAP_STRIP * sizeof(result))
         map_strip(form, f, across, x + j, out + j, MAP_STRIP, center + k, remainder + k, factor + k)
         j += MAP_STRIP
     if j < n:
         k = j if across else 0
-        for line in range(ceil_div((n - j) * sizeof(real), CACHE_LINE)):
-            prefetch(<uintptr_t>(x + j) + ahead + line * CACHE_LINE)
+        prefetch_range(x + j, x_ahead, (n - j) * sizeof(real))
+        prefetch_range(out + j, out_ahead, (n - j) * sizeof(result))
         map_strip(form, f, across, x + j, out + j, n - j, center + k, remainder + k, factor + k)
 
 

@@ -12,6 +12,8 @@ cdef struct Mapper:
     bint watchful
     double limit
     double overflow
+    # A tile that was just fitted is in cache, which leaves memory free to fetch the next one.
+    Py_ssize_t next_tile  # in bytes, or 0
 
 
 cdef void prepare_mapper(
@@ -68,16 +70,26 @@ cdef void map_carefully(
         out[i] = <result>z
 
 
+cdef inline Py_ssize_t bytes_ahead(
+    const Block* block, Py_ssize_t stride, Py_ssize_t itemsize
+) noexcept nogil:
+    if block.across and stride != block.length:
+        return ceil_div(PREFETCH_BYTES, block.length * itemsize) * stride * itemsize
+    return PREFETCH_BYTES
+
+
 cdef inline void map_lines(
     Form form, Mapper* m, const real* x, result* out, const Block* block,
     Py_ssize_t x_stride, Py_ssize_t out_stride, Py_ssize_t fold,
 ) noexcept nogil:
     cdef Formula f = m.formula
-    cdef Py_ssize_t n, segment, start, line = 0, ahead = PREFETCH_BYTES
+    cdef Py_ssize_t n, segment, start, line = 0
+    cdef Py_ssize_t x_ahead = bytes_ahead(block, x_stride, sizeof(real))
+    cdef Py_ssize_t out_ahead = bytes_ahead(block, out_stride, sizeof(result))
     cdef const real* source
     cdef result* target
-    if block.across and x_stride != block.length:
-        ahead = ceil_div(PREFETCH_BYTES, block.length * sizeof(real)) * x_stride * sizeof(real)
+    if <const void*>x == <const void*>out and m.next_tile:
+        out_ahead = m.next_tile
     while line < block.lines:
         source, target = x + line * x_stride, out + line * out_stride
         if block.across:
@@ -85,7 +97,10 @@ cdef inline void map_lines(
             if m.watchful and exceeds(source, n, m.limit):
                 map_carefully(m, source, target, n, block, line)
             else:
-                map_line(form, f, True, source, target, n, m.center, m.remainder, m.factor, ahead)
+                map_line(
+                    form, f, True, source, target, n,
+                    m.center, m.remainder, m.factor, x_ahead, out_ahead,
+                )
         else:
             for segment in range(ceil_div(block.length, TILE)):
                 start = segment * TILE
@@ -95,7 +110,7 @@ cdef inline void map_lines(
                 else:
                     map_line(
                         form, f, False, source + start, target + start, n,
-                        m.center + line, m.remainder + line, m.factor + line, ahead,
+                        m.center + line, m.remainder + line, m.factor + line, x_ahead, out_ahead,
                     )
         line += fold
 

@@ -73,6 +73,28 @@ cdef inline Fitted fit_feature(
     )
 
 
+cdef bint fit_ordinary(
+    const Recipe* recipe, const Meter* meter, Py_ssize_t n,
+    UnaliasedOut center, UnaliasedOut remainder, UnaliasedOut scale,
+) noexcept nogil:
+    """What `fit_feature` gives for "standard", in a vector loop. False if any feature is
+    constant or otherwise out of the ordinary, and the tile needs `fit_feature` after all."""
+    cdef Py_ssize_t j
+    cdef double variance, ddof = recipe.ddof, epsilon = recipe.epsilon
+    cdef int64_t odd = 0
+    for j in range(n):
+        variance = meter.moments[<int>M2][j] / (meter.moments[<int>WEIGHT][j] - ddof)
+        center[j], remainder[j] = meter.moments[<int>MEAN][j], meter.moments[<int>MEAN_REST][j]
+        scale[j] = sqrt(variance) + epsilon
+        odd |= -<int64_t>(not (
+            (variance > TINY) & (variance < HUGE) & (meter.moments[<int>M2_EXPONENT][j] == 0)
+            & (meter.moments[<int>POSITIVE_INFINITIES][j] == 0)
+            & (meter.moments[<int>NEGATIVE_INFINITIES][j] == 0)
+            & (meter.moments[<int>ROUNDING_HIGH][j] == -INFINITY)
+        ))
+    return odd == 0 and epsilon < 1
+
+
 @cython.final
 cdef class Ledger:
     """The per-feature tables that a job fills in."""
@@ -105,6 +127,15 @@ cdef class Ledger:
             for event in range(<int>EVENTS):
                 if fitted.events >> event & 1:
                     self.note(<Event>event, feature)
+
+    cdef void record_ordinary(
+        self, Py_ssize_t first, Py_ssize_t n,
+        const double* center, const double* remainder, const double* scale,
+    ) noexcept nogil:
+        memcpy(&self.parameter_view[<int>CENTER, first], center, n * sizeof(double))
+        memcpy(&self.parameter_view[<int>REMAINDER, first], remainder, n * sizeof(double))
+        memcpy(&self.parameter_view[<int>SCALE, first], scale, n * sizeof(double))
+        memset(self.constant_flags + first, 0, n)
 
 
 cdef cnp.ndarray new_table(Py_ssize_t rows, Py_ssize_t columns):

@@ -10,7 +10,7 @@ cdef enum:
     WIDE_TILE = 256
     ENOUGH_TILES = 16  # with this many, threads share out tiles and need not split examples
     MOST_STRIPES = 64
-    LEAST_TASK = 32768  # values
+    LEAST_TASK = 65536  # values
 
 cdef struct Axis:
     Py_ssize_t size
@@ -37,6 +37,7 @@ cdef struct Walk:
     bint across
     bint direct_in  # the loops read the array itself, not a buffer
     bint direct_out
+    bint single  # the loops read float32, which halves the traffic through a buffer
     Py_ssize_t fold  # this many short examples make one line, so that it fills the lanes
     Py_ssize_t stripes  # the tasks that share one tile
 
@@ -164,11 +165,12 @@ cdef Py_ssize_t count_stripes(const Grid* features, const Grid* examples) noexce
 cdef void plan_walk(
     Walk* walk, const Grid* features, Operand data, Operand out, bint buffered
 ) noexcept nogil:
-    """Complete a walk whose `examples` grid is built. `buffered` rules out direct access."""
+    """Complete a walk whose `examples` grid is built. `buffered` forces float64 buffers."""
     cdef Py_ssize_t width = features.span, span = LONGEST_RUN
     walk.across = runs_across(features, &walk.examples)
     walk.direct_in = not buffered and is_direct(data, features, walk)
     walk.direct_out = out is None or (not buffered and is_direct(out, features, walk))
+    walk.single = not buffered and data.itemsize <= (4 if data.kind == c'f' else 2)
     walk.fold = 1
     if walk.across:
         if not walk.direct_in or is_packed(data, features, walk):

@@ -10,7 +10,7 @@ from libc.math cimport INFINITY, NAN, fabs, floor, frexp, ldexp, sqrt
 from libc.stdint cimport (
     int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t,
 )
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 import os
 
@@ -56,6 +56,7 @@ cdef extern from * nogil:
     void prefetch(uintptr_t address)
     # The only way to its values within a function, which spares the loop overlap checks.
     ctypedef const double* Unaliased "const double* __restrict"
+    ctypedef double* UnaliasedOut "double* __restrict"
 
 SIMD = SIMD_NAME.decode()
 
@@ -90,6 +91,14 @@ cdef inline Py_ssize_t ceil_div(Py_ssize_t a, Py_ssize_t b) noexcept nogil:
 
 cdef inline Py_ssize_t magnitude(Py_ssize_t stride) noexcept nogil:
     return -stride if stride < 0 else stride
+
+
+cdef inline void prefetch_range(
+    const void* address, Py_ssize_t ahead, Py_ssize_t size
+) noexcept nogil:
+    cdef Py_ssize_t line
+    for line in range(ceil_div(size, CACHE_LINE)):
+        prefetch(<uintptr_t>address + ahead + line * CACHE_LINE)
 
 
 cdef inline void fill(double* values, Py_ssize_t n, double value) noexcept nogil:

@@ -105,20 +105,33 @@ cdef inline void clear_lanes(int mode, Tallies* lanes, Py_ssize_t n) noexcept no
         fill(lanes.high, n, -INFINITY)
 
 
-cdef inline void add_lanes(
-    int mode, Tallies* to, Py_ssize_t at, const Tallies* lanes, Py_ssize_t first, Py_ssize_t n
+cdef inline Tally lane_tally(const Tallies* lanes, Py_ssize_t j) noexcept nogil:
+    return Tally(lanes.count[j], lanes.weight[j], lanes.sum[j], lanes.squares[j])
+
+
+cdef inline void add_extremes(
+    Tallies* to, Py_ssize_t at, const Tallies* lanes, Py_ssize_t j
 ) noexcept nogil:
-    cdef Py_ssize_t i, j
-    for i in range(n):
-        j = first + i
-        if mode & SUMS:
-            add_tally(
-                mode, to, at + i,
-                Tally(lanes.count[j], lanes.weight[j], lanes.sum[j], lanes.squares[j]),
-            )
-        if mode & EXTREMES:
-            to.low[at + i] = lesser(lanes.low[j], to.low[at + i])
-            to.high[at + i] = greater(lanes.high[j], to.high[at + i])
+    to.low[at] = lesser(lanes.low[j], to.low[at])
+    to.high[at] = greater(lanes.high[j], to.high[at])
+
+
+cdef inline Tally four_lanes(const Tallies* lanes, Py_ssize_t j) noexcept nogil:
+    return joined(
+        joined(lane_tally(lanes, j), lane_tally(lanes, j + 4)),
+        joined(lane_tally(lanes, j + 2), lane_tally(lanes, j + 6)),
+    )
+
+
+cdef inline void add_eight_lanes(
+    int mode, UnaliasedTallies to, Py_ssize_t at, const Tallies* lanes
+) noexcept nogil:
+    cdef Py_ssize_t j
+    if mode & SUMS:
+        add_tally(mode, to, at, joined(four_lanes(lanes, 0), four_lanes(lanes, 1)))
+    if mode & EXTREMES:
+        for j in range(8):
+            add_extremes(to, at, lanes, j)
 
 
 cdef inline void tally_rows(
@@ -126,19 +139,16 @@ cdef inline void tally_rows(
     Py_ssize_t at, Py_ssize_t values, Py_ssize_t width, Py_ssize_t stride,
 ) noexcept nogil:
     """Tally `values` values that lie in rows of `width` lanes; the last row may be short."""
-    cdef Py_ssize_t j, row, line, size = sizeof(real)
+    cdef Py_ssize_t j, row, size = sizeof(real)
     cdef Py_ssize_t ahead = 8 * stride * size
-    cdef uintptr_t later
     if 0 < ahead < PREFETCH_BYTES:
         ahead = PREFETCH_BYTES
     clear_lanes(mode, lanes, width)
     while values >= 8 * width:
         j = 0
         while j + STRIP <= width:
-            later = <uintptr_t>(x + at + j) + ahead
             for row in range(8):
-                for line in range(STRIP * size // CACHE_LINE):
-                    prefetch(later + row * stride * size + line * CACHE_LINE)
+                prefetch_range(x + at + j + row * stride, ahead, STRIP * size)
             add_rows(mode, 8, lanes, x, w, at, stride, j, STRIP)
             j += STRIP
         add_rows(mode, 8, lanes, x, w, at, stride, j, width - j)
@@ -155,11 +165,15 @@ cdef inline void fold_lanes(
     int mode, Tallies* lanes, Py_ssize_t features, Py_ssize_t fold
 ) noexcept nogil:
     """Add up, pairwise, the `fold` lanes of each feature."""
-    cdef Py_ssize_t half
+    cdef Py_ssize_t half, j
     while fold > 1:
         half = fold // 2
         fold -= half
-        add_lanes(mode, lanes, 0, lanes, fold * features, half * features)
+        for j in range(half * features):
+            if mode & SUMS:
+                add_tally(mode, lanes, j, lane_tally(lanes, fold * features + j))
+            if mode & EXTREMES:
+                add_extremes(lanes, j, lanes, fold * features + j)
 
 
 cdef inline void tally_across(
@@ -177,24 +191,20 @@ cdef inline void tally_along(
     int mode, Tallies* found, Tallies* lanes, const real* x, const double* w,
     const Block* block, Py_ssize_t stride,
 ) noexcept nogil:
-    cdef Py_ssize_t feature, line, n = block.examples, width = 8, size = sizeof(real)
+    cdef Py_ssize_t feature, n = block.examples, width = 8
     while width * DEPTH < 2 * n and width < LEAST_LANES:
         width *= 2
     clear_lanes(mode, found, block.features)
     for feature in range(block.features):
         if width == 8:  # with a constant width, a short run needs almost no loop control
-            for line in range(ceil_div(n * size, CACHE_LINE)):
-                prefetch(<uintptr_t>(x + feature * stride) + PREFETCH_BYTES + line * CACHE_LINE)
+            prefetch_range(x + feature * stride, PREFETCH_BYTES, n * sizeof(real))
             fill(lanes.pivot, 8, found.pivot[feature])
             tally_rows(mode, lanes, x, w, feature * stride, n, 8, 8)
-            add_lanes(mode, lanes, 0, lanes, 4, 4)
-            add_lanes(mode, lanes, 0, lanes, 2, 2)
-            add_lanes(mode, lanes, 0, lanes, 1, 1)
         else:
             fill(lanes.pivot, width, found.pivot[feature])
             tally_rows(mode, lanes, x, w, feature * stride, n, width, width)
-            fold_lanes(mode, lanes, 1, width)
-        add_lanes(mode, found, feature, lanes, 0, 1)
+            fold_lanes(mode, lanes, 8, width // 8)
+        add_eight_lanes(mode, found, feature, lanes)
 
 
 cdef inline void tally_block_as(

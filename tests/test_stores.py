@@ -197,7 +197,7 @@ def test_memory_does_not_grow_with_the_data(tmp_path):
     fastnorm.set_num_threads(2)
     with h5py.File(tmp_path / "large.h5", "w") as file:
         source = file.create_dataset("X", (2_000_000, 20), "f8", chunks=(5000, 20))
-        assert peak_bytes(lambda: fastnorm.standardize(source, out=source)) < 3 * stores.PIECE_BYTES
+        assert peak_bytes(lambda: fastnorm.standardize(source, out=source)) < 48 * 2**20
 
 
 @pytest.mark.parametrize("kind", ["memory", "frame", "hdf5"])

@@ -1,4 +1,4 @@
-"""Columns of pandas, Polars and PyArrow data, read and replaced through narwhals."""
+"""Columns of pandas, Polars and PyArrow data, read through narwhals, and replaced."""
 
 import sys
 from collections.abc import Mapping
@@ -17,6 +17,22 @@ nw = require("narwhals.stable.v2", "frames", "Scaling a data frame")
 class Column(NamedTuple):
     values: Values
     nulls: Array | None
+
+
+class ColumnType(NamedTuple):
+    name: str
+    numeric: bool
+    like: np.dtype[Any]  # gives the type of the result
+    plain: bool  # a pandas column that is just an array, in which NaN stands for null
+
+    @classmethod
+    def of(cls, series: Any) -> "ColumnType":
+        dtype = getattr(series.to_native(), "dtype", None)
+        if isinstance(dtype, np.dtype):
+            return cls(str(dtype), dtype.kind in "fiub", dtype, True)
+        name = str(dtype := series.dtype)
+        like = np.dtype({"Float16": "e", "Float32": "f"}.get(name, "d"))
+        return cls(name, dtype.is_numeric() or name == "Boolean", like, False)
 
 
 class Frame:
@@ -40,34 +56,16 @@ class Frame:
             self.series = {"" if self.whole.name is None else str(self.whole.name): self.whole}
         else:
             self.series = {str(label): self.whole.get_column(label) for label in self.whole.columns}
-
-    def _numpy_dtype(self, name: str) -> np.dtype[Any] | None:
-        """The dtype of a pandas column that is a plain array, in which NaN stands for null."""
-        dtype = getattr(self.series[name].to_native(), "dtype", None)
-        return dtype if isinstance(dtype, np.dtype) else None
-
-    def is_numeric(self, name: str) -> bool:
-        if (plain := self._numpy_dtype(name)) is not None:
-            return plain.kind in "fiub"
-        dtype = self.series[name].dtype
-        return bool(dtype.is_numeric() or dtype == nw.Boolean)
-
-    def dtype_name(self, name: str) -> str:
-        return str(self._numpy_dtype(name) or self.series[name].dtype)
-
-    def dtype(self, name: str) -> np.dtype[Any]:
-        """A NumPy type that gives the column's result type."""
-        narrow = {"Float16": "e", "Float32": "f"}
-        return self._numpy_dtype(name) or np.dtype(narrow.get(self.dtype_name(name), "d"))
+        self.types = {name: ColumnType.of(series) for name, series in self.series.items()}
 
     def read(self, name: str) -> Column:
         """A view where the library has one to give; otherwise a copy of this column alone."""
-        series = self.series[name]
-        if self._numpy_dtype(name) is not None:
+        series, kind = self.series[name], self.types[name]
+        if kind.plain:
             data = series.to_native().to_numpy()
             check_dtype(data.dtype, f"column {name!r}")
             return Column(Values(data), None)
-        if self.dtype_name(name).startswith(("Decimal", "Int128", "UInt128")):
+        if kind.name.startswith(("Decimal", "Int128", "UInt128")):
             series = series.cast(nw.Float64)
         if not series.null_count():
             return Column(Values(series.to_numpy()), None)
@@ -78,31 +76,31 @@ class Frame:
         return Column(Values(series.fill_null(filler).to_numpy(), nulls), nulls)
 
     def replaced(self, columns: Mapping[str, Column], matrix: Array | None) -> Any:
-        """The same kind of data with new columns, which may be the rows of one `matrix`."""
+        """The same kind of data with new columns, which may be the rows of one `matrix`.
+
+        Built natively: narwhals would copy the columns again, or lose nullable types.
+        """
         if is_instance(self.native, "pandas", "DataFrame", "Series"):
             return self._replaced_in_pandas(columns, matrix)
-        new = {name: self._new_series(name, column) for name, column in columns.items()}
-        if self.is_series:
-            result = new.popitem()[1].to_native()
-            return result.chunk(0) if is_instance(self.native, "pyarrow", "Array") else result
-        result = self.whole.with_columns(*new.values()).to_native()
-        if is_instance(self.native, "pyarrow", "RecordBatch"):
-            arrays = [column.combine_chunks() for column in result.columns]
-            return type(self.native).from_arrays(arrays, schema=result.schema)
-        return result
-
-    def _new_series(self, name: str, column: Column) -> Any:
         if is_arrow(self.native):
-            pa = sys.modules["pyarrow"]
-            native = pa.chunked_array([pa.array(column.values.data, mask=column.nulls)])
-        else:
-            native = sys.modules["polars"].Series(column.values.data)
-            if column.nulls is not None:
-                native = native.scatter(np.flatnonzero(column.nulls), None)
-        return nw.from_native(native, series_only=True).alias(name)
+            return self._replaced_in_arrow(columns)
+        new = []
+        for name, (values, nulls) in columns.items():
+            series = sys.modules["polars"].Series(name, values.data)
+            new.append(series if nulls is None else series.scatter(np.flatnonzero(nulls), None))
+        return new[0] if self.is_series else self.native.with_columns(new)
+
+    def _replaced_in_arrow(self, columns: Mapping[str, Column]) -> Any:
+        pa, old = sys.modules["pyarrow"], self.native
+        new = {name: pa.array(values.data, mask=nulls) for name, (values, nulls) in columns.items()}
+        if self.is_series:
+            array = new.popitem()[1]
+            return array if isinstance(old, pa.Array) else pa.chunked_array([array])
+        arrays = [new.get(name, old.column(name)) for name in self.series]
+        fields = [field.with_type(array.type) for field, array in zip(old.schema, arrays, strict=True)]
+        return type(old).from_arrays(arrays, schema=pa.schema(fields, old.schema.metadata))
 
     def _replaced_in_pandas(self, columns: Mapping[str, Column], matrix: Array | None) -> Any:
-        # Not through narwhals, which would copy each column again and lose nullable types.
         pd, old = sys.modules["pandas"], self.native
         new = {name: self._pandas_array(name, column) for name, column in columns.items()}
         if self.is_series:
@@ -126,7 +124,7 @@ class Frame:
 
     def _pandas_array(self, name: str, column: Column) -> Any:
         pd, data = sys.modules["pandas"], column.values.data
-        if self._numpy_dtype(name) is not None:
+        if self.types[name].plain:
             return data
         if isinstance(self.series[name].to_native().dtype, pd.ArrowDtype):
             return pd.arrays.ArrowExtensionArray(

@@ -29,6 +29,7 @@ from .store_access import Store
 
 PIECE_BYTES = 16 * 2**20
 MAPPED_PIECE_BYTES = 256 * 2**20  # only a view: its size sets how soon Ctrl-C is heard
+CACHED_PIECE_VALUES = 500_000
 WEIGHTED_PIECE_VALUES = 2**22  # stored weights are read a piece at a time too
 
 
@@ -48,11 +49,14 @@ class StoreSource(Source):
         self, axes: Axes, weights: Any, moments: bool = True, extremes: bool = True
     ) -> Table:
         store = self.store
+        features = math.prod(_engine.feature_shape(self.shape, axes))
         size = (PIECE_BYTES if store.values is None else MAPPED_PIECE_BYTES) // store.dtype.itemsize
+        if store.is_hdf5:  # small enough to stay in cache, if that leaves few merges per value
+            size = min(size, max(CACHED_PIECE_VALUES, 1024 * features))
         if weights is not None:
             size = min(size, WEIGHTED_PIECE_VALUES)
         pieces = Pieces(self.shape, store.chunks, store.order, size)
-        table = _engine.empty_table(math.prod(_engine.feature_shape(self.shape, axes)))
+        table = _engine.empty_table(features)
         for piece in self.each(pieces, "statistics"):
             own = None if weights is None else np.asarray(weights[tuple(piece[a] for a in axes)])
             more = _engine.measure(store.read(piece), axes, own, moments=moments, extremes=extremes)
