@@ -11,6 +11,7 @@ cdef struct Formula:
 cdef enum Form:
     DIVIDE
     MULTIPLY  # by the reciprocal: its extra rounding is lost in a result narrower than float64
+    MULTIPLY_WITHOUT_REMAINDER
     DIVIDE_INTO_RANGE
     RESTORE
     RESTORE_FROM_RANGE
@@ -21,6 +22,8 @@ ctypedef fused result:
 
 cdef enum:
     MAP_STRIP = 64  # values between two rounds of prefetches
+
+cdef double NEGLIGIBLE = 1e-12  # of the scale: a hundred thousandth of float32's eps
 
 
 cdef Formula formula_from(tuple fields):
@@ -42,6 +45,8 @@ cdef inline double mapped(
     Form form, Formula f, double x, double center, double remainder, double factor
 ) noexcept nogil:
     cdef double z
+    if form == MULTIPLY_WITHOUT_REMAINDER:
+        return (x - center) * factor
     if form == MULTIPLY:
         return ((x - center) - remainder) * factor
     if form == DIVIDE:
@@ -129,15 +134,17 @@ cdef double safe_limit(
 
 
 cdef Form choose_factors(
-    Form form, const double* scale, double* factor, Py_ssize_t n
+    Form form, const double* scale, UnaliasedOut factor, UnaliasedOut remainder, Py_ssize_t n
 ) noexcept nogil:
     """Fill in what the loop multiplies or divides by, and return the form that goes with it."""
     cdef Py_ssize_t j
     if form == MULTIPLY:
         for j in range(n):
             factor[j] = 1 / scale[j]
+            # Dropped feature by feature, so that no result depends on its neighbours in a tile.
+            remainder[j] = 0.0 if fabs(remainder[j]) < NEGLIGIBLE * scale[j] else remainder[j]
         if not (exceeds(scale, n, HUGE) or exceeds(factor, n, HUGE)):
-            return MULTIPLY
+            return MULTIPLY if exceeds(remainder, n, 0) else MULTIPLY_WITHOUT_REMAINDER
         form = DIVIDE
     memcpy(factor, scale, n * sizeof(double))
     return form

@@ -56,7 +56,9 @@ cdef class Job:
         self.weights, self.out = operand(weights, WEIGHTS), operand(out, OUT)
         build_grid(&self.features, axes, False, (self.data, self.mask, self.out))
         build_grid(&self.reading.examples, axes, True, (self.data, self.mask, self.weights))
-        set_span(&self.features, min(widest, tile_width(&self.features, &self.reading.examples)))
+        cdef bint fits = not isinstance(self, Transform)
+        widest = min(widest, tile_width(&self.features, &self.reading.examples, fits))
+        set_span(&self.features, widest)
         plan_walk(
             &self.reading, &self.features, self.data, None, mask is not None or weights is not None
         )
@@ -89,6 +91,8 @@ cdef class Job:
     cdef void do_task(self, Py_ssize_t task, int worker) noexcept nogil:
         cdef Py_ssize_t index, stripe, tiles = self.features.pieces
         cdef Piece tile
+        # Tasks taken in turn lie far apart, or two threads would fault in the same fresh page.
+        task = share_start(self.tasks, self.threads, task % self.threads) + task // self.threads
         if self.phase == MAP_STRIPES:
             task = self.tasks - 1 - task  # begin with what a fit has just left in cache
         if self.phase == WHOLE_TILES:

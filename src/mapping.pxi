@@ -23,7 +23,7 @@ cdef void prepare_mapper(
     """Complete a mapper whose center, remainder and scale are set."""
     mapper.formula = formula[0]
     mapper.form = choose_factors(
-        form_of(formula, result_size < 8), mapper.scale, mapper.factor, features
+        form_of(formula, result_size < 8), mapper.scale, mapper.factor, mapper.remainder, features
     )
     mapper.overflow = overflow_of(result_size)
     mapper.watchful = not (known_safe or formula.literal)
@@ -61,7 +61,7 @@ cdef void map_carefully(
                 if m.formula.inverse:
                     z = 2 * mapped(m.form, m.formula, value, center, remainder, factor / 2)
                 else:
-                    factor = 2 * factor if m.form == MULTIPLY else factor / 2
+                    factor = factor / 2 if m.form in (DIVIDE, DIVIDE_INTO_RANGE) else 2 * factor
                     z = mapped(m.form, m.formula, value / 2, center, remainder, factor)
             if fabs(z) >= m.overflow:
                 note_event(m, OVERFLOWED, j, block.features)
@@ -123,6 +123,8 @@ cdef void map_panel(
         map_lines(DIVIDE, m, x, out, block, x_stride, out_stride, fold)
     elif m.form == MULTIPLY:
         map_lines(MULTIPLY, m, x, out, block, x_stride, out_stride, fold)
+    elif m.form == MULTIPLY_WITHOUT_REMAINDER:
+        map_lines(MULTIPLY_WITHOUT_REMAINDER, m, x, out, block, x_stride, out_stride, fold)
     elif m.form == RESTORE:
         map_lines(RESTORE, m, x, out, block, x_stride, out_stride, fold)
     elif m.form == DIVIDE_INTO_RANGE:

@@ -7,7 +7,8 @@ cdef enum:
     DEPTH = 64  # values that one lane sums in a block; more would let rounding errors build up
     LEAST_LANES = 128
     LONGEST_RUN = LEAST_LANES * DEPTH
-    WIDE_TILE = 256
+    NARROW_TILE = 256
+    CACHED_TILE_BYTES = 4 * 1024 * 1024
     ENOUGH_TILES = 16  # with this many, threads share out tiles and need not split examples
     MOST_STRIPES = 64
     LEAST_TASK = 65536  # values
@@ -119,12 +120,22 @@ cdef bint runs_across(const Grid* features, const Grid* examples) noexcept nogil
     )
 
 
-cdef Py_ssize_t tile_width(const Grid* features, const Grid* examples) noexcept nogil:
+cdef bint narrow_tile_stays_cached(const Grid* features, const Grid* examples) noexcept nogil:
+    cdef Py_ssize_t size = examples.size * NARROW_TILE * magnitude(
+        cut_axis(features).stride[<int>DATA]
+    )
+    if cut_axis(examples).stride[<int>DATA] % 2048 == 0:
+        size *= 16  # rows this far apart compete for a small part of the cache
+    return size <= CACHED_TILE_BYTES
+
+
+cdef Py_ssize_t tile_width(const Grid* features, const Grid* examples, bint reused) noexcept nogil:
+    """A tile is `reused` if it may be fitted and then transformed."""
     cdef Py_ssize_t size = cut_axis(features).size, widest = TILE
     if not runs_across(features, examples):
-        return max(1, min(<Py_ssize_t>WIDE_TILE, BUFFER // cut_axis(examples).size))
-    if size >= WIDE_TILE * ENOUGH_TILES:
-        widest = WIDE_TILE  # narrow enough to stay in cache between fit and transform
+        return max(1, min(<Py_ssize_t>NARROW_TILE, BUFFER // cut_axis(examples).size))
+    if reused and size >= NARROW_TILE * ENOUGH_TILES:
+        widest = NARROW_TILE if narrow_tile_stays_cached(features, examples) else TILE
     return ceil_div(ceil_div(size, ceil_div(size, widest)), STRIP) * STRIP
 
 
@@ -153,13 +164,17 @@ cdef Py_ssize_t best_fold(Py_ssize_t width, Py_ssize_t examples) noexcept nogil:
     return min(2 * least, most)
 
 
-cdef Py_ssize_t count_stripes(const Grid* features, const Grid* examples) noexcept nogil:
-    if features.pieces >= ENOUGH_TILES:
-        return 1
-    # Every stripe costs a table of moments, so wide tiles get fewer.
-    cdef Py_ssize_t tasks = min(<Py_ssize_t>MOST_STRIPES, BUFFER // features.span)
-    cdef Py_ssize_t worthwhile = examples.size // max(4 * DEPTH, LEAST_TASK // features.span)
-    return max(1, min(ceil_div(tasks, features.pieces), worthwhile, examples.pieces))
+cdef Py_ssize_t count_stripes(const Grid* features, const Walk* walk, bint writing) noexcept nogil:
+    cdef Py_ssize_t wanted = MOST_STRIPES, least_examples = DEPTH
+    # Writing across features goes stripe by stripe, so as to finish each fresh page soon.
+    if not (writing and walk.across):
+        if features.pieces >= ENOUGH_TILES:
+            return 1
+        # Every stripe costs a table of moments, so wide tiles get fewer.
+        wanted = ceil_div(min(wanted, BUFFER // features.span), features.pieces)
+        least_examples *= 4
+    least_examples = max(least_examples, LEAST_TASK // features.span)
+    return max(1, min(wanted, walk.examples.size // least_examples, walk.examples.pieces))
 
 
 cdef void plan_walk(
@@ -181,7 +196,7 @@ cdef void plan_walk(
     else:
         span = min(span, BUFFER // width)
     set_span(&walk.examples, span)
-    walk.stripes = count_stripes(features, &walk.examples)
+    walk.stripes = count_stripes(features, walk, out is not None)
 
 
 cdef Piece piece_of(const Grid* grid, Py_ssize_t index) noexcept nogil:

@@ -7,7 +7,8 @@ cdef enum:
 @cython.final
 cdef class RowMap:
     cdef const double[:, ::1] parameters
-    cdef double[:, ::1] factors  # for float32 and for float64 rows
+    # Each of these has an entry for float32 rows and one for float64.
+    cdef double[:, ::1] factors, remainders
     cdef Form forms[2]
     cdef double limits[2]
     cdef Formula formula
@@ -18,11 +19,13 @@ cdef class RowMap:
         cdef int wide
         self.parameters = parameters
         self.formula = formula_from(tuple(formula))
-        self.factors = new_table(2, n)
+        self.factors, self.remainders = new_table(2, n), new_table(2, n)
         for wide in range(2):
             size = 8 if wide else 4
+            memcpy(&self.remainders[wide, 0], &parameters[<int>REMAINDER, 0], n * sizeof(double))
             self.forms[wide] = choose_factors(
-                form_of(&self.formula, not wide), scale, &self.factors[wide, 0], n
+                form_of(&self.formula, not wide), scale,
+                &self.factors[wide, 0], &self.remainders[wide, 0], n,
             )
             self.limits[wide] = safe_limit(
                 &self.formula, &parameters[<int>CENTER, 0], scale, n, size, size
@@ -56,6 +59,6 @@ cdef object map_rows(RowMap m, cnp.ndarray rows, const real* x, Py_ssize_t size)
     for row in range(size // n):
         map_strip(
             m.forms[wide], m.formula, True, x + row * n, out + row * n, n,
-            &m.parameters[<int>CENTER, 0], &m.parameters[<int>REMAINDER, 0], &m.factors[wide, 0],
+            &m.parameters[<int>CENTER, 0], &m.remainders[wide, 0], &m.factors[wide, 0],
         )
     return z
