@@ -198,12 +198,14 @@ cdef inline void tally_along(
     const Block* block, Py_ssize_t stride,
 ) noexcept nogil:
     cdef Py_ssize_t feature, n = block.examples, width = 8
+    # Choosing pivots has just fetched this tile's short runs, so the next tile's are due.
+    cdef Py_ssize_t next_tile = block.features * stride * <Py_ssize_t>sizeof(real)
     while width * DEPTH < 2 * n and width < LEAST_LANES:
         width *= 2
     clear_lanes(mode, found, block.features)
     for feature in range(block.features):
         if width == 8:  # with a constant width, a short run needs almost no loop control
-            prefetch_range(x + feature * stride, PREFETCH_BYTES, n * sizeof(real))
+            prefetch_range(x + feature * stride, next_tile, n * sizeof(real))
             fill(lanes.pivot, 8, found.pivot[feature])
             tally_rows(mode, lanes, x, w, feature * stride, n, 8, 8)
         else:
