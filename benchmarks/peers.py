@@ -21,6 +21,7 @@ class Peer(NamedTuple):
     name: str
     module: str
     prepare: Prepare
+    ddof: int
 
     @property
     def installed(self) -> bool:
@@ -34,9 +35,9 @@ class Peer(NamedTuple):
 PEERS: list[Peer] = []
 
 
-def peer(name: str, module: str = "numpy") -> Callable[[Prepare], Prepare]:
+def peer(name: str, module: str = "numpy", ddof: int = 0) -> Callable[[Prepare], Prepare]:
     def register(prepare: Prepare) -> Prepare:
-        PEERS.append(Peer(name, module, prepare))
+        PEERS.append(Peer(name, module, prepare, ddof))
         return prepare
 
     return register
@@ -82,12 +83,13 @@ def torch_batch_norm(X: np.ndarray) -> Call:
     return lambda: norm(tensor, None, None, training=True, eps=1e-30)
 
 
-@peer("oneDAL", "daal4py")
+@peer("oneDAL", "daal4py", ddof=1)  # it offers no other
 def onedal_zscore(X: np.ndarray) -> Call:
     import daal4py
 
-    algorithm = daal4py.normalization_zscore(fptype="float" if X.itemsize == 4 else "double")
-    return lambda: algorithm.compute(X).normalizedData  # divides by n - 1, and has no other way
+    fptype = "float" if X.itemsize == 4 else "double"
+    algorithm = daal4py.normalization_zscore(fptype=fptype, doScale=True)
+    return lambda: algorithm.compute(X).normalizedData
 
 
 @peer("oneDAL", "onedal")

@@ -11,6 +11,7 @@ from .peers import PEERS, Call, floor, rescale, trusting
 
 GRID = [(8_000_000, 3), (256_000, 100), (2048, 12_500), (64, 400_000)]
 NEIGHBOURS = [(3_657_143, 7), (691_891, 37), (32_653, 784), (6251, 4096)]
+DDOF = {peer.label: peer.ddof for peer in PEERS}
 MOST_POLARS_COLUMNS = 20_000  # beyond this, building the frame and the query takes minutes
 
 pytestmark = [
@@ -51,7 +52,7 @@ def test_both(turns: Turns, noise: np.ndarray, shape: tuple, dtype: str, order: 
     for name, call in contenders.items():
         cell.restore()
         result, memory[name] = with_peak_memory(call)
-        right = wide / wide.std(0, ddof=int(name.endswith("onedal_zscore")))
+        right = wide / wide.std(0, ddof=DDOF.get(name, 0))
         errors[name] = float(abs(np.asarray(result[:, columns]) - right).max())
         del result
     assert errors["fastnorm"] < 50 * np.finfo(dtype).eps

@@ -19,16 +19,11 @@ FILES = sorted(FIXTURES.glob("*.json"))
 pytestmark = pytest.mark.filterwarnings("ignore:feature")
 
 
-def apply_as_documented(saved, x, i):
-    """docs/saved-files.md, in plain floats."""
-    z = ((x - saved["center"][i]) - saved["center_remainder"][i]) / saved["scale"][i]
-    low, high = -1, 1
-    if saved["feature_range"] is not None:
-        low, high = saved["feature_range"]
-        z = high if z == 1 else low + z * (high - low)
-    if saved["clip"]:
-        z = low if z < low else high if z > high else z
-    return z
+def documented_transform():
+    """The function printed in the docs, which uses plain floats and nothing of fastnorm."""
+    page, variables = (ROOT / "docs" / "saved-files.md").read_text("utf-8"), {}
+    exec(page.split("```python")[1].split("```")[0], variables)
+    return variables["transform"]
 
 
 @given(st.data())
@@ -60,7 +55,8 @@ def test_the_documented_formula_gives_the_same_bits(tmp_path, rng, choice):
     scaler = fastnorm.fit(X[:8], method=choice[0], **choice[1])
     scaler.save(tmp_path / "scaler.json")
     saved = json.loads((tmp_path / "scaler.json").read_text())
-    by_hand = [[apply_as_documented(saved, x, i) for i, x in enumerate(row)] for row in X.tolist()]
+    transform = documented_transform()
+    by_hand = [[transform(saved, x, i) for i, x in enumerate(row)] for row in X.tolist()]
     assert scaler.transform(X).tolist() == by_hand
 
 

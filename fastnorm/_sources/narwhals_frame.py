@@ -97,7 +97,9 @@ class Frame:
             array = new.popitem()[1]
             return array if isinstance(old, pa.Array) else pa.chunked_array([array])
         arrays = [new.get(name, old.column(name)) for name in self.series]
-        fields = [field.with_type(array.type) for field, array in zip(old.schema, arrays, strict=True)]
+        fields = [
+            field.with_type(array.type) for field, array in zip(old.schema, arrays, strict=True)
+        ]
         return type(old).from_arrays(arrays, schema=pa.schema(fields, old.schema.metadata))
 
     def _replaced_in_pandas(self, columns: Mapping[str, Column], matrix: Array | None) -> Any:

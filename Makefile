@@ -1,0 +1,77 @@
+# Every target sets up what it needs in a local virtual environment.
+PYTHON ?= python3
+PYTHONS ?= $(PYTHON)
+FIGURES ?= build/figures
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet
+KERNELS := setup.py $(wildcard src/*)
+EXAMPLES := wine_report wine_scales wine_pca gradient_descent covariance photo_channels forecast
+BENCH := $(BIN)/pytest benchmarks --quiet -W default --benchmark-quiet --benchmark-json
+
+.PHONY: demo test test-oldest lint examples bench publish-bench sanitize dist dist-check \
+	portability clean
+.PRECIOUS: .venv/has-%
+
+demo: .venv/built .venv/has-demo
+	$(BIN)/python examples/demo.py
+
+test: .venv/built .venv/has-test
+	$(BIN)/pytest --quiet
+
+test-oldest: .venv/built .venv-oldest/ready
+	.venv-oldest/bin/pytest --quiet $(addprefix tests/test_,$(addsuffix .py, \
+		preprocessing api hard_inputs properties saving textbook frames))
+
+lint: .venv/built .venv/has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/cython-lint src/*.pyx src/*.pxi
+	$(BIN)/mypy
+
+examples: .venv/built .venv/has-examples
+	set -e; for name in $(EXAMPLES); do $(BIN)/python examples/$$name.py $(FIGURES); done
+
+bench: .venv/built .venv/has-bench
+	-$(INSTALL) --group peers
+	mkdir -p build/bench
+	FASTNORM_NUM_THREADS=1 OMP_NUM_THREADS=1 POLARS_MAX_THREADS=1 \
+		$(BENCH) build/bench/one-thread.json -k "test_both or test_neighbours or test_variants"
+	$(BENCH) build/bench/all-threads.json
+	$(BIN)/python -m benchmarks.report build/bench $(REPORT)
+
+publish-bench:
+	$(MAKE) bench REPORT=--publish
+
+sanitize: .venv/built .venv/has-test
+	scripts/sanitize.sh
+
+dist: .venv/has-dist
+	rm -rf dist
+	$(BIN)/python -m build
+
+dist-check: dist
+	scripts/check_install.sh $(PYTHONS)
+
+portability: .venv/built .venv/has-dist
+	scripts/check_portability.sh
+
+clean:
+	rm -rf .venv .venv-oldest build dist *.egg-info fastnorm/*.so
+
+.venv/ready:
+	$(PYTHON) -m venv .venv
+	$(INSTALL) "pip>=25.1"
+	touch $@
+
+.venv/built: .venv/ready pyproject.toml $(KERNELS)
+	$(INSTALL) --editable .
+	touch $@
+
+.venv/has-%: .venv/ready pyproject.toml
+	$(INSTALL) --group $*
+	touch $@
+
+.venv-oldest/ready: .venv/ready pyproject.toml
+	$(PYTHON) -m venv .venv-oldest
+	$(BIN)/python -m pip --python .venv-oldest/bin/python install --quiet --group oldest
+	touch $@

@@ -1,0 +1,39 @@
+#!/usr/bin/env bash
+# For each Python given: installs the wheel made from the sdist, and the committed tree by git
+# URL, in fresh environments outside the checkout, and runs the README's example in each.
+set -euo pipefail
+root=$PWD
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+awk '/^```python/ {inside = 1; next} inside && /^```/ {exit} inside' README.md > "$work/example.py"
+grep -q fastnorm "$work/example.py"
+cd "$work"
+
+run_example() {
+    env/bin/python -W error example.py
+    env/bin/python -c "
+import sys, fastnorm, numpy
+assert fastnorm.__file__.startswith(sys.prefix), fastnorm.__file__
+print('ok: $1, Python', sys.version.split()[0], 'NumPy', numpy.__version__, fastnorm.info())"
+}
+
+for python in "$@"; do
+    for source in wheel git; do
+        "$python" -m venv --clear env
+        if [ $source = git ]; then
+            env/bin/pip install --quiet "git+file://$root"
+        else
+            rm -rf wheels && mkdir wheels
+            tag=$(env/bin/python -c "import sys; print('cp%d%d' % sys.version_info[:2])")
+            cp "$root"/dist/*-"$tag"-*.whl wheels 2>/dev/null ||
+                env/bin/pip wheel --quiet --no-deps --wheel-dir wheels "$root"/dist/*.tar.gz
+            env/bin/pip install --quiet wheels/*.whl
+        fi
+        run_example $source
+        # NumPy 1.26 supports Python up to 3.12.
+        if env/bin/python -c "import sys; sys.exit(sys.version_info >= (3, 13))"; then
+            env/bin/pip install --quiet "numpy==1.26.*"
+            run_example $source
+        fi
+    done
+done

@@ -1,0 +1,19 @@
+#!/usr/bin/env bash
+# Runs the tests on kernels built with bounds checks, AddressSanitizer and UBSan (Linux, gcc).
+set -euo pipefail
+bin=$PWD/.venv/bin
+tree=build/sanitize
+
+rm -rf "$tree"
+CC=gcc FASTNORM_SANITIZE=1 "$bin/pip" install --quiet --no-deps --target "$tree" .
+cp -r tests benchmarks docs examples README.md pyproject.toml "$tree"
+cd "$tree"
+
+# libstdc++ must load with ASan, or the first C++ exception in another library aborts.
+LD_PRELOAD="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.so)"
+# CPython itself frees little at exit, so a leak report would be all noise.
+export LD_PRELOAD ASAN_OPTIONS=detect_leaks=0 UBSAN_OPTIONS=print_stacktrace=1
+
+kernels=$("$bin/python" -c "from fastnorm import _simd; print(_simd.kernels.__file__)")
+grep -q __asan_init "$kernels"
+"$bin/python" -m pytest --quiet --capture=sys "$@"
