@@ -25,7 +25,7 @@ test-oldest: .venv/built .venv-oldest/ready
 lint: .venv/built .venv/has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/cython-lint src/*.pyx src/*.pxi
+	PATH="$(BIN):$$PATH" $(BIN)/cython-lint src/*.pyx src/*.pxi
 	$(BIN)/mypy
 
 examples: .venv/built .venv/has-examples
