@@ -9,6 +9,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+PR_SET_THP_DISABLE = 41
+
 
 def status_bytes(field: str) -> int:
     return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
@@ -25,8 +27,13 @@ def with_peak_memory(call: Callable[[], Any]) -> tuple[Any, int]:
             return call(), tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()
+    libc = ctypes.CDLL(None)
     with contextlib.suppress(AttributeError):
-        ctypes.CDLL(None).malloc_trim(0)  # or the call could reuse freed pages unseen
+        libc.malloc_trim(0)  # or the call could reuse freed pages unseen
+    libc.prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0)  # or touching one byte could count as 2 MB
     Path("/proc/self/clear_refs").write_text("5")  # restarts this process's peak
     before = status_bytes("VmRSS")
-    return call(), max(0, status_bytes("VmHWM") - before)
+    try:
+        return call(), max(0, status_bytes("VmHWM") - before)
+    finally:
+        libc.prctl(PR_SET_THP_DISABLE, 0, 0, 0, 0)

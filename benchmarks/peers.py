@@ -87,6 +87,7 @@ def torch_batch_norm(X: np.ndarray) -> Call:
 def onedal_zscore(X: np.ndarray) -> Call:
     import daal4py
 
+    daal4py.daalinit(fastnorm.get_num_threads())  # it does not read OMP_NUM_THREADS
     fptype = "float" if X.itemsize == 4 else "double"
     algorithm = daal4py.normalization_zscore(fptype=fptype, doScale=True)
     return lambda: algorithm.compute(X).normalizedData
