@@ -1,6 +1,7 @@
 """Standardizes 0.4 GB and 4 GB files in place, each in a process with capped memory (Linux)."""
 
 import json
+import os
 import resource
 import subprocess
 import sys
@@ -43,8 +44,10 @@ def run_capped(kind: str, rows: int, folder: Path) -> dict[str, float]:
     # The limit is on all private memory, so the pages of a mapped file stay outside it.
     cap = status_bytes("VmData") + ALLOWANCE
     resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
+    os.sync()
     start_time = time.perf_counter()
     _, peak = with_peak_memory(lambda: fastnorm.standardize(store, out=store))
+    os.sync()  # or only the large file would pay for reaching the disk
     seconds = time.perf_counter() - start_time
     expected = (batch - batch.mean(0)) / batch.std(0)
     np.testing.assert_allclose(store[rows - BATCH :], expected, atol=1e-12)
