@@ -101,6 +101,11 @@ def _bits(axes: Axes) -> int:
     return sum([1 << axis for axis in axes])
 
 
+def _readable(table: Table) -> Table:
+    """The kernels need an aligned table, which one from a Dask worker may not be."""
+    return table if table.flags.aligned and table.flags.c_contiguous else table.copy()
+
+
 def _spread_over(weights: Array | None, shape: Shape, axes: Axes) -> Array | None:
     if weights is None:
         return None
@@ -175,7 +180,7 @@ def transform_job(
     out: Array,
     threads: int | None = None,
 ) -> "Job":
-    parameters, threads = np.ascontiguousarray(parameters), threads or get_num_threads()
+    parameters, threads = _readable(parameters), threads or get_num_threads()
     return _simd.kernels.Transform(*values, _bits(axes), out, parameters, formula, threads)
 
 
@@ -200,7 +205,7 @@ def run_side_by_side(jobs: "Sequence[Job]") -> None:
 
 
 def row_map(parameters: Table, formula: Formula) -> "RowMap":
-    return _simd.kernels.RowMap(parameters, formula)
+    return _simd.kernels.RowMap(_readable(parameters), formula)
 
 
 def empty_table(features: int) -> Table:
@@ -208,15 +213,15 @@ def empty_table(features: int) -> Table:
 
 
 def merge(a: Table, b: Table) -> Table:
-    return _simd.kernels.merge_tables(np.ascontiguousarray(a), np.ascontiguousarray(b))
+    return _simd.kernels.merge_tables(_readable(a), _readable(b))
 
 
 def spreads(table: Table, ddof: float = 0.0, *, root: bool) -> Table:
-    return _simd.kernels.spreads(table, ddof, root)
+    return _simd.kernels.spreads(_readable(table), ddof, root)
 
 
 def fit_table(table: Table, recipe: Recipe) -> Fitted:
-    return fitted_from(_simd.kernels.fit_table(table, recipe))
+    return fitted_from(_simd.kernels.fit_table(_readable(table), recipe))
 
 
 def unmasked_counts(values: Values, axes: Axes) -> Any:
