@@ -1,3 +1,5 @@
+import signal
+
 import matplotlib
 import numpy as np
 import pytest
@@ -7,6 +9,8 @@ import fastnorm
 from fastnorm import _simd
 
 matplotlib.use("agg")
+# A shell starts background jobs with Ctrl-C ignored, and some tests send it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "seeded",

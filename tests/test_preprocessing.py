@@ -20,6 +20,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
+from sklearn.utils._test_common.instance_generator import PER_ESTIMATOR_CHECK_PARAMS
 
 import fastnorm
 from fastnorm import preprocessing as ours
@@ -177,7 +178,11 @@ def test_partial_fit_behaves_as_the_original(name, data):
 
 
 @each_class
-def test_check_estimator(name):
+def test_check_estimator(name, monkeypatch):
+    # scikit-learn keeps the parameters that some checks need in a table, by exact class.
+    parameters = PER_ESTIMATOR_CHECK_PARAMS.get(getattr(theirs, name))
+    if parameters:
+        monkeypatch.setitem(PER_ESTIMATOR_CHECK_PARAMS, getattr(ours, name), parameters)
     with recorded_warnings():
         estimator_checks.check_estimator(getattr(ours, name)())
         for check in ("dataframe_column_names_consistency", "set_output_transform_pandas"):

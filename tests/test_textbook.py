@@ -23,8 +23,10 @@ def X(rng, request):
 def test_the_dict_and_the_very_bits(X, axis):
     normalizer = fit_normalizer(X, axis=axis)
     assert type(normalizer) is dict and list(normalizer) == ["mu", "sigma", "epsilon"]
-    assert_allclose(normalizer["mu"], X.mean(axis, keepdims=True), rtol=1e-13, strict=True)
-    assert_allclose(normalizer["sigma"], X.std(axis, keepdims=True), rtol=1e-13, strict=True)
+    for key, statistic in (("mu", np.mean), ("sigma", np.std)):
+        right = statistic(X, axis, keepdims=True)
+        assert (normalizer[key].shape, normalizer[key].dtype) == (right.shape, right.dtype)
+        assert_allclose(normalizer[key], right, rtol=1e-13)
     expected = formula(X, normalizer)
     assert_same_bits(transform_inputs(X, normalizer), expected)
     assert transform_inputs(X, normalizer, out=X) is X

@@ -39,15 +39,10 @@ def refuse_infinities(X: Array, input_name: str) -> None:
 
 
 def measure(
-    X: Array,
-    weights: Array | None = None,
-    *,
-    axis: int = 0,
-    moments: bool,
-    input_name: str = "X",
+    X: Array, weights: Array | None = None, *, moments: bool, input_name: str = "X"
 ) -> Table:
     """The moments, or else the extremes."""
-    table = _engine.measure(Values(X), (axis,), weights, moments=moments, extremes=not moments)
+    table = _engine.measure(Values(X), (0,), weights, moments=moments, extremes=not moments)
     if _engine.infinities(table).any():
         refuse_infinities(X, input_name)
     return table

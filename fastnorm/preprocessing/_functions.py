@@ -5,12 +5,13 @@ from functools import wraps
 from typing import Any
 
 import numpy as np
+import sklearn
 from sklearn import preprocessing
 from sklearn.utils._param_validation import validate_params
 from sklearn.utils.validation import check_array
 
 from .. import _engine
-from .._engine import Formula, Row
+from .._engine import Formula, Row, Values
 from .._events import warn
 from . import _dense
 from ._scalers import MaxAbsScaler, MinMaxScaler, RobustScaler
@@ -39,12 +40,12 @@ def _stands_in(function: Callable[..., Any]) -> Callable[..., Any]:
 def scale(
     X: Any, *, axis: int = 0, with_mean: bool = True, with_std: bool = True, copy: bool = True
 ) -> Any:
-    array = check_array(
-        X, ensure_2d=False, estimator="the scale function", input_name="X", **_dense.UNSCANNED
-    )
+    array = check_array(X, ensure_2d=False, estimator="the scale function", **_dense.UNSCANNED)
     if axis >= array.ndim:
         raise np.exceptions.AxisError(axis, array.ndim)
-    table = _dense.measure(array, axis=axis, moments=True)
+    table = _engine.measure(Values(array), (axis,), extremes=False)
+    if _engine.infinities(table).any() and not sklearn.get_config()["assume_finite"]:
+        return preprocessing.scale(array)  # it raises, in words that depend on its version
     if (with_mean or with_std) and not (copy or array.flags.writeable):
         raise ValueError("output array is read-only")
     if (with_mean or with_std) and not table[Row.COUNT].all():

@@ -14,6 +14,10 @@ from . import _dense
 from ._base import Mapping, OnKernels, fits_dense_data
 
 _PUBLIC = "fastnorm.preprocessing"  # what pickles name, so that it must never move
+# Older versions of scikit-learn count unweighted samples in integers, and newer ones in floats.
+_COUNTS_IN_INTEGERS = isinstance(
+    preprocessing.StandardScaler().fit([[0.0]]).n_samples_seen_, np.integer
+)
 
 
 class StandardScaler(OnKernels, preprocessing.StandardScaler):
@@ -53,7 +57,7 @@ class StandardScaler(OnKernels, preprocessing.StandardScaler):
             table = _engine.merge(self._earlier_moments(), table)
         self._set_moments(table)
         seen = table[Row.WEIGHT].copy()
-        if not tracked and (seen % 1 == 0).all():
+        if (not tracked or (_COUNTS_IN_INTEGERS and weights is None)) and (seen % 1 == 0).all():
             seen = seen.astype(np.int64 if weights is None else array.dtype)
         self.n_samples_seen_ = seen[0] if seen.min() == seen.max() else seen
         if callbacks:
