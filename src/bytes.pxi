@@ -16,7 +16,7 @@ cdef Moments byte_moments(const uint8_t* x, int64_t n) noexcept nogil:
     cdef int16_t value  # signed 16-bit products have a multiply-and-add instruction
     cdef uint8_t low = 255, high = 0
     for strip in range(ceil_div(n, TILE)):
-        prefetch_range(x + strip * TILE, 2 * PREFETCH_BYTES, TILE)
+        prefetch_range(x + strip * TILE, PREFETCH_BYTES, TILE)
         for i in range(strip * TILE, min((strip + 1) * TILE, n)):
             value = x[i]
             total += value

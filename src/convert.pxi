@@ -114,7 +114,7 @@ cdef void gather_as(
         elif step == size:
             for strip in range(ceil_div(length, GATHER_STRIP)):
                 start = strip * GATHER_STRIP
-                prefetch_range(first + start * size, 2 * PREFETCH_BYTES, GATHER_STRIP * size)
+                prefetch_range(first + start * size, PREFETCH_BYTES, GATHER_STRIP * size)
                 for j in range(start, min(start + GATHER_STRIP, length)):
                     read_item(tag, first + j * size, False, buffer + j)
         else:

@@ -39,19 +39,20 @@ cdef extern from * nogil:
 
     /* A loop vectorizes only once its helpers are inlined, so `inline` must be an order. */
     #if defined(__GNUC__)
-    #define prefetch(address) __builtin_prefetch((const void*)(address))
+    #define prefetch(address) __builtin_prefetch((const void*)(address), 0, 2)
     #if !defined(__SANITIZE_ADDRESS__)
     #undef CYTHON_INLINE
     #define CYTHON_INLINE inline __attribute__((always_inline))
     #endif
     #elif defined(_M_X64)
     #include <xmmintrin.h>
-    #define prefetch(address) _mm_prefetch((const char*)(address), _MM_HINT_T0)
+    #define prefetch(address) _mm_prefetch((const char*)(address), _MM_HINT_T1)
     #else
     #define prefetch(address) ((void)(address))
     #endif
     """
     const char* SIMD_NAME
+    # Into the second cache: in the first, lines that come early evict the ones in use.
     # Takes an integer, because the address may lie past the end of the array.
     void prefetch(uintptr_t address)
     # The only way to its values within a function, which spares the loop overlap checks.
@@ -66,7 +67,7 @@ ctypedef fused real:
 
 cdef enum:
     CACHE_LINE = 64
-    PREFETCH_BYTES = 4096  # how far ahead of a loop its data is requested
+    PREFETCH_BYTES = 16384  # how far ahead of a loop its data is requested
     TILE = 1024  # most features worked on at once, and most lanes of a loop
     PITCH = TILE + 8  # padded, so that scratch rows do not share cache sets
     BUFFER = 16384  # values in a conversion buffer

@@ -21,9 +21,6 @@ cdef enum:
     EXTREMES = 4
     WEIGHTED = 8
 
-cdef enum:
-    ROW_LEAD_BYTES = 1024
-
 cdef struct Tally:
     double count
     double weight
@@ -143,16 +140,11 @@ cdef inline void tally_rows(
 ) noexcept nogil:
     """Tally `values` values that lie in rows of `width` lanes; the last row may be short."""
     cdef Py_ssize_t j, row, size = sizeof(real)
-    # Prefetch along each of the eight rows, and from near their ends in the next eight.
-    cdef Py_ssize_t lead = min(width, ROW_LEAD_BYTES // size)
-    cdef Py_ssize_t ahead, wrapped = (8 * stride - width + lead) * size
-    if 0 < wrapped < PREFETCH_BYTES:
-        wrapped = PREFETCH_BYTES
+    cdef Py_ssize_t ahead = ceil_div(PREFETCH_BYTES, 8 * width * size) * 8 * stride * size
     clear_lanes(mode, lanes, width)
     while values >= 8 * width:
         j = 0
         while j + STRIP <= width:
-            ahead = lead * size if j + lead < width else wrapped
             for row in range(8):
                 prefetch_range(x + at + j + row * stride, ahead, STRIP * size)
             add_rows(mode, 8, lanes, x, w, at, stride, j, STRIP)
