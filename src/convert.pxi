@@ -99,23 +99,28 @@ cdef inline void write_item(
 cdef void gather_as(
     stored* tag, Operand source, const Block* block, real* buffer
 ) noexcept nogil:
-    cdef Py_ssize_t line, strip, start, j, lines = block.lines, length = block.length
+    cdef Py_ssize_t line, strip, start, stop, j, lines = block.lines, length = block.length
     cdef Py_ssize_t step = block.step[<int>source.role], size = sizeof(stored)
     cdef const uint8_t* first
     if length == 1:
         step = block.line_stride[<int>source.role]
     if block.line_stride[<int>source.role] == length * step:
         lines, length = 1, lines * length
+    cdef Py_ssize_t ahead = PREFETCH_BYTES
+    if block.across and lines > 1:
+        ahead = lines_ahead(length * size) * block.line_stride[<int>source.role]
     for line in range(lines):
         first = &source.memory[source.place(block, line, 0)]
         if source.swapped:
             for j in range(length):
                 read_item(tag, first + j * step, True, buffer + j)
         elif step == size:
+            prefetch_end(first + length * size, ahead)
             for strip in range(ceil_div(length, GATHER_STRIP)):
                 start = strip * GATHER_STRIP
-                prefetch_range(first + start * size, PREFETCH_BYTES, GATHER_STRIP * size)
-                for j in range(start, min(start + GATHER_STRIP, length)):
+                stop = min(start + GATHER_STRIP, length)
+                prefetch_range(first + start * size, ahead, (stop - start) * size)
+                for j in range(start, stop):
                     read_item(tag, first + j * size, False, buffer + j)
         else:
             for j in range(length):

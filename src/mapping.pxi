@@ -74,7 +74,7 @@ cdef inline Py_ssize_t bytes_ahead(
     const Block* block, Py_ssize_t stride, Py_ssize_t itemsize
 ) noexcept nogil:
     if block.across and stride != block.length:
-        return ceil_div(PREFETCH_BYTES, block.length * itemsize) * stride * itemsize
+        return lines_ahead(block.length * itemsize) * stride * itemsize
     return PREFETCH_BYTES
 
 
@@ -94,6 +94,8 @@ cdef inline void map_lines(
         source, target = x + line * x_stride, out + line * out_stride
         if block.across:
             n = min(fold, block.lines - line) * block.length
+            prefetch_end(source + n, x_ahead)
+            prefetch_end(target + n, out_ahead)
             if m.watchful and exceeds(source, n, m.limit):
                 map_carefully(m, source, target, n, block, line)
             else:

@@ -94,12 +94,22 @@ cdef inline Py_ssize_t magnitude(Py_ssize_t stride) noexcept nogil:
     return -stride if stride < 0 else stride
 
 
+cdef inline Py_ssize_t lines_ahead(Py_ssize_t line_bytes) noexcept nogil:
+    """How far to prefetch in data that lies in separate lines."""
+    return ceil_div(PREFETCH_BYTES, max(line_bytes, 4 * CACHE_LINE))
+
+
 cdef inline void prefetch_range(
     const void* address, Py_ssize_t ahead, Py_ssize_t size
 ) noexcept nogil:
     cdef Py_ssize_t line
     for line in range(ceil_div(size, CACHE_LINE)):
         prefetch(<uintptr_t>address + ahead + line * CACHE_LINE)
+
+
+cdef inline void prefetch_end(const void* end, Py_ssize_t ahead) noexcept nogil:
+    """A range that starts within a cache line ends in one that `prefetch_range` leaves out."""
+    prefetch(<uintptr_t>end + ahead - 1)
 
 
 cdef inline void fill(double* values, Py_ssize_t n, double value) noexcept nogil:

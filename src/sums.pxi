@@ -140,7 +140,7 @@ cdef inline void tally_rows(
 ) noexcept nogil:
     """Tally `values` values that lie in rows of `width` lanes; the last row may be short."""
     cdef Py_ssize_t j, row, size = sizeof(real)
-    cdef Py_ssize_t ahead = ceil_div(PREFETCH_BYTES, 8 * width * size) * 8 * stride * size
+    cdef Py_ssize_t ahead = lines_ahead(8 * width * size) * 8 * stride * size
     clear_lanes(mode, lanes, width)
     while values >= 8 * width:
         j = 0
@@ -149,6 +149,9 @@ cdef inline void tally_rows(
                 prefetch_range(x + at + j + row * stride, ahead, STRIP * size)
             add_rows(mode, 8, lanes, x, w, at, stride, j, STRIP)
             j += STRIP
+        if stride != width:
+            for row in range(8):
+                prefetch_end(x + at + width + row * stride, ahead)
         add_rows(mode, 8, lanes, x, w, at, stride, j, width - j)
         at += 8 * stride
         values -= 8 * width
