@@ -3,6 +3,7 @@
 cdef enum:
     VALUES_PER_THREAD = 262144  # fewer are done before another thread wakes
     MOST_TASKS = 128
+    SHARES_EACH = 8  # of a batch of jobs, so that a delayed thread holds up little
 
 cdef struct Scratch:
     Meter meter
@@ -28,6 +29,11 @@ cdef double[:, ::1] new_scratch(int workers, bint buffered):
     for worker in range(workers):
         aligned_scratch(&scratch[worker, 0]).meter.met_gaps = False
     return scratch
+
+
+cdef inline Py_ssize_t spaced_out(Py_ssize_t task, Py_ssize_t tasks, int threads) noexcept nogil:
+    """Tasks taken in turn lie far apart, or two threads would fault in the same fresh page."""
+    return share_start(tasks, threads, task % threads) + task // threads
 
 
 cdef void run_task(void* job, Py_ssize_t task, int worker) noexcept nogil:
@@ -91,8 +97,7 @@ cdef class Job:
     cdef void do_task(self, Py_ssize_t task, int worker) noexcept nogil:
         cdef Py_ssize_t index, stripe, tiles = self.features.pieces
         cdef Piece tile
-        # Tasks taken in turn lie far apart, or two threads would fault in the same fresh page.
-        task = share_start(self.tasks, self.threads, task % self.threads) + task // self.threads
+        task = spaced_out(task, self.tasks, self.threads)
         if self.phase == MAP_STRIPES:
             task = self.tasks - 1 - task  # begin with what a fit has just left in cache
         if self.phase == WHOLE_TILES:
@@ -160,10 +165,12 @@ cdef struct Batch:
     void** jobs
     Py_ssize_t count
     Py_ssize_t shares
+    int threads
 
 
 cdef void run_share(void* context, Py_ssize_t share, int worker) noexcept nogil:
     cdef Batch* batch = <Batch*>context
+    share = spaced_out(share, batch.shares, batch.threads)
     cdef Py_ssize_t i, first = share_start(batch.count, batch.shares, share)
     for i in range(first, share_start(batch.count, batch.shares, share + 1)):
         (<Job>batch.jobs[i]).first_worker = worker
@@ -173,15 +180,17 @@ cdef void run_share(void* context, Py_ssize_t share, int worker) noexcept nogil:
 def run_side_by_side(list jobs, int threads):
     """Share out whole jobs. Neighbours stay on one thread, as their results share pages."""
     cdef cnp.ndarray addresses = new_table(1, len(jobs))
+    threads = min(threads, len(jobs), MOST_THREADS)
     cdef Batch batch = Batch(
-        <void**>cnp.PyArray_DATA(addresses), len(jobs), min(threads, len(jobs), MOST_THREADS)
+        <void**>cnp.PyArray_DATA(addresses), len(jobs), min(len(jobs), SHARES_EACH * threads),
+        threads,
     )
-    cdef double[:, ::1] scratch = new_scratch(batch.shares, True)
+    cdef double[:, ::1] scratch = new_scratch(threads, True)
     cdef Job job
     for i, job in enumerate(jobs):
         job.scratch = scratch
         batch.jobs[i] = <void*>job
-    cdef int helpers = claim_helpers(batch.shares - 1)
+    cdef int helpers = claim_helpers(threads - 1)
     with nogil:
         run_tasks(run_share, &batch, batch.shares, helpers)
         release_helpers(helpers)
