@@ -5,6 +5,8 @@ FIGURES ?= build/figures
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet
 KERNELS := setup.py $(wildcard src/*)
+# cython-lint checks only the layout of a .pxi file, so it also gets them joined into one .pyx.
+KERNEL_PARTS := $(shell sed -n 's|^include "\(.*\)"|src/\1|p' src/kernels.pxi)
 EXAMPLES := wine_report wine_scales wine_pca gradient_descent covariance photo_channels forecast
 BENCH := $(BIN)/pytest benchmarks --quiet -W default --benchmark-quiet --benchmark-json
 
@@ -26,6 +28,9 @@ lint: .venv/built .venv/has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	PATH="$(BIN):$$PATH" $(BIN)/cython-lint src/*.pyx src/*.pxi
+	mkdir -p build
+	cat $(KERNEL_PARTS) > build/whole_kernels.pyx
+	$(BIN)/cython-lint --no-pycodestyle build/whole_kernels.pyx
 	$(BIN)/mypy
 
 examples: .venv/built .venv/has-examples
