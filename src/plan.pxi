@@ -7,8 +7,8 @@ cdef enum:
     DEPTH = 64  # values that one lane sums in a block; more would let rounding errors build up
     LEAST_LANES = 128
     LONGEST_RUN = LEAST_LANES * DEPTH
-    NARROW_TILE = 256
-    CACHED_TILE_BYTES = 4 * 1024 * 1024
+    NARROW_TILE = 512
+    CACHED_TILE_BYTES = 2 * 1024 * 1024  # for each thread; more loses when the cache is shared
     ENOUGH_TILES = 16  # with this many, threads share out tiles and need not split examples
     MOST_STRIPES = 64
     LEAST_TASK = 65536  # values

@@ -7,7 +7,7 @@ import numpy as np
 
 import fastnorm
 
-SHAPES = [(100_003, 3), (9001, 37), (700, 784), (64, 5000), (5, 60_000)]
+SHAPES = [(100_003, 3), (9001, 37), (700, 784), (64, 9000), (5, 60_000)]
 METHODS = [
     {},
     {"method": "minmax", "feature_range": (-1, 3)},

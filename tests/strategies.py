@@ -29,7 +29,7 @@ def layouts(draw, shape, dtype):
 
 
 @st.composite
-def shapes_and_axes(draw, most_values=150_000, most_features=4200):
+def shapes_and_axes(draw, most_values=150_000, most_features=9001):
     ndim = draw(st.sampled_from([1, 2, 2, 2, 3, 3, 4]))
     axes = draw(st.lists(st.integers(0, ndim - 1), min_size=1, unique=True))
     shape = [1] * ndim
