@@ -13,7 +13,7 @@ cdef Moments byte_moments(const uint8_t* x, int64_t n) noexcept nogil:
     """A run of at most LONGEST_RUN values cannot overflow 32 bits."""
     cdef Py_ssize_t i, strip
     cdef int32_t total = 0, squares = 0
-    cdef int16_t value  # signed 16-bit products have a multiply-and-add instruction
+    cdef int16_t value  # narrow, for more lanes in a vector
     cdef uint8_t low = 255, high = 0
     for strip in range(ceil_div(n, TILE)):
         prefetch_range(x + strip * TILE, PREFETCH_BYTES, TILE)
