@@ -48,20 +48,24 @@ def quantile(ordered, percent):
     return below + (above - below) * (position - math.floor(position))
 
 
-def center_and_scale(values, method, weights, options):
+def centred_and_scale(values, method, weights, options):
     found = one_feature(values, weights, options.get("ddof", 0))
-    center, spread = found["mean"], found["std"]
-    if method == "minmax":
+    # `rest` is what the center loses in rounding, which shows where the spread is small.
+    center, rest, spread = found["mean"], 0, found["std"]
+    if method == "standard":
+        rest = one_feature(values - center, weights)["mean"]
+    elif method == "minmax":
         center, spread = found["min"], found["max"] - found["min"]
     elif method == "maxabs":
         center, spread = 0, max(abs(found["min"]), abs(found["max"]))
     elif method == "robust" and found["count"]:
         ordered = np.sort(values[np.isfinite(values)])
         low, high = (quantile(ordered, q) for q in options.get("quantile_range", (25, 75)))
-        center, spread = float(quantile(ordered, 50)), float(high - low)
+        center, spread = float(median := quantile(ordered, 50)), float(high - low)
+        rest = float(median - Fraction(center))
     if np.isnan(spread):
-        return 0, 1, True
-    return center, spread + options.get("epsilon", 0) if spread else 1, spread == 0
+        return values, 1, True
+    return values - center - rest, spread + options.get("epsilon", 0) if spread else 1, spread == 0
 
 
 def fit_and_transform(X, axis, method, weights=None, **options):
@@ -71,8 +75,8 @@ def fit_and_transform(X, axis, method, weights=None, **options):
     low, high = options.get("feature_range", (0, 1))
     Z, constant = np.empty(data.shape), []
     for index in indices:
-        center, scale, flat = center_and_scale(data[index], method, weights, options)
-        Z[index] = low + (data[index] - center) / scale * (high - low)
+        centred, scale, flat = centred_and_scale(data[index], method, weights, options)
+        Z[index] = low + centred / scale * (high - low)
         constant.append(flat)
     if options.get("clip"):
         Z = np.clip(Z, -1 if method == "maxabs" else low, high)
