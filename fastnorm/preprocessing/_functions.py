@@ -41,11 +41,12 @@ def scale(
     X: Any, *, axis: int = 0, with_mean: bool = True, with_std: bool = True, copy: bool = True
 ) -> Any:
     array = check_array(X, ensure_2d=False, estimator="the scale function", **_dense.UNSCANNED)
+    # Bad input goes to the original, which raises in words that depend on its version.
     if axis >= array.ndim:
-        raise np.exceptions.AxisError(axis, array.ndim)
+        return preprocessing.scale(array, axis=axis)
     table = _engine.measure(Values(array), (axis,), extremes=False)
     if _engine.infinities(table).any() and not sklearn.get_config()["assume_finite"]:
-        return preprocessing.scale(array)  # it raises, in words that depend on its version
+        return preprocessing.scale(array)
     if (with_mean or with_std) and not (copy or array.flags.writeable):
         raise ValueError("output array is read-only")
     if (with_mean or with_std) and not table[Row.COUNT].all():
