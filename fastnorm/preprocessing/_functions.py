@@ -47,9 +47,11 @@ def scale(
     table = _engine.measure(Values(array), (axis,), extremes=False)
     if _engine.infinities(table).any() and not sklearn.get_config()["assume_finite"]:
         return preprocessing.scale(array)
-    if (with_mean or with_std) and not (copy or array.flags.writeable):
+    if not (with_mean or with_std):
+        return array.copy("K") if copy else array
+    if not (copy or array.flags.writeable):
         raise ValueError("output array is read-only")
-    if (with_mean or with_std) and not table[Row.COUNT].all():
+    if not table[Row.COUNT].all():
         warn("Mean of empty slice" if with_mean else "Degrees of freedom <= 0 for slice.")
     std = _engine.spreads(table, root=True)
     # The original lets any spread of 1-D data count, and only that of a table be too small.
