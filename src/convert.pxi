@@ -101,14 +101,12 @@ cdef void gather_as(
 ) noexcept nogil:
     cdef Py_ssize_t line, strip, start, stop, j, lines = block.lines, length = block.length
     cdef Py_ssize_t step = block.step[<int>source.role], size = sizeof(stored)
+    cdef Py_ssize_t ahead = bytes_ahead(block, block.line_stride[<int>source.role], size)
     cdef const uint8_t* first
     if length == 1:
         step = block.line_stride[<int>source.role]
     if block.line_stride[<int>source.role] == length * step:
         lines, length = 1, lines * length
-    cdef Py_ssize_t ahead = PREFETCH_BYTES
-    if block.across and lines > 1:
-        ahead = lines_ahead(length * size) * block.line_stride[<int>source.role]
     for line in range(lines):
         first = &source.memory[source.place(block, line, 0)]
         if source.swapped:

@@ -70,22 +70,14 @@ cdef void map_carefully(
         out[i] = <result>z
 
 
-cdef inline Py_ssize_t bytes_ahead(
-    const Block* block, Py_ssize_t stride, Py_ssize_t itemsize
-) noexcept nogil:
-    if block.across and stride != block.length:
-        return lines_ahead(block.length * itemsize) * stride * itemsize
-    return PREFETCH_BYTES
-
-
 cdef inline void map_lines(
     Form form, Mapper* m, const real* x, result* out, const Block* block,
     Py_ssize_t x_stride, Py_ssize_t out_stride, Py_ssize_t fold,
 ) noexcept nogil:
     cdef Formula f = m.formula
     cdef Py_ssize_t n, segment, start, line = 0
-    cdef Py_ssize_t x_ahead = bytes_ahead(block, x_stride, sizeof(real))
-    cdef Py_ssize_t out_ahead = bytes_ahead(block, out_stride, sizeof(result))
+    cdef Py_ssize_t x_ahead = bytes_ahead(block, x_stride * sizeof(real), sizeof(real))
+    cdef Py_ssize_t out_ahead = bytes_ahead(block, out_stride * sizeof(result), sizeof(result))
     cdef const real* source
     cdef result* target
     if <const void*>x == <const void*>out and m.next_tile:

@@ -19,6 +19,15 @@ cdef struct Block:
     Py_ssize_t step[<int>ROLES]
 
 
+cdef inline Py_ssize_t bytes_ahead(
+    const Block* block, Py_ssize_t line_stride, Py_ssize_t itemsize
+) noexcept nogil:
+    """How far to prefetch in a block whose lines start `line_stride` bytes apart."""
+    if block.across and line_stride != block.length * itemsize:
+        return lines_ahead(block.length * itemsize) * line_stride
+    return PREFETCH_BYTES
+
+
 @cython.final
 cdef class Operand:
     cdef cnp.ndarray array
