@@ -1,6 +1,7 @@
-"""Builds the kernels once per instruction set. The metadata is in pyproject.toml."""
+"""Builds the jobs once, and the loops once per instruction set. Metadata is in pyproject.toml."""
 
 import os
+import runpy
 import sysconfig
 from pathlib import Path
 
@@ -10,12 +11,14 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
 SANITIZE = os.environ.get("FASTNORM_SANITIZE") == "1"
-BUILD = "build/checked" if SANITIZE else "build/release"
+BUILD = Path("build/checked" if SANITIZE else "build/release")
+PACKAGE = "fastnorm._kernels"
+STAGE = BUILD / "cython"
+INSTRUCTION_SETS = runpy.run_path("fastnorm/_kernels/instruction_sets.py")["INSTRUCTION_SETS"]
 
 # None of these changes a value. Contraction into fused multiply-adds would, so it is off; the
 # -fno-*math flags only let the compiler vectorize selects and square roots.
 GNU_FLAGS = [
-    "-O3",
     "-g0",
     "-ffp-contract=off",
     "-fno-math-errno",
@@ -24,11 +27,11 @@ GNU_FLAGS = [
     "-fno-strict-aliasing",  # one buffer holds float32 or float64
 ]
 SANITIZER_FLAGS = ["-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
-MSVC_FLAGS = ["/O2", "/fp:precise"]
+MSVC_FLAGS = ["/O2", "/fp:precise"]  # platform.pxd turns contraction off, by a pragma
 
 
 def targets_x86_64() -> bool:
-    """ARCHFLAGS is how macOS cross-compiles; a universal build gets the portable kernels only."""
+    """ARCHFLAGS is how macOS cross-compiles; a universal build gets the portable loops only."""
     target = os.environ.get("ARCHFLAGS") or sysconfig.get_platform()
     return ("x86_64" in target or "amd64" in target) and "arm64" not in target
 
@@ -39,40 +42,74 @@ class BuildKernels(build_ext):
         self.parallel = self.parallel or True
 
     def build_extension(self, ext: Extension) -> None:
-        msvc = self.compiler.compiler_type == "msvc"
-        ext.extra_compile_args = list(MSVC_FLAGS if msvc else GNU_FLAGS)
-        if ext.name.endswith("avx2"):
-            ext.extra_compile_args.append("/arch:AVX2" if msvc else "-mavx2")
+        simd = INSTRUCTION_SETS.get(ext.name.rpartition("_")[2])
+        if self.compiler.compiler_type == "msvc":
+            ext.extra_compile_args = [*MSVC_FLAGS, *(simd.msvc_flags if simd else ())]
+        else:
+            ext.extra_compile_args = [*GNU_FLAGS, *(("-O3", *simd.gnu_flags) if simd else ["-O2"])]
         if SANITIZE:
             ext.extra_compile_args += SANITIZER_FLAGS
             ext.extra_link_args = SANITIZER_FLAGS
         super().build_extension(ext)
 
 
-def extension(name: str) -> Extension:
-    return Extension(
-        f"fastnorm.{name}",
-        [f"src/{name}.pyx"],
-        depends=sorted(path.as_posix() for path in Path("src").glob("*.pxi")),
-        include_dirs=[numpy.get_include()],
-        define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")],
+def staged(path: Path, content: bytes) -> str:
+    """Cython finds a cimport by its package path, so src/ is copied to one. An unchanged file
+    keeps its time, and is not built again."""
+    target = STAGE.joinpath(*PACKAGE.split("."), path)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if not target.exists() or target.read_bytes() != content:
+        target.write_bytes(content)
+    return target.as_posix()
+
+
+def extensions() -> list[Extension]:
+    found = [Extension(f"{PACKAGE}.shared", [])]  # Cython's memoryview code, once for all
+    simds = list(INSTRUCTION_SETS) if targets_x86_64() else ["baseline"]
+    for folder in ("..", ".", "common", "jobs", "loops"):
+        staged(Path(folder, "__init__.py"), b"")
+    for source in sorted(Path("src").glob("*/*")):
+        path, content = source.relative_to("src"), source.read_bytes()
+        if source.suffix != ".pyx":
+            staged(path, content)
+        elif source.parent.name == "jobs":
+            found.append(
+                Extension(
+                    f"{PACKAGE}.jobs.{path.stem}",
+                    [staged(path, content)],
+                    include_dirs=[numpy.get_include()],
+                    define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")],
+                )
+            )
+        else:
+            found += [
+                Extension(
+                    f"{PACKAGE}.loops.{path.stem}_{simd}",
+                    [staged(path.with_stem(f"{path.stem}_{simd}"), content)],
+                    define_macros=[("SIMD", simd)],
+                )
+                for simd in simds
+            ]
+    return found
+
+
+if __name__ == "__main__":
+    setup(
+        options={"build": {"build_base": BUILD.as_posix()}},
+        cmdclass={"build_ext": BuildKernels},
+        ext_modules=cythonize(
+            extensions(),
+            include_path=[STAGE.as_posix()],
+            shared_utility_qualified_name=f"{PACKAGE}.shared",
+            nthreads=os.cpu_count() if os.name == "posix" else 0,
+            compiler_directives={
+                "language_level": 3,
+                "boundscheck": SANITIZE,
+                "initializedcheck": SANITIZE,
+                "wraparound": False,
+                "cdivision": True,
+                "auto_pickle": False,
+                "binding": False,
+            },
+        ),
     )
-
-
-names = ["_cpu", "_kernels_baseline"] + (["_kernels_avx2"] if targets_x86_64() else [])
-setup(
-    options={"build": {"build_base": BUILD}},
-    cmdclass={"build_ext": BuildKernels},
-    ext_modules=cythonize(
-        [extension(name) for name in names],
-        build_dir=f"{BUILD}/cython",
-        compiler_directives={
-            "language_level": 3,
-            "boundscheck": SANITIZE,
-            "initializedcheck": SANITIZE,
-            "wraparound": False,
-            "cdivision": True,
-            "auto_pickle": False,
-        },
-    ),
-)

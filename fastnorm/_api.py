@@ -22,7 +22,7 @@ from ._weights import checked_weights
 
 def info() -> dict[str, Any]:
     """The version, the instruction set of the kernels in use, and the number of threads."""
-    return {"version": __version__, "simd": _simd.kernels.SIMD, "threads": get_num_threads()}
+    return {"version": __version__, "simd": _simd.active(), "threads": get_num_threads()}
 
 
 def stats(

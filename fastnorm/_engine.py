@@ -6,23 +6,30 @@ A job needs an array that is not empty, and does nothing until it is run.
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _simd
+from enum import IntEnum
+
+from . import _simd  # noqa: F401
+from ._kernels.jobs import job as _job
+from ._kernels.jobs import measure as _measure
+from ._kernels.jobs import robust, tables
+from ._kernels.jobs import transform as _transform
 from ._threads import get_num_threads
 
-if TYPE_CHECKING:
-    from ._kernels_baseline import Event as Event
-    from ._kernels_baseline import Job, Ledger, Measure, RowMap
-    from ._kernels_baseline import Method as Method
-    from ._kernels_baseline import Parameter as Parameter
-    from ._kernels_baseline import Row as Row
-else:
-    Event, Method = _simd.kernels.Event, _simd.kernels.Method
-    Parameter, Row = _simd.kernels.Parameter, _simd.kernels.Row
+Job = Ledger = Measure = Any
+Row = IntEnum(
+    "Row",
+    "COUNT WEIGHT WEIGHT_REST MEAN MEAN_REST M2 M2_REST M2_EXPONENT LOW HIGH "
+    "POSITIVE_INFINITIES NEGATIVE_INFINITIES ROUNDING_LOW ROUNDING_HIGH ROWS",
+    start=0,
+)
+Method = IntEnum("Method", "STANDARD MINMAX MAXABS ROBUST", start=0)
+Parameter = IntEnum("Parameter", "CENTER REMAINDER SCALE PARAMETERS", start=0)
+Event = IntEnum("Event", "HELD_INFINITY OVERFLOWED ROUNDED UNFIT EVENTS", start=0)
 
 Array: TypeAlias = NDArray[Any]
 Table: TypeAlias = NDArray[np.float64]
@@ -122,7 +129,7 @@ def measure_job(
     threads: int | None = None,
 ) -> "Measure":
     weights, threads = _spread_over(weights, values.data.shape, axes), threads or get_num_threads()
-    return _simd.kernels.Measure(*values, weights, _bits(axes), moments, extremes, threads)
+    return _measure.TableJob(*values, weights, _bits(axes), moments, extremes, lambda: threads)
 
 
 def measure(
@@ -155,9 +162,9 @@ def fit_job(
     shape, threads = values.data.shape, threads or get_num_threads()
     if recipe.method == Method.ROBUST:
         features = math.prod(feature_shape(shape, axes))
-        return _simd.kernels.FitRobust(*values, _bits(axes), recipe, features, threads)
+        return robust.RobustJob(*values, _bits(axes), recipe, features, lambda: threads)
     weights = _spread_over(weights, shape, axes)
-    return _simd.kernels.Fit(*values, weights, _bits(axes), recipe, out, formula, threads)
+    return _measure.FitJob(*values, weights, _bits(axes), recipe, out, formula, lambda: threads)
 
 
 def fit(
@@ -169,7 +176,7 @@ def fit(
 ) -> Fitted:
     job = fit_job(values, axes, recipe, weights, threads=threads)
     job.run()
-    return fitted_from(job.ledger)
+    return fitted_from(job.results)
 
 
 def transform_job(
@@ -181,7 +188,7 @@ def transform_job(
     threads: int | None = None,
 ) -> "Job":
     parameters, threads = _readable(parameters), threads or get_num_threads()
-    return _simd.kernels.Transform(*values, _bits(axes), out, parameters, formula, threads)
+    return _transform.TransformJob(*values, _bits(axes), out, parameters, formula, lambda: threads)
 
 
 def transform(
@@ -197,31 +204,27 @@ def transform(
         return None
     job = transform_job(values, axes, parameters, formula, out, threads)
     job.run()
-    return job.ledger.events
+    return job.results.events
 
 
 def run_side_by_side(jobs: "Sequence[Job]") -> None:
-    _simd.kernels.run_side_by_side(list(jobs), get_num_threads())
-
-
-def row_map(parameters: Table, formula: Formula) -> "RowMap":
-    return _simd.kernels.RowMap(_readable(parameters), formula)
+    _job.run_side_by_side(list(jobs), get_num_threads())
 
 
 def empty_table(features: int) -> Table:
-    return _simd.kernels.empty_table(features)
+    return tables.empty_table(features)
 
 
 def merge(a: Table, b: Table) -> Table:
-    return _simd.kernels.merge_tables(_readable(a), _readable(b))
+    return tables.merge_tables(_readable(a), _readable(b))
 
 
 def spreads(table: Table, ddof: float = 0.0, *, root: bool) -> Table:
-    return _simd.kernels.spreads(_readable(table), ddof, root)
+    return tables.spreads(_readable(table), ddof, root)
 
 
 def fit_table(table: Table, recipe: Recipe) -> Fitted:
-    return fitted_from(_simd.kernels.fit_table(_readable(table), recipe))
+    return fitted_from(tables.fit_table(_readable(table), recipe))
 
 
 def unmasked_counts(values: Values, axes: Axes) -> Any:

@@ -136,10 +136,6 @@ class Scaler(_state.Frozen):
         progress: bool = False,
     ) -> Any:
         """Scale X, or one example. `out=X` works in place."""
-        if out is None and dtype is None and columns is None and not progress:
-            rows = self._transform_rows(X)
-            if rows is not None:
-                return rows
         return self._apply(False, X, out, dtype, columns, progress)
 
     def inverse_transform(
@@ -152,25 +148,7 @@ class Scaler(_state.Frozen):
         progress: bool = False,
     ) -> Any:
         """Return scaled values to their original units."""
-        if out is None and dtype is None and columns is None and not progress:
-            rows = self._restore_rows(Z)
-            if rows is not None:
-                return rows
         return self._apply(True, Z, out, dtype, columns, progress)
-
-    @cached_property
-    def _transform_rows(self) -> Callable[[object], Array | None]:
-        return self._short_cut(False)
-
-    @cached_property
-    def _restore_rows(self) -> Callable[[object], Array | None]:
-        return self._short_cut(True)
-
-    def _short_cut(self, inverse: bool) -> Callable[[object], Array | None]:
-        axis, shape, _ = self._features
-        if axis != 0 or len(shape) != 1 or shape[0] > _MOST_ROW_FEATURES:
-            return lambda _: None
-        return _engine.row_map(self._fitted.parameters, self._output.formula(inverse)).apply
 
     def _apply(
         self, inverse: bool, X: Any, out: Any, dtype: Any, columns: Any, progress: bool

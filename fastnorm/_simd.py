@@ -1,32 +1,44 @@
-"""Chooses the build of the kernels that this CPU runs."""
+"""Chooses the build of the loops that this CPU runs."""
 
 import importlib
 import os
-from types import ModuleType
-from typing import TYPE_CHECKING
+
+from ._kernels.instruction_sets import INSTRUCTION_SETS
 
 try:
-    from ._cpu import has_avx2
+    from ._kernels.jobs import cpu, job
 except ImportError as error:
     raise ImportError(
-        f"fastnorm's compiled kernels are not built in {os.path.dirname(__file__)}. In a clone, "
-        "run `pip install -e .`; if fastnorm is installed elsewhere, start Python outside the "
-        "clone, whose fastnorm/ folder hides the installed one."
+        "fastnorm's compiled kernels are not built. In a clone, run `pip install -e .`; if "
+        "fastnorm is installed elsewhere, start Python outside the clone, whose fastnorm/ folder "
+        "hides the installed one."
     ) from error
+
+_LOOP_FILES = ("convert", "measure", "mapping")
+_active = ""
 
 
 def available() -> list[str]:
     """The instruction sets that this CPU runs and this build holds, best last."""
-    if has_avx2():
-        from importlib.util import find_spec
+    features, folder = cpu.features(), os.path.join(os.path.dirname(job.__file__), "..", "loops")
+    built = {file.partition(".")[0].rpartition("_")[2] for file in os.listdir(folder)}
+    return [
+        name
+        for name, needs in INSTRUCTION_SETS.items()
+        if name in built and needs.cpu_features <= features
+    ]
 
-        if find_spec("fastnorm._kernels_avx2"):
-            return ["baseline", "avx2"]
-    return ["baseline"]
+
+def use(name: str) -> None:
+    """Point the jobs at one build. No job may be running."""
+    global _active
+    modules = [importlib.import_module(f"fastnorm._kernels.loops.{f}_{name}") for f in _LOOP_FILES]
+    (_active,) = {module.install(job.LOOP_TABLE) for module in modules}
 
 
-def load(name: str) -> ModuleType:
-    return importlib.import_module(f"fastnorm._kernels_{name}")
+def active() -> str:
+    """The name that the compiled loops give themselves."""
+    return _active
 
 
 def _chosen() -> str:
@@ -37,9 +49,4 @@ def _chosen() -> str:
     return name
 
 
-if TYPE_CHECKING:
-    from . import _kernels_baseline
-
-    kernels = _kernels_baseline
-else:
-    kernels = load(_chosen())
+use(_chosen())

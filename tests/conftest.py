@@ -27,10 +27,11 @@ settings.load_profile("seeded")
 @pytest.fixture(params=_simd.available())
 def simd(request, monkeypatch):
     """Runs a test on each instruction set. The name comes from the compiled module itself."""
-    monkeypatch.setattr(_simd, "kernels", _simd.load(request.param))
+    before = _simd.active()
+    _simd.use(request.param)
     assert fastnorm.info()["simd"] == request.param
     yield request.param
-    assert fastnorm.info()["simd"] == request.param
+    _simd.use(before)
 
 
 @pytest.fixture(autouse=True)

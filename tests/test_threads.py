@@ -23,7 +23,7 @@ linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc, or
 def test_same_bits_on_every_instruction_set_and_thread_count(monkeypatch):
     digests = set()
     for name in _simd.available():
-        monkeypatch.setattr(_simd, "kernels", _simd.load(name))
+        _simd.use(name)
         for threads in (1, 2, 7):
             fastnorm.set_num_threads(threads)
             assert (fastnorm.info()["simd"], fastnorm.info()["threads"]) == (name, threads)

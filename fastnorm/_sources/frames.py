@@ -93,7 +93,7 @@ class FrameSource(Source):
 
         fitted = unfitted(len(self.columns))
         for position, job in self.run_jobs("quantiles", job_for):
-            store_fit(fitted, slice(position, position + 1), _engine.fitted_from(job.ledger))
+            store_fit(fitted, slice(position, position + 1), _engine.fitted_from(job.results))
         return fitted
 
     def writer(self, task: Task, out: Any, dtype: Any) -> Writer:
@@ -143,7 +143,7 @@ class FrameWriter(Writer):
 
         weights, fitted = weights_in_memory(self.task.weights), unfitted(len(self.results))
         for position, job in self.source.run_jobs("transform", job_for):
-            store_fit(fitted, slice(position, position + 1), _engine.fitted_from(job.ledger))
+            store_fit(fitted, slice(position, position + 1), _engine.fitted_from(job.results))
         self.fitted = fitted
 
     def _transform(self, parameters: Table) -> None:
@@ -160,8 +160,8 @@ class FrameWriter(Writer):
 
         task, self.events = self.task, no_events(parameters.shape[1])
         for position, job in self.source.run_jobs("transform", job_for):
-            if job.ledger.events is not None:
-                self.events[:, features_of(position)] |= job.ledger.events
+            if job.results.events is not None:
+                self.events[:, features_of(position)] |= job.results.events
 
 
 def _is_row(X: Any, fitted_names: Names | None) -> bool:

@@ -73,9 +73,9 @@ class MemoryWriter(Writer):
 
     def _collect(self, job: "Job") -> None:
         if self.fitted is None:
-            self.fitted = _engine.fitted_from(job.ledger)
+            self.fitted = _engine.fitted_from(job.results)
         else:
-            self.events = job.ledger.events
+            self.events = job.results.events
         if self.out is not None:
             _arrays.mark_written(self.out, self.source.values.mask)
 

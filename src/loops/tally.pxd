@@ -1,25 +1,15 @@
 # The hot loops of the statistics: sums of x - pivot and its square over one block.
 #
 # Every lane has its own accumulators, so the compiler may vectorize without reordering any
-# sum. The loops are blind to infinities and overflow; measure.pxi checks what they return.
-cdef struct Tallies "Tallies":
-    double pivot[PITCH]
-    double count[PITCH]
-    double weight[PITCH]
-    double sum[PITCH]
-    double squares[PITCH]
-    double low[PITCH]
-    double high[PITCH]
+# sum. The loops are blind to infinities and overflow; measure.pyx checks what they return.
+from libc.math cimport INFINITY, NAN
 
-cdef extern from *:
-    ctypedef Tallies* UnaliasedTallies "struct Tallies* __restrict"
-
-# What a loop tallies. It is a constant in each inlined copy, so the tests on it cost nothing.
-cdef enum:
-    SUMS = 1
-    GAPS = 2  # skip NaN, and count the rest
-    EXTREMES = 4
-    WEIGHTED = 8
+from ..common.accumulator cimport EXTREMES, SKIP_NAN, SUMS, WEIGHTED, Tallies, UnaliasedTallies
+from ..common.block cimport Block
+from ..common.platform cimport (
+    DEPTH, MIN_LANES, STRIP, fill, greater, lesser, lines_ahead, prefetch_end, prefetch_range, real,
+    repeat,
+)
 
 cdef struct Tally:
     double count
@@ -36,7 +26,7 @@ cdef inline Tally tally_one(
     int mode, const real* x, const double* w, Py_ssize_t at, double pivot
 ) noexcept nogil:
     cdef double value = x[at], deviation = value - pivot, count = 1, weight
-    if mode & GAPS:
+    if mode & SKIP_NAN:
         count = 1.0 if value == value else 0.0
         deviation = deviation if value == value else 0.0
     if mode & WEIGHTED:
@@ -60,7 +50,7 @@ cdef inline Tally tally_four(
 cdef inline void add_tally(int mode, Tallies* lanes, Py_ssize_t j, Tally tally) noexcept nogil:
     lanes.sum[j] += tally.sum
     lanes.squares[j] += tally.squares
-    if mode & GAPS:
+    if mode & SKIP_NAN:
         lanes.count[j] += tally.count
     if mode & WEIGHTED:
         lanes.weight[j] += tally.weight
@@ -96,7 +86,7 @@ cdef inline void clear_lanes(int mode, Tallies* lanes, Py_ssize_t n) noexcept no
     if mode & SUMS:
         fill(lanes.sum, n, 0)
         fill(lanes.squares, n, 0)
-    if mode & GAPS:
+    if mode & SKIP_NAN:
         fill(lanes.count, n, 0)
     if mode & WEIGHTED:
         fill(lanes.weight, n, 0)
@@ -195,7 +185,7 @@ cdef inline void tally_along(
     cdef Py_ssize_t feature, n = block.examples, width = 8
     # Choosing pivots has just fetched this tile's short runs, so the next tile's are due.
     cdef Py_ssize_t next_tile = block.features * stride * <Py_ssize_t>sizeof(real)
-    while width * DEPTH < 2 * n and width < LEAST_LANES:
+    while width * DEPTH < 2 * n and width < MIN_LANES:
         width *= 2
     clear_lanes(mode, found, block.features)
     for feature in range(block.features):
@@ -220,18 +210,18 @@ cdef inline void tally_block_as(
         tally_along(mode, found, lanes, x, w, block, stride)
 
 
-cdef void tally_block(
+cdef inline void tally_block(
     int mode, Tallies* found, Tallies* lanes, const real* x, const double* w,
     const Block* block, Py_ssize_t stride, Py_ssize_t fold,
 ) noexcept nogil:
     """Leave each feature's tallies in `found`, whose pivots are set. `lanes` is scratch."""
     if mode == SUMS:
         tally_block_as(SUMS, found, lanes, x, w, block, stride, fold)
-    elif mode == SUMS | GAPS:
-        tally_block_as(SUMS | GAPS, found, lanes, x, w, block, stride, fold)
+    elif mode == SUMS | SKIP_NAN:
+        tally_block_as(SUMS | SKIP_NAN, found, lanes, x, w, block, stride, fold)
     elif mode == EXTREMES:
         tally_block_as(EXTREMES, found, lanes, x, w, block, stride, fold)
     elif not mode & WEIGHTED:
-        tally_block_as(SUMS | GAPS | EXTREMES, found, lanes, x, w, block, stride, fold)
+        tally_block_as(SUMS | SKIP_NAN | EXTREMES, found, lanes, x, w, block, stride, fold)
     elif real is double:  # weighted data always comes through the buffer
-        tally_block_as(SUMS | GAPS | EXTREMES | WEIGHTED, found, lanes, x, w, block, stride, fold)
+        tally_block_as(SUMS | SKIP_NAN | EXTREMES | WEIGHTED, found, lanes, x, w, block, stride, fold)

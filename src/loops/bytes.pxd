@@ -1,15 +1,14 @@
 # Runs of uint8, such as the channels of images. Integer sums are exact, so they need no pivot
 # and no buffer, and take a fraction of the time.
+from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t
+
+from ..common.accumulator cimport Accumulator, merge_into
+from ..common.block cimport DATA, Block, Operand, address_of
+from ..common.moments cimport Moments, exact_sum, no_moments
+from ..common.platform cimport DEPTH, PREFETCH_BYTES, TILE, ceil_div, prefetch_range
 
 
-cdef inline bint has_byte_runs(Operand data, const Block* block) noexcept nogil:
-    return (
-        data.kind == c'u' and data.itemsize == 1 and not block.across
-        and block.step[<int>DATA] == 1 and block.examples >= 4 * DEPTH
-    )
-
-
-cdef Moments byte_moments(const uint8_t* x, int64_t n) noexcept nogil:
+cdef inline Moments byte_moments(const uint8_t* x, int64_t n) noexcept nogil:
     """A run of at most LONGEST_RUN values cannot overflow 32 bits."""
     cdef Py_ssize_t i, strip
     cdef int32_t total = 0, squares = 0
@@ -31,7 +30,11 @@ cdef Moments byte_moments(const uint8_t* x, int64_t n) noexcept nogil:
     return found
 
 
-cdef void measure_byte_runs(Meter* meter, Operand data, const Block* block) noexcept nogil:
+cdef inline bint measure_bytes(Accumulator* acc, const Operand* data, const Block* block) noexcept nogil:
+    """False if the block is not laid out for it."""
     cdef Py_ssize_t j
+    if block.across or block.step[<int>DATA] != 1 or block.examples < 4 * DEPTH:
+        return False
     for j in range(block.features):
-        merge_into(meter, j, byte_moments(&data.memory[data.place(block, j, 0)], block.examples))
+        merge_into(acc, j, byte_moments(address_of(data, block, j, 0), block.examples))
+    return True

@@ -1,9 +1,21 @@
 # A pool of native threads that never take the GIL. One caller has it at a time and works
 # along; a caller that finds it taken does its tasks alone.
-ctypedef void (*TaskFunction)(void* job, Py_ssize_t task, int worker) noexcept nogil
+from cpython.pythread cimport (
+    NOWAIT_LOCK, WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_release_lock,
+    PyThread_type_lock,
+)
 
-cdef enum:
-    MOST_THREADS = 256
+import os
+
+cdef extern from "<fenv.h>" nogil:
+    ctypedef struct fenv_t:
+        pass
+    int fegetenv(fenv_t* environment)
+    int fesetenv(const fenv_t* environment)
+
+cdef extern from "pythread.h":
+    unsigned long PyThread_start_new_thread(void (*main)(void*) noexcept nogil, void* argument)
+    unsigned long PYTHREAD_INVALID_THREAD_ID
 
 cdef struct Helper:
     int worker
@@ -11,10 +23,11 @@ cdef struct Helper:
     PyThread_type_lock done
 
 cdef struct Pool:
+    long process
     PyThread_type_lock owner
     PyThread_type_lock counter
     int started
-    Helper helpers[MOST_THREADS]
+    Helper helpers[MAX_THREADS]
     TaskFunction function  # NULL tells the helpers to exit
     void* job
     Py_ssize_t next_task
@@ -29,6 +42,19 @@ cdef PyThread_type_lock new_lock() except NULL:
     if lock == NULL:
         raise MemoryError("cannot allocate a lock for the thread pool")
     return lock
+
+
+cdef int adopt_pool() except -1:
+    """Start afresh in a new process. A fork made in C runs no hooks, so only its id tells."""
+    cdef long process = os.getpid()
+    cdef int i
+    if process != pool.process:
+        # The old locks are abandoned: threads that this process lacks may have been inside them.
+        pool.owner, pool.counter = new_lock(), new_lock()
+        for i in range(MAX_THREADS):
+            pool.helpers[i].done = NULL
+        pool.started, pool.process = 0, process
+    return 0
 
 
 cdef void take_tasks(int worker) noexcept nogil:
@@ -61,6 +87,7 @@ cdef int claim_helpers(int wanted) except -1:
     cdef int worker
     if wanted < 1:
         return 0
+    adopt_pool()
     for worker in range(wanted):
         helper = &pool.helpers[worker]
         if helper.done == NULL:
@@ -109,7 +136,9 @@ cdef void run_tasks(
 
 
 def _stop_before_fork():
+    """Not needed for safety: it spares the user Python's warning about forking with threads."""
     cdef int i
+    adopt_pool()
     with nogil:
         PyThread_acquire_lock(pool.owner, WAIT_LOCK)
         pool.function = NULL
@@ -123,17 +152,5 @@ def _resume_in_parent():
     PyThread_release_lock(pool.owner)
 
 
-def _start_afresh():
-    # A forked child abandons the old locks: threads it lacks may have been inside them.
-    cdef int i
-    pool.owner = new_lock()
-    pool.counter = new_lock()
-    for i in range(MOST_THREADS):
-        pool.helpers[i].done = NULL
-
-
-_start_afresh()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_stop_before_fork, after_in_parent=_resume_in_parent, after_in_child=_start_afresh
-    )
+    os.register_at_fork(before=_stop_before_fork, after_in_parent=_resume_in_parent)

@@ -1,4 +1,11 @@
 # Exact quantiles by selection.
+from libc.math cimport INFINITY, NAN, fabs, floor
+from libc.stdint cimport int64_t, uint64_t
+
+from ..common.moments cimport Pair, exact_sum
+from ..common.parameters cimport FitSpec, Fitted, settle
+from ..common.platform cimport EXACT_INTEGERS, greater, is_finite, lesser, real
+
 cdef enum:
     SORTED_BELOW = 8
     RANKS = 6  # the two neighbours of the median and of both ends of the quantile range
@@ -22,7 +29,7 @@ cdef inline Py_ssize_t partition(
     return under
 
 
-cdef void insertion_sort(double* values, Py_ssize_t n) noexcept nogil:
+cdef inline void insertion_sort(double* values, Py_ssize_t n) noexcept nogil:
     cdef Py_ssize_t i, j
     cdef double value
     for i in range(1, n):
@@ -45,7 +52,7 @@ cdef inline double random_median(
     return greater(lesser(picked[0], picked[1]), lesser(greater(picked[0], picked[1]), picked[2]))
 
 
-cdef void place_ranks(
+cdef inline void place_ranks(
     double* values, Py_ssize_t start, Py_ssize_t stop,
     const Py_ssize_t* ranks, int wanted, uint64_t* state,
 ) noexcept nogil:
@@ -73,13 +80,13 @@ cdef void place_ranks(
         insertion_sort(values + start, stop - start)
 
 
-cdef Fitted fit_robust(
-    const Recipe* recipe, double* values, Py_ssize_t n, double infinities, double rounding
+cdef inline Fitted fit_robust(
+    const FitSpec* spec, double* values, Py_ssize_t n, double infinities, double rounding
 ) noexcept nogil:
     """Fit one feature to its usable values, which are reordered."""
     if n == 0:
         return settle(Pair(0, 0), NAN, 0, infinities, rounding)
-    cdef double[3] percents = [recipe.low_percent, 50, recipe.high_percent]
+    cdef double[3] percents = [spec.low_percent, 50, spec.high_percent]
     cdef double fractions[3]
     cdef Py_ssize_t neighbours[RANKS]
     cdef Py_ssize_t ranks[RANKS]

@@ -1,4 +1,10 @@
 # The slow way to one feature's moments in one block, right for any values and weights.
+from libc.math cimport fabs, ldexp
+
+from ..common.moments cimport (
+    Moments, Pair, exact_sum, exponent_of, no_moments, plus, scaled, set_m2,
+)
+from ..common.platform cimport greater, is_finite, lesser, real
 
 
 cdef inline int unit_exponent(double largest) noexcept nogil:
@@ -6,7 +12,7 @@ cdef inline int unit_exponent(double largest) noexcept nogil:
     return max(-1000, min(1000, exponent_of(largest)))
 
 
-cdef Moments careful_moments(
+cdef inline Moments careful_moments(
     const real* x, const double* w, Py_ssize_t n, Py_ssize_t step
 ) noexcept nogil:
     cdef Moments found = no_moments()
@@ -47,10 +53,10 @@ cdef Moments careful_moments(
             if is_finite(value) and weight > 0:
                 deviation = value * value_unit - pivot
                 rounded = exact_sum(first.value, weight * deviation)
-                first = Pair(rounded.value, first.rest + rounded.rest)
+                first = Pair(rounded.value, first.remainder + rounded.remainder)
                 rounded = exact_sum(second.value, weight * deviation * deviation)
-                second = Pair(rounded.value, second.rest + rounded.rest)
-        deviation = (first.value + first.rest) / total
+                second = Pair(rounded.value, second.remainder + rounded.remainder)
+        deviation = (first.value + first.remainder) / total
         mean = exact_sum(pivot, deviation)
     found.mean = scaled(mean, of_values)
     set_m2(&found, plus(second, -deviation * total * deviation), 2 * of_values + of_weights)

@@ -1,4 +1,15 @@
 # Whatever the loops cannot read or write where it lies passes through a buffer of floats.
+from libc.math cimport NAN, fabs
+from libc.stdint cimport int16_t, int32_t, int64_t, int8_t, uint16_t, uint32_t, uint64_t, uint8_t
+from libc.string cimport memcpy
+
+from ..common.block cimport MASK, OUT, Block, BlockView, Operand, address_of, bytes_ahead
+from ..common.formula cimport HALF_OVERFLOW
+from ..common.loops cimport Loops, loops_in
+from ..common.platform cimport (
+    SIMD_NAME, ceil_div, greater, lesser, prefetch_end, prefetch_range, real,
+)
+
 cdef struct Half:
     uint16_t bits
 
@@ -24,17 +35,8 @@ ctypedef fused written:
     float
     double
 
-# A block as the loops see it: lines of adjacent float32 or float64 values.
-cdef struct Panel:
-    void* values
-    bint single  # float32
-    Py_ssize_t stride  # from line to line, in values
-
 cdef enum:
     GATHER_STRIP = 256  # values between two rounds of prefetches
-
-cdef double HALF_OVERFLOW = 65520.0  # the least magnitude that rounds to infinity
-cdef double SINGLE_OVERFLOW = 3.4028235677973366e38
 
 
 cdef inline float from_half(uint16_t half) noexcept nogil:
@@ -97,7 +99,7 @@ cdef inline void write_item(
 
 
 cdef void gather_as(
-    stored* tag, Operand source, const Block* block, real* buffer
+    stored* tag, const Operand* source, const Block* block, real* buffer
 ) noexcept nogil:
     cdef Py_ssize_t line, strip, start, stop, j, lines = block.lines, length = block.length
     cdef Py_ssize_t step = block.step[<int>source.role], size = sizeof(stored)
@@ -108,7 +110,7 @@ cdef void gather_as(
     if block.line_stride[<int>source.role] == length * step:
         lines, length = 1, lines * length
     for line in range(lines):
-        first = &source.memory[source.place(block, line, 0)]
+        first = address_of(source, block, line, 0)
         if source.swapped:
             for j in range(length):
                 read_item(tag, first + j * step, True, buffer + j)
@@ -126,7 +128,7 @@ cdef void gather_as(
         buffer += length
 
 
-cdef void gather(Operand source, const Block* block, real* buffer) noexcept nogil:
+cdef void gather_to(const Operand* source, const Block* block, real* buffer) noexcept nogil:
     """A float32 buffer is only for types that it holds exactly."""
     cdef Py_ssize_t size = source.itemsize
     cdef bint is_float = source.kind == c'f', is_signed = source.kind == c'i'
@@ -157,18 +159,18 @@ cdef void gather(Operand source, const Block* block, real* buffer) noexcept nogi
 
 
 cdef void scatter_as(
-    written* tag, Operand target, const Block* block, const double* buffer
+    written* tag, const Operand* target, const Block* block, const double* buffer
 ) noexcept nogil:
     cdef Py_ssize_t line, j, length = block.length, step = block.step[<int>OUT]
     cdef bint swapped = target.swapped
     cdef uint8_t* first
     for line in range(block.lines):
-        first = &target.memory[target.place(block, line, 0)]
+        first = address_of(target, block, line, 0)
         for j in range(length):
             write_item(tag, first + j * step, buffer[line * length + j], swapped)
 
 
-cdef void scatter(Operand target, const Block* block, const double* buffer) noexcept nogil:
+cdef void scatter(const Operand* target, const Block* block, const double* buffer) noexcept nogil:
     if target.itemsize == 8:
         scatter_as(<double*>NULL, target, block, buffer)
     elif target.itemsize == 4:
@@ -178,47 +180,22 @@ cdef void scatter(Operand target, const Block* block, const double* buffer) noex
 
 
 cdef void replace_masked(
-    Operand mask, const Block* block, double* buffer, const double* others
+    const Operand* mask, const Block* block, double* buffer, const double* others
 ) noexcept nogil:
     """Put `others`, or else NaN, wherever the mask is set."""
     cdef Py_ssize_t line, j, i, step = block.step[<int>MASK]
     cdef const uint8_t* hidden
     for line in range(block.lines):
-        hidden = &mask.memory[mask.place(block, line, 0)]
+        hidden = address_of(mask, block, line, 0)
         for j in range(block.length):
             i = line * block.length + j
             if hidden[j * step]:
                 buffer[i] = NAN if others == NULL else others[i]
 
 
-cdef inline Panel panel_of(
-    Operand array, const Block* block, bint direct, double* buffer
-) noexcept nogil:
-    if not direct:
-        return Panel(buffer, False, block.length)
-    return Panel(
-        array.start(block),
-        array.itemsize == 4,
-        block.line_stride[<int>array.role] // array.itemsize if block.lines > 1 else block.length,
-    )
-
-
-cdef inline Panel load(
-    Operand data, Operand mask, const Block* block, bint direct, bint single, double* buffer
-) noexcept nogil:
-    if direct:
-        return panel_of(data, block, True, NULL)
-    if single:
-        gather(data, block, <float*>buffer)
-    else:
-        gather(data, block, buffer)
-        if mask is not None:
-            replace_masked(mask, block, buffer, NULL)
-    return Panel(buffer, single, block.length)
-
-
 cdef void widen_rounding_range(
-    Operand data, Operand mask, const Block* block, Py_ssize_t feature, double* low, double* high
+    const Operand* data, const Operand* mask, const Block* block, Py_ssize_t feature,
+    double* low, double* high
 ) noexcept nogil:
     """Extend [low, high] by what float64 drops from each of a feature's 64-bit integers."""
     cdef Py_ssize_t example, line, position
@@ -227,9 +204,9 @@ cdef void widen_rounding_range(
     for example in range(block.examples):
         line = example if block.across else feature
         position = feature if block.across else example
-        if mask is not None and mask.memory[mask.place(block, line, position)]:
+        if mask != NULL and address_of(mask, block, line, position)[0]:
             continue
-        copy_item(&bits, &data.memory[data.place(block, line, position)], 8, data.swapped)
+        copy_item(&bits, address_of(data, block, line, position), 8, data.swapped)
         lower = <double><uint32_t>bits
         upper = <double><uint32_t>(bits >> 32)
         if data.kind == c'i' and bits >> 63:
@@ -238,3 +215,17 @@ cdef void widen_rounding_range(
         dropped = (upper - (upper + lower)) + lower
         low[0] = lesser(dropped, low[0])
         high[0] = greater(dropped, high[0])
+
+
+cdef void gather(const Operand* source, const Block* block, BlockView buffer) noexcept nogil:
+    if buffer.is_float32:
+        gather_to(source, block, <float*>buffer.values)
+    else:
+        gather_to(source, block, <double*>buffer.values)
+
+
+def install(table):
+    cdef Loops* loops = loops_in(table)
+    loops.gather, loops.scatter = gather, scatter
+    loops.replace_masked, loops.widen_rounding_range = replace_masked, widen_rounding_range
+    return SIMD_NAME.decode()

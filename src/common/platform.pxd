@@ -1,46 +1,24 @@
-# Everything the kernels take from C, Python and the compiler.
-cimport cython
-cimport numpy as cnp
-from cpython.pythread cimport (
-    NOWAIT_LOCK, WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock,
-    PyThread_release_lock, PyThread_type_lock,
-)
-from libc.float cimport DBL_MAX, FLT_MAX
-from libc.math cimport INFINITY, NAN, fabs, floor, frexp, ldexp, sqrt
-from libc.stdint cimport (
-    int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t,
-)
-from libc.string cimport memcpy, memset
-
-import os
-
-cnp.import_array()
-
-cdef extern from "<fenv.h>" nogil:
-    ctypedef struct fenv_t:
-        pass
-    int FE_UNDERFLOW
-    int feclearexcept(int flags)
-    int fetestexcept(int flags)
-    int fegetenv(fenv_t* environment)
-    int fesetenv(const fenv_t* environment)
-
-cdef extern from "pythread.h":
-    unsigned long PyThread_start_new_thread(void (*main)(void*) noexcept nogil, void* argument)
-    unsigned long PYTHREAD_INVALID_THREAD_ID
+# What the kernels take from the compiler, and the sizes that they all agree on.
+from libc.float cimport DBL_MAX
+from libc.math cimport fabs
+from libc.stdint cimport uintptr_t
+from libc.string cimport memcpy
 
 cdef extern from * nogil:
     """
-    #if defined(__AVX2__)
-    #define SIMD_NAME "avx2"
-    #else
-    #define SIMD_NAME "baseline"
+    #define TEXT_OF(name) #name
+    #define NAME_OF(name) TEXT_OF(name)
+    #define SIMD_NAME NAME_OF(SIMD)
+
+    /* A fused multiply-add rounds differently, and only some CPUs have it. */
+    #if defined(_MSC_VER)
+    #pragma fp_contract(off)
     #endif
 
     /* A loop vectorizes only once its helpers are inlined, so `inline` must be an order. */
     #if defined(__GNUC__)
     #define prefetch(address) __builtin_prefetch((const void*)(address), 0, 2)
-    #if !defined(__SANITIZE_ADDRESS__)
+    #if defined(SIMD) && !defined(__SANITIZE_ADDRESS__)
     #undef CYTHON_INLINE
     #define CYTHON_INLINE inline __attribute__((always_inline))
     #endif
@@ -51,15 +29,13 @@ cdef extern from * nogil:
     #define prefetch(address) ((void)(address))
     #endif
     """
-    const char* SIMD_NAME
+    const char* SIMD_NAME  # setup.py defines SIMD, for the loops alone
     # Into the second cache: in the first, lines that come early evict the ones in use.
     # Takes an integer, because the address may lie past the end of the array.
     void prefetch(uintptr_t address)
     # The only way to its values within a function, which spares the loop overlap checks.
     ctypedef const double* Unaliased "const double* __restrict"
     ctypedef double* UnaliasedOut "double* __restrict"
-
-SIMD = SIMD_NAME.decode()
 
 ctypedef fused real:
     float
@@ -71,6 +47,17 @@ cdef enum:
     TILE = 1024  # most features worked on at once, and most lanes of a loop
     PITCH = TILE + 8  # padded, so that scratch rows do not share cache sets
     BUFFER = 16384  # values in a conversion buffer
+    STRIP = 16  # lanes between two prefetches
+    DEPTH = 64  # values that one lane sums in a block; more would let rounding errors build up
+    MIN_LANES = 128
+
+# A variable in a .pxd file is never initialized, so the float constants are spelled for C.
+cdef extern from *:
+    # Between these, plain float64 sums of squares neither overflow nor lose bits to underflow.
+    const double TINY "1e-270"
+    const double HUGE "1e290"
+    const double EXACT_INTEGERS "4503599627370496.0"  # 2**52: short of where rounding begins
+    const double VISIBLE_ROUNDING "1e-6"  # in units of the scale
 
 
 cdef inline bint is_finite(double value) noexcept nogil:
@@ -125,3 +112,9 @@ cdef inline void repeat(double* values, Py_ssize_t n, Py_ssize_t times) noexcept
         more = min(done, n * times - done)
         memcpy(values + done, values, more * sizeof(double))
         done += more
+
+
+cdef inline Py_ssize_t share_start(
+    Py_ssize_t items, Py_ssize_t shares, Py_ssize_t share
+) noexcept nogil:
+    return items // shares * share + min(share, items % shares)

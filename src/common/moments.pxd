@@ -1,15 +1,20 @@
 # One feature's statistics, in a form that merges without losing accuracy or range.
 #
-# A table has one column per feature and these rows. A value and its *_REST add up to twice
-# float64's precision. The sum of squared deviations is (M2 + M2_REST) * 2**M2_EXPONENT.
-cpdef enum Row:
+# A table has one column per feature and these rows. A value and its *_REMAINDER add up to twice
+# float64's precision. The sum of squared deviations is (M2 + M2_REMAINDER) * 2**M2_EXPONENT.
+from libc.math cimport INFINITY, NAN, frexp, ldexp, sqrt
+from libc.string cimport memcpy
+
+from .platform cimport HUGE, TINY, greater, is_finite, lesser
+
+cdef enum Moment:
     COUNT
     WEIGHT
-    WEIGHT_REST
+    WEIGHT_REMAINDER
     MEAN
-    MEAN_REST
+    MEAN_REMAINDER
     M2
-    M2_REST
+    M2_REMAINDER
     M2_EXPONENT
     LOW
     HIGH
@@ -17,13 +22,13 @@ cpdef enum Row:
     NEGATIVE_INFINITIES
     ROUNDING_LOW  # the range of what float64 dropped from 64-bit integers
     ROUNDING_HIGH
-    ROWS
+    MOMENTS
 
 cdef struct Pair:
     double value
-    double rest
+    double remainder
 
-# A table's column: the fields follow the order of Row.
+# A table's column: the fields follow the order of Moment.
 cdef struct Moments:
     double count
     Pair weight
@@ -37,10 +42,6 @@ cdef struct Moments:
     double rounding_low
     double rounding_high
 
-# Between these, plain float64 sums of squares neither overflow nor lose bits to underflow.
-cdef double TINY = 1e-270
-cdef double HUGE = 1e290
-
 
 cdef inline Pair exact_sum(double a, double b) noexcept nogil:
     """Knuth's two-sum."""
@@ -51,15 +52,15 @@ cdef inline Pair exact_sum(double a, double b) noexcept nogil:
 
 cdef inline Pair plus(Pair a, double b) noexcept nogil:
     cdef Pair total = exact_sum(a.value, b)
-    return exact_sum(total.value, total.rest + a.rest)
+    return exact_sum(total.value, total.remainder + a.remainder)
 
 
 cdef inline Pair plus_pair(Pair a, Pair b) noexcept nogil:
-    return plus(Pair(a.value, a.rest + b.rest), b.value)
+    return plus(Pair(a.value, a.remainder + b.remainder), b.value)
 
 
 cdef inline Pair scaled(Pair a, int exponent) noexcept nogil:
-    return Pair(ldexp(a.value, exponent), ldexp(a.rest, exponent))
+    return Pair(ldexp(a.value, exponent), ldexp(a.remainder, exponent))
 
 
 cdef inline double initial(int row) noexcept nogil:
@@ -69,10 +70,10 @@ cdef inline double initial(int row) noexcept nogil:
 
 
 cdef inline Moments read_moments(const double* column, Py_ssize_t pitch) noexcept nogil:
-    cdef double values[<int>ROWS]
+    cdef double values[<int>MOMENTS]
     cdef Moments moments
     cdef int row
-    for row in range(<int>ROWS):
+    for row in range(<int>MOMENTS):
         values[row] = column[row * pitch] if column != NULL else initial(row)
     memcpy(&moments, values, sizeof(Moments))
     return moments
@@ -83,10 +84,10 @@ cdef inline Moments no_moments() noexcept nogil:
 
 
 cdef inline void write_moments(Moments moments, double* column, Py_ssize_t pitch) noexcept nogil:
-    cdef double values[<int>ROWS]
+    cdef double values[<int>MOMENTS]
     cdef int row
     memcpy(values, &moments, sizeof(Moments))
-    for row in range(<int>ROWS):
+    for row in range(<int>MOMENTS):
         column[row * pitch] = values[row]
 
 
@@ -96,7 +97,7 @@ cdef inline int exponent_of(double value) noexcept nogil:
     return exponent if value != 0 else -100000
 
 
-cdef void set_m2(Moments* moments, Pair m2, int exponent) noexcept nogil:
+cdef inline void set_m2(Moments* moments, Pair m2, int exponent) noexcept nogil:
     """Store m2 * 2**exponent, with an exponent of 0 whenever plain float64 is safe."""
     cdef int size = exponent_of(m2.value) + exponent
     cdef int kept = 0 if m2.value == 0 or -850 < size < 950 else size
@@ -104,7 +105,7 @@ cdef void set_m2(Moments* moments, Pair m2, int exponent) noexcept nogil:
     moments.exponent = kept
 
 
-cdef void add_m2_rescaled(
+cdef inline void add_m2_rescaled(
     Moments* a, const Moments* b, double gap, int gap_exponent, double weight
 ) noexcept nogil:
     """Add b's m2 and (gap * 2**gap_exponent)**2 * weight to a's, whatever their sizes."""
@@ -122,7 +123,7 @@ cdef void add_m2_rescaled(
     set_m2(a, plus(within, ldexp(between, of_between - top)), top)
 
 
-cdef Moments merged(Moments a, Moments b) noexcept nogil:
+cdef inline Moments merged(Moments a, Moments b) noexcept nogil:
     """The pairwise update of Chan, Golub and LeVeque."""
     if b.weight.value > a.weight.value:
         a, b = b, a  # move the heavier mean: the shorter step has the smaller error
@@ -138,7 +139,7 @@ cdef Moments merged(Moments a, Moments b) noexcept nogil:
 
     cdef Pair weight = plus_pair(a.weight, b.weight)
     cdef double gap_weight = b.weight.value * (a.weight.value / weight.value)
-    cdef double gap = (b.mean.value - a.mean.value) + (b.mean.rest - a.mean.rest)
+    cdef double gap = (b.mean.value - a.mean.value) + (b.mean.remainder - a.mean.remainder)
     cdef bint halved = not is_finite(gap)
     if halved:
         gap = 0.5 * b.mean.value - 0.5 * a.mean.value
@@ -154,7 +155,7 @@ cdef Moments merged(Moments a, Moments b) noexcept nogil:
     return a
 
 
-cdef double spread(
+cdef inline double spread(
     double m2, double exponent, double weight, double ddof, bint root
 ) noexcept nogil:
     """The variance, or its root; NaN with too few values."""

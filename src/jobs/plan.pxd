@@ -1,17 +1,20 @@
 # Cuts an array into tiles of features, and each tile into blocks of examples. The cuts depend
 # on shape, strides and type alone, so neither threads nor instruction set can change a result.
+from libc.stdint cimport uint64_t
+
+from ..common.block cimport DATA, FEATURE, ROLES, Block, Operand
+from ..common.platform cimport BUFFER, DEPTH, MIN_LANES, STRIP, TILE, ceil_div, magnitude
+from .arrays cimport PyArray_DIMS, PyArray_NDIM, ndarray, npy_intp
+
 cdef enum:
-    MOST_AXES = 64
+    MAX_AXES = 32  # of either kind, and longer than one
     SHORT = 16  # an axis shorter than this cannot feed a vector loop
-    STRIP = 16  # lanes between two prefetches
-    DEPTH = 64  # values that one lane sums in a block; more would let rounding errors build up
-    LEAST_LANES = 128
-    LONGEST_RUN = LEAST_LANES * DEPTH
+    LONGEST_RUN = MIN_LANES * DEPTH
     NARROW_TILE = 512
     CACHED_TILE_BYTES = 2 * 1024 * 1024  # for each thread; more loses when the cache is shared
     ENOUGH_TILES = 16  # with this many, threads share out tiles and need not split examples
-    MOST_STRIPES = 64
-    LEAST_TASK = 65536  # values
+    MAX_STRIPES = 64
+    MIN_TASK = 65536  # values
 
 cdef struct Axis:
     Py_ssize_t size
@@ -25,7 +28,7 @@ cdef struct Grid:
     Py_ssize_t size
     Py_ssize_t span
     Py_ssize_t pieces
-    Axis axes[MOST_AXES]
+    Axis axes[MAX_AXES]
 
 cdef struct Piece:
     Py_ssize_t size
@@ -33,17 +36,17 @@ cdef struct Piece:
     const Py_ssize_t* stride
 
 # One walk over the examples of a tile.
-cdef struct Walk:
+cdef struct Traversal:
     Grid examples
     bint across
     bint direct_in  # the loops read the array itself, not a buffer
     bint direct_out
-    bint single  # the loops read float32, which halves the traffic through a buffer
+    bint is_float32  # the loops read float32, which halves the traffic through a buffer
     Py_ssize_t fold  # this many short examples make one line, so that it fills the lanes
     Py_ssize_t stripes  # the tasks that share one tile
 
 
-cdef void insert_axis(Grid* grid, const Axis* axis) noexcept nogil:
+cdef inline void insert_axis(Grid* grid, const Axis* axis) noexcept nogil:
     cdef int i = grid.ndim
     while i and magnitude(grid.axes[i - 1].stride[<int>DATA]) < magnitude(axis.stride[<int>DATA]):
         grid.axes[i] = grid.axes[i - 1]
@@ -53,7 +56,7 @@ cdef void insert_axis(Grid* grid, const Axis* axis) noexcept nogil:
     grid.size *= axis.size
 
 
-cdef bint continues(const Axis* outer, const Axis* inner) noexcept nogil:
+cdef inline bint continues(const Axis* outer, const Axis* inner) noexcept nogil:
     cdef int role
     for role in range(<int>ROLES):
         if outer.stride[role] != inner.stride[role] * inner.size:
@@ -61,7 +64,7 @@ cdef bint continues(const Axis* outer, const Axis* inner) noexcept nogil:
     return True
 
 
-cdef void join_axes(Grid* grid) noexcept nogil:
+cdef inline void join_axes(Grid* grid) noexcept nogil:
     cdef int i, last = 0
     for i in range(1, grid.ndim):
         if continues(&grid.axes[last], &grid.axes[i]):
@@ -76,9 +79,10 @@ cdef void join_axes(Grid* grid) noexcept nogil:
             grid.cut = i
 
 
-cdef void build_grid(Grid* grid, uint64_t example_axes, bint of_examples, tuple operands):
-    cdef cnp.ndarray data = (<Operand>operands[0]).array
-    cdef Operand each
+cdef inline int build_grid(
+    Grid* grid, ndarray data, uint64_t example_axes, bint of_examples, const npy_intp** strides
+) except -1:
+    """`strides` has those of each role's array, or NULL."""
     cdef Axis axis
     cdef Py_ssize_t feature_stride = 1
     cdef int i, role
@@ -87,31 +91,34 @@ cdef void build_grid(Grid* grid, uint64_t example_axes, bint of_examples, tuple 
     for role in range(<int>ROLES):
         axis.stride[role] = 0
     grid.axes[0] = axis  # stands in when every axis has length one
-    for i in range(data.ndim - 1, -1, -1):
-        axis.size = data.shape[i]
+    for i in range(PyArray_NDIM(data) - 1, -1, -1):
+        axis.size = PyArray_DIMS(data)[i]
         if axis.size == 1 or <bint>((example_axes >> i) & 1) != of_examples:
             continue
-        for each in operands:
-            if each is not None:
-                axis.stride[<int>each.role] = each.array.strides[i]
+        if grid.ndim == MAX_AXES:
+            raise ValueError("the data has more than 32 example axes or feature axes")
+        for role in range(<int>FEATURE):
+            if strides[role] != NULL:
+                axis.stride[role] = strides[role][i]
         if not of_examples:
             axis.stride[<int>FEATURE] = feature_stride
             feature_stride *= axis.size
         insert_axis(grid, &axis)
     join_axes(grid)
+    return 0
 
 
 cdef inline const Axis* cut_axis(const Grid* grid) noexcept nogil:
     return &grid.axes[grid.cut]
 
 
-cdef void set_span(Grid* grid, Py_ssize_t span) noexcept nogil:
+cdef inline void set_span(Grid* grid, Py_ssize_t span) noexcept nogil:
     cdef Py_ssize_t size = cut_axis(grid).size
     grid.span = max(1, min(span, size))
     grid.pieces = grid.size // size * ceil_div(size, grid.span)
 
 
-cdef bint runs_across(const Grid* features, const Grid* examples) noexcept nogil:
+cdef inline bint runs_across(const Grid* features, const Grid* examples) noexcept nogil:
     cdef const Axis* feature = cut_axis(features)
     cdef const Axis* example = cut_axis(examples)
     return feature.size > 1 and (
@@ -120,7 +127,7 @@ cdef bint runs_across(const Grid* features, const Grid* examples) noexcept nogil
     )
 
 
-cdef bint narrow_tile_stays_cached(const Grid* features, const Grid* examples) noexcept nogil:
+cdef inline bint narrow_tile_stays_cached(const Grid* features, const Grid* examples) noexcept nogil:
     cdef Py_ssize_t size = examples.size * NARROW_TILE * magnitude(
         cut_axis(features).stride[<int>DATA]
     )
@@ -129,7 +136,7 @@ cdef bint narrow_tile_stays_cached(const Grid* features, const Grid* examples) n
     return size <= CACHED_TILE_BYTES
 
 
-cdef Py_ssize_t tile_width(const Grid* features, const Grid* examples, bint reused) noexcept nogil:
+cdef inline Py_ssize_t tile_width(const Grid* features, const Grid* examples, bint reused) noexcept nogil:
     """A tile is `reused` if it may be fitted and then transformed."""
     cdef Py_ssize_t size = cut_axis(features).size, widest = TILE
     if not runs_across(features, examples):
@@ -139,7 +146,7 @@ cdef Py_ssize_t tile_width(const Grid* features, const Grid* examples, bint reus
     return ceil_div(ceil_div(size, ceil_div(size, widest)), STRIP) * STRIP
 
 
-cdef bint is_packed(Operand array, const Grid* features, const Walk* walk) noexcept nogil:
+cdef inline bint is_packed(const Operand* array, const Grid* features, const Traversal* walk) noexcept nogil:
     """Whether each example of a tile begins where the one before ends."""
     cdef const Axis* example = cut_axis(&walk.examples)
     cdef Py_ssize_t width = cut_axis(features).size
@@ -148,15 +155,15 @@ cdef bint is_packed(Operand array, const Grid* features, const Walk* walk) noexc
     )
 
 
-cdef bint is_direct(Operand array, const Grid* features, const Walk* walk) noexcept nogil:
+cdef inline bint is_direct(const Operand* array, const Grid* features, const Traversal* walk) noexcept nogil:
     cdef const Axis* line = cut_axis(features if walk.across else &walk.examples)
     if not array.native or line.stride[<int>array.role] != array.itemsize:
         return False
     return not walk.across or features.span >= SHORT or is_packed(array, features, walk)
 
 
-cdef Py_ssize_t best_fold(Py_ssize_t width, Py_ssize_t examples) noexcept nogil:
-    cdef Py_ssize_t least = ceil_div(LEAST_LANES, width), fold
+cdef inline Py_ssize_t best_fold(Py_ssize_t width, Py_ssize_t examples) noexcept nogil:
+    cdef Py_ssize_t least = ceil_div(MIN_LANES, width), fold
     cdef Py_ssize_t most = max(1, min(TILE // width, examples // 16))
     for fold in range(least, most + 1):
         if fold * width % STRIP == 0:
@@ -164,8 +171,8 @@ cdef Py_ssize_t best_fold(Py_ssize_t width, Py_ssize_t examples) noexcept nogil:
     return min(2 * least, most)
 
 
-cdef Py_ssize_t count_stripes(const Grid* features, const Walk* walk, bint writing) noexcept nogil:
-    cdef Py_ssize_t wanted = MOST_STRIPES, least_examples = DEPTH
+cdef inline Py_ssize_t count_stripes(const Grid* features, const Traversal* walk, bint writing) noexcept nogil:
+    cdef Py_ssize_t wanted = MAX_STRIPES, least_examples = DEPTH
     # Writing across features goes stripe by stripe, so as to finish each fresh page soon.
     if not (writing and walk.across):
         if features.pieces >= ENOUGH_TILES:
@@ -173,19 +180,20 @@ cdef Py_ssize_t count_stripes(const Grid* features, const Walk* walk, bint writi
         # Every stripe costs a table of moments, so wide tiles get fewer.
         wanted = ceil_div(min(wanted, BUFFER // features.span), features.pieces)
         least_examples *= 4
-    least_examples = max(least_examples, LEAST_TASK // features.span)
+    least_examples = max(least_examples, MIN_TASK // features.span)
     return max(1, min(wanted, walk.examples.size // least_examples, walk.examples.pieces))
 
 
-cdef void plan_walk(
-    Walk* walk, const Grid* features, Operand data, Operand out, bint buffered
+cdef inline void plan_traversal(
+    Traversal* walk, const Grid* features, const Operand* data, const Operand* out,
+    bint buffered
 ) noexcept nogil:
     """Complete a walk whose `examples` grid is built. `buffered` forces float64 buffers."""
     cdef Py_ssize_t width = features.span, span = LONGEST_RUN
     walk.across = runs_across(features, &walk.examples)
     walk.direct_in = not buffered and is_direct(data, features, walk)
-    walk.direct_out = out is None or (not buffered and is_direct(out, features, walk))
-    walk.single = not buffered and data.itemsize <= (4 if data.kind == c'f' else 2)
+    walk.direct_out = out == NULL or (not buffered and is_direct(out, features, walk))
+    walk.is_float32 = not buffered and data.itemsize <= (4 if data.kind == c'f' else 2)
     walk.fold = 1
     if walk.across:
         if not walk.direct_in or is_packed(data, features, walk):
@@ -196,10 +204,10 @@ cdef void plan_walk(
     else:
         span = min(span, BUFFER // width)
     set_span(&walk.examples, span)
-    walk.stripes = count_stripes(features, walk, out is not None)
+    walk.stripes = count_stripes(features, walk, out != NULL)
 
 
-cdef Piece piece_of(const Grid* grid, Py_ssize_t index) noexcept nogil:
+cdef inline Piece piece_of(const Grid* grid, Py_ssize_t index) noexcept nogil:
     cdef Piece piece
     cdef Py_ssize_t span, steps, position
     cdef int i, role
@@ -221,7 +229,7 @@ cdef Piece piece_of(const Grid* grid, Py_ssize_t index) noexcept nogil:
     return piece
 
 
-cdef Block block_of(const Walk* walk, const Piece* tile, Py_ssize_t index) noexcept nogil:
+cdef inline Block block_of(const Traversal* walk, const Piece* tile, Py_ssize_t index) noexcept nogil:
     cdef Piece examples = piece_of(&walk.examples, index)
     cdef const Piece* outer = tile
     cdef const Piece* inner = &examples
@@ -241,9 +249,3 @@ cdef Block block_of(const Walk* walk, const Piece* tile, Py_ssize_t index) noexc
 
 cdef inline Py_ssize_t feature_at(const Piece* tile, Py_ssize_t j) noexcept nogil:
     return tile.offset[<int>FEATURE] + j * tile.stride[<int>FEATURE]
-
-
-cdef inline Py_ssize_t share_start(
-    Py_ssize_t items, Py_ssize_t shares, Py_ssize_t share
-) noexcept nogil:
-    return items // shares * share + min(share, items % shares)

@@ -1,0 +1,15 @@
+"""The builds of the loops, best last. setup.py reads this file too."""
+
+from typing import NamedTuple
+
+
+class InstructionSet(NamedTuple):
+    cpu_features: frozenset[str] = frozenset()  # as src/jobs/cpu.pyx names them
+    gnu_flags: tuple[str, ...] = ()
+    msvc_flags: tuple[str, ...] = ()
+
+
+INSTRUCTION_SETS = {
+    "baseline": InstructionSet(),
+    "avx2": InstructionSet(frozenset({"avx2", "f16c"}), ("-mavx2", "-mf16c"), ("/arch:AVX2",)),
+}

@@ -1,0 +1,1 @@
+"""Planning, threads and whole passes over the data; compiled once."""

@@ -1,1 +1,0 @@
-from ._kernels_baseline import *  # noqa: F403

@@ -1,2 +1,0 @@
-# setup.py gives each instruction set its own module, built from the same source.
-include "kernels.pxi"

@@ -1,0 +1,84 @@
+# From a feature's statistics to its center and scale.
+from libc.float cimport DBL_MAX
+from libc.math cimport NAN, fabs
+
+from .moments cimport Moments, Pair, read_moments, spread
+from .platform cimport VISIBLE_ROUNDING
+
+cdef enum Method:
+    STANDARD
+    MINMAX
+    MAXABS
+    ROBUST
+
+# The rows of a table of parameters.
+cdef enum Parameter:
+    CENTER
+    REMAINDER
+    SCALE
+    PARAMETERS
+
+# The rows of a table of events: what happened to a feature that the user should hear of.
+cdef enum Event:
+    HELD_INFINITY
+    OVERFLOWED
+    ROUNDED
+    UNFIT
+    EVENTS
+
+cdef struct FitSpec:
+    Method method
+    double ddof
+    double epsilon
+    double low_percent
+    double high_percent
+
+cdef struct Fitted:
+    double center
+    double remainder
+    double scale
+    bint constant
+    int events  # a bit for each Event
+
+
+cdef inline Fitted settle(
+    Pair center, double spread, double epsilon, double infinities, double rounding
+) noexcept nogil:
+    """The rules that all methods share. `spread` is NaN where there were too few values."""
+    cdef Fitted fitted = Fitted(center.value, center.remainder, spread + epsilon, False, 0)
+    if not 0 <= fitted.scale <= DBL_MAX:
+        fitted = Fitted(0, 0, 1, True, 1 << UNFIT)
+    elif spread == 0:
+        fitted.scale, fitted.constant = 1, True
+    if infinities > 0:
+        fitted.events |= 1 << HELD_INFINITY
+    if rounding > VISIBLE_ROUNDING * spread:
+        fitted.events |= 1 << ROUNDED
+    return fitted
+
+
+cdef inline Fitted fit_feature(
+    const FitSpec* spec, const double* column, Py_ssize_t pitch
+) noexcept nogil:
+    cdef Moments m = read_moments(column, pitch)
+    cdef Pair center = Pair(0, 0)
+    cdef double size = NAN
+    if spec.method == STANDARD:
+        center = m.mean
+        size = spread(m.m2.value, m.exponent, m.weight.value, spec.ddof, True)
+    elif m.low <= m.high and spec.method == MINMAX:
+        center.value = m.low + 0.0  # -0 becomes 0, whichever of the two came first
+        size = m.high - m.low
+    elif m.low <= m.high:
+        size = max(fabs(m.low), fabs(m.high))
+    return settle(
+        center, size, spec.epsilon,
+        m.positive_infinities + m.negative_infinities, m.rounding_high - m.rounding_low,
+    )
+
+
+cdef inline FitSpec spec_from(fields) except *:
+    cdef FitSpec spec
+    spec.method, spec.ddof, spec.epsilon = fields[0], fields[1], fields[2]
+    spec.low_percent, spec.high_percent = fields[3], fields[4]
+    return spec

@@ -1,0 +1,60 @@
+# The little that the jobs use of NumPy's C API. NumPy's own .pxd file would double their size.
+from libc.stdint cimport uint8_t
+
+from ..common.block cimport Operand, Role
+
+cdef extern from "numpy/arrayobject.h":
+    ctypedef Py_ssize_t npy_intp
+    ctypedef struct PyArray_Descr:
+        char kind
+    ctypedef class numpy.ndarray [object PyArrayObject, check_size ignore]:
+        pass
+    int NPY_BOOL
+    int NPY_INT64
+    int NPY_HALF
+    int NPY_FLOAT
+    int NPY_DOUBLE
+    int NPY_LONGDOUBLE
+    int NPY_KEEPORDER
+    int _import_array() except -1
+    bint PyArray_CheckExact(object)
+    void* PyArray_DATA(ndarray)
+    int PyArray_NDIM(ndarray)
+    int PyArray_TYPE(ndarray)
+    npy_intp* PyArray_DIMS(ndarray)
+    npy_intp* PyArray_STRIDES(ndarray)
+    npy_intp PyArray_ITEMSIZE(ndarray)
+    npy_intp PyArray_SIZE(ndarray)
+    PyArray_Descr* PyArray_DESCR(ndarray)
+    PyArray_Descr* PyArray_DescrFromType(int)
+    bint PyArray_ISNOTSWAPPED(ndarray)
+    bint PyArray_ISALIGNED(ndarray)
+    bint PyArray_ISWRITEABLE(ndarray)
+    bint PyArray_ISONESEGMENT(ndarray)
+    ndarray PyArray_EMPTY(int, const npy_intp*, int, bint)
+    ndarray PyArray_ZEROS(int, const npy_intp*, int, bint)
+    ndarray PyArray_NewLikeArray(ndarray, int, PyArray_Descr*, int)
+
+
+cdef inline ndarray new_table(Py_ssize_t rows, Py_ssize_t columns):
+    cdef npy_intp[2] shape = [rows, columns]
+    return PyArray_EMPTY(2, shape, NPY_DOUBLE, False)
+
+
+cdef inline const Operand* set_operand(Operand* made, ndarray array, Role role) noexcept:
+    """Describe the array in `made` and return that; NULL for None."""
+    if array is None:
+        return NULL
+    made.data = <uint8_t*>PyArray_DATA(array)
+    made.role = role
+    made.itemsize = PyArray_ITEMSIZE(array)
+    made.kind = PyArray_DESCR(array).kind
+    made.swapped = not PyArray_ISNOTSWAPPED(array)
+    made.native = (
+        made.kind == c'f' and made.itemsize >= 4 and not made.swapped and PyArray_ISALIGNED(array)
+    )
+    return made
+
+
+cdef inline const npy_intp* strides_of(ndarray array) noexcept:
+    return NULL if array is None else PyArray_STRIDES(array)

@@ -1,0 +1,43 @@
+from libc.stdint cimport uint64_t
+
+from ..common.block cimport FEATURE, Block, BlockView, Operand
+from ..common.formula cimport Formula, Mapping
+from ..common.loops cimport Loops
+from .arrays cimport ndarray
+from .job cimport Job, Scratch
+from .plan cimport Grid, Piece, Traversal
+
+cdef enum Phase:
+    WHOLE_TILES
+    MEASURE_STRIPES
+    MERGE_STRIPES
+    MAP_STRIPES
+
+
+cdef class DenseJob(Job):
+    cdef tuple owners  # of the operands' memory
+    cdef Operand operands[<int>FEATURE]
+    cdef const Operand* data
+    cdef const Operand* mask
+    cdef const Operand* weights
+    cdef const Operand* out
+    cdef const Loops* loops
+    cdef Grid features
+    cdef Traversal reading, writing
+
+    cdef int plan(
+        self, ndarray x, ndarray mask, ndarray weights, ndarray out, uint64_t axes, threads,
+        bint reads, Py_ssize_t widest=*,
+    ) except -1
+    cdef void do_tile(self, const Piece* tile, Py_ssize_t stripe, int worker) noexcept nogil
+    cdef BlockView load(self, Scratch* s, const Traversal* walk, const Block* block) noexcept nogil
+    cdef void prepare(
+        self, Mapping* mapping, const Formula* formula, Py_ssize_t features, bint known_safe
+    ) noexcept nogil
+    cdef void load_parameters(
+        self, Mapping* mapping, const Piece* tile, const double* table
+    ) noexcept nogil
+    cdef void watch_rounding(self, Scratch* s, const Mapping* m, const Block* block) noexcept nogil
+    cdef void map_stripe(
+        self, Scratch* s, const Mapping* m, const Piece* tile, Py_ssize_t stripe, bint rounding
+    ) noexcept nogil

@@ -1,0 +1,202 @@
+# What all jobs share. A job allocates all it needs first; it then works without the GIL and
+# cannot fail or be interrupted, so an array is never left half written.
+cimport cython
+from cpython.pycapsule cimport PyCapsule_New
+from libc.stdint cimport uint8_t, uintptr_t
+from libc.string cimport memcpy
+
+from ..common.block cimport FEATURE
+from ..common.formula cimport Mapping
+from ..common.loops cimport Loops
+from ..common.parameters cimport CENTER, EVENTS, PARAMETERS, REMAINDER, SCALE, Fitted
+from ..common.platform cimport CACHE_LINE, ceil_div, share_start
+from .arrays cimport (
+    NPY_BOOL, PyArray_DATA, PyArray_ZEROS, _import_array, ndarray, new_table, npy_intp,
+)
+from .plan cimport Piece, feature_at
+from .pool cimport MAX_THREADS, claim_helpers, release_helpers, run_tasks
+
+cdef enum:
+    VALUES_PER_THREAD = 262144  # fewer are done before another thread wakes
+    GIL_FREE_VALUES = 16384  # fewer are done sooner than the GIL could change hands
+    SHARES_EACH = 8  # of a batch of jobs, so that a delayed thread holds up little
+
+cdef struct Batch:
+    void** jobs
+    Py_ssize_t count
+    Py_ssize_t shares
+    int threads
+
+_import_array()
+
+cdef Loops loops
+LOOP_TABLE = PyCapsule_New(&loops, NULL, NULL)
+
+# One thread's scratch is kept between jobs, as allocating it would double a small call's time.
+cdef ndarray idle_scratch = None
+
+
+cdef Loops* active_loops() noexcept nogil:
+    return &loops
+
+
+@cython.final
+cdef class FitResults:
+    """The per-feature tables that a job fills in."""
+
+    @property
+    def events(self):
+        return self.all_events if self.eventful else None
+
+    cdef void note(self, int events, Py_ssize_t feature) noexcept nogil:
+        """`events` has a bit for each Event."""
+        cdef int event
+        for event in range(<int>EVENTS):
+            if events >> event & 1:
+                self.event_flags[event * self.features + feature] = 1
+                self.eventful = True
+
+    cdef void record(self, Py_ssize_t feature, Fitted fitted) noexcept nogil:
+        cdef double* column
+        if self.parameter_values != NULL:
+            column = self.parameter_values + feature
+            column[<int>CENTER * self.features] = fitted.center
+            column[<int>REMAINDER * self.features] = fitted.remainder
+            column[<int>SCALE * self.features] = fitted.scale
+            self.constant_flags[feature] = fitted.constant
+        if fitted.events:
+            self.note(fitted.events, feature)
+
+    cdef void record_ordinary(self, const Piece* tile, const Mapping* mapping) noexcept nogil:
+        """No feature of the tile is constant, and none has events."""
+        cdef Py_ssize_t j, at, n = self.features
+        cdef double* table = self.parameter_values
+        if table == NULL:
+            return
+        if tile.stride[<int>FEATURE] == 1:
+            at = feature_at(tile, 0)
+            memcpy(table + <int>CENTER * n + at, mapping.center, tile.size * sizeof(double))
+            memcpy(table + <int>REMAINDER * n + at, mapping.remainder, tile.size * sizeof(double))
+            memcpy(table + <int>SCALE * n + at, mapping.scale, tile.size * sizeof(double))
+            return
+        for j in range(tile.size):
+            at = feature_at(tile, j)
+            table[<int>CENTER * n + at] = mapping.center[j]
+            table[<int>REMAINDER * n + at] = mapping.remainder[j]
+            table[<int>SCALE * n + at] = mapping.scale[j]
+
+
+cdef FitResults new_results(Py_ssize_t features, bint with_parameters):
+    cdef FitResults results = FitResults.__new__(FitResults)
+    cdef npy_intp[2] shape = [<int>EVENTS, features]
+    results.features = features
+    results.all_events = PyArray_ZEROS(2, shape, NPY_BOOL, False)
+    results.event_flags = <uint8_t*>PyArray_DATA(results.all_events)
+    if with_parameters:
+        results.parameters = new_table(PARAMETERS, features)
+        results.parameter_values = <double*>PyArray_DATA(results.parameters)
+        results.constant = PyArray_ZEROS(1, &shape[1], NPY_BOOL, False)
+        results.constant_flags = <uint8_t*>PyArray_DATA(results.constant)
+    return results
+
+
+cdef inline Py_ssize_t padded(Py_ssize_t size) noexcept nogil:
+    return ceil_div(size, CACHE_LINE) * CACHE_LINE
+
+
+cdef ndarray new_scratch(int workers, Py_ssize_t size):
+    cdef ndarray room = new_table(workers, (padded(size) + CACHE_LINE) // sizeof(double))
+    cdef Scratch* s
+    cdef int worker
+    for worker in range(workers if size else 0):
+        s = <Scratch*>(aligned_start(room) + worker * padded(size))
+        s.acc.met_nan = False
+        s.mapping.center, s.mapping.remainder = s.lanes[0], s.lanes[1]
+        s.mapping.scale, s.mapping.factor = s.lanes[2], s.lanes[3]
+    return room
+
+
+cdef inline char* aligned_start(ndarray room) noexcept:
+    return <char*>PyArray_DATA(room) + (CACHE_LINE - <uintptr_t>PyArray_DATA(room) % CACHE_LINE)
+
+
+cdef inline Py_ssize_t spaced_out(Py_ssize_t task, Py_ssize_t tasks, int threads) noexcept nogil:
+    """Tasks taken in turn lie far apart, or two threads would fault in the same fresh page."""
+    if threads == 1:
+        return task
+    return share_start(tasks, threads, task % threads) + task // threads
+
+
+cdef void run_task(void* job, Py_ssize_t task, int worker) noexcept nogil:
+    (<Job>job).do_task(spaced_out(task, (<Job>job).tasks, (<Job>job).threads), worker)
+
+
+cdef class Job:
+    cdef int share_out(self, Py_ssize_t size, threads) except -1:
+        """`threads` is a function that gives the limit, so that a small job need not ask."""
+        self.size, self.threads = size, 1
+        if size >= 2 * VALUES_PER_THREAD:
+            self.threads = min(threads(), MAX_THREADS, size // VALUES_PER_THREAD)
+        return 0
+
+    cdef Scratch* scratch_of(self, int worker) noexcept nogil:
+        return <Scratch*>(self.scratch + (self.first_worker + worker) * padded(self.scratch_bytes))
+
+    cpdef run(self):
+        global idle_scratch
+        cdef ndarray room
+        if self.threads > 1:
+            room = new_scratch(self.threads, self.scratch_bytes)
+        else:
+            room, idle_scratch = idle_scratch, None
+            if room is None:
+                room = new_scratch(1, sizeof(Scratch))
+        self.scratch = aligned_start(room)
+        if self.size < GIL_FREE_VALUES:
+            self.run_phases()
+        else:
+            self.helpers = claim_helpers(self.threads - 1)
+            with nogil:
+                self.run_phases()
+                release_helpers(self.helpers)
+        self.finished = True
+        if self.threads == 1:
+            (<Scratch*>self.scratch).acc.met_nan = False
+            idle_scratch = room
+
+    cdef void run_phases(self) noexcept nogil:
+        pass
+
+    cdef void run_phase(self, int phase, Py_ssize_t tasks) noexcept nogil:
+        self.phase, self.tasks = phase, tasks
+        run_tasks(run_task, <void*>self, tasks, self.helpers)
+
+    cdef void do_task(self, Py_ssize_t task, int worker) noexcept nogil:
+        pass
+
+
+cdef void run_share(void* context, Py_ssize_t share, int worker) noexcept nogil:
+    cdef Batch* batch = <Batch*>context
+    share = spaced_out(share, batch.shares, batch.threads)
+    cdef Py_ssize_t i, first = share_start(batch.count, batch.shares, share)
+    for i in range(first, share_start(batch.count, batch.shares, share + 1)):
+        (<Job>batch.jobs[i]).first_worker = worker
+        (<Job>batch.jobs[i]).run_phases()
+
+
+def run_side_by_side(list jobs, int threads):
+    """Share out whole jobs of one thread each. Neighbours stay together: they share pages."""
+    cdef ndarray addresses = new_table(1, len(jobs))
+    threads = min(threads, len(jobs), MAX_THREADS)
+    cdef Batch batch = Batch(
+        <void**>PyArray_DATA(addresses), len(jobs), min(len(jobs), SHARES_EACH * threads), threads
+    )
+    cdef ndarray room = new_scratch(threads, sizeof(Scratch))
+    cdef Job job
+    for i, job in enumerate(jobs):
+        job.scratch, job.scratch_bytes = aligned_start(room), sizeof(Scratch)
+        batch.jobs[i] = <void*>job
+    cdef int helpers = claim_helpers(threads - 1)
+    with nogil:
+        run_tasks(run_share, &batch, batch.shares, helpers)
+        release_helpers(helpers)

@@ -1,0 +1,196 @@
+# The jobs that take moments and extremes.
+cimport cython
+from libc.math cimport fabs
+
+from ..common.accumulator cimport (
+    EXTREMES, SKIP_NAN, SUMS, WEIGHTED, Accumulator, clear_accumulator, column_of, merge_into,
+)
+from ..common.block cimport Block, BlockView, is_wide_integer
+from ..common.formula cimport Formula, Mapping, formula_from
+from ..common.moments cimport MOMENTS, ROUNDING_HIGH, ROUNDING_LOW, read_moments, write_moments
+from ..common.parameters cimport STANDARD, FitSpec, Fitted, fit_feature, spec_from
+from ..common.platform cimport EXACT_INTEGERS, HUGE, PITCH, share_start
+from .arrays cimport PyArray_DATA, _import_array, ndarray, new_table
+from .dense cimport MAP_STRIPES, MEASURE_STRIPES, MERGE_STRIPES, WHOLE_TILES, DenseJob
+from .job cimport Scratch, new_results
+from .plan cimport Piece, Traversal, block_of, feature_at
+
+_import_array()
+
+
+cdef class MomentsJob(DenseJob):
+    """Measures each tile, whole or in stripes that merge in a fixed order."""
+
+    cdef int mode
+    cdef double[:, ::1] stripe_moments  # a row for each feature of each stripe
+
+    cdef int plan_moments(self, bint moments, bint extremes) except -1:
+        if self.weights != NULL:
+            self.mode = SUMS | SKIP_NAN | EXTREMES | WEIGHTED
+        elif moments and extremes:
+            self.mode = SUMS | SKIP_NAN | EXTREMES
+        else:
+            self.mode = SUMS if moments else EXTREMES
+        if self.reading.stripes > 1:
+            self.stripe_moments = new_table(self.reading.stripes * self.features.size, MOMENTS)
+        return 0
+
+    cdef void run_phases(self) noexcept nogil:
+        cdef Py_ssize_t tiles = self.features.pieces
+        if self.reading.stripes == 1:
+            DenseJob.run_phases(self)
+        else:
+            self.run_phase(MEASURE_STRIPES, tiles * self.reading.stripes)
+            self.run_phase(MERGE_STRIPES, tiles)
+
+    cdef void do_tile(self, const Piece* tile, Py_ssize_t stripe, int worker) noexcept nogil:
+        cdef Scratch* s = self.scratch_of(worker)
+        if self.phase == MERGE_STRIPES:
+            self.merge_stripes(&s.acc, tile)
+        else:
+            self.measure_stripe(s, tile, stripe)
+        if self.phase == MEASURE_STRIPES:
+            self.keep_stripe(&s.acc, tile, stripe)
+        else:
+            self.conclude(s, tile)
+
+    cdef void conclude(self, Scratch* s, const Piece* tile) noexcept nogil:
+        """Use the tile's complete moments, which are in `s.acc`."""
+        pass
+
+    cdef void measure_stripe(self, Scratch* s, const Piece* tile, Py_ssize_t stripe) noexcept nogil:
+        cdef const Traversal* walk = &self.reading
+        cdef Py_ssize_t index, first = share_start(walk.examples.pieces, walk.stripes, stripe)
+        cdef bint plain_bytes = (
+            self.data.kind == c'u' and self.data.itemsize == 1
+            and self.mask == NULL and self.weights == NULL
+        )
+        cdef const double* w = NULL
+        cdef Block block
+        cdef BlockView x
+        clear_accumulator(&s.acc, tile.size)
+        for index in range(first, share_start(walk.examples.pieces, walk.stripes, stripe + 1)):
+            block = block_of(walk, tile, index)
+            if plain_bytes and self.loops.measure_bytes(&s.acc, self.data, &block):
+                continue
+            x = self.load(s, walk, &block)
+            if self.weights != NULL:
+                self.loops.gather(self.weights, &block, BlockView(&s.spare[0], False, block.length))
+                w = s.spare
+            self.loops.measure_block(&s.acc, self.mode, x, w, &block, walk.fold, index == first)
+            if is_wide_integer(self.data):
+                self.measure_rounding(&s.acc, &block, s.values)
+
+    cdef void measure_rounding(
+        self, Accumulator* acc, const Block* block, const double* values
+    ) noexcept nogil:
+        """Beside a small value, the rounding of a large one is invisible: so test one value."""
+        cdef Py_ssize_t j
+        for j in range(block.features):
+            if not fabs(values[j if block.across else j * block.length]) < EXACT_INTEGERS:
+                self.loops.widen_rounding_range(
+                    self.data, self.mask, block, j,
+                    &acc.moments[<int>ROUNDING_LOW][j], &acc.moments[<int>ROUNDING_HIGH][j],
+                )
+
+    cdef inline double* kept(
+        self, const Piece* tile, Py_ssize_t stripe, Py_ssize_t j
+    ) noexcept nogil:
+        return &self.stripe_moments[stripe * self.features.size + feature_at(tile, j), 0]
+
+    cdef void keep_stripe(
+        self, Accumulator* acc, const Piece* tile, Py_ssize_t stripe
+    ) noexcept nogil:
+        cdef Py_ssize_t j
+        for j in range(tile.size):
+            write_moments(read_moments(column_of(acc, j), PITCH), self.kept(tile, stripe, j), 1)
+
+    cdef void merge_stripes(self, Accumulator* acc, const Piece* tile) noexcept nogil:
+        cdef Py_ssize_t j, stripe
+        clear_accumulator(acc, tile.size)
+        for stripe in range(self.reading.stripes):
+            for j in range(tile.size):
+                merge_into(acc, j, read_moments(self.kept(tile, stripe, j), 1))
+
+
+@cython.final
+cdef class TableJob(MomentsJob):
+    """Leaves the moments in a table."""
+
+    cdef readonly ndarray table
+    cdef double* table_values
+
+    def __init__(self, x, mask, weights, axes, moments, extremes, threads):
+        self.plan(x, mask, weights, None, axes, threads, True)
+        self.plan_moments(moments, extremes)
+        self.table = new_table(MOMENTS, self.features.size)
+        self.table_values = <double*>PyArray_DATA(self.table)
+
+    cdef void conclude(self, Scratch* s, const Piece* tile) noexcept nogil:
+        cdef Py_ssize_t j
+        cdef double* values
+        cdef int row
+        for row in range(<int>MOMENTS):
+            values = self.table_values + row * self.features.size
+            for j in range(tile.size):
+                values[feature_at(tile, j)] = s.acc.moments[row][j] + 0.0
+
+
+@cython.final
+cdef class FitJob(MomentsJob):
+    """Given an `out` it also transforms: a whole tile at once, while that is still in cache."""
+
+    cdef FitSpec spec
+    cdef Formula formula
+    cdef bint bounded  # the training data cannot overflow the result
+    cdef bint met_trouble
+
+    def __init__(self, x, mask, weights, axes, spec, out, formula, threads):
+        self.plan(x, mask, weights, out, axes, threads, True)
+        self.spec, self.formula = spec_from(spec), formula_from(formula)
+        self.plan_moments(self.spec.method == STANDARD, self.spec.method != STANDARD)
+        self.results = new_results(self.features.size, True)
+        self.bounded = (
+            out is not None and self.out.itemsize > 2 and weights is None
+            and max(fabs(self.formula.low), fabs(self.formula.high)) < 1e30
+        )
+
+    cdef void run_phases(self) noexcept nogil:
+        MomentsJob.run_phases(self)
+        if self.out != NULL and self.reading.stripes > 1:
+            self.run_phase(MAP_STRIPES, self.features.pieces * self.writing.stripes)
+
+    cdef void do_tile(self, const Piece* tile, Py_ssize_t stripe, int worker) noexcept nogil:
+        cdef Scratch* s = self.scratch_of(worker)
+        if self.phase == MAP_STRIPES:
+            self.load_parameters(&s.mapping, tile, self.results.parameter_values)
+            self.map_tile(s, tile, stripe, self.met_trouble)
+        else:
+            MomentsJob.do_tile(self, tile, stripe, worker)
+
+    cdef void map_tile(
+        self, Scratch* s, const Piece* tile, Py_ssize_t stripe, bint trouble
+    ) noexcept nogil:
+        self.prepare(&s.mapping, &self.formula, tile.size, self.bounded and not trouble)
+        self.map_stripe(s, &s.mapping, tile, stripe, False)
+
+    cdef void conclude(self, Scratch* s, const Piece* tile) noexcept nogil:
+        cdef Py_ssize_t j
+        cdef Fitted fitted
+        cdef bint trouble = False
+        cdef Mapping* m = &s.mapping
+        if self.spec.method == STANDARD and self.loops.fit_ordinary(
+            &self.spec, &s.acc, tile.size, m.center, m.remainder, m.scale
+        ):
+            self.results.record_ordinary(tile, m)
+        else:
+            for j in range(tile.size):
+                fitted = fit_feature(&self.spec, column_of(&s.acc, j), PITCH)
+                self.results.record(feature_at(tile, j), fitted)
+                m.center[j], m.remainder[j] = fitted.center, fitted.remainder
+                m.scale[j] = fitted.scale
+                trouble |= (fitted.events != 0) | (fitted.scale > HUGE)
+        if self.phase == WHOLE_TILES and self.out != NULL:
+            self.map_tile(s, tile, 0, trouble)
+        elif trouble:
+            self.met_trouble = True
