@@ -64,7 +64,9 @@ def staged(path: Path, content: bytes) -> str:
 
 
 def extensions() -> list[Extension]:
-    found = [Extension(f"{PACKAGE}.shared", [])]  # Cython's memoryview code, once for all
+    # Cython's memoryview code, once for all. It writes the C file itself.
+    shared = STAGE.joinpath(*PACKAGE.split("."), "fastnorm_cython.c").as_posix()
+    found = [Extension(f"{PACKAGE}.fastnorm_cython", [shared])]
     simds = list(INSTRUCTION_SETS) if targets_x86_64() else ["baseline"]
     for folder in ("..", ".", "common", "jobs", "loops"):
         staged(Path(folder, "__init__.py"), b"")
@@ -100,7 +102,7 @@ if __name__ == "__main__":
         ext_modules=cythonize(
             extensions(),
             include_path=[STAGE.as_posix()],
-            shared_utility_qualified_name=f"{PACKAGE}.shared",
+            shared_utility_qualified_name=f"{PACKAGE}.fastnorm_cython",
             nthreads=os.cpu_count() if os.name == "posix" else 0,
             compiler_directives={
                 "language_level": 3,

@@ -1,195 +1,271 @@
 """The native functions: statistics, fitting, and scaling in one call."""
 
-import math
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Unpack
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Unpack, overload
 
-from . import _engine, _simd
-from ._engine import Axes, Event, Method, Recipe, Table
-from ._events import warn_about
-from ._features import Axis, Features
-from ._methods import Options, read_options
-from ._progress import progress_bar
-from ._running import complete
+from . import _fitting
+from ._core import dispatch
+from ._core.events import warn_about
+from ._core.features import Axis
+from ._core.options import MethodName, Options, read_options
+from ._core.public import (
+    Columns,
+    Floats,
+    Masked,
+    MaskedFloats,
+    Out,
+    Own,
+    Placing,
+    Scaling,
+    documented,
+)
+from ._core.threads import get_num_threads
 from ._scaler import Scaler
-from ._sources import is_frame, open_source
-from ._sources.base import Source, Task
+from ._sources import open_source
+from ._sources.batches import BatchSource
 from ._stats import Stats
-from ._threads import get_num_threads
 from ._version import __version__
-from ._weights import checked_weights
 
 
 def info() -> dict[str, Any]:
-    """The version, the instruction set of the kernels in use, and the number of threads."""
-    return {"version": __version__, "simd": _simd.active(), "threads": get_num_threads()}
+    """A dict of the "version", the instruction set in use ("simd"), and the most "threads"."""
+    return {"version": __version__, "simd": dispatch.active(), "threads": get_num_threads()}
 
 
+@documented
 def stats(
-    X: Any,
-    *,
-    axis: Axis = 0,
-    weights: Any = None,
-    columns: Iterable[Any] | None = None,
-    progress: bool = False,
+    X: Any, *, axis: Axis = 0, weights: Any = None, columns: Columns = None, progress: bool = False
 ) -> Stats:
-    """Each feature's count, mean, variance and extremes, from one pass over X."""
-    return _finished(*_measured(open_source(X, columns, progress), axis, weights))
+    """Each feature's count, mean, variance and extremes, from one pass over the data.
+
+    Parameters
+    ----------
+    $X $axis $weights $columns $progress
+
+    Returns
+    -------
+    Stats
+
+    Examples
+    --------
+    >>> found = fastnorm.stats([[1, 10], [3, 30]])
+    >>> found.mean, found.std()
+    (array([ 2., 20.]), array([ 1., 10.]))
+    """
+    source = open_source(X, columns, progress)
+    return Stats._measured(source, *source.features(axis), weights)
 
 
+@documented
 def stats_from_batches(
     iterable: Iterable[Any],
     *,
     axis: Axis = 0,
-    columns: Iterable[Any] | None = None,
+    key: int | str | Callable[[Any], Any] | None = None,
+    columns: Columns = None,
     progress: bool = False,
 ) -> Stats:
-    """The statistics of all batches together, holding one batch at a time."""
-    if is_frame(iterable) or (hasattr(iterable, "shape") and hasattr(iterable, "dtype")):
-        raise TypeError("expected an iterable of batches, got one array or frame: use stats(X)")
-    if isinstance(columns, Iterable) and not isinstance(columns, str):
-        columns = list(columns)  # every batch needs them
-    features, examples, table = None, 0, None
-    total = len(iterable) if isinstance(iterable, Sequence) else None
-    with progress_bar(progress, "statistics", total, "batch") as advance:
-        for position, batch in enumerate(iterable):
-            advance(1)
-            if isinstance(batch, list | tuple) and not batch:
-                continue  # says nothing about the features
-            try:
-                found, count, more = _measured(open_source(batch, columns), axis, None)
-                if features is None or table is None:
-                    features, table = found, more
-                else:
-                    table = _engine.merge(table, more[:, features.order_in(found)])
-            except (TypeError, ValueError) as error:
-                kind = TypeError if isinstance(error, TypeError) else ValueError
-                raise kind(f"batch {position} (counting from 0): {error}") from error
-            examples += count
-    if features is None or table is None:
-        raise ValueError("got no batches: the iterable is empty, or was already used up")
-    return _finished(features, examples, table)
+    """The statistics of all batches together, holding one batch at a time.
+
+    Parameters
+    ----------
+    iterable : iterable of arrays, tensors or frames
+        The batches, such as a PyTorch ``DataLoader``. It is read once.
+    $axis
+    key : int, str or function, optional
+        The part of each batch to measure: ``key=0`` for batches of (x, y).
+    $columns $progress
+
+    Returns
+    -------
+    Stats
+
+    Examples
+    --------
+    >>> fastnorm.stats_from_batches([([1, 2], "label"), ([6], "label")], key=0).mean
+    array(3.)
+    """
+    source = BatchSource(iterable, key, columns, progress)
+    return Stats._measured(source, *source.features(axis), None)
 
 
-def _measured(source: Source, axis: Axis, weights: Any) -> tuple[Features, int, Table]:
-    features, axes = source.features(axis)
-    table = source.measure(axes, checked_weights(weights, source.shape, axes))
-    return features, math.prod(_engine.example_shape(source.shape, axes)), table
-
-
-def _finished(features: Features, examples: int, table: Table) -> Stats:
-    events = _engine.fit_table(table, Recipe(Method.STANDARD)).events
-    if events is not None:
-        events[Event.UNFIT] = False  # nothing is being fitted yet
-        warn_about(events, features)
-    return Stats._of(features, examples, table)
-
-
+@documented
 def fit(
     X: Any,
     *,
     axis: Axis = 0,
-    method: str = "standard",
+    method: MethodName = "standard",
     weights: Any = None,
-    columns: Iterable[Any] | None = None,
+    columns: Columns = None,
     progress: bool = False,
     **options: Unpack[Options],
 ) -> Scaler:
     """Fit a scaler to training data, or to its `Stats`.
 
-    The options of each method are: "standard": ddof, epsilon; "minmax": feature_range, clip;
-    "maxabs": clip; "robust": quantile_range.
+    Parameters
+    ----------
+    $X $axis $method $weights $columns $progress $options
+
+    Returns
+    -------
+    Scaler
+
+    Examples
+    --------
+    >>> scaler = fastnorm.fit([[1, 10], [3, 30]])
+    >>> scaler.transform([[5, 10]])
+    array([[ 3., -1.]])
     """
-    recipe, output = read_options(method, options)
+    spec, output = read_options(method, options)
     if isinstance(X, Stats):
-        check_stats_arguments(X, axis, weights=weights, columns=columns)
-        if recipe.method == Method.ROBUST:
-            raise ValueError(
-                "method 'robust' needs all of a feature's values at once, and a Stats has no "
-                "quantiles: pass the data"
-            )
-        if X._examples == 0:
-            raise ValueError("cannot fit on empty statistics: they have no examples")
-        features, fitted = X._features, _engine.fit_table(X._table, recipe)
+        if weights is not None or columns is not None or axis != 0:
+            X._check_arguments(axis, weights=weights, columns=columns)
+        features, fitted = X._features, X._fit(spec)
     else:
         source = open_source(X, columns, progress)
-        features, axes, weights = _training_data(source, axis, recipe, weights)
-        fitted = source.fit(axes, recipe, weights)
-    warn_about(fitted.events, features)
+        features, axes = source.features(axis)
+        weights = _fitting.training_weights(source, axes, spec, weights)
+        fitted = _fitting.fit_source(source, features, axes, spec, weights)
+    if fitted.events is not None:
+        warn_about(fitted.events, features)
     return Scaler._of(method, features, fitted, output)
 
 
-def check_stats_arguments(given: Stats, axis: Axis, **unused: Any) -> None:
-    for name, value in unused.items():
-        if value is not None:
-            raise ValueError(f"{name} cannot apply to a finished Stats: pass it to stats()")
-    if axis != 0 and Features.declared(axis, given._features.shape, None).axis != given.axis:
-        raise ValueError(f"the Stats was taken along axis {given.axis}, got axis={axis}: drop it")
-
-
-def _training_data(
-    source: Source, axis: Axis, recipe: Recipe, weights: Any
-) -> tuple[Features, Axes, Any]:
-    features, axes = source.features(axis)
-    if 0 in source.shape:
-        raise ValueError(f"cannot fit on empty data: shape {source.shape} has no examples")
-    if weights is not None and recipe.method == Method.ROBUST:
-        raise ValueError("method 'robust' takes no weights: repeat the examples instead")
-    return features, axes, checked_weights(weights, source.shape, axes)
-
-
+@overload
+def fit_and_transform(  # type: ignore[overload-overlap]
+    X: Masked, *, method: MethodName = ..., out: None = ..., **how: Unpack[Scaling]
+) -> tuple[MaskedFloats, Scaler]: ...
+@overload
+def fit_and_transform(
+    X: Own, *, method: MethodName = ..., out: None = ..., **how: Unpack[Scaling]
+) -> tuple[Own, Scaler]: ...
+@overload
+def fit_and_transform(
+    X: object, *, method: MethodName = ..., out: None = ..., **how: Unpack[Scaling]
+) -> tuple[Floats, Scaler]: ...
+@overload
+def fit_and_transform(
+    X: object, *, method: MethodName = ..., out: Out, **how: Unpack[Scaling]
+) -> tuple[Out, Scaler]: ...
+@documented
 def fit_and_transform(
     X: Any,
     *,
     axis: Axis = 0,
-    method: str = "standard",
+    method: MethodName = "standard",
     out: Any = None,
     dtype: Any = None,
     weights: Any = None,
-    columns: Iterable[Any] | None = None,
+    columns: Columns = None,
     progress: bool = False,
-    **options: Unpack[Options],
-) -> tuple[Any, Scaler]:
-    """Fit as `fit` does, and return the scaled data with the scaler. `out=X` works in place."""
-    return _fit_and_transform(X, axis, method, options, out, dtype, columns, progress, weights)
+    **options: Any,
+) -> Any:
+    """Fit as `fit` does, and return the scaled data with the scaler.
+
+    Parameters
+    ----------
+    $X $axis $method $out $dtype $weights $columns $progress $options
+
+    Returns
+    -------
+    $Z
+    scaler : Scaler
+
+    Examples
+    --------
+    >>> X = np.array([[1.0, 10], [3, 30]])
+    >>> _, scaler = fastnorm.fit_and_transform(X, out=X)
+    >>> X[0], scaler.center
+    (array([-1., -1.]), array([ 2., 20.]))
+    """
+    return _scaled(X, axis, method, options, out, dtype, weights, columns, progress, True)
 
 
-def _fit_and_transform(
+def _scaled(
     X: Any,
     axis: Axis,
     method: str,
     options: Mapping[str, Any],
     out: Any,
     dtype: Any,
+    weights: Any,
     columns: Any,
     progress: bool,
-    weights: Any = None,
-) -> tuple[Any, Scaler]:
-    recipe, output = read_options(method, options)
+    with_scaler: bool = False,
+) -> Any:
+    spec, output = read_options(method, options)
     source = open_source(X, columns, progress, out)
-    features, axes, weights = _training_data(source, axis, recipe, weights)
-    writer = source.writer(
-        Task(features, axes, output.formula(), None, recipe, weights), out, dtype
-    )
-    return complete(writer, lambda fitted: Scaler._of(method, features, fitted, output))
+    features, axes = source.features(axis)
+    task = _fitting.fitting_task(source, features, axes, output.formula(), spec, weights)
+    task.keep = with_scaler
+    writer = source.writer(task, out, dtype)
+    return _fitting.complete(writer, lambda f: Scaler._of(method, features, f, output), with_scaler)
 
 
+@overload
+def standardize(X: Masked, *, out: None = ..., **how: Unpack[Scaling]) -> MaskedFloats: ...  # type: ignore[overload-overlap]
+@overload
+def standardize(X: Own, *, out: None = ..., **how: Unpack[Scaling]) -> Own: ...
+@overload
+def standardize(X: object, *, out: None = ..., **how: Unpack[Scaling]) -> Floats: ...
+@overload
+def standardize(X: object, *, out: Out, **how: Unpack[Scaling]) -> Out: ...
+@documented
 def standardize(
     X: Any,
     *,
     axis: Axis = 0,
-    ddof: float = 0,
-    epsilon: float = 0.0,
     out: Any = None,
     dtype: Any = None,
-    columns: Iterable[Any] | None = None,
+    weights: Any = None,
+    columns: Columns = None,
     progress: bool = False,
+    **options: Any,
 ) -> Any:
-    """Give each feature mean 0 and standard deviation 1. `out=X` works in place."""
-    options = {"ddof": ddof, "epsilon": epsilon}
-    return _fit_and_transform(X, axis, "standard", options, out, dtype, columns, progress)[0]
+    """Give each feature mean 0 and standard deviation 1.
+
+    Parameters
+    ----------
+    $X $axis $out $dtype $weights $columns $progress
+    ddof : float, default 0
+        The variance's divisor is the number of values minus this.
+    epsilon : float, default 0.0
+        Added to the standard deviation.
+    center, scale : bool, default True
+        False leaves that step out.
+    clip : float, optional
+        Keep results within plus and minus this.
+
+    Returns
+    -------
+    $Z
+
+    Examples
+    --------
+    >>> fastnorm.standardize([[1, 10], [3, 30]])
+    array([[-1., -1.],
+           [ 1.,  1.]])
+    """
+    return _scaled(X, axis, "standard", options, out, dtype, weights, columns, progress)
 
 
+@overload
+def minmax_scale(  # type: ignore[overload-overlap]
+    X: Masked, feature_range: Sequence[float] = ..., *, out: None = ..., **how: Unpack[Placing]
+) -> MaskedFloats: ...
+@overload
+def minmax_scale(
+    X: Own, feature_range: Sequence[float] = ..., *, out: None = ..., **how: Unpack[Placing]
+) -> Own: ...
+@overload
+def minmax_scale(
+    X: object, feature_range: Sequence[float] = ..., *, out: None = ..., **how: Unpack[Placing]
+) -> Floats: ...
+@overload
+def minmax_scale(
+    X: object, feature_range: Sequence[float] = ..., *, out: Out, **how: Unpack[Placing]
+) -> Out: ...
+@documented
 def minmax_scale(
     X: Any,
     feature_range: Sequence[float] = (0, 1),
@@ -197,9 +273,26 @@ def minmax_scale(
     axis: Axis = 0,
     out: Any = None,
     dtype: Any = None,
-    columns: Iterable[Any] | None = None,
+    columns: Columns = None,
     progress: bool = False,
 ) -> Any:
-    """Map each feature's extremes exactly to the ends of `feature_range`."""
+    """Map each feature's extremes exactly to the ends of `feature_range`.
+
+    Parameters
+    ----------
+    $X
+    feature_range : pair of float, default (0, 1)
+        The low end and the high end.
+    $axis $out $dtype $columns $progress
+
+    Returns
+    -------
+    $Z
+
+    Examples
+    --------
+    >>> fastnorm.minmax_scale([1, 2, 5], (-1, 1))
+    array([-1. , -0.5,  1. ])
+    """
     options = {"feature_range": feature_range}
-    return _fit_and_transform(X, axis, "minmax", options, out, dtype, columns, progress)[0]
+    return _scaled(X, axis, "minmax", options, out, dtype, None, columns, progress)

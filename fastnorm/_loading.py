@@ -1,27 +1,64 @@
 """Opens saved scalers and statistics."""
 
 import os
+from collections.abc import Mapping
+from typing import Any
 
-from . import _scaler, _stats
+from ._core.public import documented
 from ._scaler import Scaler
 from ._stats import Stats
 
 
+@documented
 def load(path: str | os.PathLike[str]) -> Scaler | Stats:
-    """Read what `Scaler.save` or `Stats.save` wrote. No code from the file is run."""
-    from ._files import read_state
+    """Read what a `save` method wrote. No code from the file is run.
+
+    Parameters
+    ----------
+    $path
+
+    Returns
+    -------
+    Scaler or Stats
+        With the bits that were saved. Anything amiss in the file is a ValueError.
+    """
+    from ._saving.files import read_state
 
     path = os.fspath(path)
     try:
-        state = read_state(path)
-        loaded: Scaler | Stats
-        if state.get("format") == _scaler.FORMAT:
-            loaded = Scaler.__new__(Scaler)
-        elif state.get("format") == _stats.FORMAT:
-            loaded = Stats.__new__(Stats)
-        else:
-            raise ValueError(f"'format' must be {_scaler.FORMAT!r} or {_stats.FORMAT!r}")
-        loaded.__setstate__(state)
-    except (TypeError, ValueError) as error:
+        return from_dict(read_state(path))
+    except ValueError as error:
         raise ValueError(f"cannot load {path}: {error}") from None
-    return loaded
+
+
+def from_dict(state: Mapping[str, Any]) -> Scaler | Stats:
+    """Rebuild what a `to_dict` method returned, with the checks of `load`.
+
+    Parameters
+    ----------
+    state : dict
+        Plain data, as in a saved file.
+
+    Returns
+    -------
+    Scaler or Stats
+
+    Examples
+    --------
+    >>> fastnorm.from_dict(fastnorm.fit([1, 3]).to_dict()).center
+    array(2.)
+    """
+    if not isinstance(state, Mapping):
+        raise TypeError(f"expected the dict that to_dict returned, got {type(state).__name__}")
+    for kind in _KINDS:
+        if isinstance(state.get("format"), str) and state["format"] == kind._FORMAT:
+            loaded = kind.__new__(kind)
+            try:
+                loaded.__setstate__(dict(state))
+            except TypeError as error:
+                raise ValueError(error) from None
+            return loaded
+    raise ValueError(f"'format' must be {' or '.join(repr(kind._FORMAT) for kind in _KINDS)}")
+
+
+_KINDS: tuple[type[Scaler | Stats], ...] = (Scaler, Stats)

@@ -1,41 +1,51 @@
 """A fitted, immutable scaler."""
 
-import os
-from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
-from typing import Any, Self
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Self, Unpack, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _engine, _state
-from ._arrays import as_values
-from ._engine import Array, Fitted, Parameter
-from ._features import Axis, Features, Names
-from ._methods import OPTIONS, Output
-from ._running import complete
+from ._core.features import Axis, Features, Names
+from ._core.options import Output
+from ._core.public import Applying, Columns, Floats, Masked, MaskedFloats, Out, Own, documented
+from ._core.types import Array, Fitted
+from ._fitting import complete
+from ._saving.scalers import SCALER_KEYS, check_parameters, read_scaler, scaler_state
+from ._saving.state import Saved, State, read_header
 from ._sources import open_source
+from ._sources.arrays import paired, unmasked
 from ._sources.base import Task
 
-FORMAT = "fastnorm.scaler"
 
-_SAVED_ROWS = {
-    "center": Parameter.CENTER,
-    "center_remainder": Parameter.REMAINDER,
-    "scale": Parameter.SCALE,
-}
-_MOST_ROW_FEATURES = 4096
-
-
-class Scaler(_state.Frozen):
-    """Maps each feature by `(x - center) / scale`, then into `feature_range` if there is one.
+class Scaler(Saved):
+    """Maps each feature by ``(x - center) / scale``, then into `feature_range` if there is one.
 
     `fastnorm.fit` makes one from data. Build one directly from numbers that you already have.
-    `clip` needs a `feature_range`, or else a center of 0 and then clips to [-1, 1].
+    A scaler is immutable, and threads can share it.
+
+    Parameters
+    ----------
+    center, scale : array_like
+        In the shape of the features; one may be a single number. Two pandas Series are paired
+        by label.
+    axis : int, tuple of int or None, default 0
+        The axes along which the examples of later data run.
+    feature_range : pair of float, optional
+        Where 0 and 1 are mapped to.
+    clip : bool or float, default False
+        A number keeps results within plus and minus it. True keeps them within `feature_range`,
+        or with a center of 0 within [-1, 1].
+    feature_names : list of str, optional
+        By which the columns of a frame are matched.
+
+    Examples
+    --------
+    >>> fastnorm.Scaler([10, 0], [2, 100]).transform([[14, 50]])
+    array([[2. , 0.5]])
     """
 
-    __module__ = "fastnorm"  # pickles name the public place, which never moves
-
+    _FORMAT = "fastnorm.scaler"
     _method: str
     _features: Features
     _fitted: Fitted
@@ -48,62 +58,62 @@ class Scaler(_state.Frozen):
         *,
         axis: Axis = 0,
         feature_range: Sequence[float] | None = None,
-        clip: bool = False,
+        clip: bool | float = False,
         feature_names: Iterable[str] | None = None,
     ) -> None:
-        centers, scales = _unmasked(center, "center"), _unmasked(scale, "scale")
+        if vars(self):
+            raise AttributeError("a Scaler is immutable: make a new one instead")
+        if isinstance(feature_names, Iterator):
+            feature_names = list(feature_names)
+        center, scale = paired(center, scale, feature_names)
+        centers, scales = unmasked(center, "center"), unmasked(scale, "scale")
         if centers.ndim and scales.ndim and centers.shape != scales.shape:
             raise ValueError(
                 f"center and scale must have the same shape, got {centers.shape} and {scales.shape}"
             )
         features = Features.declared(axis, centers.shape or scales.shape, feature_names)
-        parameters, output = (
-            _engine.parameter_table(centers, scales),
-            Output.declared(feature_range, clip),
-        )
-        _check(parameters, output)
-        self._set(
-            "custom", features, Fitted(parameters, np.zeros(features.size, bool), None), output
-        )
-
-    def _set(self, method: str, features: Features, fitted: Fitted, output: Output) -> Self:
-        state = vars(self)
-        if state:
-            raise AttributeError("a Scaler is immutable: make a new one instead")
-        fitted.parameters.setflags(write=False)
-        fitted.constant.setflags(write=False)
-        if fitted.events is not None:
-            fitted = fitted._replace(events=None)
-        state.update(_method=method, _features=features, _fitted=fitted, _output=output)
-        return self
+        fitted, output = Fitted.given(centers, scales), Output.declared(feature_range, clip)
+        check_parameters(fitted.parameters, output)
+        vars(self).update(vars(self._of("custom", features, fitted, output)))
 
     @classmethod
     def _of(cls, method: str, features: Features, fitted: Fitted, output: Output) -> Self:
-        return cls.__new__(cls)._set(method, features, fitted, output)
+        state = (made := object.__new__(cls)).__dict__
+        state["_method"], state["_features"], state["_output"] = method, features, output
+        state["_fitted"] = fitted if fitted.events is None else fitted._replace(events=None)
+        return made
 
     @classmethod
     def from_sklearn(cls, estimator: Any) -> Self:
-        """Convert a fitted scaler of scikit-learn or of `fastnorm.preprocessing`."""
+        """Convert a fitted scaler of scikit-learn or of `fastnorm.preprocessing`.
+
+        Parameters
+        ----------
+        estimator : StandardScaler, MinMaxScaler, MaxAbsScaler or RobustScaler
+
+        Returns
+        -------
+        Scaler
+            It can be saved, and served without scikit-learn.
+        """
         from .preprocessing._convert import scaler_parts
 
         return cls._of(*scaler_parts(estimator))
 
-    def _row_of(self, row: int) -> NDArray[np.float64]:
-        shaped: NDArray[np.float64] = self._fitted.parameters[row].reshape(self._features.shape)
-        return shaped
-
     @property
     def center(self) -> NDArray[np.float64]:
-        return self._row_of(Parameter.CENTER)
+        """What is subtracted, in the shape of the features."""
+        return read_only(self._fitted.center, self._features.shape)
 
     @property
     def scale(self) -> NDArray[np.float64]:
-        return self._row_of(Parameter.SCALE)
+        """What is divided by, in the shape of the features."""
+        return read_only(self._fitted.scale, self._features.shape)
 
     @property
     def constant(self) -> NDArray[np.bool_]:
         """The features that had no spread in the training data, and so have scale 1."""
-        return self._fitted.constant.reshape(self._features.shape)
+        return read_only(self._fitted.constant, self._features.shape)
 
     @property
     def method(self) -> str:
@@ -112,112 +122,134 @@ class Scaler(_state.Frozen):
 
     @property
     def axis(self) -> Axis:
+        """The example axes, non-negative and sorted; None for all."""
         return self._features.axis
 
     @property
     def feature_names(self) -> Names | None:
+        """The columns' labels as text, if the training data had any."""
         return self._features.names
 
     @property
     def feature_range(self) -> tuple[float, float] | None:
+        """The ends of a min-max scaler's range."""
         return self._output.feature_range
 
     @property
-    def clip(self) -> bool:
+    def clip(self) -> bool | float:
+        """Whether results are kept within the range, or the magnitude that they are kept within."""
         return self._output.clip
 
+    @overload
+    def transform(self, X: Masked, *, out: None = ..., **how: Unpack[Applying]) -> MaskedFloats: ...  # type: ignore[overload-overlap]
+    @overload
+    def transform(self, X: Own, *, out: None = ..., **how: Unpack[Applying]) -> Own: ...
+    @overload
+    def transform(self, X: object, *, out: None = ..., **how: Unpack[Applying]) -> Floats: ...
+    @overload
+    def transform(self, X: object, *, out: Out, **how: Unpack[Applying]) -> Out: ...
+    @documented
     def transform(
         self,
         X: Any,
         *,
         out: Any = None,
         dtype: Any = None,
-        columns: Iterable[Any] | None = None,
+        columns: Columns = None,
         progress: bool = False,
     ) -> Any:
-        """Scale X, or one example. `out=X` works in place."""
+        """Scale data with the fitted features, or one example of it.
+
+        Parameters
+        ----------
+        $X $out $dtype $columns $progress
+
+        Returns
+        -------
+        $Z
+
+        Examples
+        --------
+        >>> fastnorm.fit([[1, 10], [3, 30]]).transform([3, 0])
+        array([ 1., -2.])
+        """
         return self._apply(False, X, out, dtype, columns, progress)
 
+    @overload
+    def inverse_transform(  # type: ignore[overload-overlap]
+        self, Z: Masked, *, out: None = ..., **how: Unpack[Applying]
+    ) -> MaskedFloats: ...
+    @overload
+    def inverse_transform(self, Z: Own, *, out: None = ..., **how: Unpack[Applying]) -> Own: ...
+    @overload
+    def inverse_transform(
+        self, Z: object, *, out: None = ..., **how: Unpack[Applying]
+    ) -> Floats: ...
+    @overload
+    def inverse_transform(self, Z: object, *, out: Out, **how: Unpack[Applying]) -> Out: ...
+    @documented
     def inverse_transform(
         self,
         Z: Any,
         *,
         out: Any = None,
         dtype: Any = None,
-        columns: Iterable[Any] | None = None,
+        columns: Columns = None,
         progress: bool = False,
     ) -> Any:
-        """Return scaled values to their original units."""
+        """Return scaled values to their original units. It never clips.
+
+        Parameters
+        ----------
+        Z : whatever `transform` takes
+            The scaled data.
+        $out $dtype $columns $progress
+
+        Returns
+        -------
+        X : array, or of the kind of `Z`
+        """
         return self._apply(True, Z, out, dtype, columns, progress)
 
     def _apply(
         self, inverse: bool, X: Any, out: Any, dtype: Any, columns: Any, progress: bool
     ) -> Any:
-        source = open_source(X, columns, progress, out, self._features.names)
-        scaler = self
-        if source.names is not None and self._features.names is not None:
-            scaler = self.select(source.names)
-        features = scaler._features
-        axes = source.axes_for(features)
-        task = Task(features, axes, self._output.formula(inverse), scaler._fitted)
-        return complete(source.writer(task, out, dtype), lambda _: self)[0]
+        source = open_source(X, columns, progress, out, self._features)
+        features, axes, positions = source.match(self._features)
+        task = Task(features, axes, self._output.formula(inverse), self._fitted.take(positions))
+        return complete(source.writer(task, out, dtype), lambda _: self)
 
     def select(self, features: Any) -> Self:
-        """A scaler for some of the features, given as indices, a mask or names."""
+        """A scaler for some of the features.
+
+        Parameters
+        ----------
+        features : indices, a mask or names
+            Features with several axes are counted in C order, and become one, last axis.
+
+        Returns
+        -------
+        Scaler
+        """
         positions = self._features.positions(features)
-        parameters, constant, _ = self._fitted
-        fitted = Fitted(parameters.take(positions, axis=1), constant[positions], None)
-        return self._of(self._method, self._features.subset(positions), fitted, self._output)
+        chosen = self._features.subset(positions)
+        return self._of(self._method, chosen, self._fitted.take(positions), self._output)
 
     def __repr__(self) -> str:
         return f"<fastnorm.Scaler {self._method!r}: {self._features.describe()}>"
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write JSON that `fastnorm.load` reads back bit for bit."""
-        from ._files import write_state
+    def to_dict(self) -> State:
+        """Plain data, as in the saved file, for `fastnorm.from_dict`."""
+        return scaler_state(self._FORMAT, self._method, self._features, self._fitted, self._output)
 
-        write_state(self.__getstate__(), path)
-
-    def __getstate__(self) -> _state.State:
-        feature_range, clip = self._output
-        return {
-            **_state.header(FORMAT, self._features),
-            "method": self._method,
-            "feature_range": feature_range and list(feature_range),
-            "clip": clip,
-            **{key: self._fitted.parameters[row].tolist() for key, row in _SAVED_ROWS.items()},
-            "constant": self._fitted.constant.tolist(),
-        }
-
-    def __setstate__(self, state: _state.State) -> None:
-        fields = ["method", "feature_range", "clip", *_SAVED_ROWS, "constant"]
-        features = _state.read_header(state, FORMAT, fields)
-        methods = [*OPTIONS, "custom"]
-        if state["method"] not in methods:
-            raise ValueError(f"'method' must be one of {methods}")
-        output = Output.declared(state["feature_range"], state["clip"])
-        parameters = np.array(
-            [_state.read_numbers(state, key, features.size) for key in _SAVED_ROWS]
-        )
-        _check(parameters, output)
-        constant = _state.read_flags(state, "constant", features.size)
-        self._set(state["method"], features, Fitted(parameters, constant, None), output)
+    def __setstate__(self, state: State) -> None:
+        if vars(self):
+            raise AttributeError("a Scaler is immutable: make a new one instead")
+        features = read_header(state, self._FORMAT, SCALER_KEYS)
+        method, fitted, output = read_scaler(state, features.size)
+        vars(self).update(vars(self._of(method, features, fitted, output)))
 
 
-def _unmasked(numbers: Any, name: str) -> Array:
-    data, mask = as_values(numbers, name)
-    if mask is not None and mask.any():
-        raise ValueError(f"{name} has masked entries: fill them in")
-    return data
-
-
-def _check(parameters: Array, output: Output) -> None:
-    center, remainder, scale = parameters
-    if not np.isfinite(center).all():
-        raise ValueError("center must be finite, got NaN or infinity")
-    if not ((scale > 0) & np.isfinite(scale)).all():
-        raise ValueError("scale must be positive and finite: use 1 for a constant feature")
-    if (abs(remainder) > abs(center) * 2.0**-52).any():
-        raise ValueError("center_remainder must be less than one rounding step of center")
-    if output.clip and output.feature_range is None and center.any():
-        raise ValueError("clip needs ends to clip to: give a feature_range")
+def read_only(values: Array, shape: tuple[int, ...]) -> Array:
+    """A view that cannot be made writable again."""
+    return np.asarray(memoryview(values).toreadonly()).reshape(shape)

@@ -1,115 +1,161 @@
 """Per-feature statistics that merge."""
 
-import os
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _engine, _state
-from ._engine import Row, Table
-from ._features import Axis, Features, Names
-from ._methods import non_negative
+from ._core.events import warn_about
+from ._core.features import Axis, Features, Names
+from ._core.moments import SAVED_ROWS, Moments
+from ._core.options import FitSpec, non_negative
+from ._core.types import ALL, Axes, Fitted, Table
+from ._fitting import needs_values
+from ._saving.state import Saved, State, header, read_header, read_numbers
+from ._sources.base import Source
+from ._sources.weights import checked_weights
+from ._statistics.moments import MomentReduction
 
-FORMAT = "fastnorm.stats"
-
-_SAVED_ROWS = {
-    "count": Row.COUNT,
-    "weight_sum": Row.WEIGHT,
-    "weight_sum_remainder": Row.WEIGHT_REST,
-    "mean": Row.MEAN,
-    "mean_remainder": Row.MEAN_REST,
-    "m2": Row.M2,
-    "m2_remainder": Row.M2_REST,
-    "m2_exponent": Row.M2_EXPONENT,
-    "min": Row.LOW,
-    "max": Row.HIGH,
-}
 _WITHOUT_VALUES = {"min": np.inf, "max": -np.inf}
-_MOST_EXPONENT = 10_000
+_MAX_EXPONENT = 10_000
 
 
-class Stats(_state.Frozen):
-    """Statistics of each feature, from `fastnorm.stats`. `a + b` merges two.
+class Stats(Saved):
+    """Statistics of each feature, from `fastnorm.stats`. ``a + b`` merges two.
 
     Every array has the shape of the features. A feature without usable values has NaN.
+
+    Examples
+    --------
+    >>> total = fastnorm.stats([1, 3]) + fastnorm.stats([5, float("nan"), 7])
+    >>> total.count, total.missing, total.mean
+    (array(4), array(1), array(4.))
     """
 
-    __module__ = "fastnorm"  # pickles name the public place, which never moves
-
+    _FORMAT = "fastnorm.stats"
     _features: Features
     _examples: int
-    _table: Table
+    _moments: Moments
 
     def __init__(self) -> None:
         raise TypeError("a Stats comes from fastnorm.stats, stats_from_batches or load")
 
     @classmethod
-    def _of(cls, features: Features, examples: int, table: Table) -> Self:
-        # Infinities and rounding have had their warning, and are no part of the statistics.
-        table[len(_SAVED_ROWS) :] = _engine.empty_table(1)[len(_SAVED_ROWS) :]
-        made = cls.__new__(cls)
-        vars(made).update(_features=features, _examples=examples, _table=table)
+    def _of(cls, features: Features, examples: int, moments: Moments) -> Self:
+        state = (made := object.__new__(cls)).__dict__
+        state["_features"], state["_examples"], state["_moments"] = features, examples, moments
         return made
+
+    @classmethod
+    def _measured(cls, source: Source, features: Features, axes: Axes, weights: Any) -> Self:
+        weights = checked_weights(weights, source, axes)
+        _, moments = source.reduce(MomentReduction(features.size), axes, weights)
+        warn_about(moments.take_events(), features)
+        return cls._of(features, source.examples(axes), moments)
+
+    def _fit(self, spec: FitSpec) -> Fitted:
+        if needs_values(spec):
+            raise ValueError(
+                "method 'robust' needs all of a feature's values, and a Stats has no "
+                "quantiles: pass the data"
+            )
+        if self._examples == 0:
+            raise ValueError("cannot fit on empty statistics: they have no examples")
+        return self._moments.fit(spec)
+
+    def _check_arguments(self, axis: Axis, **unused: Any) -> None:
+        """Those of a call that was given these statistics in place of data."""
+        for name, value in unused.items():
+            if value is not None:
+                raise ValueError(f"{name} cannot apply to a finished Stats: pass it to stats()")
+        if axis != 0 and Features.declared(axis, self._features.shape, None).axis != self.axis:
+            raise ValueError(
+                f"the Stats was taken along axis {self.axis}, got axis={axis}: drop it"
+            )
 
     def _shaped(self, values: NDArray[Any]) -> NDArray[Any]:
         return values.reshape(self._features.shape)
 
-    def _where_fitted(self, row: int) -> NDArray[np.float64]:
-        return self._shaped(np.where(self._table[Row.WEIGHT] > 0, self._table[row], np.nan))
+    def _where_weighted(self, values: Table) -> NDArray[np.float64]:
+        return self._shaped(np.where(self._moments.weight_sum > 0, values, np.nan))
 
     @property
     def axis(self) -> Axis:
+        """The example axes, non-negative and sorted; None for all."""
         return self._features.axis
 
     @property
     def feature_names(self) -> Names | None:
+        """The columns' labels as text, if the data had any."""
         return self._features.names
 
     @property
     def count(self) -> NDArray[np.int64]:
         """How many values were usable, whatever their weights."""
-        return self._shaped(self._table[Row.COUNT].astype(np.int64))
+        return self._shaped(self._moments.count.astype(np.int64))
 
     @property
     def missing(self) -> NDArray[np.int64]:
         """How many values were NaN, infinite or masked."""
-        return self._shaped(self._examples - self._table[Row.COUNT].astype(np.int64))
+        return self._shaped(self._examples - self._moments.count.astype(np.int64))
 
     @property
     def weight_sum(self) -> NDArray[np.float64]:
-        return self._shaped(self._table[Row.WEIGHT].copy())
+        """The total weight of the usable values; their count if there were no weights."""
+        return self._shaped(self._moments.weight_sum.copy())
 
     @property
     def mean(self) -> NDArray[np.float64]:
-        return self._where_fitted(Row.MEAN)
+        """The weighted mean."""
+        return self._where_weighted(self._moments.mean)
 
     @property
     def min(self) -> NDArray[np.float64]:
-        return self._where_fitted(Row.LOW)
+        """The least value that has a positive weight."""
+        return self._where_weighted(self._moments.min)
 
     @property
     def max(self) -> NDArray[np.float64]:
-        return self._where_fitted(Row.HIGH)
+        """The greatest value that has a positive weight."""
+        return self._where_weighted(self._moments.max)
 
     def var(self, ddof: float = 0) -> NDArray[np.float64]:
-        """The variance, with `weight_sum - ddof` as the divisor."""
-        return self._shaped(_engine.spreads(self._table, non_negative(ddof, "ddof"), root=False))
+        """The variance.
+
+        Parameters
+        ----------
+        ddof : float, default 0
+            The divisor is ``weight_sum - ddof``.
+
+        Returns
+        -------
+        ndarray
+        """
+        return self._shaped(self._moments.variance(non_negative(ddof, "ddof")))
 
     def std(self, ddof: float = 0) -> NDArray[np.float64]:
-        """The standard deviation; right even where the variance is beyond float64."""
-        return self._shaped(_engine.spreads(self._table, non_negative(ddof, "ddof"), root=True))
+        """The standard deviation; right even where the variance is beyond float64.
+
+        Parameters
+        ----------
+        ddof : float, default 0
+            As for `var`.
+
+        Returns
+        -------
+        ndarray
+        """
+        return self._shaped(self._moments.std(non_negative(ddof, "ddof")))
 
     def __add__(self, other: "Stats") -> "Stats":
         if not isinstance(other, Stats):
             return NotImplemented
-        table = _engine.merge(
-            self._table, other._table[:, self._features.order_in(other._features)]
+        order = self._features.order_in(other._features)
+        moments = self._moments.merged(
+            other._moments if order is ALL else other._moments.take(order)
         )
-        if not np.isfinite(table[Row.WEIGHT]).all():
-            raise ValueError("the sum of the weights is too large for float64: scale them down")
         features = self._features if self._features.names else other._features
-        return Stats._of(features, self._examples + other._examples, table)
+        return Stats._of(features, self._examples + other._examples, moments)
 
     def __radd__(self, other: int) -> "Stats":
         """For `sum`, which starts from 0."""
@@ -118,37 +164,26 @@ class Stats(_state.Frozen):
     def __repr__(self) -> str:
         return f"<fastnorm.Stats of {self._examples} examples: {self._features.describe()}>"
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write JSON that `fastnorm.load` reads back bit for bit."""
-        from ._files import write_state
-
-        write_state(self.__getstate__(), path)
-
-    def __getstate__(self) -> _state.State:
-        state = _state.header(FORMAT, self._features) | {"examples": self._examples}
-        for key, row in _SAVED_ROWS.items():
-            values = self._table[row]
+    def to_dict(self) -> State:
+        """Plain data, as in the saved file, for `fastnorm.from_dict`."""
+        state = header(self._FORMAT, self._features) | {"examples": self._examples}
+        for key, values in self._moments.saved_rows().items():
             if key in _WITHOUT_VALUES:
-                values = np.where(np.isfinite(values), values, None)
-            elif key in ("count", "m2_exponent"):
-                values = values.astype(np.int64)
-            state[key] = values.tolist()
+                state[key] = np.where(np.isfinite(values), values, None).tolist()
+            else:
+                state[key] = values.astype(
+                    "i8" if key in ("count", "m2_exponent") else "d"
+                ).tolist()
         return state
 
-    def __setstate__(self, state: _state.State) -> None:
-        features = _state.read_header(state, FORMAT, ["examples", *_SAVED_ROWS])
-        examples = state["examples"]
+    def __setstate__(self, state: State) -> None:
+        features = read_header(state, self._FORMAT, ["examples", *SAVED_ROWS])
+        examples, size = state["examples"], features.size
         if type(examples) is not int or not 0 <= examples <= 2**53:
             raise ValueError("'examples' must be a whole number from 0 to 2**53")
-        rows = {
-            key: _state.read_numbers(state, key, features.size, _WITHOUT_VALUES.get(key))
-            for key in _SAVED_ROWS
-        }
+        rows = {key: read_numbers(state, key, size, _WITHOUT_VALUES.get(key)) for key in SAVED_ROWS}
         _check_consistent(rows, examples)
-        table = _engine.empty_table(features.size)
-        for key, row in _SAVED_ROWS.items():
-            table[row] = rows[key]
-        vars(self).update(_features=features, _examples=examples, _table=table)
+        vars(self).update(_features=features, _examples=examples, _moments=Moments.of(size, **rows))
 
 
 def _check_consistent(rows: dict[str, Table], examples: int) -> None:
@@ -161,8 +196,8 @@ def _check_consistent(rows: dict[str, Table], examples: int) -> None:
             (rows["weight_sum"] == 0) | (weighted & (count > 0))
         ),
         "'m2' must not be negative": rows["m2"] >= 0,
-        f"'m2_exponent' must be whole numbers within ±{_MOST_EXPONENT}": (
-            (abs(exponent) <= _MOST_EXPONENT) & (exponent % 1 == 0)
+        f"'m2_exponent' must be whole numbers within ±{_MAX_EXPONENT}": (
+            (abs(exponent) <= _MAX_EXPONENT) & (exponent % 1 == 0)
         ),
         "'min' must be at most 'max', and both null just where 'weight_sum' is 0": np.where(
             weighted, rows["min"] <= rows["max"], np.isinf(rows["min"]) & np.isinf(rows["max"])

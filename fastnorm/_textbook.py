@@ -1,50 +1,100 @@
 """`(X - mu) / (sigma + epsilon)`, with NumPy's conventions for NaN, infinity and constants."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
-from . import _arrays, _engine
-from ._engine import Fitted, Formula, Row
-from ._features import Axis, Features
-from ._methods import non_negative
-from ._running import complete
+from ._core.features import Axis, Features
+from ._core.options import non_negative
+from ._core.public import Floats, Masked, MaskedFloats, Out, Tensor, documented
+from ._core.types import Fitted, Formula, feature_shape, kept_shape
+from ._fitting import complete
+from ._sources import open_array
+from ._sources.arrays import as_values
 from ._sources.base import Task
-from ._sources.memory import MemorySource
+from ._statistics.moments import MomentReduction, UnmaskedCount
+
+_KEYS = ("mu", "sigma", "epsilon")
+_LITERAL = Formula(literal=True)
 
 
 def fit_normalizer(X: Any, epsilon: float = 1e-8, *, axis: Axis = 1) -> dict[str, Any]:
-    """The dict {"mu", "sigma", "epsilon"} of X, whose columns are examples by default."""
-    epsilon = non_negative(epsilon, "epsilon")
-    values = _arrays.as_values(X)
-    shape = values.data.shape
-    _, axes = Features.of(shape, axis)
+    """The statistics for `transform_inputs`, as ``np.mean`` and ``np.std`` define them.
+
+    Parameters
+    ----------
+    X : array_like, tensor, store or Dask array
+        The training data. A NaN makes its feature's statistics NaN.
+    epsilon : float, default 1e-8
+        To be added to the standard deviation.
+    axis : int, tuple of int or None, default 1
+        The axes along which the examples run: by default, columns are examples.
+
+    Returns
+    -------
+    dict
+        "mu" and "sigma", in float64 with their dimensions kept, and "epsilon".
+
+    Examples
+    --------
+    >>> fastnorm.fit_normalizer([[1, 3]], epsilon=0)
+    {'mu': array([[2.]]), 'sigma': array([[1.]]), 'epsilon': 0.0}
+    """
+    epsilon, source = non_negative(epsilon, "epsilon"), open_array(X)
+    (features, axes), shape = source.features(axis), source.shape
     if 0 in shape:
         raise ValueError(f"cannot fit on empty data: shape {shape} has no examples")
-    table = _engine.measure(values, axes, extremes=False)
-    mu, sigma = table[Row.MEAN].copy(), _engine.spreads(table, root=True)
-
-    seen, count = _engine.unmasked_counts(values, axes), table[Row.COUNT]
-    if (spoiled := (count < seen) | (count == 0)).any():
-        up, down = table[Row.POSITIVE_INFINITIES], table[Row.NEGATIVE_INFINITIES]
+    _, found = source.reduce(MomentReduction(features.size, True, False), axes)
+    mu, sigma, count = found.mean.copy(), found.std(), found.count
+    if count[count.argmin()] < source.examples(axes):
+        seen = source.reduce(UnmaskedCount(features.size), axes)
+        up, down = found.positive_infinities, found.negative_infinities
+        spoiled = (count < seen) | (count == 0)
         mu[spoiled] = sigma[spoiled] = np.nan
         mu[(up > 0) & (count + up == seen)] = np.inf
         mu[(down > 0) & (count + down == seen)] = -np.inf
-    kept = _engine.kept_shape(shape, axes)
+    kept = kept_shape(shape, axes)
     return {"mu": mu.reshape(kept), "sigma": sigma.reshape(kept), "epsilon": epsilon}
 
 
+@overload
+def transform_inputs(  # type: ignore[overload-overlap]
+    X: Masked, normalizer: Mapping[str, Any], *, out: None = ...
+) -> MaskedFloats: ...
+@overload
+def transform_inputs(X: Tensor, normalizer: Mapping[str, Any], *, out: None = ...) -> Tensor: ...
+@overload
+def transform_inputs(X: object, normalizer: Mapping[str, Any], *, out: None = ...) -> Floats: ...
+@overload
+def transform_inputs(X: object, normalizer: Mapping[str, Any], *, out: Out) -> Out: ...
+@documented
 def transform_inputs(X: Any, normalizer: Mapping[str, Any], *, out: Any = None) -> Any:
-    """`(X - mu) / (sigma + epsilon)`: for float64 input, the very bits that NumPy gives."""
+    """``(X - mu) / (sigma + epsilon)``: for float64 input, the very bits that NumPy gives.
+
+    Parameters
+    ----------
+    X : array_like, tensor, store or Dask array
+        The data, laid out as in fitting.
+    normalizer : mapping
+        Has "mu", "sigma" and "epsilon", as from `fit_normalizer`.
+    $out
+
+    Returns
+    -------
+    $Z
+
+    Examples
+    --------
+    >>> fastnorm.transform_inputs([[1, 5]], {"mu": 1, "sigma": 2, "epsilon": 0})
+    array([[0., 2.]])
+    """
     if not hasattr(normalizer, "keys"):
         raise TypeError(f"normalizer must be a mapping, got {type(normalizer).__name__}")
-    if missing := [key for key in ("mu", "sigma", "epsilon") if key not in normalizer]:
+    if missing := [key for key in _KEYS if key not in normalizer]:
         raise ValueError(f"normalizer lacks {missing}: make one with fit_normalizer")
-    mu, sigma, epsilon = (
-        _arrays.as_values(normalizer[key], key).data for key in ("mu", "sigma", "epsilon")
-    )
-    source = MemorySource(X)
+    mu, sigma, epsilon = (as_values(normalizer[key], key).data for key in _KEYS)
+    source = open_array(X)
     try:
         fits = np.broadcast_shapes(source.shape, mu.shape, sigma.shape, epsilon.shape)
     except ValueError:
@@ -58,7 +108,6 @@ def transform_inputs(X: Any, normalizer: Mapping[str, Any], *, out: Any = None) 
     divisor = sigma + (normalizer["epsilon"] if epsilon.ndim == 0 else epsilon)
     shape = np.broadcast_shapes((1,) * len(source.shape), mu.shape, divisor.shape)
     axes = tuple(axis for axis, size in enumerate(shape) if size == 1)
-    features = Features(axes, _engine.feature_shape(shape, axes))
-    fitted = Fitted(_engine.parameter_table(mu, divisor), np.zeros(features.size, bool), None)
-    writer = source.writer(Task(features, axes, Formula(literal=True), fitted), out, None)
-    return complete(writer, lambda _: normalizer)[0]
+    features = Features(axes, feature_shape(shape, axes))
+    task = Task(features, axes, _LITERAL, Fitted.given(mu, divisor))
+    return complete(source.writer(task, out, None), lambda _: normalizer)

@@ -1,14 +1,20 @@
 """`scipy.stats.zscore`, without SciPy."""
 
 import math
-from typing import Any
+from typing import Any, Literal, overload
 
 import numpy as np
 
-from . import _arrays, _engine
-from ._engine import Array, Axes, Formula, Row, Values
-from ._events import warn
-from ._features import Axis, example_axes
+from ._core import engine
+from ._core.events import warn
+from ._core.features import Axis, example_axes
+from ._core.public import Masked
+from ._core.threads import get_num_threads
+from ._core.types import ALL, PLAIN, Array, Axes, Fitted, Piece, Values
+from ._sources import arrays, checks
+from ._statistics.moments import UnmaskedCount
+
+Policy = Literal["propagate", "raise", "omit"]
 
 _POLICIES = ("propagate", "raise", "omit")
 _PRECISION_LOSS = (
@@ -17,33 +23,58 @@ _PRECISION_LOSS = (
 )
 
 
-def zscore(a: Any, axis: Axis = 0, ddof: float = 0, nan_policy: str = "propagate") -> Any:
-    """The z-scores of `a`, by SciPy's conventions: a constant or an infinity gives NaN."""
-    masked = _arrays.is_masked(a)
-    data = np.asarray(a)
-    mask = a.mask if masked and a.mask is not np.ma.nomask else None
-    if data.dtype.kind not in "fc":
-        _arrays.check_dtype(data.dtype, "a")
+@overload
+def zscore(a: Masked, axis: Axis = ..., ddof: float = ..., nan_policy: Policy = ...) -> Masked: ...
+@overload
+def zscore(a: object, axis: Axis = ..., ddof: float = ..., nan_policy: Policy = ...) -> Array: ...
+def zscore(a: Any, axis: Axis = 0, ddof: float = 0, nan_policy: Policy = "propagate") -> Any:
+    """The z-scores of `a`, by the conventions of ``scipy.stats.zscore``.
+
+    Parameters
+    ----------
+    a : array_like
+        The data. A constant slice gives NaN, and so does one with an infinity.
+    axis : int, tuple of int or None, default 0
+        The axes along which the examples run.
+    ddof : float, default 0
+        The variance's divisor is the number of values minus this.
+    nan_policy : {"propagate", "raise", "omit"}, default "propagate"
+        Whether a NaN makes its whole slice NaN, is an error, or is left out.
+
+    Returns
+    -------
+    ndarray
+        Masked, if `a` is.
+
+    Examples
+    --------
+    >>> fastnorm.zscore([1, float("nan"), 3], nan_policy="omit")
+    array([-1., nan,  1.])
+    """
+    array = arrays.as_array(a, "a", stack=True)
+    data, _ = values = arrays.values_of(array)
+    is_wide = data.dtype.kind in "fc" and data.dtype.char not in "efd"
+    if not is_wide:
+        checks.check_dtype(data.dtype, "a")
     axes = () if axis == () else example_axes(axis, data.ndim)
     out = np.empty_like(data, data.dtype.char if data.dtype.kind in "fc" else "d")
     if data.size:
         if nan_policy not in _POLICIES:
             raise ValueError(f"nan_policy must be one of {_POLICIES}, got {nan_policy!r}")
         with np.errstate(all="ignore"):
-            score = _by_kernels if out.dtype.char in "efd" else _by_numpy
-            score(Values(data, mask), axes, float(ddof), nan_policy, out)
-    return _arrays.wrap_like(a, out) if masked else out
+            (_by_numpy if is_wide else _by_kernels)(values, axes, float(ddof), nan_policy, out)
+    return arrays.wrap_like(array, out)
 
 
 def _by_kernels(values: Values, axes: Axes, ddof: float, policy: str, out: Array) -> None:
-    table = _engine.measure(values, axes)
-    mean, count, infinities = table[Row.MEAN], table[Row.COUNT], _engine.infinities(table)
-    nans = _engine.unmasked_counts(values, axes) - count - infinities
-    std = _engine.spreads(table, ddof, root=True)
-    reach = np.maximum(table[Row.HIGH] - mean, mean - table[Row.LOW])
-    std = _checked(mean, std, reach, count, nans, infinities, policy, out.dtype)
-    parameters = _engine.parameter_table(mean, std, table[Row.MEAN_REST])
-    _engine.transform(values, axes, parameters, Formula(), out)
+    found = engine.measure(values, axes)
+    mean, count, infinities = found.mean, found.count, found.infinities
+    seen = UnmaskedCount(len(mean)).of(Piece(values, axes, None, ALL, get_num_threads))
+    nans, reach = seen - count - infinities, np.maximum(found.max - mean, mean - found.min)
+    std = _checked(mean, found.std(ddof), reach, count, nans, infinities, policy, out.dtype)
+    engine.transform(
+        values, axes, Fitted.given(mean, std, found.mean_remainder).parameters, PLAIN, out
+    )
 
 
 def _by_numpy(values: Values, axes: Axes, ddof: float, policy: str, out: Array) -> None:

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import fastnorm
-from fastnorm import _simd
+from fastnorm._core import dispatch, engine
 
 matplotlib.use("agg")
 # A shell starts background jobs with Ctrl-C ignored, and some tests send it.
@@ -24,14 +24,14 @@ settings.register_profile("thorough", settings.get_profile("seeded"), max_exampl
 settings.load_profile("seeded")
 
 
-@pytest.fixture(params=_simd.available())
+@pytest.fixture(params=dispatch.available())
 def simd(request, monkeypatch):
     """Runs a test on each instruction set. The name comes from the compiled module itself."""
-    before = _simd.active()
-    _simd.use(request.param)
+    before = dispatch.active()
+    dispatch.use(request.param)
     assert fastnorm.info()["simd"] == request.param
     yield request.param
-    _simd.use(before)
+    dispatch.use(before)
 
 
 @pytest.fixture(autouse=True)
@@ -47,14 +47,13 @@ def rng():
 
 
 @pytest.fixture
-def kernel_calls(monkeypatch):
-    """The names that were looked up in the real kernels, which still do the work."""
-    real, calls = _simd.kernels, []
+def passes():
+    """A function that tells how many jobs the kernels have run since it was last called."""
+    last = engine.jobs_run()
 
-    class Recorder:
-        def __getattr__(self, name):
-            calls.append(name)
-            return getattr(real, name)
+    def since():
+        nonlocal last
+        before, last = last, engine.jobs_run()
+        return last - before
 
-    monkeypatch.setattr(_simd, "kernels", Recorder())
-    return calls
+    return since

@@ -1,5 +1,7 @@
 import contextlib
+import io
 import os
+import pickle
 import subprocess
 import sys
 import textwrap
@@ -57,3 +59,16 @@ def assert_close_stats(found, expected):
     np.testing.assert_allclose(found.weight_sum, expected.weight_sum, rtol=1e-14)
     np.testing.assert_allclose(found.mean, expected.mean, rtol=1e-14, atol=1e-14)
     np.testing.assert_allclose(found.std(), expected.std(), rtol=1e-14)
+
+
+def modules_named(value):
+    """The package's modules that a pickle of the value needs."""
+    found = set()
+
+    class Recorder(pickle.Unpickler):
+        def find_class(self, module, name):
+            found.add(module)
+            return super().find_class(module, name)
+
+    Recorder(io.BytesIO(pickle.dumps(value))).load()
+    return {module for module in found if module.startswith("fastnorm")}

@@ -63,8 +63,6 @@ def test_errors():
         fastnorm.standardize(X, out=np.empty((4, 2)))
     with pytest.raises(ValueError, match="compute_chunk_sizes"):
         fastnorm.fit(X[X[:, 0] > 0])
-    with pytest.raises(ValueError, match="all of a feature's values at once"):
-        fastnorm.fit(da.ones((10**9, 2), chunks=(10**8, 2)), method="robust")
     with pytest.raises(ValueError, match="negative"):
         fastnorm.fit(X, weights=-X[:, 0])
 

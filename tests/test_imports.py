@@ -21,7 +21,6 @@ def test_import_and_plain_use_load_no_optional_library():
     ("module", "extra", "use"),
     [
         ("sklearn", "sklearn", "from fastnorm import preprocessing"),
-        ("narwhals", "frames", "import pyarrow; fastnorm.fit(pyarrow.table({'a': [1]}))"),
         ("tqdm", "progress", "fastnorm.fit([1], progress=True)"),
         ("matplotlib", "plot", "fastnorm.report([1]).plot()"),
     ],

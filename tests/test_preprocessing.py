@@ -26,7 +26,7 @@ import fastnorm
 from fastnorm import preprocessing as ours
 
 from . import strategies
-from .helpers import recorded_warnings
+from .helpers import modules_named, recorded_warnings
 
 flags = st.booleans()
 quantile_ranges = st.sampled_from([(25.0, 75.0), (10, 95), (0.5, 99)])
@@ -190,34 +190,27 @@ def test_check_estimator(name, monkeypatch):
 
 
 @each_class
-def test_dense_data_runs_on_the_kernels_and_sparse_does_not(
-    name, rng, simd, kernel_calls, monkeypatch
-):
+def test_dense_data_runs_on_the_kernels_and_sparse_does_not(name, rng, simd, passes, monkeypatch):
     X = rng.normal(size=(30, 4))
     with monkeypatch.context() as patch:
         patch.delattr(sklearn.utils.validation, "_assert_all_finite")  # its scan must not run
         scaler = getattr(ours, name)(copy=False).fit(X)
         scaler.inverse_transform(scaler.transform(X))
-    jobs = [call for call in kernel_calls if call[0].isupper() and call != "SIMD"]
-    assert (
-        jobs
-        == ["FitRobust" if name == "RobustScaler" else "Measure"] + ["Measure", "Transform"] * 2
-    )
+    assert passes() == 5  # in place, each transform first looks for infinities
 
-    kernel_calls.clear()
     if name != "MinMaxScaler":
         parameters = {key: False for key in ("with_mean", "with_centering") if key in CLASSES[name]}
         found, expected = (
             getattr(m, name)(**parameters).fit_transform(sparse.csr_matrix(X))
             for m in (ours, theirs)
         )
-        assert type(found) is type(expected) and (found != expected).nnz == 0 and not kernel_calls
+        assert type(found) is type(expected) and (found != expected).nnz == 0 and not passes()
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)
-def test_functions_run_on_the_kernels(name, rng, kernel_calls):
+def test_functions_run_on_the_kernels(name, rng, passes):
     getattr(ours, name)(rng.normal(size=(9, 2)))
-    assert "Transform" in kernel_calls
+    assert passes() == 2
 
 
 @each_class
@@ -361,7 +354,8 @@ def test_pickle_and_clone(name, rng, monkeypatch):
     X = rng.normal(size=(9, 2))
     scaler = getattr(ours, name)(copy=True).fit(X)
     saved = pickle.dumps(scaler)
-    assert b"_scalers" not in saved and type(clone(scaler)) is type(scaler)
+    assert modules_named(scaler) == {"fastnorm.preprocessing"}
+    assert type(clone(scaler)) is type(scaler)
     assert_array_equal(pickle.loads(saved).transform(X), scaler.transform(X))
     monkeypatch.setattr(sklearn, "__version__", "0.1")
     with pytest.warns(InconsistentVersionWarning):

@@ -10,7 +10,7 @@ import zarr
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastnorm
-from fastnorm._sources import stores
+from fastnorm._sources.stores import pieces
 
 from .helpers import assert_close_stats, peak_bytes
 
@@ -19,9 +19,8 @@ KINDS = ["memmap", "hdf5", "hdf5 contiguous", "zarr", "zarr sharded"]
 
 @pytest.fixture
 def small_pieces(monkeypatch):
-    monkeypatch.setattr(stores, "PIECE_BYTES", 4000)
-    monkeypatch.setattr(stores, "MAPPED_PIECE_BYTES", 6000)
-    monkeypatch.setattr(stores, "ROBUST_BYTES", 12_000)
+    monkeypatch.setattr(pieces, "PIECE_BYTES", 4000)
+    monkeypatch.setattr(pieces, "MAPPED_PIECE_BYTES", 6000)
 
 
 @pytest.fixture
@@ -185,12 +184,6 @@ def test_an_empty_store(store):
     source = store("hdf5 contiguous", np.empty((0, 3)))
     assert fastnorm.stats(source).count.tolist() == [0] * 3
     assert fastnorm.Scaler([0] * 3, 1).transform(source).shape == (0, 3)
-
-
-def test_robust_refuses_what_would_not_fit(tmp_path):
-    huge = zarr.create_array(tmp_path / "huge", shape=(10**9, 2), dtype="f4", chunks=(10**6, 2))
-    with pytest.raises(ValueError, match="all of a feature's values at once"):
-        fastnorm.fit(huge, method="robust")
 
 
 def test_memory_does_not_grow_with_the_data(tmp_path):

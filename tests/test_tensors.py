@@ -42,7 +42,7 @@ def test_in_place_in_inference_mode():
     [
         (torch.ones(3, requires_grad=True), "detach"),
         (torch.ones(3, device="meta"), r"\.cpu\(\)"),
-        (torch.ones(3, dtype=torch.bfloat16), "bfloat16"),
+        (torch.ones(3, dtype=torch.float8_e5m2), "float8"),
         (torch.ones(3, dtype=torch.complex64), "complex"),
         (torch.ones(3).to_sparse(), "dense"),
     ],

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 import fastnorm
-from fastnorm import _simd
-from fastnorm._threads import cgroup_quotas
+from fastnorm._core import dispatch
+from fastnorm._core.threads import cgroup_quotas
 
 from .digest import digest
 from .helpers import assert_same_bits, run_python
@@ -22,8 +22,8 @@ linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc, or
 
 def test_same_bits_on_every_instruction_set_and_thread_count(monkeypatch):
     digests = set()
-    for name in _simd.available():
-        _simd.use(name)
+    for name in dispatch.available():
+        dispatch.use(name)
         for threads in (1, 2, 7):
             fastnorm.set_num_threads(threads)
             assert (fastnorm.info()["simd"], fastnorm.info()["threads"]) == (name, threads)

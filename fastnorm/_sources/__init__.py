@@ -1,32 +1,14 @@
-"""Recognizes the kind of data. A library's module is imported only when its data arrives."""
+"""Opens data of any kind as a source. A library's module is imported when its data arrives."""
 
 from typing import Any
 
 import numpy as np
 
-from .._extras import is_instance
-from .._features import Names
+from .._core.features import Features
+from .._core.progress import tqdm_class
 from .base import Source
 from .memory import MemorySource
-
-
-def is_frame(X: object) -> bool:
-    """Data frames and series."""
-    return (
-        is_instance(X, "pandas", "DataFrame", "Series")
-        or is_instance(X, "polars", "DataFrame", "Series", "LazyFrame")
-        or is_instance(X, "pyarrow", "Table", "RecordBatch", "ChunkedArray", "Array")
-    )
-
-
-def is_store(X: object) -> bool:
-    if isinstance(X, np.ndarray):
-        return isinstance(X, np.memmap) and X.filename is not None
-    return is_instance(X, "h5py", "Dataset") or is_instance(X, "zarr", "Array")
-
-
-def is_dask(X: object) -> bool:
-    return is_instance(X, "dask.array", "Array")
+from .registry import FRAMES, STORES, Kind, kind_of
 
 
 def open_source(
@@ -34,29 +16,42 @@ def open_source(
     columns: Any = None,
     progress: bool = False,
     out: Any = None,
-    fitted_names: Names | None = None,
+    fitted: Features | None = None,
 ) -> Source:
+    """`fitted` are the features that the data must have, if those are known."""
+    if type(X) is np.ndarray and columns is None and (out is None or out is X):
+        source: Source = MemorySource(X)
+    else:
+        source = _by_kind(X, columns, out, fitted)
     if progress:
-        from .._progress import tqdm_class
-
         tqdm_class()  # a missing extra must not show up halfway
-    plain = type(X) is np.ndarray
-    if not plain and is_frame(X):
-        from .frames import FrameSource
+        source.progress = True
+    return source
 
-        return FrameSource(X, columns, fitted_names, progress)
+
+def _by_kind(X: Any, columns: Any, out: Any, fitted: Features | None) -> Source:
+    kind = kind_of(X)
+    if kind in FRAMES:
+        from .frames.source import FrameSource
+
+        return FrameSource(X, columns, fitted)
     if columns is not None:
         raise TypeError(f"columns= is for data frames, got {type(X).__name__}: slice it instead")
-    if not plain and is_dask(X):
-        from .cluster import DaskSource
+    if kind is Kind.DASK:
+        from .dask import DaskSource
 
-        return DaskSource(X, progress)
-    if (not plain and is_store(X)) or (out is not None and is_store(out)):
-        from .stores import StoreSource
+        return DaskSource(X)
+    if kind in STORES:
+        from .stores.source import StoreSource
 
-        return StoreSource(X, progress)
-    if progress:
-        from .memory_progress import ShownMemorySource
+        return StoreSource(X)
+    return MemorySource(X)
 
-        return ShownMemorySource(X)
+
+def open_array(X: Any) -> Source:
+    """For the calls that follow NumPy: labels play no part, and no result is lazy."""
+    if type(X) is not np.ndarray and (kind_of(X) in STORES or kind_of(X) is Kind.DASK):
+        from .stores.source import StoreSource
+
+        return StoreSource(X)
     return MemorySource(X)

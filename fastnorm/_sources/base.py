@@ -1,31 +1,70 @@
-"""What every kind of data offers to the public functions."""
+"""What every kind of data offers: a source delivers pieces, and a writer takes results."""
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
+from .._core import engine
+from .._core.events import Event
+from .._core.features import Features, Names
+from .._core.options import FitSpec
+from .._core.threads import get_num_threads
+from .._core.types import (
+    ALL,
+    Array,
+    Axes,
+    Fitted,
+    Flags,
+    Formula,
+    Positions,
+    Reduction,
+    Shape,
+    State,
+    Threads,
+    Values,
+    example_shape,
+)
 
-from .. import _engine
-from .._engine import Axes, Event, Fitted, Flags, Formula, Method, Parameter, Recipe, Shape, Table
-from .._features import Features, Names
 
+class Task:
+    """A transform, with parameters that are `fitted` already or that `fit` will give."""
 
-class Task(NamedTuple):
-    """A transform: with the parameters that are `fitted`, or else after fitting by `recipe`."""
-
-    features: Features
-    axes: Axes
-    formula: Formula
-    fitted: Fitted | None = None
-    recipe: Recipe | None = None
+    fit: Callable[[], Fitted] | None = None
+    # Set where one job can fit and transform data that is in memory.
+    spec: FitSpec | None = None
     weights: Any = None
+    keep = True  # whether anyone wants the parameters afterwards
 
-    def drop_judged(self, events: Flags, constant: Flags) -> None:
-        """A transform notes every rounded integer. But a constant loses nothing by rounding,
-        and a fit on the same data has judged the other features already."""
-        events[Event.ROUNDED] &= ~constant & (self.recipe is None)
+    def __init__(
+        self, features: Features, axes: Axes, formula: Formula, fitted: Fitted | None = None
+    ) -> None:
+        self.features, self.axes, self.formula, self.fitted = features, axes, formula, fitted
+        self.fits = fitted is None
+
+    def fit_first(self) -> Fitted:
+        if self.fitted is None:
+            assert self.fit is not None
+            self.fitted = self.fit()
+        return self.fitted
+
+    def apply(
+        self,
+        values: Values,
+        positions: Positions,
+        out: Array,
+        threads: Threads = get_num_threads,
+        receipt: engine.Receipt | None = None,
+    ) -> Flags | None:
+        """Transform a piece, and return what the user should hear about its features."""
+        parameters, constant, _ = self.fit_first().take(positions)
+        events = engine.transform(
+            values, self.axes, parameters, self.formula, out, threads, receipt
+        )
+        if events is not None:
+            # A constant loses nothing by rounding, and a fit has judged the rest already.
+            events[Event.ROUNDED] &= ~constant & (not self.fits)
+        return events
 
 
 class Source(ABC):
@@ -33,82 +72,48 @@ class Source(ABC):
 
     shape: Shape
     names: Names | None = None
+    progress = False
+    in_memory = False  # whether each piece has all examples, in their order
 
     def features(self, axis: Any) -> tuple[Features, Axes]:
         return Features.of(self.shape, axis, self.names)
 
-    def axes_for(self, fitted: Features) -> Axes:
-        return fitted.axes_in(self.shape)
+    def match(self, fitted: Features) -> tuple[Features, Axes, Positions]:
+        """This data's features and example axes, and where the features are among `fitted`."""
+        return fitted, fitted.axes_in(self.shape), ALL
+
+    def example_shape(self, axes: Axes) -> Shape:
+        return example_shape(self.shape, axes)
+
+    def examples(self, axes: Axes) -> int:
+        """A stream has to count them, unless it has been reduced already."""
+        return math.prod(self.example_shape(axes))
 
     @abstractmethod
-    def measure(
-        self, axes: Axes, weights: Any, moments: bool = True, extremes: bool = True
-    ) -> Table: ...
+    def reduce(self, reduction: Reduction[State], axes: Axes, weights: Any = None) -> State:
+        """The state of all features over all examples."""
 
-    @abstractmethod
-    def fit_robust(self, axes: Axes, recipe: Recipe) -> Fitted: ...
+    def fit_at_once(
+        self, fit: engine.Fit, axes: Axes, spec: FitSpec, weights: Any
+    ) -> Fitted | None:
+        """Spare the states of a reduction, if each piece has all examples of its features."""
+        return None
 
     @abstractmethod
     def writer(self, task: Task, out: Any, dtype: Any) -> "Writer":
         """Check everything that could stop the task; write nothing."""
 
-    def fit(self, axes: Axes, recipe: Recipe, weights: Any) -> Fitted:
-        if recipe.method == Method.ROBUST:
-            return self.fit_robust(axes, recipe)
-        standard = recipe.method == Method.STANDARD
-        return _engine.fit_table(self.measure(axes, weights, standard, not standard), recipe)
-
 
 class Writer(ABC):
     """Carries out a task, and knows how far it came."""
 
-    def __init__(self, source: Source, task: Task) -> None:
-        self.source, self.task = source, task
-        self.fitted = task.fitted
-        self.events: Flags | None = None  # of the transform; the fit's are in `fitted`
+    task: Task
+    events: Flags | None = None  # of the transform; the fit's are in `task.fitted`
 
     @abstractmethod
     def run(self) -> Any:
         """Return the result."""
 
-    def fit_first(self) -> Fitted:
-        if self.fitted is None:
-            assert self.task.recipe is not None
-            self.fitted = self.source.fit(self.task.axes, self.task.recipe, self.task.weights)
-        return self.fitted
-
     def explain(self, error: BaseException, resume: Callable[[], Any]) -> bool:
         """Tell the error what state `out` is in; return whether it needs the scaler too."""
         return False
-
-
-def unfitted(features: int) -> Fitted:
-    """Tables for a fit that is done a few features at a time."""
-    return Fitted(
-        np.empty((Parameter.PARAMETERS, features)), np.empty(features, bool), no_events(features)
-    )
-
-
-def no_events(features: int) -> Flags:
-    return np.zeros((Event.EVENTS, features), bool)
-
-
-def store_fit(whole: Fitted, positions: Any, part: Fitted) -> None:
-    whole.parameters[:, positions], whole.constant[positions] = part.parameters, part.constant
-    if whole.events is not None and part.events is not None:
-        whole.events[:, positions] = part.events
-
-
-ROBUST_BYTES = 96 * 2**20  # for the values as read, and as much again for the kernel's copies
-
-
-def check_robust_fits(shape: Shape, axes: Axes) -> int:
-    """The number of examples, if one feature's values fit the memory bound."""
-    examples = math.prod(_engine.example_shape(shape, axes))
-    if 8 * examples > ROBUST_BYTES:
-        raise ValueError(
-            f"method 'robust' needs all of a feature's values at once, and {examples:,} do not fit "
-            f"the memory bound (at most {ROBUST_BYTES // 8:,}): fit on a sample, load the data "
-            "into memory, or use another method"
-        )
-    return examples

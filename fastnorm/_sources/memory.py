@@ -1,87 +1,120 @@
 """Arrays, lists, masked arrays and tensors: one job of the kernels does the whole task."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from .. import _arrays, _engine
-from .._engine import Array, Axes, Fitted, Method, Recipe, Table
+from .._core import engine
+from .._core.options import FitSpec
+from .._core.progress import progress_bar
+from .._core.threads import get_num_threads
+from .._core.types import ALL, Array, Axes, Fitted, Piece, Reduction, State
+from . import arrays, checks, tensors
 from .base import Source, Task, Writer
+from .registry import MASKED, STORES, Kind, kind_of
 
-if TYPE_CHECKING:
-    from .._kernels_baseline import Job
+Result = TypeVar("Result")
+
+# In place, parameters that nobody asked for are still kept for an exception to carry, unless
+# they would take more than this share of the array, and more than a megabyte.
+_MIN_EXAMPLE_BYTES, _MAX_KEPT_FEATURES = 2500, 40_000
 
 
-def weights_in_memory(weights: Any) -> Array | None:
+def in_memory(weights: Any) -> Array | None:
     return None if weights is None else np.asarray(weights)
 
 
 class MemorySource(Source):
+    in_memory = True
+    is_tensor = False
+
     def __init__(self, X: Any) -> None:
-        self.original = X
-        self.values = _arrays.as_values(X)
-        self.shape = self.values.data.shape
+        if type(X) is not np.ndarray:
+            self.is_tensor = kind_of(X) is Kind.TENSOR
+            X = arrays.as_array(X)
+        self.array, self.values, self.shape = X, arrays.values_of(X), X.shape
+        checks.check_dtype(X.dtype)
 
-    def measure(
-        self, axes: Axes, weights: Any, moments: bool = True, extremes: bool = True
-    ) -> Table:
-        weights = weights_in_memory(weights)
-        return _engine.measure(self.values, axes, weights, moments=moments, extremes=extremes)
+    def shown(self, label: str, work: Callable[..., Result], *arguments: Any) -> Result:
+        """The work is one job, so its bar moves once."""
+        if not self.progress:
+            return work(*arguments)
+        with progress_bar(True, label, self.array.size) as advance:
+            result = work(*arguments)
+            advance(self.array.size)
+        return result
 
-    def fit(self, axes: Axes, recipe: Recipe, weights: Any) -> Fitted:
-        return _engine.fit(self.values, axes, recipe, weights_in_memory(weights))
+    def reduce(self, reduction: Reduction[State], axes: Axes, weights: Any = None) -> State:
+        piece = Piece(self.values, axes, in_memory(weights), ALL, get_num_threads)
+        return self.shown("statistics", reduction.of, piece)
 
-    def fit_robust(self, axes: Axes, recipe: Recipe) -> Fitted:
-        return self.fit(axes, recipe, None)
+    def fit_at_once(self, fit: engine.Fit, axes: Axes, spec: FitSpec, weights: Any) -> Fitted:
+        arguments = self.values, axes, spec, in_memory(weights), get_num_threads
+        return self.shown("statistics", fit, *arguments)
 
     def writer(self, task: Task, out: Any, dtype: Any) -> Writer:
+        if out is not None and type(out) is not np.ndarray and kind_of(out) in STORES:
+            from .stores.writer import memory_to_store
+
+            return memory_to_store(self, task, out, dtype)
         return MemoryWriter(self, task, out, dtype)
 
 
-class MemoryWriter(Writer):
-    source: MemorySource
+def out_array(out: Any) -> Array:
+    kind = kind_of(out)
+    if not (isinstance(out, np.ndarray) or kind is Kind.TENSOR):
+        raise TypeError(f"out must be an array, a tensor or a store, got {type(out).__name__}")
+    return arrays.values_of(arrays.as_array(out, "out")).data
 
+
+class MemoryWriter(Writer):
     def __init__(self, source: MemorySource, task: Task, out: Any, dtype: Any) -> None:
-        super().__init__(source, task)
+        self.source, self.task, self.out = source, task, out
+        self.receipt = None
         data = source.values.data
-        self.out = out
-        self.job: Job | None = None
         if out is None:
-            self.target = np.empty_like(data, _arrays.result_dtype(data.dtype, dtype))
-        else:
-            self.target = _arrays.out_array(out, data.shape, dtype, source.values)
+            dtype = checks.result_dtype(data.dtype, dtype, source.is_tensor)
+            self.target = np.empty_like(data, dtype)
+            return
+        self.target = out if type(out) is np.ndarray else out_array(out)
+        checks.check_out_array(self.target, data.shape, dtype, data)
+        if source.values.mask is not None:
+            checks.check_mask_kept(source.values, kind_of(out) in MASKED)
+        self.receipt = engine.Receipt()
+        features = task.features.size
+        task.keep |= features <= max(_MAX_KEPT_FEATURES, data.nbytes // _MIN_EXAMPLE_BYTES)
 
     def run(self) -> Any:
-        if self.target.size:
-            self.job = self._job()
-            self.job.run()
-            self._collect(self.job)
+        source = self.source
+        source.shown("transform", self._write)
         if self.out is None:
-            return _arrays.wrap_like(self.source.original, self.target)
+            if source.is_tensor:
+                return tensors.from_array(self.target)
+            return arrays.wrap_like(source.array, self.target)
+        if self.out is not self.target:
+            arrays.mark_written(self.out, source.values.mask)
         return self.out
 
-    def _job(self) -> "Job":
-        task, values = self.task, self.source.values
-        if task.recipe is None or task.recipe.method == Method.ROBUST:
-            parameters = self.fit_first().parameters
-            return _engine.transform_job(values, task.axes, parameters, task.formula, self.target)
-        weights = weights_in_memory(task.weights)
-        if weights is not None and np.may_share_memory(weights, self.target):
+    def _write(self) -> None:
+        task, values, target = self.task, self.source.values, self.target
+        if task.spec is None:
+            self.events = task.apply(values, ALL, target, get_num_threads, self.receipt)
+            return
+        weights = task.weights
+        if weights is not None and np.may_share_memory(weights := np.asarray(weights), target):
             weights = weights.copy()  # some features are written before others are read
-        return _engine.fit_job(values, task.axes, task.recipe, weights, self.target, task.formula)
-
-    def _collect(self, job: "Job") -> None:
-        if self.fitted is None:
-            self.fitted = _engine.fitted_from(job.results)
-        else:
-            self.events = job.results.events
-        if self.out is not None:
-            _arrays.mark_written(self.out, self.source.values.mask)
+        how = get_num_threads, target, task.formula, task.keep, self.receipt
+        task.fitted = engine.fit(values, task.axes, task.spec, weights, *how)
 
     def explain(self, error: BaseException, resume: Callable[[], Any]) -> bool:
-        if self.out is None or self.job is None or not self.job.finished:
+        if self.receipt is None or not self.receipt.finished:
             return False
-        self._collect(self.job)
-        error.add_note("fastnorm: `out` is wholly transformed; its scaler is this error's .scaler")
+        if self.task.spec is not None:
+            self.task.fitted = self.receipt.fitted
+        arrays.mark_written(self.out, self.source.values.mask)
+        error.add_note(WRITTEN)
         return True
+
+
+WRITTEN = "fastnorm: `out` is wholly transformed; its scaler is this error's .scaler"

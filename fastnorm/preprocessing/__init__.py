@@ -5,7 +5,7 @@ Every other name is scikit-learn's own.
 
 from typing import Any as _Any
 
-from .._extras import require as _require
+from .._core.optional import require as _require
 
 _original = _require("sklearn.preprocessing", "sklearn", "fastnorm.preprocessing")
 

@@ -7,13 +7,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 import sklearn
-from sklearn.base import _fit_context
 from sklearn.exceptions import InconsistentVersionWarning
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from .. import _engine
-from .._engine import Array, Formula
+from .._core.types import Array, Fitted, Formula
 from . import _dense
+from ._internals import VERSION_KEY, as_fit_method
 
 Mapping = tuple[Any, Any, Formula]  # center, scale, and what to do with them
 
@@ -21,7 +20,7 @@ Mapping = tuple[Any, Any, Formula]  # center, scale, and what to do with them
 def fits_dense_data(method: Callable[..., Any]) -> Callable[..., Any]:
     """Run a fitting method with scikit-learn's parameter checks and callbacks, or else hand the
     call to the parent class, which does both itself."""
-    checked = _fit_context(prefer_skip_nested_validation=True)(method)
+    checked = as_fit_method(method)
 
     @wraps(method)
     def dispatch(self: Any, X: Any, *args: Any, **kwargs: Any) -> Any:
@@ -83,7 +82,7 @@ class OnKernels:
             return original(self, X, **copy)  # the inverse checks no width: let it fail as it does
         return _dense.apply(
             array,
-            _engine.parameter_table(np.broadcast_to(center, width), scale),
+            Fitted.given(np.broadcast_to(center, width), scale).parameters,
             formula,
             in_place=_dense.may_overwrite(array, X, copies),
             input_name="" if inverse else "X",
@@ -91,10 +90,10 @@ class OnKernels:
 
     # scikit-learn stamps and checks the version only for classes of its own.
     def __getstate__(self) -> dict[str, Any]:
-        return {**self._original.__getstate__(self), "_sklearn_version": sklearn.__version__}
+        return {**self._original.__getstate__(self), VERSION_KEY: sklearn.__version__}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        version = state.pop("_sklearn_version", sklearn.__version__)
+        version = state.pop(VERSION_KEY, sklearn.__version__)
         if version != sklearn.__version__:
             warning = InconsistentVersionWarning(
                 estimator_name=type(self).__name__,

@@ -6,12 +6,10 @@ import numpy as np
 from sklearn import preprocessing
 from sklearn.utils.validation import check_is_fitted
 
-from .. import _engine
-from .._engine import Array, Event, Fitted
-from .._events import warn_about
-from .._features import Features
-from .._methods import Output
-from .._sources.base import no_events
+from .._core.events import Event, no_events, warn_about
+from .._core.features import Features
+from .._core.options import Output
+from .._core.types import Array, Fitted
 from ._dense import without_zeros
 
 
@@ -34,10 +32,10 @@ def scaler_parts(estimator: Any) -> tuple[str, Features, Fitted, Output]:
         getattr(estimator, "feature_range", None), getattr(estimator, "clip", False)
     )
 
-    parameters = _engine.parameter_table(np.broadcast_to(center, size), scale)
+    parameters = Fitted.given(np.broadcast_to(center, size), scale).parameters
     events = no_events(size)
     events[Event.UNFIT] = unfit = ~(np.isfinite(parameters).all(axis=0) & (np.asarray(scale) > 0))
-    parameters[:, unfit] = _engine.parameter_table(0.0, 1.0)
+    parameters[:, unfit] = Fitted.given(0.0, 1.0).parameters
     warn_about(events, features)
     return method, features, Fitted(parameters, unfit | constant, None), output
 

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 import sklearn
-from scipy import sparse
 from sklearn.utils import assert_all_finite
 from sklearn.utils.validation import FLOAT_DTYPES
 
-from .. import _engine
-from .._engine import Array, Event, Formula, Row, Table, Values
-from .._events import warn
-from .._tensors import is_tensor
+from .._core import engine
+from .._core.events import Event, warn
+from .._core.moments import Moments
+from .._core.types import Array, Formula, Table, Values
+from .._sources.registry import Kind, kind_of
 
 # scikit-learn converts and checks the array; looking for infinities is left to the kernels.
 UNSCANNED: dict[str, Any] = {"dtype": FLOAT_DTYPES, "ensure_all_finite": False}
@@ -19,7 +19,9 @@ UNSCANNED: dict[str, Any] = {"dtype": FLOAT_DTYPES, "ensure_all_finite": False}
 
 def is_sparse(X: Any) -> bool:
     """scikit-learn turns a pandas frame whose columns are all sparse into a sparse matrix."""
-    return sparse.issparse(X) or (hasattr(X, "iloc") and hasattr(getattr(X, "sparse", 0), "to_coo"))
+    return kind_of(X) is Kind.SPARSE or (
+        kind_of(X) is Kind.PANDAS and hasattr(getattr(X, "sparse", 0), "to_coo")
+    )
 
 
 def is_dense_on_cpu(X: Any) -> bool:
@@ -28,7 +30,9 @@ def is_dense_on_cpu(X: Any) -> bool:
     if is_sparse(X):
         return False
     foreign = (
-        is_tensor(X) or hasattr(X, "__array_namespace__") or hasattr(X, "__cuda_array_interface__")
+        kind_of(X) is Kind.TENSOR
+        or hasattr(X, "__array_namespace__")
+        or hasattr(X, "__cuda_array_interface__")
     )
     return not (foreign and sklearn.get_config()["array_api_dispatch"])
 
@@ -40,19 +44,19 @@ def refuse_infinities(X: Array, input_name: str) -> None:
 
 def measure(
     X: Array, weights: Array | None = None, *, moments: bool, input_name: str = "X"
-) -> Table:
+) -> Moments:
     """The moments, or else the extremes."""
-    table = _engine.measure(Values(X), (0,), weights, moments=moments, extremes=not moments)
-    if _engine.infinities(table).any():
+    found = engine.measure(Values(X), (0,), weights, moments, not moments)
+    if found.infinities.any():
         refuse_infinities(X, input_name)
-    return table
+    return found
 
 
-def extremes(table: Table, dtype: np.dtype[Any]) -> tuple[Array, Array]:
-    empty = table[Row.LOW] > table[Row.HIGH]
+def extremes(found: Moments, dtype: np.dtype[Any]) -> tuple[Array, Array]:
+    empty = found.min > found.max
     if empty.any():
         warn("All-NaN slice encountered")
-    low, high = np.where(empty, np.nan, table[[Row.LOW, Row.HIGH]]).astype(dtype)
+    low, high = np.where(empty, np.nan, [found.min, found.max]).astype(dtype)
     return low, high
 
 
@@ -79,7 +83,7 @@ def apply(
     if in_place and input_name is not None and not sklearn.get_config()["assume_finite"]:
         measure(X, moments=False, input_name=input_name)  # find them before the first write
     out = X if in_place else np.empty_like(X)
-    events = _engine.transform(Values(X), axes, parameters, formula, out)
+    events = engine.transform(Values(X), axes, parameters, formula, out)
     if events is not None:
         if events[Event.HELD_INFINITY].any() and not in_place:
             refuse_infinities(X, input_name or "")

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import sklearn
 from sklearn import preprocessing
-from sklearn.utils._param_validation import validate_params
 from sklearn.utils.validation import check_array
 
-from .. import _engine
-from .._engine import Formula, Row, Values
-from .._events import warn
+from .._core import engine
+from .._core.events import warn
+from .._core.types import Fitted, Formula, Values
 from . import _dense
+from ._internals import with_checks_of
 from ._scalers import MaxAbsScaler, MinMaxScaler, RobustScaler
 
 
@@ -21,8 +21,7 @@ def _stands_in(function: Callable[..., Any]) -> Callable[..., Any]:
     """Give a function the parameter checks and the text of its original, and give the original
     whatever the function cannot take: sparse or GPU data, or a parameter it does not know."""
     original = getattr(preprocessing, function.__name__)
-    constraints = original._skl_parameter_constraints
-    checked = validate_params(constraints, prefer_skip_nested_validation=False)(function)
+    checked = with_checks_of(original, function)
     known = function.__code__.co_varnames[: function.__code__.co_argcount]
     known += tuple(function.__kwdefaults__ or ())
 
@@ -44,20 +43,20 @@ def scale(
     # Bad input goes to the original, which raises in words that depend on its version.
     if axis >= array.ndim:
         return preprocessing.scale(array, axis=axis)
-    table = _engine.measure(Values(array), (axis,), extremes=False)
-    if _engine.infinities(table).any() and not sklearn.get_config()["assume_finite"]:
+    found = engine.measure(Values(array), (axis,), extremes=False)
+    if found.infinities.any() and not sklearn.get_config()["assume_finite"]:
         return preprocessing.scale(array)
     if not (with_mean or with_std):
         return array.copy("K") if copy else array
     if not (copy or array.flags.writeable):
         raise ValueError("output array is read-only")
-    if not table[Row.COUNT].all():
+    if not found.count.all():
         warn("Mean of empty slice" if with_mean else "Degrees of freedom <= 0 for slice.")
-    std = _engine.spreads(table, root=True)
+    std = found.std()
     # The original lets any spread of 1-D data count, and only that of a table be too small.
     std = np.where(std == 0, 1, std) if array.ndim == 1 else _dense.without_zeros(std, array.dtype)
-    center, rest = table[[Row.MEAN, Row.MEAN_REST]] * bool(with_mean)
-    parameters = _engine.parameter_table(center, std if with_std else 1.0, rest)
+    center, remainder = (found.mean, found.mean_remainder) if with_mean else (0 * found.mean, 0)
+    parameters = Fitted.given(center, std if with_std else 1.0, remainder).parameters
     in_place = _dense.may_overwrite(array, X, copy)
     return _dense.apply(
         array, parameters, Formula(), in_place=in_place, axes=(axis,), input_name=None

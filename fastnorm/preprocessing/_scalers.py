@@ -5,13 +5,16 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import ndtri
 from sklearn import preprocessing
-from sklearn.utils.validation import _check_sample_weight
 
-from .. import _engine
-from .._engine import Array, Event, Formula, Method, Parameter, Recipe, Row, Table, Values
-from .._events import warn
+from .._core.events import Event, warn
+from .._core.moments import Moments
+from .._core.options import FitSpec, Method
+from .._core.types import Array, Formula
+from .._fitting import fit_source
+from .._sources import open_array
 from . import _dense
 from ._base import Mapping, OnKernels, fits_dense_data
+from ._internals import callback_context, checked_sample_weight
 
 _PUBLIC = "fastnorm.preprocessing"  # what pickles name, so that it must never move
 # Older versions of scikit-learn count unweighted samples in integers, and newer ones in floats.
@@ -43,20 +46,18 @@ class StandardScaler(OnKernels, preprocessing.StandardScaler):
     @fits_dense_data
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         first, array = not hasattr(self, "n_samples_seen_"), self._training_array(X)
-        weights = sample_weight
-        if weights is not None:
-            weights = _check_sample_weight(weights, array, dtype=array.dtype)
+        weights = checked_sample_weight(sample_weight, array)
         tracked = self.with_mean or self.with_std
-        table = _dense.measure(array, weights if tracked else None, moments=True)
+        found = _dense.measure(array, weights if tracked else None, moments=True)
         self._note_features(X, array, first)
-        callbacks = self._init_callback_context() if hasattr(self, "set_callbacks") else None
+        callbacks = callback_context(self)
         task = {"estimator": self, "X": array, "y": y}
         if callbacks:
             callbacks.call_on_fit_task_begin(**task, metadata={"sample_weight": sample_weight})
         if not first:
-            table = _engine.merge(self._earlier_moments(), table)
-        self._set_moments(table)
-        seen = table[Row.WEIGHT].copy()
+            found = self._earlier_moments().merged(found)
+        self._set_moments(found)
+        seen = found.weight_sum.copy()
         if (not tracked or (_COUNTS_IN_INTEGERS and weights is None)) and (seen % 1 == 0).all():
             seen = seen.astype(np.int64 if weights is None else array.dtype)
         self.n_samples_seen_ = seen[0] if seen.min() == seen.max() else seen
@@ -65,30 +66,30 @@ class StandardScaler(OnKernels, preprocessing.StandardScaler):
             callbacks.call_on_fit_task_end(**task, metadata=metadata, reconstruction_attributes={})
         return self
 
-    def _earlier_moments(self) -> Table:
-        table = _engine.empty_table(self.n_features_in_)
-        table[Row.WEIGHT] = weight = self.n_samples_seen_
+    def _earlier_moments(self) -> Moments:
+        weight = self.n_samples_seen_
+        rows = {"weight_sum": weight}
         if self.mean_ is not None:
-            table[Row.MEAN] = np.where(weight > 0, self.mean_, 0)
+            rows["mean"] = np.where(weight > 0, self.mean_, 0)
         if self.var_ is not None:
             # Where var_ is beyond float64, scale_ still holds its root.
             lost = np.isinf(self.var_) | ((self.var_ < 1e-290) & (self.scale_ != 1))
             root, root_exponent = np.frexp(self.scale_)
             variance, exponent = np.frexp(self.var_)
-            table[Row.M2] = np.where(weight > 0, np.where(lost, root**2, variance) * weight, 0)
-            table[Row.M2_EXPONENT] = np.where(lost, 2 * root_exponent, exponent)
-        return table
+            rows["m2"] = np.where(weight > 0, np.where(lost, root**2, variance) * weight, 0)
+            rows["m2_exponent"] = np.where(lost, 2 * root_exponent, exponent)
+        return Moments.of(self.n_features_in_, **rows)
 
-    def _set_moments(self, table: Table) -> None:
+    def _set_moments(self, found: Moments) -> None:
         self.mean_ = self.var_ = self.scale_ = None
-        n = table[Row.WEIGHT]
+        n = found.weight_sum
         if self.with_mean or self.with_std:
             if not n.all():
                 warn("invalid value encountered in divide")  # a feature that is all NaN
-            self.mean_ = np.where(n > 0, table[Row.MEAN], np.nan)
+            self.mean_ = np.where(n > 0, found.mean, np.nan)
         if self.with_std:
-            self.var_ = _engine.spreads(table, root=False)
-            std = _engine.spreads(table, root=True)
+            self.var_ = found.variance()
+            std = found.std()
             # scikit-learn's bound on the variance, as a bound on its root, which cannot overflow.
             noise = n * np.finfo(np.float64).eps
             constant = std * np.sqrt(np.maximum(1 - noise, 0)) <= noise * abs(self.mean_)
@@ -161,9 +162,9 @@ def _ascending(pair: Any) -> bool:
 def _batch_extremes(scaler: Any, X: Any) -> tuple[bool, Array, Array]:
     """Count a batch in; return whether it is the first, and its extremes."""
     first, array = not hasattr(scaler, "n_samples_seen_"), scaler._training_array(X)
-    table = _dense.measure(array, moments=False)
+    found = _dense.measure(array, moments=False)
     scaler._note_features(X, array, first)
-    low, high = _dense.extremes(table, array.dtype)
+    low, high = _dense.extremes(found, array.dtype)
     scaler.n_samples_seen_ = len(array) + (0 if first else scaler.n_samples_seen_)
     return first, low, high
 
@@ -213,8 +214,8 @@ class RobustScaler(OnKernels, preprocessing.RobustScaler):
     @fits_dense_data
     def fit(self, X: Any, y: Any = None) -> Self:
         array, (low, high) = self._training_array(X), self.quantile_range
-        recipe = Recipe(Method.ROBUST, low_percent=low, high_percent=high)
-        parameters, _, events = _engine.fit(Values(array), (0,), recipe)
+        spec, source = FitSpec(Method.ROBUST, low_percent=low, high_percent=high), open_array(array)
+        parameters, _, events = fit_source(source, *source.features(0), spec, None)
         if events is not None and events[Event.HELD_INFINITY].any():
             _dense.refuse_infinities(array, "X")
         self._note_features(X, array, True)
@@ -222,7 +223,7 @@ class RobustScaler(OnKernels, preprocessing.RobustScaler):
             parameters[:, events[Event.UNFIT]] = np.nan
             if self.with_centering or self.with_scaling:
                 warn("All-NaN slice encountered")
-        center, scale = parameters[Parameter.CENTER], parameters[Parameter.SCALE]
+        center, _, scale = parameters
         self.center_ = center.astype(array.dtype) if self.with_centering else None
         self.scale_ = _dense.without_zeros(scale) if self.with_scaling else None
         if self.scale_ is not None and self.unit_variance:

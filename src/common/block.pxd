@@ -1,5 +1,6 @@
 # An array of any shape, type and strides, as the kernels address it.
 from libc.stdint cimport uint8_t
+from libc.string cimport memcpy
 
 from .platform cimport PREFETCH_BYTES, lines_ahead
 
@@ -69,3 +70,13 @@ cdef inline BlockView view_of(
         array.itemsize == 4,
         block.line_stride[<int>array.role] // array.itemsize if block.lines > 1 else block.length,
     )
+
+
+cdef inline Block along_features(const Block* block) noexcept nogil:
+    """The same values, with one feature to a line."""
+    cdef Block turned = block[0]
+    if block.across:
+        turned.across, turned.lines, turned.length = False, block.length, block.lines
+        memcpy(turned.line_stride, block.step, sizeof(block.step))
+        memcpy(turned.step, block.line_stride, sizeof(block.step))
+    return turned

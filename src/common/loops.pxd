@@ -6,7 +6,23 @@ from .block cimport Block, BlockView, Operand
 from .formula cimport Events, Formula, Mapping
 from .parameters cimport FitSpec
 
+cdef enum:
+    BRACKETS = 3
+    SIFTED_RUN = 1024
+
+# One run of a feature, held against its brackets.
+cdef struct Sifted "Sifted":
+    int usable
+    int infinities
+    int below[BRACKETS]
+    Py_ssize_t sizes[BRACKETS]
+    double within[BRACKETS][SIFTED_RUN]  # ends included
+
 cdef struct Loops:
+    # brackets.pyx
+    void (*sift)(
+        Sifted* found, const void* x, bint is_float32, int n, const double* bounds
+    ) noexcept nogil
     # convert.pyx
     void (*gather)(const Operand* source, const Block* block, BlockView buffer) noexcept nogil
     void (*scatter)(const Operand* target, const Block* block, const double* buffer) noexcept nogil

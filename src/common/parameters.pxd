@@ -32,6 +32,8 @@ cdef struct FitSpec:
     double epsilon
     double low_percent
     double high_percent
+    bint center
+    bint scale
 
 cdef struct Fitted:
     double center
@@ -42,10 +44,14 @@ cdef struct Fitted:
 
 
 cdef inline Fitted settle(
-    Pair center, double spread, double epsilon, double infinities, double rounding
+    const FitSpec* spec, Pair center, double spread, double infinities, double rounding
 ) noexcept nogil:
     """The rules that all methods share. `spread` is NaN where there were too few values."""
-    cdef Fitted fitted = Fitted(center.value, center.remainder, spread + epsilon, False, 0)
+    cdef Fitted fitted = Fitted(center.value, center.remainder, spread + spec.epsilon, False, 0)
+    if not spec.center:
+        fitted.center = fitted.remainder = 0
+    if not spec.scale and spread == spread:
+        fitted.scale = 1
     if not 0 <= fitted.scale <= DBL_MAX:
         fitted = Fitted(0, 0, 1, True, 1 << UNFIT)
     elif spread == 0:
@@ -72,7 +78,7 @@ cdef inline Fitted fit_feature(
     elif m.low <= m.high:
         size = max(fabs(m.low), fabs(m.high))
     return settle(
-        center, size, spec.epsilon,
+        spec, center, size,
         m.positive_infinities + m.negative_infinities, m.rounding_high - m.rounding_low,
     )
 
@@ -81,4 +87,5 @@ cdef inline FitSpec spec_from(fields) except *:
     cdef FitSpec spec
     spec.method, spec.ddof, spec.epsilon = fields[0], fields[1], fields[2]
     spec.low_percent, spec.high_percent = fields[3], fields[4]
+    spec.center, spec.scale = fields[5], fields[6]
     return spec

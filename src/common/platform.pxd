@@ -1,7 +1,7 @@
 # What the kernels take from the compiler, and the sizes that they all agree on.
 from libc.float cimport DBL_MAX
 from libc.math cimport fabs
-from libc.stdint cimport uintptr_t
+from libc.stdint cimport uint16_t, uint32_t, uint64_t, uint8_t, uintptr_t
 from libc.string cimport memcpy
 
 cdef extern from * nogil:
@@ -28,11 +28,30 @@ cdef extern from * nogil:
     #else
     #define prefetch(address) ((void)(address))
     #endif
+
+    #if defined(_MSC_VER)
+    #include <intrin.h>
+    #define swapped_16 _byteswap_ushort
+    #define swapped_32 _byteswap_ulong
+    #define swapped_64 _byteswap_uint64
+    #define set_if_null(place, value) \\
+        (_InterlockedCompareExchangePointer((void**)(place), value, NULL) == NULL)
+    #else
+    #define swapped_16 __builtin_bswap16
+    #define swapped_32 __builtin_bswap32
+    #define swapped_64 __builtin_bswap64
+    #define set_if_null(place, value) __sync_bool_compare_and_swap(place, NULL, value)
+    #endif
     """
     const char* SIMD_NAME  # setup.py defines SIMD, for the loops alone
     # Into the second cache: in the first, lines that come early evict the ones in use.
     # Takes an integer, because the address may lie past the end of the array.
     void prefetch(uintptr_t address)
+    uint16_t swapped_16(uint16_t bits)
+    uint32_t swapped_32(uint32_t bits)
+    uint64_t swapped_64(uint64_t bits)
+    bint set_if_null(uint8_t** place, uint8_t* value)  # in one step, whatever other threads do
+    const bint PY_LITTLE_ENDIAN
     # The only way to its values within a function, which spares the loop overlap checks.
     ctypedef const double* Unaliased "const double* __restrict"
     ctypedef double* UnaliasedOut "double* __restrict"

@@ -1,4 +1,5 @@
 # The little that the jobs use of NumPy's C API. NumPy's own .pxd file would double their size.
+from cpython.object cimport PyTypeObject
 from libc.stdint cimport uint8_t
 
 from ..common.block cimport Operand, Role
@@ -16,6 +17,8 @@ cdef extern from "numpy/arrayobject.h":
     int NPY_DOUBLE
     int NPY_LONGDOUBLE
     int NPY_KEEPORDER
+    int NPY_ARRAY_WRITEABLE
+    PyTypeObject PyArray_Type
     int _import_array() except -1
     bint PyArray_CheckExact(object)
     void* PyArray_DATA(ndarray)
@@ -34,6 +37,12 @@ cdef extern from "numpy/arrayobject.h":
     ndarray PyArray_EMPTY(int, const npy_intp*, int, bint)
     ndarray PyArray_ZEROS(int, const npy_intp*, int, bint)
     ndarray PyArray_NewLikeArray(ndarray, int, PyArray_Descr*, int)
+    ndarray PyArray_NewFromDescr(
+        PyTypeObject*, PyArray_Descr*, int, const npy_intp*, const npy_intp*, void*, int, void*
+    )
+    int PyArray_SetBaseObject(ndarray, object) except -1
+    ndarray PyArray_FROM_OTF(object, int, int)
+    int NPY_ARRAY_IN_ARRAY
 
 
 cdef inline ndarray new_table(Py_ssize_t rows, Py_ssize_t columns):
@@ -58,3 +67,12 @@ cdef inline const Operand* set_operand(Operand* made, ndarray array, Role role) 
 
 cdef inline const npy_intp* strides_of(ndarray array) noexcept:
     return NULL if array is None else PyArray_STRIDES(array)
+
+
+cdef inline ndarray plain_table(table):
+    """Aligned float64 in C order, which a slice or an array from another process need not be."""
+    return PyArray_FROM_OTF(table, NPY_DOUBLE, NPY_ARRAY_IN_ARRAY)
+
+
+cdef inline double* values_in(ndarray table) noexcept:
+    return <double*>PyArray_DATA(table)

@@ -27,10 +27,11 @@ cdef class DenseJob(Job):
 
     cdef int plan(
         self, ndarray x, ndarray mask, ndarray weights, ndarray out, uint64_t axes, threads,
-        bint reads, Py_ssize_t widest=*,
+        bint reads, Py_ssize_t widest=*, bint in_runs=*,
     ) except -1
     cdef void do_tile(self, const Piece* tile, Py_ssize_t stripe, int worker) noexcept nogil
     cdef BlockView load(self, Scratch* s, const Traversal* walk, const Block* block) noexcept nogil
+    cdef BlockView load_runs(self, Scratch* s, const Block* block) noexcept nogil
     cdef void prepare(
         self, Mapping* mapping, const Formula* formula, Py_ssize_t features, bint known_safe
     ) noexcept nogil

@@ -2,7 +2,9 @@
 from libc.math cimport fabs
 from libc.stdint cimport uint64_t
 
-from ..common.block cimport DATA, FEATURE, MASK, OUT, WEIGHTS, Block, BlockView, view_of
+from ..common.block cimport (
+    DATA, FEATURE, MASK, OUT, WEIGHTS, Block, BlockView, along_features, view_of,
+)
 from ..common.formula cimport Formula, Mapping, note_event
 from ..common.parameters cimport CENTER, REMAINDER, ROUNDED, SCALE
 from ..common.platform cimport BUFFER, EXACT_INTEGERS, TILE, VISIBLE_ROUNDING, share_start
@@ -19,11 +21,12 @@ _import_array()
 cdef class DenseJob(Job):
     cdef int plan(
         self, ndarray x, ndarray mask, ndarray weights, ndarray out, uint64_t axes, threads,
-        bint reads, Py_ssize_t widest=TILE,
+        bint reads, Py_ssize_t widest=TILE, bint in_runs=False,
     ) except -1:
         """`axes` has a bit for each example axis. All arrays have x's shape, and x has values.
 
         A job that `reads` gets the traversal `reading`, and one with an `out` gets `writing`.
+        With `in_runs` it may call `load_runs`.
         """
         cdef const npy_intp* strides[<int>FEATURE]
         cdef bint buffered = False
@@ -46,6 +49,9 @@ cdef class DenseJob(Job):
                 &self.reading, &self.features, self.data, NULL,
                 mask is not None or weights is not None,
             )
+            if in_runs and self.reading.across:
+                self.reading.direct_in = False
+                set_span(&self.reading.examples, BUFFER // self.features.span)
             buffered = not self.reading.direct_in
         if out is not None:
             plan_traversal(&self.writing, &self.features, self.data, self.out, mask is not None)
@@ -83,6 +89,11 @@ cdef class DenseJob(Job):
         if self.mask != NULL:
             self.loops.replace_masked(self.mask, block, s.values, NULL)
         return x
+
+    cdef BlockView load_runs(self, Scratch* s, const Block* block) noexcept nogil:
+        """As `load`, with each feature's values adjacent whatever the layout."""
+        cdef Block runs = along_features(block)
+        return self.load(s, &self.reading, &runs)
 
     cdef void load_parameters(
         self, Mapping* mapping, const Piece* tile, const double* table

@@ -28,10 +28,10 @@ cdef Loops* active_loops() noexcept nogil
 cdef class FitResults:
     cdef readonly ndarray parameters
     cdef readonly ndarray constant
-    cdef ndarray all_events
     cdef double* parameter_values
     cdef uint8_t* constant_flags
     # Threads only ever store 1, each event in a byte of its own, so they need no lock.
+    # It is allocated at the first event, as it can be large beside the data.
     cdef uint8_t* event_flags
     cdef Py_ssize_t features
     cdef bint eventful
@@ -51,7 +51,7 @@ cdef class Job:
     cdef readonly FitResults results
     cdef readonly int threads
     cdef Py_ssize_t size, tasks
-    cdef int helpers, first_worker, phase
+    cdef int helpers, phase
     cdef char* scratch
     cdef Py_ssize_t scratch_bytes  # for each thread
 

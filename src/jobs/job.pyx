@@ -3,15 +3,17 @@
 cimport cython
 from cpython.pycapsule cimport PyCapsule_New
 from libc.stdint cimport uint8_t, uintptr_t
+from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy
 
 from ..common.block cimport FEATURE
 from ..common.formula cimport Mapping
 from ..common.loops cimport Loops
 from ..common.parameters cimport CENTER, EVENTS, PARAMETERS, REMAINDER, SCALE, Fitted
-from ..common.platform cimport CACHE_LINE, ceil_div, share_start
+from ..common.platform cimport CACHE_LINE, ceil_div, set_if_null, share_start
 from .arrays cimport (
-    NPY_BOOL, PyArray_DATA, PyArray_ZEROS, _import_array, ndarray, new_table, npy_intp,
+    NPY_BOOL, PyArray_DATA, PyArray_EMPTY, PyArray_ZEROS, _import_array, ndarray, new_table,
+    npy_intp,
 )
 from .plan cimport Piece, feature_at
 from .pool cimport MAX_THREADS, claim_helpers, release_helpers, run_tasks
@@ -19,13 +21,6 @@ from .pool cimport MAX_THREADS, claim_helpers, release_helpers, run_tasks
 cdef enum:
     VALUES_PER_THREAD = 262144  # fewer are done before another thread wakes
     GIL_FREE_VALUES = 16384  # fewer are done sooner than the GIL could change hands
-    SHARES_EACH = 8  # of a batch of jobs, so that a delayed thread holds up little
-
-cdef struct Batch:
-    void** jobs
-    Py_ssize_t count
-    Py_ssize_t shares
-    int threads
 
 _import_array()
 
@@ -34,6 +29,12 @@ LOOP_TABLE = PyCapsule_New(&loops, NULL, NULL)
 
 # One thread's scratch is kept between jobs, as allocating it would double a small call's time.
 cdef ndarray idle_scratch = None
+cdef Py_ssize_t jobs_finished = 0
+
+
+def jobs_run():
+    """So that a test can tell that the kernels did the work, and in how many passes."""
+    return jobs_finished
 
 
 cdef Loops* active_loops() noexcept nogil:
@@ -44,17 +45,37 @@ cdef Loops* active_loops() noexcept nogil:
 cdef class FitResults:
     """The per-feature tables that a job fills in."""
 
+    def __dealloc__(self):
+        free(self.event_flags)
+
     @property
     def events(self):
-        return self.all_events if self.eventful else None
+        if not self.eventful:
+            return None
+        if self.event_flags == NULL:
+            raise MemoryError("the work is done, but there was no memory for its warnings")
+        cdef npy_intp[2] shape = [<int>EVENTS, self.features]
+        table = PyArray_EMPTY(2, shape, NPY_BOOL, False)
+        memcpy(PyArray_DATA(table), self.event_flags, <int>EVENTS * self.features)
+        return table
+
+    def tables(self):
+        return self.parameters, self.constant, self.events
 
     cdef void note(self, int events, Py_ssize_t feature) noexcept nogil:
         """`events` has a bit for each Event."""
         cdef int event
+        cdef uint8_t* flags
+        if not events:
+            return
+        self.eventful = True
+        if self.event_flags == NULL:
+            flags = <uint8_t*>calloc(<int>EVENTS, self.features)
+            if not set_if_null(&self.event_flags, flags):
+                free(flags)
         for event in range(<int>EVENTS):
-            if events >> event & 1:
+            if events >> event & 1 and self.event_flags != NULL:
                 self.event_flags[event * self.features + feature] = 1
-                self.eventful = True
 
     cdef void record(self, Py_ssize_t feature, Fitted fitted) noexcept nogil:
         cdef double* column
@@ -64,8 +85,7 @@ cdef class FitResults:
             column[<int>REMAINDER * self.features] = fitted.remainder
             column[<int>SCALE * self.features] = fitted.scale
             self.constant_flags[feature] = fitted.constant
-        if fitted.events:
-            self.note(fitted.events, feature)
+        self.note(fitted.events, feature)
 
     cdef void record_ordinary(self, const Piece* tile, const Mapping* mapping) noexcept nogil:
         """No feature of the tile is constant, and none has events."""
@@ -88,14 +108,11 @@ cdef class FitResults:
 
 cdef FitResults new_results(Py_ssize_t features, bint with_parameters):
     cdef FitResults results = FitResults.__new__(FitResults)
-    cdef npy_intp[2] shape = [<int>EVENTS, features]
     results.features = features
-    results.all_events = PyArray_ZEROS(2, shape, NPY_BOOL, False)
-    results.event_flags = <uint8_t*>PyArray_DATA(results.all_events)
     if with_parameters:
         results.parameters = new_table(PARAMETERS, features)
         results.parameter_values = <double*>PyArray_DATA(results.parameters)
-        results.constant = PyArray_ZEROS(1, &shape[1], NPY_BOOL, False)
+        results.constant = PyArray_ZEROS(1, <npy_intp*>&features, NPY_BOOL, False)
         results.constant_flags = <uint8_t*>PyArray_DATA(results.constant)
     return results
 
@@ -140,10 +157,10 @@ cdef class Job:
         return 0
 
     cdef Scratch* scratch_of(self, int worker) noexcept nogil:
-        return <Scratch*>(self.scratch + (self.first_worker + worker) * padded(self.scratch_bytes))
+        return <Scratch*>(self.scratch + worker * padded(self.scratch_bytes))
 
     cpdef run(self):
-        global idle_scratch
+        global idle_scratch, jobs_finished
         cdef ndarray room
         if self.threads > 1:
             room = new_scratch(self.threads, self.scratch_bytes)
@@ -160,6 +177,7 @@ cdef class Job:
                 self.run_phases()
                 release_helpers(self.helpers)
         self.finished = True
+        jobs_finished += 1
         if self.threads == 1:
             (<Scratch*>self.scratch).acc.met_nan = False
             idle_scratch = room
@@ -173,30 +191,3 @@ cdef class Job:
 
     cdef void do_task(self, Py_ssize_t task, int worker) noexcept nogil:
         pass
-
-
-cdef void run_share(void* context, Py_ssize_t share, int worker) noexcept nogil:
-    cdef Batch* batch = <Batch*>context
-    share = spaced_out(share, batch.shares, batch.threads)
-    cdef Py_ssize_t i, first = share_start(batch.count, batch.shares, share)
-    for i in range(first, share_start(batch.count, batch.shares, share + 1)):
-        (<Job>batch.jobs[i]).first_worker = worker
-        (<Job>batch.jobs[i]).run_phases()
-
-
-def run_side_by_side(list jobs, int threads):
-    """Share out whole jobs of one thread each. Neighbours stay together: they share pages."""
-    cdef ndarray addresses = new_table(1, len(jobs))
-    threads = min(threads, len(jobs), MAX_THREADS)
-    cdef Batch batch = Batch(
-        <void**>PyArray_DATA(addresses), len(jobs), min(len(jobs), SHARES_EACH * threads), threads
-    )
-    cdef ndarray room = new_scratch(threads, sizeof(Scratch))
-    cdef Job job
-    for i, job in enumerate(jobs):
-        job.scratch, job.scratch_bytes = aligned_start(room), sizeof(Scratch)
-        batch.jobs[i] = <void*>job
-    cdef int helpers = claim_helpers(threads - 1)
-    with nogil:
-        run_tasks(run_share, &batch, batch.shares, helpers)
-        release_helpers(helpers)

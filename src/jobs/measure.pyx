@@ -145,13 +145,14 @@ cdef class FitJob(MomentsJob):
     cdef bint bounded  # the training data cannot overflow the result
     cdef bint met_trouble
 
-    def __init__(self, x, mask, weights, axes, spec, out, formula, threads):
+    def __init__(self, x, mask, weights, axes, spec, out, formula, keep, threads):
         self.plan(x, mask, weights, out, axes, threads, True)
         self.spec, self.formula = spec_from(spec), formula_from(formula)
         self.plan_moments(self.spec.method == STANDARD, self.spec.method != STANDARD)
-        self.results = new_results(self.features.size, True)
+        self.results = new_results(self.features.size, keep or self.reading.stripes > 1)
         self.bounded = (
             out is not None and self.out.itemsize > 2 and weights is None
+            and self.spec.center and self.spec.scale
             and max(fabs(self.formula.low), fabs(self.formula.high)) < 1e30
         )
 

@@ -80,35 +80,54 @@ cdef inline void place_ranks(
         insertion_sort(values + start, stop - start)
 
 
-cdef inline Fitted fit_robust(
-    const FitSpec* spec, double* values, Py_ssize_t n, double infinities, double rounding
+cdef inline void select_ranks(
+    double* values, Py_ssize_t n, const int64_t* wanted, int count, double* found
 ) noexcept nogil:
-    """Fit one feature to its usable values, which are reordered."""
-    if n == 0:
-        return settle(Pair(0, 0), NAN, 0, infinities, rounding)
-    cdef double[3] percents = [spec.low_percent, 50, spec.high_percent]
-    cdef double fractions[3]
-    cdef Py_ssize_t neighbours[RANKS]
+    """The values that a sort would put at up to RANKS ranks; NaN for a rank outside."""
     cdef Py_ssize_t ranks[RANKS]
-    cdef Quantile q[3]
-    cdef double position, above
     cdef uint64_t state = n
-    cdef int i, j
-    for i in range(3):
-        position = percents[i] * (n - 1) / 100
-        fractions[i] = position - floor(position)
-        neighbours[2 * i] = <Py_ssize_t>position
-        neighbours[2 * i + 1] = <Py_ssize_t>position + (fractions[i] > 0)
-    for i in range(RANKS):
-        j = i
-        while j and ranks[j - 1] > neighbours[i]:
-            ranks[j] = ranks[j - 1]
-            j -= 1
-        ranks[j] = neighbours[i]
-    place_ranks(values, 0, n, ranks, RANKS, &state)
+    cdef int i, j, inside = 0
+    for i in range(count):
+        if 0 <= wanted[i] < n:
+            j = inside
+            while j and ranks[j - 1] > wanted[i]:
+                ranks[j] = ranks[j - 1]
+                j -= 1
+            ranks[j] = wanted[i]
+            inside += 1
+    place_ranks(values, 0, n, ranks, inside, &state)
+    for i in range(count):
+        found[i] = values[wanted[i]] if 0 <= wanted[i] < n else NAN
 
+
+cdef inline void locate_quantiles(
+    const FitSpec* spec, double n, int64_t* ranks, double* fractions
+) noexcept nogil:
+    """The ranks on either side of each quantile, and how far it lies between them."""
+    cdef double[3] percents = [spec.low_percent, 50, spec.high_percent]
+    cdef double position
+    cdef int i
     for i in range(3):
-        q[i].below, above = values[neighbours[2 * i]] + 0.0, values[neighbours[2 * i + 1]]
+        position = min(percents[i] * (n - 1) / 100, n - 1)
+        fractions[i] = position - floor(position)
+        ranks[2 * i] = <int64_t>position
+        ranks[2 * i + 1] = <int64_t>position + (fractions[i] > 0)
+
+
+cdef inline Fitted fit_between(
+    const FitSpec* spec, double n, const double* neighbours, double infinities, double rounding
+) noexcept nogil:
+    """Fit one feature of n usable values to those at the ranks of `locate_quantiles`."""
+    if n == 0:
+        return settle(spec, Pair(0, 0), NAN, infinities, rounding)
+    cdef double fractions[3]
+    cdef int64_t ranks[RANKS]
+    cdef Quantile q[3]
+    cdef double above
+    cdef int i
+    locate_quantiles(spec, n, ranks, fractions)
+    for i in range(3):
+        q[i].below, above = neighbours[2 * i] + 0.0, neighbours[2 * i + 1] + 0.0
         q[i].rise = (above - q[i].below) * fractions[i]
         if not is_finite(q[i].rise):
             q[i] = Quantile(q[i].below * (1 - fractions[i]) + above * fractions[i], 0)
@@ -116,7 +135,19 @@ cdef inline Fitted fit_robust(
     cdef double size = (q[2].below - q[0].below) + (q[2].rise - q[0].rise)
     if not is_finite(size):
         size = (q[2].below + q[2].rise) - (q[0].below + q[0].rise)
-    return settle(exact_sum(q[1].below, q[1].rise), max(size, 0.0), 0, infinities, rounding)
+    return settle(spec, exact_sum(q[1].below, q[1].rise), max(size, 0.0), infinities, rounding)
+
+
+cdef inline Fitted fit_robust(
+    const FitSpec* spec, double* values, Py_ssize_t n, double infinities, double rounding
+) noexcept nogil:
+    """Fit one feature to its usable values, which are reordered."""
+    cdef double fractions[3]
+    cdef double neighbours[RANKS]
+    cdef int64_t ranks[RANKS]
+    locate_quantiles(spec, n, ranks, fractions)
+    select_ranks(values, n, ranks, RANKS, neighbours)
+    return fit_between(spec, n, neighbours, infinities, rounding)
 
 
 cdef inline Py_ssize_t keep_usable(

@@ -1,8 +1,9 @@
 # The job that applies finished parameters.
 cimport cython
+
 from ..common.block cimport is_wide_integer
 from ..common.formula cimport Formula, formula_from
-from .arrays cimport _import_array
+from .arrays cimport _import_array, plain_table
 from .dense cimport MAP_STRIPES, DenseJob
 from .job cimport Scratch, new_results
 from .plan cimport Piece
@@ -17,7 +18,7 @@ cdef class TransformJob(DenseJob):
 
     def __init__(self, x, mask, axes, out, parameters, formula, threads):
         self.plan(x, mask, None, out, axes, threads, False)
-        self.parameters, self.formula = parameters, formula_from(formula)
+        self.parameters, self.formula = plain_table(parameters), formula_from(formula)
         self.results = new_results(self.features.size, False)
 
     cdef void run_phases(self) noexcept nogil:

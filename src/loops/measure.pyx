@@ -200,7 +200,7 @@ cdef bint fit_ordinary(
             & (acc.moments[<int>NEGATIVE_INFINITIES][j] == 0)
             & (acc.moments[<int>ROUNDING_HIGH][j] == -INFINITY)
         ))
-    return odd == 0 and epsilon < 1
+    return odd == 0 and epsilon < 1 and spec.center and spec.scale
 
 
 def install(table):

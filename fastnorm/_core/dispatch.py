@@ -1,0 +1,44 @@
+"""Chooses the build of the loops that this CPU runs."""
+
+import importlib
+import os
+
+from .._kernels.instruction_sets import INSTRUCTION_SETS
+from .._kernels.jobs import cpu, job
+
+_LOOP_FILES = ("convert", "measure", "mapping", "brackets")
+_active = ""
+
+
+def available() -> list[str]:
+    """The instruction sets that this CPU runs and this build holds, best last."""
+    features, folder = cpu.features(), os.path.join(os.path.dirname(job.__file__), "..", "loops")
+    built = {file.partition(".")[0].rpartition("_")[2] for file in os.listdir(folder)}
+    return [
+        name
+        for name, needs in INSTRUCTION_SETS.items()
+        if name in built and needs.cpu_features <= features
+    ]
+
+
+def use(name: str) -> None:
+    """Point the jobs at one build. No job may be running."""
+    global _active
+    modules = [importlib.import_module(f"fastnorm._kernels.loops.{f}_{name}") for f in _LOOP_FILES]
+    (_active,) = {module.install(job.LOOP_TABLE) for module in modules}
+
+
+def active() -> str:
+    """The name that the compiled loops give themselves."""
+    return _active
+
+
+def _chosen() -> str:
+    names = available()
+    name = os.environ.get("FASTNORM_SIMD", "").strip().lower() or names[-1]
+    if name not in names:
+        raise ImportError(f"FASTNORM_SIMD is {name!r}, but this machine offers {names}: unset it")
+    return name
+
+
+use(_chosen())

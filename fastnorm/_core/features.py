@@ -1,0 +1,200 @@
+"""Which axes hold examples, what the features are, and how other data lines up with them."""
+
+import math
+import operator
+from collections import Counter
+from collections.abc import Container, Iterable, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from .types import ALL, Array, Axes, Positions, Shape, feature_shape
+
+Axis: TypeAlias = int | tuple[int, ...] | None
+Names: TypeAlias = tuple[str, ...]
+
+MAX_LISTED = 8
+
+
+def example_axes(axis: Axis, ndim: int) -> Axes:
+    """The axes as ascending, non-negative numbers."""
+    if axis is None:
+        return tuple(range(ndim))
+    if type(axis) is int and 0 <= axis < ndim:
+        return (axis,)
+    axes = []
+    for given in axis if isinstance(axis, tuple | list) else (axis,):
+        if isinstance(given, bool | np.bool_) or not hasattr(given, "__index__"):
+            raise TypeError(f"axis must be an integer, a tuple of integers or None, got {axis!r}")
+        if not -ndim <= given < ndim:
+            raise np.exceptions.AxisError(
+                f"axis {given} is out of range for data with {ndim} dimension(s): "
+                "axis is the one along which the examples run"
+            )
+        axes.append(operator.index(given) % ndim)
+    if not axes or len(set(axes)) < len(axes):
+        raise ValueError(f"axis must name at least one axis and none twice, got {axis!r}")
+    return tuple(sorted(axes))
+
+
+def listed(items: Sequence[object]) -> str:
+    """A list for a message, cut short if it is long."""
+    text = ", ".join(f"{item!r:.80}" for item in items[:MAX_LISTED])
+    return text if len(items) <= MAX_LISTED else f"{text} and {len(items) - MAX_LISTED} more"
+
+
+def label_text(label: Any) -> str:
+    """Labels are compared as text, whichever library or file they come from."""
+    if isinstance(label, tuple):
+        label = tuple(part.item() if isinstance(part, np.generic) else part for part in label)
+    return str(label)
+
+
+def label_texts(labels: Any, known: Container[str]) -> Names:
+    """Of one label or several. A tuple is one, of a MultiIndex, if such a label is `known`."""
+    if isinstance(labels, str) or not isinstance(labels, Iterable):
+        return (label_text(labels),)
+    if isinstance(labels, tuple) and label_text(labels) in known:
+        return (label_text(labels),)
+    return tuple(map(label_text, labels))
+
+
+def repeated(names: Iterable[str]) -> list[str]:
+    return [name for name, times in Counter(names).items() if times > 1]
+
+
+class Features(NamedTuple):
+    axis: Axis
+    shape: Shape
+    names: Names | None = None
+
+    @classmethod
+    def of(cls, shape: Shape, axis: Axis, names: Names | None = None) -> "tuple[Features, Axes]":
+        """The features of data with this shape, and its example axes."""
+        if not shape:
+            raise ValueError("expected an array of examples, got a single value: wrap it in a list")
+        axes = example_axes(axis, len(shape))
+        features = feature_shape(shape, axes)
+        if 0 in features:
+            raise ValueError(f"the data is empty: shape {shape} has no features for axis={axis}")
+        axis = None if axis is None else axes if len(axes) > 1 else axes[0]
+        return cls(axis, features, names), axes
+
+    @classmethod
+    def declared(cls, axis: Axis, shape: Shape, names: Any) -> "Features":
+        """Features that a user or a file states, checked."""
+        if axis is None and shape:
+            raise ValueError(f"axis=None means one feature of shape (), got shape {shape}")
+        if 0 in shape:
+            raise ValueError(f"expected at least one feature, got shape {shape}")
+        if axis is not None:
+            rank = len(shape) + (len(axis) if isinstance(axis, tuple | list) else 1)
+            axes = example_axes(axis, rank)
+            axis = axes if len(axes) > 1 else axes[0]
+        if names is None:
+            return cls(axis, shape)
+        if isinstance(names, Iterable) and not isinstance(names, str | dict):
+            names = tuple(names)
+        if not isinstance(names, tuple) or not all(isinstance(name, str) for name in names):
+            raise TypeError("feature_names must be a list of strings")
+        if len(shape) > 1 or len(names) != math.prod(shape):
+            raise ValueError(f"got {len(names)} feature_names for features of shape {shape}")
+        if twice := repeated(names):
+            raise ValueError(f"feature_names has duplicates: {listed(twice)}")
+        return cls(axis, shape, tuple(map(str, names)))
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def describe(self) -> str:
+        if self.axis is None:
+            return "one feature (axis=None)"
+        if len(self.shape) > 1:
+            return f"features of shape {self.shape} along axis {self.axis}"
+        return f"{self.size} feature{'' if self.size == 1 else 's'} along axis {self.axis}"
+
+    def label(self, feature: int) -> str | int | Shape:
+        if self.names is not None:
+            return self.names[feature]
+        if len(self.shape) > 1:
+            return tuple(int(i) for i in np.unravel_index(feature, self.shape))
+        return int(feature)
+
+    def axes_in(self, shape: Shape) -> Axes:
+        """The example axes of new data: of the fitted rank, or one example, or a run of values."""
+        if self.axis is None:
+            return tuple(range(len(shape)))
+        axes = self.axis if isinstance(self.axis, tuple) else (self.axis,)
+        rank = len(axes) + len(self.shape)
+        if len(shape) == rank - 1:
+            if rank == 2 and self.shape == (1,):
+                return (0,)
+            axes = tuple([axis - 1 for axis in axes[1:]])
+        elif len(shape) != rank:
+            raise ValueError(
+                f"fitted on {self.describe()}, got shape {shape}: pass data with {rank} "
+                f"dimension(s), or one example with {rank - 1}"
+                + "; for one center and scale over any shape, use axis=None"
+                * (not self.shape)
+            )
+        if feature_shape(shape, axes) != self.shape:
+            transposed = len(shape) == 2 and feature_shape(shape[::-1], axes) == self.shape
+            mend = "pass X.T" if transposed else "pass the same features, or use scaler.select"
+            mend = mend if self.shape else "for one center and scale over any shape, use axis=None"
+            raise ValueError(f"fitted on {self.describe()}, got shape {shape}: {mend}")
+        return axes
+
+    def positions(self, chosen: Any) -> Array:
+        """The flat positions of features given as indices, a mask or names."""
+        if isinstance(chosen, slice):
+            chosen = range(self.size)[chosen]
+        is_label = isinstance(chosen, tuple) and label_text(chosen) in (self.names or ())
+        if is_label or isinstance(chosen, str) or not isinstance(chosen, Iterable):
+            chosen = [chosen]
+        if len(items := list(chosen)) == 0:
+            raise ValueError("select at least one feature, got none")
+        if any(isinstance(item, str | tuple if self.names else str) for item in items):
+            return self._positions_of_names([label_text(item) for item in items])
+        picks = np.asarray(items)
+        if picks.dtype.kind == "b":
+            if picks.shape != (self.shape or (1,)):
+                raise ValueError(f"expected a mask of shape {self.shape}, got {picks.shape}")
+            if not picks.any():
+                raise ValueError("select at least one feature, got a mask that is all false")
+            return np.flatnonzero(picks)
+        if picks.dtype.kind not in "iu" or picks.ndim != 1:
+            raise TypeError(f"expected indices, a mask or names, got {listed(items)}")
+        if outside := [i for i in picks.tolist() if not -self.size <= i < self.size]:
+            raise ValueError(f"index {listed(outside)} is out of range for {self.size} features")
+        return np.arange(self.size).take(picks.astype(np.intp))
+
+    def _positions_of_names(self, names: list[Any]) -> Array:
+        if self.names is None:
+            raise ValueError(f"cannot find {listed(names)}: the features have no names")
+        known = {name: position for position, name in enumerate(self.names)}
+        if unknown := [name for name in names if name not in known]:
+            raise ValueError(f"no feature named {listed(unknown)}; there are {listed(self.names)}")
+        return np.array([known[name] for name in names])
+
+    def subset(self, positions: Array) -> "Features":
+        axis = self.axis
+        if len(self.shape) != 1:  # the chosen features now form one axis, which comes last
+            axis = tuple(range(len(axis))) if isinstance(axis, tuple) else 0
+        names = None if self.names is None else [self.names[i] for i in positions]
+        return Features.declared(axis, (len(positions),), names)
+
+    def order_in(self, other: "Features") -> Positions:
+        """Where each of these features lies among `other`, which must be the same ones."""
+        if self == other:
+            return ALL
+        if self.names is not None and other.names is not None:
+            if odd := sorted(set(self.names) ^ set(other.names)):
+                raise ValueError(f"the features differ: only one side has {listed(odd)}")
+            return other.positions(self.names)
+        if (self.axis, self.shape) != (other.axis, other.shape):
+            raise ValueError(
+                f"the features differ: expected {self.describe()} (shape {self.shape}), "
+                f"got {other.describe()} (shape {other.shape})"
+            )
+        return ALL

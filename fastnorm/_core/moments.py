@@ -1,0 +1,78 @@
+"""Tables of moments. This file alone knows their rows, which src/common/moments.pxd defines."""
+
+from typing import Any
+
+from .._kernels.jobs import tables
+from .options import FitSpec
+from .types import Array, Fitted, Flags, Positions, Table
+
+# The first rows, under the names that saved files give them.
+SAVED_ROWS = (
+    *("count", "weight_sum", "weight_sum_remainder", "mean", "mean_remainder"),
+    *("m2", "m2_remainder", "m2_exponent", "min", "max"),
+)
+_ROWS = (*SAVED_ROWS, "positive_infinities", "negative_infinities")
+
+
+class _Row:
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.index = _ROWS.index(name)
+
+    def __get__(self, moments: "Moments", owner: type) -> Table:
+        row: Table = moments.table[self.index]
+        return row
+
+
+class Moments:
+    """The rows that a measurement was not asked for hold nothing of use."""
+
+    __slots__ = ("table",)
+
+    count = _Row()
+    weight_sum = _Row()
+    mean = _Row()
+    mean_remainder = _Row()
+    min = _Row()
+    max = _Row()
+    positive_infinities = _Row()
+    negative_infinities = _Row()
+
+    def __init__(self, table: Table) -> None:
+        self.table = table
+
+    @classmethod
+    def of(cls, features: int, **rows: Any) -> "Moments":
+        """The moments of no values, except for the rows given."""
+        table = tables.empty_table(features)
+        for name, values in rows.items():
+            table[_ROWS.index(name)] = values
+        return cls(table)
+
+    def saved_rows(self) -> dict[str, Table]:
+        return dict(zip(SAVED_ROWS, self.table, strict=False))
+
+    @property
+    def infinities(self) -> Table:
+        return self.positive_infinities + self.negative_infinities
+
+    def variance(self, ddof: float = 0.0) -> Array:
+        return tables.spreads(self.table, ddof, False)
+
+    def std(self, ddof: float = 0.0) -> Array:
+        return tables.spreads(self.table, ddof, True)
+
+    def take(self, positions: Positions) -> "Moments":
+        return Moments(self.table[:, positions])
+
+    def put(self, positions: Positions, part: "Moments") -> None:
+        self.table[:, positions] = part.table
+
+    def merged(self, other: "Moments") -> "Moments":
+        return Moments(tables.merge_tables(self.table, other.table))
+
+    def take_events(self) -> Flags | None:
+        """The infinities and rounding that were met. They are no statistics, and are cleared."""
+        return tables.take_events(self.table)
+
+    def fit(self, spec: FitSpec) -> Fitted:
+        return Fitted._make(tables.fit_table(self.table, spec))

@@ -1,0 +1,119 @@
+"""How many threads the kernels may use."""
+
+import math
+import operator
+import os
+import sys
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_count: int | None = None
+_default = (0, 0)  # a process, and its count: a forked child may have other CPUs than its parent
+
+
+def set_num_threads(n: int) -> None:
+    """Use at most `n` threads from now on, in the whole process.
+
+    Parameters
+    ----------
+    n : int
+        At least 1. Results do not depend on it, and small arrays use one thread anyway.
+
+    Returns
+    -------
+    None
+    """
+    global _count
+    if isinstance(n, bool) or not hasattr(n, "__index__"):
+        raise TypeError(f"the number of threads must be an integer, got {n!r}")
+    if n < 1:
+        raise ValueError(f"the number of threads must be at least 1, got {n}")
+    _count = operator.index(n)
+
+
+def get_num_threads() -> int:
+    """The most threads that a call made here would use."""
+    global _default
+    if "distributed" in sys.modules and _inside_dask_task():
+        return 1
+    if _count is not None:
+        return _count
+    if _default[0] != os.getpid():
+        _default = os.getpid(), _from_environment() or _usable_cpus()
+    return _default[1]
+
+
+def one_thread() -> int:
+    return 1
+
+
+def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """For jobs too small to share out, each with some Python round it. Neighbours stay together,
+    as their results share pages."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    def share(index: int) -> list[Result]:
+        start, stop = (len(items) * i // threads for i in (index, index + 1))
+        return [work(item) for item in items[start:stop]]
+
+    threads = min(get_num_threads(), len(items))
+    with ThreadPoolExecutor(max(1, threads - 1)) as pool:
+        others = [pool.submit(share, index) for index in range(1, threads)]
+        return share(0) + [result for other in others for result in other.result()]
+
+
+def _inside_dask_task() -> bool:
+    """A Dask worker runs one task per thread, so a task's share is one thread."""
+    try:
+        sys.modules["distributed"].get_worker()
+    except (ValueError, AttributeError):  # no task, or the module is still being imported
+        return False
+    return True
+
+
+def _from_environment() -> int | None:
+    for variable in ("FASTNORM_NUM_THREADS", "OMP_NUM_THREADS"):
+        text = os.environ.get(variable, "").split(",")[0].strip()  # OpenMP allows "4,2"
+        if text.isdecimal() and int(text) > 0:
+            return int(text)
+        if text and variable == "FASTNORM_NUM_THREADS":
+            message = f"ignoring {variable}={text!r}: expected a positive integer"
+            warnings.warn(message, RuntimeWarning, stacklevel=3)
+    return None
+
+
+def _usable_cpus() -> int:
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min([cpus or 1, *cgroup_quotas()])
+
+
+def cgroup_quotas(
+    membership: str = "/proc/self/cgroup", root: str = "/sys/fs/cgroup"
+) -> Iterator[int]:
+    """The CPU quota of this process's cgroup and of each one above it, under v1 and v2."""
+    for line in _read(membership).splitlines():
+        controllers, _, path = line.partition(":")[2].partition(":")
+        if not controllers:
+            mount, files = root, ["cpu.max"]
+        elif "cpu" in controllers.split(","):
+            mount, files = f"{root}/cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
+        else:
+            continue
+        parts = [part for part in path.split("/") if part]
+        for depth in range(len(parts) + 1):
+            texts = [_read(os.path.join(mount, *parts[:depth], name)) for name in files]
+            numbers = [int(word) for word in " ".join(texts).split() if word.isdecimal()]
+            if len(numbers) == 2 and all(numbers):  # no quota reads "max" or "-1"
+                yield math.ceil(numbers[0] / numbers[1])
+
+
+def _read(path: str) -> str:
+    try:
+        with open(path, encoding="utf-8", errors="replace") as file:
+            return file.read()
+    except OSError:
+        return ""

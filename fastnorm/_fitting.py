@@ -1,0 +1,79 @@
+"""Fits a source by the statistic that its method needs, and sees a transform through."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from ._core import engine, ordering
+from ._core.events import either, warn_about
+from ._core.features import Features
+from ._core.options import FitSpec, Method
+from ._core.types import Axes, Fitted, Formula
+from ._sources.base import Source, Task, Writer
+from ._sources.weights import checked_weights
+from ._statistics.moments import MomentReduction
+from ._statistics.quantiles import fit_quantiles
+
+# With more examples, brackets round the quantiles are quicker than selecting among all values.
+MAX_SELECTED_EXAMPLES = 2**14
+
+
+def needs_values(spec: FitSpec) -> bool:
+    """Whether moments are not enough to fit by."""
+    return spec.method is Method.ROBUST
+
+
+def training_weights(source: Source, axes: Axes, spec: FitSpec, weights: Any) -> Any:
+    """Check that the source can be fitted so."""
+    if 0 in source.shape:
+        raise ValueError(f"cannot fit on empty data: shape {source.shape} has no examples")
+    if weights is None:
+        return None
+    if needs_values(spec):
+        raise ValueError("method 'robust' takes no weights: repeat the examples instead")
+    return checked_weights(weights, source, axes)
+
+
+def fit_source(
+    source: Source, features: Features, axes: Axes, spec: FitSpec, weights: Any
+) -> Fitted:
+    if needs_values(spec):
+        return _fit_robust(source, features, axes, spec)
+    if fitted := source.fit_at_once(engine.fit, axes, spec, weights):
+        return fitted
+    sums = spec.method is Method.STANDARD
+    return source.reduce(MomentReduction(features.size, sums, not sums), axes, weights)[1].fit(spec)
+
+
+def _fit_robust(source: Source, features: Features, axes: Axes, spec: FitSpec) -> Fitted:
+    examples = source.examples(axes)
+    if examples <= MAX_SELECTED_EXAMPLES and (
+        fitted := source.fit_at_once(ordering.fit_whole_features, axes, spec, None)
+    ):
+        return fitted
+    return fit_quantiles(partial(source.reduce, axes=axes), features.size, examples, spec)
+
+
+def fitting_task(
+    source: Source, features: Features, axes: Axes, formula: Formula, spec: FitSpec, weights: Any
+) -> Task:
+    task = Task(features, axes, formula)
+    task.weights = weights = training_weights(source, axes, spec, weights)
+    task.fit = partial(fit_source, source, features, axes, spec, weights)
+    task.spec = None if needs_values(spec) else spec
+    return task
+
+
+def complete(writer: Writer, scaler_of: Callable[[Fitted], Any], wanted: bool = False) -> Any:
+    """The result, and if it is `wanted` the scaler too. Whatever stops the writer, the user can
+    tell what became of the data."""
+    task = writer.task
+    try:
+        result, fitted = writer.run(), task.fit_first()
+        if writer.events is not None or fitted.events is not None:
+            warn_about(either(fitted.events, writer.events), task.features)
+        return (result, scaler_of(fitted)) if wanted else result
+    except BaseException as error:  # Ctrl-C, an I/O error, or a warning made an error
+        if writer.explain(error, lambda: complete(writer, scaler_of)):
+            vars(error)["scaler"] = task.fitted and scaler_of(task.fitted)
+        raise

@@ -1,0 +1,5 @@
+"""Reports on data."""
+
+from .summary import Report, report
+
+__all__ = ["Report", "report"]

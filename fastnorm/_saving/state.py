@@ -1,0 +1,127 @@
+"""The plain, versioned state in which scalers and statistics are saved and pickled.
+
+docs/saved-files.md describes it. A change to it needs a new VERSION and a migration.
+"""
+
+import math
+import os
+from collections.abc import Collection
+from typing import Any, ClassVar, NoReturn, TypeAlias
+
+import numpy as np
+
+from .._core.features import Features, listed
+from .._core.public import documented
+from .._core.types import Array
+
+VERSION = 2
+MAX_DIMENSIONS = 32
+
+State: TypeAlias = dict[str, Any]
+
+_HEADER = ("format", "version", "axis", "shape", "feature_names")
+
+
+class Saved:
+    """Immutable, and saved as its `to_dict`. Attributes are set once, through `vars`."""
+
+    _FORMAT: ClassVar[str]
+
+    def to_dict(self) -> State:
+        raise NotImplementedError
+
+    @documented
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write JSON that `fastnorm.load` reads back bit for bit.
+
+        Parameters
+        ----------
+        $path
+
+        Returns
+        -------
+        None
+        """
+        from .files import write_state
+
+        write_state(self.to_dict(), path)
+
+    def __getstate__(self) -> State:
+        return self.to_dict()
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError(f"a {type(self).__name__} is immutable: make a new one instead")
+
+    def __delattr__(self, name: str) -> NoReturn:
+        self.__setattr__(name, None)
+
+
+def header(kind: str, features: Features, version: int = 1) -> State:
+    """Whatever fits an older version is written as that, for the readers in other languages."""
+    axis, shape, names = features[:3]
+    return {
+        "format": kind,
+        "version": version,
+        "axis": list(axis) if isinstance(axis, tuple) else axis,
+        "shape": list(shape),
+        "feature_names": None if names is None else list(names),
+    }
+
+
+def read_header(state: State, kind: str, fields: Collection[str]) -> Features:
+    if state.get("format") != kind:
+        raise ValueError(f"expected the format {kind!r}")
+    version = state.get("version")
+    if type(version) is not int or version < 1:
+        raise ValueError("'version' must be a positive integer")
+    if version > VERSION:
+        raise ValueError(
+            f"format version {version} is newer than this fastnorm reads ({VERSION}): upgrade it"
+        )
+    keys = [*_HEADER, *fields]
+    if missing := [key for key in keys if key not in state]:
+        raise ValueError(f"missing key {listed(missing)}")
+    if unknown := [key for key in state if key not in keys]:
+        raise ValueError(f"unknown key {listed(unknown)}")
+    axis, shape = state["axis"], state["shape"]
+    if not _are_sizes(shape):
+        raise ValueError(f"'shape' must be a list of at most {MAX_DIMENSIONS} sizes")
+    if axis is not None and not _are_sizes(axis if isinstance(axis, list) else [axis]):
+        raise ValueError("'axis' must be null, an axis or a list of axes")
+    return Features.declared(axis, tuple(shape), state["feature_names"])
+
+
+def _are_sizes(items: object) -> bool:
+    return (
+        isinstance(items, list)
+        and len(items) <= MAX_DIMENSIONS
+        and all(type(item) is int and 0 <= item < 2**63 for item in items)
+    )
+
+
+def _items(state: State, key: str, size: int, types: set[type], what: str) -> list[Any]:
+    items = state[key]
+    if not isinstance(items, list) or not set(map(type, items)) <= types:
+        raise ValueError(f"{key!r} must be a flat list of {what}")
+    if len(items) != size:
+        raise ValueError(f"{key!r} has {len(items)} values, but 'shape' calls for {size}")
+    return items
+
+
+def read_flags(state: State, key: str, size: int) -> Array:
+    return np.array(_items(state, key, size, {bool}, "true and false"), bool)
+
+
+def read_numbers(state: State, key: str, size: int, null: float | None = None) -> Array:
+    """Finite numbers; JSON's null becomes `null` where one is given."""
+    types = {int, float} if null is None else {int, float, type(None)}
+    items = _items(state, key, size, types, "numbers")
+    try:
+        numbers = np.array([0.0 if item is None else item for item in items], np.float64)
+    except OverflowError:
+        numbers = np.array(math.inf)
+    if not np.isfinite(numbers).all():
+        raise ValueError(f"{key!r} holds a number that is not finite in float64")
+    if null is not None:
+        numbers[[item is None for item in items]] = null
+    return numbers

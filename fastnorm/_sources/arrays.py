@@ -1,0 +1,165 @@
+"""Turns what the registry has recognized into an array in memory, with its mask, and back."""
+
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from .._core.features import label_text, listed, repeated
+from .._core.types import Array, Values
+from . import tensors
+from .checks import check_dtype
+from .registry import MASKED, Kind, is_pandas_series, kind_of, refuse
+
+_NO_ARRAYS = {Kind.OTHER, Kind.LOADER, Kind.SPARSE, Kind.XARRAY_DATASET}
+_NO_ARRAYS |= {Kind.POLARS_LAZY, Kind.ARROW_DATASET}
+_PLAIN_NUMBERS = {float, int, bool, np.float64, np.float32, np.int64}
+_MAX_NESTING = 8  # of sequences other than lists and tuples
+
+
+def as_array(X: Any, name: str = "X", stack: bool = False) -> Array:
+    """A plain or masked array of any dtype. With `stack`, a list of arrays is no error."""
+    if type(X) is np.ndarray:
+        return X
+    kind = kind_of(X)
+    if kind is Kind.TENSOR:
+        return tensors.as_array(X, name)
+    if kind is Kind.ASTROPY_MASKED:
+        return np.ma.MaskedArray(np.asarray(X.unmasked), X.mask)
+    if kind is Kind.SEQUENCE:
+        return _from_sequence(X, name, stack)
+    if kind in _NO_ARRAYS:
+        refuse(X, name)
+    # Their __array__ would drop the mask.
+    array = X.compute() if kind is Kind.DASK else X[...] if kind is Kind.NETCDF else X
+    array = np.asanyarray(array)
+    found = kind_of(array)
+    if found is Kind.ASTROPY_MASKED:
+        return as_array(array, name)
+    if found is Kind.MASKED and (kind is Kind.MASKED or np.ma.is_masked(array)):
+        return array
+    return np.asarray(array)
+
+
+def values_of(array: Array) -> Values:
+    if type(array) is np.ndarray:
+        return Values(array)
+    mask: Any = np.ma.getmask(array)
+    return Values(
+        np.asarray(np.ma.getdata(array)), None if mask is np.ma.nomask else np.asarray(mask)
+    )
+
+
+def as_values(X: Any, name: str = "X") -> Values:
+    values = values_of(as_array(X, name))
+    check_dtype(values.data.dtype, name)
+    return values
+
+
+def unmasked(X: Any, name: str, mend: str = "fill them in") -> Array:
+    data, mask = as_values(X, name)
+    if mask is not None and mask.any():
+        raise ValueError(f"{name} has masked entries: {mend}")
+    return data
+
+
+def paired(center: Any, scale: Any, names: Any) -> tuple[Any, Any]:
+    """Put numbers that have labels in one order: that of `names`, if those are the labels."""
+    labels = [
+        [*map(label_text, own.index)] if is_pandas_series(own) else None for own in (center, scale)
+    ]
+    order = labels[0] or labels[1]
+    if order is None:
+        return center, scale
+    if isinstance(names, Iterable) and sorted(map(str, names)) == sorted(order):
+        order = list(names)
+    for own in labels:
+        if own not in (None, order) and (odd := sorted(set(own) ^ set(order)) or repeated(own)):
+            raise ValueError(
+                f"center and scale must have the same labels, once each: {listed(odd)}"
+            )
+    first, second = (
+        numbers if own in (None, order) else numbers.set_axis(own).loc[order]
+        for numbers, own in zip((center, scale), labels, strict=True)
+    )
+    return first, second
+
+
+def _from_sequence(items: Any, name: str, stack: bool) -> Array:
+    _check_ends_in_numbers(items, name)
+    items = items if isinstance(items, list | tuple) else list(items)
+    holds_arrays = not set(map(type, items)) <= {list, *_PLAIN_NUMBERS}
+    if holds_arrays and not stack and any(len(getattr(i, "shape", ())) > 1 for i in items):
+        raise ValueError(
+            f"{name} is a list of arrays, which is ambiguous: use np.stack if each is one "
+            "example, or stats_from_batches if each is a batch"
+        )
+    try:
+        if not _may_hold_masks(items):
+            return np.asarray(items)
+        parts = [as_array(item, name, stack=True) for item in items]
+        is_masked = any(type(part) is not np.ndarray for part in parts)
+        return np.ma.stack(parts) if is_masked else np.stack(parts)
+    except ValueError as error:
+        raise ValueError(f"{name} is ragged: give all its rows the same length") from error
+
+
+def _check_ends_in_numbers(X: Any, name: str) -> None:
+    """An object whose rows are objects like itself would keep NumPy busy for minutes."""
+    item, depth = X, 0
+    for _ in range(64):
+        if kind_of(item) is not Kind.SEQUENCE or len(item) == 0:
+            return
+        depth += not isinstance(item, list | tuple)
+        if depth > _MAX_NESTING:
+            break
+        try:
+            item = item[0]
+        except (LookupError, TypeError, ValueError):
+            break
+    refuse(item, name)
+
+
+def _may_hold_masks(items: Any) -> bool:
+    if set(map(type, items)) <= _PLAIN_NUMBERS:
+        return False
+    for item in items:
+        kind = kind_of(item)
+        if kind in MASKED or kind in (Kind.NETCDF, Kind.DASK):
+            return True
+        if kind is Kind.SEQUENCE and _may_hold_masks(item):
+            return True
+        if kind is Kind.TENSOR:
+            tensors.refuse_tracing(item, "X")
+    return False
+
+
+def wrap_like(array: Array, result: Array) -> Array:
+    """A new result, with the mask of the array that it came from."""
+    if type(array) is np.ndarray:
+        return result
+    X: Any = array
+    mask = X.mask if X.mask is np.ma.nomask else X.mask.copy(order="K")
+    with np.errstate(over="ignore"):  # NumPy's default fill value is too large for float16
+        fill = X.view().fill_value if X.dtype == result.dtype and X.ndim else None
+        return np.ma.MaskedArray(result, mask, fill_value=fill, hard_mask=X.hardmask)
+
+
+def mark_written(out: Any, mask: Array | None) -> None:
+    """Keep what `out` knows about its values true. Repeating it does no harm."""
+    kind = kind_of(out)
+    if kind is Kind.TENSOR:
+        # Without this, autograd would silently use the overwritten values.
+        sys.modules["torch"].autograd.graph.increment_version(out)
+    elif kind in MASKED and np.any(out.mask != (wanted := False if mask is None else mask)):
+        if kind is Kind.ASTROPY_MASKED:
+            out.mask = wanted
+        elif out.mask is np.ma.nomask:
+            out.mask = mask
+        else:
+            # A view shares values and mask with its parent. Any other user of the mask has its
+            # own values, and must be left alone.
+            if not np.may_share_memory(out.mask, np.ma.getmask(out.base)):
+                out.unshare_mask()
+            out.mask[...] = wanted

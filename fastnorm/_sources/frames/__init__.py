@@ -1,0 +1,1 @@
+"""Data frames and series: each column is one feature."""

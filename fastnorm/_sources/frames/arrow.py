@@ -1,0 +1,94 @@
+"""PyArrow tables, record batches and arrays."""
+
+import json
+import sys
+from collections.abc import Sequence
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from ..._core.features import Names
+from ..._core.types import Values
+from .base import Frame, Part, Scaled
+
+pa = sys.modules["pyarrow"]
+
+
+@cache
+def _numpy_dtype(kind: Any) -> np.dtype[Any] | None:
+    if pa.types.is_integer(kind):
+        return np.dtype(str(kind))
+    if pa.types.is_floating(kind):
+        return np.dtype(f"f{kind.byte_width}")
+    if pa.types.is_boolean(kind):
+        return np.dtype(bool)
+    return np.dtype("d") if pa.types.is_decimal(kind) or pa.types.is_null(kind) else None
+
+
+def arrow_part(column: int, array: Any, storage: str = "") -> Part | None:
+    dtype = None if isinstance(array.type, pa.BaseExtensionType) else _numpy_dtype(array.type)
+    return None if dtype is None else Part((column,), dtype, partial(_read, array, dtype), storage)
+
+
+def _read(array: Any, dtype: np.dtype[Any]) -> Values:
+    if dtype.kind == "f" and not pa.types.is_floating(array.type):
+        array = array.cast(pa.float64())
+    if not array.null_count or dtype.kind == "f":
+        return Values(array.to_numpy(zero_copy_only=False)[None])
+    filled = array.fill_null(False if dtype.kind == "b" else 0)  # keeps integers exact
+    return Values(filled.to_numpy(zero_copy_only=False)[None], _nulls(array)[None])
+
+
+def _nulls(array: Any) -> Any:
+    return array.is_null().to_numpy(zero_copy_only=False)
+
+
+def data_labels(schema: Any) -> Names:
+    """A table from pandas holds its index in columns too."""
+    index = (schema.pandas_metadata or {}).get("index_columns", ())
+    return tuple(name for name in schema.names if name not in index)
+
+
+class ArrowFrame(Frame):
+    def __init__(self, native: Any) -> None:
+        is_series = not hasattr(native, "schema")
+        self.arrays = [native] if is_series else native.columns
+        super().__init__(native, ("",) if is_series else tuple(native.schema.names), is_series)
+
+    def data_labels(self) -> Names:
+        return self.labels if self.is_series else data_labels(self.native.schema)
+
+    def column(self, position: int) -> Any:
+        return self.arrays[position]
+
+    def parts(self, columns: Sequence[int]) -> list[Part]:
+        parts = {column: arrow_part(column, self.arrays[column]) for column in columns}
+        if others := [(at, self.arrays[at].type) for at, part in parts.items() if part is None]:
+            self.refuse(others)
+        return [part for part in parts.values() if part is not None]
+
+    def replaced(self, scaled: Sequence[Scaled]) -> Any:
+        new, old, changed = list(self.arrays), self.native, {}
+        for columns, rows, _ in scaled:
+            for column, row in zip(columns, rows, strict=True):
+                nulls = _nulls(new[column]) if new[column].null_count else None
+                new[column], changed[self.labels[column]] = pa.array(row, mask=nulls), rows.dtype
+        if self.is_series:
+            return new[0] if isinstance(old, pa.Array) else pa.chunked_array(new)
+        fields = [field.with_type(array.type) for field, array in zip(old.schema, new, strict=True)]
+        return type(old).from_arrays(new, schema=pa.schema(fields, _metadata(old.schema, changed)))
+
+
+def _metadata(schema: Any, changed: dict[str, np.dtype[Any]]) -> Any:
+    """`to_pandas` would turn the columns back into the types that are noted here."""
+    if not (notes := schema.pandas_metadata):
+        return schema.metadata
+    names = {dtype: dtype.name for dtype in set(changed.values())}
+    for column in notes.get("columns", ()):
+        if (dtype := changed.get(column.get("field_name"))) is not None:
+            name, old = names[dtype], str(column.get("numpy_type"))
+            held = name.title() if old.startswith(("Int", "UInt", "Float", "boolean")) else name
+            held = f"{pa.from_numpy_dtype(dtype)}[pyarrow]" if old.endswith("[pyarrow]") else held
+            column.update(pandas_type=name, numpy_type=held, metadata=None)
+    return schema.metadata | {b"pandas": json.dumps(notes).encode()}

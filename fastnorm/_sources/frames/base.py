@@ -1,0 +1,60 @@
+"""What the frame source needs of a frame library."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+
+from ..._core.features import Names, listed, repeated
+from ..._core.types import Array, Values
+
+
+class Part(NamedTuple):
+    """Columns that are read as one array, with a row for each of them."""
+
+    columns: Sequence[int]  # where they are in the frame
+    dtype: np.dtype[Any]
+    read: Callable[[], Values]  # a view if the library has one to give, and otherwise a copy
+    storage: str = ""  # how the library is to hold the result
+
+
+class Scaled(NamedTuple):
+    columns: Sequence[int]
+    rows: Array  # one for each column
+    storage: str
+
+
+class Frame(ABC):
+    """A frame, or a series seen as a frame of one column. Labels are compared as text."""
+
+    def __init__(self, native: Any, labels: Names, is_series: bool) -> None:
+        self.native, self.labels, self.is_series = native, labels, is_series
+        self.rows = len(native)
+        if len(set(labels)) < len(labels):
+            twice = listed(repeated(labels))
+            raise ValueError(f"column {twice} is duplicated: rename or drop the copies")
+
+    def data_labels(self) -> Names:
+        """The columns to scale unless the user says otherwise."""
+        return self.labels
+
+    def refuse(self, others: Sequence[tuple[int, object]]) -> NoReturn:
+        """`others` are the columns that hold no numbers, with their types."""
+        names = listed([self.labels[column] for column, _ in others])
+        raise TypeError(
+            f"column {names} is not numeric ({others[0][1]}): "
+            "convert it to numbers, or leave it out with columns="
+        )
+
+    @abstractmethod
+    def parts(self, columns: Sequence[int]) -> list[Part]:
+        """Cover the columns, which are ascending, without reading them."""
+
+    @abstractmethod
+    def replaced(self, scaled: Sequence[Scaled]) -> Any:
+        """The same kind of data, with new values and the old nulls."""
+
+    @abstractmethod
+    def column(self, position: int) -> Any:
+        """As the library's own series."""

@@ -1,0 +1,223 @@
+"""Frames in memory. Columns of one type are worked on together, where they lie if they can be."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ..._core import engine
+from ..._core.events import joined_fits, no_events
+from ..._core.features import Features, Names, label_texts, listed, repeated
+from ..._core.options import FitSpec
+from ..._core.progress import progress_bar
+from ..._core.threads import get_num_threads, in_parallel, one_thread
+from ..._core.types import ALL, Array, Axes, Fitted, Piece, Positions, Reduction, State, Values
+from ..base import Source, Task, Writer
+from ..checks import result_dtype
+from ..memory import in_memory
+from ..registry import Kind, is_pandas_series, kind_of
+from .base import Frame, Part, Scaled
+
+Result = TypeVar("Result")
+
+STACKED_VALUES = 2**18  # the most that is copied to make one array of small parts
+SMALL_PART = 2**14  # values; a job costs as much as copying these
+SHARED_PART = 2**21  # values; up to this threads take a part each, beyond it they share one
+
+
+def open_frame(X: Any) -> Frame:
+    kind = kind_of(X)
+    if kind is Kind.PANDAS:
+        from .pandas import PandasFrame
+
+        return PandasFrame(X)
+    if kind is Kind.POLARS:
+        from .polars import PolarsFrame
+
+        return PolarsFrame(X)
+    from .arrow import ArrowFrame
+
+    return ArrowFrame(X)
+
+
+def chosen_columns(labels: Names, columns: Any, default: Names) -> Names:
+    known = set(labels)
+    names = default if columns is None else label_texts(columns, known)
+    if not names:
+        raise ValueError("the data is empty: there are no columns to scale")
+    if columns is not None and (twice := repeated(names)):
+        raise ValueError(f"column {listed(twice)} is duplicated in columns=")
+    if not known.issuperset(names):
+        missing = [name for name in names if name not in known]
+        raise ValueError(f"missing column {listed(missing)}; the data has {listed(labels)}")
+    return names
+
+
+class Tabular(Source):
+    """The rules for data whose rows are examples and whose columns have names."""
+
+    def features(self, axis: Any) -> tuple[Features, Axes]:
+        features, axes = super().features(axis)
+        if axes != (0,):
+            raise ValueError(f"a frame's rows are its examples, got axis={axis}: pass X.to_numpy()")
+        return features._replace(axis=0), axes
+
+    def match(self, fitted: Features) -> tuple[Features, Axes, Positions]:
+        positions: Positions = ALL
+        is_same = self.names == fitted.names and len(fitted.shape) == 1
+        if self.names is not None and fitted.names is not None and not is_same:
+            positions = fitted.positions(list(self.names))
+            fitted = fitted.subset(positions)
+        axes = fitted.axes_in(self.shape)
+        if axes != (0,) and fitted.axis is not None and len(self.shape) == 2:
+            raise ValueError(f"fitted on {fitted.describe()}, but a frame's rows are its examples")
+        return fitted, axes, positions
+
+
+class FrameSource(Tabular):
+    in_memory = True
+
+    def __init__(self, X: Any, columns: Any, fitted: Features | None) -> None:
+        names, self.row = fitted and fitted.names, None
+        if names and is_pandas_series(X):
+            from .rows import is_row
+
+            if is_row(X, names):
+                self.row, X = X, X.to_frame(0).T.infer_objects()
+        self.frame = frame = open_frame(X)
+        if not names or frame.is_series:  # the series' own name picks the feature
+            names = frame.data_labels()
+        if columns is not None or names != frame.labels or not names:
+            names = chosen_columns(frame.labels, columns, names)
+        self.shape = (frame.rows,) if frame.is_series else (frame.rows, len(names))
+        self.names = names if names != ("",) or not frame.is_series else None
+        self.feature_of: Array | None = None  # of each column, unless it is the column's own number
+        chosen: Sequence[int] = range(len(names))
+        if names != frame.labels:
+            place = {label: column for column, label in enumerate(frame.labels)}
+            chosen = [place[name] for name in names]
+            self.feature_of = np.empty(len(place), np.intp)
+            self.feature_of[chosen] = range(len(names))
+        self.parts = _stacked(frame.parts(sorted(chosen)), frame.rows)
+
+    def positions(self, part: Part) -> Positions:
+        if self.feature_of is not None:
+            return self.feature_of[list(part.columns)]
+        if len(self.parts) == 1 and list(part.columns) == list(range(len(part.columns))):
+            return ALL
+        return np.array(part.columns)
+
+    def each_piece(
+        self, label: str, work: Callable[[int, Piece], Result], weights: Any = None
+    ) -> list[Result]:
+        def one(index: int) -> Result:
+            part = self.parts[index]
+            data, mask = part.read()
+            values = Values(data.T, None if mask is None else mask.T)
+            result = work(index, Piece(values, (0,), weights, self.positions(part), threads))
+            advance(len(part.columns))
+            return result
+
+        weights, sizes = in_memory(weights), [len(part.columns) for part in self.parts]
+        largest = max(sizes) * self.frame.rows
+        apart = len(sizes) > 3 and SMALL_PART < largest <= SHARED_PART
+        threads = one_thread if apart else get_num_threads
+        with progress_bar(self.progress, label, sum(sizes), "column") as advance:
+            return in_parallel(one, range(len(sizes))) if apart else [*map(one, range(len(sizes)))]
+
+    def reduce(self, reduction: Reduction[State], axes: Axes, weights: Any = None) -> State:
+        total = reduction.empty()
+        for state in self.each_piece("statistics", lambda _, piece: reduction.of(piece), weights):
+            total = reduction.merge(total, state)
+        return total
+
+    def fit_at_once(self, fit: engine.Fit, axes: Axes, spec: FitSpec, weights: Any) -> Fitted:
+        def work(_: int, piece: Piece) -> tuple[Positions, Fitted]:
+            return piece.positions, fit(piece.values, axes, spec, piece.weights, piece.threads)
+
+        return joined_fits(self.each_piece("statistics", work, weights))
+
+    def writer(self, task: Task, out: Any, dtype: Any) -> Writer:
+        if out is not None:
+            raise TypeError("a frame takes no `out`: use the new frame that comes back")
+        return FrameWriter(self, task, dtype)
+
+
+def _stacked(parts: list[Part], rows: int) -> list[Part]:
+    """Join the small parts that are alike."""
+    if len(parts) == 1:
+        return parts
+    joined, small = [], defaultdict(list)
+    for part in parts:
+        if len(part.columns) * rows < SMALL_PART:
+            small[part.dtype, part.storage].append(part)
+        else:
+            joined.append(part)
+    for (dtype, storage), alike in small.items():
+        step = STACKED_VALUES // (max(1, rows) * max(len(part.columns) for part in alike))
+        for start in range(0, len(alike), max(1, step)):
+            some = alike[start : start + max(1, step)]
+            columns = [column for part in some for column in part.columns]
+            joined.append(Part(columns, dtype, partial(_read_together, some), storage))
+    return joined
+
+
+def _read_together(parts: list[Part]) -> Values:
+    read = [part.read() for part in parts]
+    data = np.concatenate([values.data for values in read])
+    if all(values.mask is None for values in read):
+        return Values(data)
+    masks = [np.zeros(own.shape, bool) if mask is None else mask for own, mask in read]
+    return Values(data, np.concatenate(masks))
+
+
+class FrameWriter(Writer):
+    def __init__(self, source: FrameSource, task: Task, dtype: Any) -> None:
+        self.source, self.task = source, task
+        self.alike = defaultdict(list)
+        for index, part in enumerate(source.parts):
+            if (result := result_dtype(part.dtype, dtype).newbyteorder("=")).kind != "f":
+                raise TypeError(f"a frame cannot hold {dtype}: pass float32 as the dtype")
+            self.alike[result, part.storage].append(index)
+
+    def run(self) -> Any:
+        source, task, scaled = self.source, self.task, []
+        self.targets: dict[int, Array] = {}
+        # One allocation for each type: many small ones cost more in page faults than the work.
+        for (dtype, storage), indices in self.alike.items():
+            columns = [column for index in indices for column in source.parts[index].columns]
+            rows, start = np.empty((len(columns), source.frame.rows), dtype), 0
+            scaled.append(Scaled(columns, rows, storage))
+            for index in indices:
+                stop = start + len(source.parts[index].columns)
+                self.targets[index], start = rows[start:stop].T, stop
+        if task.spec is not None:
+            task.fitted = joined_fits(source.each_piece("transform", self._fit, task.weights))
+        else:
+            task.fit_first()
+            source.each_piece("transform", self._apply)
+        result = source.frame.replaced(scaled)
+        if source.row is not None:
+            result = result.iloc[0]
+            result.name = source.row.name
+        return result
+
+    def _fit(self, index: int, piece: Piece) -> tuple[Positions, Fitted]:
+        """Each column is written while its fit has it in cache."""
+        (values, axes, weights, positions, threads), task = piece, self.task
+        assert task.spec is not None
+        out = self.targets[index]
+        return positions, engine.fit(values, axes, task.spec, weights, threads, out, task.formula)
+
+    def _apply(self, index: int, piece: Piece) -> None:
+        task, values, positions, out = self.task, piece.values, piece.positions, self.targets[index]
+        if self.source.frame.is_series:  # it may be one example
+            values, out, positions = values.part((ALL, 0)), out[:, 0], ALL
+        elif task.features.axis is None:
+            positions = ALL
+        if (events := task.apply(values, positions, out, piece.threads)) is not None:
+            table = vars(self).setdefault("events", no_events(task.features.size))  # in one step
+            for event, found in enumerate(events):
+                table[event, np.arange(table.shape[1])[positions][found]] = True

@@ -1,0 +1,141 @@
+"""The one place that decides what a thing is. It imports none of the libraries that it knows."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from enum import Enum, auto
+from numbers import Number
+from typing import Any, NoReturn
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+
+class Kind(Enum):
+    ARRAY = auto()  # whatever NumPy converts without looking at each element
+    SEQUENCE = auto()
+    MASKED = auto()
+    ASTROPY_MASKED = auto()
+    TENSOR = auto()
+    MEMMAP = auto()
+    HDF5 = auto()
+    NETCDF = auto()
+    ZARR = auto()
+    DASK = auto()
+    PANDAS = auto()
+    POLARS = auto()
+    ARROW = auto()
+    POLARS_LAZY = auto()
+    DASK_FRAME = auto()
+    ARROW_DATASET = auto()
+    SPARSE = auto()
+    XARRAY = auto()
+    XARRAY_DATASET = auto()
+    LOADER = auto()
+    OTHER = auto()
+
+    __hash__ = object.__hash__  # Enum's own is slow
+
+
+STORES = frozenset({Kind.MEMMAP, Kind.HDF5, Kind.NETCDF, Kind.ZARR})
+FRAMES = frozenset({Kind.PANDAS, Kind.POLARS, Kind.ARROW})
+LAZY_FRAMES = frozenset({Kind.POLARS_LAZY, Kind.DASK_FRAME, Kind.ARROW_DATASET})
+MASKED = frozenset({Kind.MASKED, Kind.ASTROPY_MASKED})
+
+_CLASSES = [
+    (Kind.MASKED, "numpy.ma", "MaskedArray"),
+    (Kind.ASTROPY_MASKED, "astropy.utils.masked", "Masked"),
+    (Kind.MEMMAP, "numpy", "memmap"),
+    (Kind.TENSOR, "torch", "Tensor"),
+    (Kind.HDF5, "h5py", "Dataset"),
+    (Kind.NETCDF, "netCDF4", "Variable"),
+    (Kind.ZARR, "zarr", "Array"),
+    (Kind.DASK, "dask.array", "Array"),
+    (Kind.PANDAS, "pandas", "DataFrame Series"),
+    (Kind.POLARS, "polars", "DataFrame Series"),
+    (Kind.ARROW, "pyarrow", "Table RecordBatch ChunkedArray Array"),
+    (Kind.POLARS_LAZY, "polars", "LazyFrame"),
+    (Kind.DASK_FRAME, "dask.dataframe", "DataFrame"),
+    (Kind.ARROW_DATASET, "pyarrow.dataset", "Dataset"),
+    (Kind.SPARSE, "scipy.sparse", "spmatrix sparray"),
+    (Kind.XARRAY, "xarray", "DataArray"),
+    (Kind.XARRAY_DATASET, "xarray", "Dataset"),
+    (Kind.LOADER, "torch.utils.data.dataloader", "DataLoader _BaseDataLoaderIter"),
+]
+_PROTOCOLS = ("__array__", "__array_interface__", "__array_struct__")
+_known: WeakKeyDictionary[type, Kind] = WeakKeyDictionary()
+
+
+def kind_of(X: Any) -> Kind:
+    kind = _known.get(type(X)) or _classify(X)
+    if kind is _MEMMAP and X.filename is None:  # the result of arithmetic on a map
+        return Kind.ARRAY
+    return kind
+
+
+_MEMMAP = Kind.MEMMAP
+
+
+def _classify(X: Any) -> Kind:
+    for kind, module, names in _CLASSES:
+        # No value can come from a library that is not loaded.
+        loaded = sys.modules.get(module)
+        if isinstance(X, tuple(getattr(loaded, name, ()) for name in names.split())):
+            _known[type(X)] = kind
+            return kind
+    if isinstance(X, str | bytes | Mapping):
+        return Kind.OTHER
+    if isinstance(X, np.ndarray | np.generic | Number):
+        _known[type(X)] = Kind.ARRAY
+    elif type(X) in (list, tuple):
+        _known[type(X)] = Kind.SEQUENCE
+    elif any(hasattr(X, name) for name in _PROTOCOLS) or _is_buffer(X):
+        return Kind.ARRAY
+    elif hasattr(X, "__len__") and hasattr(X, "__getitem__"):
+        return Kind.SEQUENCE
+    return _known.get(type(X), Kind.OTHER)
+
+
+def _is_buffer(X: Any) -> bool:
+    try:
+        memoryview(X).release()
+    except (TypeError, ValueError, BufferError):
+        return False
+    return True
+
+
+def is_pandas_series(X: Any) -> bool:
+    return kind_of(X) is Kind.PANDAS and X.ndim == 1
+
+
+def is_table(X: Any) -> bool:
+    """A frame with columns, lazy or not; no series."""
+    kind = kind_of(X)
+    return kind in LAZY_FRAMES or (kind in FRAMES and len(getattr(X, "shape", ())) == 2)
+
+
+def refuse(X: Any, name: str) -> NoReturn:
+    """Say why X is no array, and what to call instead."""
+    kind, what = kind_of(X), type(X).__name__
+    if kind is Kind.SPARSE:
+        mend = f"it is sparse, so pass {name}.toarray()"
+    elif kind is Kind.XARRAY_DATASET:
+        mend = (
+            f"pass one variable, {name}['name'], or use {name}.map(fastnorm.standardize, dim=...)"
+        )
+    elif kind in LAZY_FRAMES:
+        mend = "load it first, with collect(), compute() or to_table()"
+    elif isinstance(X, str | bytes | os.PathLike):
+        mend = (
+            "if it is a path, open the file first, as with np.load(path, mmap_mode='r') or "
+            "pandas.read_csv(path); fastnorm.load(path) opens a saved scaler"
+        )
+    elif isinstance(X, Mapping):
+        mend = f"pass one entry, {name}[key], or make a frame of them, as with pandas.DataFrame({name})"
+    elif kind is Kind.LOADER or isinstance(X, Iterator):
+        mend = f"for batches, use fastnorm.stats_from_batches({name}), with key= if they are (x, y)"
+    elif isinstance(X, Iterable) or kind is Kind.SEQUENCE:
+        mend = "pass the array that it holds, or a list of its numbers"
+    else:
+        mend = "pass an array, a tensor, a frame or a list of numbers"
+    raise TypeError(f"{name} is of type {what}, which is not an array: {mend}")

@@ -1,0 +1,1 @@
+"""Arrays that are read and written a piece at a time."""

@@ -1,0 +1,168 @@
+"""Reading and writing boxes of a store. Each class knows its library's habits."""
+
+import math
+import sys
+from typing import Any
+
+import numpy as np
+
+from ..._core.types import Array, Shape, Values
+from .. import arrays, checks
+from ..registry import Kind, kind_of
+from . import hdf5
+from .interrupts import ctrl_c_held
+from .pieces import Box, shape_of
+
+MAX_CHUNKS = 1024  # in a piece: the libraries spend kilobytes on each, however small it is
+
+_LOSSY_CODECS = (
+    *("quantize", "fixedscaleoffset", "scaleoffset", "castvalue", "bitround", "astype", "delta"),
+    *("categorize", "packbits", "zfp", "sz", "sperr", "lerc", "jpeg"),
+)
+
+
+class Store:
+    """Anything that can be sliced. What it is given, it may keep."""
+
+    values: Values | None = None  # set where boxes are views
+    copies_writes = False
+    takes_masks = False
+    stays_in_cache = False  # whether reading is quick enough for that to matter
+
+    def __init__(self, array: Any, chunks: Shape | None = None, dtype: Any = None) -> None:
+        self.array = array
+        self.shape: Shape = tuple(array.shape or ())
+        self.dtype = np.dtype(array.dtype if dtype is None else dtype)
+        checks.check_dtype(self.dtype)
+        self.chunks = self.write_unit = chunks or (1,) * len(self.shape)
+        self.max_values = MAX_CHUNKS * math.prod(chunks) if chunks else sys.maxsize
+        self.order = list(reversed(range(len(self.shape))))  # innermost axis first
+
+    def read(self, box: Box) -> Values:
+        """The values are good until the next read."""
+        return arrays.values_of(arrays.as_array(self.array[box]))
+
+    def write(self, box: Box, values: Values) -> None:
+        self.array[box] = values.data
+
+    def check_as_out(self, source: "Store") -> None:
+        """Raise unless the store will give back what is written, and leave `source` readable."""
+
+
+def _refuse_lossy(what: str) -> None:
+    raise TypeError(
+        f"out would not give back what is written to it, because of {what}: "
+        "write to a store without that"
+    )
+
+
+class ArrayStore(Store):
+    copies_writes = True
+    values: Values
+
+    def __init__(self, values: Values) -> None:
+        super().__init__(values.data)
+        self.values = values
+        self.order.sort(key=lambda axis: abs(values.data.strides[axis]))
+
+    def read(self, box: Box) -> Values:
+        return self.values.part(box)
+
+    def check_as_out(self, source: Store) -> None:
+        checks.check_writable(self.array.flags.writeable)
+        checks.check_apart(self.array, None if source.values is None else source.values.data)
+
+
+class HDF5Store(Store):
+    copies_writes = stays_in_cache = True
+
+    def __init__(self, array: Any) -> None:
+        with ctrl_c_held():
+            if not array:
+                raise ValueError("the HDF5 dataset's file is closed: open it again")
+            super().__init__(array, array.chunks)
+            self.leaves_gaps = hdf5.leaves_gaps(array)
+        self.buffer: Array = np.empty(0, self.dtype)
+
+    def read(self, box: Box) -> Values:
+        size = math.prod(shape := shape_of(box))
+        if self.buffer.size < size:
+            self.buffer = np.empty(size, self.dtype)
+        data = self.buffer[:size].reshape(shape)
+        if self.leaves_gaps:
+            data[...] = 0  # as h5py's own slicing does
+        with ctrl_c_held():  # h5py would lose it, inside a weak reference's callback
+            self.array.read_direct(data, box)
+        return Values(data)
+
+    def write(self, box: Box, values: Values) -> None:
+        self.array[box] = values.data
+        self.array.flush()  # or a failure would surface in some later piece
+
+    def check_as_out(self, source: Store) -> None:
+        with ctrl_c_held():
+            checks.check_writable(self.array.file.mode != "r")
+            if loss := hdf5.loss_in(self.array):
+                _refuse_lossy(loss)
+            hdf5.check_apart(self.array, source.array if isinstance(source, HDF5Store) else None)
+
+
+class ZarrStore(Store):
+    def __init__(self, array: Any) -> None:
+        try:
+            super().__init__(array, array.chunks)
+            # Writing part of a shard rewrites all of it.
+            self.write_unit = getattr(array, "shards", None) or self.chunks
+        except NotImplementedError:
+            raise ValueError(
+                "the Zarr array has chunks of several sizes (a rectilinear grid): pass "
+                "dask.array.from_zarr(X), or copy it to a regular grid"
+            ) from None
+
+    def check_as_out(self, source: Store) -> None:
+        array = self.array
+        checks.check_writable(not array.read_only)
+        compressors = array.compressors if hasattr(array, "compressors") else [array.compressor]
+        for codec in (*(array.filters or ()), getattr(array, "serializer", None), *compressors):
+            if type(codec).__name__.lower().startswith(_LOSSY_CODECS):
+                _refuse_lossy(f"its codec {type(codec).__name__}")
+
+
+class NetCDFStore(Store):
+    """Read through the variable's own slicing, which unpacks values and masks fill values."""
+
+    copies_writes = takes_masks = True
+
+    def __init__(self, array: Any) -> None:
+        if not array.group().isopen():
+            raise ValueError("the netCDF variable's file is closed: open it again")
+        chunks = array.chunking()
+        sample = array[(slice(0, 1),) * array.ndim] if array.size else array
+        super().__init__(array, tuple(chunks) if isinstance(chunks, list) else None, sample.dtype)
+
+    def write(self, box: Box, values: Values) -> None:
+        data, mask = values
+        # A result that equals the fill value would read as missing, so it moves by its last bit.
+        for name in ("_FillValue", "missing_value"):
+            for fill in np.ravel(getattr(self.array, name, [])).astype(data.dtype):
+                data[data == fill] = np.nextafter(fill, data.dtype.type(np.inf))
+        self.array[box] = np.ma.MaskedArray(data, np.ma.nomask if mask is None else mask)
+        self.array.group().sync()
+
+    def check_as_out(self, source: Store) -> None:
+        array = self.array
+        names = {"scale_factor", "add_offset", "least_significant_digit"}
+        names |= {"valid_range", "valid_min", "valid_max"}
+        if found := sorted(names.intersection(array.ncattrs())):
+            _refuse_lossy(f"its attribute {found[0]}, by which it is packed, rounded or masked")
+        if array.group().data_model.startswith("NETCDF4") and array.quantization():
+            _refuse_lossy("its significant_digits")
+
+
+def open_store(array: Any) -> Store:
+    kind = kind_of(array)
+    if kind is Kind.DASK:
+        return Store(array, array.chunksize)
+    if kind is Kind.MEMMAP:
+        return ArrayStore(arrays.as_values(array))
+    return {Kind.HDF5: HDF5Store, Kind.ZARR: ZarrStore, Kind.NETCDF: NetCDFStore}[kind](array)

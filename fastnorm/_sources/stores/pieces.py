@@ -1,0 +1,63 @@
+"""Cuts a stored array into pieces that are whole chunks and fit in memory."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from ..._core.progress import progress_bar
+from ..._core.types import Axes, Positions, Shape, feature_shape
+
+Box: TypeAlias = tuple[slice, ...]  # where a piece lies
+
+PIECE_BYTES = 16 * 2**20
+MAPPED_PIECE_BYTES = 256 * 2**20  # only a view: its size sets how soon Ctrl-C is heard
+
+
+class Boxes:
+    """Blocks of `unit`s, grown along the axes in `order` until they hold about `values`."""
+
+    def __init__(
+        self, shape: Shape, unit: Sequence[int], order: Sequence[int], values: int
+    ) -> None:
+        extent = [max(1, min(step, size)) for step, size in zip(unit, shape, strict=True)]
+        for axis in order:
+            times = max(1, values // math.prod(extent))
+            extent[axis] = max(1, min(shape[axis], extent[axis] * times))
+        self.shape, self.extent, self.order = shape, tuple(extent), tuple(order)
+        self.counts = [-(-size // step) for size, step in zip(shape, extent, strict=True)]
+
+    def __len__(self) -> int:
+        return math.prod(self.counts)
+
+    def __getitem__(self, index: int) -> Box:
+        if not 0 <= index < len(self):
+            raise IndexError(index)
+        box = [slice(0)] * len(self.shape)
+        for axis in self.order:
+            index, position = divmod(index, self.counts[axis])
+            start = position * self.extent[axis]
+            box[axis] = slice(start, min(start + self.extent[axis], self.shape[axis]))
+        return tuple(box)
+
+    def shown(self, progress: bool, label: str, first: int = 0) -> Iterator[Box]:
+        done = sum(math.prod(shape_of(self[index])) for index in range(first))
+        with progress_bar(progress, label, math.prod(self.shape), done=done) as advance:
+            for index in range(first, len(self)):
+                yield (box := self[index])
+                advance(math.prod(shape_of(box)))
+
+
+def shape_of(box: Box) -> Shape:
+    return tuple(part.stop - part.start for part in box)
+
+
+def features_in(box: Box, shape: Shape, axes: Axes) -> Positions:
+    """The columns of the per-feature tables that a piece covers."""
+    parts = [part for axis, part in enumerate(box) if axis not in axes]
+    features = feature_shape(shape, axes)
+    if len(parts) < 2:
+        return parts[0] if parts else slice(None)
+    grid = np.ix_(*(np.arange(part.start, part.stop) for part in parts))
+    return np.ravel_multi_index(grid, features).ravel()

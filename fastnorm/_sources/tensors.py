@@ -1,0 +1,65 @@
+"""PyTorch tensors as arrays. Reached only once the user has imported torch."""
+
+import sys
+from typing import Any
+
+from .._core.engine import BFLOAT16, view_dlpack
+from .._core.types import Array
+
+
+def refuse_tracing(tensor: Any, name: str) -> None:
+    torch = sys.modules["torch"]
+    if torch.jit.is_tracing() or (type(tensor) is not torch.Tensor and _is_exporting(torch)):
+        raise TypeError(
+            f"{name} is being traced or exported, and the graph would hold this example's result "
+            "as a constant: put scaler.to_torch() into the model instead"
+        )
+
+
+def _is_exporting(torch: Any) -> bool:
+    return bool(getattr(torch.compiler, "is_exporting", torch.compiler.is_compiling)())
+
+
+def as_array(tensor: Any, name: str) -> Array:
+    """A view by way of DLPack: `Tensor.numpy()` would forbid resizing the tensor ever after."""
+    torch = sys.modules["torch"]
+    refuse_tracing(tensor, name)
+    if not tensor.is_cpu:
+        raise TypeError(
+            f"{name} is a tensor on {tensor.device}, not the CPU: pass {name}.cpu(), or use "
+            "scaler.to_torch()"
+        )
+    if tensor.requires_grad:
+        raise TypeError(
+            f"{name} requires grad, and autograd cannot see this call: pass {name}.detach(), or "
+            "use scaler.to_torch()"
+        )
+    try:
+        # Such tensors, masked ones among them, are not what their memory holds.
+        if tensor.is_neg() or (
+            type(tensor) is not torch.Tensor
+            and type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
+        ):
+            raise TypeError(f"it is a {type(tensor).__name__} with a mask or other hidden state")
+        if tensor.is_complex():
+            tensor = tensor.resolve_conj()
+        return view_dlpack(torch.to_dlpack(tensor))
+    except (TypeError, RuntimeError, BufferError) as error:
+        raise TypeError(
+            f"{name} is a {tensor.dtype} tensor that NumPy cannot view ({error!s:.100}): "
+            f"pass a dense tensor of a real type, such as {name}.float()"
+        ) from None
+
+
+def from_array(array: Array) -> Any:
+    torch = sys.modules["torch"]
+    if array.dtype.kind == "V":
+        return torch.from_numpy(array.view("i2")).view(torch.bfloat16)
+    return torch.from_numpy(array)
+
+
+def numpy_dtype(dtype: Any) -> Any:
+    if type(dtype).__module__ != "torch":
+        return dtype
+    name = str(dtype).removeprefix("torch.")
+    return BFLOAT16 if name == "bfloat16" else name

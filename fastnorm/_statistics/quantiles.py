@@ -1,0 +1,141 @@
+"""Exact quantiles in bounded memory, from a source that can be read again.
+
+A sample puts a bracket round each quantile. Each further pass either keeps the values inside, if
+they fit, and selects among them, or bins them and narrows the bracket to one bin. Counts tell
+where a rank lies, so a poor sample costs passes, and never changes the answer.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from .._core import ordering
+from .._core.events import joined_fits
+from .._core.options import FitSpec
+from .._core.types import Array, Fitted
+from .brackets import Brackets, Tally
+
+MAX_KEPT = 6_000_000  # values, in all; a piece's tally may hold as many again
+MAX_BINS = 700_000  # in all
+MIN_SAMPLE = 400  # for each feature; where there is not room for that, features go in groups
+
+Reduce = Callable[[Brackets], Tally]
+
+
+def fit_quantiles(reduce: Reduce, features: int, examples: int, spec: FitSpec) -> Fitted:
+    step = max(1, MAX_KEPT // min(examples, MIN_SAMPLE))
+    groups = [np.arange(at, min(at + step, features)) for at in range(0, features, step)]
+    searches = (_Search(reduce, group, features, examples, spec) for group in groups)
+    return joined_fits([(search.group, search.run()) for search in searches])
+
+
+def _select(tally: Tally, ranks: Array) -> Array:
+    """Among each bracket's kept values. `ranks` is features × brackets × ranks."""
+    room, sizes = tally.kept.shape[2], tally.counts[:, :, 2].ravel()
+    starts, flat = np.arange(sizes.size) * room, ranks.reshape(sizes.size, -1)
+    found = ordering.select(tally.kept.reshape(-1), starts, np.minimum(sizes, room), flat)
+    return found.reshape(ranks.shape)
+
+
+class _Search:
+    """Its arrays are features × three quantiles × the two values that each one lies between."""
+
+    def __init__(
+        self, reduce: Reduce, group: Array, features: int, examples: int, spec: FitSpec
+    ) -> None:
+        self.reduce, self.group, self.features = reduce, group, features
+        self.examples, self.spec = examples, spec
+        self.found = np.full((len(group), 3, 2), np.nan)
+        self.bounds = np.empty((len(group), 3, 2))
+        self.expected = np.empty((len(group), 3))  # values inside each bracket
+
+    def run(self) -> Fitted:
+        totals, passes = self._sample(), 0
+        pending = np.arange(len(self.group) if totals is None else 0)
+        while pending.size:
+            brackets = self._brackets(pending, passes)
+            tally = self.reduce(brackets)
+            totals = tally.totals if totals is None else totals
+            if (tally.totals[:, 0] != totals[pending, 0]).any():
+                raise ValueError(
+                    "the data changed between two readings, and method 'robust' reads it more "
+                    "than once: store it first"
+                )
+            self._narrow(pending, brackets, tally)
+            pending, passes = np.flatnonzero(np.isfinite(self.expected).any(1)), passes + 1
+            del tally
+        assert totals is not None
+        neighbours = self.found.reshape(-1, 6)
+        return ordering.fit_neighbours(self.spec, totals[:, 0].copy(), neighbours, totals[:, 1:])
+
+    def _ranks(self, counts: Array) -> Array:
+        return ordering.quantile_ranks(self.spec, counts.astype(np.float64)).reshape(-1, 3, 2)
+
+    def _sample(self) -> Array | None:
+        """Set the first brackets; or, if all values fit, find the answers and return the totals."""
+        room = MAX_KEPT // len(self.group)
+        # This size balances the work on the sample against that on the kept values.
+        size = min(0.9 * room, 2 * self.examples ** (2 / 3))
+        rate = 1.0 if self.examples <= min(room, 2**14) else min(1.0, size / self.examples)
+        room = min(room, int(1.1 * rate * self.examples) + 100)
+        everything = np.tile([-math.inf, math.inf], (len(self.group), 1, 1))
+        tally = self.reduce(Brackets(self.group, self.features, everything, room, rate=rate))
+        counts = np.minimum(tally.counts[:, 0, 2], room)
+        ranks = self._ranks(counts)
+        if rate == 1:
+            self.found = _select(tally, ranks.reshape(-1, 1, 6))
+            return tally.totals
+        # So many standard errors that hardly one fit in a hundred misses with any bracket.
+        errors = math.sqrt(2 * math.log(100 * len(self.group) + 1000))
+        shares = np.array([self.spec.low_percent, 50, self.spec.high_percent]) / 100
+        margin = np.ceil(errors * np.sqrt(counts[:, None] * shares * (1 - shares))) + 5
+        ranks += (margin[:, :, None] * [-1, 1]).astype(np.int64)
+        bounds = _select(tally, ranks.reshape(-1, 1, 6)).reshape(ranks.shape)
+        self.bounds = np.where(np.isnan(bounds), [-math.inf, math.inf], bounds)
+        self.expected = (2 * margin + 5 * np.sqrt(2 * margin)) / rate
+        return None
+
+    def _brackets(self, pending: Array, passes: int) -> Brackets:
+        brackets = Brackets(self.group[pending], self.features, self.bounds[pending])
+        room = min(self.examples, math.ceil(self.expected[pending].max()))
+        if 3 * len(pending) * room <= MAX_KEPT:
+            return brackets._replace(room=room)
+        # Bins of equal width suit most data; those in bits are sure to end the search.
+        bins = min(2**14, max(4, MAX_BINS // (3 * len(pending))))
+        return brackets._replace(bins=bins, by_bits=passes % 2 == 1)
+
+    def _narrow(self, pending: Array, brackets: Brackets, tally: Tally) -> None:
+        usable = tally.totals[:, :1, None]
+        below, at_low, inside, at_high = np.moveaxis(tally.counts, 2, 0)[..., None]
+        low, high = np.moveaxis(brackets.bounds, 2, 0)[..., None]
+        rank = self._ranks(tally.totals[:, 0]) - below - at_low  # among the values inside
+        is_inside = (rank >= 0) & (rank < inside)
+        under, over = rank < -at_low, rank >= inside + at_high
+
+        value = np.where(under | over | is_inside, np.nan, np.where(rank < 0, low, high))
+        least = np.where(under, -math.inf, np.where(over, high, low))
+        most = np.where(under, low, np.where(over, math.inf, high))
+        above = usable - below - at_low - inside - at_high
+        size = np.where(under, below, np.where(over, above, inside))
+        if brackets.bins:
+            ends = tally.bins[..., 0].cumsum(2)
+            which = np.minimum((ends[:, :, None] <= rank[..., None]).sum(3), brackets.bins - 1)
+            count, first, last = (
+                np.take_along_axis(tally.bins[..., i], which, 2) for i in range(3)
+            )
+            after = np.take_along_axis(ends, which, 2) - rank - 1  # values of its bin
+            known = np.where((after == count - 1) | (first == last), first, np.nan)
+            value = np.where(is_inside, np.where(after == 0, last, known), value)
+            least, most = np.where(is_inside, first, least), np.where(is_inside, last, most)
+            size = np.where(is_inside, count, size)
+        else:
+            is_kept = is_inside & (inside <= brackets.room)
+            value = np.where(is_kept, _select(tally, np.where(is_kept, rank, -1)), value)
+
+        earlier = self.found[pending]
+        self.found[pending] = found = np.where(np.isnan(earlier), value, earlier)
+        is_open = np.isnan(found) & (usable > 0)
+        self.bounds[pending, :, 0] = np.fmin.reduce(np.where(is_open, least, np.nan), 2)
+        self.bounds[pending, :, 1] = np.fmax.reduce(np.where(is_open, most, np.nan), 2)
+        self.expected[pending] = np.where(is_open, size, -math.inf).max(2)

@@ -1,0 +1,224 @@
+# The job behind exact quantiles in bounded memory. A feature has up to three brackets; the job
+# counts the values under each, and keeps or bins those inside.
+cimport cython
+from cpython.pythread cimport (
+    WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_free_lock,
+    PyThread_release_lock, PyThread_type_lock,
+)
+from libc.float cimport DBL_MAX
+from libc.math cimport INFINITY, NAN
+from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memcpy, memset
+
+from ..common.block cimport Block, BlockView, is_wide_integer
+from ..common.loops cimport BRACKETS, SIFTED_RUN, Sifted
+from ..common.platform cimport ceil_div, fill, greater, lesser, share_start
+from .arrays cimport _import_array, new_table
+from .dense cimport MEASURE_STRIPES, DenseJob
+from .plan cimport Piece, Traversal, block_of, feature_at
+
+cdef enum:
+    BRACKET_TILE = 128  # features; wider tiles would make the runs of each too short
+    STAGED = 16384  # values of one bracket, shared out among a tile's features
+
+# The last axis of `counts`.
+cdef enum Place:
+    BELOW
+    AT_LOW
+    INSIDE
+    AT_HIGH
+
+# What a task has found for one feature, and not yet added to the tables that all tasks share.
+cdef struct Pending:
+    int64_t row
+    double bounds[2 * BRACKETS]
+    double totals[4]
+    int64_t counts[BRACKETS][4]
+
+cdef struct Stage:
+    Sifted sifted
+    Py_ssize_t features
+    Py_ssize_t room
+    Pending pending[BRACKET_TILE]
+    double inside[BRACKETS][STAGED]
+
+_import_array()
+
+
+cdef inline uint64_t ordered_bits(double value) noexcept nogil:
+    """Whole numbers in the order of the floats."""
+    cdef uint64_t bits
+    value += 0.0
+    memcpy(&bits, &value, 8)
+    return ~bits if bits >> 63 else bits | <uint64_t>1 << 63
+
+
+cdef inline void add_to_bins(
+    double* bins, Py_ssize_t count, bint by_bits, double low, double high,
+    const double* values, Py_ssize_t n,
+) noexcept nogil:
+    """A larger value never goes into an earlier bin: each step below keeps the order."""
+    cdef Py_ssize_t i
+    cdef uint64_t start = ordered_bits(low), width = (ordered_bits(high) - start) // count + 1
+    cdef double factor = count / (high - low)
+    cdef double* bin
+    by_bits |= not 0 < factor <= DBL_MAX
+    for i in range(n):
+        if by_bits:
+            bin = bins + 3 * ((ordered_bits(values[i]) - start) // width)
+        else:
+            bin = bins + 3 * min(<Py_ssize_t>((values[i] - low) * factor), count - 1)
+        bin[0] += 1
+        bin[1], bin[2] = lesser(values[i], bin[1]), greater(values[i], bin[2])
+
+
+@cython.final
+cdef class BracketJob(DenseJob):
+    """Adds to the tables, whose first axis is indexed by `rows`; a feature's row may be -1.
+
+    Order plays no part in any table but `kept`, whose order no quantile depends on.
+    """
+
+    cdef const int64_t[::1] rows
+    cdef const double[:, :, ::1] bounds  # bracket, (low, high)
+    cdef double[:, ::1] totals  # usable, infinite, and the range of what rounding dropped
+    cdef int64_t[:, :, ::1] counts  # bracket, Place
+    cdef double[:, :, ::1] kept  # bracket, value
+    cdef double[:, :, :, ::1] bins  # bracket, bin, (count, least, most)
+    cdef double[:, ::1] stages
+    cdef bint by_bits
+    cdef PyThread_type_lock lock
+
+    def __init__(self, x, mask, axes, rows, bounds, by_bits, totals, counts, kept, bins, threads):
+        self.plan(x, mask, None, None, axes, threads, True, BRACKET_TILE, True)
+        self.rows, self.bounds, self.by_bits = rows, bounds, by_bits
+        self.totals, self.counts, self.kept, self.bins = totals, counts, kept, bins
+        self.stages = new_table(self.threads, ceil_div(sizeof(Stage), sizeof(double)))
+        self.lock = PyThread_allocate_lock()
+        if self.lock == NULL:
+            raise MemoryError("cannot allocate a lock")
+
+    def __dealloc__(self):
+        if self.lock != NULL:
+            PyThread_free_lock(self.lock)
+
+    cdef void run_phases(self) noexcept nogil:
+        if self.reading.stripes == 1:
+            DenseJob.run_phases(self)
+        else:
+            self.run_phase(MEASURE_STRIPES, self.features.pieces * self.reading.stripes)
+
+    cdef void do_tile(self, const Piece* tile, Py_ssize_t stripe, int worker) noexcept nogil:
+        cdef Stage* stage = <Stage*>&self.stages[worker, 0]
+        cdef const Traversal* walk = &self.reading
+        cdef Py_ssize_t at, j, blocks = walk.examples.pieces
+        cdef Block block
+        cdef BlockView x
+        if not self.begin(stage, tile):
+            return
+        for at in range(
+            share_start(blocks, walk.stripes, stripe), share_start(blocks, walk.stripes, stripe + 1)
+        ):
+            block = block_of(walk, tile, at)
+            x = self.load_runs(self.scratch_of(worker), &block)
+            for j in range(tile.size):
+                if stage.pending[j].row < 0:
+                    continue
+                self.sift_run(stage, j, x, block.examples)
+                if is_wide_integer(self.data):
+                    self.loops.widen_rounding_range(
+                        self.data, self.mask, &block, j,
+                        &stage.pending[j].totals[2], &stage.pending[j].totals[3],
+                    )
+        self.flush(stage)
+
+    cdef bint begin(self, Stage* stage, const Piece* tile) noexcept nogil:
+        """False if none of the tile's features is wanted."""
+        cdef Py_ssize_t j, i
+        cdef Pending* own
+        cdef bint wanted = False
+        stage.features, stage.room = tile.size, STAGED // tile.size
+        memset(stage.pending, 0, tile.size * sizeof(Pending))
+        for j in range(tile.size):
+            own = &stage.pending[j]
+            own.row = self.rows[feature_at(tile, j)]
+            own.totals[2], own.totals[3] = INFINITY, -INFINITY
+            fill(own.bounds, 2 * BRACKETS, NAN)
+            if own.row >= 0:
+                wanted = True
+                for i in range(2 * self.bounds.shape[1]):
+                    own.bounds[i] = self.bounds[own.row, i // 2, i % 2]
+        return wanted
+
+    cdef void sift_run(self, Stage* stage, Py_ssize_t j, BlockView x, Py_ssize_t n) noexcept nogil:
+        cdef Pending* own = &stage.pending[j]
+        cdef Py_ssize_t run, start, b, i, size = 4 if x.is_float32 else 8
+        cdef int64_t* counts
+        cdef double value
+        for run in range(ceil_div(n, SIFTED_RUN)):
+            start = run * SIFTED_RUN
+            self.loops.sift(
+                &stage.sifted, <char*>x.values + (j * x.stride + start) * size, x.is_float32,
+                min(<Py_ssize_t>SIFTED_RUN, n - start), own.bounds,
+            )
+            own.totals[0] += stage.sifted.usable
+            own.totals[1] += stage.sifted.infinities
+            for b in range(BRACKETS):
+                counts = own.counts[b]
+                counts[<int>BELOW] += stage.sifted.below[b]
+                for i in range(stage.sifted.sizes[b]):
+                    value = stage.sifted.within[b][i]
+                    if value == own.bounds[2 * b]:
+                        counts[<int>AT_LOW] += 1
+                    elif value == own.bounds[2 * b + 1]:
+                        counts[<int>AT_HIGH] += 1
+                    else:
+                        if counts[<int>INSIDE] == stage.room:
+                            self.flush(stage)
+                        stage.inside[b][j * stage.room + counts[<int>INSIDE]] = value
+                        counts[<int>INSIDE] += 1
+
+    cdef void flush(self, Stage* stage) noexcept nogil:
+        cdef Py_ssize_t j
+        PyThread_acquire_lock(self.lock, WAIT_LOCK)
+        for j in range(stage.features):
+            if stage.pending[j].row >= 0:
+                self.flush_feature(stage, j)
+        PyThread_release_lock(self.lock)
+
+    cdef void flush_feature(self, Stage* stage, Py_ssize_t j) noexcept nogil:
+        cdef Pending* own = &stage.pending[j]
+        cdef double* totals = &self.totals[own.row, 0]
+        cdef Py_ssize_t b, i, at, n
+        cdef const double* values
+        totals[0] += own.totals[0]
+        totals[1] += own.totals[1]
+        totals[2], totals[3] = lesser(own.totals[2], totals[2]), greater(own.totals[3], totals[3])
+        own.totals[0] = own.totals[1] = 0
+        for b in range(self.bounds.shape[1]):
+            values, n = stage.inside[b] + j * stage.room, own.counts[b][<int>INSIDE]
+            at = self.counts[own.row, b, <int>INSIDE]
+            if self.bins.shape[2]:
+                add_to_bins(
+                    &self.bins[own.row, b, 0, 0], self.bins.shape[2], self.by_bits,
+                    own.bounds[2 * b], own.bounds[2 * b + 1], values, n,
+                )
+            elif at < self.kept.shape[2]:
+                memcpy(&self.kept[own.row, b, at], values, min(n, self.kept.shape[2] - at) * 8)
+            for i in range(4):
+                self.counts[own.row, b, i] += own.counts[b][i]
+                own.counts[b][i] = 0
+
+
+def append_kept(
+    const int64_t[:, :, ::1] counts, double[:, :, ::1] kept, const int64_t[::1] rows,
+    const int64_t[:, :, ::1] more_counts, const double[:, :, ::1] more,
+):
+    """Put another tally's kept values after those in `rows` of this one, while there is room."""
+    cdef Py_ssize_t i, b, at, n
+    for i in range(rows.shape[0]):
+        for b in range(counts.shape[1]):
+            at = counts[rows[i], b, <int>INSIDE]
+            n = min(more_counts[i, b, <int>INSIDE], more.shape[2], kept.shape[2] - at)
+            if n > 0:
+                memcpy(&kept[rows[i], b, at], &more[i, b, 0], n * sizeof(double))
