@@ -24,8 +24,11 @@ GNU_FLAGS = [
     "-fno-math-errno",
     "-fno-trapping-math",
     "-fno-wrapv",
+    "-Wno-unused-function",
     "-fno-strict-aliasing",  # one buffer holds float32 or float64
 ]
+# gcc would unroll a strip of 16 lanes before it vectorizes, and then fail to. clang ignores this.
+LOOP_FLAGS = ["-O3", "--param=max-completely-peel-times=8", "-Wno-unused-command-line-argument"]
 SANITIZER_FLAGS = ["-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 MSVC_FLAGS = ["/O2", "/fp:precise"]  # platform.pxd turns contraction off, by a pragma
 
@@ -46,7 +49,7 @@ class BuildKernels(build_ext):
         if self.compiler.compiler_type == "msvc":
             ext.extra_compile_args = [*MSVC_FLAGS, *(simd.msvc_flags if simd else ())]
         else:
-            ext.extra_compile_args = [*GNU_FLAGS, *(("-O3", *simd.gnu_flags) if simd else ["-O2"])]
+            ext.extra_compile_args = [*GNU_FLAGS, *((*LOOP_FLAGS, *simd.gnu_flags) if simd else ["-O2"])]
         if SANITIZE:
             ext.extra_compile_args += SANITIZER_FLAGS
             ext.extra_link_args = SANITIZER_FLAGS

@@ -34,7 +34,8 @@ def test_same_bits_on_every_instruction_set_and_thread_count(monkeypatch):
 @linux_only
 def test_the_best_instruction_set_is_chosen_unless_forced():
     with open("/proc/cpuinfo") as cpu:
-        best = "avx2" if " avx2" in cpu.read() else "baseline"
+        flags = cpu.read()
+    best = "avx512" if " avx512vl" in flags else "avx2" if " avx2" in flags else "baseline"
     code = "import fastnorm; print(fastnorm.info()['simd'])"
     assert run_python(code) == best
     assert run_python(code, FASTNORM_SIMD="baseline") == "baseline"

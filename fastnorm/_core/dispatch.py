@@ -6,7 +6,7 @@ import os
 from .._kernels.instruction_sets import INSTRUCTION_SETS
 from .._kernels.jobs import cpu, job
 
-_LOOP_FILES = ("convert", "measure", "mapping", "brackets")
+_LOOP_FILES = ("convert", "tally", "measure", "mapping", "brackets")
 _active = ""
 
 

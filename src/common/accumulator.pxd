@@ -1,6 +1,6 @@
 # The moments of a tile's features while they are being taken.
-from .moments cimport MOMENTS, Moments, initial, merged, read_moments, write_moments
-from .platform cimport PITCH, fill
+from .moments cimport MOMENTS, Moments, merged, read_moments, write_moments
+from .platform cimport PITCH
 
 cdef struct Tallies "Tallies":
     double pivot[PITCH]
@@ -17,25 +17,21 @@ cdef extern from *:
 # What a loop tallies. It is a constant in each inlined copy, so the tests on it cost nothing.
 cdef enum:
     SUMS = 1
-    SKIP_NAN = 2  # skip NaN, and count the remainder
-    EXTREMES = 4
+    SKIP_MISSING = 2  # leave NaN and infinities out of the sums, and count the rest
+    EXTREMES = 4  # infinities included
     WEIGHTED = 8
+    THOROUGH = SUMS | SKIP_MISSING | EXTREMES
 
 cdef struct Accumulator "Accumulator":
     double moments[<int>MOMENTS][PITCH]
-    double redo[PITCH]  # 1 or 0; as wide as the values, so that its loop vectorizes
+    double redo[PITCH]  # NaN or 0; as wide as the values, so that its loop vectorizes
     Tallies found
-    Tallies lanes
-    bint met_nan
+    Tallies lanes  # scratch, as is the next
+    Tallies strips
+    bint met_missing
 
 cdef extern from *:
     ctypedef Accumulator* UnaliasedAccumulator "struct Accumulator* __restrict"
-
-
-cdef inline void clear_accumulator(Accumulator* acc, Py_ssize_t features) noexcept nogil:
-    cdef int row
-    for row in range(<int>MOMENTS):
-        fill(acc.moments[row], features, initial(row))
 
 
 cdef inline double* column_of(Accumulator* acc, Py_ssize_t j) noexcept nogil:

@@ -1,8 +1,8 @@
 # An array of any shape, type and strides, as the kernels address it.
-from libc.stdint cimport uint8_t
+from libc.stdint cimport uint8_t, uintptr_t
 from libc.string cimport memcpy
 
-from .platform cimport PREFETCH_BYTES, lines_ahead
+from .platform cimport PREFETCH_BYTES, Ahead
 
 cdef enum Role:
     DATA
@@ -15,7 +15,7 @@ cdef enum Role:
 cdef struct Operand:
     uint8_t* data  # element [0, ..., 0]
     Py_ssize_t itemsize
-    char kind  # NumPy's dtype.kind
+    char kind  # NumPy's dtype.kind, which is "V" for bfloat16
     bint swapped
     bint native  # aligned float32 or float64 in this machine's byte order
     Role role
@@ -23,8 +23,9 @@ cdef struct Operand:
 # A block as the loops see it: lines of adjacent float32 or float64 values.
 cdef struct BlockView:
     void* values
-    bint is_float32  # float32
+    bint is_float32
     Py_ssize_t stride  # from line to line, in values
+    Ahead ahead
 
 # A rectangle of examples and features: `lines` lines of `length` values. Strides are in bytes.
 cdef struct Block:
@@ -36,15 +37,24 @@ cdef struct Block:
     Py_ssize_t offset[<int>ROLES]
     Py_ssize_t line_stride[<int>ROLES]
     Py_ssize_t step[<int>ROLES]
+    Py_ssize_t to_next[<int>ROLES]  # the way to the block that is likely to follow
 
 
-cdef inline Py_ssize_t bytes_ahead(
-    const Block* block, Py_ssize_t line_stride, Py_ssize_t itemsize
-) noexcept nogil:
-    """How far to prefetch in a block whose lines start `line_stride` bytes apart."""
-    if block.across and line_stride != block.length * itemsize:
-        return lines_ahead(block.length * itemsize) * line_stride
-    return PREFETCH_BYTES
+cdef inline Ahead ahead_of(const Operand* array, const Block* block, int lines) noexcept nogil:
+    """For a loop that takes so many `lines` side by side: a little way on, or in short, separate
+    lines the same place in the next block."""
+    cdef Py_ssize_t size = block.length * array.itemsize
+    cdef Py_ssize_t way = PREFETCH_BYTES if lines == 1 else 2 * PREFETCH_BYTES
+    if block.lines > 1 and block.line_stride[<int>array.role] != size:
+        if block.across and size * block.lines > 4 * way:
+            way = max(lines, way // size) * block.line_stride[<int>array.role]
+        else:
+            way = block.to_next[<int>array.role]
+    return Ahead(<uintptr_t>address_of(array, block, 0, 0) + way, 0)
+
+
+cdef inline bint fits_float32(const Operand* array) noexcept nogil:
+    return array.itemsize <= (4 if array.kind == c'f' else 2)
 
 
 cdef inline bint is_wide_integer(const Operand* array) noexcept nogil:
@@ -60,16 +70,19 @@ cdef inline uint8_t* address_of(
     )
 
 
-cdef inline BlockView view_of(
-    const Operand* array, const Block* block, bint direct, double* buffer
-) noexcept nogil:
-    if not direct:
-        return BlockView(buffer, False, block.length)
+cdef inline BlockView view_of(const Operand* array, const Block* block, int lines) noexcept nogil:
     return BlockView(
         address_of(array, block, 0, 0),
         array.itemsize == 4,
-        block.line_stride[<int>array.role] // array.itemsize if block.lines > 1 else block.length,
+        block.line_stride[<int>array.role] >> (2 if array.itemsize == 4 else 3)
+        if block.lines > 1 else block.length,
+        ahead_of(array, block, lines),
     )
+
+
+cdef inline BlockView view_in(double* buffer, bint is_float32, const Block* block) noexcept nogil:
+    """A buffer is in cache, so its prefetches all go to one line."""
+    return BlockView(buffer, is_float32, block.length, Ahead(<uintptr_t>buffer, 30))
 
 
 cdef inline Block along_features(const Block* block) noexcept nogil:

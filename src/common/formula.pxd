@@ -1,10 +1,11 @@
 # The transform and its inverse. All arithmetic is float64, rounded once.
 from libc.math cimport INFINITY, fabs
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdint cimport uint8_t
 from libc.string cimport memset
 
-from .parameters cimport Event
-from .platform cimport PITCH, greater, lesser, real
+from .block cimport Operand
+from .parameters cimport HELD_INFINITY, OVERFLOWED
+from .platform cimport PITCH, greater, is_finite, lesser
 
 cdef struct Formula:
     bint inverse
@@ -31,9 +32,9 @@ cdef struct Mapping:
     double* factor
     Formula formula
     Form form
-    bint watchful  # whether values must be held against `limit`
-    double limit
-    double overflow
+    double overflow  # the least magnitude that the result cannot hold
+    bint watchful  # whether values may cause events
+    bint hides_infinities  # an infinite value may leave no trace in the result
 
 # What the loops noticed in a tile.
 cdef struct Events:
@@ -43,6 +44,7 @@ cdef struct Events:
 cdef extern from *:
     const double NEGLIGIBLE "1e-12"  # of the scale: a hundred thousandth of float32's eps
     const double HALF_OVERFLOW "65520.0"  # the least magnitude that rounds to infinity
+    const double BFLOAT16_OVERFLOW "3.39617752923046e38"
     const double FLOAT32_OVERFLOW "3.4028235677973366e38"
 
 
@@ -82,26 +84,33 @@ cdef inline double mapped(
     return lesser(f.most, greater(f.least, z))  # in this order NaN stays NaN
 
 
-cdef inline bint exceeds(const real* x, Py_ssize_t n, double limit) noexcept nogil:
-    """Whether any magnitude is above the limit. NaN is not."""
-    cdef Py_ssize_t j
-    cdef int32_t narrow = 0
-    cdef int64_t wide = 0
-    cdef real bound = <real>limit
-    for j in range(n):
-        if real is float:
-            narrow |= -<int32_t>(<float>fabs(x[j]) > bound)
+cdef inline double mapped_carefully(
+    Form form, Formula f, double x, double center, double remainder, double factor,
+    double overflow, int* events,
+) noexcept nogil:
+    """Sets the bit of each Event that the value causes."""
+    cdef double z = mapped(form, f, x, center, remainder, factor)
+    if not is_finite(x):
+        events[0] |= (x == x) << HELD_INFINITY
+        return z
+    if not is_finite(z):  # perhaps only a step on the way overflowed: try at half size
+        if f.inverse:
+            z = 2 * mapped(form, f, x, center / 2, remainder / 2, factor / 2)
         else:
-            wide |= -<int64_t>(fabs(x[j]) > bound)
-    return narrow != 0 or wide != 0
+            factor = factor / 2 if form in (DIVIDE, DIVIDE_INTO_RANGE) else 2 * factor
+            z = mapped(form, f, x / 2, center / 2, remainder / 2, factor)
+    events[0] |= (fabs(z) >= overflow) << OVERFLOWED
+    return z
 
 
-cdef inline double overflow_of(Py_ssize_t itemsize) noexcept nogil:
-    return HALF_OVERFLOW if itemsize == 2 else FLOAT32_OVERFLOW if itemsize == 4 else INFINITY
+cdef inline double overflow_of(const Operand* result) noexcept nogil:
+    if result.itemsize == 2:
+        return HALF_OVERFLOW if result.kind == c'f' else BFLOAT16_OVERFLOW
+    return FLOAT32_OVERFLOW if result.itemsize == 4 else INFINITY
 
 
-cdef inline void note_event(Events* events, Event event, Py_ssize_t j, Py_ssize_t n) noexcept nogil:
+cdef inline void note_events(Events* events, int bits, Py_ssize_t j, Py_ssize_t n) noexcept nogil:
     if not events.any:
         memset(events.bits, 0, n)
         events.any = True
-    events.bits[j] |= 1 << event
+    events.bits[j] |= bits

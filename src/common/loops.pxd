@@ -1,5 +1,6 @@
 # The one way from the jobs to the loops: pointers into the build that this CPU runs.
 from cpython.pycapsule cimport PyCapsule_GetPointer
+from libc.stdint cimport uint8_t
 
 from .accumulator cimport Accumulator
 from .block cimport Block, BlockView, Operand
@@ -24,16 +25,29 @@ cdef struct Loops:
         Sifted* found, const void* x, bint is_float32, int n, const double* bounds
     ) noexcept nogil
     # convert.pyx
-    void (*gather)(const Operand* source, const Block* block, BlockView buffer) noexcept nogil
-    void (*scatter)(const Operand* target, const Block* block, const double* buffer) noexcept nogil
-    void (*replace_masked)(
-        const Operand* mask, const Block* block, double* buffer, const double* others
+    void (*gather)(
+        const Operand* source, const Block* block, BlockView buffer, void* spare
+    ) noexcept nogil
+    void (*scatter)(
+        const Operand* target, const Block* block, BlockView buffer, void* spare
+    ) noexcept nogil
+    void (*gather_weights)(
+        const Operand* weights, const Block* block, double* buffer, void* spare
+    ) noexcept nogil
+    const uint8_t* (*gather_mask)(const Operand* mask, const Block* block, void* buffer) noexcept nogil
+    void (*hide_masked)(
+        BlockView x, const uint8_t* hidden, const Block* block, double* buffer
     ) noexcept nogil
     void (*widen_rounding_range)(
         const Operand* data, const Operand* mask, const Block* block, Py_ssize_t feature,
         double* low, double* high,
     ) noexcept nogil
+    # tally.pyx
+    void (*tally_block)(
+        int mode, Accumulator* acc, BlockView x, const double* w, const Block* block, Py_ssize_t fold
+    ) noexcept nogil
     # measure.pyx
+    void (*clear_accumulator)(Accumulator* acc, Py_ssize_t features) noexcept nogil
     void (*measure_block)(
         Accumulator* acc, int mode, BlockView x, const double* w,
         const Block* block, Py_ssize_t fold, bint first,
@@ -46,11 +60,11 @@ cdef struct Loops:
     # mapping.pyx
     void (*prepare_mapping)(
         Mapping* mapping, const Formula* formula, Py_ssize_t features, Py_ssize_t fold,
-        Py_ssize_t data_size, Py_ssize_t result_size, bint known_safe,
+        double overflow, bint known_safe,
     ) noexcept nogil
     void (*map_block)(
-        const Mapping* m, Events* events, BlockView x, BlockView z, const Block* block,
-        Py_ssize_t fold, Py_ssize_t next_tile,
+        const Mapping* m, Events* events, BlockView x, BlockView z, const uint8_t* hidden,
+        const Block* block, Py_ssize_t fold,
     ) noexcept nogil
 
 

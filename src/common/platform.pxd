@@ -17,14 +17,14 @@ cdef extern from * nogil:
 
     /* A loop vectorizes only once its helpers are inlined, so `inline` must be an order. */
     #if defined(__GNUC__)
-    #define prefetch(address) __builtin_prefetch((const void*)(address), 0, 2)
+    #define prefetch(address) __builtin_prefetch((const void*)(address), 0, 3)
     #if defined(SIMD) && !defined(__SANITIZE_ADDRESS__)
     #undef CYTHON_INLINE
     #define CYTHON_INLINE inline __attribute__((always_inline))
     #endif
     #elif defined(_M_X64)
     #include <xmmintrin.h>
-    #define prefetch(address) _mm_prefetch((const char*)(address), _MM_HINT_T1)
+    #define prefetch(address) _mm_prefetch((const char*)(address), _MM_HINT_T0)
     #else
     #define prefetch(address) ((void)(address))
     #endif
@@ -44,7 +44,6 @@ cdef extern from * nogil:
     #endif
     """
     const char* SIMD_NAME  # setup.py defines SIMD, for the loops alone
-    # Into the second cache: in the first, lines that come early evict the ones in use.
     # Takes an integer, because the address may lie past the end of the array.
     void prefetch(uintptr_t address)
     uint16_t swapped_16(uint16_t bits)
@@ -60,12 +59,17 @@ ctypedef fused real:
     float
     double
 
+# What to request from memory while a loop is at some position, in bytes, of its data.
+cdef struct Ahead:
+    uintptr_t address  # for position 0
+    int slowed  # 1 to advance at half the loop's pace
+
 cdef enum:
     CACHE_LINE = 64
-    PREFETCH_BYTES = 16384  # how far ahead of a loop its data is requested
+    PREFETCH_BYTES = 8192  # how far ahead of a loop its data is requested
     TILE = 1024  # most features worked on at once, and most lanes of a loop
     PITCH = TILE + 8  # padded, so that scratch rows do not share cache sets
-    BUFFER = 16384  # values in a conversion buffer
+    BUFFER = 12288  # values in a conversion buffer
     STRIP = 16  # lanes between two prefetches
     DEPTH = 64  # values that one lane sums in a block; more would let rounding errors build up
     MIN_LANES = 128
@@ -93,29 +97,23 @@ cdef inline double greater(double candidate, double best) noexcept nogil:
 
 
 cdef inline Py_ssize_t ceil_div(Py_ssize_t a, Py_ssize_t b) noexcept nogil:
-    return (a + b - 1) // b
+    return 1 if 0 < a <= b else (a + b - 1) // b  # small calls would feel the divisions
 
 
 cdef inline Py_ssize_t magnitude(Py_ssize_t stride) noexcept nogil:
     return -stride if stride < 0 else stride
 
 
-cdef inline Py_ssize_t lines_ahead(Py_ssize_t line_bytes) noexcept nogil:
-    """How far to prefetch in data that lies in separate lines."""
-    return ceil_div(PREFETCH_BYTES, max(line_bytes, 4 * CACHE_LINE))
+cdef inline void prefetch_at(Ahead ahead, Py_ssize_t position) noexcept nogil:
+    prefetch(ahead.address + (position >> ahead.slowed))
 
 
-cdef inline void prefetch_range(
-    const void* address, Py_ssize_t ahead, Py_ssize_t size
-) noexcept nogil:
-    cdef Py_ssize_t line
-    for line in range(ceil_div(size, CACHE_LINE)):
-        prefetch(<uintptr_t>address + ahead + line * CACHE_LINE)
-
-
-cdef inline void prefetch_end(const void* end, Py_ssize_t ahead) noexcept nogil:
-    """A range that starts within a cache line ends in one that `prefetch_range` leaves out."""
-    prefetch(<uintptr_t>end + ahead - 1)
+cdef inline void prefetch_span(Ahead ahead, Py_ssize_t position, Py_ssize_t size) noexcept nogil:
+    cdef uintptr_t address = (ahead.address + (position >> ahead.slowed)) & ~(CACHE_LINE - 1)
+    cdef uintptr_t end = ahead.address + ((position + size) >> ahead.slowed)
+    while address < end:
+        prefetch(address)
+        address += CACHE_LINE
 
 
 cdef inline void fill(double* values, Py_ssize_t n, double value) noexcept nogil:

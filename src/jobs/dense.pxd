@@ -24,6 +24,8 @@ cdef class DenseJob(Job):
     cdef const Loops* loops
     cdef Grid features
     cdef Traversal reading, writing
+    cdef bint fused  # each tile is fitted, then transformed while it is in cache
+    cdef Py_ssize_t first_tile, tiles  # those that the striped phases work on
 
     cdef int plan(
         self, ndarray x, ndarray mask, ndarray weights, ndarray out, uint64_t axes, threads,
@@ -31,12 +33,16 @@ cdef class DenseJob(Job):
     ) except -1
     cdef void do_tile(self, const Piece* tile, Py_ssize_t stripe, int worker) noexcept nogil
     cdef BlockView load(self, Scratch* s, const Traversal* walk, const Block* block) noexcept nogil
+    cdef BlockView load_usable(self, Scratch* s, const Block* block) noexcept nogil
     cdef BlockView load_runs(self, Scratch* s, const Block* block) noexcept nogil
-    cdef void prepare(
-        self, Mapping* mapping, const Formula* formula, Py_ssize_t features, bint known_safe
+    cdef void pace(
+        self, BlockView* x, const Piece* tile, const Block* block, bint writing
     ) noexcept nogil
     cdef void load_parameters(
         self, Mapping* mapping, const Piece* tile, const double* table
+    ) noexcept nogil
+    cdef void prepare(
+        self, Mapping* m, const Formula* formula, Py_ssize_t features, bint known_safe
     ) noexcept nogil
     cdef void watch_rounding(self, Scratch* s, const Mapping* m, const Block* block) noexcept nogil
     cdef void map_stripe(

@@ -1,18 +1,22 @@
 # A job on a dense array: its plan, how its tasks become tiles, and how a block is read and written.
 from libc.math cimport fabs
-from libc.stdint cimport uint64_t
+from libc.stdint cimport uint64_t, uint8_t, uintptr_t
+from libc.string cimport memcpy
 
 from ..common.block cimport (
-    DATA, FEATURE, MASK, OUT, WEIGHTS, Block, BlockView, along_features, view_of,
+    DATA, FEATURE, MASK, OUT, WEIGHTS, Block, BlockView, address_of, along_features, view_in,
+    view_of,
 )
-from ..common.formula cimport Formula, Mapping, note_event
+from ..common.formula cimport Formula, Mapping, note_events, overflow_of
 from ..common.parameters cimport CENTER, REMAINDER, ROUNDED, SCALE
-from ..common.platform cimport BUFFER, EXACT_INTEGERS, TILE, VISIBLE_ROUNDING, share_start
+from ..common.platform cimport (
+    BUFFER, EXACT_INTEGERS, PREFETCH_BYTES, TILE, VISIBLE_ROUNDING, Ahead, share_start,
+)
 from .arrays cimport PyArray_SIZE, _import_array, ndarray, npy_intp, set_operand, strides_of
-from .job cimport MAX_TASKS, Job, Scratch, active_loops
+from .job cimport MAX_TASKS, Buffers, Job, Scratch, active_loops
 from .plan cimport (
-    Piece, Traversal, block_of, build_grid, feature_at, piece_of, plan_traversal, set_span,
-    tile_width,
+    CACHED_TILE_BYTES, Piece, Traversal, block_of, build_grid, feature_at, piece_of, plan_traversal,
+    prefer_matrices, set_span, tile_width,
 )
 
 _import_array()
@@ -29,7 +33,7 @@ cdef class DenseJob(Job):
         With `in_runs` it may call `load_runs`.
         """
         cdef const npy_intp* strides[<int>FEATURE]
-        cdef bint buffered = False
+        cdef bint buffered = mask is not None or weights is not None
         self.owners, self.loops = (x, mask, weights, out), active_loops()
         self.data = set_operand(&self.operands[<int>DATA], x, DATA)
         self.mask = set_operand(&self.operands[<int>MASK], mask, MASK)
@@ -42,21 +46,21 @@ cdef class DenseJob(Job):
             build_grid(&self.writing.examples, x, axes, True, strides)
         strides[<int>OUT], strides[<int>WEIGHTS] = NULL, strides_of(weights)
         build_grid(&self.reading.examples, x, axes, True, strides)
+        prefer_matrices(&self.features, &self.reading.examples)
         widest = min(widest, tile_width(&self.features, &self.reading.examples, reads))
         set_span(&self.features, widest)
         if reads:
-            plan_traversal(
-                &self.reading, &self.features, self.data, NULL,
-                mask is not None or weights is not None,
-            )
+            plan_traversal(&self.reading, &self.features, self.data, NULL, buffered)
             if in_runs and self.reading.across:
                 self.reading.direct_in = False
                 set_span(&self.reading.examples, BUFFER // self.features.span)
-            buffered = not self.reading.direct_in
+            buffered |= not self.reading.direct_in
         if out is not None:
             plan_traversal(&self.writing, &self.features, self.data, self.out, mask is not None)
             buffered |= not (self.writing.direct_in and self.writing.direct_out)
-        self.scratch_bytes = sizeof(Scratch) - (0 if buffered else 2 * BUFFER * sizeof(double))
+        self.scratch_bytes = sizeof(Scratch) - (0 if buffered else sizeof(Buffers))
+        self.fused = reads and out is not None and self.reading.stripes == 1
+        self.first_tile, self.tiles = 0, self.features.pieces
         return self.share_out(PyArray_SIZE(x), threads)
 
     cdef void run_phases(self) noexcept nogil:
@@ -74,31 +78,64 @@ cdef class DenseJob(Job):
                 tile = piece_of(&self.features, index)
                 self.do_tile(&tile, 0, worker)
         else:
-            tile = piece_of(&self.features, task % tiles)
-            self.do_tile(&tile, task // tiles, worker)
+            tile = piece_of(&self.features, self.first_tile + task % self.tiles)
+            self.do_tile(&tile, task // self.tiles, worker)
 
     cdef void do_tile(self, const Piece* tile, Py_ssize_t stripe, int worker) noexcept nogil:
         pass
 
     cdef BlockView load(self, Scratch* s, const Traversal* walk, const Block* block) noexcept nogil:
-        """The block's values where they lie, or else in a buffer, with NaN under the mask."""
+        """The block's values where they lie, or else in a buffer."""
         if walk.direct_in:
-            return view_of(self.data, block, True, NULL)
-        cdef BlockView x = BlockView(&s.values[0], walk.is_float32, block.length)
-        self.loops.gather(self.data, block, x)
-        if self.mask != NULL:
-            self.loops.replace_masked(self.mask, block, s.values, NULL)
+            return view_of(self.data, block, 8 if walk == &self.reading else 1)
+        cdef BlockView x = view_in(s.buffers.values, walk.is_float32, block)
+        self.loops.gather(self.data, block, x, s.buffers.spare)
         return x
 
+    cdef BlockView load_usable(self, Scratch* s, const Block* block) noexcept nogil:
+        """With NaN under the mask."""
+        cdef BlockView x = self.load(s, &self.reading, block)
+        if self.mask == NULL:
+            return x
+        self.loops.hide_masked(
+            x, self.loops.gather_mask(self.mask, block, s.buffers.hidden), block, s.buffers.spare
+        )
+        return view_in(s.buffers.spare, x.is_float32, block)
+
     cdef BlockView load_runs(self, Scratch* s, const Block* block) noexcept nogil:
-        """As `load`, with each feature's values adjacent whatever the layout."""
+        """As `load_usable`, with each feature's values adjacent whatever the layout."""
         cdef Block runs = along_features(block)
-        return self.load(s, &self.reading, &runs)
+        return self.load_usable(s, &runs)
+
+    cdef void pace(
+        self, BlockView* x, const Piece* tile, const Block* block, bint writing
+    ) noexcept nogil:
+        """A fused tile is read from memory once and worked on twice. Memory is kept busy
+        throughout if the transform fetches half of the next tile, and its fit the other half."""
+        cdef Py_ssize_t size = tile.size * self.reading.examples.size * self.data.itemsize
+        cdef Py_ssize_t within = block.offset[<int>DATA] - tile.offset[<int>DATA]
+        cdef bint is_one_stretch = self.reading.examples.ndim == 1 and (
+            block.line_stride[<int>DATA] * (self.reading.examples.size if block.across else tile.size)
+            == size
+        )
+        if not is_one_stretch:
+            if writing:
+                x.ahead.address = <uintptr_t>x.values + tile.size * tile.stride[<int>DATA]
+        elif size <= CACHED_TILE_BYTES:
+            x.ahead.address = <uintptr_t>x.values - within // 2 + PREFETCH_BYTES
+            x.ahead.address += size if writing else size // 2
+            x.ahead.slowed = 1
 
     cdef void load_parameters(
         self, Mapping* mapping, const Piece* tile, const double* table
     ) noexcept nogil:
         cdef Py_ssize_t j, at, n = self.features.size
+        if tile.stride[<int>FEATURE] == 1:
+            at = feature_at(tile, 0)
+            memcpy(mapping.center, table + <int>CENTER * n + at, tile.size * sizeof(double))
+            memcpy(mapping.remainder, table + <int>REMAINDER * n + at, tile.size * sizeof(double))
+            memcpy(mapping.scale, table + <int>SCALE * n + at, tile.size * sizeof(double))
+            return
         for j in range(tile.size):
             at = feature_at(tile, j)
             mapping.center[j] = table[<int>CENTER * n + at]
@@ -106,11 +143,10 @@ cdef class DenseJob(Job):
             mapping.scale[j] = table[<int>SCALE * n + at]
 
     cdef void prepare(
-        self, Mapping* mapping, const Formula* formula, Py_ssize_t features, bint known_safe
+        self, Mapping* m, const Formula* formula, Py_ssize_t features, bint known_safe
     ) noexcept nogil:
         self.loops.prepare_mapping(
-            mapping, formula, features, self.writing.fold,
-            4 if self.writing.is_float32 else 8, self.out.itemsize, known_safe,
+            m, formula, features, self.writing.fold, overflow_of(self.out), known_safe
         )
 
     cdef void watch_rounding(self, Scratch* s, const Mapping* m, const Block* block) noexcept nogil:
@@ -123,19 +159,21 @@ cdef class DenseJob(Job):
                 if fabs(m.center[j]) > VISIBLE_ROUNDING * EXACT_INTEGERS * m.scale[j]:
                     self.loops.widen_rounding_range(self.data, self.mask, block, j, &low, &high)
                 if max(-low, high) > VISIBLE_ROUNDING * m.scale[j]:
-                    note_event(&s.events, ROUNDED, j, block.features)
+                    note_events(&s.events, 1 << ROUNDED, j, block.features)
 
     cdef void map_stripe(
         self, Scratch* s, const Mapping* m, const Piece* tile, Py_ssize_t stripe, bint rounding
     ) noexcept nogil:
         cdef const Traversal* walk = &self.writing
-        cdef Py_ssize_t index, j, blocks = walk.examples.pieces, next_tile = 0
+        cdef Py_ssize_t index, j, blocks = walk.examples.pieces
         cdef Py_ssize_t stripes = 1 if self.phase == WHOLE_TILES else walk.stripes
         cdef Block block
-        cdef BlockView z
-        # A tile that was just fitted is in cache, which leaves memory free to fetch the next one.
-        if self.phase == WHOLE_TILES and walk.direct_in and not m.watchful:
-            next_tile = tile.size * tile.stride[<int>DATA]
+        cdef BlockView x, z
+        cdef const uint8_t* hidden = NULL
+        cdef bint still_loaded = (
+            self.fused and not (walk.direct_in or self.reading.direct_in)
+            and blocks == self.reading.examples.pieces == 1 and walk.across == self.reading.across
+        )
         s.events.any = False
         for index in range(
             share_start(blocks, stripes, stripe), share_start(blocks, stripes, stripe + 1)
@@ -143,15 +181,24 @@ cdef class DenseJob(Job):
             block = block_of(walk, tile, index)
             if rounding:
                 self.watch_rounding(s, m, &block)
-            z = view_of(self.out, &block, walk.direct_out, s.spare)
-            self.loops.map_block(
-                m, &s.events, self.load(s, walk, &block), z, &block, walk.fold, next_tile
-            )
+            if still_loaded:
+                x = view_in(s.buffers.values, walk.is_float32, &block)
+            else:
+                x = self.load(s, walk, &block)
+            if self.fused and walk.direct_in:
+                self.pace(&x, tile, &block, True)
+            elif still_loaded:  # memory has nothing else to do
+                x.ahead = Ahead(<uintptr_t>address_of(self.data, &block, 0, 0), 0)
+                x.ahead.address += block.to_next[<int>DATA]
             if self.mask != NULL:
-                self.loops.gather(self.data, &block, BlockView(&s.values[0], False, block.length))
-                self.loops.replace_masked(self.mask, &block, s.spare, s.values)
+                hidden = self.loops.gather_mask(self.mask, &block, s.buffers.hidden)
+            if walk.direct_out:
+                z = view_of(self.out, &block, 1)
+            else:
+                z = view_in(s.buffers.results, self.out.itemsize == 4, &block)
+            self.loops.map_block(m, &s.events, x, z, hidden, &block, walk.fold)
             if not walk.direct_out:
-                self.loops.scatter(self.out, &block, s.spare)
+                self.loops.scatter(self.out, &block, z, s.buffers.spare)
         if s.events.any:
             for j in range(tile.size):
                 self.results.note(s.events.bits[j], feature_at(tile, j))

@@ -12,14 +12,19 @@ from .plan cimport Piece
 cdef enum:
     MAX_TASKS = 128
 
+cdef struct Buffers:
+    double values[BUFFER]
+    double results[BUFFER + 8]  # or the weights
+    double spare[BUFFER]
+    uint8_t hidden[BUFFER]
+
 cdef struct Scratch:
     Accumulator acc
     Mapping mapping
     Events events
     double lanes[4][PITCH]  # where `mapping` points
-    # These come last: a job that needs no buffers leaves them out of its allocation.
-    double values[BUFFER]
-    double spare[BUFFER]
+    # They come last: a job that needs none leaves them out of its allocation.
+    Buffers buffers
 
 cdef Loops* active_loops() noexcept nogil
 

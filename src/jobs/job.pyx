@@ -127,7 +127,7 @@ cdef ndarray new_scratch(int workers, Py_ssize_t size):
     cdef int worker
     for worker in range(workers if size else 0):
         s = <Scratch*>(aligned_start(room) + worker * padded(size))
-        s.acc.met_nan = False
+        s.acc.met_missing = False
         s.mapping.center, s.mapping.remainder = s.lanes[0], s.lanes[1]
         s.mapping.scale, s.mapping.factor = s.lanes[2], s.lanes[3]
     return room
@@ -179,7 +179,7 @@ cdef class Job:
         self.finished = True
         jobs_finished += 1
         if self.threads == 1:
-            (<Scratch*>self.scratch).acc.met_nan = False
+            (<Scratch*>self.scratch).acc.met_missing = False
             idle_scratch = room
 
     cdef void run_phases(self) noexcept nogil:

@@ -3,7 +3,7 @@ cimport cython
 from libc.math cimport fabs
 
 from ..common.accumulator cimport (
-    EXTREMES, SKIP_NAN, SUMS, WEIGHTED, Accumulator, clear_accumulator, column_of, merge_into,
+    EXTREMES, SUMS, THOROUGH, WEIGHTED, Accumulator, column_of, merge_into,
 )
 from ..common.block cimport Block, BlockView, is_wide_integer
 from ..common.formula cimport Formula, Mapping, formula_from
@@ -11,7 +11,7 @@ from ..common.moments cimport MOMENTS, ROUNDING_HIGH, ROUNDING_LOW, read_moments
 from ..common.parameters cimport STANDARD, FitSpec, Fitted, fit_feature, spec_from
 from ..common.platform cimport EXACT_INTEGERS, HUGE, PITCH, share_start
 from .arrays cimport PyArray_DATA, _import_array, ndarray, new_table
-from .dense cimport MAP_STRIPES, MEASURE_STRIPES, MERGE_STRIPES, WHOLE_TILES, DenseJob
+from .dense cimport MAP_STRIPES, MEASURE_STRIPES, MERGE_STRIPES, DenseJob
 from .job cimport Scratch, new_results
 from .plan cimport Piece, Traversal, block_of, feature_at
 
@@ -26,9 +26,9 @@ cdef class MomentsJob(DenseJob):
 
     cdef int plan_moments(self, bint moments, bint extremes) except -1:
         if self.weights != NULL:
-            self.mode = SUMS | SKIP_NAN | EXTREMES | WEIGHTED
+            self.mode = THOROUGH | WEIGHTED
         elif moments and extremes:
-            self.mode = SUMS | SKIP_NAN | EXTREMES
+            self.mode = THOROUGH
         else:
             self.mode = SUMS if moments else EXTREMES
         if self.reading.stripes > 1:
@@ -36,12 +36,11 @@ cdef class MomentsJob(DenseJob):
         return 0
 
     cdef void run_phases(self) noexcept nogil:
-        cdef Py_ssize_t tiles = self.features.pieces
         if self.reading.stripes == 1:
             DenseJob.run_phases(self)
         else:
-            self.run_phase(MEASURE_STRIPES, tiles * self.reading.stripes)
-            self.run_phase(MERGE_STRIPES, tiles)
+            self.run_phase(MEASURE_STRIPES, self.tiles * self.reading.stripes)
+            self.run_phase(MERGE_STRIPES, self.tiles)
 
     cdef void do_tile(self, const Piece* tile, Py_ssize_t stripe, int worker) noexcept nogil:
         cdef Scratch* s = self.scratch_of(worker)
@@ -68,18 +67,20 @@ cdef class MomentsJob(DenseJob):
         cdef const double* w = NULL
         cdef Block block
         cdef BlockView x
-        clear_accumulator(&s.acc, tile.size)
+        self.loops.clear_accumulator(&s.acc, tile.size)
         for index in range(first, share_start(walk.examples.pieces, walk.stripes, stripe + 1)):
             block = block_of(walk, tile, index)
             if plain_bytes and self.loops.measure_bytes(&s.acc, self.data, &block):
                 continue
-            x = self.load(s, walk, &block)
             if self.weights != NULL:
-                self.loops.gather(self.weights, &block, BlockView(&s.spare[0], False, block.length))
-                w = s.spare
+                self.loops.gather_weights(self.weights, &block, s.buffers.results, s.buffers.spare)
+                w = s.buffers.results
+            x = self.load_usable(s, &block)
+            if self.fused and walk.direct_in and self.mask == NULL:
+                self.pace(&x, tile, &block, False)
             self.loops.measure_block(&s.acc, self.mode, x, w, &block, walk.fold, index == first)
             if is_wide_integer(self.data):
-                self.measure_rounding(&s.acc, &block, s.values)
+                self.measure_rounding(&s.acc, &block, <double*>x.values)
 
     cdef void measure_rounding(
         self, Accumulator* acc, const Block* block, const double* values
@@ -107,7 +108,7 @@ cdef class MomentsJob(DenseJob):
 
     cdef void merge_stripes(self, Accumulator* acc, const Piece* tile) noexcept nogil:
         cdef Py_ssize_t j, stripe
-        clear_accumulator(acc, tile.size)
+        self.loops.clear_accumulator(acc, tile.size)
         for stripe in range(self.reading.stripes):
             for j in range(tile.size):
                 merge_into(acc, j, read_moments(self.kept(tile, stripe, j), 1))
@@ -157,9 +158,16 @@ cdef class FitJob(MomentsJob):
         )
 
     cdef void run_phases(self) noexcept nogil:
-        MomentsJob.run_phases(self)
-        if self.out != NULL and self.reading.stripes > 1:
-            self.run_phase(MAP_STRIPES, self.features.pieces * self.writing.stripes)
+        cdef Py_ssize_t tile, all_tiles = self.features.pieces
+        if self.out == NULL or self.fused:
+            MomentsJob.run_phases(self)
+            return
+        if not self.reading.across and self.reading.stripes >= 4 * self.threads:
+            self.tiles = 1  # a feature at a time, which a large shared cache may hold
+        for tile in range(all_tiles // self.tiles):
+            self.first_tile = tile
+            MomentsJob.run_phases(self)
+            self.run_phase(MAP_STRIPES, self.tiles * self.writing.stripes)
 
     cdef void do_tile(self, const Piece* tile, Py_ssize_t stripe, int worker) noexcept nogil:
         cdef Scratch* s = self.scratch_of(worker)
@@ -190,8 +198,8 @@ cdef class FitJob(MomentsJob):
                 self.results.record(feature_at(tile, j), fitted)
                 m.center[j], m.remainder[j] = fitted.center, fitted.remainder
                 m.scale[j] = fitted.scale
-                trouble |= (fitted.events != 0) | (fitted.scale > HUGE)
-        if self.phase == WHOLE_TILES and self.out != NULL:
+                trouble |= (fitted.events != 0) | (not 1 / HUGE < fitted.scale < HUGE)
+        if self.fused:
             self.map_tile(s, tile, 0, trouble)
         elif trouble:
             self.met_trouble = True

@@ -2,7 +2,7 @@
 # on shape, strides and type alone, so neither threads nor instruction set can change a result.
 from libc.stdint cimport uint64_t
 
-from ..common.block cimport DATA, FEATURE, ROLES, Block, Operand
+from ..common.block cimport DATA, FEATURE, ROLES, Block, Operand, fits_float32
 from ..common.platform cimport BUFFER, DEPTH, MIN_LANES, STRIP, TILE, ceil_div, magnitude
 from .arrays cimport PyArray_DIMS, PyArray_NDIM, ndarray, npy_intp
 
@@ -11,9 +11,13 @@ cdef enum:
     SHORT = 16  # an axis shorter than this cannot feed a vector loop
     LONGEST_RUN = MIN_LANES * DEPTH
     NARROW_TILE = 512
+    TURNED_RUN = 32  # runs up to this length are quicker transposed
+    TURNED_TILE = 128  # so that its tables and buffers all stay in the first cache
+    SMALL_MATRIX = 256  # values: fewer cannot pay for a tile of their own
     CACHED_TILE_BYTES = 2 * 1024 * 1024  # for each thread; more loses when the cache is shared
     ENOUGH_TILES = 16  # with this many, threads share out tiles and need not split examples
     MAX_STRIPES = 64
+    STRIPE_FEATURES = 16384  # of all stripes together
     MIN_TASK = 65536  # values
 
 cdef struct Axis:
@@ -123,8 +127,20 @@ cdef inline bint runs_across(const Grid* features, const Grid* examples) noexcep
     cdef const Axis* example = cut_axis(examples)
     return feature.size > 1 and (
         example.size < SHORT
+        or example.size <= TURNED_RUN and example.stride[<int>DATA] == 4 and feature.size > SHORT
         or magnitude(feature.stride[<int>DATA]) < magnitude(example.stride[<int>DATA])
     )
+
+
+cdef inline void prefer_matrices(Grid* features, const Grid* examples) noexcept nogil:
+    """Where each matrix of a stack has its own few features, take a matrix at a time."""
+    cdef const Axis* inner = &features.axes[features.ndim - 1]
+    cdef const Axis* example = cut_axis(examples)
+    if (
+        example.stride[<int>DATA] == inner.size * inner.stride[<int>DATA]
+        and example.size * inner.size >= SMALL_MATRIX
+    ):
+        features.cut = features.ndim - 1
 
 
 cdef inline bint narrow_tile_stays_cached(const Grid* features, const Grid* examples) noexcept nogil:
@@ -141,7 +157,9 @@ cdef inline Py_ssize_t tile_width(const Grid* features, const Grid* examples, bi
     cdef Py_ssize_t size = cut_axis(features).size, widest = TILE
     if not runs_across(features, examples):
         return max(1, min(<Py_ssize_t>NARROW_TILE, BUFFER // cut_axis(examples).size))
-    if reused and size >= NARROW_TILE * ENOUGH_TILES:
+    if magnitude(cut_axis(features).stride[<int>DATA]) > magnitude(cut_axis(examples).stride[<int>DATA]):
+        widest = TURNED_TILE if cut_axis(examples).size > 1 else TILE
+    elif reused and size >= NARROW_TILE * ENOUGH_TILES:
         widest = NARROW_TILE if narrow_tile_stays_cached(features, examples) else TILE
     return ceil_div(ceil_div(size, ceil_div(size, widest)), STRIP) * STRIP
 
@@ -164,7 +182,7 @@ cdef inline bint is_direct(const Operand* array, const Grid* features, const Tra
 
 cdef inline Py_ssize_t best_fold(Py_ssize_t width, Py_ssize_t examples) noexcept nogil:
     cdef Py_ssize_t least = ceil_div(MIN_LANES, width), fold
-    cdef Py_ssize_t most = max(1, min(TILE // width, examples // 16))
+    cdef Py_ssize_t most = max(1, min(TILE // width, examples // 4))
     for fold in range(least, most + 1):
         if fold * width % STRIP == 0:
             return fold
@@ -178,7 +196,7 @@ cdef inline Py_ssize_t count_stripes(const Grid* features, const Traversal* walk
         if features.pieces >= ENOUGH_TILES:
             return 1
         # Every stripe costs a table of moments, so wide tiles get fewer.
-        wanted = ceil_div(min(wanted, BUFFER // features.span), features.pieces)
+        wanted = ceil_div(min(wanted, STRIPE_FEATURES // features.span), features.pieces)
         least_examples *= 4
     least_examples = max(least_examples, MIN_TASK // features.span)
     return max(1, min(wanted, walk.examples.size // least_examples, walk.examples.pieces))
@@ -188,18 +206,19 @@ cdef inline void plan_traversal(
     Traversal* walk, const Grid* features, const Operand* data, const Operand* out,
     bint buffered
 ) noexcept nogil:
-    """Complete a walk whose `examples` grid is built. `buffered` forces float64 buffers."""
+    """Complete a walk whose `examples` grid is built. With `buffered`, blocks must fit a buffer
+    even if the data is read where it lies."""
     cdef Py_ssize_t width = features.span, span = LONGEST_RUN
     walk.across = runs_across(features, &walk.examples)
-    walk.direct_in = not buffered and is_direct(data, features, walk)
-    walk.direct_out = out == NULL or (not buffered and is_direct(out, features, walk))
-    walk.is_float32 = not buffered and data.itemsize <= (4 if data.kind == c'f' else 2)
+    walk.direct_in = is_direct(data, features, walk)
+    walk.direct_out = out == NULL or is_direct(out, features, walk)
+    walk.is_float32 = fits_float32(data)
     walk.fold = 1
     if walk.across:
         if not walk.direct_in or is_packed(data, features, walk):
             walk.fold = best_fold(width, cut_axis(&walk.examples).size)
         span = DEPTH * walk.fold
-        if not (walk.direct_in and walk.direct_out):
+        if buffered or not (walk.direct_in and walk.direct_out):
             span = min(span, BUFFER // (8 * walk.fold * width) * 8 * walk.fold)
     else:
         span = min(span, BUFFER // width)
@@ -235,6 +254,7 @@ cdef inline Block block_of(const Traversal* walk, const Piece* tile, Py_ssize_t 
     cdef const Piece* inner = &examples
     if walk.across:
         outer, inner = inner, outer
+    cdef bint goes_on = index + 1 < walk.examples.pieces
     cdef Block block
     cdef int role
     block.across = walk.across
@@ -244,6 +264,9 @@ cdef inline Block block_of(const Traversal* walk, const Piece* tile, Py_ssize_t 
         block.offset[role] = tile.offset[role] + examples.offset[role]
         block.line_stride[role] = outer.stride[role]
         block.step[role] = inner.stride[role]
+        block.to_next[role] = (
+            examples.size * examples.stride[role] if goes_on else tile.size * tile.stride[role]
+        )
     return block
 
 

@@ -49,7 +49,7 @@ cdef class RobustJob(DenseJob):
             counts[j], infinities[j], low[j], high[j] = 0, 0, INFINITY, -INFINITY
         for index in range(walk.examples.pieces):
             block = block_of(walk, tile, index)
-            x = self.load(s, walk, &block)
+            x = self.load_usable(s, &block)
             for j in range(tile.size):
                 at = j if block.across else j * x.stride
                 step = x.stride if block.across else 1

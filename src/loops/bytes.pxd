@@ -1,11 +1,11 @@
 # Runs of uint8, such as the channels of images. Integer sums are exact, so they need no pivot
 # and no buffer, and take a fraction of the time.
-from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t
+from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uintptr_t
 
 from ..common.accumulator cimport Accumulator, merge_into
 from ..common.block cimport DATA, Block, Operand, address_of
 from ..common.moments cimport Moments, exact_sum, no_moments
-from ..common.platform cimport DEPTH, PREFETCH_BYTES, TILE, ceil_div, prefetch_range
+from ..common.platform cimport DEPTH, PREFETCH_BYTES, TILE, Ahead, ceil_div, prefetch_span
 
 
 cdef inline Moments byte_moments(const uint8_t* x, int64_t n) noexcept nogil:
@@ -15,7 +15,7 @@ cdef inline Moments byte_moments(const uint8_t* x, int64_t n) noexcept nogil:
     cdef int16_t value  # narrow, for more lanes in a vector
     cdef uint8_t low = 255, high = 0
     for strip in range(ceil_div(n, TILE)):
-        prefetch_range(x + strip * TILE, PREFETCH_BYTES, TILE)
+        prefetch_span(Ahead(<uintptr_t>x + PREFETCH_BYTES, 0), strip * TILE, TILE)
         for i in range(strip * TILE, min((strip + 1) * TILE, n)):
             value = x[i]
             total += value

@@ -1,23 +1,25 @@
-# Whatever the loops cannot read or write where it lies passes through a buffer of floats.
-from libc.math cimport NAN, fabs
-from libc.stdint cimport int16_t, int32_t, int64_t, int8_t, uint16_t, uint32_t, uint64_t, uint8_t
+# Whatever the loops cannot read or write where it lies passes through a buffer of floats:
+# float32 for the types that it holds exactly, and otherwise float64.
+from libc.math cimport NAN
+from libc.stdint cimport (
+    int16_t, int32_t, int64_t, int8_t, uint16_t, uint32_t, uint64_t, uint8_t, uintptr_t,
+)
 from libc.string cimport memcpy
 
-from ..common.block cimport MASK, OUT, Block, BlockView, Operand, address_of, bytes_ahead
-from ..common.formula cimport HALF_OVERFLOW
+from ..common.block cimport (
+    Block, BlockView, Operand, address_of, ahead_of, along_features, fits_float32, view_in,
+)
 from ..common.loops cimport Loops, loops_in
 from ..common.platform cimport (
-    SIMD_NAME, ceil_div, greater, lesser, prefetch_end, prefetch_range, real,
+    PREFETCH_BYTES, SIMD_NAME, Ahead, fill, greater, lesser, prefetch_span, real, swapped_16,
+    swapped_32, swapped_64,
 )
+from .halves cimport (
+    HAS_F16C, float_of, from_half, narrow_8, rounded_to_odd, to_bfloat16, to_half, widen_8,
+)
+from .strides cimport Matrix, move_matrix
 
-cdef struct Half:
-    uint16_t bits
-
-cdef struct Boolean:
-    uint8_t byte
-
-ctypedef fused stored:
-    Boolean
+ctypedef fused number:
     int8_t
     int16_t
     int32_t
@@ -26,171 +28,249 @@ ctypedef fused stored:
     uint16_t
     uint32_t
     uint64_t
-    Half
-    float
-    double
-
-ctypedef fused written:
-    Half
-    float
-    double
 
 cdef enum:
-    GATHER_STRIP = 256  # values between two rounds of prefetches
+    PIECE = 512  # values between two rounds of prefetches
+    MIN_LINE = 8  # shorter lines are first moved together
 
 
-cdef inline float from_half(uint16_t half) noexcept nogil:
-    cdef int32_t size = half & 0x7fff
-    cdef uint32_t bits = (size << 13) + ((255 - 31 if size >= 0x7c00 else 127 - 15) << 23)
-    cdef float value
-    memcpy(&value, &bits, 4)
-    value = <float>size * <float>5.9604644775390625e-08 if size < 0x400 else value  # 2**-24
-    return -value if half & 0x8000 else value
+cdef inline number item_at(const number* items, Py_ssize_t j) noexcept nogil:
+    """Items need not be aligned."""
+    cdef number item
+    memcpy(&item, <const char*>items + j * sizeof(number), sizeof(number))
+    return item
 
 
-cdef inline uint16_t to_half(double value) noexcept nogil:
-    """Round to nearest, ties to even, in one step: by way of float32 would round twice."""
-    cdef uint64_t bits
-    memcpy(&bits, &value, 8)
-    cdef uint16_t sign = (bits >> 48) & 0x8000
-    cdef double size = fabs(value)
-    if not size < HALF_OVERFLOW:
-        return sign | (0x7c00 if size == size else 0x7e00)
-    if size < 6.103515625e-05:  # subnormal: adding 2**28 rounds to a multiple of 2**-24
-        size += 268435456.0
-        memcpy(&bits, &size, 8)
-        return sign | (bits & 0x7ff)
-    memcpy(&bits, &size, 8)
-    bits += (<uint64_t>1 << 41) - 1 + ((bits >> 42) & 1)
-    return sign | ((bits >> 42) - ((1023 - 15) << 10))
+cdef inline void widen_integers(real* to, const number* items, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(n):
+        to[j] = <real>item_at(items, j)
 
 
-cdef inline void copy_item(void* to, const void* source, size_t size, bint swapped) noexcept nogil:
-    cdef size_t i
-    if swapped:
-        for i in range(size):
-            (<uint8_t*>to)[i] = (<const uint8_t*>source)[size - 1 - i]
+cdef void widen(const Operand* array, void* to, const void* items, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t j, done = 0, size = array.itemsize
+    cdef float* narrow = <float*>to
+    cdef bint is_signed = array.kind == c'i'
+    if array.kind == c'f' and size > 2:
+        if to != items:
+            memcpy(to, items, n * size)
+    elif array.kind == c'f':
+        while HAS_F16C and done + 8 <= n:
+            widen_8(narrow + done, <const char*>items + 2 * done)
+            done += 8
+        for j in range(done, n):
+            narrow[j] = from_half(item_at(<const uint16_t*>items, j))
+    elif array.kind == c'V':
+        for j in range(n):
+            narrow[j] = float_of(<uint32_t>item_at(<const uint16_t*>items, j) << 16)
+    elif array.kind == c'b':
+        for j in range(n):
+            narrow[j] = min((<const uint8_t*>items)[j], 1)
+    elif size == 1 and is_signed:
+        widen_integers(narrow, <const int8_t*>items, n)
+    elif size == 1:
+        widen_integers(narrow, <const uint8_t*>items, n)
+    elif size == 2 and is_signed:
+        widen_integers(narrow, <const int16_t*>items, n)
+    elif size == 2:
+        widen_integers(narrow, <const uint16_t*>items, n)
+    elif size == 4 and is_signed:
+        widen_integers(<double*>to, <const int32_t*>items, n)
+    elif size == 4:
+        widen_integers(<double*>to, <const uint32_t*>items, n)
+    elif is_signed:
+        widen_integers(<double*>to, <const int64_t*>items, n)
     else:
-        memcpy(to, source, size)
+        widen_integers(<double*>to, <const uint64_t*>items, n)
 
 
-cdef inline void read_item(
-    stored* _type, const uint8_t* address, bint swapped, real* value
-) noexcept nogil:
-    cdef stored item
-    copy_item(&item, address, sizeof(stored), swapped)
-    if stored is Boolean:
-        value[0] = item.byte != 0
-    elif stored is Half:
-        value[0] = from_half(item.bits)
+cdef void narrow(const Operand* array, uint16_t* to, const double* values, Py_ssize_t n) noexcept nogil:
+    """At most PIECE values, to one of the two-byte floats."""
+    cdef float odd[PIECE]
+    cdef Py_ssize_t j, done = 0
+    for j in range(n):
+        odd[j] = rounded_to_odd(values[j])
+    if array.kind == c'V':
+        for j in range(n):
+            to[j] = to_bfloat16(odd[j])
+        return
+    while HAS_F16C and done + 8 <= n:
+        narrow_8(to + done, odd + done)
+        done += 8
+    for j in range(done, n):
+        to[j] = to_half(odd[j])
+
+
+cdef void swap_bytes(void* to, const void* items, Py_ssize_t n, Py_ssize_t size) noexcept nogil:
+    """`to` is aligned, and apart from the items."""
+    cdef Py_ssize_t j
+    if size == 2:
+        for j in range(n):
+            (<uint16_t*>to)[j] = swapped_16(item_at(<const uint16_t*>items, j))
+    elif size == 4:
+        for j in range(n):
+            (<uint32_t*>to)[j] = swapped_32(item_at(<const uint32_t*>items, j))
     else:
-        value[0] = <real>item
+        for j in range(n):
+            (<uint64_t*>to)[j] = swapped_64(item_at(<const uint64_t*>items, j))
 
 
-cdef inline void write_item(
-    written* _type, uint8_t* address, double value, bint swapped
+# A block's items as lines of adjacent ones: where they lie, or else in a spare buffer.
+cdef struct Lines:
+    Matrix items
+    Py_ssize_t count
+    Py_ssize_t length
+    Ahead ahead
+    bint moved
+
+
+cdef inline Matrix matrix_of(const Operand* array, const Block* block) noexcept nogil:
+    cdef int role = array.role
+    return Matrix(address_of(array, block, 0, 0), block.line_stride[role], block.step[role])
+
+
+cdef Lines lines_of(const Operand* array, const Block* block, void* spare) noexcept nogil:
+    cdef Py_ssize_t size = array.itemsize, n = block.length
+    cdef Lines lines = Lines(matrix_of(array, block), block.lines, n, ahead_of(array, block, 1), False)
+    cdef bint packed = block.lines == 1 or lines.items.line == n * size
+    if not ((n == 1 or lines.items.step == size) and (packed or n >= MIN_LINE)):
+        prefetch_next(array, block)
+        lines.items, lines.moved, packed = Matrix(<uint8_t*>spare, n * size, size), True, True
+        lines.ahead = Ahead(<uintptr_t>spare, 30)
+    if packed:
+        lines.count, lines.length = 1, block.lines * n
+    return lines
+
+
+cdef void prefetch_next(const Operand* array, const Block* block) noexcept nogil:
+    """Of a block whose items are adjacent across its lines, as in a change of layout."""
+    cdef Matrix items = matrix_of(array, block)
+    cdef Ahead ahead = Ahead(<uintptr_t>items.data + block.to_next[<int>array.role], 0)
+    cdef Py_ssize_t j, size = block.lines * array.itemsize
+    if items.line == array.itemsize and items.step != size:
+        for j in range(block.length):
+            prefetch_span(ahead, j * items.step, size)
+
+
+cdef void gather(
+    const Operand* source, const Block* block, BlockView buffer, void* spare
 ) noexcept nogil:
-    cdef written item
-    if written is Half:
-        item.bits = to_half(value)
-    else:
-        item = <written>value
-    copy_item(address, &item, sizeof(written), swapped)
+    cdef uint64_t swapped[PIECE]
+    cdef Py_ssize_t line, start, n, size = source.itemsize, width = 4 if buffer.is_float32 else 8
+    cdef bint as_is = source.kind == c'f' and size == width and not source.swapped
+    cdef Lines lines = lines_of(source, block, buffer.values if as_is else spare)
+    cdef char* to = <char*>buffer.values
+    cdef const void* items
+    if lines.moved:
+        move_matrix(lines.items, matrix_of(source, block), block.lines, block.length, size)
+    for line in range(0 if lines.moved and as_is else lines.count):
+        start = 0
+        while start < lines.length:
+            n = min(<Py_ssize_t>PIECE, lines.length - start)
+            items = lines.items.data + line * lines.items.line + start * size
+            prefetch_span(lines.ahead, line * lines.items.line + start * size, n * size)
+            if source.swapped:
+                swap_bytes(swapped, items, n, size)
+                items = &swapped[0]
+            widen(source, to, items, n)
+            start += n
+            to += n * width
 
 
-cdef void gather_as(
-    stored* tag, const Operand* source, const Block* block, real* buffer
+cdef void scatter(
+    const Operand* target, const Block* block, BlockView buffer, void* spare
 ) noexcept nogil:
-    cdef Py_ssize_t line, strip, start, stop, j, lines = block.lines, length = block.length
-    cdef Py_ssize_t step = block.step[<int>source.role], size = sizeof(stored)
-    cdef Py_ssize_t ahead = bytes_ahead(block, block.line_stride[<int>source.role], size)
-    cdef const uint8_t* first
-    if length == 1:
-        step = block.line_stride[<int>source.role]
-    if block.line_stride[<int>source.role] == length * step:
+    """The buffer holds float32 for a target of float32, and otherwise float64."""
+    cdef uint64_t swapped[PIECE]
+    cdef uint16_t halves[PIECE]
+    cdef Py_ssize_t line, start, n, size = target.itemsize, width = 4 if buffer.is_float32 else 8
+    cdef bint as_is = size == width and not target.swapped
+    cdef Lines lines = lines_of(target, block, buffer.values if as_is else spare)
+    cdef const char* values = <const char*>buffer.values
+    cdef const void* items
+    for line in range(0 if lines.moved and as_is else lines.count):
+        start = 0
+        while start < lines.length:
+            n, items = min(<Py_ssize_t>PIECE, lines.length - start), values
+            prefetch_span(lines.ahead, line * lines.items.line + start * size, n * size)
+            if size == 2:
+                narrow(target, halves, <const double*>values, n)
+                items = &halves[0]
+            if target.swapped:
+                swap_bytes(swapped, items, n, size)
+                items = &swapped[0]
+            memcpy(lines.items.data + line * lines.items.line + start * size, items, n * size)
+            start += n
+            values += n * width
+    if lines.moved:
+        move_matrix(matrix_of(target, block), lines.items, block.lines, block.length, size)
+
+
+cdef void gather_weights(
+    const Operand* weights, const Block* block, double* buffer, void* spare
+) noexcept nogil:
+    """One for each example; or if the block runs across the features, one for each value."""
+    cdef Block line = along_features(block)
+    cdef Py_ssize_t i, j, copies = block.features if block.across else 1, n = block.examples
+    cdef bint is_float32 = fits_float32(weights)
+    cdef double* own = <double*>spare
+    line.lines = 1
+    gather(weights, &line, view_in(own, is_float32, &line), buffer)
+    if copies == 1 and not is_float32:
+        memcpy(buffer, own, n * sizeof(double))
+        return
+    for i in range(n):
+        if copies > 8:
+            fill(buffer + i * copies, copies, (<float*>own)[i] if is_float32 else own[i])
+        else:  # a whole vector, which the next example overwrites in part
+            for j in range(8):
+                buffer[i * copies + j] = (<float*>own)[i] if is_float32 else own[i]
+
+
+cdef const uint8_t* gather_mask(const Operand* mask, const Block* block, void* buffer) noexcept nogil:
+    """A flag for each value of the block, one after another."""
+    cdef Lines lines = lines_of(mask, block, buffer)
+    cdef Py_ssize_t line
+    if lines.moved:
+        move_matrix(lines.items, matrix_of(mask, block), block.lines, block.length, 1)
+    if lines.count == 1:
+        return lines.items.data
+    for line in range(lines.count):
+        prefetch_span(lines.ahead, line * lines.items.line, lines.length)
+        memcpy(
+            <char*>buffer + line * lines.length, lines.items.data + line * lines.items.line,
+            lines.length,
+        )
+    return <const uint8_t*>buffer
+
+
+cdef void hide_values(
+    real* to, const real* x, BlockView view, const uint8_t* hidden, const Block* block
+) noexcept nogil:
+    cdef Py_ssize_t line, j, at, n, start, lines = block.lines, length = block.length
+    cdef real value
+    if view.stride == length:
         lines, length = 1, lines * length
     for line in range(lines):
-        first = address_of(source, block, line, 0)
-        if source.swapped:
-            for j in range(length):
-                read_item(tag, first + j * step, True, buffer + j)
-        elif step == size:
-            prefetch_end(first + length * size, ahead)
-            for strip in range(ceil_div(length, GATHER_STRIP)):
-                start = strip * GATHER_STRIP
-                stop = min(start + GATHER_STRIP, length)
-                prefetch_range(first + start * size, ahead, (stop - start) * size)
-                for j in range(start, stop):
-                    read_item(tag, first + j * size, False, buffer + j)
-        else:
-            for j in range(length):
-                read_item(tag, first + j * step, False, buffer + j)
-        buffer += length
+        start = 0
+        while start < length:
+            at, n = line * view.stride + start, min(<Py_ssize_t>PIECE, length - start)
+            prefetch_span(view.ahead, at * sizeof(real), n * sizeof(real))
+            prefetch_span(Ahead(<uintptr_t>hidden, 0), PREFETCH_BYTES // 4, n)
+            for j in range(n):
+                value = x[at + j]
+                to[j] = <real>NAN if hidden[j] else value
+            to, hidden, start = to + n, hidden + n, start + n
 
 
-cdef void gather_to(const Operand* source, const Block* block, real* buffer) noexcept nogil:
-    """A float32 buffer is only for types that it holds exactly."""
-    cdef Py_ssize_t size = source.itemsize
-    cdef bint is_float = source.kind == c'f', is_signed = source.kind == c'i'
-    if source.kind == c'b':
-        gather_as[Boolean, real](NULL, source, block, buffer)
-    elif size == 1 and is_signed:
-        gather_as[int8_t, real](NULL, source, block, buffer)
-    elif size == 1:
-        gather_as[uint8_t, real](NULL, source, block, buffer)
-    elif size == 2 and is_float:
-        gather_as[Half, real](NULL, source, block, buffer)
-    elif size == 2 and is_signed:
-        gather_as[int16_t, real](NULL, source, block, buffer)
-    elif size == 2:
-        gather_as[uint16_t, real](NULL, source, block, buffer)
-    elif size == 4 and is_float:
-        gather_as[float, real](NULL, source, block, buffer)
-    elif size == 4 and is_signed:
-        gather_as[int32_t, real](NULL, source, block, buffer)
-    elif size == 4:
-        gather_as[uint32_t, real](NULL, source, block, buffer)
-    elif is_float:
-        gather_as[double, real](NULL, source, block, buffer)
-    elif is_signed:
-        gather_as[int64_t, real](NULL, source, block, buffer)
-    else:
-        gather_as[uint64_t, real](NULL, source, block, buffer)
-
-
-cdef void scatter_as(
-    written* tag, const Operand* target, const Block* block, const double* buffer
+cdef void hide_masked(
+    BlockView x, const uint8_t* hidden, const Block* block, double* buffer
 ) noexcept nogil:
-    cdef Py_ssize_t line, j, length = block.length, step = block.step[<int>OUT]
-    cdef bint swapped = target.swapped
-    cdef uint8_t* first
-    for line in range(block.lines):
-        first = address_of(target, block, line, 0)
-        for j in range(length):
-            write_item(tag, first + j * step, buffer[line * length + j], swapped)
-
-
-cdef void scatter(const Operand* target, const Block* block, const double* buffer) noexcept nogil:
-    if target.itemsize == 8:
-        scatter_as(<double*>NULL, target, block, buffer)
-    elif target.itemsize == 4:
-        scatter_as(<float*>NULL, target, block, buffer)
+    """Copy the values to another buffer, with NaN under the mask."""
+    if x.is_float32:
+        hide_values(<float*>buffer, <const float*>x.values, x, hidden, block)
     else:
-        scatter_as(<Half*>NULL, target, block, buffer)
-
-
-cdef void replace_masked(
-    const Operand* mask, const Block* block, double* buffer, const double* others
-) noexcept nogil:
-    """Put `others`, or else NaN, wherever the mask is set."""
-    cdef Py_ssize_t line, j, i, step = block.step[<int>MASK]
-    cdef const uint8_t* hidden
-    for line in range(block.lines):
-        hidden = address_of(mask, block, line, 0)
-        for j in range(block.length):
-            i = line * block.length + j
-            if hidden[j * step]:
-                buffer[i] = NAN if others == NULL else others[i]
+        hide_values(buffer, <const double*>x.values, x, hidden, block)
 
 
 cdef void widen_rounding_range(
@@ -206,7 +286,8 @@ cdef void widen_rounding_range(
         position = feature if block.across else example
         if mask != NULL and address_of(mask, block, line, position)[0]:
             continue
-        copy_item(&bits, address_of(data, block, line, position), 8, data.swapped)
+        memcpy(&bits, address_of(data, block, line, position), 8)
+        bits = swapped_64(bits) if data.swapped else bits
         lower = <double><uint32_t>bits
         upper = <double><uint32_t>(bits >> 32)
         if data.kind == c'i' and bits >> 63:
@@ -217,15 +298,9 @@ cdef void widen_rounding_range(
         high[0] = greater(dropped, high[0])
 
 
-cdef void gather(const Operand* source, const Block* block, BlockView buffer) noexcept nogil:
-    if buffer.is_float32:
-        gather_to(source, block, <float*>buffer.values)
-    else:
-        gather_to(source, block, <double*>buffer.values)
-
-
 def install(table):
     cdef Loops* loops = loops_in(table)
-    loops.gather, loops.scatter = gather, scatter
-    loops.replace_masked, loops.widen_rounding_range = replace_masked, widen_rounding_range
+    loops.gather, loops.scatter, loops.gather_weights = gather, scatter, gather_weights
+    loops.gather_mask, loops.hide_masked = gather_mask, hide_masked
+    loops.widen_rounding_range = widen_rounding_range
     return SIMD_NAME.decode()

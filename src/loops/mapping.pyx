@@ -1,20 +1,19 @@
-# Transforms one block. A line whose values could overflow, or are infinite, takes a slow loop
-# that notes the event; looking first keeps that out of the hot loop, in place too.
-from libc.float cimport FLT_MAX
-from libc.math cimport fabs
+# Transforms one block, a strip at a time. The hot loop is blind to trouble: a strip whose
+# results turn out too large is gone over again, so in place its values are set aside first.
+from libc.float cimport DBL_MAX, FLT_MAX
+from libc.math cimport INFINITY, fabs
+from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memcpy
 
-from ..common.block cimport Block, BlockView, bytes_ahead
+from ..common.block cimport Block, BlockView
 from ..common.formula cimport (
     DIVIDE, DIVIDE_INTO_RANGE, MULTIPLY, MULTIPLY_WITHOUT_REMAINDER, NEGLIGIBLE, RESTORE,
-    RESTORE_FROM_RANGE, Events, Form, Formula, Mapping, exceeds, form_of, mapped, note_event,
-    overflow_of,
+    RESTORE_FROM_RANGE, Events, Form, Formula, Mapping, form_of, mapped, mapped_carefully,
+    note_events,
 )
 from ..common.loops cimport Loops, loops_in
-from ..common.parameters cimport HELD_INFINITY, OVERFLOWED
 from ..common.platform cimport (
-    HUGE, SIMD_NAME, TILE, Unaliased, UnaliasedOut, ceil_div, is_finite, lesser, prefetch_end,
-    prefetch_range, real, repeat,
+    HUGE, SIMD_NAME, Unaliased, UnaliasedOut, is_finite, prefetch_span, real, repeat,
 )
 
 ctypedef fused result:
@@ -22,195 +21,216 @@ ctypedef fused result:
     double
 
 cdef enum:
-    MAP_STRIP = 64  # values between two rounds of prefetches
+    MAP_STRIP = 256  # values
 
-
-cdef double safe_limit(
-    const Formula* f, const double* center, const double* scale, Py_ssize_t n,
-    Py_ssize_t data_size, Py_ssize_t result_size,
-) noexcept nogil:
-    """A magnitude up to which no input can overflow, in the result or on the way there."""
-    cdef double ceiling = min(0.99 * overflow_of(result_size), HUGE), width = f.high - f.low
-    cdef double room = min((ceiling - fabs(f.low)) / width, HUGE)
-    cdef double limit = FLT_MAX if data_size == 4 else HUGE, own
-    cdef Py_ssize_t j
-    for j in range(n):
-        if f.inverse:
-            own = lesser((ceiling - fabs(center[j])) / fabs(scale[j]), HUGE) * width - fabs(f.low)
-        else:
-            own = lesser(room * fabs(scale[j]), HUGE) - fabs(center[j])
-        limit = lesser(own, limit)
-    return max(limit, -1.0)
-
-
-cdef Form choose_factors(
-    Form form, const double* scale, UnaliasedOut factor, UnaliasedOut remainder, Py_ssize_t n
-) noexcept nogil:
-    """Fill in what the loop multiplies or divides by, and return the form that goes with it."""
-    cdef Py_ssize_t j
-    if form == MULTIPLY:
-        for j in range(n):
-            factor[j] = 1 / scale[j]
-            # Dropped feature by feature, so that no result depends on its neighbours in a tile.
-            remainder[j] = 0.0 if fabs(remainder[j]) < NEGLIGIBLE * scale[j] else remainder[j]
-        if not (exceeds(scale, n, HUGE) or exceeds(factor, n, HUGE)):
-            return MULTIPLY if exceeds(remainder, n, 0) else MULTIPLY_WITHOUT_REMAINDER
-        form = DIVIDE
-    memcpy(factor, scale, n * sizeof(double))
-    return form
+# Adjacent values: some of one line, or several short lines
+# of a block that runs along its features.
+cdef struct Strip:
+    Py_ssize_t lines
+    Py_ssize_t length
+    Py_ssize_t lane  # where its parameters begin
+    bint across
 
 
 cdef void prepare_mapping(
-    Mapping* mapping, const Formula* formula, Py_ssize_t features, Py_ssize_t fold,
-    Py_ssize_t data_size, Py_ssize_t result_size, bint known_safe,
+    Mapping* m, const Formula* formula, Py_ssize_t features, Py_ssize_t fold, double overflow,
+    bint known_safe,
 ) noexcept nogil:
     """Complete a mapping whose center, remainder and scale are set."""
-    mapping.formula = formula[0]
-    mapping.form = choose_factors(
-        form_of(formula, result_size < 8), mapping.scale, mapping.factor, mapping.remainder, features
-    )
-    mapping.overflow = overflow_of(result_size)
-    mapping.watchful = not (known_safe or formula.literal)
-    if mapping.watchful:
-        mapping.limit = safe_limit(
-            formula, mapping.center, mapping.scale, features, data_size, result_size
-        )
-    repeat(mapping.center, features, fold)
-    repeat(mapping.remainder, features, fold)
-    repeat(mapping.factor, features, fold)
+    m.formula, m.overflow = formula[0], overflow
+    m.form = form_of(formula, overflow < INFINITY)
+    m.watchful = not (known_safe or formula.literal)
+    cdef bint ordinary = known_safe or are_ordinary(m.center, m.scale, features)
+    m.hides_infinities = formula.least > -INFINITY or not ordinary
+    if m.form == MULTIPLY:
+        if not take_reciprocals(m.scale, m.factor, m.remainder, features):
+            m.form = MULTIPLY_WITHOUT_REMAINDER
+        if not ordinary and not have_reciprocals(m.scale, features):
+            m.form = DIVIDE
+    if m.form != MULTIPLY and m.form != MULTIPLY_WITHOUT_REMAINDER:
+        memcpy(m.factor, m.scale, features * sizeof(double))
+    repeat(m.center, features, fold)
+    repeat(m.factor, features, fold)
+    if m.form != MULTIPLY_WITHOUT_REMAINDER:
+        repeat(m.remainder, features, fold)
 
 
-cdef inline void map_strip(
-    Form form, Formula f, bint across, const real* x, result* out, Py_ssize_t n,
-    Unaliased center, Unaliased remainder, Unaliased factor,
+cdef bint are_ordinary(const double* center, const double* scale, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t j
+    cdef int64_t odd = 0
+    for j in range(n):
+        odd |= -<int64_t>(not (is_finite(center[j]) & (scale[j] >= 1 / HUGE) & (scale[j] <= HUGE)))
+    return odd == 0
+
+
+cdef bint have_reciprocals(const double* scale, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(n):
+        if fabs(scale[j]) < 1 / HUGE or fabs(scale[j]) > HUGE:
+            return False
+    return True
+
+
+cdef bint take_reciprocals(
+    Unaliased scale, UnaliasedOut factor, UnaliasedOut remainder, Py_ssize_t n
 ) noexcept nogil:
-    """Across features each value has its own parameters; along one they share the first."""
-    cdef Py_ssize_t j, k
-    if real is result and <const void*>x == <const void*>out:
-        # One pointer, or the compiler's overlap check would choose its scalar loop.
-        for j in range(n):
-            k = j if across else 0
-            out[j] = <result>mapped(form, f, out[j], center[k], remainder[k], factor[k])
-    else:
-        for j in range(n):
-            k = j if across else 0
-            out[j] = <result>mapped(form, f, x[j], center[k], remainder[k], factor[k])
+    """Returns whether any remainder is left. They are dropped feature by feature, so that no
+    result depends on its neighbours in a tile."""
+    cdef Py_ssize_t j
+    cdef int64_t left = 0
+    for j in range(n):
+        factor[j] = 1 / scale[j]
+        remainder[j] = 0.0 if fabs(remainder[j]) < NEGLIGIBLE * scale[j] else remainder[j]
+        left |= -<int64_t>(remainder[j] != 0)
+    return left != 0
 
 
 cdef inline void map_line(
-    Form form, Formula f, bint across, const real* x, result* out, Py_ssize_t n,
-    const double* center, const double* remainder, const double* factor,
-    Py_ssize_t x_ahead, Py_ssize_t out_ahead,
+    Form form, Formula f, bint across, const real* x, result* z, Py_ssize_t n,
+    Unaliased center, Unaliased remainder, Unaliased factor,
 ) noexcept nogil:
-    cdef Py_ssize_t k, j = 0
-    while j + MAP_STRIP <= n:
+    """Across features each value has its own parameters; along one they share the first.
+    Values of the result's type are in `z` already: a compiler that cannot rule out an overlap
+    of two pointers may choose its scalar loop."""
+    cdef Py_ssize_t j, k
+    for j in range(n):
         k = j if across else 0
-        prefetch_range(x + j, x_ahead, MAP_STRIP * sizeof(real))
-        prefetch_range(out + j, out_ahead, MAP_STRIP * sizeof(result))
-        map_strip(form, f, across, x + j, out + j, MAP_STRIP, center + k, remainder + k, factor + k)
-        j += MAP_STRIP
-    if j < n:
-        k = j if across else 0
-        prefetch_range(x + j, x_ahead, (n - j) * sizeof(real))
-        prefetch_range(out + j, out_ahead, (n - j) * sizeof(result))
-        map_strip(form, f, across, x + j, out + j, n - j, center + k, remainder + k, factor + k)
+        z[j] = <result>mapped(
+            form, f, z[j] if real is result else x[j], center[k], remainder[k], factor[k]
+        )
 
 
-cdef void map_carefully(
-    const Mapping* m, Events* events, const real* x, result* out, Py_ssize_t n, const Block* block, Py_ssize_t line
+cdef inline void map_strip_as(
+    Form form, const Mapping* m, const real* x, result* z, const Strip* strip
+) noexcept nogil:
+    cdef Py_ssize_t line, at = strip.lane, n = strip.length
+    cdef Formula f = m.formula
+    if strip.across:
+        map_line(form, f, True, x, z, n, m.center + at, m.remainder + at, m.factor + at)
+        return
+    for line in range(strip.lines):
+        map_line(
+            form, f, False, x + line * n, z + line * n, n,
+            m.center + at + line, m.remainder + at + line, m.factor + at + line,
+        )
+
+
+cdef inline void map_strip(
+    const Mapping* m, const real* x, result* z, const Strip* strip
+) noexcept nogil:
+    if m.form == MULTIPLY_WITHOUT_REMAINDER:
+        map_strip_as(MULTIPLY_WITHOUT_REMAINDER, m, x, z, strip)
+    elif m.form == MULTIPLY:
+        map_strip_as(MULTIPLY, m, x, z, strip)
+    elif m.form == DIVIDE:
+        map_strip_as(DIVIDE, m, x, z, strip)
+    elif m.form == RESTORE:
+        map_strip_as(RESTORE, m, x, z, strip)
+    elif m.form == DIVIDE_INTO_RANGE:
+        map_strip_as(DIVIDE_INTO_RANGE, m, x, z, strip)
+    else:
+        map_strip_as(RESTORE_FROM_RANGE, m, x, z, strip)
+
+
+cdef inline bint exceeds(const real* x, Py_ssize_t n, double limit) noexcept nogil:
+    """Whether any magnitude is above the limit. NaN is not."""
+    cdef Py_ssize_t j
+    cdef int32_t narrow = 0
+    cdef int64_t wide = 0
+    cdef real bound = <real>min(limit, FLT_MAX if real is float else DBL_MAX)
+    for j in range(n):
+        if real is float:
+            narrow |= -<int32_t>(<float>fabs(x[j]) > bound)
+        else:
+            wide |= -<int64_t>(fabs(x[j]) > bound)
+    return narrow != 0 or wide != 0
+
+
+cdef void map_again(
+    const Mapping* m, Events* events, const real* x, result* z, const uint8_t* hidden,
+    const Strip* strip, Py_ssize_t features,
 ) noexcept nogil:
     cdef Py_ssize_t i, j
-    cdef double value, z, center, remainder, factor
+    cdef int bits
+    for i in range(strip.lines * strip.length):
+        if fabs(z[i]) >= m.overflow or fabs(x[i]) == INFINITY:
+            j = (strip.lane + i) % features if strip.across else strip.lane + i // strip.length
+            bits = 0
+            z[i] = <result>mapped_carefully(
+                m.form, m.formula, x[i], m.center[j], m.remainder[j], m.factor[j], m.overflow, &bits
+            )
+            if bits and (hidden == NULL or not hidden[i]):
+                note_events(events, bits, j, features)
+
+
+cdef void keep_masked(const real* x, result* z, const uint8_t* hidden, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef result old, new
     for i in range(n):
-        j = i % block.features if block.across else line
-        value, center, remainder, factor = x[i], m.center[j], m.remainder[j], m.factor[j]
-        z = mapped(m.form, m.formula, value, center, remainder, factor)
-        if is_finite(value):
-            if not is_finite(z):  # perhaps only a step on the way overflowed: try at half size
-                center, remainder = center / 2, remainder / 2
-                if m.formula.inverse:
-                    z = 2 * mapped(m.form, m.formula, value, center, remainder, factor / 2)
-                else:
-                    factor = factor / 2 if m.form in (DIVIDE, DIVIDE_INTO_RANGE) else 2 * factor
-                    z = mapped(m.form, m.formula, value / 2, center, remainder, factor)
-            if fabs(z) >= m.overflow:
-                note_event(events, OVERFLOWED, j, block.features)
-        elif value == value:
-            note_event(events, HELD_INFINITY, j, block.features)
-        out[i] = <result>z
+        old, new = <result>x[i], z[i]
+        z[i] = old if hidden[i] else new
 
 
-cdef inline void map_lines(
-    Form form, const Mapping* m, Events* events, const real* x, result* out, const Block* block,
-    Py_ssize_t x_stride, Py_ssize_t out_stride, Py_ssize_t fold, Py_ssize_t next_tile,
+cdef inline void map_watching(
+    const Mapping* m, Events* events, const real* x, result* z, const uint8_t* hidden,
+    const Strip* strip, Py_ssize_t features,
 ) noexcept nogil:
-    cdef Formula f = m.formula
-    cdef Py_ssize_t n, segment, start, line = 0
-    cdef Py_ssize_t x_ahead = bytes_ahead(block, x_stride * sizeof(real), sizeof(real))
-    cdef Py_ssize_t out_ahead = bytes_ahead(block, out_stride * sizeof(result), sizeof(result))
-    cdef const real* source
-    cdef result* target
-    if <const void*>x == <const void*>out and next_tile:
-        out_ahead = next_tile
+    cdef real aside[MAP_STRIP]
+    cdef Py_ssize_t n = strip.lines * strip.length
+    if real is result and x != z:
+        memcpy(z, x, n * sizeof(real))
+    elif real is result and (m.watchful or hidden != NULL):
+        x = <real*>memcpy(aside, x, n * sizeof(real))
+    map_strip(m, x, z, strip)
+    if m.watchful and (
+        exceeds(z, n, 0.99 * m.overflow) or m.hides_infinities and exceeds(x, n, INFINITY)
+    ):
+        map_again(m, events, x, z, hidden, strip, features)
+    if hidden != NULL:
+        keep_masked(x, z, hidden, n)
+
+
+cdef void map_values(
+    const Mapping* m, Events* events, const real* x, result* z, BlockView source, BlockView target,
+    const uint8_t* hidden, const Block* block, Py_ssize_t fold,
+) noexcept nogil:
+    cdef Py_ssize_t line = 0, lines = 1, start, length, x_at, z_at, n
+    cdef Strip strip = Strip(1, 0, 0, block.across)
+    if source.stride == target.stride == block.length:
+        lines = fold if block.across else max(1, MAP_STRIP // block.length)
     while line < block.lines:
-        source, target = x + line * x_stride, out + line * out_stride
-        if block.across:
-            n = min(fold, block.lines - line) * block.length
-            prefetch_end(source + n, x_ahead)
-            prefetch_end(target + n, out_ahead)
-            if m.watchful and exceeds(source, n, m.limit):
-                map_carefully(m, events, source, target, n, block, line)
-            else:
-                map_line(
-                    form, f, True, source, target, n,
-                    m.center, m.remainder, m.factor, x_ahead, out_ahead,
-                )
-        else:
-            for segment in range(ceil_div(block.length, TILE)):
-                start = segment * TILE
-                n = min(<Py_ssize_t>TILE, block.length - start)
-                if m.watchful and exceeds(source + start, n, m.limit):
-                    map_carefully(m, events, source + start, target + start, n, block, line)
-                else:
-                    map_line(
-                        form, f, False, source + start, target + start, n,
-                        m.center + line, m.remainder + line, m.factor + line, x_ahead, out_ahead,
-                    )
-        line += fold
-
-
-cdef void map_view(
-    const Mapping* m, Events* events, const real* x, result* out, const Block* block,
-    Py_ssize_t x_stride, Py_ssize_t out_stride, Py_ssize_t fold, Py_ssize_t next_tile,
-) noexcept nogil:
-    if m.form == DIVIDE:
-        map_lines(DIVIDE, m, events, x, out, block, x_stride, out_stride, fold, next_tile)
-    elif m.form == MULTIPLY:
-        map_lines(MULTIPLY, m, events, x, out, block, x_stride, out_stride, fold, next_tile)
-    elif m.form == MULTIPLY_WITHOUT_REMAINDER:
-        map_lines(MULTIPLY_WITHOUT_REMAINDER, m, events, x, out, block, x_stride, out_stride, fold, next_tile)
-    elif m.form == RESTORE:
-        map_lines(RESTORE, m, events, x, out, block, x_stride, out_stride, fold, next_tile)
-    elif m.form == DIVIDE_INTO_RANGE:
-        map_lines(DIVIDE_INTO_RANGE, m, events, x, out, block, x_stride, out_stride, fold, next_tile)
-    else:
-        map_lines(RESTORE_FROM_RANGE, m, events, x, out, block, x_stride, out_stride, fold, next_tile)
+        lines, start = min(lines, block.lines - line), 0
+        strip.lines = 1 if block.across else lines
+        length = lines * block.length if block.across else block.length
+        while start < length:
+            strip.length = min(<Py_ssize_t>MAP_STRIP, length - start)
+            strip.lane, n = start if block.across else line, strip.lines * strip.length
+            x_at, z_at = line * source.stride + start, line * target.stride + start
+            prefetch_span(source.ahead, x_at * sizeof(real), n * sizeof(real))
+            if <const void*>x != <const void*>z:
+                prefetch_span(target.ahead, z_at * sizeof(result), n * sizeof(result))
+            map_watching(
+                m, events, x + x_at, z + z_at,
+                hidden if hidden == NULL else hidden + line * block.length + start,
+                &strip, block.features,
+            )
+            start += MAP_STRIP
+        line += lines
 
 
 cdef void map_block(
-    const Mapping* m, Events* events, BlockView x, BlockView z, const Block* block,
-    Py_ssize_t fold, Py_ssize_t next_tile,
+    const Mapping* m, Events* events, BlockView x, BlockView z, const uint8_t* hidden,
+    const Block* block, Py_ssize_t fold,
 ) noexcept nogil:
-    if x.stride != block.length or z.stride != block.length:
-        fold = 1
+    """`hidden` is NULL, or has a flag for each value: those that are set pass through."""
     if x.is_float32 and z.is_float32:
-        map_view(m, events, <float*>x.values, <float*>z.values, block, x.stride, z.stride, fold, next_tile)
+        map_values(m, events, <float*>x.values, <float*>z.values, x, z, hidden, block, fold)
     elif x.is_float32:
-        map_view(m, events, <float*>x.values, <double*>z.values, block, x.stride, z.stride, fold, next_tile)
+        map_values(m, events, <float*>x.values, <double*>z.values, x, z, hidden, block, fold)
     elif z.is_float32:
-        map_view(m, events, <double*>x.values, <float*>z.values, block, x.stride, z.stride, fold, next_tile)
+        map_values(m, events, <double*>x.values, <float*>z.values, x, z, hidden, block, fold)
     else:
-        map_view(m, events, <double*>x.values, <double*>z.values, block, x.stride, z.stride, fold, next_tile)
+        map_values(m, events, <double*>x.values, <double*>z.values, x, z, hidden, block, fold)
 
 
 def install(table):

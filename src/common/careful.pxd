@@ -1,10 +1,8 @@
 # The slow way to one feature's moments in one block, right for any values and weights.
 from libc.math cimport fabs, ldexp
 
-from ..common.moments cimport (
-    Moments, Pair, exact_sum, exponent_of, no_moments, plus, scaled, set_m2,
-)
-from ..common.platform cimport greater, is_finite, lesser, real
+from .moments cimport Moments, Pair, exact_sum, exponent_of, no_moments, plus, scaled, set_m2
+from .platform cimport greater, is_finite, lesser, real
 
 
 cdef inline int unit_exponent(double largest) noexcept nogil:
@@ -13,14 +11,14 @@ cdef inline int unit_exponent(double largest) noexcept nogil:
 
 
 cdef inline Moments careful_moments(
-    const real* x, const double* w, Py_ssize_t n, Py_ssize_t step
+    const real* x, const double* w, Py_ssize_t n, Py_ssize_t step, Py_ssize_t w_step
 ) noexcept nogil:
     cdef Moments found = no_moments()
     cdef Py_ssize_t i
     cdef double value, weight, deviation, heaviest = 0, pivot = 0
     for i in range(n):
         value = x[i * step]
-        weight = 1 if w == NULL else w[i * step]
+        weight = 1 if w == NULL else w[i * w_step]
         if not is_finite(value):
             found.positive_infinities += value > 0
             found.negative_infinities += value < 0
@@ -49,7 +47,7 @@ cdef inline Moments careful_moments(
         first = second = Pair(0, 0)
         for i in range(n):
             value = x[i * step]
-            weight = weight_unit if w == NULL else w[i * step] * weight_unit
+            weight = weight_unit if w == NULL else w[i * w_step] * weight_unit
             if is_finite(value) and weight > 0:
                 deviation = value * value_unit - pivot
                 rounded = exact_sum(first.value, weight * deviation)
