@@ -16,11 +16,12 @@ from ._statistics.quantiles import fit_quantiles
 
 # With more examples, brackets round the quantiles are quicker than selecting among all values.
 MAX_SELECTED_EXAMPLES = 2**14
+_ROBUST = Method.ROBUST  # small calls would feel the lookup
 
 
 def needs_values(spec: FitSpec) -> bool:
     """Whether moments are not enough to fit by."""
-    return spec.method is Method.ROBUST
+    return spec.method is _ROBUST
 
 
 def training_weights(source: Source, axes: Axes, spec: FitSpec, weights: Any) -> Any:

@@ -4,18 +4,27 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self, Unpack, overload
 
 import numpy as np
+from numpy import ndarray
 from numpy.typing import ArrayLike, NDArray
 
+from ._core.engine import Transformer
+from ._core.events import warn_about
+from ._core.threads import get_num_threads
+from ._sources import tensors
+from ._sources.memory import note_written
+from ._sources.registry import Kind, kind_of
 from ._core.features import Axis, Features, Names
 from ._core.options import Output
 from ._core.public import Applying, Columns, Floats, Masked, MaskedFloats, Out, Own, documented
-from ._core.types import Array, Fitted
+from ._core.types import Array, Fitted, Flags
 from ._fitting import complete
 from ._saving.scalers import SCALER_KEYS, check_parameters, read_scaler, scaler_state
 from ._saving.state import Saved, State, read_header
 from ._sources import open_source
-from ._sources.arrays import paired, unmasked
+from ._sources.arrays import mark_written, paired, unmasked
 from ._sources.base import Task
+
+_TENSOR = Kind.TENSOR  # small calls would feel the lookup
 
 
 class Scaler(Saved):
@@ -50,6 +59,7 @@ class Scaler(Saved):
     _features: Features
     _fitted: Fitted
     _output: Output
+    _transformer: Transformer
 
     def __init__(
         self,
@@ -81,6 +91,7 @@ class Scaler(Saved):
         state = (made := object.__new__(cls)).__dict__
         state["_method"], state["_features"], state["_output"] = method, features, output
         state["_fitted"] = fitted if fitted.events is None else fitted._replace(events=None)
+        state["_transformer"] = Transformer(features, fitted.parameters, output, get_num_threads)
         return made
 
     @classmethod
@@ -173,6 +184,10 @@ class Scaler(Saved):
         >>> fastnorm.fit([[1, 10], [3, 30]]).transform([3, 0])
         array([ 1., -2.])
         """
+        if out is None and type(X) is ndarray and columns is None and not progress:
+            result = self._transformer.apply(False, X, None, dtype, None)
+            if result is not None:
+                return result if type(result) is ndarray else self._warned(*result)
         return self._apply(False, X, out, dtype, columns, progress)
 
     @overload
@@ -214,10 +229,38 @@ class Scaler(Saved):
     def _apply(
         self, inverse: bool, X: Any, out: Any, dtype: Any, columns: Any, progress: bool
     ) -> Any:
+        receipt: list[bool] = []
+        try:
+            if columns is None and not progress:
+                result = self._apply_in_memory(inverse, X, out, dtype, receipt)
+                if result is not None:
+                    return result
+        except BaseException as error:
+            if receipt and out is not None:
+                note_written(error, out, self)
+            raise
         source = open_source(X, columns, progress, out, self._features)
         features, axes, positions = source.match(self._features)
         task = Task(features, axes, self._output.formula(inverse), self._fitted.take(positions))
         return complete(source.writer(task, out, dtype), lambda _: self)
+
+    def _apply_in_memory(
+        self, inverse: bool, X: Any, out: Any, dtype: Any, receipt: list[bool]
+    ) -> Any:
+        """The common case, which the engine checks itself; None for any other."""
+        if type(X) is ndarray or kind_of(X) is not _TENSOR:
+            result = self._transformer.apply(inverse, X, out, dtype, receipt)
+            return self._warned(*result) if type(result) is tuple else result
+        data, dtype = tensors.as_array(X, "X"), dtype if dtype is None else tensors.numpy_dtype(dtype)
+        result = self._transformer.apply(inverse, data, data if out is X else out, dtype, receipt)
+        if out is X and receipt:
+            mark_written(out, None)
+        result = self._warned(*result) if type(result) is tuple else result
+        return result if result is None else tensors.from_array(result) if out is None else out
+
+    def _warned(self, result: Array, events: Flags) -> Array:
+        warn_about(events, self._features)
+        return result
 
     def select(self, features: Any) -> Self:
         """A scaler for some of the features.

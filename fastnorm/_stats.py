@@ -5,6 +5,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from ._core.engine import updated_table
+from ._core.public import documented
+from ._core.threads import get_num_threads
+from ._sources import open_source
 from ._core.events import warn_about
 from ._core.features import Axis, Features, Names
 from ._core.moments import SAVED_ROWS, Moments
@@ -146,6 +150,36 @@ class Stats(Saved):
         ndarray
         """
         return self._shaped(self._moments.std(non_negative(ddof, "ddof")))
+
+    @documented
+    def updated(self, X: Any, weights: Any = None) -> "Stats":
+        """These statistics with more examples, as for running normalization.
+
+        Parameters
+        ----------
+        X : array_like, tensor or frame
+            A batch, or one example.
+        $weights
+
+        Returns
+        -------
+        Stats
+            New ones; these stay as they are.
+
+        Examples
+        --------
+        >>> fastnorm.stats([[1, 10]]).updated([3, 30]).mean
+        array([ 2., 20.])
+        """
+        features = self._features
+        if weights is None and (found := updated_table(self._moments.table, features, X, get_num_threads)):
+            return Stats._of(features, self._examples + found[1], Moments(found[0]))
+        source = open_source(X, fitted=features)
+        own, axes, _ = source.match(features)
+        if weights is not None and np.ndim(weights) < len(source.example_shape(axes)) == 1:
+            weights = [weights]  # of one example, such as a row of a frame
+        more = Stats._measured(source, own, axes, weights)
+        return self + more
 
     def __add__(self, other: "Stats") -> "Stats":
         if not isinstance(other, Stats):

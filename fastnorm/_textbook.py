@@ -5,6 +5,9 @@ from typing import Any, overload
 
 import numpy as np
 
+from ._core.engine import apply_literally
+from ._core.threads import get_num_threads
+from ._sources.memory import note_written
 from ._core.features import Axis, Features
 from ._core.options import non_negative
 from ._core.public import Floats, Masked, MaskedFloats, Out, Tensor, documented
@@ -89,6 +92,23 @@ def transform_inputs(X: Any, normalizer: Mapping[str, Any], *, out: Any = None) 
     >>> fastnorm.transform_inputs([[1, 5]], {"mu": 1, "sigma": 2, "epsilon": 0})
     array([[0., 2.]])
     """
+    receipt: list[bool] = []
+    try:
+        if type(normalizer) is dict:  # the common case, which the engine checks itself
+            get = normalizer.get
+            result = apply_literally(
+                X, get("mu"), get("sigma"), get("epsilon"), out, get_num_threads, receipt
+            )
+            if result is not None:
+                return result
+    except BaseException as error:
+        if receipt and out is not None:
+            note_written(error, out, normalizer)
+        raise
+    return _through_source(X, normalizer, out)
+
+
+def _through_source(X: Any, normalizer: Mapping[str, Any], out: Any) -> Any:
     if not hasattr(normalizer, "keys"):
         raise TypeError(f"normalizer must be a mapping, got {type(normalizer).__name__}")
     if missing := [key for key in _KEYS if key not in normalizer]:

@@ -10,7 +10,10 @@ import numpy as np
 from .._kernels.jobs import dlpack
 from .._kernels.jobs.job import jobs_run as jobs_run
 from .._kernels.jobs.measure import FitJob, TableJob
+from .._kernels.jobs.measure import updated_table as updated_table
+from .._kernels.jobs.transform import Transformer as Transformer
 from .._kernels.jobs.transform import TransformJob
+from .._kernels.jobs.transform import apply_literally as apply_literally
 from .moments import Moments
 from .options import FitSpec
 from .threads import get_num_threads
@@ -84,7 +87,7 @@ def fit(
     if receipt is not None:
         receipt._job = job
     job.run()
-    return Fitted._make(job.results.tables())
+    return tuple.__new__(Fitted, job.results.tables())
 
 
 def transform(

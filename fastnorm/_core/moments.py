@@ -75,4 +75,4 @@ class Moments:
         return tables.take_events(self.table)
 
     def fit(self, spec: FitSpec) -> Fitted:
-        return Fitted._make(tables.fit_table(self.table, spec))
+        return tuple.__new__(Fitted, tables.fit_table(self.table, spec))

@@ -19,6 +19,7 @@ Result = TypeVar("Result")
 # In place, parameters that nobody asked for are still kept for an exception to carry, unless
 # they would take more than this share of the array, and more than a megabyte.
 _MIN_EXAMPLE_BYTES, _MAX_KEPT_FEATURES = 2500, 40_000
+_WRITTEN = "fastnorm: `out` is wholly transformed; its scaler is this error's .scaler"
 
 
 def in_memory(weights: Any) -> Array | None:
@@ -113,8 +114,12 @@ class MemoryWriter(Writer):
         if self.task.spec is not None:
             self.task.fitted = self.receipt.fitted
         arrays.mark_written(self.out, self.source.values.mask)
-        error.add_note(WRITTEN)
+        error.add_note(_WRITTEN)
         return True
 
 
-WRITTEN = "fastnorm: `out` is wholly transformed; its scaler is this error's .scaler"
+def note_written(error: BaseException, out: Any, scaler: Any) -> None:
+    """As a writer would, for a call that needed none."""
+    arrays.mark_written(out, None)
+    error.add_note(_WRITTEN)
+    vars(error)["scaler"] = scaler

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from enum import Enum, auto
 from numbers import Number
 from typing import Any, NoReturn
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -63,7 +62,7 @@ _CLASSES = [
     (Kind.LOADER, "torch.utils.data.dataloader", "DataLoader _BaseDataLoaderIter"),
 ]
 _PROTOCOLS = ("__array__", "__array_interface__", "__array_struct__")
-_known: WeakKeyDictionary[type, Kind] = WeakKeyDictionary()
+_known: dict[type, Kind] = {}
 
 
 def kind_of(X: Any) -> Kind:

@@ -23,7 +23,9 @@ def _is_exporting(torch: Any) -> bool:
 def as_array(tensor: Any, name: str) -> Array:
     """A view by way of DLPack: `Tensor.numpy()` would forbid resizing the tensor ever after."""
     torch = sys.modules["torch"]
-    refuse_tracing(tensor, name)
+    is_plain = type(tensor) is torch.Tensor
+    if not is_plain or torch.jit.is_tracing():
+        refuse_tracing(tensor, name)
     if not tensor.is_cpu:
         raise TypeError(
             f"{name} is a tensor on {tensor.device}, not the CPU: pass {name}.cpu(), or use "
@@ -37,13 +39,11 @@ def as_array(tensor: Any, name: str) -> Array:
     try:
         # Such tensors, masked ones among them, are not what their memory holds.
         if tensor.is_neg() or (
-            type(tensor) is not torch.Tensor
-            and type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
+            not is_plain and type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
         ):
             raise TypeError(f"it is a {type(tensor).__name__} with a mask or other hidden state")
-        if tensor.is_complex():
-            tensor = tensor.resolve_conj()
-        return view_dlpack(torch.to_dlpack(tensor))
+        array = view_dlpack(torch.to_dlpack(tensor))
+        return array.conj() if array.itemsize > 4 and tensor.is_conj() else array
     except (TypeError, RuntimeError, BufferError) as error:
         raise TypeError(
             f"{name} is a {tensor.dtype} tensor that NumPy cannot view ({error!s:.100}): "

@@ -48,7 +48,8 @@ cdef extern from *:
     const double FLOAT32_OVERFLOW "3.4028235677973366e38"
 
 
-cdef inline Formula formula_from(fields) except *:
+cdef inline Formula formula_from(named) except *:
+    cdef tuple fields = <tuple>named
     cdef Formula f
     f.inverse, f.low, f.high = fields[0], fields[1], fields[2]
     f.least, f.most, f.literal = fields[3], fields[4], fields[5]

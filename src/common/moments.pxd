@@ -3,7 +3,6 @@
 # A table has one column per feature and these rows. A value and its *_REMAINDER add up to twice
 # float64's precision. The sum of squared deviations is (M2 + M2_REMAINDER) * 2**M2_EXPONENT.
 from libc.math cimport INFINITY, NAN, frexp, ldexp, sqrt
-from libc.string cimport memcpy
 
 from .platform cimport HUGE, TINY, greater, is_finite, lesser
 
@@ -28,7 +27,7 @@ cdef struct Pair:
     double value
     double remainder
 
-# A table's column: the fields follow the order of Moment.
+# A table's column.
 cdef struct Moments:
     double count
     Pair weight
@@ -69,26 +68,37 @@ cdef inline double initial(int row) noexcept nogil:
     return -INFINITY if row == HIGH or row == ROUNDING_HIGH else 0.0
 
 
+cdef inline Pair pair_at(const double* column, Py_ssize_t pitch, Moment row) noexcept nogil:
+    return Pair(column[<int>row * pitch], column[(<int>row + 1) * pitch])
+
+
+cdef inline void put_pair(double* column, Py_ssize_t pitch, Moment row, Pair pair) noexcept nogil:
+    column[<int>row * pitch], column[(<int>row + 1) * pitch] = pair.value, pair.remainder
+
+
 cdef inline Moments read_moments(const double* column, Py_ssize_t pitch) noexcept nogil:
-    cdef double values[<int>MOMENTS]
-    cdef Moments moments
-    cdef int row
-    for row in range(<int>MOMENTS):
-        values[row] = column[row * pitch] if column != NULL else initial(row)
-    memcpy(&moments, values, sizeof(Moments))
-    return moments
+    return Moments(
+        column[<int>COUNT * pitch], pair_at(column, pitch, WEIGHT), pair_at(column, pitch, MEAN),
+        pair_at(column, pitch, M2), column[<int>M2_EXPONENT * pitch],
+        column[<int>LOW * pitch], column[<int>HIGH * pitch],
+        column[<int>POSITIVE_INFINITIES * pitch], column[<int>NEGATIVE_INFINITIES * pitch],
+        column[<int>ROUNDING_LOW * pitch], column[<int>ROUNDING_HIGH * pitch],
+    )
 
 
 cdef inline Moments no_moments() noexcept nogil:
-    return read_moments(NULL, 0)
+    cdef Pair zero = Pair(0, 0)
+    return Moments(0, zero, zero, zero, 0, INFINITY, -INFINITY, 0, 0, INFINITY, -INFINITY)
 
 
-cdef inline void write_moments(Moments moments, double* column, Py_ssize_t pitch) noexcept nogil:
-    cdef double values[<int>MOMENTS]
-    cdef int row
-    memcpy(values, &moments, sizeof(Moments))
-    for row in range(<int>MOMENTS):
-        column[row * pitch] = values[row]
+cdef inline void write_moments(Moments m, double* column, Py_ssize_t pitch) noexcept nogil:
+    column[<int>COUNT * pitch], column[<int>M2_EXPONENT * pitch] = m.count, m.exponent
+    put_pair(column, pitch, WEIGHT, m.weight)
+    put_pair(column, pitch, MEAN, m.mean)
+    put_pair(column, pitch, M2, m.m2)
+    put_pair(column, pitch, LOW, Pair(m.low, m.high))
+    put_pair(column, pitch, POSITIVE_INFINITIES, Pair(m.positive_infinities, m.negative_infinities))
+    put_pair(column, pitch, ROUNDING_LOW, Pair(m.rounding_low, m.rounding_high))
 
 
 cdef inline int exponent_of(double value) noexcept nogil:

@@ -83,7 +83,8 @@ cdef inline Fitted fit_feature(
     )
 
 
-cdef inline FitSpec spec_from(fields) except *:
+cdef inline FitSpec spec_from(named) except *:
+    cdef tuple fields = <tuple>named
     cdef FitSpec spec
     spec.method, spec.ddof, spec.epsilon = fields[0], fields[1], fields[2]
     spec.low_percent, spec.high_percent = fields[3], fields[4]

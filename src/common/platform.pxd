@@ -134,4 +134,6 @@ cdef inline void repeat(double* values, Py_ssize_t n, Py_ssize_t times) noexcept
 cdef inline Py_ssize_t share_start(
     Py_ssize_t items, Py_ssize_t shares, Py_ssize_t share
 ) noexcept nogil:
+    if shares == 1:
+        return items * share
     return items // shares * share + min(share, items % shares)

@@ -1,5 +1,5 @@
 # The little that the jobs use of NumPy's C API. NumPy's own .pxd file would double their size.
-from cpython.object cimport PyTypeObject
+from cpython.object cimport PyObject, PyTypeObject
 from libc.stdint cimport uint8_t
 
 from ..common.block cimport Operand, Role
@@ -12,6 +12,7 @@ cdef extern from "numpy/arrayobject.h":
         pass
     int NPY_BOOL
     int NPY_INT64
+    int NPY_INTP
     int NPY_HALF
     int NPY_FLOAT
     int NPY_DOUBLE
@@ -34,6 +35,10 @@ cdef extern from "numpy/arrayobject.h":
     bint PyArray_ISALIGNED(ndarray)
     bint PyArray_ISWRITEABLE(ndarray)
     bint PyArray_ISONESEGMENT(ndarray)
+    bint PyArray_ISCARRAY_RO(ndarray)
+    bint PyArray_SAMESHAPE(ndarray, ndarray)
+    npy_intp PyArray_NBYTES(ndarray)
+    PyObject* PyArray_BASE(ndarray)
     ndarray PyArray_EMPTY(int, const npy_intp*, int, bint)
     ndarray PyArray_ZEROS(int, const npy_intp*, int, bint)
     ndarray PyArray_NewLikeArray(ndarray, int, PyArray_Descr*, int)
@@ -69,9 +74,26 @@ cdef inline const npy_intp* strides_of(ndarray array) noexcept:
     return NULL if array is None else PyArray_STRIDES(array)
 
 
+cdef inline bint is_plain_table(table) noexcept:
+    return (
+        PyArray_CheckExact(table) and PyArray_TYPE(table) == NPY_DOUBLE
+        and PyArray_ISCARRAY_RO(table)
+    )
+
+
+cdef inline bint is_ordinary(x) noexcept:
+    """A plain array with values, of a type that float64 holds exactly."""
+    if not PyArray_CheckExact(x) or PyArray_SIZE(x) == 0:
+        return False
+    cdef char kind = PyArray_DESCR(x).kind
+    if kind == c'f':
+        return PyArray_TYPE(x) in (NPY_DOUBLE, NPY_FLOAT, NPY_HALF)
+    return kind in b"iub" and PyArray_ITEMSIZE(x) < 8
+
+
 cdef inline ndarray plain_table(table):
     """Aligned float64 in C order, which a slice or an array from another process need not be."""
-    return PyArray_FROM_OTF(table, NPY_DOUBLE, NPY_ARRAY_IN_ARRAY)
+    return table if is_plain_table(table) else PyArray_FROM_OTF(table, NPY_DOUBLE, NPY_ARRAY_IN_ARRAY)
 
 
 cdef inline double* values_in(ndarray table) noexcept:

@@ -13,6 +13,8 @@ cdef enum Phase:
     MERGE_STRIPES
     MAP_STRIPES
 
+cdef uint64_t example_bits(features, ndarray x) except? 0
+
 
 cdef class DenseJob(Job):
     cdef tuple owners  # of the operands' memory

@@ -1,7 +1,7 @@
 # A job on a dense array: its plan, how its tasks become tiles, and how a block is read and written.
 from libc.math cimport fabs
 from libc.stdint cimport uint64_t, uint8_t, uintptr_t
-from libc.string cimport memcpy
+from libc.string cimport memcmp, memcpy
 
 from ..common.block cimport (
     DATA, FEATURE, MASK, OUT, WEIGHTS, Block, BlockView, address_of, along_features, view_in,
@@ -12,14 +12,36 @@ from ..common.parameters cimport CENTER, REMAINDER, ROUNDED, SCALE
 from ..common.platform cimport (
     BUFFER, EXACT_INTEGERS, PREFETCH_BYTES, TILE, VISIBLE_ROUNDING, Ahead, share_start,
 )
-from .arrays cimport PyArray_SIZE, _import_array, ndarray, npy_intp, set_operand, strides_of
+from .arrays cimport (
+    NPY_ARRAY_IN_ARRAY, NPY_INTP, PyArray_DATA, PyArray_DIMS, PyArray_FROM_OTF, PyArray_NBYTES,
+    PyArray_NDIM, PyArray_SIZE, _import_array, ndarray, npy_intp, set_operand, strides_of,
+)
 from .job cimport MAX_TASKS, Buffers, Job, Scratch, active_loops
 from .plan cimport (
-    CACHED_TILE_BYTES, Piece, Traversal, block_of, build_grid, feature_at, piece_of, plan_traversal,
-    prefer_matrices, set_span, tile_width,
+    CACHED_TILE_BYTES, Grid, Piece, Traversal, block_of, build_grid, feature_at, piece_of,
+    plan_traversal, prefer_matrices, set_span, tile_width,
 )
 
 _import_array()
+
+# A loop that updates statistics makes a new scaler in each step, with the same features.
+cdef object last_features = None
+cdef ndarray last_shape = None
+cdef uint64_t last_bits = 0
+
+
+cdef uint64_t example_bits(features, ndarray x) except? 0:
+    """A bit for each example axis of x. The features raise if it does not fit them."""
+    global last_features, last_shape, last_bits
+    cdef uint64_t bits = 0
+    if features is last_features and PyArray_SIZE(last_shape) == PyArray_NDIM(x):
+        if not memcmp(PyArray_DATA(last_shape), PyArray_DIMS(x), PyArray_NBYTES(last_shape)):
+            return last_bits
+    for axis in features.axes_in((<object>x).shape):
+        bits |= <uint64_t>1 << <int>axis
+    shape = PyArray_FROM_OTF((<object>x).shape, NPY_INTP, NPY_ARRAY_IN_ARRAY)
+    last_features, last_shape, last_bits = features, shape, bits
+    return bits
 
 
 cdef class DenseJob(Job):
@@ -45,9 +67,11 @@ cdef class DenseJob(Job):
         if out is not None:
             build_grid(&self.writing.examples, x, axes, True, strides)
         strides[<int>OUT], strides[<int>WEIGHTS] = NULL, strides_of(weights)
-        build_grid(&self.reading.examples, x, axes, True, strides)
-        prefer_matrices(&self.features, &self.reading.examples)
-        widest = min(widest, tile_width(&self.features, &self.reading.examples, reads))
+        cdef Grid* examples = &self.reading.examples if reads else &self.writing.examples
+        if reads:
+            build_grid(examples, x, axes, True, strides)
+        prefer_matrices(&self.features, examples)
+        widest = min(widest, tile_width(&self.features, examples, reads))
         set_span(&self.features, widest)
         if reads:
             plan_traversal(&self.reading, &self.features, self.data, NULL, buffered)

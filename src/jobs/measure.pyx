@@ -1,17 +1,21 @@
 # The jobs that take moments and extremes.
 cimport cython
 from libc.math cimport fabs
+from libc.stdint cimport uint64_t
+from libc.string cimport memcpy
 
 from ..common.accumulator cimport (
     EXTREMES, SUMS, THOROUGH, WEIGHTED, Accumulator, column_of, merge_into,
 )
-from ..common.block cimport Block, BlockView, is_wide_integer
+from ..common.block cimport FEATURE, Block, BlockView, is_wide_integer
 from ..common.formula cimport Formula, Mapping, formula_from
-from ..common.moments cimport MOMENTS, ROUNDING_HIGH, ROUNDING_LOW, read_moments, write_moments
+from ..common.moments cimport (
+    HIGH, LOW, MOMENTS, ROUNDING_HIGH, ROUNDING_LOW, Moments, merged, read_moments, write_moments,
+)
 from ..common.parameters cimport STANDARD, FitSpec, Fitted, fit_feature, spec_from
 from ..common.platform cimport EXACT_INTEGERS, HUGE, PITCH, share_start
-from .arrays cimport PyArray_DATA, _import_array, ndarray, new_table
-from .dense cimport MAP_STRIPES, MEASURE_STRIPES, MERGE_STRIPES, DenseJob
+from .arrays cimport _import_array, is_ordinary, is_plain_table, ndarray, new_table, values_in
+from .dense cimport MAP_STRIPES, MEASURE_STRIPES, MERGE_STRIPES, DenseJob, example_bits
 from .job cimport Scratch, new_results
 from .plan cimport Piece, Traversal, block_of, feature_at
 
@@ -122,10 +126,14 @@ cdef class TableJob(MomentsJob):
     cdef double* table_values
 
     def __init__(self, x, mask, weights, axes, moments, extremes, threads):
+        self.set_up(x, mask, weights, axes, moments, extremes, threads)
+
+    cdef int set_up(self, x, mask, weights, uint64_t axes, bint moments, bint extremes, threads) except -1:
         self.plan(x, mask, weights, None, axes, threads, True)
         self.plan_moments(moments, extremes)
         self.table = new_table(MOMENTS, self.features.size)
-        self.table_values = <double*>PyArray_DATA(self.table)
+        self.table_values = values_in(self.table)
+        return 0
 
     cdef void conclude(self, Scratch* s, const Piece* tile) noexcept nogil:
         cdef Py_ssize_t j
@@ -133,8 +141,11 @@ cdef class TableJob(MomentsJob):
         cdef int row
         for row in range(<int>MOMENTS):
             values = self.table_values + row * self.features.size
+            if tile.stride[<int>FEATURE] == 1 and row != LOW and row != HIGH:
+                memcpy(values + feature_at(tile, 0), s.acc.moments[row], tile.size * sizeof(double))
+                continue
             for j in range(tile.size):
-                values[feature_at(tile, j)] = s.acc.moments[row][j] + 0.0
+                values[feature_at(tile, j)] = s.acc.moments[row][j] + 0.0  # -0 becomes 0
 
 
 @cython.final
@@ -203,3 +214,21 @@ cdef class FitJob(MomentsJob):
             self.map_tile(s, tile, 0, trouble)
         elif trouble:
             self.met_trouble = True
+
+
+def updated_table(earlier, features, x, threads):
+    """The moments of `earlier` and x together, and x's number of examples. None unless all is as
+    usual, events included."""
+    if not (is_ordinary(x) and is_plain_table(earlier)):
+        return None
+    cdef TableJob job = TableJob.__new__(TableJob)
+    job.set_up(x, None, None, example_bits(features, x), True, True, threads)
+    job.run()
+    cdef Py_ssize_t j, n = job.features.size
+    cdef Moments more
+    for j in range(n):
+        more = read_moments(job.table_values + j, n)
+        if more.positive_infinities or more.negative_infinities:
+            return None
+        write_moments(merged(read_moments(values_in(earlier) + j, n), more), job.table_values + j, n)
+    return job.table, job.reading.examples.size

@@ -9,6 +9,9 @@ import numpy as np
 from ..._core.features import Names, listed, repeated
 from ..._core.types import Array, Values
 
+STACKED_VALUES = 2**18  # the most that is copied to make one array of small parts
+SMALL_PART = 2**14  # values; a job costs as much as copying these
+
 
 class Part(NamedTuple):
     """Columns that are read as one array, with a row for each of them."""

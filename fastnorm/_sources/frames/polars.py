@@ -3,12 +3,13 @@
 import sys
 from collections.abc import Sequence
 from functools import partial
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 
 from ..._core.types import Values
-from .base import Frame, Part, Scaled
+from .base import SMALL_PART, STACKED_VALUES, Frame, Part, Scaled
 
 pl = sys.modules["polars"]
 
@@ -30,30 +31,46 @@ def numpy_dtype(dtype: Any) -> np.dtype[Any] | None:
 class PolarsFrame(Frame):
     def __init__(self, native: Any) -> None:
         is_series = isinstance(native, pl.Series)
-        self.series = [native] if is_series else native.get_columns()
+        self.table = native.to_frame() if is_series else native
+        self.null_counts = self.table.null_count().row(0) if self.table.width else ()
         super().__init__(native, (native.name,) if is_series else tuple(native.columns), is_series)
 
     def column(self, position: int) -> Any:
-        return self.series[position]
+        return self.table.to_series(position)
 
     def parts(self, columns: Sequence[int]) -> list[Part]:
-        types = [self.native.dtype] if self.is_series else self.native.dtypes
-        parts, others = [], []
-        for column in columns:
-            if (dtype := numpy_dtype(types[column])) is None:
-                others.append((column, types[column]))
-            else:
-                plain = type(types[column]) in _PLAIN
-                parts.append(Part((column,), dtype, partial(_read, self.series[column], plain)))
+        types, parts, others = self.table.dtypes, [], []
+        most = max(1, STACKED_VALUES // self.rows) if 0 < self.rows < SMALL_PART else 1
+        # Neighbours of one type, without nulls, are copied together by Polars itself.
+        for (kind, _), run in groupby(
+            columns, lambda at: (type(types[at]), at if self.null_counts[at] else -1)
+        ):
+            alike = list(run)
+            if (dtype := numpy_dtype(types[alike[0]])) is None:
+                others += [(column, types[column]) for column in alike]
+                continue
+            step = most if kind in _PLAIN else 1
+            for start in range(0, len(alike), step):
+                some = alike[start : start + step]
+                parts.append(Part(some, dtype, partial(self._read, some, kind in _PLAIN)))
         return self.refuse(others) if others else parts
 
+    def _read(self, columns: list[int], plain: bool) -> Values:
+        if len(columns) == 1:
+            return _read(self.table.to_series(columns[0]), plain)
+        some = self.table if len(columns) == self.table.width else self.table[:, columns]
+        return Values(some.to_numpy().T)
+
     def replaced(self, scaled: Sequence[Scaled]) -> Any:
-        new = list(self.series)
+        everything = sum(len(each.columns) for each in scaled) == len(self.labels)
+        new = [None] * len(self.labels) if everything else self.table.get_columns()
         for columns, rows, _ in scaled:
-            for column, row in zip(columns, rows, strict=True):
-                old, new[column] = new[column], pl.Series(self.labels[column], row)
-                if old.null_count():
-                    new[column] = new[column].scatter(old.is_null().arg_true(), None)
+            joined = pl.Series(rows.reshape(-1))  # a slice costs a fraction of a new series
+            for index, column in enumerate(columns):
+                series = joined.slice(index * self.rows, self.rows).alias(self.labels[column])
+                if self.null_counts[column]:
+                    series = series.scatter(self.column(column).is_null().arg_true(), None)
+                new[column] = series
         return new[0] if self.is_series else pl.DataFrame(new)
 
 

@@ -18,12 +18,10 @@ from ..base import Source, Task, Writer
 from ..checks import result_dtype
 from ..memory import in_memory
 from ..registry import Kind, is_pandas_series, kind_of
-from .base import Frame, Part, Scaled
+from .base import SMALL_PART, STACKED_VALUES, Frame, Part, Scaled
 
 Result = TypeVar("Result")
 
-STACKED_VALUES = 2**18  # the most that is copied to make one array of small parts
-SMALL_PART = 2**14  # values; a job costs as much as copying these
 SHARED_PART = 2**21  # values; up to this threads take a part each, beyond it they share one
 
 
