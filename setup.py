@@ -14,6 +14,7 @@ SANITIZE = os.environ.get("FASTNORM_SANITIZE") == "1"
 BUILD = Path("build/checked" if SANITIZE else "build/release")
 PACKAGE = "fastnorm._kernels"
 STAGE = BUILD / "cython"
+SCALAR_LOOPS = ("groups", "sparse")  # jobs with hot loops that no instruction set would help
 INSTRUCTION_SETS = runpy.run_path("fastnorm/_kernels/instruction_sets.py")["INSTRUCTION_SETS"]
 
 # None of these changes a value. Contraction into fused multiply-adds would, so it is off; the
@@ -49,7 +50,10 @@ class BuildKernels(build_ext):
         if self.compiler.compiler_type == "msvc":
             ext.extra_compile_args = [*MSVC_FLAGS, *(simd.msvc_flags if simd else ())]
         else:
-            ext.extra_compile_args = [*GNU_FLAGS, *((*LOOP_FLAGS, *simd.gnu_flags) if simd else ["-O2"])]
+            ext.extra_compile_args = [
+                *GNU_FLAGS,
+                *((*LOOP_FLAGS, *simd.gnu_flags) if simd else ["-O2"]),
+            ]
         if SANITIZE:
             ext.extra_compile_args += SANITIZER_FLAGS
             ext.extra_link_args = SANITIZER_FLAGS
@@ -83,7 +87,8 @@ def extensions() -> list[Extension]:
                     f"{PACKAGE}.jobs.{path.stem}",
                     [staged(path, content)],
                     include_dirs=[numpy.get_include()],
-                    define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")],
+                    define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")]
+                    + [("HAS_LOOPS", None)] * (path.stem in SCALAR_LOOPS),
                 )
             )
         else:

@@ -1,9 +1,11 @@
 """Feature scaling at the speed of memory, and more accurate than NumPy."""
 
 import sys as _sys
+from typing import Any as _Any
 
 from ._api import fit, fit_and_transform, info, minmax_scale, standardize, stats, stats_from_batches
 from ._core.threads import get_num_threads, set_num_threads
+from ._groups import GroupedScaler
 from ._loading import from_dict, load
 from ._report import Report, report
 from ._scaler import Scaler
@@ -13,6 +15,7 @@ from ._version import __version__
 from ._zscore import zscore
 
 __all__ = [
+    "GroupedScaler",
     "Report",
     "Scaler",
     "Stats",
@@ -46,9 +49,13 @@ _sys.modules.update(
 )
 
 
-def __getattr__(name: str) -> object:
+def __getattr__(name: str) -> _Any:
     if name == "preprocessing":  # scikit-learn takes a second to import, so only on request
         from importlib import import_module
 
         return import_module(".preprocessing", __name__)
+    if name == "ScalerModule":  # for its pickles
+        from ._torch import ScalerModule
+
+        return ScalerModule
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

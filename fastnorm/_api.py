@@ -5,12 +5,17 @@ from typing import Any, Unpack, overload
 
 from . import _fitting
 from ._core import dispatch
+from ._core.cells import Labels
 from ._core.events import warn_about
 from ._core.features import Axis
-from ._core.options import MethodName, Options, read_options
+from ._core.options import MethodName, read_options
 from ._core.public import (
     Columns,
+    Dim,
+    Fitting,
+    FittingInto,
     Floats,
+    Labelling,
     Masked,
     MaskedFloats,
     Out,
@@ -20,9 +25,13 @@ from ._core.public import (
     documented,
 )
 from ._core.threads import get_num_threads
+from ._core.types import Fitted
+from ._groups import GroupedScaler
 from ._scaler import Scaler
 from ._sources import open_source
+from ._sources.base import Source, Task
 from ._sources.batches import BatchSource
+from ._sources.grouping import numbered_examples, open_grouped
 from ._stats import Stats
 from ._version import __version__
 
@@ -34,13 +43,19 @@ def info() -> dict[str, Any]:
 
 @documented
 def stats(
-    X: Any, *, axis: Axis = 0, weights: Any = None, columns: Columns = None, progress: bool = False
+    X: Any,
+    *,
+    axis: Axis = 0,
+    dim: Dim = None,
+    weights: Any = None,
+    columns: Columns = None,
+    progress: bool = False,
 ) -> Stats:
     """Each feature's count, mean, variance and extremes, from one pass over the data.
 
     Parameters
     ----------
-    $X $axis $weights $columns $progress
+    $X $axis $dim $weights $columns $progress
 
     Returns
     -------
@@ -52,7 +67,7 @@ def stats(
     >>> found.mean, found.std()
     (array([ 2., 20.]), array([ 1., 10.]))
     """
-    source = open_source(X, columns, progress)
+    source = open_source(X, columns, progress, dim=dim)
     return Stats._measured(source, *source.features(axis), weights)
 
 
@@ -61,6 +76,7 @@ def stats_from_batches(
     iterable: Iterable[Any],
     *,
     axis: Axis = 0,
+    dim: Dim = None,
     key: int | str | Callable[[Any], Any] | None = None,
     columns: Columns = None,
     progress: bool = False,
@@ -71,7 +87,7 @@ def stats_from_batches(
     ----------
     iterable : iterable of arrays, tensors or frames
         The batches, such as a PyTorch ``DataLoader``. It is read once.
-    $axis
+    $axis $dim
     key : int, str or function, optional
         The part of each batch to measure: ``key=0`` for batches of (x, y).
     $columns $progress
@@ -85,30 +101,37 @@ def stats_from_batches(
     >>> fastnorm.stats_from_batches([([1, 2], "label"), ([6], "label")], key=0).mean
     array(3.)
     """
-    source = BatchSource(iterable, key, columns, progress)
+    source = BatchSource(iterable, key, dim, columns, progress)
     return Stats._measured(source, *source.features(axis), None)
 
 
+@overload
+def fit(X: Any, *, by: None = ..., **how: Unpack[Fitting]) -> Scaler: ...
+@overload
+def fit(X: Any, *, by: Labelling, **how: Unpack[Fitting]) -> GroupedScaler: ...
 @documented
 def fit(
     X: Any,
     *,
     axis: Axis = 0,
+    dim: Dim = None,
+    by: Any = None,
     method: MethodName = "standard",
     weights: Any = None,
     columns: Columns = None,
     progress: bool = False,
-    **options: Unpack[Options],
-) -> Scaler:
+    **options: Any,
+) -> Any:
     """Fit a scaler to training data, or to its `Stats`.
 
     Parameters
     ----------
-    $X $axis $method $weights $columns $progress $options
+    $X $axis $dim $by $method $weights $columns $progress $options
 
     Returns
     -------
     Scaler
+        Or with `by`, a GroupedScaler.
 
     Examples
     --------
@@ -118,11 +141,17 @@ def fit(
     """
     spec, output = read_options(method, options)
     if isinstance(X, Stats):
-        if weights is not None or columns is not None or axis != 0:
-            X._check_arguments(axis, weights=weights, columns=columns)
+        if weights is not None or columns is not None or axis != 0 or by is not None or dim:
+            X._check_arguments(axis, dim, weights=weights, columns=columns, by=by)
         features, fitted = X._features, X._fit(spec)
+    elif by is not None:
+        _, task, scaler_of = _grouped(
+            X, axis, dim, by, method, options, None, weights, columns, progress
+        )
+        warn_about(task.fit_first().events, task.features)
+        return scaler_of(task.fit_first())
     else:
-        source = open_source(X, columns, progress)
+        source = open_source(X, columns, progress, None, None, dim)
         features, axes = source.features(axis)
         weights = _fitting.training_weights(source, axes, spec, weights)
         fitted = _fitting.fit_source(source, features, axes, spec, weights)
@@ -133,25 +162,39 @@ def fit(
 
 @overload
 def fit_and_transform(  # type: ignore[overload-overlap]
-    X: Masked, *, method: MethodName = ..., out: None = ..., **how: Unpack[Scaling]
+    X: Masked, *, by: None = ..., out: None = ..., **how: Unpack[FittingInto]
 ) -> tuple[MaskedFloats, Scaler]: ...
 @overload
 def fit_and_transform(
-    X: Own, *, method: MethodName = ..., out: None = ..., **how: Unpack[Scaling]
+    X: Own, *, by: None = ..., out: None = ..., **how: Unpack[FittingInto]
 ) -> tuple[Own, Scaler]: ...
 @overload
 def fit_and_transform(
-    X: object, *, method: MethodName = ..., out: None = ..., **how: Unpack[Scaling]
+    X: object, *, by: None = ..., out: None = ..., **how: Unpack[FittingInto]
 ) -> tuple[Floats, Scaler]: ...
 @overload
 def fit_and_transform(
-    X: object, *, method: MethodName = ..., out: Out, **how: Unpack[Scaling]
+    X: object, *, by: None = ..., out: Out, **how: Unpack[FittingInto]
 ) -> tuple[Out, Scaler]: ...
+@overload
+def fit_and_transform(
+    X: Own, *, by: Labelling, out: None = ..., **how: Unpack[FittingInto]
+) -> tuple[Own, GroupedScaler]: ...
+@overload
+def fit_and_transform(
+    X: object, *, by: Labelling, out: None = ..., **how: Unpack[FittingInto]
+) -> tuple[Floats, GroupedScaler]: ...
+@overload
+def fit_and_transform(
+    X: object, *, by: Labelling, out: Out, **how: Unpack[FittingInto]
+) -> tuple[Out, GroupedScaler]: ...
 @documented
 def fit_and_transform(
     X: Any,
     *,
     axis: Axis = 0,
+    dim: Dim = None,
+    by: Any = None,
     method: MethodName = "standard",
     out: Any = None,
     dtype: Any = None,
@@ -164,12 +207,13 @@ def fit_and_transform(
 
     Parameters
     ----------
-    $X $axis $method $out $dtype $weights $columns $progress $options
+    $X $axis $dim $by $method $out $dtype $weights $columns $progress $options
 
     Returns
     -------
     $Z
     scaler : Scaler
+        Or with `by`, a GroupedScaler.
 
     Examples
     --------
@@ -178,12 +222,37 @@ def fit_and_transform(
     >>> X[0], scaler.center
     (array([-1., -1.]), array([ 2., 20.]))
     """
-    return _scaled(X, axis, method, options, out, dtype, weights, columns, progress, True)
+    return _scaled(X, axis, dim, by, method, options, out, dtype, weights, columns, progress, True)
+
+
+def _grouped(
+    X: Any,
+    axis: Axis,
+    dim: Dim,
+    by: Any,
+    method: str,
+    options: Mapping[str, Any],
+    out: Any,
+    weights: Any,
+    columns: Any,
+    progress: bool,
+) -> tuple[Source, Task, Callable[[Fitted], GroupedScaler]]:
+    spec, output = read_options(method, options)
+    if dim is not None:
+        raise TypeError("by= cannot be used with dim= yet: use xarray's own groupby")
+    source, labels, names = open_grouped(X, by, columns, progress, out)
+    features, axes = source.features(axis)
+    codes, groups = numbered_examples(labels, source, axes)
+    how = output.formula(), spec, weights, Labels(codes, len(groups))
+    task = _fitting.grouped_task(source, features, axes, *how)
+    return source, task, lambda f: GroupedScaler._of(method, features, f, output, groups, names)
 
 
 def _scaled(
     X: Any,
     axis: Axis,
+    dim: Dim,
+    by: Any,
     method: str,
     options: Mapping[str, Any],
     out: Any,
@@ -193,8 +262,13 @@ def _scaled(
     progress: bool,
     with_scaler: bool = False,
 ) -> Any:
+    if by is not None:
+        source, task, scaler_of = _grouped(
+            X, axis, dim, by, method, options, out, weights, columns, progress
+        )
+        return _fitting.complete(source.writer(task, out, dtype), scaler_of, with_scaler)
     spec, output = read_options(method, options)
-    source = open_source(X, columns, progress, out)
+    source = open_source(X, columns, progress, None, None, dim)
     features, axes = source.features(axis)
     task = _fitting.fitting_task(source, features, axes, output.formula(), spec, weights)
     task.keep = with_scaler
@@ -215,6 +289,8 @@ def standardize(
     X: Any,
     *,
     axis: Axis = 0,
+    dim: Dim = None,
+    by: Any = None,
     out: Any = None,
     dtype: Any = None,
     weights: Any = None,
@@ -226,7 +302,7 @@ def standardize(
 
     Parameters
     ----------
-    $X $axis $out $dtype $weights $columns $progress
+    $X $axis $dim $by $out $dtype $weights $columns $progress
     ddof : float, default 0
         The variance's divisor is the number of values minus this.
     epsilon : float, default 0.0
@@ -246,7 +322,7 @@ def standardize(
     array([[-1., -1.],
            [ 1.,  1.]])
     """
-    return _scaled(X, axis, "standard", options, out, dtype, weights, columns, progress)
+    return _scaled(X, axis, dim, by, "standard", options, out, dtype, weights, columns, progress)
 
 
 @overload
@@ -271,6 +347,8 @@ def minmax_scale(
     feature_range: Sequence[float] = (0, 1),
     *,
     axis: Axis = 0,
+    dim: Dim = None,
+    by: Any = None,
     out: Any = None,
     dtype: Any = None,
     columns: Columns = None,
@@ -283,7 +361,7 @@ def minmax_scale(
     $X
     feature_range : pair of float, default (0, 1)
         The low end and the high end.
-    $axis $out $dtype $columns $progress
+    $axis $dim $by $out $dtype $columns $progress
 
     Returns
     -------
@@ -295,4 +373,4 @@ def minmax_scale(
     array([-1. , -0.5,  1. ])
     """
     options = {"feature_range": feature_range}
-    return _scaled(X, axis, "minmax", options, out, dtype, None, columns, progress)
+    return _scaled(X, axis, dim, by, "minmax", options, out, dtype, None, columns, progress)

@@ -4,18 +4,25 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from ._core import engine, ordering
+from ._core.cells import Labels
 from ._core.events import either, warn_about
 from ._core.features import Features
 from ._core.options import FitSpec, Method
 from ._core.types import Axes, Fitted, Formula
 from ._sources.base import Source, Task, Writer
+from ._sources.grouping import GroupTask
 from ._sources.weights import checked_weights
+from ._statistics.groups import fit_group_moments, fit_group_quantiles
 from ._statistics.moments import MomentReduction
 from ._statistics.quantiles import fit_quantiles
+from ._statistics.runs import fit_sparse_quantiles
 
 # With more examples, brackets round the quantiles are quicker than selecting among all values.
 MAX_SELECTED_EXAMPLES = 2**14
+_EMPTY = "cannot fit on empty data: it has no examples"
 _ROBUST = Method.ROBUST  # small calls would feel the lookup
 
 
@@ -43,16 +50,62 @@ def fit_source(
     if fitted := source.fit_at_once(engine.fit, axes, spec, weights):
         return fitted
     sums = spec.method is Method.STANDARD
-    return source.reduce(MomentReduction(features.size, sums, not sums), axes, weights)[1].fit(spec)
+    _, moments = source.reduce(MomentReduction(features.size, sums, not sums), axes, weights)
+    if not source.examples(axes):
+        raise ValueError(_EMPTY)
+    return moments.fit(spec)
 
 
 def _fit_robust(source: Source, features: Features, axes: Axes, spec: FitSpec) -> Fitted:
+    if (stored := source.by_feature(axes)) is not None:
+        return fit_sparse_quantiles(stored, spec)
     examples = source.examples(axes)
+    if not examples:
+        raise ValueError(_EMPTY)
     if examples <= MAX_SELECTED_EXAMPLES and (
         fitted := source.fit_at_once(ordering.fit_whole_features, axes, spec, None)
     ):
         return fitted
     return fit_quantiles(partial(source.reduce, axes=axes), features.size, examples, spec)
+
+
+def fit_groups(
+    source: Source, features: Features, axes: Axes, spec: FitSpec, weights: Any, labels: Labels
+) -> Fitted:
+    """The last group is all examples together."""
+    if not needs_values(spec):
+        fit = partial(fit_group_moments, labels, spec.method is Method.STANDARD)
+        fitted = source.fit_at_once(fit, axes, spec, weights)
+        assert fitted is not None
+        return fitted
+    starts = np.r_[0, np.bincount(labels.codes).cumsum()]
+    order = np.argsort(labels.codes.astype(np.min_scalar_type(labels.groups)), kind="stable")
+    each = source.fit_at_once(partial(fit_group_quantiles, order, starts), axes, spec, None)
+    pooled = _fit_robust(source, features, axes, spec)
+    assert each is not None
+    return Fitted(
+        np.concatenate([each.parameters, pooled.parameters[:, None]], 1),
+        np.vstack([each.constant, pooled.constant]),
+        either(each.events, pooled.events),
+    )
+
+
+def grouped_task(
+    source: Source,
+    features: Features,
+    axes: Axes,
+    formula: Formula,
+    spec: FitSpec,
+    weights: Any,
+    labels: Labels,
+) -> Task:
+    task, weights = (
+        GroupTask(features, axes, formula),
+        training_weights(source, axes, spec, weights),
+    )
+    task.fit = partial(fit_groups, source, features, axes, spec, weights, labels)
+    task.codes = labels.codes
+    return task
 
 
 def fitting_task(

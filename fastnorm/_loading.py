@@ -5,12 +5,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from ._core.public import documented
+from ._groups import GroupedScaler
 from ._scaler import Scaler
 from ._stats import Stats
 
 
 @documented
-def load(path: str | os.PathLike[str]) -> Scaler | Stats:
+def load(path: str | os.PathLike[str]) -> Scaler | GroupedScaler | Stats:
     """Read what a `save` method wrote. No code from the file is run.
 
     Parameters
@@ -19,7 +20,7 @@ def load(path: str | os.PathLike[str]) -> Scaler | Stats:
 
     Returns
     -------
-    Scaler or Stats
+    Scaler, GroupedScaler or Stats
         With the bits that were saved. Anything amiss in the file is a ValueError.
     """
     from ._saving.files import read_state
@@ -31,7 +32,7 @@ def load(path: str | os.PathLike[str]) -> Scaler | Stats:
         raise ValueError(f"cannot load {path}: {error}") from None
 
 
-def from_dict(state: Mapping[str, Any]) -> Scaler | Stats:
+def from_dict(state: Mapping[str, Any]) -> Scaler | GroupedScaler | Stats:
     """Rebuild what a `to_dict` method returned, with the checks of `load`.
 
     Parameters
@@ -41,7 +42,7 @@ def from_dict(state: Mapping[str, Any]) -> Scaler | Stats:
 
     Returns
     -------
-    Scaler or Stats
+    Scaler, GroupedScaler or Stats
 
     Examples
     --------
@@ -61,4 +62,4 @@ def from_dict(state: Mapping[str, Any]) -> Scaler | Stats:
     raise ValueError(f"'format' must be {' or '.join(repr(kind._FORMAT) for kind in _KINDS)}")
 
 
-_KINDS: tuple[type[Scaler | Stats], ...] = (Scaler, Stats)
+_KINDS: tuple[type[Scaler | GroupedScaler | Stats], ...] = (Scaler, GroupedScaler, Stats)

@@ -1,33 +1,35 @@
 """A fitted, immutable scaler."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Self, Unpack, overload
+from typing import TYPE_CHECKING, Any, Self, Unpack, overload
 
-import numpy as np
 from numpy import ndarray
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from ._core.engine import Transformer
 from ._core.events import warn_about
-from ._core.threads import get_num_threads
-from ._sources import tensors
-from ._sources.memory import note_written
-from ._sources.registry import Kind, kind_of
-from ._core.features import Axis, Features, Names
+from ._core.features import Axis, Features
 from ._core.options import Output
 from ._core.public import Applying, Columns, Floats, Masked, MaskedFloats, Out, Own, documented
+from ._core.threads import get_num_threads
 from ._core.types import Array, Fitted, Flags
 from ._fitting import complete
-from ._saving.scalers import SCALER_KEYS, check_parameters, read_scaler, scaler_state
-from ._saving.state import Saved, State, read_header
-from ._sources import open_source
+from ._saving.parameters import Parameters
+from ._saving.scalers import SCALER_KEYS, check_parameters, read_scaler
+from ._saving.state import State, read_header
+from ._sources import open_source, tensors
 from ._sources.arrays import mark_written, paired, unmasked
 from ._sources.base import Task
+from ._sources.memory import note_written
+from ._sources.registry import Kind, kind_of
+
+if TYPE_CHECKING:
+    from ._torch import ScalerModule
 
 _TENSOR = Kind.TENSOR  # small calls would feel the lookup
 
 
-class Scaler(Saved):
+class Scaler(Parameters):
     """Maps each feature by ``(x - center) / scale``, then into `feature_range` if there is one.
 
     `fastnorm.fit` makes one from data. Build one directly from numbers that you already have.
@@ -55,10 +57,6 @@ class Scaler(Saved):
     """
 
     _FORMAT = "fastnorm.scaler"
-    _method: str
-    _features: Features
-    _fitted: Fitted
-    _output: Output
     _transformer: Transformer
 
     def __init__(
@@ -110,46 +108,6 @@ class Scaler(Saved):
         from .preprocessing._convert import scaler_parts
 
         return cls._of(*scaler_parts(estimator))
-
-    @property
-    def center(self) -> NDArray[np.float64]:
-        """What is subtracted, in the shape of the features."""
-        return read_only(self._fitted.center, self._features.shape)
-
-    @property
-    def scale(self) -> NDArray[np.float64]:
-        """What is divided by, in the shape of the features."""
-        return read_only(self._fitted.scale, self._features.shape)
-
-    @property
-    def constant(self) -> NDArray[np.bool_]:
-        """The features that had no spread in the training data, and so have scale 1."""
-        return read_only(self._fitted.constant, self._features.shape)
-
-    @property
-    def method(self) -> str:
-        """The method that was fitted, or "custom" for a scaler built from numbers."""
-        return self._method
-
-    @property
-    def axis(self) -> Axis:
-        """The example axes, non-negative and sorted; None for all."""
-        return self._features.axis
-
-    @property
-    def feature_names(self) -> Names | None:
-        """The columns' labels as text, if the training data had any."""
-        return self._features.names
-
-    @property
-    def feature_range(self) -> tuple[float, float] | None:
-        """The ends of a min-max scaler's range."""
-        return self._output.feature_range
-
-    @property
-    def clip(self) -> bool | float:
-        """Whether results are kept within the range, or the magnitude that they are kept within."""
-        return self._output.clip
 
     @overload
     def transform(self, X: Masked, *, out: None = ..., **how: Unpack[Applying]) -> MaskedFloats: ...  # type: ignore[overload-overlap]
@@ -239,7 +197,7 @@ class Scaler(Saved):
             if receipt and out is not None:
                 note_written(error, out, self)
             raise
-        source = open_source(X, columns, progress, out, self._features)
+        source = open_source(X, columns, progress, self._features)
         features, axes, positions = source.match(self._features)
         task = Task(features, axes, self._output.formula(inverse), self._fitted.take(positions))
         return complete(source.writer(task, out, dtype), lambda _: self)
@@ -251,7 +209,10 @@ class Scaler(Saved):
         if type(X) is ndarray or kind_of(X) is not _TENSOR:
             result = self._transformer.apply(inverse, X, out, dtype, receipt)
             return self._warned(*result) if type(result) is tuple else result
-        data, dtype = tensors.as_array(X, "X"), dtype if dtype is None else tensors.numpy_dtype(dtype)
+        data, dtype = (
+            tensors.as_array(X, "X"),
+            dtype if dtype is None else tensors.numpy_dtype(dtype),
+        )
         result = self._transformer.apply(inverse, data, data if out is X else out, dtype, receipt)
         if out is X and receipt:
             mark_written(out, None)
@@ -278,12 +239,40 @@ class Scaler(Saved):
         chosen = self._features.subset(positions)
         return self._of(self._method, chosen, self._fitted.take(positions), self._output)
 
+    def with_axis(self, axis: Axis) -> Self:
+        """The same numbers, for data of another rank or layout.
+
+        Parameters
+        ----------
+        axis : int, tuple of int or None
+            The example axes of that data. The features keep their shape and order.
+
+        Returns
+        -------
+        Scaler
+
+        Examples
+        --------
+        >>> table = fastnorm.fit([[1, 10], [3, 30]])
+        >>> table.with_axis((0, 1)).transform([[[3, 10]]])  # batch, time, feature
+        array([[[ 1., -1.]]])
+        """
+        _, shape, names, dims = self._features
+        shape = () if axis is None and self._features.size == 1 else shape
+        features = Features.declared(axis, shape, names)._replace(dims=dims if shape else None)
+        return self._of(self._method, features, self._fitted, self._output)
+
+    def to_torch(self) -> "ScalerModule":
+        """A ``torch.nn.Module`` that does this transform inside a model (extra ``torch``).
+
+        It has `forward` and `inverse`, passes gradients on, and can be traced and exported.
+        """
+        from ._torch import ScalerModule
+
+        return ScalerModule(self._features, self._fitted, self._output.formula())
+
     def __repr__(self) -> str:
         return f"<fastnorm.Scaler {self._method!r}: {self._features.describe()}>"
-
-    def to_dict(self) -> State:
-        """Plain data, as in the saved file, for `fastnorm.from_dict`."""
-        return scaler_state(self._FORMAT, self._method, self._features, self._fitted, self._output)
 
     def __setstate__(self, state: State) -> None:
         if vars(self):
@@ -291,8 +280,3 @@ class Scaler(Saved):
         features = read_header(state, self._FORMAT, SCALER_KEYS)
         method, fitted, output = read_scaler(state, features.size)
         vars(self).update(vars(self._of(method, features, fitted, output)))
-
-
-def read_only(values: Array, shape: tuple[int, ...]) -> Array:
-    """A view that cannot be made writable again."""
-    return np.asarray(memoryview(values).toreadonly()).reshape(shape)

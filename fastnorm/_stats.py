@@ -6,16 +6,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._core.engine import updated_table
-from ._core.public import documented
-from ._core.threads import get_num_threads
-from ._sources import open_source
 from ._core.events import warn_about
-from ._core.features import Axis, Features, Names
+from ._core.features import Axis, Features
 from ._core.moments import SAVED_ROWS, Moments
 from ._core.options import FitSpec, non_negative
+from ._core.public import documented
+from ._core.text import Names
+from ._core.threads import get_num_threads
 from ._core.types import ALL, Axes, Fitted, Table
 from ._fitting import needs_values
 from ._saving.state import Saved, State, header, read_header, read_numbers
+from ._sources import open_source
 from ._sources.base import Source
 from ._sources.weights import checked_weights
 from ._statistics.moments import MomentReduction
@@ -67,11 +68,14 @@ class Stats(Saved):
             raise ValueError("cannot fit on empty statistics: they have no examples")
         return self._moments.fit(spec)
 
-    def _check_arguments(self, axis: Axis, **unused: Any) -> None:
+    def _check_arguments(self, axis: Axis, dim: Any, **unused: Any) -> None:
         """Those of a call that was given these statistics in place of data."""
         for name, value in unused.items():
             if value is not None:
                 raise ValueError(f"{name} cannot apply to a finished Stats: pass it to stats()")
+        own = self._features.dims and self._features.dims.examples
+        if dim is not None and sorted([dim] if isinstance(dim, str) else dim) != sorted(own or ()):
+            raise ValueError(f"the Stats was taken over {own}, got dim={dim!r}: drop it")
         if axis != 0 and Features.declared(axis, self._features.shape, None).axis != self.axis:
             raise ValueError(
                 f"the Stats was taken along axis {self.axis}, got axis={axis}: drop it"
@@ -172,7 +176,9 @@ class Stats(Saved):
         array([ 2., 20.])
         """
         features = self._features
-        if weights is None and (found := updated_table(self._moments.table, features, X, get_num_threads)):
+        if weights is None and (
+            found := updated_table(self._moments.table, features, X, get_num_threads)
+        ):
             return Stats._of(features, self._examples + found[1], Moments(found[0]))
         source = open_source(X, fitted=features)
         own, axes, _ = source.match(features)
@@ -188,7 +194,7 @@ class Stats(Saved):
         moments = self._moments.merged(
             other._moments if order is ALL else other._moments.take(order)
         )
-        features = self._features if self._features.names else other._features
+        features = self._features if any(self._features[2:]) else other._features
         return Stats._of(features, self._examples + other._examples, moments)
 
     def __radd__(self, other: int) -> "Stats":

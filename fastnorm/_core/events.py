@@ -8,7 +8,8 @@ from types import FrameType
 
 import numpy as np
 
-from .features import MAX_LISTED, Features
+from .features import Features
+from .text import MAX_LISTED
 from .types import ALL, Array, Fitted, Flags, Positions
 
 
@@ -47,11 +48,12 @@ def joined_fits(parts: Sequence[tuple[Positions, Fitted]]) -> Fitted:
     """One fit from those of a few features each."""
     if parts[0][0] is ALL:
         return parts[0][1]
-    features = sum(len(part.constant) for _, part in parts)
-    parameters, constant = np.empty((3, features)), np.empty(features, bool)
+    features = sum(part.constant.shape[-1] for _, part in parts)
+    shape = (*parts[0][1].constant.shape[:-1], features)
+    parameters, constant = np.empty((3, *shape)), np.empty(shape, bool)
     events = None
     for positions, part in parts:
-        parameters[:, positions], constant[positions] = part.parameters, part.constant
+        parameters[..., positions], constant[..., positions] = part.parameters, part.constant
         if part.events is not None:
             events = no_events(features) if events is None else events
             events[:, positions] = part.events

@@ -2,18 +2,16 @@
 
 import math
 import operator
-from collections import Counter
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from .dimensions import Dims
+from .text import Names, label_text, listed, repeated
 from .types import ALL, Array, Axes, Positions, Shape, feature_shape
 
 Axis: TypeAlias = int | tuple[int, ...] | None
-Names: TypeAlias = tuple[str, ...]
-
-MAX_LISTED = 8
 
 
 def example_axes(axis: Axis, ndim: int) -> Axes:
@@ -37,36 +35,11 @@ def example_axes(axis: Axis, ndim: int) -> Axes:
     return tuple(sorted(axes))
 
 
-def listed(items: Sequence[object]) -> str:
-    """A list for a message, cut short if it is long."""
-    text = ", ".join(f"{item!r:.80}" for item in items[:MAX_LISTED])
-    return text if len(items) <= MAX_LISTED else f"{text} and {len(items) - MAX_LISTED} more"
-
-
-def label_text(label: Any) -> str:
-    """Labels are compared as text, whichever library or file they come from."""
-    if isinstance(label, tuple):
-        label = tuple(part.item() if isinstance(part, np.generic) else part for part in label)
-    return str(label)
-
-
-def label_texts(labels: Any, known: Container[str]) -> Names:
-    """Of one label or several. A tuple is one, of a MultiIndex, if such a label is `known`."""
-    if isinstance(labels, str) or not isinstance(labels, Iterable):
-        return (label_text(labels),)
-    if isinstance(labels, tuple) and label_text(labels) in known:
-        return (label_text(labels),)
-    return tuple(map(label_text, labels))
-
-
-def repeated(names: Iterable[str]) -> list[str]:
-    return [name for name, times in Counter(names).items() if times > 1]
-
-
 class Features(NamedTuple):
     axis: Axis
     shape: Shape
     names: Names | None = None
+    dims: Dims | None = None
 
     @classmethod
     def of(cls, shape: Shape, axis: Axis, names: Names | None = None) -> "tuple[Features, Axes]":
@@ -110,6 +83,8 @@ class Features(NamedTuple):
     def describe(self) -> str:
         if self.axis is None:
             return "one feature (axis=None)"
+        if self.dims:
+            return f"features of shape {self.shape} along {self.dims.features}"
         if len(self.shape) > 1:
             return f"features of shape {self.shape} along axis {self.axis}"
         return f"{self.size} feature{'' if self.size == 1 else 's'} along axis {self.axis}"
@@ -188,6 +163,9 @@ class Features(NamedTuple):
         """Where each of these features lies among `other`, which must be the same ones."""
         if self == other:
             return ALL
+        if self.dims and other.dims:
+            other.dims.positions_in(other.shape, self.dims, self.shape)
+            return self.dims.positions_in(self.shape, other.dims, other.shape)
         if self.names is not None and other.names is not None:
             if odd := sorted(set(self.names) ^ set(other.names)):
                 raise ValueError(f"the features differ: only one side has {listed(odd)}")

@@ -70,6 +70,10 @@ class Moments:
     def merged(self, other: "Moments") -> "Moments":
         return Moments(tables.merge_tables(self.table, other.table))
 
+    def pool(self, groups: int) -> None:
+        """Merge the features of all other groups into those of the last."""
+        tables.pool_table(self.table, groups)
+
     def take_events(self) -> Flags | None:
         """The infinities and rounding that were met. They are no statistics, and are cleared."""
         return tables.take_events(self.table)

@@ -2,14 +2,14 @@
 
 import re
 import textwrap
-from collections.abc import Callable, Iterable
-from typing import Any, Protocol, TypeAlias, TypedDict, TypeVar
+from collections.abc import Callable, Iterable, Sequence, Sized
+from typing import Any, Literal, Protocol, TypeAlias, TypedDict, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .features import Axis
-from .options import Options
+from .options import MethodName, Options
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -46,6 +46,8 @@ Out = TypeVar("Out")
 Floats: TypeAlias = NDArray[np.floating[Any]]
 MaskedFloats: TypeAlias = np.ma.MaskedArray[Any, np.dtype[np.floating[Any]]]
 Masked: TypeAlias = np.ma.MaskedArray[Any, Any]
+Dim: TypeAlias = str | Sequence[str] | None
+Labelling: TypeAlias = int | Sized
 Columns: TypeAlias = Iterable[Any] | None
 
 
@@ -55,19 +57,43 @@ class Applying(TypedDict, total=False):
     progress: bool
 
 
+class Grouping(Applying, total=False):
+    unseen: Literal["error", "pooled"]
+
+
 class Placing(Applying, total=False):
     axis: Axis
+    dim: Dim
+    by: Any
 
 
 class Scaling(Placing, Options, total=False):
     weights: Any
 
 
+class Fitting(Options, total=False):
+    axis: Axis
+    dim: Dim
+    method: MethodName
+    weights: Any
+    columns: Columns
+    progress: bool
+
+
+class FittingInto(Fitting, total=False):
+    dtype: Any
+
+
 _PARAMETERS = {
-    "X": """X : array_like, tensor, frame, store or Dask array
+    "X": """X : array_like, tensor, frame, sparse matrix, store, or Dask or xarray data
     The data. NaN, infinities and masked entries count as missing, and pass through.""",
     "axis": """axis : int, tuple of int or None, default 0
     The axes along which the examples run; the others are the features.""",
+    "dim": """dim : str or tuple of str, optional
+    For an xarray ``DataArray``: the example dimensions by name, in place of `axis`.""",
+    "by": """by : labels or column names, optional
+    Treat each group of examples on its own. Give an integer, text or bool for each example, or
+    name the columns of a frame that hold them.""",
     "method": """method : {"standard", "minmax", "maxabs", "robust"}, default "standard"
     Mean and standard deviation; minimum and range; 0 and the largest magnitude; or median and
     quantile range.""",

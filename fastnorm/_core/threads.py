@@ -8,10 +8,13 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
+from .._version import __version__
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _count: int | None = None
+_joined = False
 _default = (0, 0)  # a process, and its count: a forked child may have other CPUs than its parent
 
 
@@ -28,6 +31,7 @@ def set_num_threads(n: int) -> None:
     None
     """
     global _count
+    join_threadpoolctl()
     if isinstance(n, bool) or not hasattr(n, "__index__"):
         raise TypeError(f"the number of threads must be an integer, got {n!r}")
     if n < 1:
@@ -37,14 +41,41 @@ def set_num_threads(n: int) -> None:
 
 def get_num_threads() -> int:
     """The most threads that a call made here would use."""
+    join_threadpoolctl()
+    return 1 if "distributed" in sys.modules and _inside_dask_task() else _count or _default_count()
+
+
+def _default_count() -> int:
     global _default
-    if "distributed" in sys.modules and _inside_dask_task():
-        return 1
-    if _count is not None:
-        return _count
     if _default[0] != os.getpid():
         _default = os.getpid(), _from_environment() or _usable_cpus()
     return _default[1]
+
+
+def join_threadpoolctl() -> None:
+    """Once someone else has imported it."""
+    global _joined
+    library = sys.modules.get("threadpoolctl")
+    if _joined or not hasattr(library, "register"):
+        return
+    assert library is not None
+
+    class Controller(library.LibController):  # type: ignore[misc, name-defined]
+        user_api = internal_api = "fastnorm"
+        filename_prefixes = ("fastnorm_cython",)  # it finds libraries by their files
+
+        def get_num_threads(self) -> int:
+            return _count or _default_count()
+
+        def set_num_threads(self, num_threads: int) -> None:
+            global _count
+            _count = None if num_threads == _default_count() else max(1, num_threads)
+
+        def get_version(self) -> str:
+            return __version__
+
+    _joined = True
+    library.register(Controller)
 
 
 def one_thread() -> int:
@@ -117,3 +148,6 @@ def _read(path: str) -> str:
             return file.read()
     except OSError:
         return ""
+
+
+join_threadpoolctl()

@@ -88,7 +88,7 @@ class Fitted(NamedTuple):
     def take(self, positions: Positions) -> "Fitted":
         if positions is ALL:
             return self
-        return Fitted(self.parameters[:, positions].copy(), self.constant[positions].copy())
+        return Fitted(self.parameters[..., positions].copy(), self.constant[..., positions].copy())
 
 
 PLAIN = Formula()

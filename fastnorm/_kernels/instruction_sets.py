@@ -14,7 +14,11 @@ INSTRUCTION_SETS = {
     "avx2": InstructionSet(frozenset({"avx2", "f16c"}), ("-mavx2", "-mf16c"), ("/arch:AVX2",)),
     "avx512": InstructionSet(
         frozenset({"avx2", "f16c", "avx512"}),
-        (*(f"-mavx512{part}" for part in ("f", "dq", "bw", "vl")), "-mf16c", "-mprefer-vector-width=512"),
+        (
+            *(f"-mavx512{part}" for part in ("f", "dq", "bw", "vl")),
+            "-mf16c",
+            "-mprefer-vector-width=512",
+        ),
         ("/arch:AVX512",),
     ),
 }

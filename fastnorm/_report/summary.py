@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from .._api import stats
 from .._core.features import Axis
-from .._core.public import Columns, documented
+from .._core.public import Columns, Dim, documented
 from .._core.types import Array
-from .._sources.registry import is_table
+from .._sources.registry import Kind, is_table, kind_of
 from .._stats import Stats
 from .drift import Drift, compare
 
@@ -30,6 +30,7 @@ def report(
     X: Any,
     *,
     axis: Axis = 0,
+    dim: Dim = None,
     reference: Stats | None = None,
     columns: Columns = None,
     progress: bool = False,
@@ -38,7 +39,7 @@ def report(
 
     Parameters
     ----------
-    $X $axis
+    $X $axis $dim
     reference : Stats, optional
         The training statistics to compare with.
     $columns $progress
@@ -57,11 +58,13 @@ def report(
             f"reference must be a Stats, got {type(reference).__name__}: pass stats(X_train)"
         )
     if isinstance(X, Stats):
-        X._check_arguments(axis, columns=columns)
+        X._check_arguments(axis, dim, columns=columns)
         return Report(X, reference)
     if columns is None and reference is not None and is_table(X):
         columns = reference.feature_names
-    return Report(stats(X, axis=axis, columns=columns, progress=progress), reference)
+    if dim is None and reference is not None and (dims := reference._features.dims):
+        dim = dims.examples if kind_of(X) is Kind.XARRAY else None
+    return Report(stats(X, axis=axis, dim=dim, columns=columns, progress=progress), reference)
 
 
 class Report:

@@ -8,7 +8,7 @@ import re
 import stat
 from typing import Any, NoReturn
 
-from .._core.features import listed, repeated
+from .._core.text import listed, repeated
 from .state import State
 
 MAX_BYTES = 256 * 2**20

@@ -20,8 +20,8 @@ def scaler_state(
         "method": method,
         "feature_range": feature_range and list(feature_range),
         "clip": clip,
-        **dict(zip(_ROWS, fitted.parameters.tolist(), strict=True)),
-        "constant": fitted.constant.tolist(),
+        **dict(zip(_ROWS, fitted.parameters.reshape(3, -1).tolist(), strict=True)),
+        "constant": fitted.constant.ravel().tolist(),
     }
 
 

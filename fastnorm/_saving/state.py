@@ -10,8 +10,10 @@ from typing import Any, ClassVar, NoReturn, TypeAlias
 
 import numpy as np
 
-from .._core.features import Features, listed
+from .._core.dimensions import Dims
+from .._core.features import Features
 from .._core.public import documented
+from .._core.text import listed, repeated
 from .._core.types import Array
 
 VERSION = 2
@@ -58,14 +60,22 @@ class Saved:
 
 def header(kind: str, features: Features, version: int = 1) -> State:
     """Whatever fits an older version is written as that, for the readers in other languages."""
-    axis, shape, names = features[:3]
-    return {
+    axis, shape, names, dims = features
+    state = {
         "format": kind,
-        "version": version,
+        "version": 2 if dims else version,
         "axis": list(axis) if isinstance(axis, tuple) else axis,
         "shape": list(shape),
         "feature_names": None if names is None else list(names),
     }
+    if dims:
+        coords = [None if own is None else list(own) for own in dims.coords]
+        state["dims"] = {
+            "examples": [*dims.examples],
+            "features": [*dims.features],
+            "coords": coords,
+        }
+    return state
 
 
 def read_header(state: State, kind: str, fields: Collection[str]) -> Features:
@@ -78,7 +88,7 @@ def read_header(state: State, kind: str, fields: Collection[str]) -> Features:
         raise ValueError(
             f"format version {version} is newer than this fastnorm reads ({VERSION}): upgrade it"
         )
-    keys = [*_HEADER, *fields]
+    keys = [*_HEADER, *fields, *["dims"] * (version > 1 and "dims" in state)]
     if missing := [key for key in keys if key not in state]:
         raise ValueError(f"missing key {listed(missing)}")
     if unknown := [key for key in state if key not in keys]:
@@ -88,7 +98,30 @@ def read_header(state: State, kind: str, fields: Collection[str]) -> Features:
         raise ValueError(f"'shape' must be a list of at most {MAX_DIMENSIONS} sizes")
     if axis is not None and not _are_sizes(axis if isinstance(axis, list) else [axis]):
         raise ValueError("'axis' must be null, an axis or a list of axes")
-    return Features.declared(axis, tuple(shape), state["feature_names"])
+    features = Features.declared(axis, tuple(shape), state["feature_names"])
+    return features._replace(dims=_read_dims(state["dims"], shape)) if "dims" in state else features
+
+
+def _read_dims(saved: Any, shape: list[int]) -> Dims:
+    if not isinstance(saved, dict) or set(saved) != set(Dims._fields):
+        raise ValueError(f"'dims' must have the keys {listed(Dims._fields)}")
+    examples, features, coords = lists = [saved[key] for key in Dims._fields]
+    if not all(isinstance(own, list) for own in lists) or not len(features) == len(coords) == len(
+        shape
+    ):
+        raise ValueError("'dims' must have lists, with a name and coordinates for each of 'shape'")
+    if (
+        not examples
+        or set(map(type, examples + features)) != {str}
+        or repeated(examples + features)
+    ):
+        raise ValueError("'dims' must name each dimension once, in text")
+    for labels, size in zip(coords, shape, strict=True):
+        if labels is not None:
+            _items({"coords": labels}, "coords", size, {int, float, str, bool}, "numbers or text")
+            if not all(math.isfinite(label) for label in labels if type(label) is float):
+                raise ValueError("'coords' holds a number that is not finite in float64")
+    return Dims(tuple(examples), tuple(features), tuple(own and tuple(own) for own in coords))
 
 
 def _are_sizes(items: object) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.features import label_text, listed, repeated
+from .._core.text import label_text, listed, repeated
 from .._core.types import Array, Values
 from . import tensors
 from .checks import check_dtype

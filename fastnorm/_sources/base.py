@@ -3,12 +3,15 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from .._core import engine
+from .._core.cells import Compressed
 from .._core.events import Event
-from .._core.features import Features, Names
+from .._core.features import Features
 from .._core.options import FitSpec
+from .._core.progress import progress_bar
+from .._core.text import Names
 from .._core.threads import get_num_threads
 from .._core.types import (
     ALL,
@@ -25,6 +28,8 @@ from .._core.types import (
     Values,
     example_shape,
 )
+
+Result = TypeVar("Result")
 
 
 class Task:
@@ -72,6 +77,7 @@ class Source(ABC):
 
     shape: Shape
     names: Names | None = None
+    keys: Names = ()  # the columns that hold group labels
     progress = False
     in_memory = False  # whether each piece has all examples, in their order
 
@@ -88,6 +94,27 @@ class Source(ABC):
     def examples(self, axes: Axes) -> int:
         """A stream has to count them, unless it has been reduced already."""
         return math.prod(self.example_shape(axes))
+
+    def aligned(self, weights: Any, axes: Axes) -> Any:
+        """Weights go by position, unless they and the data have named dimensions."""
+        return weights
+
+    def column(self, name: str) -> Any:
+        """One of the `keys`."""
+        raise NotImplementedError
+
+    def by_feature(self, axes: Axes) -> Compressed | None:
+        """Sparse data's stored values, one feature after another."""
+        return None
+
+    def shown(self, label: str, size: int, work: Callable[..., Result], *arguments: Any) -> Result:
+        """For work that is one job, so that its bar moves once."""
+        if not self.progress:
+            return work(*arguments)
+        with progress_bar(True, label, size) as advance:
+            result = work(*arguments)
+            advance(size)
+        return result
 
     @abstractmethod
     def reduce(self, reduction: Reduction[State], axes: Axes, weights: Any = None) -> State:

@@ -3,24 +3,29 @@
 from collections.abc import Iterable, Iterator, Mapping, Sized
 from contextlib import contextmanager
 from itertools import chain
-from typing import Any
+from typing import Any, Generic
+
+import numpy as np
 
 from .._core.features import Features
 from .._core.progress import progress_bar
-from .._core.types import Axes, Reduction, State
+from .._core.types import ALL, Array, Axes, Piece, Reduction, State
 from . import open_source
 from .base import Source, Task, Writer
 from .registry import FRAMES, LAZY_FRAMES, Kind, kind_of
 
 
 class BatchSource(Source):
-    def __init__(self, iterable: Iterable[Any], key: Any, columns: Any, progress: bool) -> None:
+    def __init__(
+        self, iterable: Iterable[Any], key: Any, dim: Any, columns: Any, progress: bool
+    ) -> None:
         is_array = hasattr(iterable, "shape") and hasattr(iterable, "dtype")
         if is_array or kind_of(iterable) in FRAMES | LAZY_FRAMES:
             raise TypeError("expected an iterable of batches, got one array or frame: use stats(X)")
         if isinstance(columns, Iterator):
             columns = list(columns)  # every batch needs them
         self.key, self.columns, self.progress, self.seen = key, columns, progress, 0
+        self.dim = dim
         self.from_loader = kind_of(iterable) is Kind.LOADER and _collates(iterable)
         try:
             self.total = len(iterable) if isinstance(iterable, Sized) else None
@@ -73,7 +78,7 @@ class BatchSource(Source):
         for position, batch in self.batches:
             self.axis, self.batches = axis, chain(iter([(position, batch)]), self.batches)
             with _naming(position):
-                self.found, axes = open_source(batch, self.columns).features(axis)
+                self.found, axes = open_source(batch, self.columns, dim=self.dim).features(axis)
             return self.found, axes
         raise ValueError("got no batches: the iterable is empty, or was already used up")
 
@@ -85,13 +90,11 @@ class BatchSource(Source):
         with progress_bar(self.progress, "statistics", self.total, "batch") as advance:
             for position, batch in self.batches:
                 with _naming(position):
-                    source = open_source(batch, self.columns)
+                    source = open_source(batch, self.columns, dim=self.dim)
                     features, axes = source.features(self.axis)
-                    if features != self.found and not isinstance(
-                        self.found.order_in(features), slice
-                    ):
-                        source = open_source(batch, self.found.names)
-                    total = reduction.merge(total, source.reduce(reduction, axes))
+                    order = self.found.order_in(features)
+                    own = reduction if order is ALL else _Reordered(reduction, np.argsort(order))  # type: ignore[arg-type]
+                    total = reduction.merge(total, source.reduce(own, axes))
                 self.seen += source.examples(axes)
                 advance(position + 1 - done)
                 done = position + 1
@@ -99,6 +102,17 @@ class BatchSource(Source):
 
     def writer(self, task: Task, out: Any, dtype: Any) -> Writer:
         raise TypeError("batches are read once: transform each one as it comes")
+
+
+class _Reordered(Generic[State]):
+    """For a batch that has the features in another order."""
+
+    def __init__(self, reduction: Reduction[State], positions: Array) -> None:
+        self.reduction, self.positions = reduction, positions
+        self.empty, self.merge = reduction.empty, reduction.merge
+
+    def of(self, piece: Piece) -> State:
+        return self.reduction.of(piece._replace(positions=self.positions[piece.positions]))
 
 
 def _collates(loader: Any) -> bool:

@@ -1,25 +1,22 @@
 """Arrays, lists, masked arrays and tensors: one job of the kernels does the whole task."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from .._core import engine
 from .._core.options import FitSpec
-from .._core.progress import progress_bar
 from .._core.threads import get_num_threads
 from .._core.types import ALL, Array, Axes, Fitted, Piece, Reduction, State
 from . import arrays, checks, tensors
 from .base import Source, Task, Writer
 from .registry import MASKED, STORES, Kind, kind_of
 
-Result = TypeVar("Result")
-
 # In place, parameters that nobody asked for are still kept for an exception to carry, unless
 # they would take more than this share of the array, and more than a megabyte.
 _MIN_EXAMPLE_BYTES, _MAX_KEPT_FEATURES = 2500, 40_000
-_WRITTEN = "fastnorm: `out` is wholly transformed; its scaler is this error's .scaler"
+WRITTEN = "fastnorm: `out` is wholly transformed; its scaler is this error's .scaler"
 
 
 def in_memory(weights: Any) -> Array | None:
@@ -37,22 +34,13 @@ class MemorySource(Source):
         self.array, self.values, self.shape = X, arrays.values_of(X), X.shape
         checks.check_dtype(X.dtype)
 
-    def shown(self, label: str, work: Callable[..., Result], *arguments: Any) -> Result:
-        """The work is one job, so its bar moves once."""
-        if not self.progress:
-            return work(*arguments)
-        with progress_bar(True, label, self.array.size) as advance:
-            result = work(*arguments)
-            advance(self.array.size)
-        return result
-
     def reduce(self, reduction: Reduction[State], axes: Axes, weights: Any = None) -> State:
         piece = Piece(self.values, axes, in_memory(weights), ALL, get_num_threads)
-        return self.shown("statistics", reduction.of, piece)
+        return self.shown("statistics", self.array.size, reduction.of, piece)
 
     def fit_at_once(self, fit: engine.Fit, axes: Axes, spec: FitSpec, weights: Any) -> Fitted:
         arguments = self.values, axes, spec, in_memory(weights), get_num_threads
-        return self.shown("statistics", fit, *arguments)
+        return self.shown("statistics", self.array.size, fit, *arguments)
 
     def writer(self, task: Task, out: Any, dtype: Any) -> Writer:
         if out is not None and type(out) is not np.ndarray and kind_of(out) in STORES:
@@ -88,7 +76,7 @@ class MemoryWriter(Writer):
 
     def run(self) -> Any:
         source = self.source
-        source.shown("transform", self._write)
+        source.shown("transform", source.array.size, self._write)
         if self.out is None:
             if source.is_tensor:
                 return tensors.from_array(self.target)
@@ -114,12 +102,12 @@ class MemoryWriter(Writer):
         if self.task.spec is not None:
             self.task.fitted = self.receipt.fitted
         arrays.mark_written(self.out, self.source.values.mask)
-        error.add_note(_WRITTEN)
+        error.add_note(WRITTEN)
         return True
 
 
 def note_written(error: BaseException, out: Any, scaler: Any) -> None:
     """As a writer would, for a call that needed none."""
     arrays.mark_written(out, None)
-    error.add_note(_WRITTEN)
+    error.add_note(WRITTEN)
     vars(error)["scaler"] = scaler

@@ -54,7 +54,7 @@ _CLASSES = [
     (Kind.POLARS, "polars", "DataFrame Series"),
     (Kind.ARROW, "pyarrow", "Table RecordBatch ChunkedArray Array"),
     (Kind.POLARS_LAZY, "polars", "LazyFrame"),
-    (Kind.DASK_FRAME, "dask.dataframe", "DataFrame"),
+    (Kind.DASK_FRAME, "dask.dataframe", "DataFrame Series"),
     (Kind.ARROW_DATASET, "pyarrow.dataset", "Dataset"),
     (Kind.SPARSE, "scipy.sparse", "spmatrix sparray"),
     (Kind.XARRAY, "xarray", "DataArray"),
@@ -110,7 +110,9 @@ def is_pandas_series(X: Any) -> bool:
 def is_table(X: Any) -> bool:
     """A frame with columns, lazy or not; no series."""
     kind = kind_of(X)
-    return kind in LAZY_FRAMES or (kind in FRAMES and len(getattr(X, "shape", ())) == 2)
+    if kind in LAZY_FRAMES:
+        return kind is not Kind.DASK_FRAME or X.ndim == 2
+    return kind in FRAMES and len(getattr(X, "shape", ())) == 2
 
 
 def refuse(X: Any, name: str) -> NoReturn:
@@ -130,7 +132,7 @@ def refuse(X: Any, name: str) -> NoReturn:
             "pandas.read_csv(path); fastnorm.load(path) opens a saved scaler"
         )
     elif isinstance(X, Mapping):
-        mend = f"pass one entry, {name}[key], or make a frame of them, as with pandas.DataFrame({name})"
+        mend = f"pass one entry, {name}[key], or a frame of them: pandas.DataFrame({name})"
     elif kind is Kind.LOADER or isinstance(X, Iterator):
         mend = f"for batches, use fastnorm.stats_from_batches({name}), with key= if they are (x, y)"
     elif isinstance(X, Iterable) or kind is Kind.SEQUENCE:

@@ -17,6 +17,7 @@ def checked_weights(weights: Any, source: Source, axes: Axes) -> Any:
     """The weights in the shape of the example axes: an array, or still a store or Dask array."""
     if weights is None:
         return None
+    weights = source.aligned(weights, axes)
     expected = source.example_shape(axes)
     stays = kind_of(weights) is Kind.DASK or (
         kind_of(weights) in STORES and weights.shape == expected

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core import engine
+from .._core import cells, engine
 from .._core.moments import Moments
 from .._core.types import Array, Piece, Positions, example_shape
 
@@ -20,6 +20,8 @@ class MomentReduction(NamedTuple):
 
     def of(self, piece: Piece) -> tuple[Positions, Moments]:
         values, axes, weights, positions, threads = piece
+        if isinstance(values, cells.Compressed):
+            return positions, cells.measure_sparse(values, weights, self.sums)
         return positions, engine.measure(values, axes, weights, self.sums, self.extremes, threads)
 
     def merge(

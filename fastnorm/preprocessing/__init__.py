@@ -6,10 +6,13 @@ Every other name is scikit-learn's own.
 from typing import Any as _Any
 
 from .._core.optional import require as _require
+from .._core.threads import join_threadpoolctl as _join_threadpoolctl
 
 _original = _require("sklearn.preprocessing", "sklearn", "fastnorm.preprocessing")
+_join_threadpoolctl()
 
 from ._functions import maxabs_scale, minmax_scale, robust_scale, scale  # noqa: E402
+from ._onnx import register_onnx as register_onnx  # noqa: E402
 from ._scalers import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler  # noqa: E402
 
 __all__ = [
@@ -32,4 +35,4 @@ def __getattr__(name: str) -> _Any:
 
 
 def __dir__() -> list[str]:
-    return sorted(__all__)
+    return sorted([*__all__, "register_onnx"])

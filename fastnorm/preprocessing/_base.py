@@ -7,11 +7,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 import sklearn
+from sklearn.base import TransformerMixin
 from sklearn.exceptions import InconsistentVersionWarning
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from .._core.types import Array, Fitted, Formula
-from . import _dense
+from .._core.moments import Moments
+from .._core.types import Array, Formula
+from . import _dense, _sparse
 from ._internals import VERSION_KEY, as_fit_method
 
 Mapping = tuple[Any, Any, Formula]  # center, scale, and what to do with them
@@ -35,6 +37,22 @@ class OnKernels:
     _original: ClassVar[Any]  # the parent class
     _known_parameters: ClassVar[frozenset[str]]
 
+    _sparse_results: ClassVar[
+        tuple[str, ...]
+    ] = ()  # the formats that the original's transform keeps
+
+    def _keeps_zeros(self) -> bool:
+        return bool(self._sparse_results)
+
+    def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> Any:
+        token = _dense.known_finite.set([])
+        try:
+            return self._original.fit_transform(self, X, y, **fit_params)
+        finally:
+            _dense.known_finite.reset(token)
+
+    fit_transform.__doc__ = TransformerMixin.fit_transform.__doc__
+
     def _mapping(self, inverse: bool, dtype: np.dtype[Any]) -> Mapping:
         raise NotImplementedError
 
@@ -45,7 +63,7 @@ class OnKernels:
         """A parameter from a newer scikit-learn must not be accepted and then ignored."""
         defaults = self._original.__init__.__kwdefaults__
         return (
-            _dense.is_dense_on_cpu(X)
+            (_dense.is_dense_on_cpu(X) or (self._keeps_zeros() and _sparse.is_ours(X)))
             and isinstance(getattr(self, "scale_", None), np.ndarray | list | float | None)
             and all(
                 getattr(self, name, default) is default
@@ -54,9 +72,14 @@ class OnKernels:
             )
         )
 
-    def _training_array(self, X: Any) -> Array:
-        array: Array = check_array(X, estimator=self, input_name="X", **_dense.UNSCANNED)
-        return array
+    def _training_array(self, X: Any) -> Any:
+        X = _sparse.sound(X) if _sparse.is_ours(X) else X
+        return check_array(X, ("csr", "csc"), estimator=self, input_name="X", **_dense.UNSCANNED)
+
+    def _measure(self, array: Any, weights: Any, moments: bool) -> Moments:
+        if isinstance(array, np.ndarray):
+            return _dense.measure(array, weights, moments=moments)
+        return _sparse.measure(array, weights, moments)
 
     def _note_features(self, X: Any, array: Array, first: bool) -> None:
         """Called once the values have passed, so that a refused fit leaves nothing fitted."""
@@ -72,6 +95,9 @@ class OnKernels:
         check_is_fitted(self)
         copies = self.copy if copy.get("copy") is None else copy["copy"]  # type: ignore[attr-defined]
         checks = _dense.UNSCANNED | {"force_writeable": not copies}
+        given = X
+        if is_sparse := _sparse.is_ours(X):
+            X, checks = _sparse.sound(X), checks | {"accept_sparse": self._sparse_results}
         if inverse:
             array = check_array(X, **checks)
         else:
@@ -80,13 +106,14 @@ class OnKernels:
         width = array.shape[1]
         if not {np.size(center), np.size(scale)} <= {1, width}:
             return original(self, X, **copy)  # the inverse checks no width: let it fail as it does
-        return _dense.apply(
-            array,
-            Fitted.given(np.broadcast_to(center, width), scale).parameters,
-            formula,
-            in_place=_dense.may_overwrite(array, X, copies),
-            input_name="" if inverse else "X",
-        )
+        parameters = np.zeros((3, width))
+        parameters[0], parameters[2] = center, scale
+        name = "" if inverse else "X"
+        if is_sparse:
+            in_place = not copies and array.data.flags.writeable and array is given
+            return _sparse.apply(array, parameters, formula, in_place=in_place, input_name=name)
+        in_place = _dense.may_overwrite(array, X, copies)
+        return _dense.apply(array, parameters, formula, in_place=in_place, input_name=name)
 
     # scikit-learn stamps and checks the version only for classes of its own.
     def __getstate__(self) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The steps that the drop-ins share: which data is ours, and the kernels in their terms."""
 
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,24 @@ from .._sources.registry import Kind, kind_of
 
 # scikit-learn converts and checks the array; looking for infinities is left to the kernels.
 UNSCANNED: dict[str, Any] = {"dtype": FLOAT_DTYPES, "ensure_all_finite": False}
+
+# Within fit_transform, the arrays in which the fit has found no infinities.
+known_finite: ContextVar[list[Any] | None] = ContextVar("known_finite", default=None)
+
+
+def _identity(X: Array) -> Any:
+    return X.ctypes.data, X.size, X.dtype
+
+
+def note_finite(X: Array) -> None:
+    if (known := known_finite.get()) is not None:
+        known.append(_identity(X))
+
+
+def scan(X: Array, input_name: str) -> None:
+    """Find any infinities before the first write."""
+    if not (sklearn.get_config()["assume_finite"] or _identity(X) in (known_finite.get() or ())):
+        measure(X, moments=False, input_name=input_name)
 
 
 def is_sparse(X: Any) -> bool:
@@ -49,6 +68,7 @@ def measure(
     found = engine.measure(Values(X), (0,), weights, moments, not moments)
     if found.infinities.any():
         refuse_infinities(X, input_name)
+    note_finite(X)
     return found
 
 
@@ -80,8 +100,8 @@ def apply(
     input_name: str | None = "X",
 ) -> Array:
     """Without an `input_name`, X is known to hold no infinities."""
-    if in_place and input_name is not None and not sklearn.get_config()["assume_finite"]:
-        measure(X, moments=False, input_name=input_name)  # find them before the first write
+    if in_place and input_name is not None:
+        scan(X, input_name)
     out = X if in_place else np.empty_like(X)
     events = engine.transform(Values(X), axes, parameters, formula, out)
     if events is not None:

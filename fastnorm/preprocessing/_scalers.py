@@ -1,4 +1,4 @@
-"""Subclasses of scikit-learn's scalers that fit and transform dense data with the kernels."""
+"""Subclasses of scikit-learn's scalers that fit and transform with the kernels."""
 
 from typing import Any, Self
 
@@ -28,11 +28,15 @@ class StandardScaler(OnKernels, preprocessing.StandardScaler):
     __module__ = _PUBLIC
     _original = preprocessing.StandardScaler
     _known_parameters = frozenset({"copy", "with_mean", "with_std"})
+    _sparse_results = ("csr",)
 
     mean_: Any
     var_: Any
     scale_: Any
     n_samples_seen_: Any
+
+    def _keeps_zeros(self) -> bool:
+        return not self.with_mean
 
     def _can_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> bool:
         """Negative weights have no variance that the kernels could hold, now or from before."""
@@ -48,7 +52,7 @@ class StandardScaler(OnKernels, preprocessing.StandardScaler):
         first, array = not hasattr(self, "n_samples_seen_"), self._training_array(X)
         weights = checked_sample_weight(sample_weight, array)
         tracked = self.with_mean or self.with_std
-        found = _dense.measure(array, weights if tracked else None, moments=True)
+        found = self._measure(array, weights if tracked else None, True)
         self._note_features(X, array, first)
         callbacks = callback_context(self)
         task = {"estimator": self, "X": array, "y": y}
@@ -162,10 +166,10 @@ def _ascending(pair: Any) -> bool:
 def _batch_extremes(scaler: Any, X: Any) -> tuple[bool, Array, Array]:
     """Count a batch in; return whether it is the first, and its extremes."""
     first, array = not hasattr(scaler, "n_samples_seen_"), scaler._training_array(X)
-    found = _dense.measure(array, moments=False)
+    found = scaler._measure(array, None, False)
     scaler._note_features(X, array, first)
     low, high = _dense.extremes(found, array.dtype)
-    scaler.n_samples_seen_ = len(array) + (0 if first else scaler.n_samples_seen_)
+    scaler.n_samples_seen_ = array.shape[0] + (0 if first else scaler.n_samples_seen_)
     return first, low, high
 
 
@@ -174,6 +178,7 @@ class MaxAbsScaler(OnKernels, preprocessing.MaxAbsScaler):
     __module__ = _PUBLIC
     _original = preprocessing.MaxAbsScaler
     _known_parameters = frozenset({"copy", "clip"})
+    _sparse_results = ("csr", "csc")
 
     max_abs_: Array
 

@@ -18,7 +18,7 @@ cdef extern from * nogil:
     /* A loop vectorizes only once its helpers are inlined, so `inline` must be an order. */
     #if defined(__GNUC__)
     #define prefetch(address) __builtin_prefetch((const void*)(address), 0, 3)
-    #if defined(SIMD) && !defined(__SANITIZE_ADDRESS__)
+    #if (defined(SIMD) || defined(HAS_LOOPS)) && !defined(__SANITIZE_ADDRESS__)
     #undef CYTHON_INLINE
     #define CYTHON_INLINE inline __attribute__((always_inline))
     #endif

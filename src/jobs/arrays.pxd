@@ -1,8 +1,9 @@
 # The little that the jobs use of NumPy's C API. NumPy's own .pxd file would double their size.
 from cpython.object cimport PyObject, PyTypeObject
-from libc.stdint cimport uint8_t
+from libc.stdint cimport uint8_t, uintptr_t
 
 from ..common.block cimport Operand, Role
+from ..common.platform cimport CACHE_LINE
 
 cdef extern from "numpy/arrayobject.h":
     ctypedef Py_ssize_t npy_intp
@@ -98,3 +99,8 @@ cdef inline ndarray plain_table(table):
 
 cdef inline double* values_in(ndarray table) noexcept:
     return <double*>PyArray_DATA(table)
+
+
+cdef inline char* aligned_start(ndarray room) noexcept:
+    """The room needs a cache line to spare."""
+    return <char*>PyArray_DATA(room) + (CACHE_LINE - <uintptr_t>PyArray_DATA(room) % CACHE_LINE)

@@ -37,6 +37,7 @@ cdef class DenseJob(Job):
     cdef BlockView load(self, Scratch* s, const Traversal* walk, const Block* block) noexcept nogil
     cdef BlockView load_usable(self, Scratch* s, const Block* block) noexcept nogil
     cdef BlockView load_runs(self, Scratch* s, const Block* block) noexcept nogil
+    cdef BlockView target(self, Scratch* s, const Block* block) noexcept nogil
     cdef void pace(
         self, BlockView* x, const Piece* tile, const Block* block, bint writing
     ) noexcept nogil

@@ -131,6 +131,12 @@ cdef class DenseJob(Job):
         cdef Block runs = along_features(block)
         return self.load_usable(s, &runs)
 
+    cdef BlockView target(self, Scratch* s, const Block* block) noexcept nogil:
+        """Where the block's results lie, or else a buffer to scatter them from."""
+        if self.writing.direct_out:
+            return view_of(self.out, block, 1)
+        return view_in(s.buffers.results, self.out.itemsize == 4, block)
+
     cdef void pace(
         self, BlockView* x, const Piece* tile, const Block* block, bint writing
     ) noexcept nogil:
@@ -216,10 +222,7 @@ cdef class DenseJob(Job):
                 x.ahead.address += block.to_next[<int>DATA]
             if self.mask != NULL:
                 hidden = self.loops.gather_mask(self.mask, &block, s.buffers.hidden)
-            if walk.direct_out:
-                z = view_of(self.out, &block, 1)
-            else:
-                z = view_in(s.buffers.results, self.out.itemsize == 4, &block)
+            z = self.target(s, &block)
             self.loops.map_block(m, &s.events, x, z, hidden, &block, walk.fold)
             if not walk.direct_out:
                 self.loops.scatter(self.out, &block, z, s.buffers.spare)

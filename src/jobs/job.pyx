@@ -2,7 +2,7 @@
 # cannot fail or be interrupted, so an array is never left half written.
 cimport cython
 from cpython.pycapsule cimport PyCapsule_New
-from libc.stdint cimport uint8_t, uintptr_t
+from libc.stdint cimport uint8_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy
 
@@ -12,8 +12,8 @@ from ..common.loops cimport Loops
 from ..common.parameters cimport CENTER, EVENTS, PARAMETERS, REMAINDER, SCALE, Fitted
 from ..common.platform cimport CACHE_LINE, ceil_div, set_if_null, share_start
 from .arrays cimport (
-    NPY_BOOL, PyArray_DATA, PyArray_EMPTY, PyArray_ZEROS, _import_array, ndarray, new_table,
-    npy_intp,
+    NPY_BOOL, PyArray_DATA, PyArray_EMPTY, PyArray_ZEROS, _import_array, aligned_start, ndarray,
+    new_table, npy_intp,
 )
 from .plan cimport Piece, feature_at
 from .pool cimport MAX_THREADS, claim_helpers, release_helpers, run_tasks
@@ -131,10 +131,6 @@ cdef ndarray new_scratch(int workers, Py_ssize_t size):
         s.mapping.center, s.mapping.remainder = s.lanes[0], s.lanes[1]
         s.mapping.scale, s.mapping.factor = s.lanes[2], s.lanes[3]
     return room
-
-
-cdef inline char* aligned_start(ndarray room) noexcept:
-    return <char*>PyArray_DATA(room) + (CACHE_LINE - <uintptr_t>PyArray_DATA(room) % CACHE_LINE)
 
 
 cdef inline Py_ssize_t spaced_out(Py_ssize_t task, Py_ssize_t tasks, int threads) noexcept nogil:

@@ -86,3 +86,14 @@ def take_events(ndarray table):
     for row in range(<int>POSITIVE_INFINITIES, <int>MOMENTS):
         fill(rows + row * n, n, initial(row))
     return results.events
+
+
+def pool_table(ndarray table, Py_ssize_t groups):
+    """Merge the features of all other groups into those of the last."""
+    cdef Py_ssize_t j, group, n = features_of(table), features = n // groups
+    cdef double* last = values_in(table) + n - features
+    for group in range(groups - 1):
+        for j in range(features):
+            write_moments(merged(
+                read_moments(last + j, n), read_moments(values_in(table) + group * features + j, n)
+            ), last + j, n)

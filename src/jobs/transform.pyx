@@ -10,8 +10,8 @@ from ..common.block cimport DATA, OUT, is_wide_integer
 from ..common.formula cimport Formula, Mapping, formula_from
 from ..common.parameters cimport CENTER, PARAMETERS, REMAINDER, SCALE
 from .arrays cimport (
-    NPY_DOUBLE, NPY_KEEPORDER, PyArray_BASE, PyArray_CheckExact, PyArray_DATA, PyArray_DESCR,
-    PyArray_Descr, PyArray_DescrFromType, PyArray_DIMS, PyArray_ISALIGNED, PyArray_ISNOTSWAPPED,
+    NPY_DOUBLE, NPY_KEEPORDER, PyArray_BASE, PyArray_CheckExact, PyArray_DATA, PyArray_Descr,
+    PyArray_DESCR, PyArray_DescrFromType, PyArray_DIMS, PyArray_ISALIGNED, PyArray_ISNOTSWAPPED,
     PyArray_ISONESEGMENT, PyArray_ISWRITEABLE, PyArray_NBYTES, PyArray_NDIM, PyArray_NewLikeArray,
     PyArray_SAMESHAPE, PyArray_SIZE, PyArray_STRIDES, PyArray_TYPE, _import_array, is_ordinary,
     is_plain_table, ndarray, new_table, npy_intp, plain_table, values_in,

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._core.features import Names
+from ..._core.text import Names
 from ..._core.types import Values
 from .base import Frame, Part, Scaled
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from ..._core.features import Names, listed, repeated
+from ..._core.text import Names, listed, repeated
 from ..._core.types import Array, Values
 
 STACKED_VALUES = 2**18  # the most that is copied to make one array of small parts

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._core.features import label_text
+from ..._core.text import label_text
 from ..._core.types import Array, Values
 from ..checks import check_dtype
 from .base import Frame, Part, Scaled

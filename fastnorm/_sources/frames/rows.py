@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..._core.features import Names, label_text
+from ..._core.text import Names, label_text
 from .pandas import labels_of
 
 _MAX_ROW = 100_000  # labels beyond the features'; a longer index is not worth spelling out

@@ -9,9 +9,10 @@ import numpy as np
 
 from ..._core import engine
 from ..._core.events import joined_fits, no_events
-from ..._core.features import Features, Names, label_texts, listed, repeated
+from ..._core.features import Features
 from ..._core.options import FitSpec
 from ..._core.progress import progress_bar
+from ..._core.text import Names, label_texts, listed, repeated
 from ..._core.threads import get_num_threads, in_parallel, one_thread
 from ..._core.types import ALL, Array, Axes, Fitted, Piece, Positions, Reduction, State, Values
 from ..base import Source, Task, Writer
@@ -19,6 +20,7 @@ from ..checks import result_dtype
 from ..memory import in_memory
 from ..registry import Kind, is_pandas_series, kind_of
 from .base import SMALL_PART, STACKED_VALUES, Frame, Part, Scaled
+from .keys import key_columns
 
 Result = TypeVar("Result")
 
@@ -77,7 +79,7 @@ class Tabular(Source):
 class FrameSource(Tabular):
     in_memory = True
 
-    def __init__(self, X: Any, columns: Any, fitted: Features | None) -> None:
+    def __init__(self, X: Any, columns: Any, fitted: Features | None, by: Any = None) -> None:
         names, self.row = fitted and fitted.names, None
         if names and is_pandas_series(X):
             from .rows import is_row
@@ -85,10 +87,15 @@ class FrameSource(Tabular):
             if is_row(X, names):
                 self.row, X = X, X.to_frame(0).T.infer_objects()
         self.frame = frame = open_frame(X)
+        if by is not None and not frame.is_series:
+            self.keys = key_columns(by, frame.labels, frame.rows)
         if not names or frame.is_series:  # the series' own name picks the feature
             names = frame.data_labels()
+            names = tuple(name for name in names if name not in self.keys) if self.keys else names
         if columns is not None or names != frame.labels or not names:
             names = chosen_columns(frame.labels, columns, names)
+        if self.keys and (both := [name for name in self.keys if name in names]):
+            raise ValueError(f"column {listed(both)} is in by=, so it cannot be scaled too")
         self.shape = (frame.rows,) if frame.is_series else (frame.rows, len(names))
         self.names = names if names != ("",) or not frame.is_series else None
         self.feature_of: Array | None = None  # of each column, unless it is the column's own number
@@ -99,6 +106,9 @@ class FrameSource(Tabular):
             self.feature_of = np.empty(len(place), np.intp)
             self.feature_of[chosen] = range(len(names))
         self.parts = _stacked(frame.parts(sorted(chosen)), frame.rows)
+
+    def column(self, name: str) -> Any:
+        return self.frame.column(self.frame.labels.index(name))
 
     def positions(self, part: Part) -> Positions:
         if self.feature_of is not None:
@@ -126,7 +136,9 @@ class FrameSource(Tabular):
             return in_parallel(one, range(len(sizes))) if apart else [*map(one, range(len(sizes)))]
 
     def reduce(self, reduction: Reduction[State], axes: Axes, weights: Any = None) -> State:
-        total = reduction.empty()
+        return self.fold(reduction, reduction.empty(), weights)
+
+    def fold(self, reduction: Reduction[State], total: State, weights: Any) -> State:
         for state in self.each_piece("statistics", lambda _, piece: reduction.of(piece), weights):
             total = reduction.merge(total, state)
         return total

@@ -1,0 +1,244 @@
+"""A scaler for each group of examples."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, Literal, Self, Unpack, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._core.features import Features
+from ._core.options import Output
+from ._core.public import Columns, Floats, Grouping, Masked, MaskedFloats, Out, Own, documented
+from ._core.text import Names, listed
+from ._core.types import Fitted
+from ._fitting import complete
+from ._saving.groups import grouped_state, read_groups
+from ._saving.parameters import Parameters, read_only
+from ._saving.scalers import SCALER_KEYS, read_scaler
+from ._saving.state import State, read_header
+from ._scaler import Scaler
+from ._sources.frames.keys import Keys
+from ._sources.grouping import GroupTask, numbered_examples, open_grouped
+from ._sources.labels import Label, key_of, plain_label
+from ._sources.registry import FRAMES, kind_of
+
+
+class GroupedScaler(Parameters):
+    """A scaler for each group, from ``fastnorm.fit(X, by=...)``. It is immutable.
+
+    `center`, `scale` and `constant` have the groups along their first axis. ``grouped[label]`` is
+    one group's plain `Scaler`, and ``label in grouped`` tells whether there is one.
+
+    Examples
+    --------
+    >>> grouped = fastnorm.fit([1, 3, 10, 30], by=["a", "a", "b", "b"])
+    >>> grouped.transform([3, 0], by=["a", "b"])
+    array([ 1., -2.])
+    >>> grouped["b"].center
+    array(20.)
+    """
+
+    _FORMAT = "fastnorm.grouped"
+    _groups: tuple[Label, ...]  # the tables have one more, for all the data
+    _by: Names | None
+
+    def __init__(self) -> None:
+        raise TypeError("a GroupedScaler comes from fastnorm.fit(X, by=...) or load")
+
+    @classmethod
+    def _of(
+        cls,
+        method: str,
+        features: Features,
+        fitted: Fitted,
+        output: Output,
+        groups: list[Label],
+        by: Names | None,
+    ) -> Self:
+        state = (made := object.__new__(cls)).__dict__
+        state.update(_method=method, _features=features, _output=output, _by=by)
+        state.update(_fitted=fitted._replace(events=None), _groups=tuple(groups))
+        return made
+
+    def _shown(self, table: NDArray[Any]) -> NDArray[Any]:
+        return read_only(table[:-1], (len(self), *self._features.shape))
+
+    @property
+    def groups(self) -> tuple[Label, ...]:
+        """The sorted labels: tuples if several columns make the key, and None if missing."""
+        return self._groups
+
+    @property
+    def by(self) -> Names | None:
+        """The columns that hold the labels, if `fit` was given their names."""
+        return self._by
+
+    @property
+    def pooled(self) -> Scaler:
+        """The scaler of all the training data together."""
+        return self._scaler(-1)
+
+    @cached_property
+    def _places(self) -> dict[Any, int]:
+        return {key_of(label): place for place, label in enumerate(self._groups)}
+
+    def _scaler(self, place: int) -> Scaler:
+        parameters, constant, _ = self._fitted
+        fitted = Fitted(parameters[:, place].copy(), constant[place].copy())
+        return Scaler._of(self._method, self._features, fitted, self._output)
+
+    def __getitem__(self, label: Label) -> Scaler:
+        if label not in self:
+            raise KeyError(f"no group {label!r:.80}; there are {listed(self._groups)}")
+        return self._scaler(self._places[key_of(plain_label(label))])
+
+    def __contains__(self, label: object) -> bool:
+        try:
+            return key_of(plain_label(label)) in self._places
+        except TypeError:
+            return False
+
+    def __iter__(self) -> Iterator[Label]:
+        return iter(self._groups)
+
+    def __len__(self) -> int:
+        return len(self._groups)
+
+    @overload
+    def transform(  # type: ignore[overload-overlap]
+        self, X: Masked, by: Any = ..., *, out: None = ..., **how: Unpack[Grouping]
+    ) -> MaskedFloats: ...
+    @overload
+    def transform(
+        self, X: Own, by: Any = ..., *, out: None = ..., **how: Unpack[Grouping]
+    ) -> Own: ...
+    @overload
+    def transform(
+        self, X: object, by: Any = ..., *, out: None = ..., **how: Unpack[Grouping]
+    ) -> Floats: ...
+    @overload
+    def transform(self, X: object, by: Any = ..., *, out: Out, **how: Unpack[Grouping]) -> Out: ...
+    @documented
+    def transform(
+        self,
+        X: Any,
+        by: Any = None,
+        unseen: Literal["error", "pooled"] = "error",
+        *,
+        out: Any = None,
+        dtype: Any = None,
+        columns: Columns = None,
+        progress: bool = False,
+    ) -> Any:
+        """Scale each example by the scaler of its group.
+
+        Parameters
+        ----------
+        X : array_like, tensor or frame
+            The data, in memory.
+        by : labels or column names, optional
+            Each example's group. By default the columns that `fit` was given.
+        unseen : {"error", "pooled"}, default "error"
+            What to do with a label that the training data lacked: raise, or use `pooled`.
+        $out $dtype $columns $progress
+
+        Returns
+        -------
+        $Z
+        """
+        return self._apply(False, X, by, unseen, out, dtype, columns, progress)
+
+    @overload
+    def inverse_transform(  # type: ignore[overload-overlap]
+        self, Z: Masked, by: Any = ..., *, out: None = ..., **how: Unpack[Grouping]
+    ) -> MaskedFloats: ...
+    @overload
+    def inverse_transform(
+        self, Z: Own, by: Any = ..., *, out: None = ..., **how: Unpack[Grouping]
+    ) -> Own: ...
+    @overload
+    def inverse_transform(
+        self, Z: object, by: Any = ..., *, out: None = ..., **how: Unpack[Grouping]
+    ) -> Floats: ...
+    @overload
+    def inverse_transform(
+        self, Z: object, by: Any = ..., *, out: Out, **how: Unpack[Grouping]
+    ) -> Out: ...
+    @documented
+    def inverse_transform(
+        self,
+        Z: Any,
+        by: Any = None,
+        unseen: Literal["error", "pooled"] = "error",
+        *,
+        out: Any = None,
+        dtype: Any = None,
+        columns: Columns = None,
+        progress: bool = False,
+    ) -> Any:
+        """Return scaled values to their original units.
+
+        Parameters
+        ----------
+        Z, by, unseen
+            As for `transform`.
+        $out $dtype $columns $progress
+
+        Returns
+        -------
+        X : array, or of the kind of `Z`
+        """
+        return self._apply(True, Z, by, unseen, out, dtype, columns, progress)
+
+    def _apply(
+        self,
+        inverse: bool,
+        X: Any,
+        by: Any,
+        unseen: str,
+        out: Any,
+        dtype: Any,
+        columns: Any,
+        progress: bool,
+    ) -> Any:
+        if unseen not in ("error", "pooled"):
+            raise ValueError(f"unseen must be 'error' or 'pooled', got {unseen!r}")
+        if by is None and (self._by is None or kind_of(X) not in FRAMES):
+            raise TypeError("each example needs its group: pass the labels as by=")
+        by = Keys(self._by or ()) if by is None else by
+        source, labels, _ = open_grouped(X, by, columns, progress, out, self._features)
+        features, axes, positions = source.match(self._features)
+        codes, groups = numbered_examples(labels, source, axes)
+        places = np.array([self._places.get(key_of(label), -1) for label in groups], np.intp)
+        if unseen == "error" and (new := [groups[i] for i in np.flatnonzero(places < 0)]):
+            raise ValueError(
+                f"group {listed(new)} was not seen in training: pass unseen='pooled' to scale it "
+                "by the statistics of all the data"
+            )
+        parameters, constant, _ = self._fitted
+        fitted = Fitted(parameters[:, places], constant[places]).take(positions)
+        task = GroupTask(features, axes, self._output.formula(inverse), fitted)
+        task.codes = codes
+        return complete(source.writer(task, out, dtype), lambda _: self)
+
+    def __repr__(self) -> str:
+        what = f"{len(self):,} groups of {self._features.describe()}"
+        return f"<fastnorm.GroupedScaler {self._method!r}: {what}>"
+
+    def to_dict(self) -> State:
+        """Plain data, as in the saved file, for `fastnorm.from_dict`."""
+        return grouped_state(super().to_dict(), self._groups, self._by)
+
+    def __setstate__(self, state: State) -> None:
+        if vars(self):
+            raise AttributeError("a GroupedScaler is immutable: make a new one instead")
+        features = read_header(state, self._FORMAT, [*SCALER_KEYS, "by", "groups"])
+        groups, by = read_groups(state, features, key_of)
+        method, (parameters, constant, _), output = read_scaler(
+            state, (len(groups) + 1) * features.size
+        )
+        fitted = Fitted(
+            parameters.reshape(3, -1, features.size), constant.reshape(-1, features.size)
+        )
+        vars(self).update(vars(self._of(method, features, fitted, output, groups, by)))

@@ -1,0 +1,72 @@
+"""What a scaler and a grouped scaler both hold, show and save."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._core.features import Axis, Features
+from .._core.options import Output
+from .._core.text import Names
+from .._core.types import Array, Fitted
+from .scalers import scaler_state
+from .state import Saved, State
+
+
+class Parameters(Saved):
+    _method: str
+    _features: Features
+    _fitted: Fitted
+    _output: Output
+
+    def _shown(self, table: NDArray[Any]) -> NDArray[Any]:
+        return read_only(table, self._features.shape)
+
+    @property
+    def center(self) -> NDArray[np.float64]:
+        """What is subtracted, in the shape of the features."""
+        return self._shown(self._fitted.center)
+
+    @property
+    def scale(self) -> NDArray[np.float64]:
+        """What is divided by, in the shape of the features."""
+        return self._shown(self._fitted.scale)
+
+    @property
+    def constant(self) -> NDArray[np.bool_]:
+        """The features that had no spread in the training data, and so have scale 1."""
+        return self._shown(self._fitted.constant)
+
+    @property
+    def method(self) -> str:
+        """The method that was fitted, or "custom" for a scaler built from numbers."""
+        return self._method
+
+    @property
+    def axis(self) -> Axis:
+        """The example axes, non-negative and sorted; None for all."""
+        return self._features.axis
+
+    @property
+    def feature_names(self) -> Names | None:
+        """The columns' labels as text, if the training data had any."""
+        return self._features.names
+
+    @property
+    def feature_range(self) -> tuple[float, float] | None:
+        """The ends of a min-max scaler's range."""
+        return self._output.feature_range
+
+    @property
+    def clip(self) -> bool | float:
+        """Whether results are kept within the range, or the magnitude that they are kept within."""
+        return self._output.clip
+
+    def to_dict(self) -> State:
+        """Plain data, as in the saved file, for `fastnorm.from_dict`."""
+        return scaler_state(self._FORMAT, self._method, self._features, self._fitted, self._output)
+
+
+def read_only(values: Array, shape: tuple[int, ...]) -> Array:
+    """A view that cannot be made writable again."""
+    return np.asarray(memoryview(values).toreadonly()).reshape(shape)

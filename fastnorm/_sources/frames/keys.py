@@ -1,0 +1,34 @@
+"""Whether `by` names columns of a frame, or holds the labels themselves."""
+
+from typing import Any
+
+import numpy as np
+
+from ..._core.text import Names, label_text, label_texts, listed, repeated
+
+
+class Keys(tuple[str, ...]):
+    """Names that are known to be of columns."""
+
+
+def key_columns(by: Any, labels: Names, rows: int) -> Names:
+    """The columns of a frame that `by` names; none if it holds the labels themselves."""
+    known = set(labels)
+    if type(by) is list or (type(by) is tuple and label_text(by) not in known):
+        if len(by) == rows and (rows > len(labels) or repeated(map(label_text, by))):
+            return ()
+        if len(by) == rows and not known.issuperset(map(label_text, by)):
+            return ()
+        if len(by) == rows > 1 and not all(isinstance(name, str | tuple) for name in by):
+            raise ValueError(
+                f"by={by} is ambiguous: it names columns, and has a label for each row. Pass "
+                "labels as an array, and columns as text"
+            )
+        if len(by) > len(labels):
+            return ()
+    elif not isinstance(by, str | int | np.generic | tuple):
+        return ()
+    names = label_texts(by, known)
+    if missing := [name for name in names if name not in known]:
+        raise ValueError(f"missing column {listed(missing)} in by=; the data has {listed(labels)}")
+    return names

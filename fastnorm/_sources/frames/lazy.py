@@ -1,0 +1,196 @@
+"""Frames too large to load. Each batch or partition is a frame in memory, and an empty frame of
+the same columns stands in for the checks."""
+
+import copy
+import sys
+from abc import abstractmethod
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, Generic, NamedTuple
+
+import numpy as np
+
+from ..._core.events import Event, warn_about
+from ..._core.features import Features
+from ..._core.progress import progress_bar
+from ..._core.text import Names
+from ..._core.types import Axes, Reduction, Shape, State
+from ..base import Source, Task, Writer
+from ..memory import in_memory
+from ..registry import Kind, kind_of
+from .source import FrameSource, Tabular
+
+BATCH_VALUES = 2**21
+MIN_BATCH_ROWS = 2**14
+
+
+def open_lazy(X: Any, columns: Any, fitted: Features | None) -> Source:
+    sources = {
+        Kind.POLARS_LAZY: PolarsLazy,
+        Kind.DASK_FRAME: DaskFrame,
+        Kind.ARROW_DATASET: Dataset,
+    }
+    return sources[kind_of(X)](X, columns, fitted)
+
+
+class LazySource(Tabular):
+    rows: int | None = None  # once they are counted
+
+    def __init__(self, X: Any, columns: Any, fitted: Features | None) -> None:
+        self.lazy, empty = X, self.empty_frame(X)
+        self.empty = FrameSource(empty, columns, fitted if len(empty.shape) == 2 else None)
+        self.names, self.shape = self.empty.names, (-1, *self.empty.shape[1:])
+        self.batch_rows = max(MIN_BATCH_ROWS, BATCH_VALUES // len(self.names or "."))
+
+    @staticmethod
+    @abstractmethod
+    def empty_frame(X: Any) -> Any: ...
+
+    @abstractmethod
+    def count(self) -> int: ...
+
+    def places(self) -> list[int]:
+        """Of the chosen columns. By position, a label is never taken for a pattern."""
+        place = {label: column for column, label in enumerate(self.empty.frame.labels)}
+        return [place[name] for name in self.names or ()]
+
+    def example_shape(self, axes: Axes) -> Shape:
+        self.rows = self.count() if self.rows is None else self.rows
+        return (self.rows,)
+
+    def batches(self) -> Iterator[Any]:
+        raise NotImplementedError
+
+    def reduce(self, reduction: Reduction[State], axes: Axes, weights: Any = None) -> State:
+        total, done, weights = reduction.empty(), 0, in_memory(weights)
+        with progress_bar(self.progress, "statistics", self.rows, "row") as advance:
+            for batch in self.batches():
+                own = None if weights is None else weights[done : done + len(batch)]
+                total = FrameSource(batch, self.names, None).fold(reduction, total, own)
+                done += len(batch)
+                advance(len(batch))
+        self.rows = done
+        return total
+
+    def writer(self, task: Task, out: Any, dtype: Any) -> Writer:
+        self.empty.writer(task, out, dtype)
+        return LazyWriter(self, task, dtype)
+
+    def mapped(self, task: Task, dtype: Any) -> Any:
+        raise NotImplementedError
+
+
+class LazyWriter(Writer):
+    def __init__(self, source: LazySource, task: Task, dtype: Any) -> None:
+        self.source, self.task, self.dtype = source, task, dtype
+
+    def run(self) -> Any:
+        task = self.task
+        bare = Task(task.features, task.axes, task.formula, task.fit_first()._replace(events=None))
+        bare.fits = task.fits
+        return self.source.mapped(bare, self.dtype)
+
+
+def _transformed(frame: Any, names: Names | None, task: Task, dtype: Any) -> Any:
+    writer = FrameSource(frame, names, None).writer(task, None, dtype)
+    result = writer.run()
+    if writer.events is not None:
+        writer.events[Event.HELD_INFINITY] &= not task.fits  # a fit has warned already
+        warn_about(writer.events, task.features)
+    return result
+
+
+class PolarsLazy(LazySource):
+    @staticmethod
+    def empty_frame(X: Any) -> Any:
+        return sys.modules["polars"].DataFrame(schema=X.collect_schema())
+
+    def count(self) -> int:
+        return int(self.lazy.select(sys.modules["polars"].len()).collect(engine="streaming").item())
+
+    def batches(self) -> Iterator[Any]:
+        chosen = self.lazy.select(sys.modules["polars"].nth(self.places()))
+        yield from chosen.collect_batches(chunk_size=self.batch_rows)
+
+    def mapped(self, task: Task, dtype: Any) -> Any:
+        """Polars' own arithmetic would give other bits: it multiplies by a reciprocal."""
+        pl, names, expressions = sys.modules["polars"], self.names or (), []
+        types = _transformed(self.empty.frame.native, names, task, dtype).dtypes
+        for feature, column in enumerate(self.places()):
+            own = copy.copy(task)
+            own.features = Features(0, (), names[feature : feature + 1])
+            if task.features.axis is not None:
+                own.fitted = task.fit_first().take(np.array([feature]))
+            own.axes = (0,)
+            work = partial(_transformed, names=None, task=own, dtype=dtype)
+            expressions.append(pl.nth(column).map_batches(work, types[column], is_elementwise=True))
+        return self.lazy.with_columns(expressions)
+
+
+class Dataset(LazySource):
+    @staticmethod
+    def empty_frame(X: Any) -> Any:
+        return X.schema.empty_table()
+
+    def count(self) -> int:
+        return int(self.lazy.count_rows())
+
+    def batches(self) -> Iterator[Any]:
+        module = sys.modules["pyarrow.dataset"]
+        # By default a scan reads ahead, and keeps each file's buffers, without a bound.
+        options = {"batch_size": self.batch_rows, "batch_readahead": 2, "fragment_readahead": 1}
+        if getattr(getattr(self.lazy, "format", None), "default_extname", "") == "parquet":
+            options["fragment_scan_options"] = module.ParquetFragmentScanOptions(pre_buffer=False)
+        yield from self.lazy.to_batches(columns=list(self.names or ()), **options)
+
+    def writer(self, task: Task, out: Any, dtype: Any) -> Writer:
+        raise TypeError(
+            "a PyArrow Dataset can only be measured and fitted: transform each of its "
+            "to_batches(), or a Polars LazyFrame of the same files"
+        )
+
+
+class _Counting(NamedTuple, Generic[State]):
+    """Counts the rows on the way, which would otherwise take a pass of its own."""
+
+    reduction: Reduction[State]
+    names: Names | None
+
+    def empty(self) -> tuple[State, int]:
+        return self.reduction.empty(), 0
+
+    def of(self, partition: Any, weights: Any = None) -> tuple[State, int]:
+        source = FrameSource(partition, self.names, None)
+        return source.reduce(self.reduction, (0,), weights), len(partition)
+
+    def merge(self, a: tuple[State, int], b: tuple[State, int]) -> tuple[State, int]:
+        return self.reduction.merge(a[0], b[0]), a[1] + b[1]
+
+
+class DaskFrame(LazySource):
+    @staticmethod
+    def empty_frame(X: Any) -> Any:
+        return X._meta
+
+    def count(self) -> int:
+        return len(self.lazy)
+
+    def reduce(self, reduction: Reduction[State], axes: Axes, weights: Any = None) -> State:
+        from ..scheduling import as_one_task, dask, reduce_in_trees
+
+        chosen = self.lazy
+        if chosen.ndim == 2:
+            chosen = chosen[[chosen.columns[column] for column in self.places()]]
+        partitions, counting = chosen.to_delayed(), _Counting(reduction, self.names)
+        shares: list[Any] = [None] * len(partitions)
+        if weights is not None:
+            lengths = dask.compute(*map(dask.delayed(len), partitions))
+            shares = np.split(np.asarray(weights), np.cumsum(lengths)[:-1])
+        shared, of = as_one_task(counting), dask.delayed(_Counting.of)
+        states = [of(shared, *pair) for pair in zip(partitions, shares, strict=True)]
+        total, self.rows = reduce_in_trees(counting, [states], self.progress)
+        return total
+
+    def mapped(self, task: Task, dtype: Any) -> Any:
+        work = partial(_transformed, names=self.names, task=task, dtype=dtype)
+        return self.lazy.map_partitions(work, meta=work(self.lazy._meta), enforce_metadata=False)

@@ -1,0 +1,68 @@
+"""Opens data whose examples belong to groups, and transforms it by them."""
+
+from typing import Any
+
+import numpy as np
+
+from .._core import cells, engine
+from .._core.features import Features
+from .._core.text import Names
+from .._core.threads import get_num_threads
+from .._core.types import Array, Axes, Flags, Positions, Threads, Values
+from . import open_source
+from .base import Source, Task
+from .labels import Numbered, numbered
+from .registry import STORES, Kind, kind_of
+
+
+def open_grouped(
+    X: Any, by: Any, columns: Any, progress: bool, out: Any, fitted: Features | None = None
+) -> tuple[Source, Any, Names | None]:
+    """The source; its columns of labels; and their names, if they are a frame's own."""
+    kind = kind_of(X)
+    if out is not None and kind_of(out) in STORES:
+        raise TypeError("by= cannot write to a store yet: pass an array in memory as out")
+    source = None if kind is Kind.XARRAY else open_source(X, columns, progress, fitted, by)
+    if source is None or not source.in_memory:
+        raise TypeError(
+            f"by= takes arrays and frames in memory, and cannot group a {type(X).__name__} yet: "
+            "load it first"
+        )
+    if source.keys:
+        return source, [source.column(name) for name in source.keys], source.keys
+    return source, [by], None
+
+
+def numbered_examples(columns: list[Any], source: Source, axes: Axes) -> Numbered:
+    if len(axes) > 1:
+        raise ValueError(f"by= needs one example axis, got {len(axes)}: reshape the data")
+    examples = source.examples(axes)
+    if isinstance(columns[0], str | int | np.generic):
+        if examples != 1:
+            raise TypeError(
+                f"by must have one label for each example, got {columns[0]!r:.60} alone"
+            )
+        columns = [[columns[0]]]
+    found = numbered(columns)
+    if len(found.codes) != examples:
+        raise ValueError(f"by has {len(found.codes)} labels, but there are {examples} examples")
+    return found
+
+
+class GroupTask(Task):
+    """Its tables have an axis of groups, and each example has a place on it."""
+
+    codes: Array
+
+    def apply(
+        self,
+        values: Values,
+        positions: Positions,
+        out: Array,
+        threads: Threads = get_num_threads,
+        receipt: engine.Receipt | None = None,
+    ) -> Flags | None:
+        parameters = self.fit_first().take(positions).parameters
+        return cells.transform_groups(
+            self.codes, values, self.axes, parameters, self.formula, out, threads, receipt
+        )

@@ -1,0 +1,149 @@
+"""Numbers the examples' group labels, with their own library's routine where it has one."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from .._core.types import Array
+from .arrays import as_array, values_of
+from .registry import Kind, is_table, kind_of
+
+Label: TypeAlias = int | str | bool | tuple[int | str | bool | None, ...] | None
+
+_ORDER = {bool: 0, int: 1, str: 2, type(None): 3}
+
+
+class Numbered(NamedTuple):
+    codes: Array
+    labels: list[Any]  # sorted, with None last; each is some example's
+
+
+def plain_label(label: Any) -> Any:
+    if type(label) in _ORDER:
+        return label
+    if isinstance(label, tuple):
+        return tuple(map(plain_label, label))
+    if isinstance(label, np.generic) and label.dtype.kind in "biufU":
+        return plain_label(label.item())
+    if isinstance(label, str):
+        return str.__str__(label) + ""
+    # pandas turns whole numbers into floats as soon as one is missing.
+    if isinstance(label, int) or (isinstance(label, float) and label.is_integer()):
+        return int(label)
+    if label is np.ma.masked or type(label).__name__ == "NAType":
+        return None
+    if isinstance(label, float) and label != label:
+        return None
+    raise TypeError(
+        f"group labels must be integers, text or bools, got {label!r:.60}: convert them, as with "
+        "astype(str), or for dates with their month or another part"
+    )
+
+
+def key_of(label: Any) -> Any:
+    """For a dict, in which True would be 1."""
+    if type(label) is tuple:
+        return tuple(map(key_of, label))
+    return (bool, label) if type(label) is bool else label
+
+
+def numbered(columns: Sequence[Any]) -> Numbered:
+    """Several columns make one key, a tuple."""
+    parts = [_one_column(column) for column in columns]
+    if len(parts) == 1:
+        return parts[0]
+    codes, keys = np.zeros_like(parts[0].codes), [()]
+    for own, labels in parts:
+        codes, pairs = _integers(codes * len(labels) + own)
+        keys = [(*keys[pair // len(labels)], labels[pair % len(labels)]) for pair in pairs]  # type: ignore[misc]
+    return Numbered(codes, keys)
+
+
+def _one_column(column: Any) -> Numbered:
+    kind = kind_of(column)
+    if is_table(column):
+        raise ValueError("by must have one label for each example, got a frame: pass one column")
+    if kind is Kind.POLARS and not (column.dtype.is_integer() and not column.null_count()):
+        return _polars(column)
+    if kind is Kind.ARROW:
+        column = column.combine_chunks() if hasattr(column, "chunks") else column
+        column = column.dictionary_decode() if hasattr(column, "dictionary") else column
+        found = column.dictionary_encode(null_encoding="encode")
+        return _sorted(found.indices.to_numpy(), found.dictionary.to_pylist())
+    if hasattr(column, "factorize") and column.dtype.kind not in "iub" and column.dtype != object:
+        codes, labels = column.factorize(use_na_sentinel=False)
+        return _sorted(codes, labels.tolist())
+    if hasattr(column, "factorize") and column.hasnans:
+        column = column.astype(object)
+    if isinstance(column, list | tuple):  # NumPy would make text of [1, "1"]
+        return _objects(column)
+    labels, mask = values_of(as_array(column, "by"))
+    if labels.ndim != 1:
+        raise ValueError(f"by must have one label for each example, got shape {labels.shape}")
+    if mask is not None and mask.any():
+        return _objects(np.where(mask, None, labels.astype(object)).tolist())  # type: ignore[call-overload]
+    if labels.dtype.kind in "iu":
+        return _integers(labels)
+    if labels.dtype.kind in "bf":
+        found, codes = np.unique(labels, return_inverse=True)
+        return _sorted(codes, found.tolist())
+    if labels.dtype.kind in "Mm" and labels.size:
+        plain_label(labels[0])
+    return _objects(labels.tolist())
+
+
+def _polars(column: Any) -> Numbered:
+    pl = sys.modules["polars"]
+    labels = column.drop_nulls().unique()
+    if column.dtype == pl.String:
+        codes = column.cast(pl.Enum(labels)).to_physical().cast(pl.Int64)
+    elif len(labels):
+        codes = column.replace_strict(labels, pl.int_range(len(labels), eager=True))
+    else:
+        return _objects([None] * len(column))
+    missing = [None] * bool(column.null_count())
+    return _sorted(codes.fill_null(len(labels)).to_numpy(), labels.to_list() + missing)
+
+
+def _integers(labels: Array) -> Numbered:
+    low, high = (int(labels.min()), int(labels.max())) if labels.size else (0, 0)
+    if high - low > 4 * labels.size or high >= 2**63:
+        if "pandas" in sys.modules and labels.dtype.isnative:  # hashing beats sorting
+            codes, found = sys.modules["pandas"].factorize(labels, sort=True)
+        else:
+            found, codes = np.unique(labels, return_inverse=True)
+        return Numbered(codes.astype(np.int64, copy=False), found.tolist())
+    codes, present = np.require(labels, np.int64, "CA"), np.zeros(high - low + 1, bool)
+    codes = codes - low if low else codes
+    present[codes] = True
+    if not present.all():
+        codes = (np.cumsum(present, dtype=np.int64) - 1).take(codes)
+    return Numbered(codes, (np.flatnonzero(present) + low).tolist())
+
+
+def _objects(labels: Sequence[Any]) -> Numbered:
+    keys = labels
+    if not set(map(type, labels)) <= {int, str, type(None)}:
+        labels = [*map(plain_label, labels)]
+        keys = [*map(key_of, labels)]
+    found = dict(zip(keys, labels, strict=True))
+    place = {key: code for code, key in enumerate(found)}
+    return _sorted(
+        np.fromiter(map(place.__getitem__, keys), np.int64, len(keys)), [*found.values()]
+    )
+
+
+def _sorted(codes: Array, labels: list[Any]) -> Numbered:
+    """Labels that are equal once they are plain, such as NaN and None, become one."""
+    ranks: list[Any] = labels
+    if set(map(type, labels)) not in ({str}, {int}):
+        labels = [*map(plain_label, labels)]
+        if any(type(label) is tuple for label in labels):
+            raise TypeError("group labels must be integers, text or bools: name several columns")
+        ranks = [(_ORDER[type(label)], label) for label in labels]
+    label_of = dict(zip(ranks, labels, strict=True))
+    place = {rank: code for code, rank in enumerate(sorted(label_of))}
+    recoded = np.array([place[rank] for rank in ranks], np.int64).take(codes)
+    return Numbered(recoded, [label_of[rank] for rank in place])

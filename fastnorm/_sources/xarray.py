@@ -1,0 +1,160 @@
+"""xarray's DataArray: unwraps it, leaves the work to the source of its data, and rewraps."""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from .._core import engine
+from .._core.dimensions import Coordinate, Dims
+from .._core.events import warn
+from .._core.features import Features
+from .._core.options import FitSpec
+from .._core.text import listed, repeated
+from .._core.types import Axes, Fitted, Positions, Reduction, State, feature_shape
+from . import open_source
+from .base import Source, Task, Writer
+from .memory import MemorySource
+from .registry import Kind, kind_of
+
+# What the CF conventions, and GRIB files, say about the values themselves.
+_OF_OLD_VALUES = {
+    *("units", "unit", "units_metadata", "standard_name", "scale_factor", "add_offset"),
+    *("_FillValue", "missing_value", "_Unsigned", "valid_range", "valid_min", "valid_max"),
+    *("actual_range", "unpacked_valid_range", "precision", "least_significant_digit"),
+    *("flag_values", "flag_masks", "flag_meanings", "GRIB_units", "GRIB_missingValue"),
+}
+
+
+def open_xarray(X: Any, dim: Any, fitted: Features | None) -> Source:
+    if dim is None and not (fitted and fitted.dims):
+        warn(
+            "this DataArray is taken as a plain array, by position: fit with dim= to match it by "
+            "names and get a DataArray back, or pass X.values",
+            UserWarning,
+        )
+        return MemorySource(X)
+    return XarraySource(X, dim)
+
+
+def _labels(values: Any) -> tuple[Any, ...]:
+    """As JSON can hold them. A time is the same text in any unit."""
+    if values.dtype.kind == "M":
+        return tuple(np.datetime_as_string(values, "auto").tolist())
+    if values.dtype.kind == "m":
+        return tuple(f"{seconds!r} s" for seconds in (values / np.timedelta64(1, "s")).tolist())
+    return tuple(
+        label
+        if type(label) in (int, str, bool) or (type(label) is float and math.isfinite(label))
+        else str(label)
+        for label in values.tolist()
+    )
+
+
+class XarraySource(Source):
+    def __init__(self, X: Any, dim: Any) -> None:
+        self.array, self.dim, self.shape = X, dim, X.shape
+        self.dims = tuple(map(str, X.dims))
+        if twice := repeated(self.dims):
+            raise ValueError(f"dimension {listed(twice)} is duplicated: rename one")
+        self.source = open_source(X.data)
+
+    @property
+    def inner(self) -> Source:
+        self.source.progress = self.progress
+        return self.source
+
+    def _coordinate(self, name: Any) -> Coordinate:
+        coords = self.array.coords
+        return _labels(np.atleast_1d(coords[name].values)) if name in coords else None
+
+    def _features(self, axes: Axes) -> Features:
+        own = [name for axis, name in enumerate(self.array.dims) if axis not in axes]
+        examples = tuple(self.dims[axis] for axis in axes)
+        dims = Dims(examples, tuple(map(str, own)), tuple(map(self._coordinate, own)))
+        shape = feature_shape(self.shape, axes)
+        return Features(axes[0] if len(axes) == 1 else axes, shape, None, dims)
+
+    def features(self, axis: Any) -> tuple[Features, Axes]:
+        if axis != 0:
+            raise ValueError(f"got both dim={self.dim!r} and axis={axis}: pass only one of them")
+        several = isinstance(self.dim, Iterable) and not isinstance(self.dim, str)
+        names = [*map(str, self.dim)] if several else [str(self.dim)]
+        names = list(self.dims) if self.dim is ... else names
+        if unknown := [name for name in names if name not in self.dims]:
+            raise ValueError(
+                f"unknown dimension {listed(unknown)}; the data has {listed(self.dims)}"
+            )
+        if not names or repeated(names):
+            raise ValueError(f"dim must name at least one dimension and none twice, got {self.dim}")
+        _, axes = Features.of(self.shape, tuple(map(self.dims.index, names)))
+        return self._features(axes), axes
+
+    def match(self, fitted: Features) -> tuple[Features, Axes, Positions]:
+        assert fitted.dims is not None
+        axes = tuple(axis for axis, name in enumerate(self.dims) if name in fitted.dims.examples)
+        features = self._features(axes)
+        assert features.dims is not None
+        dims, shape = features.dims, features.shape
+        for name in fitted.dims.features:  # one that `sel` has dropped leaves its label behind
+            if name not in self.dims and name in self.array.coords and not self.array[name].ndim:
+                dims = Dims(dims[0], (*dims[1], name), (*dims[2], self._coordinate(name)))
+                shape += (1,)
+        return features, axes, dims.positions_in(shape, fitted.dims, fitted.shape)
+
+    def aligned(self, weights: Any, axes: Axes) -> Any:
+        if kind_of(weights) is not Kind.XARRAY:
+            return weights
+        examples = [self.array.dims[axis] for axis in axes]
+        if others := [name for name in weights.dims if name not in examples]:
+            raise ValueError(f"weights has dimension {listed(others)}, which is not in dim=")
+        for name in weights.dims:
+            own, wanted = weights.indexes.get(name), self.array.indexes.get(name)
+            if own is not None and wanted is not None and not own.equals(wanted):
+                if not own.is_unique or (places := own.get_indexer(wanted)).min(initial=0) < 0:
+                    lacking = listed(
+                        wanted.difference(own).tolist() or own[own.duplicated()].tolist()
+                    )
+                    raise ValueError(f"weights needs label {lacking} once along dimension {name!r}")
+                weights = weights.isel({name: places})
+        return weights.variable.set_dims(examples).data
+
+    def reduce(self, reduction: Reduction[State], axes: Axes, weights: Any = None) -> State:
+        return self.inner.reduce(reduction, axes, weights)
+
+    def fit_at_once(
+        self, fit: engine.Fit, axes: Axes, spec: FitSpec, weights: Any
+    ) -> Fitted | None:
+        return self.inner.fit_at_once(fit, axes, spec, weights)
+
+    def writer(self, task: Task, out: Any, dtype: Any) -> Writer:
+        target = out
+        if kind_of(out) is Kind.XARRAY:
+            same = set(out.dims) == set(self.array.dims) and all(
+                out.indexes[name].equals(self.array.indexes[name])
+                for name in out.dims
+                if name in out.indexes and name in self.array.indexes
+            )
+            if not same:
+                raise ValueError("out must have the dimensions and coordinates of the data")
+            if out.chunks is None:
+                out.load()  # or the values of an open file would be a passing copy
+            target = out.transpose(*self.array.dims).data
+        return XarrayWriter(self.array, self.inner.writer(task, target, dtype), out)
+
+
+class XarrayWriter(Writer):
+    def __init__(self, array: Any, inner: Writer, out: Any) -> None:
+        self.array, self.inner, self.out, self.task = array, inner, out, inner.task
+
+    def run(self) -> Any:
+        data, self.events = self.inner.run(), self.inner.events
+        result = self.array.copy(deep=False, data=data) if self.out is None else self.out
+        if kind_of(result) is Kind.XARRAY:
+            result.attrs = {k: v for k, v in result.attrs.items() if k not in _OF_OLD_VALUES}
+            result.encoding = {}
+        return result
+
+    def explain(self, error: BaseException, resume: Callable[[], Any]) -> bool:
+        return self.inner.explain(error, resume)

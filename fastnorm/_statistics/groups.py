@@ -1,0 +1,61 @@
+"""Fits of each group of a piece. Their tables have an axis of groups before that of features."""
+
+import numpy as np
+
+from .._core import cells
+from .._core.cells import Labels
+from .._core.events import either
+from .._core.options import FitSpec
+from .._core.types import Array, Axes, Fitted, Threads, Values
+from .runs import fit_runs
+
+
+def fit_group_moments(
+    labels: Labels,
+    sums: bool,
+    values: Values,
+    axes: Axes,
+    spec: FitSpec,
+    weights: Array | None,
+    threads: Threads,
+) -> Fitted:
+    """The last group is all examples together."""
+    spare = Labels(labels.codes, labels.groups + 1)
+    moments = cells.measure_groups(spare, values, axes, weights, sums, threads)
+    moments.pool(spare.groups)
+    return _by_group(moments.fit(spec), spare.groups)
+
+
+def fit_group_quantiles(
+    order: Array,
+    starts: Array,
+    values: Values,
+    axes: Axes,
+    spec: FitSpec,
+    weights: Array | None,
+    threads: Threads,
+) -> Fitted:
+    """`order` sorts the examples by group. One feature at a time is copied."""
+    data, mask = (None if own is None else np.moveaxis(own, axes[0], -1) for own in values)
+    assert data is not None
+    fits, events = [], None
+    for feature in np.ndindex(data.shape[:-1]):
+        column = data[feature].take(order)
+        if column.dtype.kind == "V":  # bfloat16 is the top half of a float32
+            column = (column.view("u2").astype("u4") << 16).view("f4")
+        column = column.astype(np.float64, copy=False)
+        if mask is not None:
+            column[mask[feature].take(order)] = np.nan
+        fits.append(_by_group(fit_runs(column, starts, spec), len(starts) - 1))
+    for feature, fit in enumerate(fits):
+        if fit.events is not None:
+            events = either(events, fit.events & (np.arange(len(fits)) == feature))
+    tables = (np.concatenate(own, -1) for own in zip(*(fit[:2] for fit in fits), strict=True))
+    return Fitted(*tables, events)  # type: ignore[arg-type, call-arg]
+
+
+def _by_group(fitted: Fitted, groups: int) -> Fitted:
+    parameters, constant, events = fitted
+    if events is not None:
+        events = events.reshape(len(events), groups, -1).any(1)
+    return Fitted(parameters.reshape(3, groups, -1), constant.reshape(groups, -1), events)

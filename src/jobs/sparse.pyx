@@ -1,0 +1,228 @@
+# The jobs for a compressed sparse matrix. Its lines are the rows of CSR or the columns of CSC,
+# and either they or the indices within them are the features.
+cimport cython
+from libc.stdint cimport int32_t, int64_t, uint8_t, uintptr_t
+from libc.string cimport memcpy
+
+from ..common.block cimport OUT, BlockView, Operand
+from ..common.formula cimport Formula, formula_from, overflow_of
+from ..common.moments cimport plus
+from ..common.platform cimport PREFETCH_BYTES, Ahead, ceil_div, real, share_start
+from .arrays cimport PyArray_DATA, _import_array, plain_table, set_operand
+from .cells cimport (
+    AROUND_ZERO, ONLY_EXTREMES, WITH_CARE, CellJob, Round, Stripe, add_value, stripes_for,
+)
+from .job cimport MAX_TASKS, Buffers, Job, Scratch, active_loops, new_results
+from .lookup cimport LOOKED_UP, map_lanes, moved, take_parameters
+
+import numpy as np
+
+ctypedef fused index:
+    int32_t
+    int64_t
+
+cdef struct Compressed:
+    const void* values
+    const void* indices
+    const int64_t* starts  # of the lines, and the end of the last
+    Py_ssize_t lines
+    Py_ssize_t width
+    bint is_float32
+    bint narrow_indices
+    bint along  # a line is a feature
+
+_import_array()
+
+
+cdef Compressed compressed(matrix) except *:
+    """Its arrays are plain, and of the types above."""
+    values, indices, starts, width, along = matrix
+    return Compressed(
+        PyArray_DATA(values), PyArray_DATA(indices), <const int64_t*>PyArray_DATA(starts),
+        len(starts) - 1, width, values.itemsize == 4, indices.itemsize == 4, along,
+    )
+
+
+cdef inline Py_ssize_t index_at(const Compressed* m, Py_ssize_t k) noexcept nogil:
+    return (<const int32_t*>m.indices)[k] if m.narrow_indices else (<const int64_t*>m.indices)[k]
+
+
+cdef Py_ssize_t first_line(const Compressed* m, Py_ssize_t shares, Py_ssize_t share) noexcept nogil:
+    """Of a share of about equally many stored values."""
+    cdef Py_ssize_t low = 0, high = m.lines, middle
+    cdef int64_t wanted = share_start(m.starts[m.lines], shares, share)
+    while low < high and share < shares:
+        middle = low + (high - low) // 2
+        low, high = (middle + 1, high) if m.starts[middle] < wanted else (low, middle)
+    return high
+
+
+cdef inline Py_ssize_t shares_for(const Compressed* m) noexcept nogil:
+    return min(ceil_div(m.starts[m.lines] + 1, 65536), <Py_ssize_t>MAX_TASKS)
+
+
+cdef inline bint is_ascending(const index* indices, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t k
+    cdef int descents = 0
+    for k in range(1, n):
+        descents |= indices[k] <= indices[k - 1]
+    return not descents
+
+
+@cython.final
+cdef class CheckJob(Job):
+    """Looks at the indices of a matrix whose `starts` are known to be sound."""
+
+    cdef readonly bint out_of_range, has_duplicates
+    cdef object owner
+    cdef Compressed matrix
+    cdef uint8_t[:, ::1] seen  # for each thread, the indices of the line at hand
+
+    def __init__(self, matrix, threads):
+        self.owner, self.matrix = matrix, compressed(matrix)
+        self.share_out(self.matrix.starts[self.matrix.lines], threads)
+        self.seen = None
+
+    def look_for_duplicates(self):
+        """A second run, for unsorted lines."""
+        self.has_duplicates = False
+        self.seen = np.zeros((self.threads, self.matrix.width), np.uint8)
+
+    cdef void run_phases(self) noexcept nogil:
+        self.run_phase(0, shares_for(&self.matrix))
+
+    cdef void do_task(self, Py_ssize_t task, int worker) noexcept nogil:
+        cdef const Compressed* m = &self.matrix
+        cdef Py_ssize_t line, k, start, n
+        for line in range(first_line(m, self.tasks, task), first_line(m, self.tasks, task + 1)):
+            start, n = m.starts[line], m.starts[line + 1] - m.starts[line]
+            if n == 0:
+                continue
+            if (
+                is_ascending(<const int32_t*>m.indices + start, n) if m.narrow_indices
+                else is_ascending(<const int64_t*>m.indices + start, n)
+            ):
+                if index_at(m, start) < 0 or index_at(m, start + n - 1) >= m.width:
+                    self.out_of_range = True
+            elif self.seen is None:
+                self.has_duplicates = True  # or so it may
+                for k in range(start, start + n):
+                    if not 0 <= index_at(m, k) < m.width:
+                        self.out_of_range = True
+            else:
+                for k in range(start, start + n):
+                    if self.seen[worker, index_at(m, k)]:
+                        self.has_duplicates = True
+                    self.seen[worker, index_at(m, k)] = 1
+                for k in range(start, start + n):
+                    self.seen[worker, index_at(m, k)] = 0
+
+
+cdef inline void tally_as(
+    Round round, const Stripe* to, const Compressed* m, const real* x, const index* indices,
+    Py_ssize_t first, Py_ssize_t last,
+) noexcept nogil:
+    cdef Py_ssize_t line, k
+    for line in range(first, last):
+        if m.along:
+            for k in range(m.starts[line], m.starts[line + 1]):
+                add_value(round, to, line, x[k], indices[k])
+        else:
+            for k in range(m.starts[line], m.starts[line + 1]):
+                add_value(round, to, indices[k], x[k], line)
+
+
+cdef void tally_lines(
+    Round round, Stripe to, Compressed m, const real* x, const index* indices,
+    Py_ssize_t first, Py_ssize_t last,
+) noexcept nogil:
+    if round == ONLY_EXTREMES:
+        tally_as(ONLY_EXTREMES, &to, &m, x, indices, first, last)
+    elif round == AROUND_ZERO:
+        tally_as(AROUND_ZERO, &to, &m, x, indices, first, last)
+    else:
+        tally_as(WITH_CARE, &to, &m, x, indices, first, last)
+
+
+@cython.final
+cdef class SparseMomentsJob(CellJob):
+    cdef Compressed matrix
+
+    def __init__(self, matrix, weights, sums, threads):
+        self.owners, self.matrix = tuple(matrix), compressed(matrix)
+        cdef const Compressed* m = &self.matrix
+        cdef Py_ssize_t i, cells = m.lines if m.along else m.width, stored = m.starts[m.lines]
+        self.share_out(4 * (stored + cells), threads)
+        weights = None if weights is None else plain_table(weights)
+        self.allocate(cells, 1 if m.along else stripes_for(stored, cells), weights, sums, weights is not None)
+        self.parts, self.examples = shares_for(m) if m.along else 1, m.width if m.along else m.lines
+        for i in range(0 if weights is None else len(weights)):
+            self.weight = plus(self.weight, self.first.weights[i] * self.first.weight_unit)
+            self.weighty += self.first.weights[i] * self.first.weight_unit > 0
+
+    cdef void tally(self, Stripe* to, Py_ssize_t stripe, Py_ssize_t part, int worker) noexcept nogil:
+        cdef Compressed m = self.matrix
+        cdef Py_ssize_t first = first_line(&m, self.tasks, stripe + part)  # one of the two is 0
+        cdef Py_ssize_t last = first_line(&m, self.tasks, stripe + part + 1)
+        if m.is_float32 and m.narrow_indices:
+            tally_lines(self.round, to[0], m, <float*>m.values, <int32_t*>m.indices, first, last)
+        elif m.is_float32:
+            tally_lines(self.round, to[0], m, <float*>m.values, <int64_t*>m.indices, first, last)
+        elif m.narrow_indices:
+            tally_lines(self.round, to[0], m, <double*>m.values, <int32_t*>m.indices, first, last)
+        else:
+            tally_lines(self.round, to[0], m, <double*>m.values, <int64_t*>m.indices, first, last)
+
+
+@cython.final
+cdef class SparseTransformJob(Job):
+    """Looks up each stored value's parameters, and hands them to the dense loops as lanes. It
+    can copy the indices for a new matrix on the way, while they are in cache."""
+
+    cdef tuple owners
+    cdef Compressed matrix
+    cdef Operand out
+    cdef char* new_indices
+    cdef const double[:, ::1] parameters
+    cdef Formula formula
+
+    def __init__(self, matrix, out, new_indices, parameters, formula, threads):
+        self.owners, self.matrix = (matrix, out, new_indices), compressed(matrix)
+        set_operand(&self.out, out, OUT)
+        self.new_indices = NULL if new_indices is None else <char*>PyArray_DATA(new_indices)
+        self.parameters, self.formula = plain_table(parameters), formula_from(formula)
+        self.results = new_results(self.parameters.shape[1], False)
+        self.scratch_bytes = sizeof(Scratch) - sizeof(Buffers)
+        self.share_out(2 * len(out), threads)
+
+    cdef void run_phases(self) noexcept nogil:
+        self.run_phase(0, shares_for(&self.matrix))
+
+    cdef void do_task(self, Py_ssize_t task, int worker) noexcept nogil:
+        cdef Scratch* s = self.scratch_of(worker)
+        cdef Compressed m = self.matrix
+        cdef Py_ssize_t features[LOOKED_UP]
+        cdef Py_ssize_t i, n, line = first_line(&m, self.tasks, task), k = m.starts[line]
+        cdef Py_ssize_t end = m.starts[first_line(&m, self.tasks, task + 1)]
+        cdef Py_ssize_t size = 4 if m.narrow_indices else 8, pitch = self.parameters.shape[1]
+        cdef const double* table = &self.parameters[0, 0]
+        cdef BlockView x = BlockView(<void*>m.values, m.is_float32, 0, Ahead(<uintptr_t>m.values, 0))
+        cdef BlockView z = BlockView(self.out.data, self.out.itemsize == 4, 0, x.ahead)
+        x.ahead.address += PREFETCH_BYTES
+        z.ahead.address = <uintptr_t>z.values + PREFETCH_BYTES
+        while k < end:
+            n = min(<Py_ssize_t>LOOKED_UP, end - k)
+            for i in range(n):
+                while m.along and m.starts[line + 1] <= k + i:
+                    line += 1
+                features[i] = line if m.along else index_at(&m, k + i)
+                take_parameters(&s.mapping, i, table + features[i], pitch)
+            map_lanes(
+                active_loops(), s, &self.formula, overflow_of(&self.out), moved(x, k), moved(z, k),
+                NULL, n,
+            )
+            for i in range(n if s.events.any else 0):
+                self.results.note(s.events.bits[i], features[i])
+            if self.new_indices != NULL:
+                memcpy(self.new_indices + k * size, <const char*>m.indices + k * size, n * size)
+            k += n
