@@ -54,6 +54,7 @@ class BuildKernels(build_ext):
                 *GNU_FLAGS,
                 *((*LOOP_FLAGS, *simd.gnu_flags) if simd else ["-O2"]),
             ]
+            ext.extra_compile_args += ["-O3"] * (ext.name.rpartition(".")[2] in SCALAR_LOOPS)
         if SANITIZE:
             ext.extra_compile_args += SANITIZER_FLAGS
             ext.extra_link_args = SANITIZER_FLAGS

@@ -17,11 +17,12 @@ from ._sources.grouping import GroupTask
 from ._sources.weights import checked_weights
 from ._statistics.groups import fit_group_moments, fit_group_quantiles
 from ._statistics.moments import MomentReduction
-from ._statistics.quantiles import fit_quantiles
+from ._statistics.quantiles import MAX_KEPT, fit_quantiles
 from ._statistics.runs import fit_sparse_quantiles
 
-# With more examples, brackets round the quantiles are quicker than selecting among all values.
-MAX_SELECTED_EXAMPLES = 2**14
+# Selecting in a copy of each feature beats brackets round the quantiles if it is short, or if
+# there is no room to keep what the brackets of so many features hold.
+SHORT_FEATURE, MAX_COPIED_FEATURE = 2**15, 2**20
 _EMPTY = "cannot fit on empty data: it has no examples"
 _ROBUST = Method.ROBUST  # small calls would feel the lookup
 
@@ -62,7 +63,8 @@ def _fit_robust(source: Source, features: Features, axes: Axes, spec: FitSpec) -
     examples = source.examples(axes)
     if not examples:
         raise ValueError(_EMPTY)
-    if examples <= MAX_SELECTED_EXAMPLES and (
+    crowded = examples <= MAX_COPIED_FEATURE and examples * features.size > 5 * MAX_KEPT
+    if (examples <= SHORT_FEATURE or crowded) and (
         fitted := source.fit_at_once(ordering.fit_whole_features, axes, spec, None)
     ):
         return fitted

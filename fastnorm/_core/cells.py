@@ -10,6 +10,8 @@ from .moments import Moments
 from .threads import get_num_threads
 from .types import Array, Axes, Flags, Formula, Table, Threads, Values
 
+MIN_RUN = 64  # stored values in an average line, for the dense loops to pay
+
 
 class Compressed(NamedTuple):
     """A sparse matrix as src/jobs/sparse.pyx takes it, with no entry stored twice."""
@@ -39,7 +41,11 @@ def check_indices(matrix: Compressed) -> bool:
 
 
 def measure_sparse(matrix: Compressed, weights: Array | None, sums: bool = True) -> Moments:
-    job = sparse.SparseMomentsJob(matrix, weights, sums, get_num_threads)
+    job: sparse.LineMomentsJob | sparse.SparseMomentsJob
+    if matrix.along and weights is None and len(matrix.values) > MIN_RUN * len(matrix.starts):
+        job = sparse.LineMomentsJob(matrix, sums, get_num_threads)
+    else:
+        job = sparse.SparseMomentsJob(matrix, weights, sums, get_num_threads)
     job.run()
     return Moments(job.table)
 

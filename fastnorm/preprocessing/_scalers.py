@@ -64,6 +64,8 @@ class StandardScaler(OnKernels, preprocessing.StandardScaler):
         seen = found.weight_sum.copy()
         if (not tracked or (_COUNTS_IN_INTEGERS and weights is None)) and (seen % 1 == 0).all():
             seen = seen.astype(np.int64 if weights is None else array.dtype)
+        elif not isinstance(array, np.ndarray):
+            seen = seen.astype(array.dtype)
         self.n_samples_seen_ = seen[0] if seen.min() == seen.max() else seen
         if callbacks:
             metadata = {"sample_weight": weights}

@@ -99,10 +99,11 @@ cdef inline void add_value(
     cell.count += 1
     if weight == 0:
         return
-    cell.low, cell.high = lesser(x, cell.low), greater(x, cell.high)
     if round == ROUGH:
         cell.total[0] += x
-    elif round != ONLY_EXTREMES:
+        return
+    cell.low, cell.high = lesser(x, cell.low), greater(x, cell.high)
+    if round != ONLY_EXTREMES:
         if round != AROUND_ZERO:
             deviation = (x * to.units[at] if round == WITH_CARE else x) - to.pivots[at]
         add_to_totals(cell, weight * deviation, weight * deviation * deviation)

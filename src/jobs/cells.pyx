@@ -143,14 +143,14 @@ cdef class CellJob(DenseJob):
         m.count, m.weight = cell.count, weight if of_weights == 0 else scaled(weight, of_weights)
         m.low, m.high, m.positive_infinities = cell.low + 0.0, cell.high + 0.0, self.first.infinities[at]
         m.rounding_low, m.rounding_high = extra.rounding_low, extra.rounding_high
+        if self.round == ROUGH:
+            self.pivots[at] = offset / cell.count if is_finite(offset / cell.count) else 0.0
+            return
         if self.sums and cell.low == cell.high:
             m.mean.value = m.low
         elif self.sums and cell.low < cell.high:
             move = offset / weight.value
             m.mean, m.m2 = exact_sum(self.pivots[at], move), plus(squares, -offset * move)
-            if self.round == ROUGH:
-                self.pivots[at] = move if is_finite(move) else 0.0
-                return
             if unit == 1 and not TINY < squares.value < HUGE:
                 self.units[at] = ldexp(1, -unit_exponent(max(-cell.low, cell.high)))
                 self.pivots[at], self.unsound, self.rescaled = 0, True, True

@@ -6,6 +6,7 @@ from libc.stdint cimport int64_t, uint64_t, uint8_t, uintptr_t
 
 from ..common.block cimport DATA, FEATURE, Block, BlockView, is_wide_integer
 from ..common.formula cimport Formula, Mapping, formula_from, overflow_of
+from ..common.parameters cimport PARAMETERS
 from ..common.platform cimport EXACT_INTEGERS, PREFETCH_BYTES, ceil_div, prefetch, real, share_start
 from .arrays cimport _import_array, plain_table
 from .cells cimport (
@@ -18,8 +19,9 @@ from .lookup cimport LOOKED_UP, map_lanes, moved, take_parameters
 from .plan cimport Piece, Traversal, block_of, feature_at, piece_of
 
 cdef enum:
-    ROWS_AHEAD = 8  # how early a group's cells are requested from memory
+    ROWS_AHEAD = 16  # how early a group's cells are requested from memory
     CACHED_CELLS = 8192
+    SAMPLED = 8  # with large groups, one example in this many is enough to find the pivots
 
 # Which of a block's values a task takes, and where their cells are.
 cdef struct Share:
@@ -49,6 +51,8 @@ cdef inline void tally_as(
                     at = share.labels[i + ROWS_AHEAD] * share.features + share.first_cell
                     for j in range(inner):
                         prefetch(<uintptr_t>(to.cells + at + j * share.cell_step))
+                    prefetch(<uintptr_t>(to.pivots + at))
+                    prefetch(<uintptr_t>(to.pivots + at + (inner - 1) * share.cell_step))
             prefetch(<uintptr_t>(x + i * step) + PREFETCH_BYTES)
             if share.labels[i] - share.first_group < share.groups:
                 at = share.labels[i] * share.features + share.first_cell
@@ -114,6 +118,8 @@ cdef class GroupMomentsJob(CellJob):
                 block = block_of(&self.reading, &tile, at)
                 share.first_example = at * self.reading.examples.span
                 share.labels = &self.labels[share.first_example]
+                if self.round == ROUGH and self.labels.shape[0] >= 32 * SAMPLED * self.groups:
+                    shorten(&block, ceil_div(block.examples, SAMPLED))
                 x = self.load_usable(self.scratch_of(worker), &block)
                 if x.is_float32:
                     tally_values(self.round, to[0], <const float*>x.values, x, &block, share)
@@ -140,6 +146,14 @@ cdef class GroupMomentsJob(CellJob):
                     self.loops.widen_rounding_range(
                         self.data, NULL, &one, 0, &extra.rounding_low, &extra.rounding_high
                     )
+
+
+cdef inline void shorten(Block* block, Py_ssize_t examples) noexcept nogil:
+    block.examples = examples
+    if block.across:
+        block.lines = examples
+    else:
+        block.length = examples
 
 
 cdef inline Block one_value(const Block* block, Py_ssize_t line, Py_ssize_t position) noexcept nogil:
@@ -218,13 +232,26 @@ cdef class GroupTransformJob(DenseJob):
         cdef Py_ssize_t j, more, at, step = tile.stride[<int>FEATURE], width = self.features.size
         cdef const double* table = &self.parameters[0, feature_at(tile, 0)]
         cdef Py_ssize_t pitch = self.parameters.shape[1]
+        cdef Mapping lanes = m[0]  # a copy, which the stores below cannot change
+        cdef bint far = pitch > CACHED_CELLS
         while done < n:
             more = min(n - done, block.length - position)
             if block.across:
+                if far and line + ROWS_AHEAD < block.lines:
+                    at = labels[line + ROWS_AHEAD] * width
+                    prefetch_parameters(table + at, pitch)
+                    prefetch_parameters(table + at + (block.length - 1) * step, pitch)
                 at = labels[line] * width + position * step
                 for j in range(more):
-                    take_parameters(m, done + j, table + at + j * step, pitch)
+                    take_parameters(&lanes, done + j, table + at + j * step, pitch)
             else:
                 for j in range(more):
-                    take_parameters(m, done + j, table + labels[position + j] * width + line * step, pitch)
+                    at = labels[position + j] * width + line * step
+                    take_parameters(&lanes, done + j, table + at, pitch)
             line, position, done = line + 1, 0, done + more
+
+
+cdef inline void prefetch_parameters(const double* column, Py_ssize_t pitch) noexcept nogil:
+    cdef int row
+    for row in range(<int>PARAMETERS):
+        prefetch(<uintptr_t>(column + row * pitch))

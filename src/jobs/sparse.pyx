@@ -4,22 +4,32 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t, uintptr_t
 from libc.string cimport memcpy
 
-from ..common.block cimport OUT, BlockView, Operand
+from ..common.accumulator cimport EXTREMES, THOROUGH, Accumulator, column_of, merge_into
+from ..common.block cimport OUT, Block, BlockView, Operand
 from ..common.formula cimport Formula, formula_from, overflow_of
-from ..common.moments cimport plus
-from ..common.platform cimport PREFETCH_BYTES, Ahead, ceil_div, real, share_start
-from .arrays cimport PyArray_DATA, _import_array, plain_table, set_operand
+from ..common.moments cimport MOMENTS, Moments, no_moments, plus, read_moments, write_moments
+from ..common.parameters cimport CENTER, REMAINDER, SCALE
+from ..common.platform cimport (
+    PITCH, PREFETCH_BYTES, Ahead, ceil_div, fill, prefetch, real, share_start,
+)
+from .arrays cimport (
+    PyArray_DATA, _import_array, ndarray, new_table, plain_table, set_operand, values_in,
+)
 from .cells cimport (
     AROUND_ZERO, ONLY_EXTREMES, WITH_CARE, CellJob, Round, Stripe, add_value, stripes_for,
 )
 from .job cimport MAX_TASKS, Buffers, Job, Scratch, active_loops, new_results
-from .lookup cimport LOOKED_UP, map_lanes, moved, take_parameters
+from .lookup cimport LOOKED_UP, map_lanes, moved
+from .plan cimport LONGEST_RUN
 
 import numpy as np
 
 ctypedef fused index:
     int32_t
     int64_t
+
+cdef enum:
+    VALUES_AHEAD = 24  # how early a value's cell is requested
 
 cdef struct Compressed:
     const void* values
@@ -122,13 +132,14 @@ cdef inline void tally_as(
     Round round, const Stripe* to, const Compressed* m, const real* x, const index* indices,
     Py_ssize_t first, Py_ssize_t last,
 ) noexcept nogil:
-    cdef Py_ssize_t line, k
+    cdef Py_ssize_t line, k, end = m.starts[last]
     for line in range(first, last):
         if m.along:
             for k in range(m.starts[line], m.starts[line + 1]):
                 add_value(round, to, line, x[k], indices[k])
         else:
             for k in range(m.starts[line], m.starts[line + 1]):
+                prefetch(<uintptr_t>(to.cells + indices[min(k + VALUES_AHEAD, end - 1)]))
                 add_value(round, to, indices[k], x[k], line)
 
 
@@ -175,14 +186,63 @@ cdef class SparseMomentsJob(CellJob):
 
 
 @cython.final
+cdef class LineMomentsJob(Job):
+    """Where each line is a feature and there are no weights, its values are a dense run."""
+
+    cdef readonly ndarray table
+    cdef double* moments
+    cdef object owner
+    cdef Compressed matrix
+    cdef int mode
+
+    def __init__(self, matrix, sums, threads):
+        self.owner, self.matrix, self.mode = matrix, compressed(matrix), THOROUGH if sums else EXTREMES
+        self.table = new_table(MOMENTS, self.matrix.lines)
+        self.moments, self.scratch_bytes = values_in(self.table), sizeof(Scratch) - sizeof(Buffers)
+        self.share_out(self.matrix.starts[self.matrix.lines], threads)
+
+    cdef void run_phases(self) noexcept nogil:
+        self.run_phase(0, shares_for(&self.matrix))
+
+    cdef void do_task(self, Py_ssize_t task, int worker) noexcept nogil:
+        cdef Accumulator* acc = &self.scratch_of(worker).acc
+        cdef const Compressed* m = &self.matrix
+        cdef Py_ssize_t line, k, n
+        cdef Moments zeros = no_moments()
+        cdef Block run
+        run.across, run.lines, run.features = False, 1, 1
+        for line in range(first_line(m, self.tasks, task), first_line(m, self.tasks, task + 1)):
+            active_loops().clear_accumulator(acc, 1)
+            k = m.starts[line]
+            while k < m.starts[line + 1]:
+                run.examples = run.length = n = min(m.starts[line + 1] - k, <Py_ssize_t>LONGEST_RUN)
+                active_loops().measure_block(
+                    acc, self.mode, moved(values_of(m), k), NULL, &run, 1, k == m.starts[line]
+                )
+                k += n
+            zeros.count = zeros.weight.value = m.width - (k - m.starts[line])
+            zeros.low = zeros.high = 0
+            if zeros.count:
+                merge_into(acc, 0, zeros)
+            write_moments(read_moments(column_of(acc, 0), PITCH), self.moments + line, m.lines)
+
+
+cdef inline BlockView values_of(const Compressed* m) noexcept nogil:
+    return BlockView(
+        <void*>m.values, m.is_float32, 0, Ahead(<uintptr_t>m.values + PREFETCH_BYTES, 0)
+    )
+
+
+@cython.final
 cdef class SparseTransformJob(Job):
     """Looks up each stored value's parameters, and hands them to the dense loops as lanes. It
-    can copy the indices for a new matrix on the way, while they are in cache."""
+    can copy the indices for a new matrix too."""
 
     cdef tuple owners
     cdef Compressed matrix
     cdef Operand out
     cdef char* new_indices
+    cdef bint centers  # whether any center is not 0
     cdef const double[:, ::1] parameters
     cdef Formula formula
 
@@ -192,6 +252,7 @@ cdef class SparseTransformJob(Job):
         self.new_indices = NULL if new_indices is None else <char*>PyArray_DATA(new_indices)
         self.parameters, self.formula = plain_table(parameters), formula_from(formula)
         self.results = new_results(self.parameters.shape[1], False)
+        self.centers = parameters[<int>CENTER].any()
         self.scratch_bytes = sizeof(Scratch) - sizeof(Buffers)
         self.share_out(2 * len(out), threads)
 
@@ -201,28 +262,47 @@ cdef class SparseTransformJob(Job):
     cdef void do_task(self, Py_ssize_t task, int worker) noexcept nogil:
         cdef Scratch* s = self.scratch_of(worker)
         cdef Compressed m = self.matrix
-        cdef Py_ssize_t features[LOOKED_UP]
         cdef Py_ssize_t i, n, line = first_line(&m, self.tasks, task), k = m.starts[line]
         cdef Py_ssize_t end = m.starts[first_line(&m, self.tasks, task + 1)]
-        cdef Py_ssize_t size = 4 if m.narrow_indices else 8, pitch = self.parameters.shape[1]
-        cdef const double* table = &self.parameters[0, 0]
-        cdef BlockView x = BlockView(<void*>m.values, m.is_float32, 0, Ahead(<uintptr_t>m.values, 0))
-        cdef BlockView z = BlockView(self.out.data, self.out.itemsize == 4, 0, x.ahead)
-        x.ahead.address += PREFETCH_BYTES
-        z.ahead.address = <uintptr_t>z.values + PREFETCH_BYTES
+        cdef Py_ssize_t size = 4 if m.narrow_indices else 8
+        cdef BlockView z = BlockView(
+            self.out.data, self.out.itemsize == 4, 0, Ahead(<uintptr_t>self.out.data + PREFETCH_BYTES, 0)
+        )
+        if self.new_indices != NULL:
+            memcpy(self.new_indices + k * size, <const char*>m.indices + k * size, (end - k) * size)
+        fill(s.mapping.center, LOOKED_UP, 0)
+        fill(s.mapping.remainder, LOOKED_UP, 0)
         while k < end:
             n = min(<Py_ssize_t>LOOKED_UP, end - k)
-            for i in range(n):
-                while m.along and m.starts[line + 1] <= k + i:
-                    line += 1
-                features[i] = line if m.along else index_at(&m, k + i)
-                take_parameters(&s.mapping, i, table + features[i], pitch)
+            while m.starts[line + 1] <= k:
+                line += 1
+            self.look_up(s.mapping.scale, &self.parameters[<int>SCALE, 0], line, k, n)
+            if self.centers:
+                self.look_up(s.mapping.center, &self.parameters[<int>CENTER, 0], line, k, n)
+                self.look_up(s.mapping.remainder, &self.parameters[<int>REMAINDER, 0], line, k, n)
             map_lanes(
-                active_loops(), s, &self.formula, overflow_of(&self.out), moved(x, k), moved(z, k),
-                NULL, n,
+                active_loops(), s, &self.formula, overflow_of(&self.out), moved(values_of(&m), k),
+                moved(z, k), NULL, n,
             )
             for i in range(n if s.events.any else 0):
-                self.results.note(s.events.bits[i], features[i])
-            if self.new_indices != NULL:
-                memcpy(self.new_indices + k * size, <const char*>m.indices + k * size, n * size)
+                while m.starts[line + 1] <= k + i:
+                    line += 1
+                self.results.note(s.events.bits[i], line if m.along else index_at(&m, k + i))
             k += n
+
+    cdef void look_up(
+        self, double* lanes, const double* row, Py_ssize_t line, Py_ssize_t k, Py_ssize_t n
+    ) noexcept nogil:
+        """For n stored values from the kth, which is in `line`."""
+        cdef Compressed m = self.matrix
+        cdef Py_ssize_t i, end = k + n
+        while m.along and k < end:
+            n = min(m.starts[line + 1], end) - k
+            fill(lanes, n, row[line])
+            lanes, line, k = lanes + n, line + 1, k + n
+        if not m.along and m.narrow_indices:
+            for i in range(n):
+                lanes[i] = row[(<const int32_t*>m.indices)[k + i]]
+        elif not m.along:
+            for i in range(n):
+                lanes[i] = row[(<const int64_t*>m.indices)[k + i]]
