@@ -4,13 +4,13 @@ PYTHONS ?= $(PYTHON)
 FIGURES ?= build/figures
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet
-KERNELS := setup.py $(wildcard src/*)
-# cython-lint checks only the layout of a .pxi file, so it also gets them joined into one .pyx.
-KERNEL_PARTS := $(shell sed -n 's|^include "\(.*\)"|src/\1|p' src/kernels.pxi)
-EXAMPLES := wine_report wine_scales wine_pca gradient_descent covariance photo_channels forecast
+KERNELS := setup.py fastnorm/_kernels/instruction_sets.py $(wildcard src/*/*)
+PYTEST := $(BIN)/pytest --quiet -rs --numprocesses auto --maxprocesses 4
+EXAMPLES := wine_report wine_scales wine_pca gradient_descent covariance photo_channels forecast \
+	served_model
 BENCH := $(BIN)/pytest benchmarks --quiet -W default --benchmark-quiet --benchmark-json
 
-.PHONY: demo test test-oldest lint examples bench publish-bench sanitize dist dist-check \
+.PHONY: demo test test-all test-oldest lint examples bench publish-bench sanitize dist dist-check \
 	portability clean
 .PRECIOUS: .venv/has-%
 
@@ -18,19 +18,19 @@ demo: .venv/built .venv/has-demo
 	$(BIN)/python examples/demo.py
 
 test: .venv/built .venv/has-test
-	$(BIN)/pytest --quiet
+	$(PYTEST)
+
+test-all: .venv/built .venv/has-test-all
+	$(PYTEST) --no-skips
 
 test-oldest: .venv/built .venv-oldest/ready
 	.venv-oldest/bin/pytest --quiet $(addprefix tests/test_,$(addsuffix .py, \
-		preprocessing api hard_inputs properties saving textbook frames))
+		preprocessing api hard_inputs properties saving textbook frames sparse options paths))
 
 lint: .venv/built .venv/has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	PATH="$(BIN):$$PATH" $(BIN)/cython-lint src/*.pyx src/*.pxi
-	mkdir -p build
-	cat $(KERNEL_PARTS) > build/whole_kernels.pyx
-	$(BIN)/cython-lint --no-pycodestyle build/whole_kernels.pyx
+	PATH="$(BIN):$$PATH" $(BIN)/cython-lint src/*/*
 	$(BIN)/mypy
 
 examples: .venv/built .venv/has-examples
@@ -61,7 +61,7 @@ portability: .venv/built .venv/has-dist
 	scripts/check_portability.sh
 
 clean:
-	rm -rf .venv .venv-oldest build dist *.egg-info fastnorm/*.so
+	rm -rf .venv .venv-oldest build dist *.egg-info $$(find fastnorm -name "*.so")
 
 .venv/ready:
 	$(PYTHON) -m venv .venv

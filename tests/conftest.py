@@ -1,3 +1,4 @@
+import importlib.util
 import signal
 
 import matplotlib
@@ -24,8 +25,36 @@ settings.register_profile("thorough", settings.get_profile("seeded"), max_exampl
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail where a library is missing")
+
+
+def pytest_runtest_setup(item):
+    for marker in item.iter_markers("needs"):
+        for library in marker.args:
+            if not importlib.util.find_spec(library):
+                pytest.skip(f"could not import {library!r}")
+
+
+def _fail_if_skipped(report, config):
+    wants_a_library = report.skipped and "could not import" in str(report.longrepr)
+    if wants_a_library and config.getoption("--no-skips"):
+        report.outcome, report.longrepr = "failed", str(report.longrepr)
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    return _fail_if_skipped((yield), item.config)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    return _fail_if_skipped((yield), collector.config)
+
+
 @pytest.fixture(params=dispatch.available())
-def simd(request, monkeypatch):
+def simd(request):
     """Runs a test on each instruction set. The name comes from the compiled module itself."""
     before = dispatch.active()
     dispatch.use(request.param)
@@ -57,3 +86,27 @@ def passes():
         return last - before
 
     return since
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    distributed = pytest.importorskip("distributed")
+    from .helpers import recorded_warnings
+
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "scheduler_kwargs": {"dashboard": False},
+        "env": {"FASTNORM_NUM_THREADS": "8"},
+    }
+    with recorded_warnings():
+        started = distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options)
+    with started:
+        yield started
+
+
+@pytest.fixture
+def client(cluster):
+    """Two worker processes on loopback."""
+    with cluster.get_client() as connected:
+        yield connected

@@ -1,12 +1,15 @@
 """One hash of many results. Run as a script, it compares builds on machines without pytest."""
 
 import hashlib
+import sys
 import warnings
 
 import numpy as np
 
 import fastnorm
 
+# It changes only with the order of some sum, and then within the documented error.
+KNOWN = "26fde0c3954f943abe45f08520a09c185057bbe458f6872c9c99d574b5d8fcdc"
 SHAPES = [(100_003, 3), (9001, 37), (700, 784), (64, 9000), (5, 60_000)]
 METHODS = [
     {},
@@ -24,6 +27,7 @@ def samples():
         gappy = np.where(noise.reshape(shape) % 50 == 0, np.nan, X)
         gappy[3, 1], gappy[:, 2] = np.inf, X[:, 2] * 1e-200
         yield from (X, X.astype("f4", order="F"), X.astype("u2"), gappy, np.asfortranarray(gappy))
+    yield np.ma.MaskedArray(X.astype("f2"), np.isnan(gappy))
 
 
 def digest():
@@ -36,10 +40,12 @@ def digest():
             for options in METHODS:
                 Z, scaler = fastnorm.fit_and_transform(X, **options)
                 results += [Z, scaler.center, scaler.scale, scaler.inverse_transform(Z)]
+            results += [fastnorm.standardize(X, by=np.arange(len(X)) % 3)]
             for result in results:
                 total.update(np.where(np.isnan(result), -1, result).tobytes())
     return total.hexdigest()
 
 
 if __name__ == "__main__":
-    print(fastnorm.info()["simd"], digest())
+    print(fastnorm.info()["simd"], found := digest())
+    sys.exit(0 if found == KNOWN else f"expected the digest {KNOWN}")

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse
 
 import fastnorm
 
@@ -49,7 +48,6 @@ def test_in_place_needs_little_memory(rows):
         ([1, None], TypeError, "objects"),
         (np.arange(3).astype("M8[s]"), TypeError, "dates"),
         (np.ones(3, np.longdouble), TypeError, "long double"),
-        (sparse.eye(3), TypeError, "sparse"),
     ],
 )
 def test_bad_data(data, error, cause):
@@ -208,21 +206,6 @@ class TestScaler:
         Z, scaler = fastnorm.fit_and_transform(images, axis=axis)
         first = 0 if axis is None else np.min(axis)
         assert_array_equal(scaler.transform(images.take(2, first)), Z.take(2, first))
-
-    @pytest.mark.parametrize("dtype", ["f4", "f8"])
-    @pytest.mark.parametrize(
-        "options", [{}, {"method": "minmax", "feature_range": (2, 5), "clip": True}]
-    )
-    def test_the_short_cut_for_rows_gives_the_same_bits(self, X, dtype, options):
-        X = X.astype(dtype)
-        scaler = fastnorm.fit(X[:9], **options)
-        for call in (scaler.transform, scaler.inverse_transform):
-            expected = call(X, out=np.empty_like(X))
-            assert_same_bits(call(X), expected)
-            assert_same_bits(call(X[20]), expected[20])
-            assert_array_equal(call(X[20].astype(X.dtype.newbyteorder())), expected[20])
-            with pytest.warns(RuntimeWarning, match="infinities"):
-                call(np.full(13, inf, dtype))
 
     def test_wrong_shapes(self, X):
         with pytest.raises(

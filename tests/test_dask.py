@@ -1,7 +1,9 @@
+import pickle
+
 import dask.array as da
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster, get_task_stream
+from distributed import get_task_stream
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -9,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import fastnorm
 
 from . import strategies, twin
-from .helpers import assert_close_stats, peak_bytes, recorded_warnings
+from .helpers import assert_close_stats, peak_bytes
 
 
 @settings(max_examples=80)
@@ -73,23 +75,6 @@ def test_progress(capsys):
 
 
 class TestOnACluster:
-    @pytest.fixture(scope="class")
-    @staticmethod
-    def client():
-        options = {
-            "host": "127.0.0.1",
-            "dashboard_address": "127.0.0.1:0",
-            "scheduler_kwargs": {"dashboard": False},
-        }
-        with (
-            recorded_warnings(),
-            LocalCluster(
-                n_workers=2, threads_per_worker=1, env={"FASTNORM_NUM_THREADS": "8"}, **options
-            ) as cluster,
-            Client(cluster) as client,
-        ):
-            yield client
-
     @pytest.mark.parametrize("method", ["standard", "robust"])
     def test_results_match(self, client, method):
         lazy = da.random.default_rng(0).normal(1e6, 2, (20_000, 12), chunks=(900, 5)).persist()
@@ -111,3 +96,8 @@ class TestOnACluster:
             client.run(lambda: __import__("os").environ["FASTNORM_NUM_THREADS"]).values()
         ) == {"8"}
         assert client.submit(fastnorm.get_num_threads).result() == 1
+
+
+def test_a_graph_names_no_instruction_set():
+    graph = pickle.dumps(dict(fastnorm.standardize(da.ones((4, 2), chunks=2)).dask))
+    assert b"fastnorm" in graph and b"_kernels" not in graph

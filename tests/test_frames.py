@@ -1,4 +1,3 @@
-import narwhals as nw
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -129,12 +128,10 @@ def test_errors_name_the_column(frame):
         fastnorm.standardize(X, columns="a", out=X)
 
 
-def test_duplicated_columns_and_lazy_frames():
+def test_duplicated_columns():
     for X in (pd.DataFrame([[1, 2]], columns=["a", "a"]), pa.table([[1], [2]], names=["a", "a"])):
         with pytest.raises(ValueError, match="'a' is duplicated"):
             fastnorm.fit(X)
-    with pytest.raises(TypeError, match="collect"):
-        fastnorm.fit(pl.LazyFrame({"a": [1]}))
 
 
 @pytest.mark.parametrize("make", [pd.Series, pl.Series, pa.array, lambda x: pa.chunked_array([x])])
@@ -173,10 +170,34 @@ def test_weights():
     assert_allclose(fastnorm.fit(X, columns="a", weights=X["w"]).center, [13 / 4])
 
 
-@pytest.mark.parametrize("backend", ["pandas", "polars", "pyarrow"])
-def test_columns_are_read_where_they_lie(backend):
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_columns_are_read_where_they_lie(make):
     fastnorm.set_num_threads(2)
-    X = nw.from_dict({f"c{i}": np.arange(200_000.0) for i in range(8)}, backend=backend).to_native()
+    X = make({f"c{i}": np.arange(200_000.0) for i in range(8)})
     fastnorm.fit(X)  # imports
     assert peak_bytes(lambda: fastnorm.fit(X)) < 200_000 * 8
     assert peak_bytes(lambda: fastnorm.standardize(X)) < 9 * 200_000 * 8
+
+
+@pytest.mark.parametrize("rows", [3, 9000, 40_000])
+@pytest.mark.parametrize(
+    "chosen", [slice(None), slice(None, None, -1), slice(1, 9), slice(0, None, 2)]
+)
+def test_wide_frames_of_mixed_types(frame, rng, rows, chosen, passes):
+    types = rng.choice(["f8", "f8", "f4", "i8", "u1"], 24)
+    columns = {f"c{i}": rng.integers(0, 99, rows).astype(t) for i, t in enumerate(types)}
+    X, names = frame(**columns), list(columns)[chosen]
+    Z, scaler = fastnorm.fit_and_transform(X, columns=names, method="minmax")
+    assert rows > 3 or passes() <= 4  # a job for each type
+    for found in (as_arrow(Z), as_arrow(scaler.transform(X))):
+        for name, x in columns.items():
+            scaled = (x - x.min()) / (np.ptp(x) or 1) if name in names else x
+            assert_allclose(found[name], scaled, rtol=1e-6)
+            assert found[name].to_numpy().dtype == scaled.dtype
+    assert as_arrow(X).equals(as_arrow(frame(**columns)))
+
+
+def test_interleaved_pandas_blocks_keep_their_order():
+    X = pd.DataFrame({"a": [0.0, 1], "n": [0, 0], "c": [1.0, 0]})
+    X["b"], X["n"] = [5.0, 5], [7.0, 3]
+    assert fastnorm.minmax_scale(X).to_numpy().tolist() == [[0, 1, 1, 0], [1, 0, 0, 0]]

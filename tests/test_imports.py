@@ -21,6 +21,8 @@ def test_import_and_plain_use_load_no_optional_library():
     ("module", "extra", "use"),
     [
         ("sklearn", "sklearn", "from fastnorm import preprocessing"),
+        ("torch", "torch", "fastnorm.fit([1]).to_torch()"),
+        ("skl2onnx", "onnx", "fastnorm.preprocessing.register_onnx()"),
         ("tqdm", "progress", "fastnorm.fit([1], progress=True)"),
         ("matplotlib", "plot", "fastnorm.report([1]).plot()"),
     ],

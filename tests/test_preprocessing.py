@@ -16,6 +16,7 @@ from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.datasets import load_wine
 from sklearn.exceptions import InconsistentVersionWarning, NotFittedError
+from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -190,7 +191,7 @@ def test_check_estimator(name, monkeypatch):
 
 
 @each_class
-def test_dense_data_runs_on_the_kernels_and_sparse_does_not(name, rng, simd, passes, monkeypatch):
+def test_dense_data_runs_on_the_kernels(name, rng, simd, passes, monkeypatch):
     X = rng.normal(size=(30, 4))
     with monkeypatch.context() as patch:
         patch.delattr(sklearn.utils.validation, "_assert_all_finite")  # its scan must not run
@@ -198,13 +199,60 @@ def test_dense_data_runs_on_the_kernels_and_sparse_does_not(name, rng, simd, pas
         scaler.inverse_transform(scaler.transform(X))
     assert passes() == 5  # in place, each transform first looks for infinities
 
-    if name != "MinMaxScaler":
-        parameters = {key: False for key in ("with_mean", "with_centering") if key in CLASSES[name]}
-        found, expected = (
-            getattr(m, name)(**parameters).fit_transform(sparse.csr_matrix(X))
-            for m in (ours, theirs)
-        )
-        assert type(found) is type(expected) and (found != expected).nnz == 0 and not passes()
+    if name != "RobustScaler":
+        scaler.fit_transform(X)
+        assert passes() == 2
+
+
+@pytest.mark.parametrize("name", ["StandardScaler", "MaxAbsScaler"])
+@pytest.mark.parametrize(
+    "kind", [sparse.csr_matrix, sparse.csc_array, sparse.coo_matrix, sparse.lil_array]
+)
+@pytest.mark.parametrize("dtype", ["f8", "f4", "i4"])
+@pytest.mark.parametrize("copy", [True, False])
+def test_sparse_data_runs_on_the_kernels(name, kind, dtype, copy, rng, passes):
+    dense = (rng.integers(-9, 9, (60, 5)) * (rng.random((60, 5)) < 0.4)).astype(dtype)
+    dense[:, 0], dense[3, 1] = 0, 1 if dtype == "i4" else np.nan
+    parameters = {"copy": copy} | ({"with_mean": False} if name == "StandardScaler" else {})
+    outcomes = []
+    for module in (ours, theirs):
+        scaler, X = getattr(module, name)(**parameters), kind(dense)
+        scaler.partial_fit(X[:9] if X.format != "coo" else X).partial_fit(X)
+        assert bool(passes()) == (module is ours)
+        Z = scaler.transform(X)
+        assert bool(passes()) == (module is ours)
+        outcomes.append((vars(scaler), Z is X, [X.copy(), Z.copy(), scaler.inverse_transform(Z)]))
+    (found, in_place, results), (expected, their_in_place, their_results) = outcomes
+    assert found.keys() == expected.keys() and in_place == their_in_place
+    for key in found:
+        assert_alike(found[key], expected[key], 1e-5)
+    for mine, other in zip(results, their_results, strict=True):
+        assert type(mine) is type(other)
+        assert_alike(mine.toarray(), other.toarray(), 1e-5)
+
+
+@pytest.mark.parametrize("copy", [True, False])
+def test_sparse_errors_are_the_originals(copy):
+    X = sparse.csr_array([[1.0, 0], [2, np.inf]])
+    fitted = ours.MaxAbsScaler(copy=copy).fit(np.full((2, 2), 4))
+    for call in (fitted.transform, ours.StandardScaler(with_mean=False, copy=copy).fit_transform):
+        with pytest.raises(ValueError, match="infinity"):
+            call(X)
+    assert X.data.tolist() == [1, 2, np.inf]
+    with pytest.raises(ValueError, match="Cannot center sparse"):
+        ours.StandardScaler().fit(sparse.eye(2))
+
+
+@each_class
+@pytest.mark.filterwarnings("ignore")
+def test_onnx_export(name):
+    skl2onnx, runtime = pytest.importorskip("skl2onnx"), pytest.importorskip("onnxruntime")
+    X, y = load_wine(return_X_y=True)
+    model = make_pipeline(getattr(ours, name)(), Ridge()).fit(X[::2], y[::2])
+    ours.register_onnx()
+    exported = skl2onnx.to_onnx(model, X[:1].astype("f4")).SerializeToString()
+    (found,) = runtime.InferenceSession(exported).run(None, {"X": X[1::2].astype("f4")})
+    assert_allclose(found.ravel(), model.predict(X[1::2]), atol=1e-5)
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)

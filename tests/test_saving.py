@@ -2,6 +2,7 @@ import copy
 import json
 import os
 import pickle
+import sys
 
 import numpy as np
 import pytest
@@ -210,3 +211,84 @@ def test_saving_keeps_links_and_permissions(tmp_path):
         and fastnorm.load(real).scale == 2
         and real.stat().st_mode & 0o777 == 0o600
     )
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="makes a pipe")
+def test_only_a_writable_file_is_replaced(tmp_path):
+    scaler = fastnorm.fit([1, 3])
+    os.mkfifo(pipe := tmp_path / "pipe")
+    (locked := tmp_path / "locked").write_text("kept")
+    locked.chmod(0o444)
+    for path in (pipe, locked, tmp_path, f"{tmp_path}/new/"):
+        with pytest.raises(OSError):
+            scaler.save(path)
+    assert pipe.is_fifo() and locked.read_text() == "kept"
+    assert sorted(os.listdir(tmp_path)) == ["locked", "pipe"]
+
+
+@pytest.mark.skipif(
+    sys.platform == "win32" or os.geteuid() != 0, reason="only root may give a file away"
+)
+def test_a_file_keeps_its_owner(tmp_path):
+    (path := tmp_path / "scaler.json").touch()
+    os.chown(path, 1234, 5678)
+    fastnorm.fit([1, 3]).save(path)
+    assert (path.stat().st_uid, path.stat().st_gid) == (1234, 5678)
+
+
+@pytest.mark.parametrize("keys", [range(10**6), ["k" * 10**7]], ids=["many", "long"])
+def test_junk_gets_a_short_refusal(tmp_path, keys):
+    (path := tmp_path / "junk.json").write_text(json.dumps(dict.fromkeys(keys, 0)))
+    with pytest.raises(ValueError, match="limit on keys") as caught:
+        fastnorm.load(path)
+    assert len(str(caught.value)) < len(str(path)) + 200
+
+
+@pytest.mark.parametrize("suffix", ["json", "pickle"])
+def test_version_2_fixtures(suffix):
+    def load(name):
+        path = ROOT / "tests" / "fixtures" / "v2" / f"{name}.{suffix}"
+        found = fastnorm.load(path) if suffix == "json" else pickle.loads(path.read_bytes())
+        assert found.to_dict() == json.loads(path.with_suffix(".json").read_text())
+        return found
+
+    assert load("clip").transform([[0, 100]]).tolist() == [[-2, 2.5]]
+    grouped = load("groups")
+    assert (grouped.groups, grouped.by) == (((1, True), ("1", None)), ("store", "open"))
+    assert grouped.center.tolist() == [[2], [20]] and grouped.pooled.center == 11
+    assert load("dims").transform([[3, 30]]).tolist() == [[1, 1]]
+    assert load("dims-stats").to_dict()["dims"]["coords"] == [[0.5, 60.0]]
+
+
+def test_what_fits_version_1_is_written_so():
+    X = [[1, 10], [3, 30]]
+    for saved in (
+        fastnorm.stats(X),
+        fastnorm.fit(X, center=False),
+        fastnorm.fit(X, method="maxabs", clip=True),
+    ):
+        assert saved.to_dict()["version"] == 1 and "dims" not in saved.to_dict()
+
+
+@pytest.mark.parametrize(
+    ("name", "damage"),
+    [
+        ("clip", {"version": 1}),
+        ("clip", {"clip": -1}),
+        ("groups", {"version": 1}),
+        ("groups", {"groups": [[1, 1], [True, True]]}),
+        ("groups", {"groups": [[1, 2.5], [True, None]]}),
+        ("groups", {"groups": [[1], [True]]}),
+        ("groups", {"groups": [[], []]}),
+        ("groups", {"by": ["store"]}),
+        ("dims", {"version": 1}),
+        ("dims", {"dims": None}),
+        ("dims", {"dims": {"examples": ["t"], "features": ["t"], "coords": [None]}}),
+        ("dims", {"dims": {"examples": ["t"], "features": ["x"], "coords": [[1]]}}),
+        ("dims", {"dims": {"examples": ["t"], "features": ["x"], "coords": [[[], []]]}}),
+    ],
+)
+def test_damage_to_version_2(name, damage):
+    state = json.loads((ROOT / "tests" / "fixtures" / "v2" / f"{name}.json").read_text())
+    with pytest.raises(ValueError):
+        fastnorm.from_dict(state | damage)

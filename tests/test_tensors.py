@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
-import torch
 
 import fastnorm
+
+torch = pytest.importorskip("torch")
 
 
 @pytest.fixture
@@ -57,3 +58,50 @@ def test_refused_tensors(tensor, cause):
 def test_a_data_loader(images):
     found = fastnorm.stats_from_batches(torch.utils.data.DataLoader(images, 3), axis=(0, 2, 3))
     np.testing.assert_allclose(found.mean, images.double().mean((0, 2, 3)).numpy())
+
+
+def test_a_loader_of_pairs():
+    x = torch.tensor([10.0, 20, 30, 40])
+    for inputs in (x, x[:, None]):
+        loader = torch.utils.data.DataLoader(torch.utils.data.TensorDataset(inputs, 0 * x), 2)
+        with pytest.raises(ValueError, match="key="):
+            fastnorm.stats_from_batches(loader, axis=None)
+        assert fastnorm.stats_from_batches(loader, axis=None, key=0).mean == 25
+    with pytest.raises(TypeError, match="DataLoader.*stats_from_batches"):
+        fastnorm.fit(loader)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("record", [torch.jit.trace, torch.export.export])
+def test_tracing_is_refused(record):
+    class Model(torch.nn.Module):
+        def forward(self, x):
+            return fastnorm.Scaler(0, 2).transform(x)
+
+    with pytest.raises(TypeError, match="to_torch"):
+        record(Model(), (torch.ones(3),))
+
+
+def test_a_tensor_can_still_be_resized():
+    x = torch.ones(3)
+    fastnorm.Scaler(0, 2).transform(x), fastnorm.stats(x)
+    assert x.resize_(100).shape == (100,)
+
+
+def test_bfloat16(images):
+    x = images.bfloat16()
+    right = expected(x).bfloat16()
+    for Z in (
+        fastnorm.standardize(x, axis=(0, 2, 3)),
+        fastnorm.fit(x, axis=(0, 2, 3)).transform(x.float(), dtype=torch.bfloat16),
+        fastnorm.standardize(x, axis=(0, 2, 3), out=x),
+    ):
+        torch.testing.assert_close(Z, right, rtol=0, atol=0)
+
+
+def test_a_fitted_scaler_in_place_is_seen_by_autograd():
+    x = torch.ones(3)
+    loss = (torch.ones(1, requires_grad=True) * x).sum()
+    assert fastnorm.Scaler(0, 2).transform(x, out=x) is x and x.tolist() == [0.5] * 3
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()

@@ -14,7 +14,7 @@ import fastnorm
 from fastnorm._core import dispatch
 from fastnorm._core.threads import cgroup_quotas
 
-from .digest import digest
+from .digest import KNOWN, digest
 from .helpers import assert_same_bits, run_python
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc, or forks")
@@ -28,7 +28,7 @@ def test_same_bits_on_every_instruction_set_and_thread_count(monkeypatch):
             fastnorm.set_num_threads(threads)
             assert (fastnorm.info()["simd"], fastnorm.info()["threads"]) == (name, threads)
             digests.add(digest())
-    assert len(digests) == 1
+    assert digests == {KNOWN}
 
 
 @linux_only
@@ -122,6 +122,44 @@ def test_forking_while_another_thread_computes():
             print(all(pool.map(agrees, range(4))) and agrees())
     """
     assert run_python(code, FASTNORM_NUM_THREADS="3") == "True"
+
+
+@linux_only
+@pytest.mark.parametrize("fork", ["os.fork", "ctypes.PyDLL(None).fork"])
+def test_a_child_has_its_own_pool_and_count(fork):
+    code = f"""
+        import ctypes, os, signal, numpy as np, fastnorm
+        X = np.random.default_rng(0).normal(size=(40_000, 20))
+        expected = fastnorm.standardize(X)
+        if (child := {fork}()) == 0:
+            signal.alarm(60)
+            os.environ["FASTNORM_NUM_THREADS"] = "2"
+            same = np.array_equal(fastnorm.standardize(X), expected)
+            print(same, fastnorm.get_num_threads(), len(os.listdir("/proc/self/task")), flush=True)
+            os._exit(0)
+        os.waitpid(child, 0)
+    """
+    assert run_python(code, FASTNORM_NUM_THREADS="3") == "True 2 2"
+
+
+@linux_only
+@pytest.mark.parametrize(
+    "imports", ["threadpoolctl, fastnorm", "fastnorm, threadpoolctl; fastnorm.get_num_threads()"]
+)
+def test_threadpoolctl_governs_the_pool(imports):
+    code = f"""
+        import os, numpy as np
+        import {imports}
+        def started():
+            before = len(os.listdir("/proc/self/task"))
+            fastnorm.standardize(np.ones((100_000, 13)))
+            return len(os.listdir("/proc/self/task")) - before
+        with threadpoolctl.threadpool_limits(1):
+            print(started(), fastnorm.get_num_threads())
+        with threadpoolctl.threadpool_limits(1, user_api="blas"):
+            print(started(), fastnorm.get_num_threads())
+    """
+    assert run_python(code, FASTNORM_NUM_THREADS="3").split() == ["0", "1", "2", "3"]
 
 
 def test_joblib_workers(rng):

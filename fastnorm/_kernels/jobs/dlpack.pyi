@@ -1,0 +1,9 @@
+from typing import Any
+
+import numpy as np
+
+from ..._core.types import Array
+
+BFLOAT16: np.dtype[Any]
+
+def view(capsule: object) -> Array: ...

@@ -1,0 +1,106 @@
+"""The layers, and what a newcomer meets: docstrings and types."""
+
+import ast
+import doctest
+import inspect
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import fastnorm
+
+from .helpers import ROOT, modules_named
+
+# Each may import only those below it, and its own line's.
+LAYERS = [
+    {"__init__", "preprocessing", "_report", "_torch"},
+    {"_api", "_textbook", "_zscore", "_loading"},
+    {"_scaler", "_stats", "_groups"},
+    {"_fitting"},
+    {"_saving"},
+    {"_sources"},
+    {"_statistics"},
+    {"_core"},
+    {"_kernels", "_version"},
+]
+EXCEPTIONS = {("_scaler", "preprocessing"), ("_scaler", "_torch")}
+
+
+def imports():
+    for path in (ROOT / "fastnorm").rglob("*.py"):
+        parts = path.relative_to(ROOT / "fastnorm").with_suffix("").parts
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.level:
+                base = [*parts[: len(parts) - node.level], *(node.module or "").split(".")]
+                for alias in node.names:
+                    yield parts[0], next(name for name in [*base, alias.name] if name)
+
+
+def test_imports_go_down_the_layers():
+    depth = {name: index for index, layer in enumerate(LAYERS) for name in layer}
+    found = set(imports())
+    assert {pair for pair in found if depth[pair[0]] > depth[pair[1]]} == EXCEPTIONS
+    assert {user for user, used in found if used == "_kernels"} == {"_core"}
+
+
+def test_one_file_tells_robust_from_the_other_methods():
+    files = {
+        p.name for p in (ROOT / "fastnorm").rglob("*.py") if "Method.ROBUST" in p.read_text("utf-8")
+    }
+    assert files == {"_fitting.py", "options.py", "_scalers.py"}  # the other two make a FitSpec
+
+
+def public():
+    for name in set(fastnorm.__all__) - {"__version__"}:
+        yield name, (thing := getattr(fastnorm, name))
+        for member in dir(thing) if inspect.isclass(thing) else ():
+            if not member.startswith("_"):
+                yield f"{name}.{member}", getattr(thing, member)
+
+
+@pytest.mark.parametrize("name", sorted(dict(public())))
+def test_docstrings(name):
+    thing = dict(public())[name]
+    text = inspect.getdoc(thing)
+    assert text and "$" not in text
+    if inspect.isroutine(thing) or thing is fastnorm.Scaler:
+        parameters = set(inspect.signature(thing).parameters) - {"self", "options"}
+        headings = " ".join(re.findall(r"(?m)^(\w[\w, ]*?)(?: :.*)?$", text))
+        assert parameters <= set(re.findall(r"\w+", headings))
+        if parameters:
+            assert "Parameters\n---" in text and (
+                "Returns\n---" in text or thing is fastnorm.Scaler
+            )
+    example = doctest.DocTestParser().get_doctest(
+        text, {"fastnorm": fastnorm, "np": np}, name, None, 0
+    )
+    assert not doctest.DocTestRunner().run(example).failed
+    assert example.examples or name not in ("fit", "standardize", "stats", "Scaler.transform")
+
+
+def test_pickles_name_only_the_public_place():
+    X = [[1.0, 2], [3, 5]]
+    things = [getattr(fastnorm, name) for name in fastnorm.__all__]
+    things += [
+        fastnorm.fit(X),
+        fastnorm.fit(X, by=[0, 1]),
+        fastnorm.report(X, reference=fastnorm.stats(X)),
+    ]
+    assert modules_named(things) == {"fastnorm"}
+
+
+@pytest.mark.needs("mypy", "torch")
+def test_types_as_a_user_sees_them(tmp_path):
+    command = [
+        sys.executable,
+        "-m",
+        "mypy",
+        "--strict",
+        f"--cache-dir={tmp_path}",
+        "tests/typed_use.py",
+    ]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout

@@ -1,0 +1,110 @@
+import io
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import fastnorm
+
+from .helpers import modules_named
+
+torch = pytest.importorskip("torch")
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+
+EPS = np.finfo(np.float32).eps
+METHODS = [
+    {},
+    {"clip": 1.2},
+    {"method": "minmax"},
+    {"method": "minmax", "feature_range": (-1000, 3000), "clip": True},
+    {"method": "maxabs", "clip": True},
+    {"method": "robust"},
+]
+
+
+@pytest.mark.parametrize("options", METHODS, ids=str)
+@pytest.mark.parametrize("axis", [0, 1, (0, 2), (0, 1), (1, 2), None], ids=str)
+@pytest.mark.parametrize("offset", [0, 1e6])
+def test_agrees_with_transform(rng, options, axis, offset):
+    train, X = rng.normal(offset, 2, (2, 9, 5, 5))
+    scaler = fastnorm.fit(train, axis=axis, **options)
+    module, first = scaler.to_torch(), 0 if axis is None else np.min(axis)
+    for x in (X.astype("f4"), X.astype("f4").take(1, first), X):
+        Z, expected = module(torch.from_numpy(x)), scaler.transform(x)
+        ends = 1 if x.dtype == "f4" else 1000  # in float64, `transform` itself rounds by the range
+        tolerance = 3 * np.finfo(x.dtype).eps
+        assert_allclose(Z.numpy(), expected, tolerance, tolerance * ends, strict=True)
+        restored = scaler.inverse_transform(Z.numpy())
+        assert_allclose(module.inverse(Z).numpy(), restored, tolerance, 9 * tolerance)
+
+
+def test_types(rng):
+    images = torch.from_numpy(rng.integers(0, 256, (4, 3, 5, 5), "u1"))
+    scaler = fastnorm.fit(images, axis=(0, 2, 3))
+    torch.testing.assert_close(scaler.to_torch()(images), scaler.transform(images, dtype="f4"))
+    for x in (torch.tensor([2**40, 2**40 + 2]), torch.tensor([1e200, 3e200], dtype=torch.float64)):
+        assert fastnorm.fit(x).to_torch()(x).tolist() == pytest.approx([-1, 1])
+    with pytest.raises(ValueError, match="with_axis"):
+        scaler.to_torch()(images.permute(0, 2, 3, 1))
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_casting_the_model_leaves_the_statistics(dtype):
+    scaler = fastnorm.Scaler([1024.3, 1e6], [0.5, 1e6])
+    model = torch.nn.Sequential(scaler.to_torch(), torch.nn.Identity()).to(dtype)
+    x = torch.tensor([[1024, 0]], dtype=dtype)
+    assert torch.equal(model(x), torch.tensor([[-0.6, -1]], dtype=dtype))
+    assert torch.equal(model.float()(x.float()), scaler.to_torch()(x.float()))
+    assert model.to("meta")(torch.ones(3, 2, device="meta")).is_meta
+
+
+def test_gradients():
+    module = fastnorm.fit([[0, 0], [2, 8]], method="minmax", feature_range=(-1, 1)).to_torch()
+    x = torch.tensor([[0.0, 8], [2, 3]], requires_grad=True)
+    module(x).sum().backward()
+    assert x.grad.tolist() == [[1, 0.25]] * 2 and not list(module.parameters())
+
+
+def test_checkpoints(rng):
+    X = rng.normal(5, 2, (20, 3))
+    scaler, x = (
+        fastnorm.fit(X, method="minmax", feature_range=(2, 3), clip=True),
+        torch.randn(9, 3) * 9,
+    )
+    module, file = scaler.to_torch(), io.BytesIO()
+    torch.save({"model": module.state_dict(), "scaler": scaler.to_dict()}, file)
+    loaded = torch.load(io.BytesIO(file.getvalue()), weights_only=True)
+    blank = fastnorm.Scaler(np.zeros(3), 1).to_torch()
+    blank.load_state_dict(loaded["model"])
+    for found in (
+        blank,
+        fastnorm.from_dict(loaded["scaler"]).to_torch(),
+        pickle.loads(pickle.dumps(module)),
+    ):
+        assert torch.equal(found(x), module(x))
+    assert modules_named(module) == {"fastnorm"}
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("way", ["trace", "export", "onnx", "traced onnx"])
+@pytest.mark.parametrize("options", [METHODS[0], METHODS[3]], ids=str)
+def test_exported_models_take_other_inputs(rng, tmp_path, way, options):
+    train, X = rng.normal(1e5, 2, (2, 7, 3, 4, 4))
+    scaler, X = fastnorm.fit(train, axis=(0, 2, 3), **options), X.astype("f4")
+    model, example = scaler.to_torch().eval(), (torch.zeros(2, 3, 4, 4),)
+    dynamic = ({0: torch.export.Dim("batch")},)
+    if way == "trace":
+        found = torch.jit.trace(model, example)(torch.from_numpy(X))
+    elif way == "export":
+        found = torch.export.export(model, example, dynamic_shapes=dynamic).module()(
+            torch.from_numpy(X)
+        )
+    else:
+        runtime, path = pytest.importorskip("onnxruntime"), tmp_path / "model.onnx"
+        how = (
+            {"dynamic_shapes": dynamic} if way == "onnx" else {"dynamic_axes": {"x": {0: "batch"}}}
+        )
+        torch.onnx.export(model, example, path, input_names=["x"], dynamo=way == "onnx", **how)
+        (found,) = runtime.InferenceSession(path).run(None, {"x": X})
+    assert_allclose(np.asarray(found), scaler.transform(X), 3 * EPS, 3 * EPS)

@@ -1,0 +1,31 @@
+"""Checked by mypy, and never run. An ignored error must be a real one, or mypy objects."""
+
+from typing import Any, assert_type
+
+import numpy as np
+import polars as pl
+import torch
+from numpy.typing import NDArray
+
+import fastnorm
+
+Floats = NDArray[np.floating[Any]]
+
+
+def use(
+    X: NDArray[np.int64], out: NDArray[np.float32], frame: pl.DataFrame, x: torch.Tensor
+) -> None:
+    scaler = assert_type(fastnorm.fit(X, method="minmax", clip=True), fastnorm.Scaler)
+    grouped = assert_type(fastnorm.fit(frame, by="store"), fastnorm.GroupedScaler)
+    assert_type(fastnorm.standardize(X), Floats)
+    assert_type(fastnorm.standardize([1, 2], ddof=1), Floats)
+    assert_type(fastnorm.standardize(X, out=out), NDArray[np.float32])
+    assert_type(fastnorm.minmax_scale(frame), pl.DataFrame)
+    assert_type(fastnorm.fit_and_transform(x), tuple[torch.Tensor, fastnorm.Scaler])
+    assert_type(scaler.transform(frame.lazy()), pl.LazyFrame)
+    assert_type(scaler.inverse_transform(x), torch.Tensor)
+    assert_type(grouped.transform(frame, unseen="pooled"), pl.DataFrame)
+    assert_type(fastnorm.transform_inputs(x, fastnorm.fit_normalizer(X)), torch.Tensor)
+    assert_type(fastnorm.report(X), fastnorm.Report)
+    fastnorm.fit(X, method="zscore")  # type: ignore[call-overload]
+    fastnorm.standardize(X, dof=1)  # type: ignore[call-overload]
