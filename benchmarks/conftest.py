@@ -10,7 +10,8 @@ import fastnorm
 
 from .peers import Call
 
-SECONDS_EACH = 2  # a slow contender sits out the remaining rounds once it has had this long
+VALUES = 25_600_000
+SECONDS_EACH = 1  # a slow contender sits out the remaining rounds once it has had this long
 
 Turns = Callable[..., dict[str, Any]]
 
@@ -41,7 +42,7 @@ def turns(benchmark: Any) -> Turns:
 
         def others_first() -> None:
             for name, own in times.items():
-                if sum(own) < SECONDS_EACH or (len(own) < 3 and sum(own) < 3 * SECONDS_EACH):
+                if sum(own) < SECONDS_EACH or (len(own) < 3 and sum(own) < 2 * SECONDS_EACH):
                     restore(name)
                     start = time.perf_counter()
                     repeated(name)

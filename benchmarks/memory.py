@@ -2,7 +2,9 @@
 
 import contextlib
 import ctypes
+import json
 import re
+import subprocess
 import sys
 import tracemalloc
 from collections.abc import Callable
@@ -37,3 +39,8 @@ def with_peak_memory(call: Callable[[], Any]) -> tuple[Any, int]:
         return call(), max(0, status_bytes("VmHWM") - before)
     finally:
         libc.prctl(PR_SET_THP_DISABLE, 0, 0, 0, 0)
+
+
+def in_a_new_process(module: str, *arguments: str) -> Any:
+    """What the module prints as JSON. No earlier work has left it memory to reuse."""
+    return json.loads(subprocess.check_output([sys.executable, "-m", module, *arguments]))

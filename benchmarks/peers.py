@@ -49,6 +49,14 @@ def rescale(X: np.ndarray, mean: np.ndarray, std: np.ndarray) -> np.ndarray:
     return X
 
 
+@peer("Numba", "numba")
+def numba_loop(X: np.ndarray) -> Call:
+    from .numba_loop import standardize
+
+    standardize(np.array([[1, 2], [3, 5]], X.dtype, order="F" if np.isfortran(X) else "C"))
+    return lambda: standardize(X)
+
+
 @peer("PyTorch", "torch")
 def torch_std_mean(X: np.ndarray) -> Call:
     import torch
@@ -105,10 +113,11 @@ def onedal_statistics(X: np.ndarray) -> Call:
 
 
 @peer("Polars", "polars")
-def polars_expressions(X: np.ndarray) -> Call:
+def polars_expressions(X: Any) -> Call:
     import polars as pl
 
-    frame, columns = pl.from_numpy(np.asfortranarray(X)), pl.all()
+    frame = pl.from_numpy(np.asfortranarray(X)) if isinstance(X, np.ndarray) else X
+    columns = pl.all()
     return lambda: frame.select((columns - columns.mean()) / columns.std(ddof=0))
 
 
@@ -152,6 +161,31 @@ def numpy_in_place(X: np.ndarray) -> Call:
 @peer("textbook NumPy")
 def numpy_textbook(X: np.ndarray) -> Call:
     return lambda: (X - X.mean(0)) / (X.std(0) + 1e-8)
+
+
+def numpy_images(images: np.ndarray, axis: tuple[int, ...]) -> Call:
+    def call() -> np.ndarray:
+        Z = images.astype(np.float32)
+        Z -= Z.mean(axis, keepdims=True)
+        Z /= Z.std(axis, keepdims=True)
+        return Z
+
+    return call
+
+
+def opencv_images(images: np.ndarray) -> Call:
+    """For uint8 with the channels last: a table of all 256 results for each channel."""
+    import cv2
+
+    cv2.setNumThreads(fastnorm.get_num_threads())
+    tall = images.reshape(-1, *images.shape[2:])
+
+    def call() -> np.ndarray:
+        mean, std = cv2.meanStdDev(tall)
+        results = (np.arange(256)[:, None] - mean.T) / std.T
+        return cv2.LUT(tall, np.float32(results[None])).reshape(images.shape)
+
+    return call
 
 
 _helpers = ThreadPoolExecutor()

@@ -7,25 +7,28 @@ from importlib import metadata
 from pathlib import Path
 from statistics import geometric_mean
 
-from . import accuracy, chart, out_of_core
-from .results import PEER_NAMES, WRONG_ABOVE, Run
+from . import accuracy, chart, out_of_core, parquet, targets
+from .results import PEER_NAMES, WRONG_ABOVE, Run, beside
 from .tables import duration, table
 
 DOCS = Path(__file__).parent.parent / "docs"
 PACKAGES = [
-    *("numpy", "scipy", "scikit-learn", "bottleneck", "polars", "torch", "scikit-learn-intelex"),
+    *("numpy", "numba", "scipy", "scikit-learn", "bottleneck", "pandas", "polars", "pyarrow"),
+    *("torch", "scikit-learn-intelex", "opencv-python-headless", "fast-array-utils"),
     *("h5py", "zarr", "dask"),
 ]
-# What is compared, in which table, with what; then the targets for the mean and the worst cell.
-GRID_TARGETS = [
-    ("fit + transform in place, ÷ floor", "both", "fastnorm", "floor", 1.1, 1.5),
-    ("the same, neighbouring shapes", "neighbours", "fastnorm", "floor", 1.2, 1.6),
-    ("fastest peer of each cell ÷ fastnorm", "both", "fastest peer", "fastnorm", 2, 1),
-    ("textbook NumPy ÷ fastnorm", "both", "textbook NumPy", "fastnorm", 9, None),
-    ("transform to a new array ÷ `X.copy()`", "variants", "new array", "copy", 1.2, 1.2),
-    ("with 1% NaN ÷ without", "variants", "with NaN", "fastnorm", 2, 2),
-    ("min-max in place ÷ floor", "variants", "minmax", "floor", None, None),
-    ("inverse in place ÷ floor's second half", "variants", "inverse", "write floor", None, None),
+# A label, the table, the two contenders, and a label for the second.
+SUMMARIES = [
+    ("`standardize` in place", "both", "fastnorm", "floor", "the floor"),
+    ("`standardize` in place", "both", "fastnorm", "Numba", "the Numba loop"),
+    ("the same, neighbouring shapes", "neighbours", "fastnorm", "floor", "the floor"),
+    ("the same, neighbouring shapes", "neighbours", "fastnorm", "Numba", "the Numba loop"),
+    ("the same, with 1% NaN", "variants", "with NaN", "fastnorm", "no NaN"),
+    ("`minmax_scale` in place", "variants", "minmax", "floor", "the floor"),
+    ("`fit`", "variants", "fit", "read floor", "the floor's first half"),
+    ("`transform` in place", "variants", "transform", "write floor", "its second half"),
+    ("`inverse_transform` in place", "variants", "inverse", "write floor", "its second half"),
+    ("`transform` to a new array", "variants", "new array", "copy", "`X.copy()`"),
 ]
 
 
@@ -42,29 +45,21 @@ def hardware(run: Run) -> str:
 
 
 def setup(run: Run) -> str:
+    cpu = run.machine["cpu"]
     return (
-        f"{hardware(run)} (CPU family {run.machine['cpu'].get('family', 'unknown')}), "
+        f"{hardware(run)} (CPU family {cpu.get('family', '?')}, model {cpu.get('model', '?')}), "
         f"{run.machine['system']}, {run.records[0]['simd']} kernels, "
         f"Python {run.machine['python_version']}, {', '.join(map(version, PACKAGES))}."
     )
 
 
-def targets(runs: list[Run]) -> str:
-    rows = []
-    for label, name, above, below, mean_goal, worst_goal in GRID_TARGETS:
-        more_is_better = below == "fastnorm" and name == "both"
-        sign = "≥" if more_is_better else "≤"
-        row = [label, ", ".join(f"{sign} {goal}" for goal in (mean_goal, worst_goal) if goal)]
-        for run in runs:
-            ratios = run.ratios(name, above, below)
-            found = (geometric_mean(ratios), min(ratios) if more_is_better else max(ratios))
-            texts = []
-            for value, goal in zip(found, (mean_goal, worst_goal), strict=True):
-                missed = goal and (value < goal if more_is_better else value > goal)
-                texts.append(f"**{value:.2f} missed**" if missed else f"{value:.2f}")
-            row.append(", ".join(texts))
-        rows.append(row)
-    return table(["geometric mean, worst cell", "target", *(run.title for run in runs)], rows)
+def summary(run: Run) -> str:
+    rows = [
+        [label, other, f"{geometric_mean(ratios):.2f}", f"{max(ratios):.2f}"]
+        for label, name, above, below, other in SUMMARIES
+        if (ratios := run.ratios(name, above, below))
+    ]
+    return table(["work", "beside", "ratio, geometric mean", "ratio, worst cell"], rows)
 
 
 def peers(runs: list[Run]) -> str:
@@ -89,56 +84,60 @@ def peers(runs: list[Run]) -> str:
 
 
 def cells(run: Run) -> str:
-    shown, rows = ["fastnorm", "textbook NumPy", "in-place NumPy", "scikit-learn"], []
+    shown, rows = ["fastnorm", "Numba", "textbook NumPy", "scikit-learn"], []
     for record in run.of("both"):
         seconds, floor = record["seconds"], record["seconds"]["floor"]
-        rows.append(
-            [
-                record["case"],
-                duration(floor),
-                *(
-                    f"{seconds[name] / floor:.2f}" if name in seconds else "not run"
-                    for name in shown
-                ),
-                f"{record['fastest']} {seconds['fastest peer'] / floor:.2f}",
-                f"{record['memory']['fastnorm'] / 1e6:.1f} MB",
-            ]
+        ratios = (f"{seconds[n] / floor:.2f}" if n in seconds else "not run" for n in shown)
+        fastest = min(
+            (name for name in ("fastnorm", *PEER_NAMES) if name in seconds), key=seconds.get
         )
-    return table(["cell", "floor", *shown, "fastest peer", "fastnorm's extra memory"], rows)
+        rows.append([record["case"], duration(floor), *ratios, fastest])
+    return table(["cell", "floor", *shown, "fastest of all"], rows)
 
 
-def halves(run: Run) -> str:
-    shown = ["fastnorm", "textbook NumPy", "in-place NumPy", "scikit-learn"]
+def arrays(run: Run) -> str:
+    columns = [run.ratios(name, "fastnorm", "floor") for name in ("arrays", "other arrays")]
     rows = [
-        [half, *(f"{run.mean_ratio(half, name, 'floor'):.2f}" for name in shown)]
-        for half in ("fit", "transform")
+        [first["case"], f"{a:.2f}", second["case"] * (first["case"] != second["case"]), f"{b:.2f}"]
+        for first, second, a, b in zip(
+            run.of("arrays"), run.of("other arrays"), *columns, strict=True
+        )
     ]
-    return table(["÷ its half of the floor", *shown], rows)
-
-
-def cases(run: Run) -> str:
-    rows = []
-    for record in run.of("cases"):
-        ours, theirs = record["seconds"]["fastnorm"], record["seconds"][record["other"]]
-        ratio = f"{theirs / ours:.2f}"
-        ratio = ratio if theirs / ours >= record["target"] else f"**{ratio} missed**"
-        timings = [duration(ours), record["other"], duration(theirs)]
-        rows.append([record["case"], *timings, ratio, f"≥ {record['target']:.2g}"])
-    return table(["work", "fastnorm", "beside", "its time", "speed-up", "target"], rows)
-
-
-def sizes(run: Run) -> str:
-    rows = []
-    for record in run.of("sizes"):
-        ours, theirs = record["seconds"]["fastnorm"], record["seconds"]["NumPy"]
-        each = f"{1e9 * ours / record['values']:.2f} ns"
-        rows.append([record["case"], duration(ours), each, f"{theirs / ours:.1f}"])
-    seconds = run.of("import")[0]["seconds"]
+    means = [f"{geometric_mean(column):.2f}" for column in columns]
+    rows.append(["**geometric mean**", means[0], "", means[1]])
     return (
-        table(["shape", "`standardize(X)`", "per value", "speed-up over NumPy"], rows)
-        + f"\n\n`import fastnorm` takes {1e3 * (seconds['fastnorm'] - seconds['NumPy']):.0f} ms "
-        "more than `import numpy` (target: 30 ms)."
+        table(["work", "÷ floor", "neighbouring shape", "÷ floor"], rows)
+        + "\n\nStandardizing each row of a 2,000,000×8 array in place takes extra memory of "
+        f"{run.of('short rows')[0]['share']:.1%} of the array."
     )
+
+
+def comparisons(run: Run, *names: str) -> str:
+    rows = []
+    for record in (record for name in names for record in run.of(name)):
+        ours, theirs = record["seconds"]["fastnorm"], record["seconds"][other := beside(record)]
+        ratio = f"{ours / theirs:.2f}" if ours <= theirs else f"**{ours / theirs:.2f}**"
+        rows.append([record["case"], duration(ours), other, duration(theirs), ratio])
+    return table(["work", "fastnorm", "beside", "its time", "ratio"], rows)
+
+
+def doublings(run: Run) -> str:
+    rows = [
+        [case, *(f"{figure:.2f}" for figure in (geometric_mean(ratios), max(ratios), max(steps)))]
+        for case, (ratios, steps) in run.doublings().items()
+    ]
+    return table(["work", "÷ NumPy, geometric mean", "÷ NumPy, worst", "steepest doubling"], rows)
+
+
+def column_costs(run: Run) -> str:
+    rows = [[case, duration(seconds)] for case, seconds in run.column_costs().items()]
+    return table(["library", "for each column"], rows)
+
+
+def importing(run: Run) -> str:
+    seconds = run.of("import")[0]["seconds"]
+    more = seconds["fastnorm"] - seconds["NumPy"]
+    return f"`import fastnorm` takes {1e3 * more:.0f} ms more than `import numpy`."
 
 
 def main() -> None:
@@ -147,19 +146,25 @@ def main() -> None:
     parser.add_argument("--publish", action="store_true")
     arguments = parser.parse_args()
     runs = [Run(arguments.folder / name) for name in ("one-thread.json", "all-threads.json")]
+    run = runs[-1]
     sections = {
-        "setup": setup(runs[-1]),
-        "targets": targets(runs),
+        "setup": setup(run),
+        "summary": summary(run),
         "peers": peers(runs),
-        "cells": cells(runs[-1]),
-        "halves": halves(runs[-1]),
-        "cases": cases(runs[-1]),
-        "sizes": sizes(runs[-1]),
+        "cells": cells(run),
+        "arrays": arrays(run),
+        "calls": comparisons(run, "calls", "other calls"),
+        "doublings": doublings(run),
+        "import": importing(run),
+        "columns": column_costs(run),
+        **{name: comparisons(run, name) for name in ("frames", "groups", "quantiles", "sparse")},
+        "cases": comparisons(run, "cases"),
         "out-of-core": out_of_core.section(),
+        "parquet": parquet.section(),
         "accuracy": accuracy.section(),
     }
-    chart.draw(runs, hardware(runs[-1]), picture := arguments.folder / "benchmarks.png")
-    print(*sections.values(), f"The chart is in {picture}", sep="\n\n")
+    chart.draw(runs, hardware(run), picture := arguments.folder / "benchmarks.png")
+    print(*sections.values(), targets.section(run), f"The chart is in {picture}", sep="\n\n")
     if arguments.publish:
         shutil.copy(picture, DOCS / "figures")
         page = DOCS / "performance.md"

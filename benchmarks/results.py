@@ -1,6 +1,8 @@
 """Reads one run of the benchmarks, as pytest-benchmark saved it."""
 
 import json
+from collections import defaultdict
+from itertools import pairwise
 from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
@@ -24,9 +26,30 @@ class Run:
     def of(self, table: str) -> list[Record]:
         return [record for record in self.records if record["table"] == table]
 
-    def ratios(self, table: str, above: str, below: str) -> list[float]:
-        cells = (record["seconds"] for record in self.of(table))
-        return [cell[above] / cell[below] for cell in cells if above in cell]
+    def ratios(self, table: str, above: str, below: str | None) -> list[float]:
+        """Without `below`, beside each record's fastest other contender."""
+        cells = ((record["seconds"], below or beside(record)) for record in self.of(table))
+        return [cell[above] / cell[other] for cell, other in cells if {above, other} <= set(cell)]
+
+    def doublings(self) -> dict[str, tuple[list[float], list[float]]]:
+        """For each call: its times over NumPy's, and each time over that of half the rows."""
+        series = defaultdict(list)
+        for record in sorted(self.of("doublings"), key=lambda record: record["rows"]):
+            series[record["case"]].append(record["seconds"])
+        return {
+            case: (
+                [cell["fastnorm"] / cell["NumPy"] for cell in cells],
+                [more["fastnorm"] / fewer["fastnorm"] for fewer, more in pairwise(cells)],
+            )
+            for case, cells in sorted(series.items())
+        }
+
+    def column_costs(self) -> dict[str, float]:
+        """The seconds that a column takes beyond the work on its values."""
+        return {
+            r["case"]: (r["seconds"]["fastnorm"] - r["seconds"]["array"]) / r["columns"]
+            for r in self.of("mixed columns")
+        }
 
     def mean_ratio(self, table: str, above: str, below: str) -> float:
         return geometric_mean(self.ratios(table, above, below))
@@ -46,8 +69,13 @@ class Run:
         return [cell[name] for cell in cells if name in cell]
 
 
+def beside(record: Record) -> str:
+    """The fastest other contender."""
+    return min(set(record["seconds"]) - {"fastnorm"}, key=record["seconds"].get)
+
+
 def _best_entries(record: Record) -> Record:
-    """Keep each peer's fastest entry, and note the fastest peer, right or wrong."""
+    """Keep each peer's fastest entry, right or wrong."""
     if record["table"] == "both":
         seconds = record["seconds"]
         for name in PEER_NAMES:
@@ -56,6 +84,4 @@ def _best_entries(record: Record) -> Record:
                 best = min(entries, key=seconds.get)
                 for measure in ("seconds", "memory", "errors"):
                     record[measure][name] = record[measure][best]
-        record["fastest"] = min((name for name in PEER_NAMES if name in seconds), key=seconds.get)
-        seconds["fastest peer"] = seconds[record["fastest"]]
     return record

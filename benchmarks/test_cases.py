@@ -1,4 +1,4 @@
-"""Single comparisons. `target` is the least speed-up over `other` that the project aims for."""
+"""Single comparisons on 256,000×100 float64. `most` is the target for the ratio of the times."""
 
 import compileall
 import subprocess
@@ -11,72 +11,47 @@ import pytest
 
 import fastnorm
 
-from .conftest import Turns
-from .peers import Call, numpy_textbook, polars_expressions, trusting
+from .conftest import VALUES, Turns
+from .peers import Call
 
 
 @pytest.fixture
 def X(noise: np.ndarray) -> np.ndarray:
-    return noise[:25_600_000].reshape(256_000, 100).copy()
+    return noise[:VALUES].reshape(-1, 100).copy()
 
 
 def compare(
-    turns: Turns, case: str, ours: Call, other: str, theirs: Call, target: float, **options: Any
+    turns: Turns, case: str, ours: Call, other: str, theirs: Call, most: float, **options: Any
 ) -> None:
-    contenders = {other: theirs, "fastnorm": ours}
-    turns(contenders, table="cases", case=case, other=other, target=target, **options)
-
-
-@pytest.mark.parametrize(("layout", "axis"), [("NCHW", (0, 2, 3)), ("NHWC", (0, 1, 2))])
-def test_images(turns: Turns, layout: str, axis: tuple[int, ...]) -> None:
-    shape = [{"N": 256, "C": 3}.get(letter, 224) for letter in layout]
-    images = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
-
-    def with_numpy() -> np.ndarray:
-        Z = images.astype(np.float32)
-        Z -= Z.mean(axis, keepdims=True)
-        Z /= Z.std(axis, keepdims=True)
-        return Z
-
-    def ours() -> Any:
-        return fastnorm.standardize(images, axis=axis, dtype=np.float32)
-
-    compare(turns, f"256 uint8 images to float32, {layout}", ours, "NumPy", with_numpy, 5)
-
-
-def test_robust_fit(turns: Turns, X: np.ndarray) -> None:
-    theirs = pytest.importorskip("sklearn.preprocessing").RobustScaler()
-    calls = (lambda: fastnorm.fit(X, method="robust"), trusting(lambda: theirs.fit(X)))
-    compare(turns, '"robust" fit', calls[0], "scikit-learn", calls[1], 4)
+    turns({other: theirs, "fastnorm": ours}, table="cases", case=case, most=most, **options)
 
 
 @pytest.mark.parametrize(
-    ("name", "target"),
-    [("StandardScaler", 6), ("MinMaxScaler", 2.5), ("MaxAbsScaler", 2.5), ("RobustScaler", 4)],
+    ("name", "other", "most"),
+    [
+        ("Standard", "scikit-learn", 1 / 6),
+        ("MinMax", "scikit-learn", 1 / 2.5),
+        ("MaxAbs", "scikit-learn", 1 / 2.5),
+        ("Robust", "scikit-learn", 1 / 4),
+        *((name, "the native call", 1.2) for name in ("Standard", "MinMax", "MaxAbs")),
+    ],
 )
-def test_drop_ins(turns: Turns, X: np.ndarray, name: str, target: float) -> None:
+def test_drop_ins(turns: Turns, X: np.ndarray, name: str, other: str, most: float) -> None:
     modules = (pytest.importorskip("sklearn.preprocessing"), fastnorm.preprocessing)
-    theirs, ours = (getattr(module, name)(copy=False).fit_transform for module in modules)
-    original = X.copy()
-    compare(
-        turns,
-        f"`{name}(copy=False).fit_transform`",
-        lambda: ours(X),
-        "scikit-learn",
-        lambda: theirs(X),
-        target,
-        restore=lambda _: np.copyto(X, original),
-    )
+    theirs, ours = (getattr(own, f"{name}Scaler")(copy=False).fit_transform for own in modules)
+    original, method = X.copy(), name.lower()
+    others = {
+        "scikit-learn": lambda: theirs(X),
+        "the native call": lambda: fastnorm.fit_and_transform(X, method=method, out=X),
+    }
+    calls = lambda: ours(X), other, others[other]
+    case = f"`{name}Scaler(copy=False).fit_transform`"
+    compare(turns, case, *calls, most, restore=lambda _: np.copyto(X, original))
 
 
 def test_zscore(turns: Turns, X: np.ndarray) -> None:
     zscore = pytest.importorskip("scipy.stats").zscore
-    compare(turns, "`zscore`", lambda: fastnorm.zscore(X), "SciPy", lambda: zscore(X), 3)
-
-
-def test_polars(turns: Turns, X: np.ndarray) -> None:
-    frame, theirs = pytest.importorskip("polars").from_numpy(X), polars_expressions(X)
-    compare(turns, "a Polars frame", lambda: fastnorm.standardize(frame), "Polars", theirs, 1)
+    compare(turns, "`zscore`", lambda: fastnorm.zscore(X), "SciPy", lambda: zscore(X), 1 / 3)
 
 
 def test_memmap(turns: Turns, X: np.ndarray, tmp_path: Path) -> None:
@@ -84,7 +59,7 @@ def test_memmap(turns: Turns, X: np.ndarray, tmp_path: Path) -> None:
     np.save(tmp_path / "X.npy", X)
     mapped = np.load(tmp_path / "X.npy", mmap_mode="r")
     calls = (lambda: fastnorm.fit(mapped), lambda: fastnorm.fit(X))
-    compare(turns, "fit on a cached memmap, 819 MB", calls[0], "fit in memory", calls[1], 1 / 1.3)
+    compare(turns, "fit on a cached memmap, 819 MB", calls[0], "fit in memory", calls[1], 1.3)
 
 
 @pytest.mark.parametrize("library", ["h5py", "zarr"])
@@ -104,9 +79,7 @@ def test_stores(turns: Turns, X: np.ndarray, tmp_path: Path, library: str) -> No
                 store[start : start + rows]
 
     case = f"fit on {'HDF5' if library == 'h5py' else 'Zarr'}"
-    compare(
-        turns, case, lambda: fastnorm.fit(store), "only reading it", only_read, 1 / 1.3, rounds=15
-    )
+    compare(turns, case, lambda: fastnorm.fit(store), "only reading it", only_read, 1.3, rounds=15)
 
 
 def test_dask(turns: Turns, X: np.ndarray) -> None:
@@ -121,27 +94,8 @@ def test_dask(turns: Turns, X: np.ndarray) -> None:
         lambda: fastnorm.standardize(x).persist(),
         "Dask's expression",
         lambda: ((x - x.mean(0)) / x.std(0)).persist(),
-        2,
+        1 / 2,
     )
-
-
-def test_one_row(turns: Turns, X: np.ndarray) -> None:
-    scaler, x = fastnorm.fit(X), X[0]
-    mean, std = X.mean(0), X.std(0)
-    calls = (lambda: scaler.transform(x), lambda: (x - mean) / std)
-    compare(turns, "one row of 100", calls[0], "`(x - mean) / std`", calls[1], 1, repeats=20_000)
-
-
-@pytest.mark.parametrize(
-    "shape",
-    [(178, 13), (1000, 13), *((rows, 100) for rows in (250, 2500, 25_000, 250_000, 2_500_000))],
-    ids=str,
-)
-def test_sizes(turns: Turns, noise: np.ndarray, shape: tuple[int, int]) -> None:
-    X = np.resize(noise, shape)
-    contenders = {"NumPy": numpy_textbook(X), "fastnorm": lambda: fastnorm.standardize(X)}
-    case = f"{shape[0]:,}×{shape[1]}"
-    turns(contenders, repeats=max(1, 10**6 // X.size), table="sizes", case=case, values=X.size)
 
 
 def test_import(turns: Turns) -> None:

@@ -1,5 +1,7 @@
 """Standardizing 25.6 million values, in every cell of the grid."""
 
+from importlib.util import find_spec
+
 import numpy as np
 import pytest
 
@@ -7,7 +9,7 @@ import fastnorm
 
 from .conftest import Turns
 from .memory import with_peak_memory
-from .peers import PEERS, Call, floor, rescale, trusting
+from .peers import PEERS, Call, floor, numba_loop
 
 GRID = [(8_000_000, 3), (256_000, 100), (2048, 12_500), (64, 400_000)]
 NEIGHBOURS = [(3_657_143, 7), (691_891, 37), (32_653, 784), (6251, 4096)]
@@ -67,45 +69,9 @@ def test_both(turns: Turns, noise: np.ndarray, shape: tuple, dtype: str, order: 
 def test_neighbours(turns: Turns, noise: np.ndarray, shape: tuple, dtype: str, order: str) -> None:
     cell = Cell(noise, shape, dtype, order)
     contenders = {"floor": floor(cell.X), "fastnorm": cell.standardize}
+    if find_spec("numba"):
+        contenders["Numba"] = numba_loop(cell.X)
     turns(contenders, cell.restore, table="neighbours", case=cell.name)
-
-
-@over_the_grid
-def test_fit(turns: Turns, noise: np.ndarray, shape: tuple, dtype: str, order: str) -> None:
-    from sklearn.preprocessing import StandardScaler
-
-    cell = Cell(noise, shape, dtype, order)
-    X = cell.X
-
-    def without_a_copy() -> None:
-        np.subtract(X, X.mean(0), out=X)
-        np.einsum("ij,ij->j", X, X)
-
-    contenders = {
-        "scikit-learn": trusting(lambda: StandardScaler().fit(X)),
-        "textbook NumPy": lambda: (X.mean(0), X.std(0)),
-        "in-place NumPy": without_a_copy,
-        "floor": floor(X, write=False),
-        "fastnorm": lambda: fastnorm.fit(X),
-    }
-    turns(contenders, cell.restore, rounds=5, table="fit", case=cell.name)
-
-
-@over_the_grid
-def test_transform(turns: Turns, noise: np.ndarray, shape: tuple, dtype: str, order: str) -> None:
-    from sklearn.preprocessing import StandardScaler
-
-    cell = Cell(noise, shape, dtype, order)
-    X, scaler, theirs = cell.X, fastnorm.fit(cell.X), StandardScaler(copy=False).fit(cell.X)
-    mean, std = scaler.center.astype(dtype), scaler.scale.astype(dtype)
-    contenders = {
-        "scikit-learn": trusting(lambda: theirs.transform(X)),
-        "textbook NumPy": lambda: (X - mean) / (std + 1e-8),
-        "in-place NumPy": lambda: rescale(X, mean, std),
-        "floor": floor(X, read=False),
-        "fastnorm": lambda: scaler.transform(X, out=X),
-    }
-    turns(contenders, cell.restore, rounds=5, table="transform", case=cell.name)
 
 
 @over_the_grid
@@ -114,8 +80,11 @@ def test_variants(turns: Turns, noise: np.ndarray, shape: tuple, dtype: str, ord
     X, scaler, gappy = cell.X, fastnorm.fit(cell.X), cell.original.copy("K")
     gappy[np.random.default_rng(1).random(shape) < 0.01] = np.nan
     contenders = {
+        "fit": lambda: fastnorm.fit(X),
+        "read floor": floor(X, write=False),
         "copy": lambda: X.copy("K"),
         "new array": lambda: scaler.transform(X),
+        "transform": lambda: scaler.transform(X, out=X),
         "inverse": lambda: scaler.inverse_transform(X, out=X),
         "write floor": floor(X, read=False),
         "minmax": lambda: fastnorm.minmax_scale(X, out=X),
@@ -127,4 +96,4 @@ def test_variants(turns: Turns, noise: np.ndarray, shape: tuple, dtype: str, ord
     def restore(name: str) -> None:
         np.copyto(X, gappy if name == "with NaN" else cell.original)
 
-    turns(contenders, restore, table="variants", case=cell.name)
+    turns(contenders, restore, rounds=5, table="variants", case=cell.name)

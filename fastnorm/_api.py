@@ -161,7 +161,7 @@ def fit(
 
 
 @overload
-def fit_and_transform(  # type: ignore[overload-overlap]
+def fit_and_transform(
     X: Masked, *, by: None = ..., out: None = ..., **how: Unpack[FittingInto]
 ) -> tuple[MaskedFloats, Scaler]: ...
 @overload
@@ -277,7 +277,7 @@ def _scaled(
 
 
 @overload
-def standardize(X: Masked, *, out: None = ..., **how: Unpack[Scaling]) -> MaskedFloats: ...  # type: ignore[overload-overlap]
+def standardize(X: Masked, *, out: None = ..., **how: Unpack[Scaling]) -> MaskedFloats: ...
 @overload
 def standardize(X: Own, *, out: None = ..., **how: Unpack[Scaling]) -> Own: ...
 @overload
@@ -326,7 +326,7 @@ def standardize(
 
 
 @overload
-def minmax_scale(  # type: ignore[overload-overlap]
+def minmax_scale(
     X: Masked, feature_range: Sequence[float] = ..., *, out: None = ..., **how: Unpack[Placing]
 ) -> MaskedFloats: ...
 @overload

@@ -106,7 +106,7 @@ class GroupedScaler(Parameters):
         return len(self._groups)
 
     @overload
-    def transform(  # type: ignore[overload-overlap]
+    def transform(
         self, X: Masked, by: Any = ..., *, out: None = ..., **how: Unpack[Grouping]
     ) -> MaskedFloats: ...
     @overload
@@ -150,7 +150,7 @@ class GroupedScaler(Parameters):
         return self._apply(False, X, by, unseen, out, dtype, columns, progress)
 
     @overload
-    def inverse_transform(  # type: ignore[overload-overlap]
+    def inverse_transform(
         self, Z: Masked, by: Any = ..., *, out: None = ..., **how: Unpack[Grouping]
     ) -> MaskedFloats: ...
     @overload

@@ -110,7 +110,7 @@ class Scaler(Parameters):
         return cls._of(*scaler_parts(estimator))
 
     @overload
-    def transform(self, X: Masked, *, out: None = ..., **how: Unpack[Applying]) -> MaskedFloats: ...  # type: ignore[overload-overlap]
+    def transform(self, X: Masked, *, out: None = ..., **how: Unpack[Applying]) -> MaskedFloats: ...
     @overload
     def transform(self, X: Own, *, out: None = ..., **how: Unpack[Applying]) -> Own: ...
     @overload
@@ -149,7 +149,7 @@ class Scaler(Parameters):
         return self._apply(False, X, out, dtype, columns, progress)
 
     @overload
-    def inverse_transform(  # type: ignore[overload-overlap]
+    def inverse_transform(
         self, Z: Masked, *, out: None = ..., **how: Unpack[Applying]
     ) -> MaskedFloats: ...
     @overload

@@ -209,7 +209,7 @@ class Stats(Saved):
         state = header(self._FORMAT, self._features) | {"examples": self._examples}
         for key, values in self._moments.saved_rows().items():
             if key in _WITHOUT_VALUES:
-                state[key] = np.where(np.isfinite(values), values, None).tolist()
+                state[key] = np.ma.masked_invalid(values).tolist()
             else:
                 state[key] = values.astype(
                     "i8" if key in ("count", "m2_exponent") else "d"

@@ -62,7 +62,7 @@ def fit_normalizer(X: Any, epsilon: float = 1e-8, *, axis: Axis = 1) -> dict[str
 
 
 @overload
-def transform_inputs(  # type: ignore[overload-overlap]
+def transform_inputs(
     X: Masked, normalizer: Mapping[str, Any], *, out: None = ...
 ) -> MaskedFloats: ...
 @overload

@@ -78,8 +78,9 @@ class ScalerModule(torch.nn.Module):
                 return table
             axes, rank = [axis - 1 for axis in axes[1:]], rank - 1  # one example
         others = [axis for axis in range(rank) if axis not in axes]
+        jit: Any = torch.jit
         if x.dim() != rank or not (
-            torch.jit.is_tracing() or tuple(x.shape[axis] for axis in others) == self.features
+            jit.is_tracing() or tuple(x.shape[axis] for axis in others) == self.features
         ):
             raise ValueError(
                 f"fitted on features of shape {self.features} with examples along axes "

@@ -87,6 +87,16 @@ def test_forecast(example):
     assert 30 < example("forecast")["error"] < 50  # the noise that was added is 40 kW
 
 
+@pytest.mark.needs("torch", "onnxruntime", "onnxscript")
+@pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning")  # the exporter's
+def test_served_model(example):
+    variables = example("served_model")
+    (_, raw), (_, standardized) = variables["runs"].values()
+    assert_allclose(variables["scaler"].center, variables["X_train"].double().mean(0))
+    assert standardized[-1] < raw[-1] / 3
+    assert variables["accuracy"] > 0.93
+
+
 def test_demo(capsys):
     runpy.run_path(str(ROOT / "examples" / "demo.py"), run_name="__main__")
     assert "right to float32 rounding" in capsys.readouterr().out

@@ -222,6 +222,7 @@ def test_sparse_data_runs_on_the_kernels(name, kind, dtype, copy, rng, passes):
         Z = scaler.transform(X)
         assert bool(passes()) == (module is ours)
         outcomes.append((vars(scaler), Z is X, [X.copy(), Z.copy(), scaler.inverse_transform(Z)]))
+        assert bool(passes()) == (module is ours)
     (found, in_place, results), (expected, their_in_place, their_results) = outcomes
     assert found.keys() == expected.keys() and in_place == their_in_place
     for key in found:

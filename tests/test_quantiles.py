@@ -115,6 +115,7 @@ def test_a_long_file_in_few_passes_and_little_memory(tmp_path, rng, readings):
 
 def test_data_that_changes_between_passes_is_refused(X, monkeypatch):
     monkeypatch.setattr(quantiles, "MAX_KEPT", 500)
+    monkeypatch.setattr(quantiles, "MAX_BINS", 12)  # so that one pass cannot be enough
     rng = np.random.default_rng(0)
     lazy = da.ones(N).map_blocks(
         lambda b: np.where(rng.random(len(b)) < 0.5, np.nan, rng.random(len(b)))

@@ -25,7 +25,11 @@ def fit_whole_features(
 
 
 def count_in_brackets(
-    piece: Piece, rows: Array, bounds: Array, by_bits: bool, *tables: Array
+    piece: Piece,
+    rows: Array,
+    bounds: Array,
+    by_bits: bool,
+    tables: tuple[Array, Array, Array, Array],
 ) -> None:
     """Fill in the `tables`; src/jobs/brackets.pyx says what each argument holds."""
     if piece.values.data.size:

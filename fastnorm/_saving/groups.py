@@ -35,4 +35,4 @@ def read_groups(
     groups = columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))
     if len(set(map(key_of, groups))) < len(groups):
         raise ValueError("'groups' has a label twice")
-    return groups, by and tuple(by)
+    return groups, None if by is None else tuple(by)

@@ -69,4 +69,4 @@ class Parameters(Saved):
 
 def read_only(values: Array, shape: tuple[int, ...]) -> Array:
     """A view that cannot be made writable again."""
-    return np.asarray(memoryview(values).toreadonly()).reshape(shape)
+    return np.asarray(values.data.toreadonly()).reshape(shape)

@@ -32,8 +32,8 @@ def as_array(X: Any, name: str = "X", stack: bool = False) -> Array:
     if kind in _NO_ARRAYS:
         refuse(X, name)
     # Their __array__ would drop the mask.
-    array = X.compute() if kind is Kind.DASK else X[...] if kind is Kind.NETCDF else X
-    array = np.asanyarray(array)
+    loaded = X.compute() if kind is Kind.DASK else X[...] if kind is Kind.NETCDF else X
+    array: Array = np.asanyarray(loaded)
     found = kind_of(array)
     if found is Kind.ASTROPY_MASKED:
         return as_array(array, name)

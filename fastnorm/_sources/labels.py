@@ -57,7 +57,7 @@ def numbered(columns: Sequence[Any]) -> Numbered:
     codes, keys = np.zeros_like(parts[0].codes), [()]
     for own, labels in parts:
         codes, pairs = _integers(codes * len(labels) + own)
-        keys = [(*keys[pair // len(labels)], labels[pair % len(labels)]) for pair in pairs]  # type: ignore[misc]
+        keys = [(*keys[pair // len(labels)], labels[pair % len(labels)]) for pair in pairs]
     return Numbered(codes, keys)
 
 
@@ -115,7 +115,7 @@ def _integers(labels: Array) -> Numbered:
         else:
             found, codes = np.unique(labels, return_inverse=True)
         return Numbered(codes.astype(np.int64, copy=False), found.tolist())
-    codes, present = np.require(labels, np.int64, "CA"), np.zeros(high - low + 1, bool)
+    codes, present = np.require(labels, np.int64, ["C", "A"]), np.zeros(high - low + 1, bool)
     codes = codes - low if low else codes
     present[codes] = True
     if not present.all():

@@ -24,7 +24,8 @@ def reduce_in_trees(
         with progress_bar(True, "statistics", len(futures), "block") as advance:
             for _ in distributed.as_completed(futures):
                 advance(1)
-    merge, shared, roots = dask.delayed(_merge), as_one_task(reduction), []
+    merge, shared = dask.delayed(_merge), as_one_task(reduction)
+    roots: list[Any] = []
     for states in groups:
         while len(states) > 1:
             starts = range(0, len(states), TREE_WIDTH)

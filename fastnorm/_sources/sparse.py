@@ -23,7 +23,7 @@ from .stores.writer import StoreWriter
 def _plain(array: Array, *types: str) -> Array:
     """Of one of the types, the last by default."""
     dtype = array.dtype if array.dtype in map(np.dtype, types) else types[-1]
-    return np.require(array, dtype, "CA")
+    return np.require(array, dtype, ["C", "A"])
 
 
 def _lines_of(X: Any, along: bool = False) -> Compressed:

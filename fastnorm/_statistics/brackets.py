@@ -63,7 +63,7 @@ class Brackets(NamedTuple):
             own_rows = np.where(wanted, np.cumsum(wanted, dtype=np.int64) - 1, -1)
             tables = tally.totals, tally.counts, tally.kept, tally.bins
             ordering.count_in_brackets(
-                piece, own_rows, self.bounds[tally.rows], self.by_bits, *tables
+                piece, own_rows, self.bounds[tally.rows], self.by_bits, tables
             )
         return tally
 
@@ -72,7 +72,7 @@ class Brackets(NamedTuple):
         needed = min(self.room, (a.counts[at, :, 2] + b.counts[:, :, 2]).max(initial=0))
         if needed > a.kept.shape[2]:
             a.kept = np.pad(a.kept, [(0, 0), (0, 0), (0, needed - a.kept.shape[2])], "empty")
-        theirs = (np.require(table, requirements="CAW") for table in (b.counts, b.kept))
+        theirs = (np.require(table, None, ["C", "A", "W"]) for table in (b.counts, b.kept))
         ordering.append_kept(a.counts, a.kept, at.astype(np.int64), *theirs)
         a.counts[at] += b.counts
         for mine, other in ((a.totals, b.totals), (a.bins, b.bins)):

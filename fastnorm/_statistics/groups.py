@@ -38,7 +38,8 @@ def fit_group_quantiles(
     """`order` sorts the examples by group. One feature at a time is copied."""
     data, mask = (None if own is None else np.moveaxis(own, axes[0], -1) for own in values)
     assert data is not None
-    fits, events = [], None
+    fits: list[Fitted] = []
+    events = None
     for feature in np.ndindex(data.shape[:-1]):
         column = data[feature].take(order)
         if column.dtype.kind == "V":  # bfloat16 is the top half of a float32
@@ -47,15 +48,15 @@ def fit_group_quantiles(
         if mask is not None:
             column[mask[feature].take(order)] = np.nan
         fits.append(_by_group(fit_runs(column, starts, spec), len(starts) - 1))
-    for feature, fit in enumerate(fits):
+    for position, fit in enumerate(fits):
         if fit.events is not None:
-            events = either(events, fit.events & (np.arange(len(fits)) == feature))
-    tables = (np.concatenate(own, -1) for own in zip(*(fit[:2] for fit in fits), strict=True))
-    return Fitted(*tables, events)  # type: ignore[arg-type, call-arg]
+            events = either(events, fit.events & (np.arange(len(fits)) == position))
+    parameters = np.concatenate([fit.parameters for fit in fits], -1)
+    return Fitted(parameters, np.concatenate([fit.constant for fit in fits], -1), events)
 
 
 def _by_group(fitted: Fitted, groups: int) -> Fitted:
     parameters, constant, events = fitted
     if events is not None:
-        events = events.reshape(len(events), groups, -1).any(1)
+        events = np.logical_or.reduce(events.reshape(len(events), groups, -1), 1)
     return Fitted(parameters.reshape(3, groups, -1), constant.reshape(groups, -1), events)

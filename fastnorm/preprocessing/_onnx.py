@@ -19,6 +19,6 @@ def register_onnx() -> None:
             scaler,
             f"Fastnorm{scaler.__name__}",
             get_shape_calculator(theirs),
-            convert.get_fct(),
+            convert._fct,  # it checks the signature, which its own wrapper hides
             options=convert.get_allowed_options(),
         )

@@ -34,7 +34,9 @@ cdef struct Loops:
     void (*gather_weights)(
         const Operand* weights, const Block* block, double* buffer, void* spare
     ) noexcept nogil
-    const uint8_t* (*gather_mask)(const Operand* mask, const Block* block, void* buffer) noexcept nogil
+    const uint8_t* (*gather_mask)(
+        const Operand* mask, const Block* block, void* buffer
+    ) noexcept nogil
     void (*hide_masked)(
         BlockView x, const uint8_t* hidden, const Block* block, double* buffer
     ) noexcept nogil
@@ -44,7 +46,8 @@ cdef struct Loops:
     ) noexcept nogil
     # tally.pyx
     void (*tally_block)(
-        int mode, Accumulator* acc, BlockView x, const double* w, const Block* block, Py_ssize_t fold
+        int mode, Accumulator* acc, BlockView x, const double* w, const Block* block,
+        Py_ssize_t fold,
     ) noexcept nogil
     # measure.pyx
     void (*clear_accumulator)(Accumulator* acc, Py_ssize_t features) noexcept nogil

@@ -44,21 +44,21 @@ cdef struct Fitted:
 
 
 cdef inline Fitted settle(
-    const FitSpec* spec, Pair center, double spread, double infinities, double rounding
+    const FitSpec* spec, Pair center, double width, double infinities, double rounding
 ) noexcept nogil:
-    """The rules that all methods share. `spread` is NaN where there were too few values."""
-    cdef Fitted fitted = Fitted(center.value, center.remainder, spread + spec.epsilon, False, 0)
+    """The rules that all methods share. `width` is NaN where there were too few values."""
+    cdef Fitted fitted = Fitted(center.value, center.remainder, width + spec.epsilon, False, 0)
     if not spec.center:
         fitted.center = fitted.remainder = 0
-    if not spec.scale and spread == spread:
+    if not spec.scale and width == width:
         fitted.scale = 1
     if not 0 <= fitted.scale <= DBL_MAX:
         fitted = Fitted(0, 0, 1, True, 1 << UNFIT)
-    elif spread == 0:
+    elif width == 0:
         fitted.scale, fitted.constant = 1, True
     if infinities > 0:
         fitted.events |= 1 << HELD_INFINITY
-    if rounding > VISIBLE_ROUNDING * spread:
+    if rounding > VISIBLE_ROUNDING * width:
         fitted.events |= 1 << ROUNDED
     return fitted
 

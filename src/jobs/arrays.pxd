@@ -94,7 +94,9 @@ cdef inline bint is_ordinary(x) noexcept:
 
 cdef inline ndarray plain_table(table):
     """Aligned float64 in C order, which a slice or an array from another process need not be."""
-    return table if is_plain_table(table) else PyArray_FROM_OTF(table, NPY_DOUBLE, NPY_ARRAY_IN_ARRAY)
+    if is_plain_table(table):
+        return table
+    return PyArray_FROM_OTF(table, NPY_DOUBLE, NPY_ARRAY_IN_ARRAY)
 
 
 cdef inline double* values_in(ndarray table) noexcept:

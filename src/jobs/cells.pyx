@@ -98,7 +98,9 @@ cdef class CellJob(DenseJob):
             else:
                 self.conclude(at)
 
-    cdef void tally(self, Stripe* to, Py_ssize_t stripe, Py_ssize_t part, int worker) noexcept nogil:
+    cdef void tally(
+        self, Stripe* to, Py_ssize_t stripe, Py_ssize_t part, int worker
+    ) noexcept nogil:
         pass
 
     cdef void clear(self, Py_ssize_t at) noexcept nogil:
@@ -121,7 +123,9 @@ cdef class CellJob(DenseJob):
         cell.count += count
         if weight > 0:
             cell.low, cell.high = lesser(0, cell.low), greater(0, cell.high)
-            add_to_totals(cell, -weight * self.pivots[at], weight * self.pivots[at] * self.pivots[at])
+            add_to_totals(
+                cell, -weight * self.pivots[at], weight * self.pivots[at] * self.pivots[at]
+            )
 
     cdef void conclude(self, Py_ssize_t at) noexcept nogil:
         cdef Cell cell = self.first.cells[at]
@@ -139,9 +143,12 @@ cdef class CellJob(DenseJob):
         cdef Pair weight = Pair(cell.count, 0) if self.first.weights == NULL else extra.weight
         cdef double offset = cell.total[0] + cell.lost[0], move, unit = self.units[at]
         cdef Pair squares = exact_sum(cell.total[1], cell.lost[1])
-        cdef int of_weights = 0 if self.first.weights == NULL else 1 - exponent_of(self.first.weight_unit)
+        cdef int of_weights = 0 if self.first.weights == NULL else 1 - exponent_of(
+            self.first.weight_unit
+        )
         m.count, m.weight = cell.count, weight if of_weights == 0 else scaled(weight, of_weights)
-        m.low, m.high, m.positive_infinities = cell.low + 0.0, cell.high + 0.0, self.first.infinities[at]
+        m.low, m.high = cell.low + 0.0, cell.high + 0.0
+        m.positive_infinities = self.first.infinities[at]
         m.rounding_low, m.rounding_high = extra.rounding_low, extra.rounding_high
         if self.round == ROUGH:
             self.pivots[at] = offset / cell.count if is_finite(offset / cell.count) else 0.0

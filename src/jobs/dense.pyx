@@ -145,7 +145,8 @@ cdef class DenseJob(Job):
         cdef Py_ssize_t size = tile.size * self.reading.examples.size * self.data.itemsize
         cdef Py_ssize_t within = block.offset[<int>DATA] - tile.offset[<int>DATA]
         cdef bint is_one_stretch = self.reading.examples.ndim == 1 and (
-            block.line_stride[<int>DATA] * (self.reading.examples.size if block.across else tile.size)
+            block.line_stride[<int>DATA]
+            * (self.reading.examples.size if block.across else tile.size)
             == size
         )
         if not is_one_stretch:
@@ -180,7 +181,7 @@ cdef class DenseJob(Job):
         )
 
     cdef void watch_rounding(self, Scratch* s, const Mapping* m, const Block* block) noexcept nogil:
-        """Near a small center, a value large enough to be rounded has too large a result to tell."""
+        """Near a small center, a value large enough to round has too large a result to tell."""
         cdef Py_ssize_t j
         cdef double low, high
         for j in range(block.features):

@@ -58,7 +58,8 @@ cdef inline void tally_as(
                 at = share.labels[i] * share.features + share.first_cell
                 for j in range(inner):
                     add_value(
-                        round, to, at + j * share.cell_step, x[i * step + j], share.first_example + i
+                        round, to, at + j * share.cell_step, x[i * step + j],
+                        share.first_example + i,
                     )
         if not block.across:
             x += view.stride
@@ -95,7 +96,9 @@ cdef class GroupMomentsJob(CellJob):
         self.parts = ceil_div(self.threads, self.stripes)
         self.round = ROUGH if self.round == AROUND_ZERO else self.round
 
-    cdef void tally(self, Stripe* to, Py_ssize_t stripe, Py_ssize_t part, int worker) noexcept nogil:
+    cdef void tally(
+        self, Stripe* to, Py_ssize_t stripe, Py_ssize_t part, int worker
+    ) noexcept nogil:
         cdef Py_ssize_t index, at, blocks = self.reading.examples.pieces
         cdef Py_ssize_t first = 0, last = self.features.pieces
         cdef Share share = Share(
@@ -105,7 +108,8 @@ cdef class GroupMomentsJob(CellJob):
         cdef Block block
         cdef BlockView x
         if last >= self.parts:
-            first, last = share_start(last, self.parts, part), share_start(last, self.parts, part + 1)
+            first = share_start(last, self.parts, part)
+            last = share_start(last, self.parts, part + 1)
         else:
             share.first_group = share_start(self.groups, self.parts, part)
             share.groups = share_start(self.groups, self.parts, part + 1) - share.first_group
@@ -113,7 +117,8 @@ cdef class GroupMomentsJob(CellJob):
             tile = piece_of(&self.features, index)
             share.first_cell, share.cell_step = feature_at(&tile, 0), tile.stride[<int>FEATURE]
             for at in range(
-                share_start(blocks, self.stripes, stripe), share_start(blocks, self.stripes, stripe + 1)
+                share_start(blocks, self.stripes, stripe),
+                share_start(blocks, self.stripes, stripe + 1),
             ):
                 block = block_of(&self.reading, &tile, at)
                 share.first_example = at * self.reading.examples.span
@@ -156,7 +161,9 @@ cdef inline void shorten(Block* block, Py_ssize_t examples) noexcept nogil:
         block.length = examples
 
 
-cdef inline Block one_value(const Block* block, Py_ssize_t line, Py_ssize_t position) noexcept nogil:
+cdef inline Block one_value(
+    const Block* block, Py_ssize_t line, Py_ssize_t position
+) noexcept nogil:
     cdef Block one = block[0]
     one.offset[<int>DATA] += line * block.line_stride[<int>DATA] + position * block.step[<int>DATA]
     one.examples = one.features = one.lines = one.length = 1

@@ -128,7 +128,9 @@ cdef class TableJob(MomentsJob):
     def __init__(self, x, mask, weights, axes, moments, extremes, threads):
         self.set_up(x, mask, weights, axes, moments, extremes, threads)
 
-    cdef int set_up(self, x, mask, weights, uint64_t axes, bint moments, bint extremes, threads) except -1:
+    cdef int set_up(
+        self, x, mask, weights, uint64_t axes, bint moments, bint extremes, threads
+    ) except -1:
         self.plan(x, mask, weights, None, axes, threads, True)
         self.plan_moments(moments, extremes)
         self.table = new_table(MOMENTS, self.features.size)
@@ -230,5 +232,6 @@ def updated_table(earlier, features, x, threads):
         more = read_moments(job.table_values + j, n)
         if more.positive_infinities or more.negative_infinities:
             return None
-        write_moments(merged(read_moments(values_in(earlier) + j, n), more), job.table_values + j, n)
+        more = merged(read_moments(values_in(earlier) + j, n), more)
+        write_moments(more, job.table_values + j, n)
     return job.table, job.reading.examples.size

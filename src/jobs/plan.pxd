@@ -143,7 +143,9 @@ cdef inline void prefer_matrices(Grid* features, const Grid* examples) noexcept 
         features.cut = features.ndim - 1
 
 
-cdef inline bint narrow_tile_stays_cached(const Grid* features, const Grid* examples) noexcept nogil:
+cdef inline bint narrow_tile_stays_cached(
+    const Grid* features, const Grid* examples
+) noexcept nogil:
     cdef Py_ssize_t size = examples.size * NARROW_TILE * magnitude(
         cut_axis(features).stride[<int>DATA]
     )
@@ -152,19 +154,24 @@ cdef inline bint narrow_tile_stays_cached(const Grid* features, const Grid* exam
     return size <= CACHED_TILE_BYTES
 
 
-cdef inline Py_ssize_t tile_width(const Grid* features, const Grid* examples, bint reused) noexcept nogil:
+cdef inline Py_ssize_t tile_width(
+    const Grid* features, const Grid* examples, bint reused
+) noexcept nogil:
     """A tile is `reused` if it may be fitted and then transformed."""
     cdef Py_ssize_t size = cut_axis(features).size, widest = TILE
+    cdef Py_ssize_t example_stride = magnitude(cut_axis(examples).stride[<int>DATA])
     if not runs_across(features, examples):
         return max(1, min(<Py_ssize_t>NARROW_TILE, BUFFER // cut_axis(examples).size))
-    if magnitude(cut_axis(features).stride[<int>DATA]) > magnitude(cut_axis(examples).stride[<int>DATA]):
+    if magnitude(cut_axis(features).stride[<int>DATA]) > example_stride:
         widest = TURNED_TILE if cut_axis(examples).size > 1 else TILE
     elif reused and size >= NARROW_TILE * ENOUGH_TILES:
         widest = NARROW_TILE if narrow_tile_stays_cached(features, examples) else TILE
     return ceil_div(ceil_div(size, ceil_div(size, widest)), STRIP) * STRIP
 
 
-cdef inline bint is_packed(const Operand* array, const Grid* features, const Traversal* walk) noexcept nogil:
+cdef inline bint is_packed(
+    const Operand* array, const Grid* features, const Traversal* walk
+) noexcept nogil:
     """Whether each example of a tile begins where the one before ends."""
     cdef const Axis* example = cut_axis(&walk.examples)
     cdef Py_ssize_t width = cut_axis(features).size
@@ -173,7 +180,9 @@ cdef inline bint is_packed(const Operand* array, const Grid* features, const Tra
     )
 
 
-cdef inline bint is_direct(const Operand* array, const Grid* features, const Traversal* walk) noexcept nogil:
+cdef inline bint is_direct(
+    const Operand* array, const Grid* features, const Traversal* walk
+) noexcept nogil:
     cdef const Axis* line = cut_axis(features if walk.across else &walk.examples)
     if not array.native or line.stride[<int>array.role] != array.itemsize:
         return False
@@ -189,7 +198,9 @@ cdef inline Py_ssize_t best_fold(Py_ssize_t width, Py_ssize_t examples) noexcept
     return min(2 * least, most)
 
 
-cdef inline Py_ssize_t count_stripes(const Grid* features, const Traversal* walk, bint writing) noexcept nogil:
+cdef inline Py_ssize_t count_stripes(
+    const Grid* features, const Traversal* walk, bint writing
+) noexcept nogil:
     cdef Py_ssize_t wanted = MAX_STRIPES, least_examples = DEPTH
     # Writing across features goes stripe by stripe, so as to finish each fresh page soon.
     if not (writing and walk.across):
@@ -248,7 +259,9 @@ cdef inline Piece piece_of(const Grid* grid, Py_ssize_t index) noexcept nogil:
     return piece
 
 
-cdef inline Block block_of(const Traversal* walk, const Piece* tile, Py_ssize_t index) noexcept nogil:
+cdef inline Block block_of(
+    const Traversal* walk, const Piece* tile, Py_ssize_t index
+) noexcept nogil:
     cdef Piece examples = piece_of(&walk.examples, index)
     cdef const Piece* outer = tile
     cdef const Piece* inner = &examples

@@ -91,7 +91,9 @@ cdef class SelectJob(Job):
 
     cdef void do_task(self, Py_ssize_t task, int worker) noexcept nogil:
         cdef Py_ssize_t i, runs = self.sizes.shape[0]
-        for i in range(share_start(runs, self.tasks, task), share_start(runs, self.tasks, task + 1)):
+        for i in range(
+            share_start(runs, self.tasks, task), share_start(runs, self.tasks, task + 1)
+        ):
             if self.sizes[i]:
                 select_ranks(
                     &self.values[self.starts[i]], self.sizes[i],

@@ -165,13 +165,16 @@ cdef class SparseMomentsJob(CellJob):
         cdef Py_ssize_t i, cells = m.lines if m.along else m.width, stored = m.starts[m.lines]
         self.share_out(4 * (stored + cells), threads)
         weights = None if weights is None else plain_table(weights)
-        self.allocate(cells, 1 if m.along else stripes_for(stored, cells), weights, sums, weights is not None)
+        stripes = 1 if m.along else stripes_for(stored, cells)
+        self.allocate(cells, stripes, weights, sums, weights is not None)
         self.parts, self.examples = shares_for(m) if m.along else 1, m.width if m.along else m.lines
         for i in range(0 if weights is None else len(weights)):
             self.weight = plus(self.weight, self.first.weights[i] * self.first.weight_unit)
             self.weighty += self.first.weights[i] * self.first.weight_unit > 0
 
-    cdef void tally(self, Stripe* to, Py_ssize_t stripe, Py_ssize_t part, int worker) noexcept nogil:
+    cdef void tally(
+        self, Stripe* to, Py_ssize_t stripe, Py_ssize_t part, int worker
+    ) noexcept nogil:
         cdef Compressed m = self.matrix
         cdef Py_ssize_t first = first_line(&m, self.tasks, stripe + part)  # one of the two is 0
         cdef Py_ssize_t last = first_line(&m, self.tasks, stripe + part + 1)
@@ -196,7 +199,8 @@ cdef class LineMomentsJob(Job):
     cdef int mode
 
     def __init__(self, matrix, sums, threads):
-        self.owner, self.matrix, self.mode = matrix, compressed(matrix), THOROUGH if sums else EXTREMES
+        self.owner, self.matrix = matrix, compressed(matrix)
+        self.mode = THOROUGH if sums else EXTREMES
         self.table = new_table(MOMENTS, self.matrix.lines)
         self.moments, self.scratch_bytes = values_in(self.table), sizeof(Scratch) - sizeof(Buffers)
         self.share_out(self.matrix.starts[self.matrix.lines], threads)
@@ -266,7 +270,8 @@ cdef class SparseTransformJob(Job):
         cdef Py_ssize_t end = m.starts[first_line(&m, self.tasks, task + 1)]
         cdef Py_ssize_t size = 4 if m.narrow_indices else 8
         cdef BlockView z = BlockView(
-            self.out.data, self.out.itemsize == 4, 0, Ahead(<uintptr_t>self.out.data + PREFETCH_BYTES, 0)
+            self.out.data, self.out.itemsize == 4, 0,
+            Ahead(<uintptr_t>self.out.data + PREFETCH_BYTES, 0),
         )
         if self.new_indices != NULL:
             memcpy(self.new_indices + k * size, <const char*>m.indices + k * size, (end - k) * size)

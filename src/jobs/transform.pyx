@@ -175,7 +175,10 @@ cdef class Transformer:
             return None
         cdef TransformJob job = self.job
         self.job = None  # another thread may come while this one runs
-        if job is not None and job.formula.inverse == inverse and take_layout(&job.layout, x, target):
+        if (
+            job is not None and job.formula.inverse == inverse
+            and take_layout(&job.layout, x, target)
+        ):
             job.operands[<int>DATA].data = <uint8_t*>PyArray_DATA(x)
             job.operands[<int>OUT].data = <uint8_t*>PyArray_DATA(target)
             job.share_out(PyArray_SIZE(x), self.threads)
@@ -222,7 +225,8 @@ def apply_literally(x, mu, sigma, epsilon, out, threads, list receipt):
         table[<int>CENTER * n + j], table[<int>REMAINDER * n + j] = values_in(mu)[j], 0
         table[<int>SCALE * n + j] = values_in(sigma)[j] + added
     cdef TransformJob job = TransformJob.__new__(TransformJob)
-    job.set_up(x, None, axes, target, parameters, Formula(False, 0, 1, -INFINITY, INFINITY, True), threads)
+    cdef Formula literal = Formula(False, 0, 1, -INFINITY, INFINITY, True)
+    job.set_up(x, None, axes, target, parameters, literal, threads)
     job.run()
     receipt.append(True)
     return target

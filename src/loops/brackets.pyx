@@ -33,7 +33,9 @@ cdef inline uint64_t packed_flags(const uint8_t* flags, int bit) noexcept nogil:
     return bits
 
 
-cdef inline void sift_values(Sifted* found, const real* x, int n, const double* bounds) noexcept nogil:
+cdef inline void sift_values(
+    Sifted* found, const real* x, int n, const double* bounds
+) noexcept nogil:
     cdef real largest = FLT_MAX if real is float else DBL_MAX
     cdef real ends[2 * BRACKETS]
     cdef uint8_t flags[SIFTED_RUN + 64]

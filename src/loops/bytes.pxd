@@ -30,7 +30,9 @@ cdef inline Moments byte_moments(const uint8_t* x, int64_t n) noexcept nogil:
     return found
 
 
-cdef inline bint measure_bytes(Accumulator* acc, const Operand* data, const Block* block) noexcept nogil:
+cdef inline bint measure_bytes(
+    Accumulator* acc, const Operand* data, const Block* block
+) noexcept nogil:
     """False if the block is not laid out for it."""
     cdef Py_ssize_t j
     if block.across or block.step[<int>DATA] != 1 or block.examples < 4 * DEPTH:

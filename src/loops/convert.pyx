@@ -84,7 +84,9 @@ cdef void widen(const Operand* array, void* to, const void* items, Py_ssize_t n)
         widen_integers(<double*>to, <const uint64_t*>items, n)
 
 
-cdef void narrow(const Operand* array, uint16_t* to, const double* values, Py_ssize_t n) noexcept nogil:
+cdef void narrow(
+    const Operand* array, uint16_t* to, const double* values, Py_ssize_t n
+) noexcept nogil:
     """At most PIECE values, to one of the two-byte floats."""
     cdef float odd[PIECE]
     cdef Py_ssize_t j, done = 0
@@ -131,7 +133,9 @@ cdef inline Matrix matrix_of(const Operand* array, const Block* block) noexcept 
 
 cdef Lines lines_of(const Operand* array, const Block* block, void* spare) noexcept nogil:
     cdef Py_ssize_t size = array.itemsize, n = block.length
-    cdef Lines lines = Lines(matrix_of(array, block), block.lines, n, ahead_of(array, block, 1), False)
+    cdef Lines lines = Lines(
+        matrix_of(array, block), block.lines, n, ahead_of(array, block, 1), False
+    )
     cdef bint packed = block.lines == 1 or lines.items.line == n * size
     if not ((n == 1 or lines.items.step == size) and (packed or n >= MIN_LINE)):
         prefetch_next(array, block)
@@ -227,7 +231,9 @@ cdef void gather_weights(
                 buffer[i * copies + j] = (<float*>own)[i] if is_float32 else own[i]
 
 
-cdef const uint8_t* gather_mask(const Operand* mask, const Block* block, void* buffer) noexcept nogil:
+cdef const uint8_t* gather_mask(
+    const Operand* mask, const Block* block, void* buffer
+) noexcept nogil:
     """A flag for each value of the block, one after another."""
     cdef Lines lines = lines_of(mask, block, buffer)
     cdef Py_ssize_t line

@@ -41,7 +41,8 @@ cdef inline void move_items(
     for i in range(lines):
         for j in range(length):
             memcpy(
-                to.data + i * to.line + j * to.step, source.data + i * source.line + j * source.step,
+                to.data + i * to.line + j * to.step,
+                source.data + i * source.line + j * source.step,
                 size,
             )
 

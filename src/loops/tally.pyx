@@ -121,7 +121,7 @@ cdef void fold_lanes(int mode, Tallies* lanes, Py_ssize_t width, Py_ssize_t fold
 cdef void tally_along(
     int mode, Accumulator* acc, const real* x, Ahead ahead, Rows runs, const Block* block
 ) noexcept nogil:
-    """Each run is brought down to a strip of lanes, and the strips of many runs to one lane each."""
+    """Brings each run down to a strip of lanes, and the strips of many runs to one lane each."""
     cdef Py_ssize_t count, i, first = 0, n = block.examples, width = STRIP
     cdef Rows rows
     while width * DEPTH < 2 * n and width < MIN_LANES:

@@ -4,7 +4,7 @@ the same columns stands in for the checks."""
 import copy
 import sys
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, Generic, NamedTuple
 
@@ -25,7 +25,7 @@ MIN_BATCH_ROWS = 2**14
 
 
 def open_lazy(X: Any, columns: Any, fitted: Features | None) -> Source:
-    sources = {
+    sources: dict[Kind, Callable[..., Source]] = {
         Kind.POLARS_LAZY: PolarsLazy,
         Kind.DASK_FRAME: DaskFrame,
         Kind.ARROW_DATASET: Dataset,

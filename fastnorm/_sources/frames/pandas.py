@@ -75,8 +75,7 @@ class PandasFrame(Frame):
         if isinstance(values, np.ndarray) and dtype.kind == "O":
             present = values[~pd.isna(values)]
             if pd.api.types.infer_dtype(present) in _NUMBERS:
-                filled = partial(np.where, pd.isna(values), np.nan, values)
-                return Part([column], _FLOAT64, lambda: Values(filled().astype("d")[None]))
+                return Part([column], _FLOAT64, partial(_read_objects, values, pd.isna(values)))
         return None
 
     def replaced(self, scaled: Sequence[Scaled]) -> Any:
@@ -129,3 +128,7 @@ def _runs(held: list[int], wanted: set[int] | None) -> Iterator[slice]:
 
 def _read_nullable(values: Any) -> Values:
     return Values(values._data[None], values._mask[None] if values._mask.any() else None)
+
+
+def _read_objects(values: Array, nulls: Array) -> Values:
+    return Values(np.where(nulls, np.nan, values).astype("d")[None])

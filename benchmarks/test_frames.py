@@ -1,0 +1,77 @@
+"""Frames, beside their own library's arithmetic."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import fastnorm
+
+from .conftest import Turns
+from .peers import polars_expressions
+
+over_shapes = pytest.mark.parametrize(
+    "shape", [(256_000, 100), (5000, 2000), (200, 5000), (1000, 30)], ids=str
+)
+
+
+def frame_of(noise: np.ndarray, rows: int, columns: int) -> pd.DataFrame:
+    return pd.DataFrame(noise[: rows * columns].reshape(rows, columns).copy()).add_prefix("c")
+
+
+@over_shapes
+@pytest.mark.parametrize("library", ["pandas", "Polars"])
+def test_standardize(turns: Turns, noise: np.ndarray, library: str, shape: tuple[int, int]) -> None:
+    frame = frame_of(noise, *shape)
+    contenders = {"pandas": lambda: (frame - frame.mean()) / frame.std(ddof=0)}
+    if library == "Polars":
+        frame = pl.from_pandas(frame)
+        contenders = {"Polars": polars_expressions(frame)}
+    contenders["fastnorm"] = lambda: fastnorm.standardize(frame)
+    case, repeats = f"`standardize`, {shape[0]:,}×{shape[1]:,}", 20 if shape[1] < 50 else 1
+    turns(contenders, repeats=repeats, table="frames", case=case, most=1)
+
+
+def test_one_row(turns: Turns, noise: np.ndarray) -> None:
+    frame = frame_of(noise, 100, 20)
+    scaler, mean, std, row = fastnorm.fit(frame), frame.mean(), frame.std(ddof=0), frame[:1]
+    contenders = {"pandas": lambda: (row - mean) / std, "fastnorm": lambda: scaler.transform(row)}
+    turns(contenders, repeats=50, table="frames", case="`transform`, 1×20", most=1)
+
+
+@pytest.mark.parametrize("library", ["pandas", "Polars", "Arrow"])
+def test_mixed_columns(turns: Turns, noise: np.ndarray, library: str) -> None:
+    types, width = ["float64", "float32", "int64", "int16", "Float64"], 5000
+    plain = frame_of(noise, 200, width)
+    frame = pd.DataFrame({name: plain[name].astype(types[i % 5]) for i, name in enumerate(plain)})
+    convert = {"pandas": pd.DataFrame, "Polars": pl.from_pandas, "Arrow": pa.table}[library]
+    frame, X = convert(frame), plain.to_numpy()
+    contenders = {
+        "array": lambda: fastnorm.standardize(X),
+        "fastnorm": lambda: fastnorm.standardize(frame),
+    }
+    turns(contenders, table="mixed columns", case=library, columns=width)
+
+
+@pytest.mark.parametrize(("groups", "most"), [(10, 1 / 5), (1000, 1 / 5), (100_000, 1 / 3)])
+@pytest.mark.parametrize("held", ["an array", "a frame"])
+def test_groups(turns: Turns, noise: np.ndarray, held: str, groups: int, most: float) -> None:
+    values = frame_of(noise, 2_000_000, 10)
+    labels = np.random.default_rng(1).integers(0, groups, len(values))
+    X, frame, each = values.to_numpy(), values.assign(key=labels), pl.exclude("key")
+    polars = pl.from_pandas(frame)
+
+    def with_pandas() -> pd.DataFrame:
+        grouped = frame.groupby("key", sort=False)
+        return (values - grouped.transform("mean")) / grouped.transform("std", ddof=0)
+
+    data, by = (X, labels) if held == "an array" else (frame, "key")
+    contenders = {
+        "pandas": with_pandas,
+        "Polars": lambda: polars.with_columns(
+            (each - each.mean().over("key")) / each.std(ddof=0).over("key")
+        ),
+        "fastnorm": lambda: fastnorm.standardize(data, by=by),
+    }
+    turns(contenders, rounds=5, table="groups", case=f"{groups:,} groups, {held}", most=most)
