@@ -18,7 +18,7 @@ demo: .venv/built .venv/has-demo
 	$(BIN)/python examples/demo.py
 
 test: .venv/built .venv/has-test
-	$(PYTEST)
+	$(PYTEST) --hypothesis-profile quick
 
 test-all: .venv/built .venv/has-test-all
 	$(PYTEST) --no-skips

@@ -2,6 +2,7 @@
 
 import os
 import runpy
+import subprocess
 import sysconfig
 from pathlib import Path
 
@@ -28,8 +29,9 @@ GNU_FLAGS = [
     "-Wno-unused-function",
     "-fno-strict-aliasing",  # one buffer holds float32 or float64
 ]
-# gcc would unroll a strip of 16 lanes before it vectorizes, and then fail to. clang ignores this.
-LOOP_FLAGS = ["-O3", "--param=max-completely-peel-times=8", "-Wno-unused-command-line-argument"]
+# gcc would unroll a strip of 16 lanes before it vectorizes, and then fail to; and it would turn
+# a strip's copy into narrow stores, which stall the wide loads that follow.
+GCC_LOOP_FLAGS = ["--param=max-completely-peel-times=8", "-fno-tree-loop-distribute-patterns"]
 SANITIZER_FLAGS = ["-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 MSVC_FLAGS = ["/O2", "/fp:precise"]  # platform.pxd turns contraction off, by a pragma
 
@@ -50,11 +52,12 @@ class BuildKernels(build_ext):
         if self.compiler.compiler_type == "msvc":
             ext.extra_compile_args = [*MSVC_FLAGS, *(simd.msvc_flags if simd else ())]
         else:
-            ext.extra_compile_args = [
-                *GNU_FLAGS,
-                *((*LOOP_FLAGS, *simd.gnu_flags) if simd else ["-O2"]),
-            ]
-            ext.extra_compile_args += ["-O3"] * (ext.name.rpartition(".")[2] in SCALAR_LOOPS)
+            is_hot = simd or ext.name.rpartition(".")[2] in SCALAR_LOOPS
+            ext.extra_compile_args = [*GNU_FLAGS, "-O3" if is_hot else "-O2"]
+            if simd:
+                version = subprocess.check_output([*self.compiler.compiler_so, "--version"])
+                ext.extra_compile_args += simd.gnu_flags
+                ext.extra_compile_args += GCC_LOOP_FLAGS * (b"clang" not in version)
         if SANITIZE:
             ext.extra_compile_args += SANITIZER_FLAGS
             ext.extra_link_args = SANITIZER_FLAGS

@@ -13,10 +13,12 @@ from .conftest import Turns
 def quartiles(columns: np.ndarray) -> None:
     """One rank at a time, as only that uses NumPy's vector code."""
     n = len(columns)
-    for column in columns.T:
-        own = np.partition(column, n // 2)
-        own[: n // 2].partition(n // 4)
-        own[n // 2 :].partition(n // 4)
+    step = max(1, 2**17 // n)  # columns that stay in cache
+    for start in range(0, columns.shape[1], step):
+        own = columns[:, start : start + step].copy("F")
+        own.partition(n // 2, axis=0)
+        own[: n // 2].partition(n // 4, axis=0)
+        own[n // 2 :].partition(n // 4, axis=0)
 
 
 def all_ranks(columns: np.ndarray) -> None:

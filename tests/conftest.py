@@ -21,6 +21,7 @@ settings.register_profile(
     max_examples=200,
     suppress_health_check=list(HealthCheck),
 )
+settings.register_profile("quick", settings.get_profile("seeded"), max_examples=40)
 settings.register_profile("thorough", settings.get_profile("seeded"), max_examples=5000)
 settings.load_profile("seeded")
 

@@ -9,7 +9,7 @@ import numpy as np
 import fastnorm
 
 # It changes only with the order of some sum, and then within the documented error.
-KNOWN = "26fde0c3954f943abe45f08520a09c185057bbe458f6872c9c99d574b5d8fcdc"
+KNOWN = "422bb846155ac38579b4ea72029e238f719fd451c5b19abda60f77eed3941915"
 SHAPES = [(100_003, 3), (9001, 37), (700, 784), (64, 9000), (5, 60_000)]
 METHODS = [
     {},

@@ -79,7 +79,7 @@ class Output(NamedTuple):
             return PLAIN
         low, high = feature_range or (0.0, 1.0)
         if inverse or not clip:
-            return Formula(inverse, low, high)
+            return Formula(inverse, low, high, exact_ends=True)
         ends = (feature_range or (-1.0, 1.0)) if clip is True else (-clip, clip)
         return Formula(False, low, high, *ends)
 

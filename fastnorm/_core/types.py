@@ -62,6 +62,7 @@ class Formula(NamedTuple):
     least: float = -math.inf
     most: float = math.inf
     literal: bool = False
+    exact_ends: bool = False
 
 
 class Fitted(NamedTuple):

@@ -9,16 +9,12 @@ class InstructionSet(NamedTuple):
     msvc_flags: tuple[str, ...] = ()
 
 
+_AVX2 = frozenset({"avx2", "f16c", "fma"})
+_AVX2_FLAGS = ("-mavx2", "-mf16c", "-mfma")
+_AVX512_FLAGS = ("-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl", "-mprefer-vector-width=512")
+
 INSTRUCTION_SETS = {
     "baseline": InstructionSet(),
-    "avx2": InstructionSet(frozenset({"avx2", "f16c"}), ("-mavx2", "-mf16c"), ("/arch:AVX2",)),
-    "avx512": InstructionSet(
-        frozenset({"avx2", "f16c", "avx512"}),
-        (
-            *(f"-mavx512{part}" for part in ("f", "dq", "bw", "vl")),
-            "-mf16c",
-            "-mprefer-vector-width=512",
-        ),
-        ("/arch:AVX512",),
-    ),
+    "avx2": InstructionSet(_AVX2, _AVX2_FLAGS, ("/arch:AVX2",)),
+    "avx512": InstructionSet(_AVX2 | {"avx512"}, _AVX2_FLAGS + _AVX512_FLAGS, ("/arch:AVX512",)),
 }

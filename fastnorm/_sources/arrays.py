@@ -152,6 +152,8 @@ def mark_written(out: Any, mask: Array | None) -> None:
     if kind is Kind.TENSOR:
         # Without this, autograd would silently use the overwritten values.
         sys.modules["torch"].autograd.graph.increment_version(out)
+    elif kind is Kind.MASKED and np.ma.getmask(out) is mask:
+        return
     elif kind in MASKED and np.any(out.mask != (wanted := False if mask is None else mask)):
         if kind is Kind.ASTROPY_MASKED:
             out.mask = wanted

@@ -85,6 +85,23 @@ cdef inline BlockView view_in(double* buffer, bint is_float32, const Block* bloc
     return BlockView(buffer, is_float32, block.length, Ahead(<uintptr_t>buffer, 30))
 
 
+cdef inline Ahead next_block(
+    const Operand* array, const Block* block, BlockView copy
+) noexcept nogil:
+    """While a loop works on the copy of a block, memory can deliver the next, if it has no gaps."""
+    cdef Py_ssize_t size = array.itemsize, times = (4 if copy.is_float32 else 8) // size
+    cdef Py_ssize_t line = block.line_stride[<int>array.role], step = block.step[<int>array.role]
+    if not (
+        step == size and (block.lines == 1 or line == block.length * size)
+        or line == size and step == block.lines * size
+    ):
+        return copy.ahead
+    return Ahead(
+        <uintptr_t>address_of(array, block, 0, 0) + block.to_next[<int>array.role],
+        (times > 1) + (times > 2),
+    )
+
+
 cdef inline Block along_features(const Block* block) noexcept nogil:
     """The same values, with one feature to a line."""
     cdef Block turned = block[0]

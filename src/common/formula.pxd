@@ -1,4 +1,4 @@
-# The transform and its inverse. All arithmetic is float64, rounded once.
+# The transform and its inverse, in float64. chunks.pxd has two quicker ways to divide.
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport uint8_t
 from libc.string cimport memset
@@ -13,7 +13,8 @@ cdef struct Formula:
     double high
     double least  # where to clip
     double most
-    bint literal  # do just what NumPy would: no reciprocals, rescues or events
+    bint literal  # give just what NumPy would, with no rescues or events
+    bint exact_ends  # the center plus the scale must give exactly 1
 
 # Which arithmetic a loop does. It is a constant in each inlined copy.
 cdef enum Form:
@@ -24,17 +25,31 @@ cdef enum Form:
     RESTORE
     RESTORE_FROM_RANGE
 
+# How a loop that divides goes about it.
+cdef enum Division:
+    PLAINLY
+    BY_RECIPROCAL
+    IN_FLOAT32
+    PARTLY_IN_FLOAT32  # some features are beyond it
+
 # A tile's parameters, ready for the loops. Where examples are folded, the lanes repeat them.
 cdef struct Mapping:
     double* center
     double* remainder
     double* scale
-    double* factor
+    double* reciprocal  # of the scale
+    float* narrow  # four rows of `pitch` lanes, for IN_FLOAT32
+    Py_ssize_t pitch
     Formula formula
     Form form
     double overflow  # the least magnitude that the result cannot hold
+    Division division
+    double most  # DBL_MAX; with a constant, gcc would take three instructions for a minimum
     bint watchful  # whether values may cause events
     bint hides_infinities  # an infinite value may leave no trace in the result
+
+cdef enum:
+    MAPPING_ROWS = 6  # of doubles
 
 # What the loops noticed in a tile.
 cdef struct Events:
@@ -48,11 +63,16 @@ cdef extern from *:
     const double FLOAT32_OVERFLOW "3.4028235677973366e38"
 
 
+cdef inline void place_mapping(Mapping* m, double* rows, Py_ssize_t pitch) noexcept nogil:
+    m.center, m.remainder, m.scale = rows, rows + pitch, rows + 2 * pitch
+    m.reciprocal, m.narrow = rows + 3 * pitch, <float*>(rows + 4 * pitch)
+
+
 cdef inline Formula formula_from(named) except *:
     cdef tuple fields = <tuple>named
     cdef Formula f
     f.inverse, f.low, f.high = fields[0], fields[1], fields[2]
-    f.least, f.most, f.literal = fields[3], fields[4], fields[5]
+    f.least, f.most, f.literal, f.exact_ends = fields[3], fields[4], fields[5], fields[6]
     return f
 
 
@@ -65,10 +85,21 @@ cdef inline Form form_of(const Formula* f, bint narrow_result) noexcept nogil:
     return MULTIPLY if narrow_result and not f.literal else DIVIDE
 
 
+cdef inline const double* factors_for(Form form, const Mapping* m) noexcept nogil:
+    return m.reciprocal if form in (MULTIPLY, MULTIPLY_WITHOUT_REMAINDER) else m.scale
+
+
+cdef inline double clipped(Formula f, double z) noexcept nogil:
+    return lesser(f.most, greater(f.least, z))  # in this order NaN stays NaN
+
+
+cdef inline double into_range(Formula f, double z) noexcept nogil:
+    return clipped(f, f.high if z == 1 else f.low + z * (f.high - f.low))  # the sum could miss
+
+
 cdef inline double mapped(
     Form form, Formula f, double x, double center, double remainder, double factor
 ) noexcept nogil:
-    cdef double z
     if form == MULTIPLY_WITHOUT_REMAINDER:
         return (x - center) * factor
     if form == MULTIPLY:
@@ -78,11 +109,8 @@ cdef inline double mapped(
     if form == RESTORE:
         return (x * factor + remainder) + center
     if form == DIVIDE_INTO_RANGE:
-        z = ((x - center) - remainder) / factor
-        z = f.high if z == 1 else f.low + z * (f.high - f.low)  # the sum could miss the end
-    else:
-        z = ((x - f.low) / (f.high - f.low) * factor + remainder) + center
-    return lesser(f.most, greater(f.least, z))  # in this order NaN stays NaN
+        return into_range(f, ((x - center) - remainder) / factor)
+    return clipped(f, ((x - f.low) / (f.high - f.low) * factor + remainder) + center)
 
 
 cdef inline double mapped_carefully(

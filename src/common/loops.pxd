@@ -55,6 +55,10 @@ cdef struct Loops:
         Accumulator* acc, int mode, BlockView x, const double* w,
         const Block* block, Py_ssize_t fold, bint first,
     ) noexcept nogil
+    bint (*fit_block)(
+        Accumulator* acc, BlockView x, const Block* block, Py_ssize_t fold, const FitSpec* spec,
+        Mapping* mapping,
+    ) noexcept nogil
     bint (*measure_bytes)(Accumulator* acc, const Operand* data, const Block* block) noexcept nogil
     bint (*fit_ordinary)(
         const FitSpec* spec, const Accumulator* acc, Py_ssize_t n,
@@ -63,7 +67,7 @@ cdef struct Loops:
     # mapping.pyx
     void (*prepare_mapping)(
         Mapping* mapping, const Formula* formula, Py_ssize_t features, Py_ssize_t fold,
-        double overflow, bint known_safe,
+        double overflow, bint from_float32, bint known_safe, bint reused,
     ) noexcept nogil
     void (*map_block)(
         const Mapping* m, Events* events, BlockView x, BlockView z, const uint8_t* hidden,

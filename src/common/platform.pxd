@@ -10,9 +10,15 @@ cdef extern from * nogil:
     #define NAME_OF(name) TEXT_OF(name)
     #define SIMD_NAME NAME_OF(SIMD)
 
-    /* A fused multiply-add rounds differently, and only some CPUs have it. */
+    /* Only some CPUs can fuse a multiply and an add, so the compiler must never choose to. */
     #if defined(_MSC_VER)
     #pragma fp_contract(off)
+    #endif
+
+    #if defined(__FMA__) || defined(__aarch64__) || (defined(_MSC_VER) && defined(__AVX2__))
+    #define HAS_FMA 1
+    #else
+    #define HAS_FMA 0
     #endif
 
     /* A loop vectorizes only once its helpers are inlined, so `inline` must be an order. */
@@ -51,9 +57,18 @@ cdef extern from * nogil:
     uint64_t swapped_64(uint64_t bits)
     bint set_if_null(uint8_t** place, uint8_t* value)  # in one step, whatever other threads do
     const bint PY_LITTLE_ENDIAN
+    const bint HAS_FMA
     # The only way to its values within a function, which spares the loop overlap checks.
     ctypedef const double* Unaliased "const double* __restrict"
     ctypedef double* UnaliasedOut "double* __restrict"
+    ctypedef const float* UnaliasedFloats "const float* __restrict"
+    ctypedef float* UnaliasedFloatsOut "float* __restrict"
+
+cdef extern from "<fenv.h>" nogil:
+    int FE_OVERFLOW
+    int FE_UNDERFLOW
+    int feclearexcept(int flags)
+    int fetestexcept(int flags)
 
 ctypedef fused real:
     float
@@ -85,6 +100,14 @@ cdef extern from *:
 
 cdef inline bint is_finite(double value) noexcept nogil:
     return fabs(value) <= DBL_MAX
+
+
+cdef inline bint take_flags(int flags) noexcept nogil:
+    """Whether the CPU has raised any of these floating-point flags; they are then cleared."""
+    cdef bint raised = fetestexcept(flags)
+    if raised:
+        feclearexcept(flags)
+    return raised
 
 
 cdef inline double lesser(double candidate, double best) noexcept nogil:
@@ -122,12 +145,12 @@ cdef inline void fill(double* values, Py_ssize_t n, double value) noexcept nogil
         values[j] = value
 
 
-cdef inline void repeat(double* values, Py_ssize_t n, Py_ssize_t times) noexcept nogil:
+cdef inline void repeat(real* values, Py_ssize_t n, Py_ssize_t times) noexcept nogil:
     """Follow the first n values with copies of them."""
     cdef Py_ssize_t done = n, more
     while done < n * times:
         more = min(done, n * times - done)
-        memcpy(values + done, values, more * sizeof(double))
+        memcpy(values + done, values, more * sizeof(real))
         done += more
 
 

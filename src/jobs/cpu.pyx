@@ -40,6 +40,8 @@ def features():
     cpuid(7, extended)
     if basic[2] & XSAVE_AND_AVX != XSAVE_AND_AVX or saved_state() & YMM_STATE != YMM_STATE:
         return found
+    if basic[2] >> 12 & 1:
+        found.add("fma")
     if basic[2] >> 29 & 1:
         found.add("f16c")
     if extended[1] >> 5 & 1:

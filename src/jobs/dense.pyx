@@ -4,8 +4,8 @@ from libc.stdint cimport uint64_t, uint8_t, uintptr_t
 from libc.string cimport memcmp, memcpy
 
 from ..common.block cimport (
-    DATA, FEATURE, MASK, OUT, WEIGHTS, Block, BlockView, address_of, along_features, view_in,
-    view_of,
+    DATA, FEATURE, MASK, OUT, WEIGHTS, Block, BlockView, address_of, along_features, next_block,
+    view_in, view_of,
 )
 from ..common.formula cimport Formula, Mapping, note_events, overflow_of
 from ..common.parameters cimport CENTER, REMAINDER, ROUNDED, SCALE
@@ -16,7 +16,7 @@ from .arrays cimport (
     NPY_ARRAY_IN_ARRAY, NPY_INTP, PyArray_DATA, PyArray_DIMS, PyArray_FROM_OTF, PyArray_NBYTES,
     PyArray_NDIM, PyArray_SIZE, _import_array, ndarray, npy_intp, set_operand, strides_of,
 )
-from .job cimport MAX_TASKS, Buffers, Job, Scratch, active_loops
+from .job cimport MAX_TASKS, Job, Scratch, active_loops
 from .plan cimport (
     CACHED_TILE_BYTES, Grid, Piece, Traversal, block_of, build_grid, feature_at, piece_of,
     plan_traversal, prefer_matrices, set_span, tile_width,
@@ -56,6 +56,7 @@ cdef class DenseJob(Job):
         """
         cdef const npy_intp* strides[<int>FEATURE]
         cdef bint buffered = mask is not None or weights is not None
+        cdef Py_ssize_t examples_held = 0
         self.owners, self.loops = (x, mask, weights, out), active_loops()
         self.data = set_operand(&self.operands[<int>DATA], x, DATA)
         self.mask = set_operand(&self.operands[<int>MASK], mask, MASK)
@@ -78,11 +79,13 @@ cdef class DenseJob(Job):
             if in_runs and self.reading.across:
                 self.reading.direct_in = False
                 set_span(&self.reading.examples, BUFFER // self.features.span)
-            buffered |= not self.reading.direct_in
+            if buffered or not self.reading.direct_in:
+                examples_held = self.reading.examples.span
         if out is not None:
             plan_traversal(&self.writing, &self.features, self.data, self.out, mask is not None)
-            buffered |= not (self.writing.direct_in and self.writing.direct_out)
-        self.scratch_bytes = sizeof(Scratch) - (0 if buffered else sizeof(Buffers))
+            if mask is not None or not (self.writing.direct_in and self.writing.direct_out):
+                examples_held = max(examples_held, self.writing.examples.span)
+        self.needs_scratch, self.buffer_values = True, examples_held * self.features.span
         self.fused = reads and out is not None and self.reading.stripes == 1
         self.first_tile, self.tiles = 0, self.features.pieces
         return self.share_out(PyArray_SIZE(x), threads)
@@ -114,6 +117,7 @@ cdef class DenseJob(Job):
             return view_of(self.data, block, 8 if walk == &self.reading else 1)
         cdef BlockView x = view_in(s.buffers.values, walk.is_float32, block)
         self.loops.gather(self.data, block, x, s.buffers.spare)
+        x.ahead = next_block(self.data, block, x)
         return x
 
     cdef BlockView load_usable(self, Scratch* s, const Block* block) noexcept nogil:
@@ -124,7 +128,9 @@ cdef class DenseJob(Job):
         self.loops.hide_masked(
             x, self.loops.gather_mask(self.mask, block, s.buffers.hidden), block, s.buffers.spare
         )
-        return view_in(s.buffers.spare, x.is_float32, block)
+        x = view_in(s.buffers.spare, x.is_float32, block)
+        x.ahead = next_block(self.data, block, x)
+        return x
 
     cdef BlockView load_runs(self, Scratch* s, const Block* block) noexcept nogil:
         """As `load_usable`, with each feature's values adjacent whatever the layout."""
@@ -153,7 +159,9 @@ cdef class DenseJob(Job):
             if writing:
                 x.ahead.address = <uintptr_t>x.values + tile.size * tile.stride[<int>DATA]
         elif size <= CACHED_TILE_BYTES:
-            x.ahead.address = <uintptr_t>x.values - within // 2 + PREFETCH_BYTES
+            x.ahead.address = <uintptr_t>x.values - within // 2
+            # The pivots of a block need the start of all its runs at once.
+            x.ahead.address += size // 2 if self.reading.examples.pieces == 1 else PREFETCH_BYTES
             x.ahead.address += size if writing else size // 2
             x.ahead.slowed = 1
 
@@ -177,7 +185,8 @@ cdef class DenseJob(Job):
         self, Mapping* m, const Formula* formula, Py_ssize_t features, bint known_safe
     ) noexcept nogil:
         self.loops.prepare_mapping(
-            m, formula, features, self.writing.fold, overflow_of(self.out), known_safe
+            m, formula, features, self.writing.fold, overflow_of(self.out), self.writing.is_float32,
+            known_safe, self.writing.examples.size > 2,
         )
 
     cdef void watch_rounding(self, Scratch* s, const Mapping* m, const Block* block) noexcept nogil:

@@ -2,28 +2,28 @@ cimport cython
 from libc.stdint cimport uint8_t
 
 from ..common.accumulator cimport Accumulator
-from ..common.formula cimport Events, Mapping
+from ..common.formula cimport MAPPING_ROWS, Events, Mapping
 from ..common.loops cimport Loops
 from ..common.parameters cimport Fitted
-from ..common.platform cimport BUFFER, PITCH
+from ..common.platform cimport PITCH
 from .arrays cimport ndarray
 from .plan cimport Piece
 
 cdef enum:
     MAX_TASKS = 128
 
+# Each has room for one block. They follow the Scratch that points to them.
 cdef struct Buffers:
-    double values[BUFFER]
-    double results[BUFFER + 8]  # or the weights
-    double spare[BUFFER]
-    uint8_t hidden[BUFFER]
+    double* values
+    double* results  # or the weights
+    double* spare
+    uint8_t* hidden
 
 cdef struct Scratch:
     Accumulator acc
+    double lanes[MAPPING_ROWS][PITCH]  # where `mapping` points
     Mapping mapping
     Events events
-    double lanes[4][PITCH]  # where `mapping` points
-    # They come last: a job that needs none leaves them out of its allocation.
     Buffers buffers
 
 cdef Loops* active_loops() noexcept nogil
@@ -58,7 +58,8 @@ cdef class Job:
     cdef Py_ssize_t size, tasks
     cdef int helpers, phase
     cdef char* scratch
-    cdef Py_ssize_t scratch_bytes  # for each thread
+    cdef bint needs_scratch
+    cdef Py_ssize_t buffer_values  # in each buffer of the scratch
 
     cdef int share_out(self, Py_ssize_t size, threads) except -1
     cdef Scratch* scratch_of(self, int worker) noexcept nogil

@@ -7,10 +7,10 @@ from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy
 
 from ..common.block cimport FEATURE
-from ..common.formula cimport Mapping
+from ..common.formula cimport Mapping, place_mapping
 from ..common.loops cimport Loops
 from ..common.parameters cimport CENTER, EVENTS, PARAMETERS, REMAINDER, SCALE, Fitted
-from ..common.platform cimport CACHE_LINE, ceil_div, set_if_null, share_start
+from ..common.platform cimport BUFFER, CACHE_LINE, PITCH, ceil_div, set_if_null, share_start
 from .arrays cimport (
     NPY_BOOL, PyArray_DATA, PyArray_EMPTY, PyArray_ZEROS, _import_array, aligned_start, ndarray,
     new_table, npy_intp,
@@ -121,15 +121,27 @@ cdef inline Py_ssize_t padded(Py_ssize_t size) noexcept nogil:
     return ceil_div(size, CACHE_LINE) * CACHE_LINE
 
 
-cdef ndarray new_scratch(int workers, Py_ssize_t size):
-    cdef ndarray room = new_table(workers, (padded(size) + CACHE_LINE) // sizeof(double))
+cdef inline Py_ssize_t buffer_bytes(Py_ssize_t values) noexcept nogil:
+    return padded(values * sizeof(double)) + CACHE_LINE  # a loop may write a vector beyond its end
+
+
+cdef inline Py_ssize_t scratch_bytes(Py_ssize_t values) noexcept nogil:
+    return padded(sizeof(Scratch)) + 3 * buffer_bytes(values) + padded(values)
+
+
+cdef ndarray new_scratch(int workers, Py_ssize_t values):
+    cdef ndarray room = new_table(1, (workers * scratch_bytes(values) + CACHE_LINE) // 8)
+    cdef Py_ssize_t size = buffer_bytes(values)
     cdef Scratch* s
+    cdef char* first
     cdef int worker
-    for worker in range(workers if size else 0):
-        s = <Scratch*>(aligned_start(room) + worker * padded(size))
+    for worker in range(workers):
+        s = <Scratch*>(aligned_start(room) + worker * scratch_bytes(values))
         s.acc.met_missing = False
-        s.mapping.center, s.mapping.remainder = s.lanes[0], s.lanes[1]
-        s.mapping.scale, s.mapping.factor = s.lanes[2], s.lanes[3]
+        place_mapping(&s.mapping, s.lanes[0], PITCH)
+        first = <char*>s + padded(sizeof(Scratch))
+        s.buffers.values, s.buffers.results = <double*>first, <double*>(first + size)
+        s.buffers.spare, s.buffers.hidden = <double*>(first + 2 * size), <uint8_t*>first + 3 * size
     return room
 
 
@@ -153,17 +165,17 @@ cdef class Job:
         return 0
 
     cdef Scratch* scratch_of(self, int worker) noexcept nogil:
-        return <Scratch*>(self.scratch + worker * padded(self.scratch_bytes))
+        return <Scratch*>(self.scratch + worker * scratch_bytes(self.buffer_values))
 
     cpdef run(self):
         global idle_scratch, jobs_finished
         cdef ndarray room
         if self.threads > 1:
-            room = new_scratch(self.threads, self.scratch_bytes)
+            room = new_scratch(self.threads if self.needs_scratch else 0, self.buffer_values)
         else:
             room, idle_scratch = idle_scratch, None
             if room is None:
-                room = new_scratch(1, sizeof(Scratch))
+                room = new_scratch(1, BUFFER)
         self.scratch = aligned_start(room)
         if self.size < GIL_FREE_VALUES:
             self.run_phases()

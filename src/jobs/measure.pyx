@@ -26,15 +26,20 @@ cdef class MomentsJob(DenseJob):
     """Measures each tile, whole or in stripes that merge in a fixed order."""
 
     cdef int mode
+    cdef bint plain_bytes
     cdef double[:, ::1] stripe_moments  # a row for each feature of each stripe
 
     cdef int plan_moments(self, bint moments, bint extremes) except -1:
         if self.weights != NULL:
-            self.mode = THOROUGH | WEIGHTED
+            self.mode = WEIGHTED | (THOROUGH if extremes else SUMS)
         elif moments and extremes:
             self.mode = THOROUGH
         else:
             self.mode = SUMS if moments else EXTREMES
+        self.plain_bytes = (
+            self.data.kind == c'u' and self.data.itemsize == 1
+            and self.mask == NULL and self.weights == NULL
+        )
         if self.reading.stripes > 1:
             self.stripe_moments = new_table(self.reading.stripes * self.features.size, MOMENTS)
         return 0
@@ -64,27 +69,29 @@ cdef class MomentsJob(DenseJob):
     cdef void measure_stripe(self, Scratch* s, const Piece* tile, Py_ssize_t stripe) noexcept nogil:
         cdef const Traversal* walk = &self.reading
         cdef Py_ssize_t index, first = share_start(walk.examples.pieces, walk.stripes, stripe)
-        cdef bint plain_bytes = (
-            self.data.kind == c'u' and self.data.itemsize == 1
-            and self.mask == NULL and self.weights == NULL
-        )
         cdef const double* w = NULL
         cdef Block block
         cdef BlockView x
         self.loops.clear_accumulator(&s.acc, tile.size)
         for index in range(first, share_start(walk.examples.pieces, walk.stripes, stripe + 1)):
             block = block_of(walk, tile, index)
-            if plain_bytes and self.loops.measure_bytes(&s.acc, self.data, &block):
+            if self.plain_bytes and self.loops.measure_bytes(&s.acc, self.data, &block):
                 continue
             if self.weights != NULL:
                 self.loops.gather_weights(self.weights, &block, s.buffers.results, s.buffers.spare)
                 w = s.buffers.results
-            x = self.load_usable(s, &block)
-            if self.fused and walk.direct_in and self.mask == NULL:
-                self.pace(&x, tile, &block, False)
+            x = self.load_paced(s, tile, &block)
             self.loops.measure_block(&s.acc, self.mode, x, w, &block, walk.fold, index == first)
             if is_wide_integer(self.data):
                 self.measure_rounding(&s.acc, &block, <double*>x.values)
+
+    cdef BlockView load_paced(
+        self, Scratch* s, const Piece* tile, const Block* block
+    ) noexcept nogil:
+        cdef BlockView x = self.load_usable(s, block)
+        if self.fused and self.reading.direct_in and self.mask == NULL:
+            self.pace(&x, tile, block, False)
+        return x
 
     cdef void measure_rounding(
         self, Accumulator* acc, const Block* block, const double* values
@@ -158,12 +165,16 @@ cdef class FitJob(MomentsJob):
     cdef Formula formula
     cdef bint bounded  # the training data cannot overflow the result
     cdef bint met_trouble
+    cdef bint one_block  # holds all of a tile, and needs no more than its sums
 
     def __init__(self, x, mask, weights, axes, spec, out, formula, keep, threads):
         self.plan(x, mask, weights, out, axes, threads, True)
         self.spec, self.formula = spec_from(spec), formula_from(formula)
         self.plan_moments(self.spec.method == STANDARD, self.spec.method != STANDARD)
         self.results = new_results(self.features.size, keep or self.reading.stripes > 1)
+        self.one_block = self.mode == SUMS and self.reading.examples.pieces == 1 and not (
+            self.plain_bytes or is_wide_integer(self.data)
+        )
         self.bounded = (
             out is not None and self.out.itemsize > 2 and weights is None
             and self.spec.center and self.spec.scale
@@ -187,8 +198,20 @@ cdef class FitJob(MomentsJob):
         if self.phase == MAP_STRIPES:
             self.load_parameters(&s.mapping, tile, self.results.parameter_values)
             self.map_tile(s, tile, stripe, self.met_trouble)
+        elif self.one_block:
+            self.fit_block(s, tile)
         else:
             MomentsJob.do_tile(self, tile, stripe, worker)
+
+    cdef void fit_block(self, Scratch* s, const Piece* tile) noexcept nogil:
+        cdef Block block = block_of(&self.reading, tile, 0)
+        cdef BlockView x = self.load_paced(s, tile, &block)
+        if not self.loops.fit_block(&s.acc, x, &block, self.reading.fold, &self.spec, &s.mapping):
+            self.conclude(s, tile)
+            return
+        self.results.record_ordinary(tile, &s.mapping)
+        if self.fused:
+            self.map_tile(s, tile, 0, False)
 
     cdef void map_tile(
         self, Scratch* s, const Piece* tile, Py_ssize_t stripe, bint trouble

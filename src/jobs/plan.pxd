@@ -164,7 +164,9 @@ cdef inline Py_ssize_t tile_width(
         return max(1, min(<Py_ssize_t>NARROW_TILE, BUFFER // cut_axis(examples).size))
     if magnitude(cut_axis(features).stride[<int>DATA]) > example_stride:
         widest = TURNED_TILE if cut_axis(examples).size > 1 else TILE
-    elif reused and size >= NARROW_TILE * ENOUGH_TILES:
+    elif not reused:
+        widest = NARROW_TILE if size > TILE else TILE
+    elif size >= NARROW_TILE * ENOUGH_TILES:
         widest = NARROW_TILE if narrow_tile_stays_cached(features, examples) else TILE
     return ceil_div(ceil_div(size, ceil_div(size, widest)), STRIP) * STRIP
 
@@ -192,6 +194,8 @@ cdef inline bint is_direct(
 cdef inline Py_ssize_t best_fold(Py_ssize_t width, Py_ssize_t examples) noexcept nogil:
     cdef Py_ssize_t least = ceil_div(MIN_LANES, width), fold
     cdef Py_ssize_t most = max(1, min(TILE // width, examples // 4))
+    if examples * width >= 32 * STRIP:  # eight lines are summed side by side
+        most = max(1, min(most, examples // 8))
     for fold in range(least, most + 1):
         if fold * width % STRIP == 0:
             return fold

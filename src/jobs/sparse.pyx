@@ -18,7 +18,7 @@ from .arrays cimport (
 from .cells cimport (
     AROUND_ZERO, ONLY_EXTREMES, WITH_CARE, CellJob, Round, Stripe, add_value, stripes_for,
 )
-from .job cimport MAX_TASKS, Buffers, Job, Scratch, active_loops, new_results
+from .job cimport MAX_TASKS, Job, Scratch, active_loops, new_results
 from .lookup cimport LOOKED_UP, map_lanes, moved
 from .plan cimport LONGEST_RUN
 
@@ -202,7 +202,7 @@ cdef class LineMomentsJob(Job):
         self.owner, self.matrix = matrix, compressed(matrix)
         self.mode = THOROUGH if sums else EXTREMES
         self.table = new_table(MOMENTS, self.matrix.lines)
-        self.moments, self.scratch_bytes = values_in(self.table), sizeof(Scratch) - sizeof(Buffers)
+        self.moments, self.needs_scratch = values_in(self.table), True
         self.share_out(self.matrix.starts[self.matrix.lines], threads)
 
     cdef void run_phases(self) noexcept nogil:
@@ -257,7 +257,7 @@ cdef class SparseTransformJob(Job):
         self.parameters, self.formula = plain_table(parameters), formula_from(formula)
         self.results = new_results(self.parameters.shape[1], False)
         self.centers = parameters[<int>CENTER].any()
-        self.scratch_bytes = sizeof(Scratch) - sizeof(Buffers)
+        self.needs_scratch = True
         self.share_out(2 * len(out), threads)
 
     cdef void run_phases(self) noexcept nogil:

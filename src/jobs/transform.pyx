@@ -7,14 +7,15 @@ from libc.math cimport INFINITY
 from libc.stdint cimport uint64_t, uint8_t
 
 from ..common.block cimport DATA, OUT, is_wide_integer
-from ..common.formula cimport Formula, Mapping, formula_from
+from ..common.formula cimport MAPPING_ROWS, Formula, Mapping, formula_from, place_mapping
 from ..common.parameters cimport CENTER, PARAMETERS, REMAINDER, SCALE
+from ..common.platform cimport CACHE_LINE, STRIP, ceil_div
 from .arrays cimport (
     NPY_DOUBLE, NPY_KEEPORDER, PyArray_BASE, PyArray_CheckExact, PyArray_DATA, PyArray_Descr,
     PyArray_DESCR, PyArray_DescrFromType, PyArray_DIMS, PyArray_ISALIGNED, PyArray_ISNOTSWAPPED,
     PyArray_ISONESEGMENT, PyArray_ISWRITEABLE, PyArray_NBYTES, PyArray_NDIM, PyArray_NewLikeArray,
-    PyArray_SAMESHAPE, PyArray_SIZE, PyArray_STRIDES, PyArray_TYPE, _import_array, is_ordinary,
-    is_plain_table, ndarray, new_table, npy_intp, plain_table, values_in,
+    PyArray_SAMESHAPE, PyArray_SIZE, PyArray_STRIDES, PyArray_TYPE, _import_array, aligned_start,
+    is_ordinary, is_plain_table, ndarray, new_table, npy_intp, plain_table, values_in,
 )
 from .dense cimport MAP_STRIPES, DenseJob, example_bits
 from .job cimport Scratch, new_results
@@ -64,12 +65,10 @@ cdef class TransformJob(DenseJob):
 
     cdef int keep_mapping(self) except -1:
         """For a job that is run again and again."""
-        cdef Py_ssize_t width = self.features.span * self.writing.fold
+        cdef Py_ssize_t pitch = ceil_div(self.features.span * self.writing.fold, STRIP) * STRIP
         cdef Piece tile = piece_of(&self.features, 0)
-        self.lanes = new_table(4, width)
-        cdef double* lanes = values_in(self.lanes)
-        self.mapping.center, self.mapping.remainder = lanes, lanes + width
-        self.mapping.scale, self.mapping.factor = lanes + 2 * width, lanes + 3 * width
+        self.lanes = new_table(1, MAPPING_ROWS * pitch + CACHE_LINE // sizeof(double))
+        place_mapping(&self.mapping, <double*>aligned_start(self.lanes), pitch)
         self.load_parameters(&self.mapping, &tile, self.table)
         self.prepare(&self.mapping, &self.formula, tile.size, False)
         return 0
@@ -225,7 +224,7 @@ def apply_literally(x, mu, sigma, epsilon, out, threads, list receipt):
         table[<int>CENTER * n + j], table[<int>REMAINDER * n + j] = values_in(mu)[j], 0
         table[<int>SCALE * n + j] = values_in(sigma)[j] + added
     cdef TransformJob job = TransformJob.__new__(TransformJob)
-    cdef Formula literal = Formula(False, 0, 1, -INFINITY, INFINITY, True)
+    cdef Formula literal = Formula(False, 0, 1, -INFINITY, INFINITY, True, False)
     job.set_up(x, None, axes, target, parameters, literal, threads)
     job.run()
     receipt.append(True)

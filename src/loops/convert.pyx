@@ -147,11 +147,12 @@ cdef Lines lines_of(const Operand* array, const Block* block, void* spare) noexc
 
 
 cdef void prefetch_next(const Operand* array, const Block* block) noexcept nogil:
-    """Of a block whose items are adjacent across its lines, as in a change of layout."""
+    """Of a block whose items are adjacent across its lines, as in a change of layout. The CPU
+    sees long stretches coming by itself."""
     cdef Matrix items = matrix_of(array, block)
     cdef Ahead ahead = Ahead(<uintptr_t>items.data + block.to_next[<int>array.role], 0)
     cdef Py_ssize_t j, size = block.lines * array.itemsize
-    if items.line == array.itemsize and items.step != size:
+    if items.line == array.itemsize and items.step != size and size <= PREFETCH_BYTES // 4:
         for j in range(block.length):
             prefetch_span(ahead, j * items.step, size)
 

@@ -3,9 +3,10 @@
 # Every lane has its own accumulators, so the compiler may vectorize without reordering any
 # sum. The loops are blind to overflow; measure.pyx checks what they return.
 from libc.math cimport INFINITY, NAN
+from libc.stdint cimport uintptr_t
 
 from ..common.accumulator cimport EXTREMES, SKIP_MISSING, SUMS, WEIGHTED, Tallies, UnaliasedTallies
-from ..common.platform cimport CACHE_LINE, STRIP, Ahead, is_finite, prefetch_at, prefetch_span, real
+from ..common.platform cimport STRIP, Ahead, is_finite, prefetch, prefetch_at, prefetch_span, real
 
 cdef enum Join:
     ADD
@@ -136,15 +137,18 @@ cdef inline void tally_rows_as(
     Py_ssize_t values, Py_ssize_t width,
 ) noexcept nogil:
     cdef Py_ssize_t j, row, size = sizeof(real)
+    cdef Py_ssize_t to_row = rows.stride * size >> ahead.slowed
+    cdef Py_ssize_t to_strip = STRIP * size >> ahead.slowed
+    cdef uintptr_t address
     while values >= 8 * width:
-        j = 0
+        j, address = 0, ahead.address + (rows.at * size >> ahead.slowed)
         while j + STRIP <= width:
             for row in range(8):
-                prefetch_at(ahead, (rows.at + j + row * rows.stride) * size)
+                prefetch(address + row * to_row)
                 if real is double:
-                    prefetch_at(ahead, (rows.at + j + row * rows.stride) * size + CACHE_LINE)
+                    prefetch(address + row * to_row + to_strip // 2)
             add_rows(mode, 8, lanes, x, rows, j, STRIP)
-            j += STRIP
+            j, address = j + STRIP, address + to_strip
         if rows.stride != width:
             for row in range(8):
                 prefetch_at(ahead, (rows.at + width + row * rows.stride) * size - 1)

@@ -1,5 +1,5 @@
-# Transforms one block, a strip at a time. The hot loop is blind to trouble: a strip whose
-# results turn out too large is gone over again, so in place its values are set aside first.
+# Transforms one block, a stretch at a time. A stretch whose results turn out too large is gone
+# over again, from the values that the hot loop has set aside.
 from libc.float cimport DBL_MAX, FLT_MAX
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t, int64_t, uint8_t
@@ -7,129 +7,69 @@ from libc.string cimport memcpy
 
 from ..common.block cimport Block, BlockView
 from ..common.formula cimport (
-    DIVIDE, DIVIDE_INTO_RANGE, MULTIPLY, MULTIPLY_WITHOUT_REMAINDER, NEGLIGIBLE, RESTORE,
-    RESTORE_FROM_RANGE, Events, Form, Formula, Mapping, form_of, mapped, mapped_carefully,
-    note_events,
+    BY_RECIPROCAL, DIVIDE, DIVIDE_INTO_RANGE, IN_FLOAT32, MULTIPLY, MULTIPLY_WITHOUT_REMAINDER,
+    PARTLY_IN_FLOAT32, PLAINLY, RESTORE, RESTORE_FROM_RANGE, Division, Events, Form, Mapping,
+    factors_for, mapped_carefully, note_events,
 )
 from ..common.loops cimport Loops, loops_in
 from ..common.platform cimport (
-    HUGE, SIMD_NAME, Unaliased, UnaliasedOut, is_finite, prefetch_span, real, repeat,
+    FE_OVERFLOW, FE_UNDERFLOW, HAS_FMA, SIMD_NAME, STRIP, Ahead, real, take_flags,
 )
-
-ctypedef fused result:
-    float
-    double
+from .chunks cimport Stretch, Variant, lane_of, map_stretch_as, map_value, result
+from .prepare cimport prepare_mapping
 
 cdef enum:
-    MAP_STRIP = 256  # values
-
-# Adjacent values: some of one line, or several short lines
-# of a block that runs along its features.
-cdef struct Strip:
-    Py_ssize_t lines
-    Py_ssize_t length
-    Py_ssize_t lane  # where its parameters begin
-    bint across
+    STRETCH = 1024  # values
 
 
-cdef void prepare_mapping(
-    Mapping* m, const Formula* formula, Py_ssize_t features, Py_ssize_t fold, double overflow,
-    bint known_safe,
+cdef inline void map_stretch_by(
+    Form form, Division division, bint blind, const Mapping* m, const real* x, result* z,
+    real* aside, result* largest, const Stretch* stretch,
 ) noexcept nogil:
-    """Complete a mapping whose center, remainder and scale are set."""
-    m.formula, m.overflow = formula[0], overflow
-    m.form = form_of(formula, overflow < INFINITY)
-    m.watchful = not (known_safe or formula.literal)
-    cdef bint ordinary = known_safe or are_ordinary(m.center, m.scale, features)
-    m.hides_infinities = formula.least > -INFINITY or not ordinary
-    if m.form == MULTIPLY:
-        if not take_reciprocals(m.scale, m.factor, m.remainder, features):
-            m.form = MULTIPLY_WITHOUT_REMAINDER
-        if not ordinary and not have_reciprocals(m.scale, features):
-            m.form = DIVIDE
-    if m.form != MULTIPLY and m.form != MULTIPLY_WITHOUT_REMAINDER:
-        memcpy(m.factor, m.scale, features * sizeof(double))
-    repeat(m.center, features, fold)
-    repeat(m.factor, features, fold)
-    if m.form != MULTIPLY_WITHOUT_REMAINDER:
-        repeat(m.remainder, features, fold)
-
-
-cdef bint are_ordinary(const double* center, const double* scale, Py_ssize_t n) noexcept nogil:
-    cdef Py_ssize_t j
-    cdef int64_t odd = 0
-    for j in range(n):
-        odd |= -<int64_t>(not (is_finite(center[j]) & (scale[j] >= 1 / HUGE) & (scale[j] <= HUGE)))
-    return odd == 0
-
-
-cdef bint have_reciprocals(const double* scale, Py_ssize_t n) noexcept nogil:
-    cdef Py_ssize_t j
-    for j in range(n):
-        if fabs(scale[j]) < 1 / HUGE or fabs(scale[j]) > HUGE:
-            return False
-    return True
-
-
-cdef bint take_reciprocals(
-    Unaliased scale, UnaliasedOut factor, UnaliasedOut remainder, Py_ssize_t n
-) noexcept nogil:
-    """Returns whether any remainder is left. They are dropped feature by feature, so that no
-    result depends on its neighbours in a tile."""
-    cdef Py_ssize_t j
-    cdef int64_t left = 0
-    for j in range(n):
-        factor[j] = 1 / scale[j]
-        remainder[j] = 0.0 if fabs(remainder[j]) < NEGLIGIBLE * scale[j] else remainder[j]
-        left |= -<int64_t>(remainder[j] != 0)
-    return left != 0
-
-
-cdef inline void map_line(
-    Form form, Formula f, bint across, const real* x, result* z, Py_ssize_t n,
-    Unaliased center, Unaliased remainder, Unaliased factor,
-) noexcept nogil:
-    """Across features each value has its own parameters; along one they share the first.
-    Values of the result's type are in `z` already: a compiler that cannot rule out an overlap
-    of two pointers may choose its scalar loop."""
-    cdef Py_ssize_t j, k
-    for j in range(n):
-        k = j if across else 0
-        z[j] = <result>mapped(
-            form, f, z[j] if real is result else x[j], center[k], remainder[k], factor[k]
-        )
-
-
-cdef inline void map_strip_as(
-    Form form, const Mapping* m, const real* x, result* z, const Strip* strip
-) noexcept nogil:
-    cdef Py_ssize_t line, at = strip.lane, n = strip.length
-    cdef Formula f = m.formula
-    if strip.across:
-        map_line(form, f, True, x, z, n, m.center + at, m.remainder + at, m.factor + at)
-        return
-    for line in range(strip.lines):
-        map_line(
-            form, f, False, x + line * n, z + line * n, n,
-            m.center + at + line, m.remainder + at + line, m.factor + at + line,
-        )
-
-
-cdef inline void map_strip(
-    const Mapping* m, const real* x, result* z, const Strip* strip
-) noexcept nogil:
-    if m.form == MULTIPLY_WITHOUT_REMAINDER:
-        map_strip_as(MULTIPLY_WITHOUT_REMAINDER, m, x, z, strip)
-    elif m.form == MULTIPLY:
-        map_strip_as(MULTIPLY, m, x, z, strip)
-    elif m.form == DIVIDE:
-        map_strip_as(DIVIDE, m, x, z, strip)
-    elif m.form == RESTORE:
-        map_strip_as(RESTORE, m, x, z, strip)
-    elif m.form == DIVIDE_INTO_RANGE:
-        map_strip_as(DIVIDE_INTO_RANGE, m, x, z, strip)
+    cdef Variant v = Variant(form, division, True, False, blind)
+    if stretch.across:
+        map_stretch_as(v, m, x, z, aside, largest, stretch)
     else:
-        map_strip_as(RESTORE_FROM_RANGE, m, x, z, strip)
+        v.across = False
+        map_stretch_as(v, m, x, z, aside, largest, stretch)
+
+
+cdef inline void map_stretch(
+    const Mapping* m, const real* x, result* z, real* aside, result* largest, const Stretch* stretch
+) noexcept nogil:
+    cdef bint narrow = real is float and result is float
+    if narrow and m.division == IN_FLOAT32:
+        map_stretch_by(DIVIDE, IN_FLOAT32, False, m, x, z, aside, largest, stretch)
+    elif narrow and m.division == PARTLY_IN_FLOAT32:
+        map_stretch_by(DIVIDE, PARTLY_IN_FLOAT32, False, m, x, z, aside, largest, stretch)
+    elif HAS_FMA and m.division == BY_RECIPROCAL and m.form == DIVIDE:
+        map_stretch_by(DIVIDE, BY_RECIPROCAL, False, m, x, z, aside, largest, stretch)
+    elif HAS_FMA and m.division == BY_RECIPROCAL:
+        map_stretch_by(DIVIDE_INTO_RANGE, BY_RECIPROCAL, False, m, x, z, aside, largest, stretch)
+    elif m.form == MULTIPLY_WITHOUT_REMAINDER:
+        map_stretch_by(MULTIPLY_WITHOUT_REMAINDER, PLAINLY, False, m, x, z, aside, largest, stretch)
+    elif m.form == MULTIPLY:
+        map_stretch_by(MULTIPLY, PLAINLY, False, m, x, z, aside, largest, stretch)
+    elif m.form == DIVIDE:
+        map_stretch_by(DIVIDE, PLAINLY, False, m, x, z, aside, largest, stretch)
+    elif m.form == RESTORE:
+        map_stretch_by(RESTORE, PLAINLY, False, m, x, z, aside, largest, stretch)
+    elif m.form == DIVIDE_INTO_RANGE:
+        map_stretch_by(DIVIDE_INTO_RANGE, PLAINLY, False, m, x, z, aside, largest, stretch)
+    else:
+        map_stretch_by(RESTORE_FROM_RANGE, PLAINLY, False, m, x, z, aside, largest, stretch)
+
+
+cdef void map_one_by_one(
+    const Mapping* m, const real* x, result* z, const Stretch* stretch
+) noexcept nogil:
+    cdef Variant v = Variant(m.form, m.division, True, True, False)
+    cdef Py_ssize_t line, i, j, n = stretch.length
+    v.division = PLAINLY if m.division == BY_RECIPROCAL else m.division
+    for line in range(stretch.lines):
+        for i in range(line * n, (line + 1) * n):
+            j = stretch.lane + (i - line * n if stretch.across else line)
+            map_value(v, m, lane_of(v, m, j), x[i], z + i)
 
 
 cdef inline bint exceeds(const real* x, Py_ssize_t n, double limit) noexcept nogil:
@@ -148,19 +88,22 @@ cdef inline bint exceeds(const real* x, Py_ssize_t n, double limit) noexcept nog
 
 cdef void map_again(
     const Mapping* m, Events* events, const real* x, result* z, const uint8_t* hidden,
-    const Strip* strip, Py_ssize_t features,
+    const Stretch* stretch, Py_ssize_t features, Py_ssize_t first, Py_ssize_t step,
 ) noexcept nogil:
-    cdef Py_ssize_t i, j
+    cdef Py_ssize_t i = first, j
     cdef int bits
-    for i in range(strip.lines * strip.length):
+    while i < stretch.lines * stretch.length:
         if fabs(z[i]) >= m.overflow or fabs(x[i]) == INFINITY:
-            j = (strip.lane + i) % features if strip.across else strip.lane + i // strip.length
+            j = stretch.lane + (i % stretch.length if stretch.across else i // stretch.length)
+            j = j % features if j >= features else j
             bits = 0
             z[i] = <result>mapped_carefully(
-                m.form, m.formula, x[i], m.center[j], m.remainder[j], m.factor[j], m.overflow, &bits
+                m.form, m.formula, x[i], m.center[j], m.remainder[j], factors_for(m.form, m)[j],
+                m.overflow, &bits,
             )
             if bits and (hidden == NULL or not hidden[i]):
                 note_events(events, bits, j, features)
+        i += step
 
 
 cdef void keep_masked(const real* x, result* z, const uint8_t* hidden, Py_ssize_t n) noexcept nogil:
@@ -173,48 +116,76 @@ cdef void keep_masked(const real* x, result* z, const uint8_t* hidden, Py_ssize_
 
 cdef inline void map_watching(
     const Mapping* m, Events* events, const real* x, result* z, const uint8_t* hidden,
-    const Strip* strip, Py_ssize_t features,
+    const Stretch* stretch, Py_ssize_t features,
 ) noexcept nogil:
-    cdef real aside[MAP_STRIP]
-    cdef Py_ssize_t n = strip.lines * strip.length
-    if real is result and x != z:
-        memcpy(z, x, n * sizeof(real))
-    elif real is result and (m.watchful or hidden != NULL):
-        x = <real*>memcpy(aside, x, n * sizeof(real))
-    map_strip(m, x, z, strip)
-    if m.watchful and (
-        exceeds(z, n, 0.99 * m.overflow) or m.hides_infinities and exceeds(x, n, INFINITY)
+    cdef real aside[STRETCH + STRIP]
+    cdef result largest[STRIP]
+    cdef Py_ssize_t j, n = stretch.lines * stretch.length
+    cdef double limit = 0.99 * m.overflow
+    cdef bint singly = stretch.length < STRIP
+    if real is float and result is float and HAS_FMA and m.division == IN_FLOAT32 and not (
+        singly or m.watchful or hidden != NULL
     ):
-        map_again(m, events, x, z, hidden, strip, features)
+        map_stretch_by(DIVIDE, IN_FLOAT32, True, m, x, z, aside, largest, stretch)
+        return
+    if singly:
+        memcpy(aside, x, n * sizeof(real))
+    else:
+        map_stretch(m, x, z, aside, largest, stretch)
+        if m.division == BY_RECIPROCAL:
+            singly = take_flags(FE_UNDERFLOW | FE_OVERFLOW)
+        elif not HAS_FMA and m.division != PLAINLY:
+            singly = exceeds(&largest[0], STRIP, INFINITY)
+    if singly:
+        map_one_by_one(m, &aside[0], z, stretch)
+    if not m.watchful:
+        pass
+    elif singly or m.hides_infinities and exceeds(&aside[0], n, INFINITY):
+        map_again(m, events, &aside[0], z, hidden, stretch, features, 0, 1)
+    elif exceeds(&largest[0], STRIP, limit):
+        if stretch.length % STRIP:
+            map_again(m, events, &aside[0], z, hidden, stretch, features, 0, 1)
+        for j in range(0 if stretch.length % STRIP else STRIP):  # the lane tells where to look
+            if largest[j] >= limit:
+                map_again(m, events, &aside[0], z, hidden, stretch, features, j, STRIP)
     if hidden != NULL:
-        keep_masked(x, z, hidden, n)
+        keep_masked(&aside[0], z, hidden, n)
+
+
+cdef inline Ahead advanced(Ahead ahead, Py_ssize_t position) noexcept nogil:
+    return Ahead(ahead.address + (position >> ahead.slowed), ahead.slowed)
 
 
 cdef void map_values(
     const Mapping* m, Events* events, const real* x, result* z, BlockView source, BlockView target,
     const uint8_t* hidden, const Block* block, Py_ssize_t fold,
 ) noexcept nogil:
-    cdef Py_ssize_t line = 0, lines = 1, start, length, x_at, z_at, n
-    cdef Strip strip = Strip(1, 0, 0, block.across)
-    if source.stride == target.stride == block.length:
-        lines = fold if block.across else max(1, MAP_STRIP // block.length)
+    cdef Py_ssize_t line = 0, lines, start, length, x_at, z_at
+    cdef bint packed = source.stride == target.stride == block.length
+    cdef Stretch stretch
+    stretch.across, fold = block.across, fold if packed and block.across else 1
+    cdef Py_ssize_t together = max(1, STRETCH // (fold * block.length)) if packed else 1
+    if <const void*>x == <const void*>z:
+        target.ahead = source.ahead
+    if m.division == BY_RECIPROCAL:
+        take_flags(FE_UNDERFLOW | FE_OVERFLOW)
     while line < block.lines:
-        lines, start = min(lines, block.lines - line), 0
-        strip.lines = 1 if block.across else lines
-        length = lines * block.length if block.across else block.length
+        lines, start = min(together * fold, block.lines - line), 0
+        stretch.lines = together if lines == together * fold else max(1, lines // fold)
+        lines = min(lines, stretch.lines * fold)
+        length = min(lines, fold) * block.length
         while start < length:
-            strip.length = min(<Py_ssize_t>MAP_STRIP, length - start)
-            strip.lane, n = start if block.across else line, strip.lines * strip.length
+            stretch.length = length - start if length - start < STRETCH + STRIP else STRETCH
+            stretch.lane = start if block.across else line
             x_at, z_at = line * source.stride + start, line * target.stride + start
-            prefetch_span(source.ahead, x_at * sizeof(real), n * sizeof(real))
-            if <const void*>x != <const void*>z:
-                prefetch_span(target.ahead, z_at * sizeof(result), n * sizeof(result))
+            stretch.source = advanced(source.ahead, x_at * sizeof(real))
+            stretch.target = advanced(target.ahead, z_at * sizeof(result))
             map_watching(
                 m, events, x + x_at, z + z_at,
                 hidden if hidden == NULL else hidden + line * block.length + start,
-                &strip, block.features,
+                &stretch, block.features,
             )
-            start += MAP_STRIP
+            start += stretch.length
         line += lines
 
 

@@ -12,6 +12,7 @@ from ..common.accumulator cimport (
 )
 from ..common.block cimport Block, BlockView
 from ..common.careful cimport careful_moments
+from ..common.formula cimport Mapping
 from ..common.loops cimport Loops, loops_in
 from ..common.moments cimport (
     COUNT, HIGH, LOW, M2, M2_EXPONENT, M2_REMAINDER, MEAN, MEAN_REMAINDER, MOMENTS,
@@ -20,16 +21,12 @@ from ..common.moments cimport (
 )
 from ..common.parameters cimport FitSpec
 from ..common.platform cimport (
-    HUGE, SIMD_NAME, STRIP, TINY, UnaliasedOut, fill, greater, is_finite, lesser, real,
+    FE_UNDERFLOW, HUGE, SIMD_NAME, STRIP, TINY, UnaliasedOut, fill, greater, is_finite, lesser,
+    real, take_flags,
 )
 from .bytes cimport measure_bytes
 
 cdef const Loops* loops
-
-cdef extern from "<fenv.h>" nogil:
-    int FE_UNDERFLOW
-    int feclearexcept(int flags)
-    int fetestexcept(int flags)
 
 
 cdef inline double mean_of_eight(const real* x, Py_ssize_t gap) noexcept nogil:
@@ -214,9 +211,33 @@ cdef bint tally_again(
     return True
 
 
-cdef void measure_values(
-    Accumulator* acc, int wanted, const real* x, BlockView view, const double* w,
-    const Block* block, Py_ssize_t fold, bint first,
+cdef int tally_round_pivots(
+    Accumulator* acc, int mode, BlockView x, const double* w, const Block* block, Py_ssize_t fold,
+    bint first,
+) noexcept nogil:
+    """Returns the mode that it took."""
+    cdef Py_ssize_t step = x.stride if block.across else 1
+    cdef Py_ssize_t feature_step = 1 if block.across else x.stride
+    if mode & SUMS:
+        if x.is_float32:
+            choose_pivots(acc, <const float*>x.values, block, step, feature_step, first)
+        else:
+            choose_pivots(acc, <const double*>x.values, block, step, feature_step, first)
+        take_flags(FE_UNDERFLOW)  # a zero sum of squares means a constant, unless they underflowed
+    if not mode & EXTREMES and not acc.met_missing:
+        loops.tally_block(mode, acc, x, w, block, fold)
+        acc.met_missing = not all_finite(acc.found.sum, block.features)
+        if not acc.met_missing:
+            return mode
+    if not mode & EXTREMES:
+        mode |= THOROUGH  # gives the same bits on clean data, so it need never be undone
+    loops.tally_block(mode, acc, x, w, block, fold)
+    return mode
+
+
+cdef void merge_tallies(
+    Accumulator* acc, int wanted, int mode, const real* x, BlockView view, const double* w,
+    const Block* block,
 ) noexcept nogil:
     cdef Py_ssize_t j, n = block.features
     cdef Py_ssize_t step = view.stride if block.across else 1
@@ -224,26 +245,12 @@ cdef void measure_values(
     cdef Py_ssize_t w_step = n if block.across else 1  # any feature's weights will do
     cdef Tallies* found = &acc.found
     cdef bint sound = True, finite = True
-    cdef int mode = wanted
-    if mode & SUMS:
-        choose_pivots(acc, x, block, step, feature_step, first)
-        # A zero sum of squares means a constant, unless the squares underflowed.
-        if fetestexcept(FE_UNDERFLOW):
-            feclearexcept(FE_UNDERFLOW)
-    if mode == SUMS and not acc.met_missing:
-        loops.tally_block(mode, acc, view, w, block, fold)
-        acc.met_missing = not all_finite(found.sum, n)
-    if mode == SUMS and acc.met_missing:
-        mode = THOROUGH  # gives the same bits on clean data, so it need never be undone
-    if mode != SUMS:
-        loops.tally_block(mode, acc, view, w, block, fold)
-
     if mode & SUMS:
         if not mode & SKIP_MISSING:
             fill(found.count, n, block.examples)
         if not mode & WEIGHTED:
             memcpy(found.weight, found.count, n * sizeof(double))
-        sound = check_sums(acc, n, fetestexcept(FE_UNDERFLOW))
+        sound = check_sums(acc, n, take_flags(FE_UNDERFLOW))
         merge_sums(acc, n)
     if mode & EXTREMES:
         finite = merge_extremes(acc, n)
@@ -263,10 +270,50 @@ cdef void measure_block(
     Accumulator* acc, int mode, BlockView x, const double* w,
     const Block* block, Py_ssize_t fold, bint first,
 ) noexcept nogil:
+    cdef int taken = tally_round_pivots(acc, mode, x, w, block, fold, first)
     if x.is_float32:
-        measure_values(acc, mode, <float*>x.values, x, w, block, fold, first)
+        merge_tallies(acc, mode, taken, <float*>x.values, x, w, block)
     else:
-        measure_values(acc, mode, <double*>x.values, x, w, block, fold, first)
+        merge_tallies(acc, mode, taken, <double*>x.values, x, w, block)
+
+
+cdef bint fit_block(
+    Accumulator* acc, BlockView x, const Block* block, Py_ssize_t fold, const FitSpec* spec,
+    Mapping* m,
+) noexcept nogil:
+    """For a block that has all examples of its features, whose moments would cost as much as
+    their few values. Either fits "standard" from the tallies, or leaves the moments in `acc`."""
+    cdef int taken = tally_round_pivots(acc, SUMS, x, NULL, block, fold, True)
+    if taken == SUMS and fit_tallies(
+        spec, &acc.found, block.examples, block.features, m.center, m.remainder, m.scale
+    ):
+        return True
+    clear_accumulator(acc, block.features)
+    if x.is_float32:
+        merge_tallies(acc, SUMS, taken, <float*>x.values, x, NULL, block)
+    else:
+        merge_tallies(acc, SUMS, taken, <double*>x.values, x, NULL, block)
+    return False
+
+
+cdef bint fit_tallies(
+    const FitSpec* spec, const Tallies* found, double count, Py_ssize_t n,
+    UnaliasedOut center, UnaliasedOut remainder, UnaliasedOut scale,
+) noexcept nogil:
+    """The bits of `check_sums`, `merge_sums` and `fit_ordinary`, where none meets trouble."""
+    cdef Py_ssize_t j
+    cdef double move, squares, variance, divisor = count - spec.ddof, epsilon = spec.epsilon
+    cdef Pair mean
+    cdef int64_t odd = 0
+    for j in range(n):
+        move, squares = (found.sum[j] + 0.0) / count, found.squares[j]
+        mean, variance = exact_sum(found.pivot[j], move), (squares - found.sum[j] * move) / divisor
+        center[j], remainder[j], scale[j] = mean.value, mean.remainder, sqrt(variance) + epsilon
+        odd |= -<int64_t>(not (
+            (2 * found.sum[j] * move <= squares) & (squares > TINY) & (squares < HUGE)
+            & (variance > TINY) & (variance < HUGE)
+        ))
+    return odd == 0 and epsilon < 1 and spec.center and spec.scale
 
 
 cdef bint fit_ordinary(
@@ -302,5 +349,6 @@ def install(table):
     cdef Loops* filled = loops_in(table)
     filled.measure_block, filled.measure_bytes = measure_block, measure_bytes
     filled.fit_ordinary, filled.clear_accumulator = fit_ordinary, clear_accumulator
+    filled.fit_block = fit_block
     loops = filled
     return SIMD_NAME.decode()

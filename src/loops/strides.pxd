@@ -75,7 +75,10 @@ cdef inline void move_matrix(
             return
     if (length < 8 or to.line == size and lines >= 8) and not lines < min(length, 8):
         to, source, lines, length = turned(to), turned(source), length, lines
-    if size == 1:
+    if size == to.step == 4 and source.step == 12:  # colour channels; known steps vectorize
+        to.step, source.step = 4, 12
+        move_items(to, source, lines, length, 4)
+    elif size == 1:
         move_items(to, source, lines, length, 1)
     elif size == 2:
         move_items(to, source, lines, length, 2)

@@ -39,6 +39,8 @@ cdef void tally_rows(
         tally_rows_as(SUMS, lanes, x, ahead, rows, values, width)
     elif mode == EXTREMES:
         tally_rows_as(EXTREMES, lanes, x, ahead, rows, values, width)
+    elif mode == SUMS | WEIGHTED:
+        tally_rows_as(SUMS | WEIGHTED, lanes, x, ahead, rows, values, width)
     elif not mode & WEIGHTED:
         tally_rows_as(THOROUGH, lanes, x, ahead, rows, values, width)
     else:
