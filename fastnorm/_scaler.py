@@ -142,10 +142,16 @@ class Scaler(Parameters):
         >>> fastnorm.fit([[1, 10], [3, 30]]).transform([3, 0])
         array([ 1., -2.])
         """
-        if out is None and type(X) is ndarray and columns is None and not progress:
-            result = self._transformer.apply(False, X, None, dtype, None)
-            if result is not None:
-                return result if type(result) is ndarray else self._warned(*result)
+        if out is None and columns is None and not progress:  # small calls feel every step
+            if type(X) is ndarray:
+                result = self._transformer.apply(False, X, None, dtype, None)
+                if result is not None:
+                    return result if type(result) is ndarray else self._warned(*result)
+            elif type(X) is tensors.plain_type and dtype is None:
+                result = self._transformer.apply(False, tensors.as_array(X, "X"), None, None, None)
+                if result is not None:
+                    result = result if type(result) is ndarray else self._warned(*result)
+                    return tensors.from_array(result)
         return self._apply(False, X, out, dtype, columns, progress)
 
     @overload

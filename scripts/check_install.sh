@@ -1,16 +1,19 @@
 #!/usr/bin/env bash
 # For each Python given: installs the wheel made from the sdist, and the committed tree by git
-# URL, in fresh environments outside the checkout, and runs the README's example in each.
+# URL, in fresh environments outside the checkout, and runs the README's example and
+# tests/digest.py in each.
 set -euo pipefail
 root=$PWD
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 awk '/^```python/ {inside = 1; next} inside && /^```/ {exit} inside' README.md > "$work/example.py"
 grep -q fastnorm "$work/example.py"
+cp tests/digest.py "$work"
 cd "$work"
 
 run_example() {
     env/bin/python -W error example.py
+    env/bin/python digest.py
     env/bin/python -c "
 import sys, fastnorm, numpy
 assert fastnorm.__file__.startswith(sys.prefix), fastnorm.__file__

@@ -12,33 +12,34 @@ trap 'rm -rf "$work"' EXIT
 build() {
     mkdir "$work/$1"
     cp -r setup.py pyproject.toml README.md src fastnorm tests/digest.py "$work/$1"
-    (cd "$work/$1" && rm -f fastnorm/*.so && "$python" setup.py --quiet build_ext --inplace)
+    (cd "$work/$1" && find fastnorm -name "*.so" -delete && "$python" setup.py --quiet build_ext --inplace)
 }
 
-# Arguments: objdump, a library, and how that instruction set spells a packed float64 operation.
+# Arguments: objdump, a build, an instruction set, and how that spells a packed float64 product.
 vectorizes() {
-    "$1" --disassemble --no-show-raw-insn "$2" > "$work/listing"
-    for loop in "tally_block|measure_block:mul" "map_panel|map_stripe|map_block:div"; do
-        count=$(awk -v inside="${loop%:*}" -v packed="${3//OP/${loop#*:}}" \
-            '/>:$/ {on = $0 ~ inside} on && $0 ~ packed {n++} END {print n + 0}' "$work/listing")
-        echo "${2#"$work"/}: $count packed ${loop#*:} instructions in ${loop%%|*}"
-        [ "$count" -ge 16 ]
+    for loop in tally mapping; do
+        library=("$work/$2/fastnorm/_kernels/loops/${loop}_$3"*.so)
+        count=$("$1" --disassemble --no-show-raw-insn "${library[0]}" | grep -cE "$4")
+        echo "$2, $3: $count packed products in $loop"
+        [ "$count" -ge 64 ]
     done
 }
 
-# Arguments: a label, the instruction set that must run, and the command that runs digest.py.
+# Arguments: a label, the instruction set that must run, and the command that runs digest.py,
+# which fails unless it finds the known digest.
 agrees() {
     found=$("${@:3}")
     echo "$1: $found"
-    expected=${expected:-${found#* }}
-    [ "$found" = "$2 $expected" ]
+    [ "${found% *}" = "$2" ]
 }
 
+runnable=$("$python" -c "from fastnorm._core import dispatch; print(*dispatch.available())")
 for compiler in gcc clang; do
     CC=$compiler LDSHARED="$compiler -shared" build $compiler
-    vectorizes objdump "$work/$compiler"/fastnorm/_kernels_avx2*.so "vOPpd.*ymm"
-    vectorizes objdump "$work/$compiler"/fastnorm/_kernels_baseline*.so "\tOPpd"
-    for simd in avx2 baseline; do
+    vectorizes objdump $compiler avx512 "vmulpd.*zmm"
+    vectorizes objdump $compiler avx2 "vmulpd.*ymm"
+    vectorizes objdump $compiler baseline "\smulpd"
+    for simd in $runnable; do
         agrees $compiler $simd env FASTNORM_SIMD=$simd "$python" "$work/$compiler/digest.py"
     done
 done
@@ -62,7 +63,7 @@ for package in "$work"/debs/*.deb; do dpkg --extract "$package" "$arm"; done
 cross=aarch64-linux-gnu
 _PYTHON_HOST_PLATFORM=linux-aarch64 SETUPTOOLS_EXT_SUFFIX=.so CC=$cross-gcc LDSHARED="$cross-gcc -shared" \
     CFLAGS="-I$arm/usr/include/python$version -idirafter $arm/usr/include" build aarch64
-vectorizes $cross-objdump "$work/aarch64/fastnorm/_kernels_baseline.so" "fOP.*[.]2d"
+vectorizes $cross-objdump aarch64 baseline "fmul.*[.]2d"
 agrees aarch64 baseline env -u OPENBLAS_CORETYPE PYTHONHOME="$arm/usr" PYTHONPATH="$work/numpy" \
     qemu-aarch64 -L "$arm" "$arm/usr/bin/python$version" "$work/aarch64/digest.py"
 echo "all builds agree"

@@ -14,6 +14,8 @@ LD_PRELOAD="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.
 # CPython itself frees little at exit, so a leak report would be all noise.
 export LD_PRELOAD ASAN_OPTIONS=detect_leaks=0 UBSAN_OPTIONS=print_stacktrace=1
 
-kernels=$("$bin/python" -c "from fastnorm import _simd; print(_simd.kernels.__file__)")
-grep -q __asan_init "$kernels"
-"$bin/python" -m pytest --quiet --capture=sys "$@"
+for library in $(find fastnorm -name "*.so"); do grep -q __asan_init "$library"; done
+"$bin/python" -c "import fastnorm, os; assert fastnorm.__file__.startswith(os.getcwd())"
+# The tests that are left out run other people's code.
+"$bin/python" -m pytest --quiet --capture=sys --numprocesses auto --maxprocesses 4 \
+    --hypothesis-profile quick --ignore tests/test_structure.py --ignore tests/test_peers.py "$@"

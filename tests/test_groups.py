@@ -184,3 +184,11 @@ def test_refusals():
     ]:
         with pytest.raises(error, match=cause):
             call()
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", ">i2"])
+def test_many_groups_in_fortran_order(rng, dtype):
+    X, labels = rng.normal(0, 99, (30_000, 5)).astype(dtype, order="F"), np.arange(30_000) % 3000
+    parts = X.astype("f8").reshape(10, 3000, 5)
+    expected = ((parts - parts.mean(0)) / parts.std(0)).reshape(X.shape)
+    np.testing.assert_allclose(fastnorm.standardize(X, by=labels), expected, atol=5e-7)

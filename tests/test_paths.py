@@ -12,7 +12,7 @@ import fastnorm
 from fastnorm import _scaler, _stats, _textbook
 
 from . import strategies
-from .helpers import assert_same_bits, peak_bytes, recorded_warnings
+from .helpers import assert_same_bits, peak_bytes, recorded_warnings, run_python
 
 
 class Subclass(np.ndarray):
@@ -115,3 +115,16 @@ def test_rows_on_their_own_need_no_scaler(rng):
     expected = (X[-99:] - X[-99:].mean(1, keepdims=True)) / X[-99:].std(1, keepdims=True)
     assert peak_bytes(lambda: fastnorm.standardize(X, axis=1, out=X)) < 0.02 * X.nbytes
     np.testing.assert_allclose(X[-99:], expected, atol=1e-5)
+
+
+def test_a_kept_plan_never_keeps_its_numbers(rng):
+    X = rng.normal(size=(20, 20))
+    for shape in [(20, 1), (20, 1), (1, 20), (20,), (20, 20), (1, 1), (20, 1)]:
+        mu, sigma = rng.normal(size=shape), rng.uniform(1, 2, shape)
+        found = fastnorm.transform_inputs(X, {"mu": mu, "sigma": sigma, "epsilon": 0.5})
+        assert (found == (X - mu) / (sigma + 0.5)).all()
+
+
+def test_importing_leaves_masked_arrays_unloaded():
+    code = "import sys, numpy; old = {*sys.modules}; import fastnorm; print({*sys.modules} - old)"
+    assert "'numpy.ma'" not in run_python(code)

@@ -44,8 +44,9 @@ Own = TypeVar("Own", bound=_Pandas | _PolarsOrArrow | _Tensor | _DaskOrXarray | 
 Tensor = TypeVar("Tensor", bound=_Tensor)
 Out = TypeVar("Out")
 Floats: TypeAlias = NDArray[np.floating[Any]]
-MaskedFloats: TypeAlias = np.ma.MaskedArray[Any, np.dtype[np.floating[Any]]]
-Masked: TypeAlias = np.ma.MaskedArray[Any, Any]
+# As text, or importing fastnorm would import numpy.ma.
+MaskedFloats: TypeAlias = "np.ma.MaskedArray[Any, np.dtype[np.floating[Any]]]"
+Masked: TypeAlias = "np.ma.MaskedArray[Any, Any]"
 Dim: TypeAlias = str | Sequence[str] | None
 Labelling: TypeAlias = int | Sized
 Columns: TypeAlias = Iterable[Any] | None

@@ -10,7 +10,7 @@ class InstructionSet(NamedTuple):
 
 
 _AVX2 = frozenset({"avx2", "f16c", "fma"})
-_AVX2_FLAGS = ("-mavx2", "-mf16c", "-mfma")
+_AVX2_FLAGS = ("-mavx2", "-mf16c", "-mfma", "-mpopcnt")
 _AVX512_FLAGS = ("-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl", "-mprefer-vector-width=512")
 
 INSTRUCTION_SETS = {

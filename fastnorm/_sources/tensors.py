@@ -6,6 +6,8 @@ from typing import Any
 from .._core.engine import BFLOAT16, view_dlpack
 from .._core.types import Array
 
+plain_type: Any = None  # torch.Tensor, from the first tensor on
+
 
 def refuse_tracing(tensor: Any, name: str) -> None:
     torch = sys.modules["torch"]
@@ -22,8 +24,10 @@ def _is_exporting(torch: Any) -> bool:
 
 def as_array(tensor: Any, name: str) -> Array:
     """A view by way of DLPack: `Tensor.numpy()` would forbid resizing the tensor ever after."""
+    global plain_type
     torch = sys.modules["torch"]
-    is_plain = type(tensor) is torch.Tensor
+    plain_type = torch.Tensor
+    is_plain = type(tensor) is plain_type
     if not is_plain or torch.jit.is_tracing():
         refuse_tracing(tensor, name)
     if not tensor.is_cpu:

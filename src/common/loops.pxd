@@ -24,6 +24,10 @@ cdef struct Loops:
     void (*sift)(
         Sifted* found, const void* x, bint is_float32, int n, const double* bounds
     ) noexcept nogil
+    Py_ssize_t (*partition)(double* values, Py_ssize_t n, double pivot) noexcept nogil
+    Py_ssize_t (*keep_usable)(
+        const void* x, bint is_float32, Py_ssize_t n, double* kept, double* infinities
+    ) noexcept nogil
     # convert.pyx
     void (*gather)(
         const Operand* source, const Block* block, BlockView buffer, void* spare

@@ -20,7 +20,7 @@ from .plan cimport Piece, Traversal, block_of, feature_at, piece_of
 
 cdef enum:
     ROWS_AHEAD = 16  # how early a group's cells are requested from memory
-    CACHED_CELLS = 8192
+    CACHED_CELLS = 8192  # with more, a group's cells are visited together, as they are adjacent
     SAMPLED = 8  # with large groups, one example in this many is enough to find the pivots
 
 # Which of a block's values a task takes, and where their cells are.
@@ -85,6 +85,7 @@ cdef class GroupMomentsJob(CellJob):
     cdef Py_ssize_t groups
 
     def __init__(self, x, mask, weights, axes, labels, groups, sums, threads):
+        self.features.whole_examples = groups * (x.size // len(labels)) > CACHED_CELLS
         self.plan(x, mask, None, None, axes, threads, True)
         self.labels, self.groups = labels, groups
         cdef Py_ssize_t cells = groups * self.features.size
@@ -179,6 +180,7 @@ cdef class GroupTransformJob(DenseJob):
     cdef Formula formula
 
     def __init__(self, x, mask, axes, labels, out, parameters, formula, threads):
+        self.features.whole_examples = parameters.shape[1] > CACHED_CELLS
         self.plan(x, mask, None, out, axes, threads, False)
         self.labels, self.parameters = labels, plain_table(parameters)
         self.formula, self.results = formula_from(formula), new_results(self.features.size, False)

@@ -29,6 +29,7 @@ cdef struct Axis:
 cdef struct Grid:
     int ndim
     int cut
+    bint whole_examples  # of the features: take them side by side, whatever the layout
     Py_ssize_t size
     Py_ssize_t span
     Py_ssize_t pieces
@@ -126,7 +127,7 @@ cdef inline bint runs_across(const Grid* features, const Grid* examples) noexcep
     cdef const Axis* feature = cut_axis(features)
     cdef const Axis* example = cut_axis(examples)
     return feature.size > 1 and (
-        example.size < SHORT
+        features.whole_examples or example.size < SHORT
         or example.size <= TURNED_RUN and example.stride[<int>DATA] == 4 and feature.size > SHORT
         or magnitude(feature.stride[<int>DATA]) < magnitude(example.stride[<int>DATA])
     )

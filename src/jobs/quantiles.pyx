@@ -10,10 +10,11 @@ from .arrays cimport NPY_INT64, PyArray_EMPTY, _import_array, new_table, npy_int
 from .dense cimport DenseJob
 from .job cimport MAX_TASKS, FitResults, Job, Scratch, new_results
 from .plan cimport Piece, Traversal, block_of, feature_at
-from .selection cimport RANKS, fit_between, fit_robust, keep_usable, locate_quantiles, select_ranks
+from .selection cimport RANKS, fit_between, fit_robust, locate_quantiles, select_ranks
 
 cdef enum:
-    ROBUST_FEATURES = 4  # copied out together, as they share cache lines
+    ROBUST_FEATURES = 16  # copied out together, as they share cache lines
+    COPIED_VALUES = 131072  # of more than four features
 
 _import_array()
 
@@ -27,8 +28,9 @@ cdef class RobustJob(DenseJob):
 
     def __init__(self, x, mask, axes, spec, features, threads):
         # Few features would make a whole tile a copy of much of the array.
-        width = max(1, min(ROBUST_FEATURES, features // 16))
-        self.plan(x, mask, None, None, axes, threads, True, width)
+        width = min(ROBUST_FEATURES, max(4, COPIED_VALUES * features // x.size))
+        width = max(1, min(width, features // 16))
+        self.plan(x, mask, None, None, axes, threads, True, width, True)
         self.threads = min(self.threads, self.features.pieces)
         self.spec = spec_from(spec)
         self.results = new_results(self.features.size, True)
@@ -36,32 +38,24 @@ cdef class RobustJob(DenseJob):
 
     cdef void do_tile(self, const Piece* tile, Py_ssize_t stripe, int worker) noexcept nogil:
         cdef Scratch* s = self.scratch_of(worker)
-        cdef Py_ssize_t index, j, at, step, row = worker * self.features.span
+        cdef Py_ssize_t index, j, row = worker * self.features.span
         cdef Py_ssize_t counts[ROBUST_FEATURES]
         cdef double infinities[ROBUST_FEATURES]
         cdef double low[ROBUST_FEATURES]
         cdef double high[ROBUST_FEATURES]
         cdef const Traversal* walk = &self.reading
-        cdef double* kept
         cdef Block block
         cdef BlockView x
         for j in range(tile.size):
             counts[j], infinities[j], low[j], high[j] = 0, 0, INFINITY, -INFINITY
         for index in range(walk.examples.pieces):
             block = block_of(walk, tile, index)
-            x = self.load_usable(s, &block)
+            x = self.load_runs(s, &block)
             for j in range(tile.size):
-                at = j if block.across else j * x.stride
-                step = x.stride if block.across else 1
-                kept = &self.copies[row + j, counts[j]]
-                if x.is_float32:
-                    counts[j] += keep_usable(
-                        <float*>x.values + at, block.examples, step, kept, &infinities[j]
-                    )
-                else:
-                    counts[j] += keep_usable(
-                        <double*>x.values + at, block.examples, step, kept, &infinities[j]
-                    )
+                counts[j] += self.loops.keep_usable(
+                    <char*>x.values + j * x.stride * (4 if x.is_float32 else 8), x.is_float32,
+                    block.examples, &self.copies[row + j, counts[j]], &infinities[j],
+                )
                 if is_wide_integer(self.data):
                     self.loops.widen_rounding_range(
                         self.data, self.mask, &block, j, &low[j], &high[j]

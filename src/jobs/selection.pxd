@@ -1,10 +1,11 @@
 # Exact quantiles by selection.
-from libc.math cimport INFINITY, NAN, fabs, floor
+from libc.math cimport NAN, floor
 from libc.stdint cimport int64_t, uint64_t
 
 from ..common.moments cimport Pair, exact_sum
 from ..common.parameters cimport FitSpec, Fitted, settle
-from ..common.platform cimport EXACT_INTEGERS, greater, is_finite, lesser, real
+from ..common.platform cimport EXACT_INTEGERS, greater, is_finite, lesser
+from .job cimport active_loops
 
 cdef enum:
     SORTED_BELOW = 8
@@ -15,17 +16,15 @@ cdef struct Quantile:
     double rise  # from there to the quantile
 
 
-cdef inline Py_ssize_t partition(
-    double* values, Py_ssize_t n, double pivot, bint with_equal
-) noexcept nogil:
-    """Move the values under the pivot to the front, without branches; return their number."""
+cdef inline Py_ssize_t move_to_front(double* values, Py_ssize_t n, double wanted) noexcept nogil:
+    """Returns how many values are equal to the one wanted."""
     cdef Py_ssize_t i, under = 0
     cdef double value
     for i in range(n):
         value = values[i]
         values[i] = values[under]
         values[under] = value
-        under += value <= pivot if with_equal else value < pivot
+        under += value == wanted
     return under
 
 
@@ -63,10 +62,10 @@ cdef inline void place_ranks(
     cdef bint all_equal
     while wanted and stop - start >= SORTED_BELOW:
         pivot = random_median(values + start, stop - start, state)
-        split = start + partition(values + start, stop - start, pivot, False)
+        split = start + active_loops().partition(values + start, stop - start, pivot)
         all_equal = split == start
         if all_equal:  # the pivot is the minimum: set all its copies aside
-            split = start + partition(values + start, stop - start, pivot, True)
+            split = start + move_to_front(values + start, stop - start, pivot)
         left = 0
         while left < wanted and ranks[left] < split:
             left += 1
@@ -148,17 +147,3 @@ cdef inline Fitted fit_robust(
     locate_quantiles(spec, n, ranks, fractions)
     select_ranks(values, n, ranks, RANKS, neighbours)
     return fit_between(spec, n, neighbours, infinities, rounding)
-
-
-cdef inline Py_ssize_t keep_usable(
-    const real* x, Py_ssize_t n, Py_ssize_t step, double* kept, double* infinities
-) noexcept nogil:
-    cdef Py_ssize_t i, count = 0, infinite = 0
-    cdef double value
-    for i in range(n):
-        value = x[i * step]
-        kept[count] = value
-        count += is_finite(value)
-        infinite += fabs(value) == INFINITY
-    infinities[0] += infinite
-    return count

@@ -9,7 +9,7 @@ from libc.stdint cimport uint64_t, uint8_t
 from ..common.block cimport DATA, OUT, is_wide_integer
 from ..common.formula cimport MAPPING_ROWS, Formula, Mapping, formula_from, place_mapping
 from ..common.parameters cimport CENTER, PARAMETERS, REMAINDER, SCALE
-from ..common.platform cimport CACHE_LINE, STRIP, ceil_div
+from ..common.platform cimport CACHE_LINE, STRIP, TILE, ceil_div
 from .arrays cimport (
     NPY_DOUBLE, NPY_KEEPORDER, PyArray_BASE, PyArray_CheckExact, PyArray_DATA, PyArray_Descr,
     PyArray_DESCR, PyArray_DescrFromType, PyArray_DIMS, PyArray_ISALIGNED, PyArray_ISNOTSWAPPED,
@@ -49,6 +49,7 @@ cdef class TransformJob(DenseJob):
     cdef ndarray lanes
     cdef Mapping mapping  # of the only tile, if `lanes` is set
     cdef Layout layout
+    cdef uint64_t axes
 
     def __init__(self, x, mask, axes, out, parameters, formula, threads):
         self.set_up(x, mask, axes, out, parameters, formula_from(formula), threads)
@@ -62,6 +63,23 @@ cdef class TransformJob(DenseJob):
         self.table = values_in(self.parameters)
         self.results = new_results(self.features.size, False)
         return 0
+
+    cdef int set_up_to_keep(
+        self, ndarray x, uint64_t axes, ndarray out, parameters, Formula formula, threads
+    ) except -1:
+        self.set_up(x, None, axes, out, parameters, formula, threads)
+        self.owners, self.axes = None, axes
+        take_layout(&self.layout, x, out)
+        return 0
+
+    cdef bint take_over(self, ndarray x, ndarray out, threads) except -1:
+        """Turn to other arrays, if they are laid out as the last ones were."""
+        if not take_layout(&self.layout, x, out):
+            return False
+        self.operands[<int>DATA].data = <uint8_t*>PyArray_DATA(x)
+        self.operands[<int>OUT].data = <uint8_t*>PyArray_DATA(out)
+        self.share_out(PyArray_SIZE(x), threads)
+        return True
 
     cdef int keep_mapping(self) except -1:
         """For a job that is run again and again."""
@@ -176,21 +194,16 @@ cdef class Transformer:
         self.job = None  # another thread may come while this one runs
         if (
             job is not None and job.formula.inverse == inverse
-            and take_layout(&job.layout, x, target)
+            and job.take_over(x, target, self.threads)
         ):
-            job.operands[<int>DATA].data = <uint8_t*>PyArray_DATA(x)
-            job.operands[<int>OUT].data = <uint8_t*>PyArray_DATA(target)
-            job.share_out(PyArray_SIZE(x), self.threads)
             if job.lanes is None and job.features.pieces == 1:
                 job.keep_mapping()
         else:
             job = TransformJob.__new__(TransformJob)
-            job.set_up(
-                x, None, example_bits(self.features, x), target, self.parameters,
+            job.set_up_to_keep(
+                x, example_bits(self.features, x), target, self.parameters,
                 formula_from(self.output.formula(inverse)), self.threads,
             )
-            job.owners = None
-            take_layout(&job.layout, x, target)
         job.run()
         if receipt is not None:
             receipt.append(True)
@@ -198,6 +211,9 @@ cdef class Transformer:
             return target, job.results.events
         self.job = job
         return target
+
+
+cdef TransformJob literal_job = None  # the last one, for its plan
 
 
 def apply_literally(x, mu, sigma, epsilon, out, threads, list receipt):
@@ -217,15 +233,21 @@ def apply_literally(x, mu, sigma, epsilon, out, threads, list receipt):
     cdef ndarray target = target_for(x, out, None)
     if target is None or skipped < 0:
         return None
-    cdef ndarray parameters = new_table(PARAMETERS, n)
-    cdef double* table = values_in(parameters)
+    global literal_job
+    cdef TransformJob job = literal_job
+    cdef Formula literal = Formula(False, 0, 1, -INFINITY, INFINITY, True, False)
+    literal_job = None
+    if job is None or job.axes != axes or not job.take_over(x, target, threads):
+        job = TransformJob.__new__(TransformJob)
+        job.set_up_to_keep(x, axes, target, new_table(PARAMETERS, n), literal, threads)
+    cdef double* table = values_in(job.parameters)
+    cdef const double* centers = values_in(mu)
+    cdef const double* spreads = values_in(sigma)
     cdef double added = epsilon
     for j in range(n):
-        table[<int>CENTER * n + j], table[<int>REMAINDER * n + j] = values_in(mu)[j], 0
-        table[<int>SCALE * n + j] = values_in(sigma)[j] + added
-    cdef TransformJob job = TransformJob.__new__(TransformJob)
-    cdef Formula literal = Formula(False, 0, 1, -INFINITY, INFINITY, True, False)
-    job.set_up(x, None, axes, target, parameters, literal, threads)
+        table[<int>CENTER * n + j], table[<int>REMAINDER * n + j] = centers[j], 0
+        table[<int>SCALE * n + j] = spreads[j] + added
     job.run()
     receipt.append(True)
+    literal_job = job if n <= TILE else None
     return target

@@ -1,10 +1,14 @@
-# Holds a run of one feature's values against its brackets: the hot loop of the quantiles.
+# The hot loops of the quantiles: holding a run of values against brackets, and partitioning.
 from libc.float cimport DBL_MAX, FLT_MAX
-from libc.stdint cimport uint64_t, uint8_t
+from libc.math cimport fabs
+from libc.stdint cimport uint64_t, uint8_t, uintptr_t
 from libc.string cimport memcpy, memset
 
-from ..common.loops cimport BRACKETS, SIFTED_RUN, Sifted, loops_in
-from ..common.platform cimport PY_LITTLE_ENDIAN, SIMD_NAME, greater, lesser, real, swapped_64
+from ..common.loops cimport BRACKETS, SIFTED_RUN, Loops, Sifted, loops_in
+from ..common.platform cimport (
+    PY_LITTLE_ENDIAN, SIMD_NAME, greater, is_finite, lesser, prefetch, real, swapped_64,
+)
+from .packing cimport HAS_PACKING, pack_doubles, pack_floats, split_8
 
 cdef extern from * nogil:
     """
@@ -33,36 +37,19 @@ cdef inline uint64_t packed_flags(const uint8_t* flags, int bit) noexcept nogil:
     return bits
 
 
-cdef inline void sift_values(
-    Sifted* found, const real* x, int n, const double* bounds
-) noexcept nogil:
-    cdef real largest = FLT_MAX if real is float else DBL_MAX
-    cdef real ends[2 * BRACKETS]
+cdef inline void keep_flagged(Sifted* found, const real* x, int n, const real* ends) noexcept nogil:
     cdef uint8_t flags[SIFTED_RUN + 64]
-    cdef int i, b, usable = 0, negative = 0, positive = 0, first = 0, second = 0, third = 0
+    cdef int i, b
     cdef uint64_t bits
     cdef double* within
-    for i in range(2 * BRACKETS):  # no infinity lies within; an unused bracket stays NaN
-        ends[i] = <real>lesser(largest, greater(-largest, bounds[i]))
     for i in range(n):
-        usable += (x[i] >= -largest) & (x[i] <= largest)
-        first += x[i] < ends[0]
-        second += x[i] < ends[2]
-        third += x[i] < ends[4]
         flags[i] = (
             ((x[i] >= ends[0]) & (x[i] <= ends[1]))
             | ((x[i] >= ends[2]) & (x[i] <= ends[3])) << 1
             | ((x[i] >= ends[4]) & (x[i] <= ends[5])) << 2
         )
     memset(flags + n, 0, 64)
-    if usable < n:
-        for i in range(n):
-            negative += x[i] < -largest
-            positive += x[i] > largest
-    found.usable, found.infinities = usable, negative + positive
-    found.below[0], found.below[1], found.below[2] = first, second, third
     for b in range(BRACKETS):
-        found.below[b] = max(0, found.below[b] - negative)
         within = found.within[b]
         for i in range(0, n, 64):
             bits = packed_flags(flags + i, b)
@@ -71,6 +58,53 @@ cdef inline void sift_values(
                 within += 1
                 bits &= bits - 1
         found.sizes[b] = within - found.within[b]
+
+
+cdef inline void keep_packed(Sifted* found, const real* x, int n, const real* ends) noexcept nogil:
+    cdef real kept[SIFTED_RUN]
+    cdef int i, b, size, lanes = 64 // sizeof(real)
+    cdef real low, high
+    for b in range(BRACKETS):
+        i, size, low, high = 0, 0, ends[2 * b], ends[2 * b + 1]
+        while i + lanes <= n:
+            prefetch(<uintptr_t>(x + n + i))  # the next run
+            if real is float:
+                size += pack_floats(kept + size, x + i, low, high)
+            else:
+                size += pack_doubles(kept + size, x + i, low, high)
+            i += lanes
+        while i < n:
+            kept[size] = x[i]
+            size, i = size + ((x[i] >= low) & (x[i] <= high)), i + 1
+        for i in range(size):
+            found.within[b][i] = kept[i]
+        found.sizes[b] = size
+
+
+cdef inline void sift_values(
+    Sifted* found, const real* x, int n, const double* bounds
+) noexcept nogil:
+    cdef real largest = FLT_MAX if real is float else DBL_MAX
+    cdef real ends[2 * BRACKETS]
+    cdef int i, usable = 0, negative = 0, positive = 0, first = 0, second = 0, third = 0
+    for i in range(2 * BRACKETS):  # no infinity lies within; an unused bracket stays NaN
+        ends[i] = <real>lesser(largest, greater(-largest, bounds[i]))
+    for i in range(n):
+        usable += <real>fabs(x[i]) <= largest
+        first += x[i] < ends[0]
+        second += x[i] < ends[2]
+        third += x[i] < ends[4]
+    if usable < n:
+        for i in range(n):
+            negative += x[i] < -largest
+            positive += x[i] > largest
+    found.usable, found.infinities = usable, negative + positive
+    found.below[0], found.below[1] = max(0, first - negative), max(0, second - negative)
+    found.below[2] = max(0, third - negative)
+    if HAS_PACKING:
+        keep_packed(found, x, n, &ends[0])
+    else:
+        keep_flagged(found, x, n, &ends[0])
 
 
 cdef void sift(
@@ -82,6 +116,67 @@ cdef void sift(
         sift_values(found, <const double*>x, n, bounds)
 
 
+cdef Py_ssize_t keep_usable(
+    const void* x, bint is_float32, Py_ssize_t n, double* kept, double* infinities
+) noexcept nogil:
+    """Copy the finite values and return their number; add to the count of infinities."""
+    cdef Py_ssize_t i, count = 0, usable = 0
+    cdef double value
+    if is_float32:
+        for i in range(n):
+            kept[i] = (<const float*>x)[i]
+    else:
+        memcpy(kept, x, n * sizeof(double))
+    for i in range(n):
+        usable += is_finite(kept[i])
+    for i in range(0 if usable == n else n):
+        value = kept[count] = kept[i]
+        count += is_finite(value)
+        infinities[0] += fabs(value) > DBL_MAX
+    return usable
+
+
+cdef Py_ssize_t partition(double* values, Py_ssize_t n, double pivot) noexcept nogil:
+    """Move the values under the pivot to the front, without branches; return their number."""
+    cdef Py_ssize_t i, under = 0, done = n & -16 if HAS_PACKING and n >= 32 else 0
+    cdef double value
+    if done:
+        under = partition_packed(values, done, pivot)
+    for i in range(done, n):
+        value = values[i]
+        values[i] = values[under]
+        values[under] = value
+        under += value < pivot
+    return under
+
+
+cdef inline Py_ssize_t partition_packed(double* values, Py_ssize_t n, double pivot) noexcept nogil:
+    """Both ends are set aside to make room, and values are read from the side that has less."""
+    cdef double ends[32]
+    cdef double taken[16]
+    cdef double* low = values
+    cdef double* high = values + n
+    cdef double* left = low + 16
+    cdef double* right = high - 16
+    cdef const double* source
+    cdef int i
+    cdef bint from_left
+    for i in range(16):
+        ends[i], ends[16 + i] = low[i], right[i]
+    while left < right:
+        from_left = left - low <= high - right
+        source = left if from_left else right - 16
+        left, right = left + 16 * from_left, right - 16 * (not from_left)
+        for i in range(16):
+            taken[i] = source[i]
+        split_8(&low, &high, taken, pivot)
+        split_8(&low, &high, taken + 8, pivot)
+    for i in range(4):
+        split_8(&low, &high, ends + 8 * i, pivot)
+    return low - values
+
+
 def install(table):
-    loops_in(table).sift = sift
+    cdef Loops* loops = loops_in(table)
+    loops.sift, loops.partition, loops.keep_usable = sift, partition, keep_usable
     return SIMD_NAME.decode()

@@ -32,6 +32,8 @@ def arrow_part(column: int, array: Any, storage: str = "") -> Part | None:
 
 
 def _read(array: Any, dtype: np.dtype[Any]) -> Values:
+    if getattr(array, "num_chunks", 0) == 1:  # which converts far sooner by itself
+        array = array.chunk(0)
     if dtype.kind == "f" and not pa.types.is_floating(array.type):
         array = array.cast(pa.float64())
     if not array.null_count or dtype.kind == "f":
@@ -71,9 +73,13 @@ class ArrowFrame(Frame):
     def replaced(self, scaled: Sequence[Scaled]) -> Any:
         new, old, changed = list(self.arrays), self.native, {}
         for columns, rows, _ in scaled:
-            for column, row in zip(columns, rows, strict=True):
-                nulls = _nulls(new[column]) if new[column].null_count else None
-                new[column], changed[self.labels[column]] = pa.array(row, mask=nulls), rows.dtype
+            joined = pa.array(rows.reshape(-1))  # a slice costs a fraction of a new array
+            for index, column in enumerate(columns):
+                changed[self.labels[column]] = rows.dtype
+                if new[column].null_count:
+                    new[column] = pa.array(rows[index], mask=_nulls(new[column]))
+                else:
+                    new[column] = joined.slice(index * self.rows, self.rows)
         if self.is_series:
             return new[0] if isinstance(old, pa.Array) else pa.chunked_array(new)
         fields = [field.with_type(array.type) for field, array in zip(old.schema, new, strict=True)]

@@ -13,6 +13,7 @@ from .base import SMALL_PART, STACKED_VALUES, Frame, Part, Scaled
 
 pl = sys.modules["polars"]
 
+_MIN_TOGETHER = 16  # columns; fewer are read sooner than Polars wakes its threads
 _PLAIN = {
     getattr(pl, f"{name}{bits}"): np.dtype(f"{name.lower()}{bits}")
     for name in ("Int", "UInt", "Float")
@@ -49,7 +50,7 @@ class PolarsFrame(Frame):
             if (dtype := numpy_dtype(types[alike[0]])) is None:
                 others += [(column, types[column]) for column in alike]
                 continue
-            step = most if kind in _PLAIN else 1
+            step = most if kind in _PLAIN and len(alike) >= _MIN_TOGETHER else 1
             for start in range(0, len(alike), step):
                 some = alike[start : start + step]
                 parts.append(Part(some, dtype, partial(self._read, some, kind in _PLAIN)))
