@@ -102,13 +102,15 @@ def test_demo(capsys):
     assert "right to float32 rounding" in capsys.readouterr().out
 
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if "```python" in p.read_text("utf-8")], ids=lambda p: p.name
 )
 def test_code_in_the_docs_runs(page, tmp_path, monkeypatch):
+    if "import torch" in page.read_text("utf-8"):
+        pytest.importorskip("torch")
     monkeypatch.chdir(tmp_path)
     variables = {}
     for block in re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
