@@ -6,7 +6,7 @@ tree=build/sanitize
 
 rm -rf "$tree"
 CC=gcc FASTNORM_SANITIZE=1 "$bin/pip" install --quiet --no-deps --target "$tree" .
-cp -r tests benchmarks docs examples README.md pyproject.toml "$tree"
+cp -r tests benchmarks docs examples README.md CHANGELOG.md pyproject.toml "$tree"
 cd "$tree"
 
 # libstdc++ must load with ASan, or the first C++ exception in another library aborts.
@@ -16,6 +16,8 @@ export LD_PRELOAD ASAN_OPTIONS=detect_leaks=0 UBSAN_OPTIONS=print_stacktrace=1
 
 for library in $(find fastnorm -name "*.so"); do grep -q __asan_init "$library"; done
 "$bin/python" -c "import fastnorm, os; assert fastnorm.__file__.startswith(os.getcwd())"
-# The tests that are left out run other people's code.
+# Two files only run other people's code. And a fork can leave ASan's own allocator locked, if
+# another thread is in it.
 "$bin/python" -m pytest --quiet --capture=sys --numprocesses auto --maxprocesses 4 \
-    --hypothesis-profile quick --ignore tests/test_structure.py --ignore tests/test_peers.py "$@"
+    --hypothesis-profile quick --ignore tests/test_structure.py --ignore tests/test_peers.py \
+    --deselect tests/test_threads.py::test_forking_while_another_thread_computes "$@"
