@@ -105,3 +105,8 @@ def test_a_fitted_scaler_in_place_is_seen_by_autograd():
     assert fastnorm.Scaler(0, 2).transform(x, out=x) is x and x.tolist() == [0.5] * 3
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         loss.backward()
+
+
+def test_zscore_gives_an_array_as_scipy_does():
+    found = fastnorm.zscore(torch.tensor([1.0, 3]))
+    assert type(found) is np.ndarray and found.dtype == np.float32 and found.tolist() == [-1, 1]

@@ -1,7 +1,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -69,7 +68,6 @@ def test_matches_scipy(data):
         (np.array([1, 2, 4], ">f8"), {}),
         (pd.DataFrame({"a": [1, 2, 4], "b": [0.5, 0, 9]}), {}),
         (pd.Series([1, 2, 4]), {}),
-        (torch.tensor([1.0, 2, 4]), {}),
         (np.ma.masked_equal([[1, 2], [3, 9], [4, 0], [7, 3]], 9), {}),
         (np.ma.masked_invalid([1, np.nan, 2, 5]), {}),
         (np.ma.MaskedArray([1.0, 2, 4]), {}),
