@@ -201,3 +201,17 @@ def test_interleaved_pandas_blocks_keep_their_order():
     X = pd.DataFrame({"a": [0.0, 1], "n": [0, 0], "c": [1.0, 0]})
     X["b"], X["n"] = [5.0, 5], [7.0, 3]
     assert fastnorm.minmax_scale(X).to_numpy().tolist() == [[0, 1, 1, 0], [1, 0, 0, 0]]
+
+
+@pytest.mark.parametrize("rows", [5, 6000, 9000])
+def test_any_choice_from_pandas_blocks(rng, rows):
+    """Long and short runs of one block are worked on in another order than they lie."""
+    for _ in range(20):
+        X = pd.DataFrame(rng.normal(size=(rows, 16))).add_prefix("c").assign(n=np.arange(rows))
+        X = X.iloc[:, rng.permutation(17)] if rng.random() < 0.5 else X
+        names = [name for name in X if rng.random() < 0.7]
+        expected = X.assign(**{n: (X[n] - X[n].mean()) / X[n].std(ddof=0) for n in names})
+        Z = fastnorm.standardize(X, columns=names)
+        assert sorted(at for block in Z._mgr.blocks for at in block.mgr_locs) == list(range(17))
+        assert_allclose(Z.to_numpy(), expected.to_numpy(), atol=1e-12)
+        pd.testing.assert_frame_equal(Z, expected, atol=1e-12)

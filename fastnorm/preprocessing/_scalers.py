@@ -62,10 +62,10 @@ class StandardScaler(OnKernels, preprocessing.StandardScaler):
             found = self._earlier_moments().merged(found)
         self._set_moments(found)
         seen = found.weight_sum.copy()
-        if (not tracked or (_COUNTS_IN_INTEGERS and weights is None)) and (seen % 1 == 0).all():
-            seen = seen.astype(np.int64 if weights is None else array.dtype)
-        elif not isinstance(array, np.ndarray):
+        if tracked and not isinstance(array, np.ndarray):  # sparse
             seen = seen.astype(array.dtype)
+        elif (not tracked or (_COUNTS_IN_INTEGERS and weights is None)) and (seen % 1 == 0).all():
+            seen = seen.astype(np.int64 if weights is None else array.dtype)
         self.n_samples_seen_ = seen[0] if seen.min() == seen.max() else seen
         if callbacks:
             metadata = {"sample_weight": weights}

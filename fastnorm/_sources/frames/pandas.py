@@ -100,15 +100,27 @@ class PandasFrame(Frame):
                 for column, row in zip(columns, rows, strict=True):
                     result._mgr.iset(column, self._stored(column, row, storage))
                 continue
-            # pandas takes a frame's only block to be in order, which this one is not.
-            whole = len(columns) == len(self.labels)
-            for part in (slice(1), slice(1, None)) if whole else (slice(None),):
+            for part in self._in_block_order(columns):
                 result._mgr.iset(np.array(columns[part]), rows[part].T)
         if int(self.pd.__version__.partition(".")[0]) < 3:  # no copy-on-write to make sharing safe
             for block in result._mgr.blocks:
                 if block.mgr_locs.as_array[0] not in new:
                     block.values = block.values.copy()
         return result
+
+    def _in_block_order(self, columns: Sequence[int]) -> Iterator[slice]:
+        """Stretches that pandas can replace in one step. It takes the columns of each old block
+        to come in that block's order, and a frame's only block to be in the frame's."""
+        manager, at = self.table._mgr, list(columns)
+        starts = [0, 1] if len(at) == len(self.labels) else [0]
+        last: dict[int, int] = {}
+        places = zip(manager.blknos[at].tolist(), manager.blklocs[at].tolist(), strict=True)
+        for index, (block, row) in enumerate(places):
+            if row < last.get(block, 0):
+                starts.append(index)
+                last.clear()
+            last[block] = row
+        return map(slice, starts := sorted(set(starts)), [*starts[1:], None])
 
     def _stored(self, column: int, row: Array, storage: str) -> Any:
         nulls = np.array(self.nulls[column].isna())
