@@ -39,9 +39,7 @@ examples: .venv/built .venv/has-examples
 bench: .venv/built .venv/has-bench
 	-$(INSTALL) --group peers
 	mkdir -p build/bench
-	FASTNORM_NUM_THREADS=1 OMP_NUM_THREADS=1 NUMBA_NUM_THREADS=1 POLARS_MAX_THREADS=1 \
-		$(BENCH) build/bench/one-thread.json -k test_both
-	$(BENCH) build/bench/all-threads.json
+	$(BENCH) build/bench/results.json
 	$(BIN)/python -m benchmarks.report build/bench $(REPORT)
 
 publish-bench:

@@ -8,9 +8,8 @@ import numpy as np
 from .results import Run
 
 
-def draw(runs: list[Run], hardware: str, path: Path) -> None:
-    main = runs[-1]
-    names = sorted(main.contenders(), key=lambda name: main.mean_ratio("both", name, "floor"))
+def draw(run: Run, hardware: str, path: Path) -> None:
+    names = sorted(run.contenders(), key=lambda name: run.mean_ratio("both", name, "floor"))
     figure, (time, memory, error) = plt.subplots(
         1, 3, sharey=True, figsize=(11, 4.2), width_ratios=(3, 2, 2), layout="constrained"
     )
@@ -28,19 +27,17 @@ def draw(runs: list[Run], hardware: str, path: Path) -> None:
         if len(series) > 1:
             axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.07), ncols=2, frameon=False)
 
-    times = {run.title: [run.mean_ratio("both", name, "floor") for name in names] for run in runs}
+    times = {"": [run.mean_ratio("both", name, "floor") for name in names]}
     bars(time, "Time, in multiples of the memory floor", times, "{:.2f}")
     time.axvline(1, color="grey", linewidth=0.6, zorder=0)
     bars(
         memory,
         "Extra memory, % of the array",
-        {"": [100 * main.memory(n) for n in names]},
+        {"": [100 * run.memory(n) for n in names]},
         "{:.1f}",
     )
     error.set_xscale("log")
-    errors = {
-        dtype: [max(main.errors(n, dtype)) for n in names] for dtype in ("float64", "float32")
-    }
+    errors = {dtype: [max(run.errors(n, dtype)) for n in names] for dtype in ("float64", "float32")}
     bars(error, "Largest error, in standard deviations", errors, "{:.0e}")
     time.set_yticks(range(len(names)), names)
     time.get_yticklabels()[names.index("fastnorm")].set_fontweight("bold")

@@ -62,24 +62,24 @@ def summary(run: Run) -> str:
     return table(["work", "beside", "ratio, geometric mean", "ratio, worst cell"], rows)
 
 
-def peers(runs: list[Run]) -> str:
-    main, rows = runs[-1], []
+def peers(run: Run) -> str:
+    rows = []
     for name in ("fastnorm", *PEER_NAMES):
-        if name not in main.contenders():
-            rows.append([name, *["not run"] * (len(runs) + 4)])
+        if name not in run.contenders():
+            rows.append([name, *["not run"] * 5])
             continue
-        wide, narrow = main.errors(name, "float64"), main.errors(name, "float32")
+        wide, narrow = run.errors(name, "float64"), run.errors(name, "float32")
         rows.append(
             [
                 name,
-                *(f"{run.mean_ratio('both', name, 'floor'):.2f}" for run in runs),
-                f"{main.memory(name):.1%}",
+                f"{run.mean_ratio('both', name, 'floor'):.2f}",
+                f"{run.memory(name):.1%}",
                 f"{max(wide):.0e}",
                 f"{max(narrow):.0e}",
                 f"{sum(error <= WRONG_ABOVE for error in wide + narrow)} of {len(wide + narrow)}",
             ]
         )
-    head = ["", *(f"÷ floor, {run.title}" for run in runs), "extra memory"]
+    head = ["", "÷ floor", "extra memory"]
     return table([*head, "float64 error", "float32 error", "cells right"], rows)
 
 
@@ -145,12 +145,11 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--publish", action="store_true")
     arguments = parser.parse_args()
-    runs = [Run(arguments.folder / name) for name in ("one-thread.json", "all-threads.json")]
-    run = runs[-1]
+    run = Run(arguments.folder / "results.json")
     sections = {
         "setup": setup(run),
         "summary": summary(run),
-        "peers": peers(runs),
+        "peers": peers(run),
         "cells": cells(run),
         "arrays": arrays(run),
         "calls": comparisons(run, "calls", "other calls"),
@@ -163,7 +162,7 @@ def main() -> None:
         "parquet": parquet.section(),
         "accuracy": accuracy.section(),
     }
-    chart.draw(runs, hardware(run), picture := arguments.folder / "benchmarks.png")
+    chart.draw(run, hardware(run), picture := arguments.folder / "benchmarks.png")
     print(*sections.values(), targets.section(run), f"The chart is in {picture}", sep="\n\n")
     if arguments.publish:
         shutil.copy(picture, DOCS / "figures")

@@ -20,8 +20,6 @@ class Run:
         saved = json.loads(path.read_text())
         self.machine = saved["machine_info"]
         self.records = [_best_entries(each["extra_info"]) for each in saved["benchmarks"]]
-        self.threads: int = self.records[0]["threads"]
-        self.title = f"{self.threads} thread{'s' * (self.threads > 1)}"
 
     def of(self, table: str) -> list[Record]:
         return [record for record in self.records if record["table"] == table]
