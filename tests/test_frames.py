@@ -173,10 +173,10 @@ def test_weights():
 @pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table])
 def test_columns_are_read_where_they_lie(make):
     fastnorm.set_num_threads(2)
-    X = make({f"c{i}": np.arange(200_000.0) for i in range(8)})
+    X = make({f"c{i}": np.arange(500_000.0) for i in range(8)})
     fastnorm.fit(X)  # imports
-    assert peak_bytes(lambda: fastnorm.fit(X)) < 200_000 * 8
-    assert peak_bytes(lambda: fastnorm.standardize(X)) < 9 * 200_000 * 8
+    assert peak_bytes(lambda: fastnorm.fit(X)) < 500_000 * 8  # less than one column
+    assert peak_bytes(lambda: fastnorm.standardize(X)) < 9 * 500_000 * 8
 
 
 @pytest.mark.parametrize("rows", [3, 9000, 40_000])

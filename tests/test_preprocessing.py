@@ -367,19 +367,28 @@ def test_set_output(name, library):
 
 def test_metadata_routing(rng):
     X, weights = rng.normal(size=(20, 2)), rng.random(20)
+
+    def unrequested(module):
+        try:
+            model = make_pipeline(module.StandardScaler()).fit(X, sample_weight=weights)
+        except ValueError as error:
+            return str(error)
+        return model[0].mean_.round(9).tolist()
+
     with sklearn.config_context(enable_metadata_routing=True):
-        with pytest.raises(ValueError, match="not explicitly set"):
-            make_pipeline(ours.StandardScaler()).fit(X, sample_weight=weights)
+        assert unrequested(ours) == unrequested(theirs)
         model = make_pipeline(ours.StandardScaler().set_fit_request(sample_weight=True))
         assert_allclose(model.fit(X, sample_weight=weights)[0].mean_, np.average(X, 0, weights))
 
 
 @pytest.mark.skipif(not hasattr(theirs.StandardScaler, "set_callbacks"), reason="added in 1.9")
 def test_callbacks():
+    import sklearn.callback
+
     def heard_by(scaler):
         heard = []
 
-        class Listener:
+        class Listener(sklearn.callback.FitCallback):
             def setup(self, estimator, context):
                 heard.append("setup")
 

@@ -14,7 +14,7 @@ from .._fitting import fit_source
 from .._sources import open_array
 from . import _dense
 from ._base import Mapping, OnKernels, fits_dense_data
-from ._internals import callback_context, checked_sample_weight
+from ._internals import callback_context, checked_sample_weight, routes_to_callbacks
 
 _PUBLIC = "fastnorm.preprocessing"  # what pickles name, so that it must never move
 # Older versions of scikit-learn count unweighted samples in integers, and newer ones in floats.
@@ -38,8 +38,10 @@ class StandardScaler(OnKernels, preprocessing.StandardScaler):
     def _keeps_zeros(self) -> bool:
         return not self.with_mean
 
-    def _can_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> bool:
+    def _can_fit(self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> bool:
         """Negative weights have no variance that the kernels could hold, now or from before."""
+        if params or routes_to_callbacks(self):
+            return False
         signed = [
             sample_weight,
             getattr(self, "n_samples_seen_", None),
@@ -48,7 +50,15 @@ class StandardScaler(OnKernels, preprocessing.StandardScaler):
         return self._can_take(X) and not any(map(_has_negatives, signed))
 
     @fits_dense_data
-    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> Self:
+        self._reset()
+        return self._add_batch(X, y, sample_weight)
+
+    @fits_dense_data
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> Self:
+        return self._add_batch(X, y, sample_weight)
+
+    def _add_batch(self, X: Any, y: Any, sample_weight: Any) -> Self:
         first, array = not hasattr(self, "n_samples_seen_"), self._training_array(X)
         weights = checked_sample_weight(sample_weight, array)
         tracked = self.with_mean or self.with_std
