@@ -103,6 +103,8 @@ class _Search:
             return brackets._replace(room=room)
         # Bins of equal width suit most data; those in bits are sure to end the search.
         bins = min(2**14, max(4, MAX_BINS // (3 * len(pending))))
+        # Every piece pays for a table of them, so a bracket that nearly fits gets few.
+        bins = min(bins, max(256, 64 * 3 * len(pending) * room // MAX_KEPT))
         return brackets._replace(bins=bins, by_bits=passes % 2 == 1)
 
     def _narrow(self, pending: Array, brackets: Brackets, tally: Tally) -> None:
