@@ -117,6 +117,7 @@ cdef class DenseJob(Job):
             return view_of(self.data, block, 8 if walk == &self.reading else 1)
         cdef BlockView x = view_in(s.buffers.values, walk.is_float32, block)
         self.loops.gather(self.data, block, x, s.buffers.spare)
+        s.loaded = address_of(self.data, block, 0, 0)
         x.ahead = next_block(self.data, block, x)
         return x
 
@@ -210,8 +211,10 @@ cdef class DenseJob(Job):
         cdef Block block
         cdef BlockView x, z
         cdef const uint8_t* hidden = NULL
+        # The fit has left the tile in the buffer, unless it read the values where they lie.
         cdef bint still_loaded = (
-            self.fused and not (walk.direct_in or self.reading.direct_in)
+            s.loaded == self.data.data + tile.offset[<int>DATA]
+            and self.fused and not walk.direct_in
             and blocks == self.reading.examples.pieces == 1 and walk.across == self.reading.across
         )
         s.events.any = False

@@ -25,6 +25,7 @@ cdef struct Scratch:
     Mapping mapping
     Events events
     Buffers buffers
+    const uint8_t* loaded  # the first value of the block that `buffers.values` holds, if any
 
 cdef Loops* active_loops() noexcept nogil
 

@@ -137,7 +137,7 @@ cdef ndarray new_scratch(int workers, Py_ssize_t values):
     cdef int worker
     for worker in range(workers):
         s = <Scratch*>(aligned_start(room) + worker * scratch_bytes(values))
-        s.acc.met_missing = False
+        s.acc.met_missing, s.loaded = False, NULL
         place_mapping(&s.mapping, s.lanes[0], PITCH)
         first = <char*>s + padded(sizeof(Scratch))
         s.buffers.values, s.buffers.results = <double*>first, <double*>(first + size)
@@ -187,7 +187,7 @@ cdef class Job:
         self.finished = True
         jobs_finished += 1
         if self.threads == 1:
-            (<Scratch*>self.scratch).acc.met_missing = False
+            self.scratch_of(0).acc.met_missing, self.scratch_of(0).loaded = False, NULL
             idle_scratch = room
 
     cdef void run_phases(self) noexcept nogil:
