@@ -54,6 +54,7 @@ class BuildKernels(build_ext):
         else:
             is_hot = simd or ext.name.rpartition(".")[2] in SCALAR_LOOPS
             ext.extra_compile_args = [*GNU_FLAGS, "-O3" if is_hot else "-O2"]
+            ext.libraries = ["m"]  # for fmaf and fetestexcept, among others
             if simd:
                 version = subprocess.check_output([*self.compiler.compiler_so, "--version"])
                 ext.extra_compile_args += simd.gnu_flags

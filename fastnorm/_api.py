@@ -5,7 +5,6 @@ from typing import Any, Unpack, overload
 
 from . import _fitting
 from ._core import dispatch
-from ._core.cells import Labels
 from ._core.events import warn_about
 from ._core.features import Axis
 from ._core.options import MethodName, read_options
@@ -148,7 +147,7 @@ def fit(
         _, task, scaler_of = _grouped(
             X, axis, dim, by, method, options, None, weights, columns, progress
         )
-        warn_about(task.fit_first().events, task.features)
+        task.warn(None)
         return scaler_of(task.fit_first())
     else:
         source = open_source(X, columns, progress, None, None, dim)
@@ -242,9 +241,8 @@ def _grouped(
         raise TypeError("by= cannot be used with dim= yet: use xarray's own groupby")
     source, labels, names = open_grouped(X, by, columns, progress, out)
     features, axes = source.features(axis)
-    codes, groups = numbered_examples(labels, source, axes)
-    how = output.formula(), spec, weights, Labels(codes, len(groups))
-    task = _fitting.grouped_task(source, features, axes, *how)
+    _, groups = numbered = numbered_examples(labels, source, axes)
+    task = _fitting.grouped_task(source, features, axes, output.formula(), spec, weights, numbered)
     return source, task, lambda f: GroupedScaler._of(method, features, f, output, groups, names)
 
 

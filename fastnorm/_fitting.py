@@ -8,15 +8,16 @@ import numpy as np
 
 from ._core import engine, ordering
 from ._core.cells import Labels
-from ._core.events import either, warn_about
 from ._core.features import Features
 from ._core.options import FitSpec, Method
 from ._core.types import Axes, Fitted, Formula
 from ._sources.base import Source, Task, Writer
 from ._sources.grouping import GroupTask
+from ._sources.labels import Numbered
 from ._sources.weights import checked_weights
-from ._statistics.groups import fit_group_moments, fit_group_quantiles
+from ._statistics.groups import fit_group_moments, fit_group_quantiles, unfit_as_pooled, with_pooled
 from ._statistics.moments import MomentReduction
+from ._statistics.noise import fit_noting_noise
 from ._statistics.quantiles import MAX_KEPT, fit_quantiles
 from ._statistics.runs import fit_sparse_quantiles
 
@@ -47,7 +48,8 @@ def fit_source(
     source: Source, features: Features, axes: Axes, spec: FitSpec, weights: Any
 ) -> Fitted:
     if needs_values(spec):
-        return _fit_robust(source, features, axes, spec)
+        by_moments = partial(fit_source, source, features, axes, weights=None)
+        return fit_noting_noise(partial(_fit_robust, source, features, axes), by_moments, spec)
     if fitted := source.fit_at_once(engine.fit, axes, spec, weights):
         return fitted
     sums = spec.method is Method.STANDARD
@@ -75,21 +77,23 @@ def fit_groups(
     source: Source, features: Features, axes: Axes, spec: FitSpec, weights: Any, labels: Labels
 ) -> Fitted:
     """The last group is all examples together."""
-    if not needs_values(spec):
+
+    def by_moments(spec: FitSpec) -> Fitted:
         fit = partial(fit_group_moments, labels, spec.method is Method.STANDARD)
         fitted = source.fit_at_once(fit, axes, spec, weights)
         assert fitted is not None
         return fitted
-    starts = np.r_[0, np.bincount(labels.codes).cumsum()]
-    order = np.argsort(labels.codes.astype(np.min_scalar_type(labels.groups)), kind="stable")
-    each = source.fit_at_once(partial(fit_group_quantiles, order, starts), axes, spec, None)
-    pooled = _fit_robust(source, features, axes, spec)
-    assert each is not None
-    return Fitted(
-        np.concatenate([each.parameters, pooled.parameters[:, None]], 1),
-        np.vstack([each.constant, pooled.constant]),
-        either(each.events, pooled.events),
-    )
+
+    def by_quantiles(spec: FitSpec) -> Fitted:
+        starts = np.r_[0, np.bincount(labels.codes).cumsum()]
+        order = np.argsort(labels.codes.astype(np.min_scalar_type(labels.groups)), kind="stable")
+        each = source.fit_at_once(partial(fit_group_quantiles, order, starts), axes, spec, None)
+        assert each is not None
+        return with_pooled(each, _fit_robust(source, features, axes, spec))
+
+    if needs_values(spec):
+        return unfit_as_pooled(fit_noting_noise(by_quantiles, by_moments, spec))
+    return unfit_as_pooled(by_moments(spec))
 
 
 def grouped_task(
@@ -99,14 +103,13 @@ def grouped_task(
     formula: Formula,
     spec: FitSpec,
     weights: Any,
-    labels: Labels,
+    numbered: Numbered,
 ) -> Task:
-    task, weights = (
-        GroupTask(features, axes, formula),
-        training_weights(source, axes, spec, weights),
-    )
+    task = GroupTask(features, axes, formula)
+    task.codes, task.groups = numbered
+    weights = training_weights(source, axes, spec, weights)
+    labels = Labels(task.codes, len(task.groups))
     task.fit = partial(fit_groups, source, features, axes, spec, weights, labels)
-    task.codes = labels.codes
     return task
 
 
@@ -127,7 +130,7 @@ def complete(writer: Writer, scaler_of: Callable[[Fitted], Any], wanted: bool = 
     try:
         result, fitted = writer.run(), task.fit_first()
         if writer.events is not None or fitted.events is not None:
-            warn_about(either(fitted.events, writer.events), task.features)
+            task.warn(writer.events)
         return (result, scaler_of(fitted)) if wanted else result
     except BaseException as error:  # Ctrl-C, an I/O error, or a warning made an error
         if writer.explain(error, lambda: complete(writer, scaler_of)):

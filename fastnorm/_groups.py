@@ -20,7 +20,7 @@ from ._saving.state import State, read_header
 from ._scaler import Scaler
 from ._sources.frames.keys import Keys
 from ._sources.grouping import GroupTask, numbered_examples, open_grouped
-from ._sources.labels import Label, key_of, plain_label
+from ._sources.labels import Label, check_same_types, key_of, plain_label
 from ._sources.registry import FRAMES, kind_of
 
 
@@ -138,7 +138,8 @@ class GroupedScaler(Parameters):
         X : array_like, tensor or frame
             The data, in memory.
         by : labels or column names, optional
-            Each example's group. By default the columns that `fit` was given.
+            Each example's group, of the type that it was fitted with. By default the columns that
+            `fit` was given.
         unseen : {"error", "pooled"}, default "error"
             What to do with a label that the training data lacked: raise, or use `pooled`.
         $out $dtype $columns $progress
@@ -211,7 +212,9 @@ class GroupedScaler(Parameters):
         features, axes, positions = source.match(self._features)
         codes, groups = numbered_examples(labels, source, axes)
         places = np.array([self._places.get(key_of(label), -1) for label in groups], np.intp)
-        if unseen == "error" and (new := [groups[i] for i in np.flatnonzero(places < 0)]):
+        if new := [groups[i] for i in np.flatnonzero(places < 0)]:
+            check_same_types(new, self._groups)
+        if new and unseen == "error":
             raise ValueError(
                 f"group {listed(new)} was not seen in training: pass unseen='pooled' to scale it "
                 "by the statistics of all the data"

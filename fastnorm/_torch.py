@@ -1,5 +1,6 @@
 """A scaler as a PyTorch module, made of plain tensor operations."""
 
+import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self
 
@@ -14,7 +15,12 @@ if TYPE_CHECKING:
 else:
     torch = require("torch", "torch", "scaler.to_torch()")
 
-_WIDE = (torch.float64, torch.int32, torch.int64)  # float32 would round these values
+# float32 would round these values.
+_WIDE = (torch.float64, torch.int32, torch.int64, torch.uint32, torch.uint64)
+_CAST = (
+    "the scaler's buffers were cast to {}, which rounds its statistics: leave them out of the "
+    "cast, as with FSDP's buffer_dtype=None, or call scaler.to_torch() again"
+)
 
 
 class ScalerModule(torch.nn.Module):
@@ -26,6 +32,7 @@ class ScalerModule(torch.nn.Module):
 
     __module__ = "fastnorm"  # pickles name the public place, which never moves
 
+    # The tables are shaped to broadcast against the data, so a checkpoint tells its own layout.
     wide: torch.Tensor  # center, its remainder and scale, with any feature range folded in
     narrow: torch.Tensor  # the same in float32, where the remainder matters all the more
     limits: torch.Tensor  # to clip to
@@ -42,10 +49,19 @@ class ScalerModule(torch.nn.Module):
             narrow = np.array([rounded, (moved - rounded) + remainder, scale], np.float32)
         self.features = tuple(features.shape)
         self.axes = [] if features.axis is None else np.atleast_1d(features.axis).tolist()
-        self.register_buffer("wide", torch.tensor(np.array([moved, remainder, scale])))
-        self.register_buffer("narrow", torch.tensor(narrow))
-        self.register_buffer("limits", torch.tensor(formula[3:5], dtype=torch.float64))
+        self.parked: dict[str, torch.Tensor] = {}  # the buffers, while on the meta device
+        shape, limits = self._table_shape(self.axes), np.array(formula[3:5], np.float64)
+        wide = np.array([moved, remainder, scale])
+        self.register_buffer("wide", torch.tensor(wide.reshape(shape), device="cpu"))
+        self.register_buffer("narrow", torch.tensor(narrow.reshape(shape), device="cpu"))
+        self.register_buffer("limits", torch.tensor(limits, device="cpu"))
         self._read_buffers()
+        self.to(torch.empty(0).device)  # the default one
+
+    def _table_shape(self, axes: list[int]) -> list[int]:
+        sizes = iter(self.features)
+        rank = max(1, len(axes) + len(self.features))
+        return [3, *(1 if axis in axes else next(sizes, 1) for axis in range(rank))]
 
     def _read_buffers(self) -> None:
         """What decides between operations must be no tensor, or it could not be exported."""
@@ -53,29 +69,63 @@ class ScalerModule(torch.nn.Module):
         self.fits_float32 = bool(((center < 1e30) & (scale < 1e30) & (scale > 1e-30)).all())
         self.least, self.most = self.limits.tolist()
 
-    def _load_from_state_dict(self, *arguments: Any, **options: Any) -> None:
-        super()._load_from_state_dict(*arguments, **options)
-        self._read_buffers()
+    def _laid_out(self, table: torch.Tensor) -> torch.Tensor:
+        """Version 0.2.0 saved flat tables, whatever the layout."""
+        is_flat = table.shape == (3, math.prod(self.features))
+        return table.reshape(self._table_shape(self.axes)) if is_flat else table
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        parent: Any = super()
+        parent.__setstate__({"parked": {}} | state)
+        self.wide, self.narrow = self._laid_out(self.wide), self._laid_out(self.narrow)
+
+    def _load_from_state_dict(self, state: Any, prefix: str, *arguments: Any) -> None:
+        errors, keys = arguments[-1], [prefix + name for name in ("wide", "narrow", "limits")]
+        if all(isinstance(state.get(key), torch.Tensor) for key in keys):
+            wide, narrow, limits = (state[key] for key in keys)
+            wide, narrow = self._laid_out(wide), self._laid_out(narrow)
+            if narrow.itemsize < 4 or (wide.itemsize < 8 and not narrow.isfinite().all()):
+                errors.append(_CAST.format(wide.dtype))
+                return
+            if wide.shape != self.wide.shape:
+                errors.append(
+                    f"{prefix}wide is a scaler for data shaped like {tuple(wide.shape[1:])}, with "
+                    f"1 for each example axis, but this one is for {tuple(self.wide.shape[1:])}"
+                )
+                return
+            # After a cast to float32, the narrow table has the more exact center.
+            wide = wide if wide.itemsize == 8 else narrow.double()
+            state.update(zip(keys, (wide, narrow.float(), limits.double()), strict=True))
+        super()._load_from_state_dict(state, prefix, *arguments)
+        if not self.wide.is_meta:
+            self._read_buffers()
 
     def _apply(self, fn: Callable[[torch.Tensor], torch.Tensor], recurse: bool = True) -> Self:
-        """Every cast and move of a model comes through here."""
-        device = fn(self.narrow).device
+        """Every cast and move of a model comes through here. The statistics survive them all."""
+        buffer: Any = fn(self.narrow)
+        device, shared = buffer.device, buffer.is_cpu and buffer.is_shared()
         for name, buffer in list(self.named_buffers()):
-            if device.type != "mps" or buffer.dtype != torch.float64:  # which it lacks
-                # The statistics survive even `to_empty`, unless they were on the meta device.
-                setattr(
-                    self, name, fn(buffer).to(buffer.dtype) if buffer.is_meta else buffer.to(device)
-                )
+            buffer = self.parked.pop(name, buffer) if buffer.is_meta else buffer
+            if device.type == "meta" and not buffer.is_meta:
+                self.parked[name] = buffer
+            stays = device.type == "mps" and buffer.dtype == torch.float64  # which it lacks
+            if buffer.is_meta:
+                buffer = fn(buffer).to(buffer.dtype)
+            buffer = buffer.to("cpu" if stays else device)
+            setattr(self, name, buffer.share_memory_() if shared else buffer)
         return self
 
     def _parameters_for(self, x: torch.Tensor) -> torch.Tensor:
-        table = self.narrow if self.fits_float32 and x.dtype not in _WIDE else self.wide
+        is_narrow = self.fits_float32 and x.dtype not in _WIDE
+        table = self.narrow if is_narrow else self.wide
+        if table.dtype.itemsize < (4 if is_narrow else 8):
+            raise TypeError(_CAST.format(table.dtype))
         if not self.axes:
             return table[:, 0]
         axes, rank = self.axes, len(self.axes) + len(self.features)
         if x.dim() == rank - 1:
             if rank == 2 and self.features == (1,):
-                return table
+                return table[:, 0]
             axes, rank = [axis - 1 for axis in axes[1:]], rank - 1  # one example
         others = [axis for axis in range(rank) if axis not in axes]
         jit: Any = torch.jit
@@ -86,22 +136,27 @@ class ScalerModule(torch.nn.Module):
                 f"fitted on features of shape {self.features} with examples along axes "
                 f"{self.axes}, got shape {tuple(x.shape)}: see scaler.with_axis"
             )
-        sizes = dict(zip(others, self.features, strict=True))
-        return table.reshape([3, *(sizes.get(axis, 1) for axis in range(rank))])
+        return table if axes is self.axes else table.select(1 + self.axes[0], 0)
+
+    def _through(self, step: Callable[..., torch.Tensor], x: torch.Tensor) -> torch.Tensor:
+        table = self._parameters_for(x)
+        dtype = x.dtype if x.is_floating_point() else torch.float32
+        if table.device == self.narrow.device:
+            return step(x.to(table.dtype), table).to(dtype)
+        # The device lacks float64, so the data goes to the table.
+        return step(x.to(table.device).to(table.dtype), table).to(dtype).to(x.device)
+
+    def _scaled(self, x: torch.Tensor, table: torch.Tensor) -> torch.Tensor:
+        z = ((x - table[0]) - table[1]) / table[2]
+        return z.clamp(self.least, self.most) if self.most < np.inf else z
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         """Scale a batch, or one example."""
-        table = self._parameters_for(x)
-        z = ((x.to(table.dtype) - table[0]) - table[1]) / table[2]
-        if self.most < np.inf:
-            z = z.clamp(self.least, self.most)
-        return z.to(x.dtype if x.is_floating_point() else torch.float32)
+        return self._through(self._scaled, x)
 
     def inverse(self, z: torch.Tensor) -> torch.Tensor:
         """Return scaled values to their original units."""
-        table = self._parameters_for(z)
-        x = (z.to(table.dtype) * table[2] + table[1]) + table[0]
-        return x.to(z.dtype if z.is_floating_point() else torch.float32)
+        return self._through(lambda z, table: (z * table[2] + table[1]) + table[0], z)
 
     def extra_repr(self) -> str:
         return f"features={self.features}, axes={self.axes}"

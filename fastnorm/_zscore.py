@@ -53,7 +53,7 @@ def zscore(a: Any, axis: Axis = 0, ddof: float = 0, nan_policy: Policy = "propag
     """
     array = arrays.as_array(a, "a", stack=True)
     data, _ = values = arrays.values_of(array)
-    is_wide = data.dtype.kind in "fc" and data.dtype.char not in "efd"
+    is_wide = data.dtype.kind == "c" or (data.dtype.char == "g" and data.dtype.itemsize > 8)
     if not is_wide:
         checks.check_dtype(data.dtype, "a")
     axes = () if axis == () else example_axes(axis, data.ndim)

@@ -8,8 +8,10 @@ from hypothesis import HealthCheck, settings
 
 import fastnorm
 from fastnorm._core import dispatch, engine
+from fastnorm._kernels.jobs import job
 
 matplotlib.use("agg")
+job.poison_memory(True)
 # A shell starts background jobs with Ctrl-C ignored, and some tests send it.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

@@ -153,8 +153,12 @@ def test_one_warning_names_every_kind_of_trouble():
 
 
 def test_too_few_values_for_ddof():
+    for data in ([[5e9, 1], [nan, 3]], fastnorm.stats([[5e9, 1], [nan, 3]])):
+        with pytest.warns(RuntimeWarning, match="^feature 0 could not be fitted.*ddof"):
+            scaler = fastnorm.fit(data, ddof=1, epsilon=0.5)
+        assert (scaler.center[0], scaler.scale[0], scaler.constant.tolist()) == (5e9, 1, [1, 0])
     with pytest.warns(RuntimeWarning, match="could not be fitted"):
-        assert fastnorm.standardize([3.0], ddof=1).tolist() == [3]
+        assert fastnorm.standardize([3.0], ddof=1).tolist() == [0]
 
 
 def test_clip_takes_infinities_to_the_ends_and_leaves_the_inverse_alone():

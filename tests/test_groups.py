@@ -35,9 +35,14 @@ def test_each_group_is_its_own_twin(data):
     how = {"axis": axis, "method": method, "weights": weights, **options}
     Z, grouped = fastnorm.fit_and_transform(X, by=by, out=np.ma.array(out), **how)
     assert grouped.groups == tuple(np.unique(by))
+    overall, flat = twin.fit_and_transform(X, axis, method, weights, **options)
     for label in grouped:
         part, own = X.compress(by == label, axis), None if weights is None else weights[by == label]
         expected, constant = twin.fit_and_transform(part, axis, method, own, **options)
+        unfit = twin.stats(part, axis, own)["weight_sum"] == 0
+        fallback = overall.compress(by == label, axis)
+        expected = np.where(np.expand_dims(unfit, axis), fallback, expected)
+        constant = np.where(unfit, flat, constant)
         assert_allclose(twin.as_float(Z.compress(by == label, axis)), expected, 1e-12, 1e-12)
         assert_array_equal(grouped[label].constant, constant)
         for dtype in ("f4", "f8"):

@@ -95,7 +95,7 @@ def test_a_file_that_an_editor_saved(tmp_path, path, encoding):
 @pytest.mark.parametrize(
     ("name", "old", "new", "cause"),
     [
-        ("standard", '"version": 1', '"version": 3', "newer"),
+        ("standard", '"version": 1', '"version": 4', "newer"),
         ("standard", '"version": 1', '"version": true', "version"),
         ("standard", "fastnorm.scaler", "other", "format"),
         ("standard", '"shape": [2]', '"shape": [3]', "shape"),

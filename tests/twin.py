@@ -63,8 +63,9 @@ def centred_and_scale(values, method, weights, options):
         low, high = (quantile(ordered, q) for q in options.get("quantile_range", (25, 75)))
         center, spread = float(median := quantile(ordered, 50)), float(high - low)
         rest = float(median - Fraction(center))
-    if np.isnan(spread):
+    if not found["weight_sum"]:
         return values, 1, True
+    spread = 0 if np.isnan(spread) else spread  # too few values for ddof
     return values - center - rest, spread + options.get("epsilon", 0) if spread else 1, spread == 0
 
 

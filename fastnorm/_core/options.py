@@ -77,7 +77,7 @@ class Output(NamedTuple):
         feature_range, clip = self
         if not (inverse or feature_range or clip):
             return PLAIN
-        low, high = feature_range or (0.0, 1.0)
+        low, high = feature_range or (PLAIN.low, PLAIN.high)
         if inverse or not clip:
             return Formula(inverse, low, high, exact_ends=True)
         ends = (feature_range or (-1.0, 1.0)) if clip is True else (-clip, clip)
@@ -126,7 +126,10 @@ def _check_names(method: str, options: Mapping[str, Any]) -> None:
             takes = f"method {method!r} takes {', '.join(OPTIONS[method])}"
             if owners:
                 raise ValueError(f"{name} is an option of {owners}; {takes}")
-            raise TypeError(f"unknown option {name!r}; {takes}")
+            # Polars looks for Python's own words, and then calls again without the argument.
+            raise TypeError(
+                f"got an unexpected keyword argument {name!r}, which is an unknown option; {takes}"
+            )
 
 
 def read_options(method: str, options: Mapping[str, Any]) -> tuple[FitSpec, Output]:
@@ -151,10 +154,12 @@ def read_options(method: str, options: Mapping[str, Any]) -> tuple[FitSpec, Outp
         ddof = non_negative(get("ddof", 0), "ddof")
         epsilon = non_negative(get("epsilon", 0), "epsilon")
         return FitSpec(Method.STANDARD, ddof * steps[1], epsilon, 25.0, 75.0, *steps), output
-    low, high = _pair(get("quantile_range", (25, 75)), "quantile_range")
-    if not 0 <= low < high <= 100:
-        raise ValueError(f"quantile_range must have 0 <= low < high <= 100, got {(low, high)}")
-    return FitSpec(Method.ROBUST, 0.0, 0.0, low, high, *steps), output
+    if method == "robust":
+        low, high = _pair(get("quantile_range", (25, 75)), "quantile_range")
+        if not 0 <= low < high <= 100:
+            raise ValueError(f"quantile_range must have 0 <= low < high <= 100, got {(low, high)}")
+        return FitSpec(Method.ROBUST, 0.0, 0.0, low, high, *steps), output
+    raise NotImplementedError(f"method {method!r} is in OPTIONS, but nothing reads its options")
 
 
 _DEFAULTS = {method: read_options(method, {"clip": False}) for method in OPTIONS}

@@ -94,7 +94,7 @@ _PARAMETERS = {
     For an xarray ``DataArray``: the example dimensions by name, in place of `axis`.""",
     "by": """by : labels or column names, optional
     Treat each group of examples on its own. Give an integer, text or bool for each example, or
-    name the columns of a frame that hold them.""",
+    name the columns of a frame that hold them. A pandas Series goes by its index.""",
     "method": """method : {"standard", "minmax", "maxabs", "robust"}, default "standard"
     Mean and standard deviation; minimum and range; 0 and the largest magnitude; or median and
     quantile range.""",

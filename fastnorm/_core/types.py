@@ -46,6 +46,9 @@ class Reduction(Protocol[State]):
     def empty(self) -> State:
         """The state of all features, before any example."""
 
+    def wants(self, positions: Positions) -> bool:
+        """Whether a piece of these features is worth reading."""
+
     def of(self, piece: Piece) -> State:
         """The state of the piece's features alone."""
 
@@ -57,7 +60,7 @@ class Formula(NamedTuple):
     """How a center and a scale are applied; see src/common/formula.pxd."""
 
     inverse: bool = False
-    low: float = 0.0
+    low: float = -0.0  # adding it changes nothing, not even the sign of a zero
     high: float = 1.0
     least: float = -math.inf
     most: float = math.inf

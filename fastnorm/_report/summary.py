@@ -62,8 +62,9 @@ def report(
         return Report(X, reference)
     if columns is None and reference is not None and is_table(X):
         columns = reference.feature_names
-    if dim is None and reference is not None and (dims := reference._features.dims):
-        dim = dims.examples if kind_of(X) is Kind.XARRAY else None
+    dims = reference and reference._features.dims
+    if dim is None and dims and kind_of(X) is Kind.XARRAY:
+        dim = [name for name in X.dims if str(name) not in dims.features] or dims.examples
     return Report(stats(X, axis=axis, dim=dim, columns=columns, progress=progress), reference)
 
 

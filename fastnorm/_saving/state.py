@@ -10,18 +10,19 @@ from typing import Any, ClassVar, NoReturn, TypeAlias
 
 import numpy as np
 
-from .._core.dimensions import Dims
+from .._core.dimensions import Auxiliary, Dims
 from .._core.features import Features
 from .._core.public import documented
 from .._core.text import listed, repeated
 from .._core.types import Array
 
-VERSION = 2
+VERSION = 3
 MAX_DIMENSIONS = 32
 
 State: TypeAlias = dict[str, Any]
 
 _HEADER = ("format", "version", "axis", "shape", "feature_names")
+_DIMS = ("examples", "features", "coords")
 
 
 class Saved:
@@ -61,9 +62,9 @@ class Saved:
 def header(kind: str, features: Features, version: int = 1) -> State:
     """Whatever fits an older version is written as that, for the readers in other languages."""
     axis, shape, names, dims = features
-    state = {
+    state: State = {
         "format": kind,
-        "version": 2 if dims else version,
+        "version": (3 if dims.auxiliary else 2) if dims else version,
         "axis": list(axis) if isinstance(axis, tuple) else axis,
         "shape": list(shape),
         "feature_names": None if names is None else list(names),
@@ -75,6 +76,10 @@ def header(kind: str, features: Features, version: int = 1) -> State:
             "features": [*dims.features],
             "coords": coords,
         }
+        if dims.auxiliary:
+            state["dims"]["auxiliary"] = [
+                each._asdict() | {"labels": list(each.labels)} for each in dims.auxiliary
+            ]
     return state
 
 
@@ -99,13 +104,16 @@ def read_header(state: State, kind: str, fields: Collection[str]) -> Features:
     if axis is not None and not _are_sizes(axis if isinstance(axis, list) else [axis]):
         raise ValueError("'axis' must be null, an axis or a list of axes")
     features = Features.declared(axis, tuple(shape), state["feature_names"])
-    return features._replace(dims=_read_dims(state["dims"], shape)) if "dims" in state else features
+    if "dims" in state:
+        return features._replace(dims=_read_dims(state["dims"], shape, version))
+    return features
 
 
-def _read_dims(saved: Any, shape: list[int]) -> Dims:
-    if not isinstance(saved, dict) or set(saved) != set(Dims._fields):
-        raise ValueError(f"'dims' must have the keys {listed(Dims._fields)}")
-    examples, features, coords = lists = [saved[key] for key in Dims._fields]
+def _read_dims(saved: Any, shape: list[int], version: int) -> Dims:
+    optional = {"auxiliary"} if version > 2 else set()
+    if not isinstance(saved, dict) or set(saved) - optional != set(_DIMS):
+        raise ValueError(f"'dims' must have the keys {listed(_DIMS)}")
+    examples, features, coords = lists = [saved[key] for key in _DIMS]
     if not all(isinstance(own, list) for own in lists) or not len(features) == len(coords) == len(
         shape
     ):
@@ -116,12 +124,34 @@ def _read_dims(saved: Any, shape: list[int]) -> Dims:
         or repeated(examples + features)
     ):
         raise ValueError("'dims' must name each dimension once, in text")
-    for labels, size in zip(coords, shape, strict=True):
-        if labels is not None:
-            _items({"coords": labels}, "coords", size, {int, float, str, bool}, "numbers or text")
-            if not all(math.isfinite(label) for label in labels if type(label) is float):
-                raise ValueError("'coords' holds a number that is not finite in float64")
-    return Dims(tuple(examples), tuple(features), tuple(own and tuple(own) for own in coords))
+    coords = [
+        None if labels is None else _read_labels(labels, "coords", size)
+        for labels, size in zip(coords, shape, strict=True)
+    ]
+    auxiliary = _read_auxiliary(saved.get("auxiliary", []), dict(zip(features, shape, strict=True)))
+    return Dims(tuple(examples), tuple(features), tuple(coords), auxiliary)
+
+
+def _read_auxiliary(saved: Any, sizes: dict[str, int]) -> tuple[Auxiliary, ...]:
+    types = dict(zip(Auxiliary._fields, (str, str, bool, list), strict=True))
+    if not isinstance(saved, list) or not all(
+        isinstance(each, dict) and {key: type(each[key]) for key in each} == types for each in saved
+    ):
+        raise ValueError(f"'auxiliary' must be a list of objects with {listed(Auxiliary._fields)}")
+    found = [Auxiliary(**each) for each in saved]
+    names = [*sizes, *(each.name for each in found)]
+    if repeated(names) or not all(each.dim in sizes for each in found):
+        raise ValueError("each of 'auxiliary' must have its own name, and a 'dim' of 'features'")
+    return tuple(
+        each._replace(labels=_read_labels(each.labels, "labels", sizes[each.dim])) for each in found
+    )
+
+
+def _read_labels(labels: Any, key: str, size: int) -> tuple[Any, ...]:
+    _items({key: labels}, key, size, {int, float, str, bool}, "numbers or text")
+    if not all(math.isfinite(label) for label in labels if type(label) is float):
+        raise ValueError(f"{key!r} holds a number that is not finite in float64")
+    return tuple(labels)
 
 
 def _are_sizes(items: object) -> bool:

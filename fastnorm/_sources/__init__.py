@@ -8,7 +8,7 @@ from .._core.features import Features
 from .._core.progress import tqdm_class
 from .base import Source
 from .memory import MemorySource
-from .registry import FRAMES, LAZY_FRAMES, STORES, Kind, kind_of
+from .registry import FRAMES, LAZY_FRAMES, STORES, Kind, kind_of, refuse
 
 
 def open_source(
@@ -32,6 +32,8 @@ def open_source(
 
 def _by_kind(X: Any, columns: Any, fitted: Features | None, by: Any, dim: Any) -> Source:
     kind = kind_of(X)
+    if kind is Kind.SPARK:
+        refuse(X, "X")
     if dim is not None and kind not in (Kind.XARRAY, Kind.XARRAY_DATASET):
         raise TypeError(f"dim= is for an xarray DataArray, got {type(X).__name__}: pass axis=")
     if kind in LAZY_FRAMES:

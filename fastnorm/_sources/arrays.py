@@ -13,7 +13,7 @@ from .checks import check_dtype
 from .registry import MASKED, Kind, is_pandas_series, kind_of, refuse
 
 _NO_ARRAYS = {Kind.OTHER, Kind.LOADER, Kind.SPARSE, Kind.XARRAY_DATASET}
-_NO_ARRAYS |= {Kind.POLARS_LAZY, Kind.ARROW_DATASET}
+_NO_ARRAYS |= {Kind.POLARS_LAZY, Kind.ARROW_DATASET, Kind.SPARK}
 _PLAIN_NUMBERS = {float, int, bool, np.float64, np.float32, np.int64}
 _MAX_NESTING = 8  # of sequences other than lists and tuples
 
@@ -142,7 +142,9 @@ def wrap_like(array: Array, result: Array) -> Array:
     X: Any = array
     mask = X.mask if X.mask is np.ma.nomask else X.mask.copy(order="K")
     with np.errstate(over="ignore"):  # NumPy's default fill value is too large for float16
+        # NumPy takes bfloat16 for bytes, and makes up a fill value that it then refuses.
         fill = X.view().fill_value if X.dtype == result.dtype and X.ndim else None
+        fill = None if isinstance(fill, bytes) else fill
         return np.ma.MaskedArray(result, mask, fill_value=fill, hard_mask=X.hardmask)
 
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from .._core import engine
 from .._core.cells import Compressed
-from .._core.events import Event
+from .._core.events import Event, either, warn_about
 from .._core.features import Features
 from .._core.options import FitSpec
 from .._core.progress import progress_bar
@@ -71,6 +71,10 @@ class Task:
             events[Event.ROUNDED] &= ~constant & (not self.fits)
         return events
 
+    def warn(self, of_transform: Flags | None) -> None:
+        """One warning, for the events of the fit too."""
+        warn_about(either(self.fit_first().events, of_transform), self.features)
+
 
 class Source(ABC):
     """Weights, wherever they appear, are checked and have the shape of the example axes."""
@@ -78,6 +82,7 @@ class Source(ABC):
     shape: Shape
     names: Names | None = None
     keys: Names = ()  # the columns that hold group labels
+    index: Any = None  # pandas' labels of the examples
     progress = False
     in_memory = False  # whether each piece has all examples, in their order
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._core.features import Features
 from .._core.progress import progress_bar
-from .._core.types import ALL, Array, Axes, Piece, Reduction, State
+from .._core.types import ALL, Array, Axes, Piece, Positions, Reduction, State
 from . import open_source
 from .base import Source, Task, Writer
 from .registry import FRAMES, LAZY_FRAMES, Kind, kind_of
@@ -20,7 +20,7 @@ class BatchSource(Source):
         self, iterable: Iterable[Any], key: Any, dim: Any, columns: Any, progress: bool
     ) -> None:
         is_array = hasattr(iterable, "shape") and hasattr(iterable, "dtype")
-        if is_array or kind_of(iterable) in FRAMES | LAZY_FRAMES:
+        if is_array or kind_of(iterable) in {*FRAMES, *LAZY_FRAMES, Kind.SPARK}:
             raise TypeError("expected an iterable of batches, got one array or frame: use stats(X)")
         if isinstance(columns, Iterator):
             columns = list(columns)  # every batch needs them
@@ -110,6 +110,9 @@ class _Reordered(Generic[State]):
     def __init__(self, reduction: Reduction[State], positions: Array) -> None:
         self.reduction, self.positions = reduction, positions
         self.empty, self.merge = reduction.empty, reduction.merge
+
+    def wants(self, positions: Positions) -> bool:
+        return self.reduction.wants(self.positions[positions])
 
     def of(self, piece: Piece) -> State:
         return self.reduction.of(piece._replace(positions=self.positions[piece.positions]))

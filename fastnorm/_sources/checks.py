@@ -25,6 +25,8 @@ _REFUSED = {
 
 
 def _is_float(dtype: np.dtype[Any]) -> bool:
+    if dtype.char == "g":  # long double, which is float64 on Windows and on Apple's ARM
+        return dtype.itemsize == 8
     return dtype.char in "efd" or dtype.name == "bfloat16" or dtype == BFLOAT16
 
 

@@ -26,6 +26,11 @@ RECORD = np.dtype([("parameters", np.float64, (3,)), ("constant", bool), ("posit
 class DaskSource(Source):
     def __init__(self, X: Any) -> None:
         checks.check_dtype(X.dtype)
+        if hasattr(X._meta, "nnz"):
+            raise TypeError(
+                "the Dask array has sparse chunks: pass X.compute(), or make them dense with "
+                "X.map_blocks(lambda chunk: chunk.toarray())"
+            )
         if any(math.isnan(size) for size in X.shape):
             raise ValueError("the Dask array has unknown chunk sizes: call X.compute_chunk_sizes()")
         self.array, self.shape = X, tuple(X.shape)
@@ -38,9 +43,10 @@ class DaskSource(Source):
         blocks, groups = array.to_delayed(), defaultdict(list)
         boxes = da.core.slices_from_chunks(array.chunks)
         for index, box in zip(np.ndindex(blocks.shape), boxes, strict=True):
-            if all(part.stop > part.start for part in box):
+            positions = features_in(box, self.shape, axes)
+            if all(part.stop > part.start for part in box) and reduction.wants(positions):
                 own = None if weights is None else weights[tuple(index[axis] for axis in axes)]
-                work = partial(_state_of, axes=axes, positions=features_in(box, self.shape, axes))
+                work = partial(_state_of, axes=axes, positions=positions)
                 state = dask.delayed(work)(shared, blocks[index], own)
                 groups[feature_shape(index, axes)].append(state)
         return reduce_in_trees(reduction, list(groups.values()), self.progress)

@@ -5,12 +5,14 @@ from typing import Any
 import numpy as np
 
 from .._core import cells, engine
+from .._core.events import warn_about_groups
 from .._core.features import Features
 from .._core.text import Names
 from .._core.threads import get_num_threads
 from .._core.types import Array, Axes, Flags, Positions, Threads, Values
 from . import open_source
 from .base import Source, Task
+from .indexes import in_row_order
 from .labels import Numbered, numbered
 from .registry import STORES, Kind, kind_of
 
@@ -30,7 +32,7 @@ def open_grouped(
         )
     if source.keys:
         return source, [source.column(name) for name in source.keys], source.keys
-    return source, [by], None
+    return source, [in_row_order(by, source.index)], None
 
 
 def numbered_examples(columns: list[Any], source: Source, axes: Axes) -> Numbered:
@@ -53,6 +55,13 @@ class GroupTask(Task):
     """Its tables have an axis of groups, and each example has a place on it."""
 
     codes: Array
+    groups: list[Any]  # their labels, if the task fits
+
+    def warn(self, of_transform: Flags | None) -> None:
+        if (of_fit := self.fit_first().events) is None:
+            super().warn(of_transform)
+        else:
+            warn_about_groups(of_fit, of_transform, self.features, self.groups)
 
     def apply(
         self,

@@ -1,6 +1,8 @@
 """Numbers the examples' group labels, with their own library's routine where it has one."""
 
+import re
 import sys
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -13,6 +15,7 @@ from .registry import Kind, is_table, kind_of
 Label: TypeAlias = int | str | bool | tuple[int | str | bool | None, ...] | None
 
 _ORDER = {bool: 0, int: 1, str: 2, type(None): 3}
+_WHOLE_NUMBER = re.compile(r"([+-]?[0-9]{1,40})(\.0*)?")
 
 
 class Numbered(NamedTuple):
@@ -49,8 +52,47 @@ def key_of(label: Any) -> Any:
     return (bool, label) if type(label) is bool else label
 
 
+def check_same_types(unseen: Sequence[Label], fitted: Sequence[Label]) -> None:
+    """A file that is read again may give 7 for "7". Such a label is not new, only disguised."""
+    widths = [len(own[0]) if type(own[0]) is tuple else 1 for own in (unseen, fitted)]
+    if widths[0] != widths[1]:
+        raise ValueError(
+            f"by gives {widths[0]} label(s) for each example, as in {unseen[0]!r:.80}, but the "
+            f"groups were fitted with {widths[1]}, as in {fitted[0]!r:.80}"
+        )
+    if len({_types_of(label) for label in (*unseen, *fitted) if label is not None}) < 2:
+        return
+    alike = defaultdict(list)
+    for label in fitted:
+        alike[_whatever_type(label)].append(label)
+    for label in unseen:
+        for known in alike.get(_whatever_type(label), ()):
+            if _types_of(known) != _types_of(label):
+                raise ValueError(
+                    f"group {label!r:.80} was not seen in training, but {known!r:.80} was: the "
+                    "labels have changed their type, so convert them back"
+                )
+
+
+def _types_of(label: Label) -> Any:
+    return tuple(map(type, label)) if type(label) is tuple else type(label)
+
+
+def _whatever_type(label: Label) -> Any:
+    """The same for 1, True, "1", "001", "1.0" and "true"."""
+    if type(label) is tuple:
+        return tuple(map(_whatever_type, label))
+    if type(label) is not str:
+        return label
+    if number := _WHOLE_NUMBER.fullmatch(text := label.strip().lower()):
+        return int(number[1])
+    return {"true": 1, "false": 0}.get(text, label)
+
+
 def numbered(columns: Sequence[Any]) -> Numbered:
-    """Several columns make one key, a tuple."""
+    """Several columns make one key, a tuple. So do the levels of a pandas MultiIndex."""
+    if hasattr(index := columns[0], "get_level_values"):
+        columns = [index.get_level_values(level) for level in range(index.nlevels)]
     parts = [_one_column(column) for column in columns]
     if len(parts) == 1:
         return parts[0]
@@ -68,10 +110,9 @@ def _one_column(column: Any) -> Numbered:
     if kind is Kind.POLARS and not (column.dtype.is_integer() and not column.null_count()):
         return _polars(column)
     if kind is Kind.ARROW:
-        column = column.combine_chunks() if hasattr(column, "chunks") else column
-        column = column.dictionary_decode() if hasattr(column, "dictionary") else column
-        found = column.dictionary_encode(null_encoding="encode")
-        return _sorted(found.indices.to_numpy(), found.dictionary.to_pylist())
+        return _arrow(column)
+    if hasattr(column, "factorize") and not hasattr(column, "hasnans"):  # an extension array
+        column = sys.modules["pandas"].Series(column, copy=False)
     if hasattr(column, "factorize") and column.dtype.kind not in "iub" and column.dtype != object:
         codes, labels = column.factorize(use_na_sentinel=False)
         return _sorted(codes, labels.tolist())
@@ -92,6 +133,22 @@ def _one_column(column: Any) -> Numbered:
     if labels.dtype.kind in "Mm" and labels.size:
         plain_label(labels[0])
     return _objects(labels.tolist())
+
+
+def _arrow(column: Any) -> Numbered:
+    pa = sys.modules["pyarrow"]
+
+    def plain(array: Any) -> Any:
+        """Arrow cannot take from views of strings, and hashes their nulls as empty text."""
+        if pa.types.is_dictionary(array.type):
+            return plain(array.dictionary).take(array.indices)
+        return array.cast(pa.large_string()) if str(array.type) == "string_view" else array
+
+    chunks = [plain(chunk) for chunk in getattr(column, "chunks", [column])]
+    if not chunks:
+        return _objects([])
+    found = pa.concat_arrays(chunks).dictionary_encode(null_encoding="encode")
+    return _sorted(found.indices.to_numpy(), found.dictionary.to_pylist())
 
 
 def _polars(column: Any) -> Numbered:

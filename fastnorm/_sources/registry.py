@@ -31,6 +31,7 @@ class Kind(Enum):
     XARRAY = auto()
     XARRAY_DATASET = auto()
     LOADER = auto()
+    SPARK = auto()
     OTHER = auto()
 
     __hash__ = object.__hash__  # Enum's own is slow
@@ -46,6 +47,7 @@ _CLASSES = [
     (Kind.ASTROPY_MASKED, "astropy.utils.masked", "Masked"),
     (Kind.MEMMAP, "numpy", "memmap"),
     (Kind.TENSOR, "torch", "Tensor"),
+    (Kind.TENSOR, "torch.fx", "Proxy"),  # which stands in for one, and is refused as one
     (Kind.HDF5, "h5py", "Dataset"),
     (Kind.NETCDF, "netCDF4", "Variable"),
     (Kind.ZARR, "zarr", "Array"),
@@ -60,6 +62,9 @@ _CLASSES = [
     (Kind.XARRAY, "xarray", "DataArray"),
     (Kind.XARRAY_DATASET, "xarray", "Dataset"),
     (Kind.LOADER, "torch.utils.data.dataloader", "DataLoader _BaseDataLoaderIter"),
+    (Kind.SPARK, "pyspark.sql", "DataFrame"),
+    (Kind.SPARK, "pyspark.sql.connect.dataframe", "DataFrame"),
+    (Kind.SPARK, "pyspark.pandas", "DataFrame"),
 ]
 _PROTOCOLS = ("__array__", "__array_interface__", "__array_struct__")
 _known: dict[type, Kind] = {}
@@ -121,8 +126,11 @@ def refuse(X: Any, name: str) -> NoReturn:
     if kind is Kind.SPARSE:
         mend = f"it is sparse, so pass {name}.toarray()"
     elif kind is Kind.XARRAY_DATASET:
+        mend = f"pass one variable at a time, {name}['name'], and put it back with {name}.assign"
+    elif kind is Kind.SPARK:
         mend = (
-            f"pass one variable, {name}['name'], or use {name}.map(fastnorm.standardize, dim=...)"
+            "fastnorm does not run on Spark, so bring the columns here with toArrow() or "
+            "toPandas(), or write them to Parquet and pass polars.scan_parquet of that"
         )
     elif kind in LAZY_FRAMES:
         mend = "load it first, with collect(), compute() or to_table()"

@@ -10,13 +10,13 @@ from .._core import cells, engine
 from .._core.cells import Compressed
 from .._core.features import Features
 from .._core.threads import get_num_threads
-from .._core.types import ALL, Array, Axes, Piece, Positions, Reduction, State, Values
+from .._core.types import ALL, Array, Axes, Piece, Positions, Reduction, Shape, State, Values
 from . import checks
 from .base import Source, Task, Writer
 from .memory import WRITTEN, in_memory
 from .registry import Kind, kind_of
 from .stores.access import Store
-from .stores.pieces import Box
+from .stores.pieces import Box, shape_of
 from .stores.writer import StoreWriter
 
 
@@ -46,7 +46,7 @@ def canonical(X: Any) -> tuple[Any, Compressed]:
     """X, or a copy, as CSR or CSC with sound indices and no duplicates."""
     checks.check_dtype(X.dtype)
     if X.ndim != 2:
-        raise ValueError(f"sparse data must have two dimensions, got {X.shape}: reshape it")
+        raise ValueError(f"sparse data must have at most two dimensions, got {X.shape}: reshape it")
     if X.format == "coo":
         for own, size in zip((X.row, X.col), X.shape, strict=True):
             if len(own) != len(X.data) or (len(own) and not 0 <= own.min() <= own.max() < size):
@@ -62,12 +62,24 @@ def canonical(X: Any) -> tuple[Any, Compressed]:
     return X, lines
 
 
+def _as_row(X: Any) -> Any:
+    if X.format == "csr":
+        X.check_format()
+    return X.reshape(1, X.shape[0])
+
+
 class SparseSource(Source):
     def __init__(self, X: Any, checked: bool = False) -> None:
         self.given, self.shape = X, X.shape
+        X = _as_row(X) if X.ndim == 1 else X
         self.matrix, self.lines = (X, _lines_of(X)) if checked else canonical(X)
 
+    def in_matrix(self, axes: Axes) -> Axes:
+        """1-D data is held as a row, which is one example or else the values of one feature."""
+        return axes if len(self.shape) == 2 else (1,) if axes else (0,)
+
     def oriented(self, axes: Axes) -> Compressed:
+        axes = self.in_matrix(axes)
         if len(axes) == 1:
             return self.lines._replace(along=(self.matrix.format == "csc") == (axes == (0,)))
         values, indices, starts, width, _ = self.lines  # one feature, and so one line
@@ -78,7 +90,8 @@ class SparseSource(Source):
     def by_feature(self, axes: Axes) -> Compressed:
         if (lines := self.oriented(axes)).along:
             return lines
-        return _lines_of(self.matrix.tocsc() if axes == (0,) else self.matrix.tocsr(), True)
+        by_columns = self.in_matrix(axes) == (0,)
+        return _lines_of(self.matrix.tocsc() if by_columns else self.matrix.tocsr(), True)
 
     def reduce(self, reduction: Reduction[State], axes: Axes, weights: Any = None) -> State:
         if weights is not None and len(axes) > 1:
@@ -95,15 +108,19 @@ class SparseSource(Source):
         if out is None or kind_of(out) is Kind.SPARSE:
             return SparseWriter(self, task, out, dtype)
         by_rows = not (isinstance(out, np.ndarray) and np.isfortran(out))
-        store = Densified(self.matrix.tocsr() if by_rows else self.matrix.tocsc())
+        store = Densified(self.matrix.tocsr() if by_rows else self.matrix.tocsc(), self.shape)
         if isinstance(out, np.ndarray) and np.may_share_memory(out, self.matrix.data):
             raise ValueError("out partly overlaps the data: pass a separate array")
         return StoreWriter(store, task, out, dtype, self.progress)
 
 
 class Densified(Store):
+    def __init__(self, matrix: Any, shape: Shape) -> None:
+        super().__init__(np.broadcast_to(matrix.dtype.type(), shape))  # for its shape and type
+        self.matrix = matrix
+
     def read(self, box: Box) -> Values:
-        return Values(self.array[box].toarray())
+        return Values(self.matrix[(ALL, *box)[-2:]].toarray().reshape(shape_of(box)))
 
 
 class SparseWriter(Writer):
@@ -144,7 +161,7 @@ class SparseWriter(Writer):
         self.events = source.shown("transform", len(values), cells.transform_sparse, *arguments)
         if in_place:
             return out
-        result = rebuilt(source.matrix, values, indices).asformat(source.given.format)
+        result = _in_form_of(source.given, rebuilt(source.matrix, values, indices))
         if out is None:
             return result
         vars(out).update(vars(result))  # in one step
@@ -155,6 +172,12 @@ class SparseWriter(Writer):
         if written := self.replaced or self.receipt.finished:
             error.add_note(WRITTEN)
         return written
+
+
+def _in_form_of(given: Any, result: Any) -> Any:
+    if given.format == "bsr":
+        return result.tobsr(given.blocksize)
+    return (result.reshape(given.shape) if given.ndim == 1 else result).asformat(given.format)
 
 
 def rebuilt(X: Any, values: Array, indices: Any) -> Any:

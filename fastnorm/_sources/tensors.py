@@ -11,15 +11,35 @@ plain_type: Any = None  # torch.Tensor, from the first tensor on
 
 def refuse_tracing(tensor: Any, name: str) -> None:
     torch = sys.modules["torch"]
-    if torch.jit.is_tracing() or (type(tensor) is not torch.Tensor and _is_exporting(torch)):
+    if (
+        torch.jit.is_tracing()
+        or (type(tensor) is not torch.Tensor and _stands_in(torch, tensor))
+        # Asking for the mode of make_fx is slow, so first see whether any mode is on.
+        or (
+            (torch._C._len_torch_function_stack() or torch._C._len_torch_dispatch_stack())
+            and _in_make_fx()
+        )
+    ):
         raise TypeError(
             f"{name} is being traced or exported, and the graph would hold this example's result "
             "as a constant: put scaler.to_torch() into the model instead"
         )
+    forward = torch.autograd.forward_ad
+    if forward._current_level >= 0 and forward.unpack_dual(tensor).tangent is not None:
+        raise TypeError(
+            f"{name} has a tangent, and forward-mode autograd cannot see this call: pass "
+            f"{name}.detach(), or use scaler.to_torch()"
+        )
 
 
-def _is_exporting(torch: Any) -> bool:
-    return bool(getattr(torch.compiler, "is_exporting", torch.compiler.is_compiling)())
+def _stands_in(torch: Any, tensor: Any) -> bool:
+    is_exporting = getattr(torch.compiler, "is_exporting", torch.compiler.is_compiling)
+    return not isinstance(tensor, torch.Tensor) or bool(is_exporting())
+
+
+def _in_make_fx() -> bool:
+    tracing = sys.modules.get("torch.fx.experimental.proxy_tensor")
+    return tracing is not None and tracing.get_innermost_proxy_mode() is not None
 
 
 def as_array(tensor: Any, name: str) -> Array:
@@ -28,8 +48,7 @@ def as_array(tensor: Any, name: str) -> Array:
     torch = sys.modules["torch"]
     plain_type = torch.Tensor
     is_plain = type(tensor) is plain_type
-    if not is_plain or torch.jit.is_tracing():
-        refuse_tracing(tensor, name)
+    refuse_tracing(tensor, name)
     if not tensor.is_cpu:
         raise TypeError(
             f"{name} is a tensor on {tensor.device}, not the CPU: pass {name}.cpu(), or use "
@@ -46,12 +65,14 @@ def as_array(tensor: Any, name: str) -> Array:
             not is_plain and type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
         ):
             raise TypeError(f"it is a {type(tensor).__name__} with a mask or other hidden state")
-        array = view_dlpack(torch.to_dlpack(tensor))
+        storage = tensor.untyped_storage()  # which DLPack would take on trust
+        array = view_dlpack(torch.to_dlpack(tensor), storage.data_ptr(), storage.nbytes())
         return array.conj() if array.itemsize > 4 and tensor.is_conj() else array
     except (TypeError, RuntimeError, BufferError) as error:
         raise TypeError(
             f"{name} is a {tensor.dtype} tensor that NumPy cannot view ({error!s:.100}): "
-            f"pass a dense tensor of a real type, such as {name}.float()"
+            f"pass a dense tensor of a real type that holds its values, such as {name}.float() or "
+            f"{name}.clone(), or inside torch.func use scaler.to_torch()"
         ) from None
 
 

@@ -10,6 +10,7 @@ from .._statistics.moments import MomentReduction
 from . import open_source
 from .arrays import unmasked
 from .base import Source
+from .indexes import warn_of_other_order
 from .registry import STORES, Kind, kind_of
 
 
@@ -17,6 +18,7 @@ def checked_weights(weights: Any, source: Source, axes: Axes) -> Any:
     """The weights in the shape of the example axes: an array, or still a store or Dask array."""
     if weights is None:
         return None
+    warn_of_other_order(weights, source.index)
     weights = source.aligned(weights, axes)
     expected = source.example_shape(axes)
     stays = kind_of(weights) is Kind.DASK or (

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from .._core import engine
-from .._core.dimensions import Coordinate, Dims
+from .._core.dimensions import Auxiliary, Coordinate, Dims
 from .._core.events import warn
 from .._core.features import Features
 from .._core.options import FitSpec
-from .._core.text import listed, repeated
+from .._core.text import label_text, listed, repeated
 from .._core.types import Axes, Fitted, Positions, Reduction, State, feature_shape
 from . import open_source
 from .base import Source, Task, Writer
@@ -47,7 +47,7 @@ def _labels(values: Any) -> tuple[Any, ...]:
     return tuple(
         label
         if type(label) in (int, str, bool) or (type(label) is float and math.isfinite(label))
-        else str(label)
+        else label_text(label)
         for label in values.tolist()
     )
 
@@ -69,10 +69,19 @@ class XarraySource(Source):
         coords = self.array.coords
         return _labels(np.atleast_1d(coords[name].values)) if name in coords else None
 
+    def _auxiliary(self, dims: list[Any]) -> tuple[Auxiliary, ...]:
+        X, found = self.array, []
+        for name, coordinate in X.coords.variables.items():
+            if coordinate.ndim == 1 and name != (dim := coordinate.dims[0]) and dim in dims:
+                is_level = name in X.xindexes and X.xindexes[name] is X.xindexes.get(dim)
+                found.append(Auxiliary(str(name), str(dim), is_level, _labels(coordinate.values)))
+        return tuple(found)
+
     def _features(self, axes: Axes) -> Features:
         own = [name for axis, name in enumerate(self.array.dims) if axis not in axes]
         examples = tuple(self.dims[axis] for axis in axes)
-        dims = Dims(examples, tuple(map(str, own)), tuple(map(self._coordinate, own)))
+        coords = tuple(map(self._coordinate, own))
+        dims = Dims(examples, tuple(map(str, own)), coords, self._auxiliary(own))
         shape = feature_shape(self.shape, axes)
         return Features(axes[0] if len(axes) == 1 else axes, shape, None, dims)
 
@@ -83,8 +92,9 @@ class XarraySource(Source):
         names = [*map(str, self.dim)] if several else [str(self.dim)]
         names = list(self.dims) if self.dim is ... else names
         if unknown := [name for name in names if name not in self.dims]:
+            what = "the data" if self.array.name is None else f"variable {self.array.name!r}"
             raise ValueError(
-                f"unknown dimension {listed(unknown)}; the data has {listed(self.dims)}"
+                f"unknown dimension {listed(unknown)}; {what} has {listed(self.dims) or 'none'}"
             )
         if not names or repeated(names):
             raise ValueError(f"dim must name at least one dimension and none twice, got {self.dim}")
@@ -93,15 +103,28 @@ class XarraySource(Source):
 
     def match(self, fitted: Features) -> tuple[Features, Axes, Positions]:
         assert fitted.dims is not None
-        axes = tuple(axis for axis, name in enumerate(self.dims) if name in fitted.dims.examples)
+        known = fitted.dims
+        axes = tuple(axis for axis, name in enumerate(self.dims) if name not in known.features)
         features = self._features(axes)
         assert features.dims is not None
         dims, shape = features.dims, features.shape
-        for name in fitted.dims.features:  # one that `sel` has dropped leaves its label behind
-            if name not in self.dims and name in self.array.coords and not self.array[name].ndim:
-                dims = Dims(dims[0], (*dims[1], name), (*dims[2], self._coordinate(name)))
+        for name in known.features:
+            if name not in self.dims and any(left := self._left_behind(name, known)):
+                coords, auxiliary = (*dims.coords, left[0]), dims.auxiliary + left[1]
+                dims = Dims(dims.examples, (*dims.features, name), coords, auxiliary)
                 shape += (1,)
-        return features, axes, dims.positions_in(shape, fitted.dims, fitted.shape)
+        return features, axes, dims.positions_in(shape, known, fitted.shape)
+
+    def _left_behind(self, dim: str, known: Dims) -> tuple[Coordinate, tuple[Auxiliary, ...]]:
+        """A dimension that `sel` has dropped leaves its labels behind, as scalar coordinates."""
+        coords = self.array.coords.variables
+        scalars = {name for name in coords if not coords[name].ndim}
+        auxiliary = tuple(
+            each._replace(labels=_labels(np.atleast_1d(coords[each.name].values)))
+            for each in known.auxiliary
+            if each.dim == dim and each.name in scalars
+        )
+        return self._coordinate(dim) if dim in scalars else None, auxiliary
 
     def aligned(self, weights: Any, axes: Axes) -> Any:
         if kind_of(weights) is not Kind.XARRAY:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._core import ordering
-from .._core.types import Array, Piece, Values, example_shape
+from .._core.types import Array, Piece, Positions, Values, example_shape
 
 
 @dataclass
@@ -49,12 +49,18 @@ class Brackets(NamedTuple):
     def empty(self) -> Tally:
         return self._tally(np.arange(len(self.features)), self.room)
 
-    def of(self, piece: Piece) -> Tally:
-        positions = piece.positions
+    def _rows_of(self, positions: Positions) -> tuple[Array, Array]:
+        """Each feature's row, and whether it has one."""
         if isinstance(positions, slice):
             positions = np.arange(*positions.indices(self.all_features))
         rows = np.minimum(np.searchsorted(self.features, positions), len(self.features) - 1)
-        wanted = self.features[rows] == positions
+        return rows, self.features[rows] == positions
+
+    def wants(self, positions: Positions) -> bool:
+        return bool(self._rows_of(positions)[1].any())
+
+    def of(self, piece: Piece) -> Tally:
+        rows, wanted = self._rows_of(piece.positions)
         if self.rate < 1 and wanted.any():
             piece = _sampled(piece, self.rate)
         examples = math.prod(example_shape(piece.values.data.shape, piece.axes))

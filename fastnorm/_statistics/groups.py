@@ -4,7 +4,7 @@ import numpy as np
 
 from .._core import cells
 from .._core.cells import Labels
-from .._core.events import either
+from .._core.events import Event, events_of
 from .._core.options import FitSpec
 from .._core.types import Array, Axes, Fitted, Threads, Values
 from .runs import fit_runs
@@ -39,7 +39,6 @@ def fit_group_quantiles(
     data, mask = (None if own is None else np.moveaxis(own, axes[0], -1) for own in values)
     assert data is not None
     fits: list[Fitted] = []
-    events = None
     for feature in np.ndindex(data.shape[:-1]):
         column = data[feature].take(order)
         if column.dtype.kind == "V":  # bfloat16 is the top half of a float32
@@ -48,15 +47,33 @@ def fit_group_quantiles(
         if mask is not None:
             column[mask[feature].take(order)] = np.nan
         fits.append(_by_group(fit_runs(column, starts, spec), len(starts) - 1))
-    for position, fit in enumerate(fits):
-        if fit.events is not None:
-            events = either(events, fit.events & (np.arange(len(fits)) == position))
-    parameters = np.concatenate([fit.parameters for fit in fits], -1)
-    return Fitted(parameters, np.concatenate([fit.constant for fit in fits], -1), events)
+    return _concatenated(fits, -1)
+
+
+def with_pooled(each: Fitted, pooled: Fitted) -> Fitted:
+    return _concatenated([each, _by_group(pooled, 1)], -2)
+
+
+def unfit_as_pooled(fitted: Fitted) -> Fitted:
+    """Where a group cannot be fitted, the numbers of all examples are the best there are."""
+    parameters, constant, events = fitted
+    if events is not None:
+        group, feature = events[Event.UNFIT].nonzero()
+        parameters[:, group, feature] = parameters[:, -1, feature]
+        constant[group, feature] = constant[-1, feature]
+    return fitted
+
+
+def _concatenated(fits: list[Fitted], axis: int) -> Fitted:
+    eventful = any(fit.events is not None for fit in fits)
+    return Fitted(
+        np.concatenate([fit.parameters for fit in fits], axis),
+        np.concatenate([fit.constant for fit in fits], axis),
+        np.concatenate([events_of(fit) for fit in fits], axis) if eventful else None,
+    )
 
 
 def _by_group(fitted: Fitted, groups: int) -> Fitted:
     parameters, constant, events = fitted
-    if events is not None:
-        events = np.logical_or.reduce(events.reshape(len(events), groups, -1), 1)
+    events = None if events is None else events.reshape(len(events), groups, -1)
     return Fitted(parameters.reshape(3, groups, -1), constant.reshape(groups, -1), events)

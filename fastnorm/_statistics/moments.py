@@ -18,6 +18,9 @@ class MomentReduction(NamedTuple):
     def empty(self) -> tuple[Positions, Moments]:
         return slice(None), Moments.of(self.features)
 
+    def wants(self, positions: Positions) -> bool:
+        return True
+
     def of(self, piece: Piece) -> tuple[Positions, Moments]:
         values, axes, weights, positions, threads = piece
         if isinstance(values, cells.Compressed):
@@ -42,6 +45,9 @@ class UnmaskedCount(NamedTuple):
 
     def empty(self) -> Array:
         return np.zeros(self.features)
+
+    def wants(self, positions: Positions) -> bool:
+        return True
 
     def of(self, piece: Piece) -> Array:
         (data, mask), counts = piece.values, self.empty()

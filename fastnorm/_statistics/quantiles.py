@@ -24,7 +24,8 @@ Reduce = Callable[[Brackets], Tally]
 
 
 def fit_quantiles(reduce: Reduce, features: int, examples: int, spec: FitSpec) -> Fitted:
-    step = max(1, MAX_KEPT // min(examples, MIN_SAMPLE))
+    # A search takes about three passes, so short features are better kept whole, in one.
+    step = max(1, MAX_KEPT // (examples if examples <= 3 * MIN_SAMPLE else MIN_SAMPLE))
     groups = [np.arange(at, min(at + step, features)) for at in range(0, features, step)]
     searches = (_Search(reduce, group, features, examples, spec) for group in groups)
     return joined_fits([(search.group, search.run()) for search in searches])

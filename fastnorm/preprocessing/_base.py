@@ -26,11 +26,18 @@ def fits_dense_data(method: Callable[..., Any]) -> Callable[..., Any]:
 
     @wraps(method)
     def dispatch(self: Any, X: Any, *args: Any, **kwargs: Any) -> Any:
-        if self._can_fit(X, *args, **kwargs):
+        skips_override = method.__name__ == "fit" and _overrides_partial_fit(type(self))
+        if not skips_override and self._can_fit(X, *args, **kwargs):
             return checked(self, X, *args, **kwargs)
         return getattr(self._original, method.__name__)(self, X, *args, **kwargs)
 
     return dispatch
+
+
+def _overrides_partial_fit(estimator: type) -> bool:
+    """The parent class's `fit` may call it, and ours does not."""
+    owner = next((own for own in estimator.__mro__ if "partial_fit" in vars(own)), OnKernels)
+    return owner is not OnKernels and OnKernels not in owner.__bases__
 
 
 class OnKernels:

@@ -9,7 +9,7 @@ from .platform cimport PITCH, greater, is_finite, lesser
 
 cdef struct Formula:
     bint inverse
-    double low  # the feature range
+    double low  # of the feature range; without one it is -0.0, which alone adds nothing to -0.0
     double high
     double least  # where to clip
     double most
@@ -105,7 +105,7 @@ cdef inline double mapped(
     if form == MULTIPLY:
         return ((x - center) - remainder) * factor
     if form == DIVIDE:
-        return ((x - center) - remainder) / factor
+        return f.low + ((x - center) - remainder) / factor
     if form == RESTORE:
         return (x * factor + remainder) + center
     if form == DIVIDE_INTO_RANGE:

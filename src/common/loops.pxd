@@ -6,10 +6,18 @@ from .accumulator cimport Accumulator
 from .block cimport Block, BlockView, Operand
 from .formula cimport Events, Formula, Mapping
 from .parameters cimport FitSpec
+from .platform cimport DEPTH, STRIP, TILE
 
+# The sizes at which the loops change their ways.
 cdef enum:
     BRACKETS = 3
     SIFTED_RUN = 1024
+    PIECE = 512  # values that are converted between two rounds of prefetches
+    MIN_LINE = 8  # shorter lines are moved together before they are converted
+    SHORT_RUN = 256  # up to here one strip of lanes tallies a whole run
+    SHORT_RUNS = TILE // STRIP  # how many such runs the lanes hold
+    MIN_BYTE_RUN = 4 * DEPTH  # from here on, uint8 is summed as integers
+    STRETCH = 1024  # values that are transformed between two looks for trouble
 
 # One run of a feature, held against its brackets.
 cdef struct Sifted "Sifted":

@@ -24,6 +24,8 @@ cdef enum Event:
     OVERFLOWED
     ROUNDED
     UNFIT
+    TOO_FEW  # values for the ddof
+    NOISE  # the spread is rounding noise, which Python judges
     EVENTS
 
 cdef struct FitSpec:
@@ -46,7 +48,7 @@ cdef struct Fitted:
 cdef inline Fitted settle(
     const FitSpec* spec, Pair center, double width, double infinities, double rounding
 ) noexcept nogil:
-    """The rules that all methods share. `width` is NaN where there were too few values."""
+    """The rules that all methods share. `width` is NaN where there were no values."""
     cdef Fitted fitted = Fitted(center.value, center.remainder, width + spec.epsilon, False, 0)
     if not spec.center:
         fitted.center = fitted.remainder = 0
@@ -69,18 +71,21 @@ cdef inline Fitted fit_feature(
     cdef Moments m = read_moments(column, pitch)
     cdef Pair center = Pair(0, 0)
     cdef double size = NAN
+    cdef bint too_few = spec.method == STANDARD and 0 < m.weight.value <= spec.ddof
     if spec.method == STANDARD:
         center = m.mean
-        size = spread(m.m2.value, m.exponent, m.weight.value, spec.ddof, True)
+        size = 0 if too_few else spread(m.m2.value, m.exponent, m.weight.value, spec.ddof, True)
     elif m.low <= m.high and spec.method == MINMAX:
         center.value = m.low + 0.0  # -0 becomes 0, whichever of the two came first
         size = m.high - m.low
-    elif m.low <= m.high:
+    elif m.low <= m.high and spec.method == MAXABS:
         size = max(fabs(m.low), fabs(m.high))
-    return settle(
+    cdef Fitted fitted = settle(
         spec, center, size,
         m.positive_infinities + m.negative_infinities, m.rounding_high - m.rounding_low,
     )
+    fitted.events |= too_few << TOO_FEW
+    return fitted
 
 
 cdef inline FitSpec spec_from(named) except *:
@@ -89,4 +94,18 @@ cdef inline FitSpec spec_from(named) except *:
     spec.method, spec.ddof, spec.epsilon = fields[0], fields[1], fields[2]
     spec.low_percent, spec.high_percent = fields[3], fields[4]
     spec.center, spec.scale = fields[5], fields[6]
+    return spec
+
+
+cdef inline FitSpec moment_spec_from(named) except *:
+    cdef FitSpec spec = spec_from(named)
+    if spec.method not in (STANDARD, MINMAX, MAXABS):
+        raise ValueError("this method is not fitted by moments")
+    return spec
+
+
+cdef inline FitSpec quantile_spec_from(named) except *:
+    cdef FitSpec spec = spec_from(named)
+    if spec.method != ROBUST:
+        raise ValueError("this method is not fitted by quantiles")
     return spec

@@ -51,11 +51,6 @@ cdef extern from "numpy/arrayobject.h":
     int NPY_ARRAY_IN_ARRAY
 
 
-cdef inline ndarray new_table(Py_ssize_t rows, Py_ssize_t columns):
-    cdef npy_intp[2] shape = [rows, columns]
-    return PyArray_EMPTY(2, shape, NPY_DOUBLE, False)
-
-
 cdef inline const Operand* set_operand(Operand* made, ndarray array, Role role) noexcept:
     """Describe the array in `made` and return that; NULL for None."""
     if array is None:

@@ -13,12 +13,12 @@ from libc.string cimport memcpy, memset
 from ..common.block cimport Block, BlockView, is_wide_integer
 from ..common.loops cimport BRACKETS, SIFTED_RUN, Sifted
 from ..common.platform cimport ceil_div, fill, greater, lesser, share_start
-from .arrays cimport _import_array, new_table
+from .arrays cimport _import_array
 from .dense cimport MEASURE_STRIPES, DenseJob
-from .plan cimport Piece, Traversal, block_of, feature_at
+from .job cimport new_table
+from .plan cimport BRACKET_TILE, Piece, Traversal, block_of, feature_at
 
 cdef enum:
-    BRACKET_TILE = 128  # features; wider tiles would make the runs of each too short
     STAGED = 16384  # values of one bracket, shared out among a tile's features
 
 # The last axis of `counts`.

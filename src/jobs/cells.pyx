@@ -10,9 +10,9 @@ from ..common.moments cimport (
     write_moments,
 )
 from ..common.platform cimport HUGE, TINY, ceil_div, fill, greater, is_finite, lesser, share_start
-from .arrays cimport _import_array, aligned_start, ndarray, new_table, values_in
+from .arrays cimport _import_array, aligned_start, ndarray, values_in
 from .dense cimport DenseJob
-from .job cimport MAX_TASKS
+from .job cimport MAX_TASKS, new_table
 
 cdef enum:
     MAX_ROUNDS = 6  # two are usual, and the limits of float64 need up to two more

@@ -42,7 +42,18 @@ cdef dict DTYPES = {  # by DLPack's code, then bits
 DTYPES[4 << 8 | 16] = BFLOAT16
 
 
-def view(capsule):
+cdef bint lies_within(const DLTensor* tensor, size_t start, size_t size) noexcept:
+    """Whether every value is inside the storage. PyTorch has no negative strides."""
+    cdef size_t first = <size_t>tensor.data + tensor.byte_offset, values = 1
+    cdef int i
+    for i in range(tensor.ndim):
+        if tensor.shape[i] == 0:
+            return True
+        values += (tensor.shape[i] - 1) * (values if tensor.strides == NULL else tensor.strides[i])
+    return 0 < start <= first and first + values * (tensor.bits // 8) <= start + size
+
+
+def view(capsule, size_t storage_start, size_t storage_bytes):
     """The array keeps the capsule, whose destructor lets go of the memory."""
     cdef DLTensor* tensor = <DLTensor*>PyCapsule_GetPointer(capsule, "dltensor")
     cdef npy_intp shape[MAX_DIMENSIONS]
@@ -51,6 +62,8 @@ def view(capsule):
     dtype = DTYPES.get(tensor.code << 8 | tensor.bits)
     if dtype is None or tensor.lanes != 1 or tensor.ndim > MAX_DIMENSIONS:
         raise TypeError("NumPy has no such type, or not so many dimensions")
+    if not lies_within(tensor, storage_start, storage_bytes):
+        raise TypeError("it has no storage for its values")
     for i in range(tensor.ndim):
         shape[i] = tensor.shape[i]
         strides[i] = 0 if tensor.strides == NULL else tensor.strides[i] * (tensor.bits // 8)

@@ -11,6 +11,8 @@ from .plan cimport Piece
 
 cdef enum:
     MAX_TASKS = 128
+    VALUES_PER_THREAD = 262144  # fewer are done before another thread wakes
+    GIL_FREE_VALUES = 16384  # fewer are done sooner than the GIL could change hands
 
 # Each has room for one block. They follow the Scratch that points to them.
 cdef struct Buffers:
@@ -28,6 +30,7 @@ cdef struct Scratch:
     const uint8_t* loaded  # the first value of the block that `buffers.values` holds, if any
 
 cdef Loops* active_loops() noexcept nogil
+cdef ndarray new_table(Py_ssize_t rows, Py_ssize_t columns)
 
 
 @cython.final

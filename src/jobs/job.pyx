@@ -4,7 +4,7 @@ cimport cython
 from cpython.pycapsule cimport PyCapsule_New
 from libc.stdint cimport uint8_t
 from libc.stdlib cimport calloc, free
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from ..common.block cimport FEATURE
 from ..common.formula cimport Mapping, place_mapping
@@ -12,15 +12,14 @@ from ..common.loops cimport Loops
 from ..common.parameters cimport CENTER, EVENTS, PARAMETERS, REMAINDER, SCALE, Fitted
 from ..common.platform cimport BUFFER, CACHE_LINE, PITCH, ceil_div, set_if_null, share_start
 from .arrays cimport (
-    NPY_BOOL, PyArray_DATA, PyArray_EMPTY, PyArray_ZEROS, _import_array, aligned_start, ndarray,
-    new_table, npy_intp,
+    NPY_BOOL, NPY_DOUBLE, PyArray_DATA, PyArray_EMPTY, PyArray_NBYTES, PyArray_ZEROS, _import_array,
+    aligned_start, ndarray, npy_intp,
 )
 from .plan cimport Piece, feature_at
 from .pool cimport MAX_THREADS, claim_helpers, release_helpers, run_tasks
 
 cdef enum:
-    VALUES_PER_THREAD = 262144  # fewer are done before another thread wakes
-    GIL_FREE_VALUES = 16384  # fewer are done sooner than the GIL could change hands
+    POISON = 0x5B  # in every byte, it makes a huge number of any type; NaN would pass for missing
 
 _import_array()
 
@@ -30,6 +29,7 @@ LOOP_TABLE = PyCapsule_New(&loops, NULL, NULL)
 # One thread's scratch is kept between jobs, as allocating it would double a small call's time.
 cdef ndarray idle_scratch = None
 cdef Py_ssize_t jobs_finished = 0
+cdef bint poisoning = False
 
 
 def jobs_run():
@@ -37,8 +37,31 @@ def jobs_run():
     return jobs_finished
 
 
+def poison_memory(bint on):
+    """For tests: fill every table and all scratch with garbage before a job gets it, so that
+    reading what was never written gives a loud wrong answer, and not a lucky right one."""
+    global poisoning
+    poisoning = on
+
+
+def scratch_left():
+    """So that a test can see the poison."""
+    return idle_scratch
+
+
 cdef Loops* active_loops() noexcept nogil:
     return &loops
+
+
+cdef ndarray poisoned(ndarray room):
+    if poisoning:
+        memset(PyArray_DATA(room), POISON, PyArray_NBYTES(room))
+    return room
+
+
+cdef ndarray new_table(Py_ssize_t rows, Py_ssize_t columns):
+    cdef npy_intp[2] shape = [rows, columns]
+    return poisoned(PyArray_EMPTY(2, shape, NPY_DOUBLE, False))
 
 
 @cython.final
@@ -131,6 +154,11 @@ cdef inline Py_ssize_t scratch_bytes(Py_ssize_t values) noexcept nogil:
 
 cdef ndarray new_scratch(int workers, Py_ssize_t values):
     cdef ndarray room = new_table(1, (workers * scratch_bytes(values) + CACHE_LINE) // 8)
+    place_scratch(room, workers, values)
+    return room
+
+
+cdef void place_scratch(ndarray room, int workers, Py_ssize_t values) noexcept:
     cdef Py_ssize_t size = buffer_bytes(values)
     cdef Scratch* s
     cdef char* first
@@ -142,7 +170,6 @@ cdef ndarray new_scratch(int workers, Py_ssize_t values):
         first = <char*>s + padded(sizeof(Scratch))
         s.buffers.values, s.buffers.results = <double*>first, <double*>(first + size)
         s.buffers.spare, s.buffers.hidden = <double*>(first + 2 * size), <uint8_t*>first + 3 * size
-    return room
 
 
 cdef inline Py_ssize_t spaced_out(Py_ssize_t task, Py_ssize_t tasks, int threads) noexcept nogil:
@@ -176,6 +203,8 @@ cdef class Job:
             room, idle_scratch = idle_scratch, None
             if room is None:
                 room = new_scratch(1, BUFFER)
+            else:
+                place_scratch(poisoned(room), 1, BUFFER)
         self.scratch = aligned_start(room)
         if self.size < GIL_FREE_VALUES:
             self.run_phases()
@@ -187,7 +216,6 @@ cdef class Job:
         self.finished = True
         jobs_finished += 1
         if self.threads == 1:
-            self.scratch_of(0).acc.met_missing, self.scratch_of(0).loaded = False, NULL
             idle_scratch = room
 
     cdef void run_phases(self) noexcept nogil:

@@ -12,12 +12,12 @@ from ..common.formula cimport Formula, Mapping, formula_from
 from ..common.moments cimport (
     HIGH, LOW, MOMENTS, ROUNDING_HIGH, ROUNDING_LOW, Moments, merged, read_moments, write_moments,
 )
-from ..common.parameters cimport STANDARD, FitSpec, Fitted, fit_feature, spec_from
+from ..common.parameters cimport STANDARD, FitSpec, Fitted, fit_feature, moment_spec_from
 from ..common.platform cimport EXACT_INTEGERS, HUGE, PITCH, share_start
-from .arrays cimport _import_array, is_ordinary, is_plain_table, ndarray, new_table, values_in
+from .arrays cimport _import_array, is_ordinary, is_plain_table, ndarray, values_in
 from .dense cimport MAP_STRIPES, MEASURE_STRIPES, MERGE_STRIPES, DenseJob, example_bits
-from .job cimport Scratch, new_results
-from .plan cimport Piece, Traversal, block_of, feature_at
+from .job cimport Scratch, new_results, new_table
+from .plan cimport STRIPES_PER_THREAD, Piece, Traversal, block_of, feature_at
 
 _import_array()
 
@@ -169,7 +169,7 @@ cdef class FitJob(MomentsJob):
 
     def __init__(self, x, mask, weights, axes, spec, out, formula, keep, threads):
         self.plan(x, mask, weights, out, axes, threads, True)
-        self.spec, self.formula = spec_from(spec), formula_from(formula)
+        self.spec, self.formula = moment_spec_from(spec), formula_from(formula)
         self.plan_moments(self.spec.method == STANDARD, self.spec.method != STANDARD)
         self.results = new_results(self.features.size, keep or self.reading.stripes > 1)
         self.one_block = self.mode == SUMS and self.reading.examples.pieces == 1 and not (
@@ -186,7 +186,7 @@ cdef class FitJob(MomentsJob):
         if self.out == NULL or self.fused:
             MomentsJob.run_phases(self)
             return
-        if not self.reading.across and self.reading.stripes >= 4 * self.threads:
+        if not self.reading.across and self.reading.stripes >= STRIPES_PER_THREAD * self.threads:
             self.tiles = 1  # a feature at a time, which a large shared cache may hold
         for tile in range(all_tiles // self.tiles):
             self.first_tile = tile

@@ -19,6 +19,12 @@ cdef enum:
     MAX_STRIPES = 64
     STRIPE_FEATURES = 16384  # of all stripes together
     MIN_TASK = 65536  # values
+    STRIPES_PER_THREAD = 4  # with this many, threads finish one long feature before the next
+    ALIASING_STRIDE = 2048  # bytes; rows this far apart compete for a small part of the cache
+    FOLDED_VALUES = 32 * STRIP  # from here on, a fold leaves eight lines to sum side by side
+    ROBUST_FEATURES = 16  # copied out together, as they share cache lines
+    COPIED_VALUES = 131072  # of more than four features, for their quantiles
+    BRACKET_TILE = 128  # features; wider tiles would make the runs of each too short
 
 cdef struct Axis:
     Py_ssize_t size
@@ -150,8 +156,8 @@ cdef inline bint narrow_tile_stays_cached(
     cdef Py_ssize_t size = examples.size * NARROW_TILE * magnitude(
         cut_axis(features).stride[<int>DATA]
     )
-    if cut_axis(examples).stride[<int>DATA] % 2048 == 0:
-        size *= 16  # rows this far apart compete for a small part of the cache
+    if cut_axis(examples).stride[<int>DATA] % ALIASING_STRIDE == 0:
+        size *= 16
     return size <= CACHED_TILE_BYTES
 
 
@@ -195,7 +201,7 @@ cdef inline bint is_direct(
 cdef inline Py_ssize_t best_fold(Py_ssize_t width, Py_ssize_t examples) noexcept nogil:
     cdef Py_ssize_t least = ceil_div(MIN_LANES, width), fold
     cdef Py_ssize_t most = max(1, min(TILE // width, examples // 4))
-    if examples * width >= 32 * STRIP:  # eight lines are summed side by side
+    if examples * width >= FOLDED_VALUES:
         most = max(1, min(most, examples // 8))
     for fold in range(least, most + 1):
         if fold * width % STRIP == 0:

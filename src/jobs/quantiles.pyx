@@ -4,17 +4,13 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
 from ..common.block cimport Block, BlockView, is_wide_integer
-from ..common.parameters cimport FitSpec, spec_from
+from ..common.parameters cimport FitSpec, quantile_spec_from
 from ..common.platform cimport share_start
-from .arrays cimport NPY_INT64, PyArray_EMPTY, _import_array, new_table, npy_intp
+from .arrays cimport NPY_INT64, PyArray_EMPTY, _import_array, npy_intp
 from .dense cimport DenseJob
-from .job cimport MAX_TASKS, FitResults, Job, Scratch, new_results
-from .plan cimport Piece, Traversal, block_of, feature_at
+from .job cimport MAX_TASKS, FitResults, Job, Scratch, new_results, new_table
+from .plan cimport COPIED_VALUES, ROBUST_FEATURES, Piece, Traversal, block_of, feature_at
 from .selection cimport RANKS, fit_between, fit_robust, locate_quantiles, select_ranks
-
-cdef enum:
-    ROBUST_FEATURES = 16  # copied out together, as they share cache lines
-    COPIED_VALUES = 131072  # of more than four features
 
 _import_array()
 
@@ -32,7 +28,7 @@ cdef class RobustJob(DenseJob):
         width = max(1, min(width, features // 16))
         self.plan(x, mask, None, None, axes, threads, True, width, True)
         self.threads = min(self.threads, self.features.pieces)
-        self.spec = spec_from(spec)
+        self.spec = quantile_spec_from(spec)
         self.results = new_results(self.features.size, True)
         self.copies = new_table(self.threads * self.features.span, self.reading.examples.size)
 
@@ -97,7 +93,7 @@ cdef class SelectJob(Job):
 
 def quantile_ranks(spec, const double[::1] counts):
     """For each count of values, the ranks on either side of the three quantiles."""
-    cdef FitSpec chosen = spec_from(spec)
+    cdef FitSpec chosen = quantile_spec_from(spec)
     cdef npy_intp[2] shape = [counts.shape[0], RANKS]
     table = PyArray_EMPTY(2, shape, NPY_INT64, False)
     cdef int64_t[:, ::1] ranks = table
@@ -111,7 +107,7 @@ def quantile_ranks(spec, const double[::1] counts):
 def fit_neighbours(
     spec, const double[::1] counts, const double[:, ::1] neighbours, const double[:, :] trouble
 ):
-    cdef FitSpec chosen = spec_from(spec)
+    cdef FitSpec chosen = quantile_spec_from(spec)
     cdef FitResults results = new_results(counts.shape[0], True)
     cdef Py_ssize_t j
     for j in range(counts.shape[0]):

@@ -80,9 +80,18 @@ cdef inline void place_ranks(
 
 
 cdef inline void select_ranks(
+    double* values, Py_ssize_t n, const int64_t* wanted, Py_ssize_t count, double* found
+) noexcept nogil:
+    """The values that a sort would put at the ranks; NaN for a rank outside."""
+    cdef Py_ssize_t at = 0
+    while at < count:
+        select_few(values, n, wanted + at, min(count - at, <Py_ssize_t>RANKS), found + at)
+        at += RANKS
+
+
+cdef inline void select_few(
     double* values, Py_ssize_t n, const int64_t* wanted, int count, double* found
 ) noexcept nogil:
-    """The values that a sort would put at up to RANKS ranks; NaN for a rank outside."""
     cdef Py_ssize_t ranks[RANKS]
     cdef uint64_t state = n
     cdef int i, j, inside = 0

@@ -12,13 +12,11 @@ from ..common.parameters cimport CENTER, REMAINDER, SCALE
 from ..common.platform cimport (
     PITCH, PREFETCH_BYTES, Ahead, ceil_div, fill, prefetch, real, share_start,
 )
-from .arrays cimport (
-    PyArray_DATA, _import_array, ndarray, new_table, plain_table, set_operand, values_in,
-)
+from .arrays cimport PyArray_DATA, _import_array, ndarray, plain_table, set_operand, values_in
 from .cells cimport (
     AROUND_ZERO, ONLY_EXTREMES, WITH_CARE, CellJob, Round, Stripe, add_value, stripes_for,
 )
-from .job cimport MAX_TASKS, Job, Scratch, active_loops, new_results
+from .job cimport MAX_TASKS, Job, Scratch, active_loops, new_results, new_table
 from .lookup cimport LOOKED_UP, map_lanes, moved
 from .plan cimport LONGEST_RUN
 

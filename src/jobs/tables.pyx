@@ -5,13 +5,13 @@ from ..common.moments cimport (
     M2, M2_EXPONENT, MOMENTS, NEGATIVE_INFINITIES, POSITIVE_INFINITIES, ROUNDING_HIGH, WEIGHT,
     initial, merged, read_moments, spread, write_moments,
 )
-from ..common.parameters cimport STANDARD, UNFIT, FitSpec, fit_feature, spec_from
+from ..common.parameters cimport STANDARD, UNFIT, FitSpec, fit_feature, moment_spec_from
 from ..common.platform cimport fill, is_finite
 from .arrays cimport (
-    NPY_DOUBLE, PyArray_DIMS, PyArray_EMPTY, PyArray_NDIM, _import_array, ndarray, new_table,
-    npy_intp, plain_table, values_in,
+    NPY_DOUBLE, PyArray_DIMS, PyArray_EMPTY, PyArray_NDIM, _import_array, ndarray, npy_intp,
+    plain_table, values_in,
 )
-from .job cimport FitResults, new_results
+from .job cimport FitResults, new_results, new_table
 
 _import_array()
 
@@ -63,7 +63,7 @@ def spreads(table, double ddof, bint root):
 def fit_table(table, spec):
     table = plain_table(table)
     cdef Py_ssize_t j, n = features_of(table)
-    cdef FitSpec chosen = spec_from(spec)
+    cdef FitSpec chosen = moment_spec_from(spec)
     cdef FitResults results = new_results(n, True)
     for j in range(n):
         results.record(j, fit_feature(&chosen, values_in(table) + j, n))

@@ -15,10 +15,10 @@ from .arrays cimport (
     PyArray_DESCR, PyArray_DescrFromType, PyArray_DIMS, PyArray_ISALIGNED, PyArray_ISNOTSWAPPED,
     PyArray_ISONESEGMENT, PyArray_ISWRITEABLE, PyArray_NBYTES, PyArray_NDIM, PyArray_NewLikeArray,
     PyArray_SAMESHAPE, PyArray_SIZE, PyArray_STRIDES, PyArray_TYPE, _import_array, aligned_start,
-    is_ordinary, is_plain_table, ndarray, new_table, npy_intp, plain_table, values_in,
+    is_ordinary, is_plain_table, ndarray, npy_intp, plain_table, values_in,
 )
 from .dense cimport MAP_STRIPES, DenseJob, example_bits
-from .job cimport Scratch, new_results
+from .job cimport Scratch, new_results, new_table
 from .plan cimport Piece, piece_of
 
 import numpy as np
@@ -235,7 +235,7 @@ def apply_literally(x, mu, sigma, epsilon, out, threads, list receipt):
         return None
     global literal_job
     cdef TransformJob job = literal_job
-    cdef Formula literal = Formula(False, 0, 1, -INFINITY, INFINITY, True, False)
+    cdef Formula literal = Formula(False, -0.0, 1, -INFINITY, INFINITY, True, False)
     literal_job = None
     if job is None or job.axes != axes or not job.take_over(x, target, threads):
         job = TransformJob.__new__(TransformJob)

@@ -4,8 +4,9 @@ from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uintptr_t
 
 from ..common.accumulator cimport Accumulator, merge_into
 from ..common.block cimport DATA, Block, Operand, address_of
+from ..common.loops cimport MIN_BYTE_RUN
 from ..common.moments cimport Moments, exact_sum, no_moments
-from ..common.platform cimport DEPTH, PREFETCH_BYTES, TILE, Ahead, ceil_div, prefetch_span
+from ..common.platform cimport PREFETCH_BYTES, TILE, Ahead, ceil_div, prefetch_span
 
 
 cdef inline Moments byte_moments(const uint8_t* x, int64_t n) noexcept nogil:
@@ -35,7 +36,7 @@ cdef inline bint measure_bytes(
 ) noexcept nogil:
     """False if the block is not laid out for it."""
     cdef Py_ssize_t j
-    if block.across or block.step[<int>DATA] != 1 or block.examples < 4 * DEPTH:
+    if block.across or block.step[<int>DATA] != 1 or block.examples < MIN_BYTE_RUN:
         return False
     for j in range(block.features):
         merge_into(acc, j, byte_moments(address_of(data, block, j, 0), block.examples))

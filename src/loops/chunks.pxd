@@ -60,7 +60,7 @@ cdef inline void map_value(Variant v, const Mapping* m, Lane p, real x, result* 
         z[0] = narrow_quotient(<float>x, p.narrow, v.singly)
     elif v.division == BY_RECIPROCAL:
         value = quotient((x - p.center) - p.remainder, p.factor, p.reciprocal, m.most)
-        z[0] = <result>(value if v.form == DIVIDE else into_range(f, value))
+        z[0] = <result>(f.low + value if v.form == DIVIDE else into_range(f, value))
     elif v.division == PARTLY_IN_FLOAT32:
         wide = <result>mapped(v.form, f, x, p.center, p.remainder, p.factor)
         narrow = narrow_quotient(<float>x, p.narrow, v.singly)

@@ -9,7 +9,7 @@ from libc.string cimport memcpy
 from ..common.block cimport (
     Block, BlockView, Operand, address_of, ahead_of, along_features, fits_float32, view_in,
 )
-from ..common.loops cimport Loops, loops_in
+from ..common.loops cimport MIN_LINE, PIECE, Loops, loops_in
 from ..common.platform cimport (
     PREFETCH_BYTES, SIMD_NAME, Ahead, fill, greater, lesser, prefetch_span, real, swapped_16,
     swapped_32, swapped_64,
@@ -28,10 +28,6 @@ ctypedef fused number:
     uint16_t
     uint32_t
     uint64_t
-
-cdef enum:
-    PIECE = 512  # values between two rounds of prefetches
-    MIN_LINE = 8  # shorter lines are first moved together
 
 
 cdef inline number item_at(const number* items, Py_ssize_t j) noexcept nogil:

@@ -11,15 +11,12 @@ from ..common.formula cimport (
     PARTLY_IN_FLOAT32, PLAINLY, RESTORE, RESTORE_FROM_RANGE, Division, Events, Form, Mapping,
     factors_for, mapped_carefully, note_events,
 )
-from ..common.loops cimport Loops, loops_in
+from ..common.loops cimport STRETCH, Loops, loops_in
 from ..common.platform cimport (
     FE_OVERFLOW, FE_UNDERFLOW, HAS_FMA, SIMD_NAME, STRIP, Ahead, real, take_flags,
 )
 from .chunks cimport Stretch, Variant, lane_of, map_stretch_as, map_value, result
 from .prepare cimport prepare_mapping
-
-cdef enum:
-    STRETCH = 1024  # values
 
 
 cdef inline void map_stretch_by(

@@ -5,15 +5,11 @@ from ..common.accumulator cimport (
     EXTREMES, SKIP_MISSING, SUMS, THOROUGH, WEIGHTED, Accumulator, Tallies,
 )
 from ..common.block cimport Block, BlockView
-from ..common.loops cimport loops_in
+from ..common.loops cimport SHORT_RUN, SHORT_RUNS, loops_in
 from ..common.platform cimport (
-    DEPTH, MIN_LANES, SIMD_NAME, STRIP, TILE, Ahead, Unaliased, UnaliasedOut, fill, real, repeat,
+    DEPTH, MIN_LANES, SIMD_NAME, STRIP, Ahead, Unaliased, UnaliasedOut, fill, real, repeat,
 )
 from .lanes cimport ADD, LEAST, MOST, Join, Rows, extreme_of, tally_rows_as, tally_short_as
-
-cdef enum:
-    SHORT_RUN = 256  # up to here one strip of lanes takes a whole run
-    SHORT_RUNS = TILE // STRIP  # how many such runs the lanes hold
 
 
 cdef void clear_lanes(int mode, Tallies* lanes, Py_ssize_t n) noexcept nogil:

@@ -14,19 +14,23 @@ from .base import Frame, Part, Scaled
 
 pa = sys.modules["pyarrow"]
 
+_TEXT = ("string", "large_string", "string_view")
+
 
 @cache
 def _numpy_dtype(kind: Any) -> np.dtype[Any] | None:
     if pa.types.is_integer(kind):
         return np.dtype(str(kind))
     if pa.types.is_floating(kind):
-        return np.dtype(f"f{kind.byte_width}")
+        return np.dtype(f"f{kind.bit_width // 8}")
     if pa.types.is_boolean(kind):
         return np.dtype(bool)
     return np.dtype("d") if pa.types.is_decimal(kind) or pa.types.is_null(kind) else None
 
 
 def arrow_part(column: int, array: Any, storage: str = "") -> Part | None:
+    if 0 < array.null_count == len(array) and str(array.type) in _TEXT:
+        array = pa.nulls(len(array))  # a reader takes blank cells for text
     dtype = None if isinstance(array.type, pa.BaseExtensionType) else _numpy_dtype(array.type)
     return None if dtype is None else Part((column,), dtype, partial(_read, array, dtype), storage)
 
@@ -34,6 +38,8 @@ def arrow_part(column: int, array: Any, storage: str = "") -> Part | None:
 def _read(array: Any, dtype: np.dtype[Any]) -> Values:
     if getattr(array, "num_chunks", 0) == 1:  # which converts far sooner by itself
         array = array.chunk(0)
+    if pa.types.is_decimal(array.type):  # the direct cast rounds twice, and parsing only once
+        array = array.cast(pa.large_string())
     if dtype.kind == "f" and not pa.types.is_floating(array.type):
         array = array.cast(pa.float64())
     if not array.null_count or dtype.kind == "f":
@@ -94,7 +100,10 @@ def _metadata(schema: Any, changed: dict[str, np.dtype[Any]]) -> Any:
     for column in notes.get("columns", ()):
         if (dtype := changed.get(column.get("field_name"))) is not None:
             name, old = names[dtype], str(column.get("numpy_type"))
-            held = name.title() if old.startswith(("Int", "UInt", "Float", "boolean")) else name
+            is_nullable = old.startswith(("Int", "UInt", "Float", "boolean"))
+            held = (
+                name.title() if is_nullable and name != "float16" else name
+            )  # there is no Float16
             held = f"{pa.from_numpy_dtype(dtype)}[pyarrow]" if old.endswith("[pyarrow]") else held
             column.update(pandas_type=name, numpy_type=held, metadata=None)
     return schema.metadata | {b"pandas": json.dumps(notes).encode()}

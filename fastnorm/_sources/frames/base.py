@@ -31,6 +31,8 @@ class Scaled(NamedTuple):
 class Frame(ABC):
     """A frame, or a series seen as a frame of one column. Labels are compared as text."""
 
+    index: Any = None  # only pandas has one
+
     def __init__(self, native: Any, labels: Names, is_series: bool) -> None:
         self.native, self.labels, self.is_series = native, labels, is_series
         self.rows = len(native)

@@ -14,7 +14,7 @@ from ..._core.events import Event, warn_about
 from ..._core.features import Features
 from ..._core.progress import progress_bar
 from ..._core.text import Names
-from ..._core.types import Axes, Reduction, Shape, State
+from ..._core.types import Axes, Positions, Reduction, Shape, State
 from ..base import Source, Task, Writer
 from ..memory import in_memory
 from ..registry import Kind, kind_of
@@ -22,6 +22,7 @@ from .source import FrameSource, Tabular
 
 BATCH_VALUES = 2**21
 MIN_BATCH_ROWS = 2**14
+MIN_POLARS = (1, 37)  # before it, a query that fails midway just stops giving batches
 
 
 def open_lazy(X: Any, columns: Any, fitted: Features | None) -> Source:
@@ -109,7 +110,13 @@ class PolarsLazy(LazySource):
         return int(self.lazy.select(sys.modules["polars"].len()).collect(engine="streaming").item())
 
     def batches(self) -> Iterator[Any]:
-        chosen = self.lazy.select(sys.modules["polars"].nth(self.places()))
+        pl = sys.modules["polars"]
+        if tuple(map(int, pl.__version__.split(".")[:2])) < MIN_POLARS:
+            raise TypeError(
+                f"reading a LazyFrame needs Polars {MIN_POLARS[0]}.{MIN_POLARS[1]} or later, as "
+                f"{pl.__version__} can hide an error in the query: upgrade it, or pass X.collect()"
+            )
+        chosen = self.lazy.select(pl.nth(self.places()))
         yield from chosen.collect_batches(chunk_size=self.batch_rows)
 
     def mapped(self, task: Task, dtype: Any) -> Any:
@@ -139,7 +146,7 @@ class Dataset(LazySource):
         module = sys.modules["pyarrow.dataset"]
         # By default a scan reads ahead, and keeps each file's buffers, without a bound.
         options = {"batch_size": self.batch_rows, "batch_readahead": 2, "fragment_readahead": 1}
-        if getattr(getattr(self.lazy, "format", None), "default_extname", "") == "parquet":
+        if _is_plain_parquet(self.lazy, module):
             options["fragment_scan_options"] = module.ParquetFragmentScanOptions(pre_buffer=False)
         yield from self.lazy.to_batches(columns=list(self.names or ()), **options)
 
@@ -150,6 +157,20 @@ class Dataset(LazySource):
         )
 
 
+def _is_plain_parquet(dataset: Any, module: Any) -> bool:
+    """Scan options cannot be copied whole, so those that a user has set are left alone."""
+    if not isinstance(getattr(dataset, "format", None), module.ParquetFileFormat):
+        return False
+    own = dataset.format.default_fragment_scan_options
+    try:
+        keys = [
+            getattr(own, n, None) for n in ("decryption_properties", "parquet_decryption_config")
+        ]
+    except NotImplementedError:  # a build without encryption
+        keys = []
+    return own.equals(module.ParquetFragmentScanOptions()) and all(key is None for key in keys)
+
+
 class _Counting(NamedTuple, Generic[State]):
     """Counts the rows on the way, which would otherwise take a pass of its own."""
 
@@ -158,6 +179,9 @@ class _Counting(NamedTuple, Generic[State]):
 
     def empty(self) -> tuple[State, int]:
         return self.reduction.empty(), 0
+
+    def wants(self, positions: Positions) -> bool:
+        return True
 
     def of(self, partition: Any, weights: Any = None) -> tuple[State, int]:
         source = FrameSource(partition, self.names, None)

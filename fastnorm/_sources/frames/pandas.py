@@ -25,6 +25,7 @@ class PandasFrame(Frame):
     def __init__(self, native: Any) -> None:
         self.pd, is_series = sys.modules["pandas"], native.ndim == 1
         self.table = native.to_frame(0) if is_series else native
+        self.index = native.index
         if is_series:
             super().__init__(
                 native, ("" if native.name is None else label_text(native.name),), True
@@ -72,6 +73,8 @@ class PandasFrame(Frame):
             return Part([column], dtype.subtype, lambda: Values(np.asarray(values)[None]))
         if dtype.kind in "fiub" and hasattr(dtype, "numpy_dtype"):
             return Part([column], dtype.numpy_dtype, partial(_read_nullable, values), "nullable")
+        if isinstance(dtype, pd.StringDtype) and len(values) and values.isna().all():
+            values = np.asarray(values, object)  # a reader takes blank cells for text
         if isinstance(values, np.ndarray) and dtype.kind == "O":
             present = values[~pd.isna(values)]
             if pd.api.types.infer_dtype(present) in _NUMBERS:
@@ -87,43 +90,41 @@ class PandasFrame(Frame):
             result = pd.DataFrame(rows.T, old.index, old.columns, copy=False)
         else:
             result = self._with_columns(scaled)
-        if self.native.attrs:
-            result.attrs = self.native.attrs
-        return result
+        return result.__finalize__(self.native)  # its attrs and flags
 
     def _with_columns(self, scaled: Sequence[Scaled]) -> Any:
-        result = self.pd.DataFrame(self.table.copy(deep=False))
-        new: set[int] = set()
+        """From blocks, as replacing columns one by one takes time in the square of their number."""
+        pd, manager = self.pd, self.table._mgr
+        shares = int(pd.__version__.partition(".")[0]) >= 3  # copy-on-write makes that safe
+        kept = set(range(len(self.labels))).difference(*(each.columns for each in scaled))
+        blocks: list[tuple[Any, Sequence[int], Any]] = []  # values, columns, and who shares them
+        for block in manager.blocks:
+            held = block.mgr_locs.as_array.tolist()
+            for run in () if kept.isdisjoint(held) else _runs(held, kept):
+                values = block.values if len(held) == 1 else block.values[run]
+                shared = (values, held[run], block.refs)
+                blocks.append(shared if shares else (values.copy(), held[run], None))
         for columns, rows, storage in scaled:
-            new.update(columns)
             if storage:
-                for column, row in zip(columns, rows, strict=True):
-                    result._mgr.iset(column, self._stored(column, row, storage))
-                continue
-            for part in self._in_block_order(columns):
-                result._mgr.iset(np.array(columns[part]), rows[part].T)
-        if int(self.pd.__version__.partition(".")[0]) < 3:  # no copy-on-write to make sharing safe
-            for block in result._mgr.blocks:
-                if block.mgr_locs.as_array[0] not in new:
-                    block.values = block.values.copy()
+                pairs = zip(columns, rows, strict=True)
+                blocks += [(self._stored(at, row, storage), [at], None) for at, row in pairs]
+            elif len(columns) == len(self.labels):  # pandas takes an only block to be in order
+                blocks += [(rows[:1], columns[:1], None), (rows[1:], columns[1:], None)]
+            else:
+                blocks.append((rows, columns, None))
+        new_block = sys.modules["pandas.core.internals.blocks"].new_block_2d
+        placed = sys.modules["pandas._libs.internals"].BlockPlacement
+        made = [
+            new_block(values, placed(np.array(at, np.intp)), refs) for values, at, refs in blocks
+        ]
+        result = pd.DataFrame()
+        result._mgr = type(manager)(tuple(made), [axis.view() for axis in manager.axes], False)
         return result
-
-    def _in_block_order(self, columns: Sequence[int]) -> Iterator[slice]:
-        """Stretches that pandas can replace in one step. It takes the columns of each old block
-        to come in that block's order, and a frame's only block to be in the frame's."""
-        manager, at = self.table._mgr, list(columns)
-        starts = [0, 1] if len(at) == len(self.labels) else [0]
-        last: dict[int, int] = {}
-        places = zip(manager.blknos[at].tolist(), manager.blklocs[at].tolist(), strict=True)
-        for index, (block, row) in enumerate(places):
-            if row < last.get(block, 0):
-                starts.append(index)
-                last.clear()
-            last[block] = row
-        return map(slice, starts := sorted(set(starts)), [*starts[1:], None])
 
     def _stored(self, column: int, row: Array, storage: str) -> Any:
         nulls = np.array(self.nulls[column].isna())
+        if storage == "nullable" and row.itemsize == 2:  # pandas has no Float16
+            return np.where(nulls, np.nan, row)
         if storage == "nullable":
             return self.pd.arrays.FloatingArray(row, nulls)
         return self.pd.arrays.ArrowExtensionArray(sys.modules["pyarrow"].array(row, mask=nulls))

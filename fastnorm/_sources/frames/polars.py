@@ -41,6 +41,9 @@ class PolarsFrame(Frame):
 
     def parts(self, columns: Sequence[int]) -> list[Part]:
         types, parts, others = self.table.dtypes, [], []
+        if self.rows in self.null_counts and self.rows:  # a reader takes blank cells for text
+            counts = zip(types, self.null_counts, strict=True)
+            types = [pl.Null() if own == (pl.String, self.rows) else own[0] for own in counts]
         most = max(1, STACKED_VALUES // self.rows) if 0 < self.rows < SMALL_PART else 1
         # Neighbours of one type, without nulls, are copied together by Polars itself.
         for (kind, _), run in groupby(
@@ -72,11 +75,15 @@ class PolarsFrame(Frame):
                 if self.null_counts[column]:
                     series = series.scatter(self.column(column).is_null().arg_true(), None)
                 new[column] = series
-        return new[0] if self.is_series else pl.DataFrame(new)
+        if self.is_series:
+            return new[0]
+        # From a list, Polars would make up a name for the column "".
+        return pl.DataFrame(dict(zip(self.labels, new, strict=True)) if "" in self.labels else new)
 
 
 def _read(series: Any, plain: bool) -> Values:
-    series = series if plain else series.cast(pl.Float64)
+    if not plain:  # a decimal's direct cast may round twice, and parsing only once
+        series = (series.cast(pl.String) if series.dtype.is_decimal() else series).cast(pl.Float64)
     if not series.null_count() or series.dtype.is_float():
         return Values(series.to_numpy()[None])
     filled = series.fill_null(False if series.dtype == pl.Boolean else 0)  # keeps integers exact

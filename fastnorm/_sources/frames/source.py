@@ -87,6 +87,7 @@ class FrameSource(Tabular):
             if is_row(X, names):
                 self.row, X = X, X.to_frame(0).T.infer_objects()
         self.frame = frame = open_frame(X)
+        self.index = frame.index if self.row is None else None
         if by is not None and not frame.is_series:
             self.keys = key_columns(by, frame.labels, frame.rows)
         if not names or frame.is_series:  # the series' own name picks the feature

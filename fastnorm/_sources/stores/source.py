@@ -33,8 +33,9 @@ class StoreSource(Source):
             size = min(size, WEIGHTED_PIECE_VALUES)
         boxes = Boxes(self.shape, store.chunks, store.order, size)
         for box in boxes.shown(self.progress, "statistics"):
+            if not reduction.wants(positions := features_in(box, self.shape, axes)):
+                continue
             own = None if weights is None else np.asarray(weights[tuple(box[a] for a in axes)])
-            positions = features_in(box, self.shape, axes)
             piece = Piece(store.read(box), axes, own, positions, get_num_threads)
             total = reduction.merge(total, reduction.of(piece))
         return total

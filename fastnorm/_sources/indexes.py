@@ -1,0 +1,36 @@
+"""A pandas Series with an item for each row, whose index may not be that of the rows."""
+
+from typing import Any
+
+from .._core.events import warn
+from .registry import is_pandas_series
+
+
+def _has_other_index(series: Any, rows: Any) -> bool:
+    return (
+        rows is not None
+        and is_pandas_series(series)
+        and series.index.nlevels == rows.nlevels
+        and not series.index.equals(rows)
+    )
+
+
+def in_row_order(labels: Any, rows: Any) -> Any:
+    """As in groupby, labels go by their index, if it has each row once."""
+    if _has_other_index(labels, rows) and labels.index.is_unique:
+        places = labels.index.get_indexer_for(rows)
+        if len(places) == len(rows) and places.min(initial=0) >= 0:
+            return labels.iloc[places]
+    return labels
+
+
+def warn_of_other_order(weights: Any, rows: Any) -> None:
+    """As in scikit-learn, weights go by position."""
+    if not _has_other_index(weights, rows) or len(weights) != len(rows):
+        return
+    if weights.index.isin(rows).all() and rows.isin(weights.index).all():
+        warn(
+            "weights go by position, but their index is that of the rows in another order: pass "
+            "weights.loc[X.index] to match by index, or weights.to_numpy() to keep the order",
+            UserWarning,
+        )
