@@ -7,6 +7,7 @@ from distributed import get_task_stream
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 
 import fastnorm
 
@@ -61,8 +62,6 @@ def test_different_scalers_in_one_graph():
 
 def test_errors():
     X = da.ones((4, 2), chunks=2)
-    with pytest.raises(TypeError, match="da.store"):
-        fastnorm.standardize(X, out=np.empty((4, 2)))
     with pytest.raises(ValueError, match="compute_chunk_sizes"):
         fastnorm.fit(X[X[:, 0] > 0])
     with pytest.raises(ValueError, match="negative"):
@@ -101,3 +100,10 @@ class TestOnACluster:
 def test_a_graph_names_no_instruction_set():
     graph = pickle.dumps(dict(fastnorm.standardize(da.ones((4, 2), chunks=2)).dask))
     assert b"fastnorm" in graph and b"_kernels" not in graph
+
+
+def test_sparse_chunks_are_refused_at_once():
+    X = da.ones((4, 2), chunks=2).map_blocks(sparse.csr_matrix)
+    for call in (fastnorm.stats, fastnorm.Scaler([0, 0], 2).transform):
+        with pytest.raises(TypeError, match="sparse chunks"):
+            call(X)

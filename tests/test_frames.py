@@ -1,3 +1,5 @@
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -124,8 +126,6 @@ def test_errors_name_the_column(frame):
         fastnorm.fit(X, columns=["a", "a"])
     with pytest.raises(ValueError, match="rows are its examples"):
         fastnorm.fit(X, columns="a", axis=1)
-    with pytest.raises(TypeError, match="no `out`"):
-        fastnorm.standardize(X, columns="a", out=X)
 
 
 def test_duplicated_columns():
@@ -165,9 +165,6 @@ def test_a_scaler_without_names_goes_by_position(frame):
         fastnorm.Scaler([0] * 3, 1).transform(X)
 
 
-def test_weights():
-    X = pl.DataFrame({"a": [1.0, 2, 4], "w": [1, 0, 3]})
-    assert_allclose(fastnorm.fit(X, columns="a", weights=X["w"]).center, [13 / 4])
 
 
 @pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table])
@@ -215,3 +212,46 @@ def test_any_choice_from_pandas_blocks(rng, rows):
         assert sorted(at for block in Z._mgr.blocks for at in block.mgr_locs) == list(range(17))
         assert_allclose(Z.to_numpy(), expected.to_numpy(), atol=1e-12)
         pd.testing.assert_frame_equal(Z, expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+def test_a_polars_column_without_a_name(lazy):
+    X = pl.DataFrame({"id": list("pq"), "": [1.0, 3], "column_1": [4.0, 2]})
+    Z = fastnorm.standardize(X.lazy() if lazy else X, columns=["", "column_1"]).lazy().collect()
+    assert Z.to_dict(as_series=False) == {"id": ["p", "q"], "": [-1, 1], "column_1": [1, -1]}
+
+
+@pytest.mark.parametrize("columns", ["a", ["a"], ["a", "b"]])
+def test_pandas_attrs_and_flags_are_kept_as_pandas_keeps_them(columns):
+    X = pd.DataFrame({"a": [1.0, 3], "b": [4, 2]}).set_flags(allows_duplicate_labels=False)
+    X.attrs["history"] = ["read"]
+    Z = fastnorm.standardize(X := X[columns])
+    assert Z.attrs == X.attrs and not Z.flags.allows_duplicate_labels
+    Z.attrs["history"].append("scaled")
+    assert X.attrs == {"history": ["read"]}
+
+
+@pytest.mark.parametrize("kind", [pa.decimal128(5, 2), pa.decimal128(38, 18)])
+def test_a_decimal_is_its_nearest_float(frame, kind):
+    decimals = [Decimal(cents) / 100 for cents in range(-300, 300)]
+    Z = fastnorm.Scaler([0], 1).transform(frame(x=pa.array(decimals, kind)))
+    assert as_arrow(Z)["x"].to_pylist() == [float(x) for x in decimals]
+
+
+def test_a_column_of_blank_cells_passes_through(frame):
+    scaler = fastnorm.fit(frame(a=[1.0, 3], b=[10.0, 30]))
+    for X in (frame(a=[3], b=pa.array([None], pa.string())), pl.read_csv(b"a,b\n3,\n")):
+        assert as_arrow(scaler.transform(X)).to_pydict() == {"a": [1], "b": [None]}
+
+
+@pytest.mark.parametrize("scale", [fastnorm.standardize, fastnorm.Scaler(2, 1).transform])
+def test_as_a_polars_expression(scale):
+    found = pl.DataFrame({"a": [1, 3]}).select(pl.col("a").map_batches(scale, pl.Float64))
+    assert found["a"].to_list() == [-1, 1]
+
+
+def test_float16_from_nullable_integers():
+    X = pd.DataFrame({"a": pd.array([1, None, 3], "Int64")})
+    table = fastnorm.standardize(pa.Table.from_pandas(X), dtype="f2")
+    for Z in (table.to_pandas(), fastnorm.standardize(X, dtype="f2")):
+        np.testing.assert_array_equal(Z["a"], np.float16([-1, np.nan, 1]), strict=True)

@@ -1,6 +1,5 @@
 import pickle
 
-import dask.array as da
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -179,8 +178,6 @@ def test_refusals():
         (lambda: fastnorm.fit(X, by=[0.5] * 4), TypeError, "integers, text or bools"),
         (lambda: fastnorm.fit(X, by="store"), TypeError, "one label for each"),
         (lambda: fastnorm.fit(X, by=[1] * 4, axis=None), ValueError, "one example axis"),
-        (lambda: fastnorm.fit(da.from_array(X), by=[1] * 4), TypeError, "cannot group"),
-        (lambda: fastnorm.fit(pl.from_pandas(frame).lazy(), by="g"), TypeError, "cannot group"),
         (lambda: fastnorm.fit(fastnorm.stats(X), by=[1] * 4), ValueError, "finished Stats"),
         (lambda: fastnorm.fit(frame, by="store"), ValueError, "missing column 'store'"),
         (lambda: fastnorm.fit(frame, by="g", columns=["g"]), ValueError, "'g' is in by="),

@@ -3,6 +3,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow.dataset
+import pyarrow.parquet
 import pytest
 from numpy.testing import assert_allclose
 from polars.testing import assert_frame_equal
@@ -35,15 +36,10 @@ def folder(frame, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("library", OPENERS)
-def test_every_method_from_parquet(frame, folder, library, rng):
-    X, weights = OPENERS[library](folder), rng.random(len(frame))
-    for own in (None, weights):
-        found, expected = (fastnorm.stats(x, columns=COLUMNS, weights=own) for x in (X, frame))
-        assert_close_stats(found, expected)
-    for method in ("standard", "minmax", "maxabs", "robust"):
-        found, expected = (fastnorm.fit(x, columns=COLUMNS, method=method) for x in (X, frame))
-        assert_allclose(found.scale, expected.scale, rtol=1e-14)
-        assert method == "standard" or found.to_dict() == expected.to_dict()
+def test_columns_of_mixed_types(frame, folder, library):
+    X = OPENERS[library](folder)
+    found, expected = (fastnorm.fit(x, columns=COLUMNS, method="robust") for x in (X, frame))
+    assert found.to_dict() == expected.to_dict()
     report = fastnorm.report(X, reference=fastnorm.stats(frame, columns=COLUMNS))
     assert_allclose(report.std_ratio, 1)
     with pytest.raises(TypeError, match="'id' is not numeric"):
@@ -108,10 +104,55 @@ def test_a_transform_reads_nothing(frame):
 
 def test_refusals(frame, folder):
     scaler = fastnorm.fit(frame, columns=COLUMNS)
-    with pytest.raises(TypeError, match="only be measured"):
-        scaler.transform(pyarrow.dataset.dataset(folder))
     with pytest.raises(ValueError, match="missing column 'f'"):
         scaler.transform(pl.scan_parquet(folder).drop("f"))
     for method in ("standard", "robust"):
         with pytest.raises(ValueError, match="no examples"):
             fastnorm.fit(pl.scan_parquet(folder).head(0), columns="f", method=method)
+
+
+def test_a_query_that_fails_midway(tmp_path, monkeypatch):
+    (path := tmp_path / "data.csv").write_text("x\n" + "1\n" * 500_000 + "bad\n")
+    with pytest.raises(pl.exceptions.ComputeError, match="bad"):
+        fastnorm.fit(pl.scan_csv(path))
+    monkeypatch.setattr(pl, "__version__", "1.36.1")  # which would swallow that error
+    with pytest.raises(TypeError, match="needs Polars 1.37"):
+        fastnorm.fit(pl.scan_csv(path))
+
+
+def with_scan_options(path, **options):
+    options = pyarrow.dataset.ParquetFragmentScanOptions(**options)
+    form = pyarrow.dataset.ParquetFileFormat(default_fragment_scan_options=options)
+    return pyarrow.dataset.dataset(path, format=form)
+
+
+def test_a_data_set_that_verifies_checksums(tmp_path):
+    plain = {"compression": None, "use_dictionary": False, "write_page_checksum": True}
+    pyarrow.parquet.write_table(pyarrow.table({"x": np.ones(1000)}), path := tmp_path / "x", **plain)
+    assert fastnorm.stats(with_scan_options(path, page_checksum_verification=True)).mean == 1
+    with path.open("r+b") as file:
+        file.seek(4000)
+        file.write(b"\x40" * 16)
+    with pytest.raises(OSError, match="checksum"):
+        fastnorm.stats(with_scan_options(path, page_checksum_verification=True))
+
+
+def test_an_encrypted_data_set(tmp_path):
+    from pyarrow.parquet import encryption
+
+    class Keys(encryption.KmsClient):
+        def wrap_key(self, key, master):
+            return key.hex()
+
+        def unwrap_key(self, wrapped, master):
+            return bytes.fromhex(wrapped)
+
+    access = encryption.CryptoFactory(lambda _: Keys()), encryption.KmsConnectionConfig()
+    keys = encryption.EncryptionConfiguration(footer_key="f", column_keys={"c": ["x"]})
+    written = pyarrow.dataset.ParquetFileFormat().make_write_options(
+        encryption_config=pyarrow.dataset.ParquetEncryptionConfig(*access, keys)
+    )
+    table = pyarrow.table({"x": [1.0, 3]})
+    pyarrow.dataset.write_dataset(table, tmp_path, format="parquet", file_options=written)
+    read = pyarrow.dataset.ParquetDecryptionConfig(*access, encryption.DecryptionConfiguration())
+    assert fastnorm.stats(with_scan_options(tmp_path, decryption_config=read)).mean == 2

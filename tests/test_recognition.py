@@ -142,3 +142,19 @@ def test_bfloat16_arrays(rng, method):
         expected, _ = fastnorm.fit_and_transform(X.astype("f8"), method=method, by=by)
         assert Z.dtype == X.dtype
         assert_allclose(Z.astype("f8"), expected, rtol=2**-8)
+
+
+def test_masked_bfloat16():
+    bfloat16 = pytest.importorskip("ml_dtypes").bfloat16
+    X = np.ma.MaskedArray(np.array([1, 900, 3], bfloat16), [False, True, False])
+    for Z in (fastnorm.standardize(X), fastnorm.fit(X).transform(X), fastnorm.zscore(X)):
+        assert Z.mask.tolist() == [False, True, False] and Z.data[::2].tolist() == [-1, 1]
+
+
+def test_long_double_is_taken_only_where_it_is_float64():
+    X = np.array([1, 3], np.longdouble)
+    if X.itemsize == 8:
+        assert fastnorm.standardize(X).tolist() == [-1, 1]
+    else:
+        with pytest.raises(TypeError, match="long double"):
+            fastnorm.standardize(X)

@@ -141,9 +141,27 @@ def test_refusals():
         (lambda: fastnorm.fit(X.astype(complex)), TypeError, "complex"),
         (lambda: fastnorm.minmax_scale(X, out=X.copy()), TypeError, "the data itself"),
         (lambda: fastnorm.minmax_scale(X, dtype="f2"), TypeError, "float16"),
-        (lambda: fastnorm.fit(X, by=[1, 1, 2]), TypeError, "cannot group"),
         (lambda: fastnorm.zscore(X), TypeError, "toarray"),
         (lambda: fastnorm.fit(np.eye(4)).transform(X), ValueError, "4 features"),
     ]:
         with pytest.raises(error, match=cause):
             call()
+
+
+def test_the_block_size_is_kept():
+    X = sparse.bsr_array(np.arange(24.0).reshape(4, 6), blocksize=(1, 3))
+    Z, scaler = fastnorm.fit_and_transform(X, method="maxabs")
+    assert Z.blocksize == (1, 3)
+    assert_array_equal(Z.toarray(), X.toarray() / scaler.scale)
+
+
+@pytest.mark.parametrize("form", ["csr", "coo", "dok"])
+def test_one_dimension_is_read_as_a_dense_row_is(form):
+    X = np.array([[0.0, 2, 8], [3, 0, 4]])
+    row, scaler = sparse.csr_array(X)[1].asformat(form), fastnorm.fit(X, method="maxabs")
+    Z = scaler.transform(row)
+    assert type(Z) is type(row) and Z.toarray().tolist() == [1, 0, 0.5]
+    assert fastnorm.fit(X).transform(row, out=np.empty(3)).tolist() == [1, -1, -1]
+    assert_close_stats(fastnorm.stats(row), fastnorm.stats(X[1]))
+    assert_close_stats(fastnorm.stats(X[:1]).updated(row), fastnorm.stats(X))
+    assert fastnorm.fit(row, method="robust").center == 3

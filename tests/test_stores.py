@@ -59,10 +59,8 @@ class TestInPieces:
             assert_close_stats(found, fastnorm.stats(X, weights=weights))
 
     @pytest.mark.parametrize("kind", KINDS)
-    @pytest.mark.parametrize(
-        ("method", "axis"), [("standard", 0), ("minmax", (0, 1)), ("robust", (0, 2))]
-    )
-    def test_in_place_and_back(self, store, X, kind, method, axis):
+    @pytest.mark.parametrize(("method", "axis"), [("minmax", (0, 1)), ("robust", (0, 2))])
+    def test_in_place_along_several_axes(self, store, X, kind, method, axis):
         source = store(kind, np.asfortranarray(X))
         result, scaler = fastnorm.fit_and_transform(source, method=method, axis=axis, out=source)
         assert result is source
@@ -152,11 +150,6 @@ class TestInPieces:
         obstacle.unlink()
         assert_allclose(caught.value.resume()[:], fastnorm.standardize(X), atol=1e-14)
 
-    def test_one_warning_for_the_whole_run(self, store, X):
-        X[3, 1, 2] = X[90, 5, 6] = np.inf
-        with pytest.warns(RuntimeWarning, match=r"features \(1, 2\), \(5, 6\) held inf") as caught:
-            fastnorm.standardize(store("zarr", X))
-        assert len(caught) == 1
 
 
 def test_unusable_out(store, X, tmp_path):

@@ -110,3 +110,37 @@ def test_a_fitted_scaler_in_place_is_seen_by_autograd():
 def test_zscore_gives_an_array_as_scipy_does():
     found = fastnorm.zscore(torch.tensor([1.0, 3]))
     assert type(found) is np.ndarray and found.dtype == np.float32 and found.tolist() == [-1, 1]
+
+
+def test_tensors_without_storage():
+    scaler, x = fastnorm.Scaler(0, 2), torch.arange(4.0)
+    freed, shrunk, leaf = x.clone(), x.clone(), x.clone().requires_grad_()
+    freed.untyped_storage().resize_(0), shrunk.untyped_storage().resize_(8)
+    (zeros,) = torch.autograd.grad(torch.sgn(leaf).sum(), leaf)
+    for call in (scaler.transform, fastnorm.stats, lambda out: scaler.transform(x, out=out)):
+        for tensor in (freed, shrunk, zeros):
+            with pytest.raises(TypeError, match="cannot view"):
+                call(tensor)
+    for work in (scaler.transform, lambda x: scaler.transform(x[1:])):
+        for wrap in (torch.func.functionalize, torch.func.vmap):
+            with pytest.raises(TypeError, match="to_torch"):
+                wrap(work)(torch.ones(3, 4))
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("scale", [fastnorm.Scaler(0, 2).transform, fastnorm.standardize])
+def test_other_tracers_are_refused(scale):
+    from torch.autograd import forward_ad
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    x = torch.tensor([1.0, 3])
+    for mode in ("real", "fake", "symbolic"):
+        with pytest.raises(TypeError, match="to_torch"):
+            make_fx(lambda x: scale(x), tracing_mode=mode)(x)
+    with pytest.raises(TypeError, match="to_torch"):
+        torch.fx.symbolic_trace(lambda x: scale(x))
+    expected = scale(x)
+    with forward_ad.dual_level():
+        assert torch.equal(scale(x), expected)
+        with pytest.raises(TypeError, match="to_torch"):
+            scale(forward_ad.make_dual(x, x))

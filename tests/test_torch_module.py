@@ -108,3 +108,63 @@ def test_exported_models_take_other_inputs(rng, tmp_path, way, options):
         torch.onnx.export(model, example, path, input_names=["x"], dynamo=way == "onnx", **how)
         (found,) = runtime.InferenceSession(path).run(None, {"x": X})
     assert_allclose(np.asarray(found), scaler.transform(X), 3 * EPS, 3 * EPS)
+
+
+@pytest.mark.parametrize("dtype", ["i4", "u4", "i8", "u8"])
+def test_wide_integers(dtype):
+    x = torch.from_numpy(np.arange(5, dtype=dtype) + 1_700_000_000)
+    assert_allclose(fastnorm.fit(x).to_torch()(x), np.arange(-2, 3) / 2**0.5, EPS)
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16, torch.float32])
+def test_buffers_cast_from_outside(dtype):
+    X = np.array([[1e8], [1e8 + 2]]) if dtype is torch.float32 else np.array([[1000.0], [1002]])
+    module, blank = fastnorm.fit(X).to_torch(), fastnorm.Scaler([0], 1).to_torch()
+    checkpoint = {name: value.to(dtype) for name, value in module.state_dict().items()}
+    if dtype is torch.float32:
+        blank.load_state_dict(checkpoint)
+        assert blank(torch.from_numpy(X)).tolist() == [[-1], [1]]
+    else:
+        with pytest.raises(RuntimeError, match="buffers were cast to"):
+            blank.load_state_dict(checkpoint)
+    for buffer in module.buffers():
+        buffer.data = buffer.to(dtype)  # as FSDP does
+    with pytest.raises(TypeError, match="buffers were cast to"):
+        module(torch.from_numpy(X))
+
+
+@pytest.mark.parametrize(("saved", "loading"), [(1, 0), (0, 1), ((0, 1), (0, 2))])
+def test_the_checkpoint_of_another_layout(rng, saved, loading):
+    X = rng.normal(size=(3,) * (1 + np.size(saved)))
+    module, expected = fastnorm.fit(X, axis=loading).to_torch(), fastnorm.standardize(X, axis=loading)
+    with pytest.raises(RuntimeError, match="is a scaler for data shaped like"):
+        module.load_state_dict(fastnorm.fit(X, axis=saved).to_torch().state_dict())
+    assert_allclose(module(torch.from_numpy(X)), expected)
+
+
+def test_made_on_the_meta_device():
+    scaler, x = fastnorm.Scaler([1, 2], 2, clip=3), torch.tensor([[3.0, 90]])
+    with torch.device("meta"):
+        emptied, assigned = scaler.to_torch(), fastnorm.Scaler([0, 0], 1).to_torch()
+    assert emptied(x.to("meta")).is_meta and all(own.is_meta for own in emptied.buffers())
+    assigned.load_state_dict(scaler.to_torch().state_dict(), assign=True)
+    assert emptied.to_empty(device="cpu")(x).tolist() == assigned(x).tolist() == [[1, 3]]
+
+
+def test_shared_memory():
+    module = fastnorm.Scaler([1, 2], 2).to_torch().share_memory()
+    assert [buffer.is_shared() for buffer in module.buffers()] == [True] * 3
+
+
+def test_integers_on_a_device_without_float64():
+    """Apple's GPU, as PyTorch itself simulates devices."""
+    from torch._subclasses import FakeTensorMode
+
+    with FakeTensorMode(allow_non_fake_inputs=True) as mode:
+        x = torch.ones(4, 2, dtype=torch.int64, device="mps")
+    module = fastnorm.Scaler([1, 2], 2).to_torch()
+    with mode:
+        module.to("mps")
+        assert (module.narrow.device.type, module.wide.device.type) == ("mps", "cpu")
+        for Z in (module(x), module.inverse(x)):
+            assert (Z.device.type, Z.dtype) == ("mps", torch.float32)

@@ -1,0 +1,148 @@
+"""A group's label means the same in whichever container, order or file it comes."""
+
+import io
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_allclose
+
+import fastnorm
+
+X = np.array([1.0, 3, 100, 300])
+
+
+@pytest.fixture
+def d():
+    return pd.DataFrame({"k": list("aabb"), "v": X})
+
+
+@pytest.mark.parametrize("rows", [[0, 2, 1, 3], [3, 2, 1, 0], [2, 0, 3], [0, 2, 2, 1, 3]])
+@pytest.mark.parametrize(
+    "index",
+    [range(4), list("wxyz"), pd.date_range("2020", periods=4), [[1, 1, 2, 2], list("pqpq")]],
+    ids=["range", "text", "dates", "levels"],
+)
+@pytest.mark.parametrize("columns", ["v", ["v"]], ids=["series", "frame"])
+def test_a_series_of_labels_goes_by_index_as_in_groupby(d, rows, index, columns):
+    d.index = index
+    data = d[columns].iloc[rows]
+    expected = data - data.groupby(d.k).transform("mean")
+    Z, grouped = fastnorm.fit_and_transform(data, by=d.k, scale=False)
+    assert Z.equals(expected) and grouped.transform(data, d.k).equals(expected)
+    assert grouped.inverse_transform(Z, d.k).equals(data)
+
+
+@pytest.mark.parametrize("index", [[7, 8, 9, 10], [1, 2, 3, 4], [0, 0, 1, 1], list("wxyz")])
+def test_labels_go_by_position_where_the_index_cannot_match(d, index):
+    data, by = d[["v"]].iloc[[0, 2, 1, 3]], pd.Series(list("abab"), index)
+    assert fastnorm.standardize(data, by=by).v.tolist() == [-1, -1, 1, 1]
+    assert fastnorm.standardize(data.to_numpy(), by=by).ravel().tolist() == [-1, -1, 1, 1]
+
+
+def test_weights_go_by_position_and_warn_of_another_order(d):
+    weights, data = pd.Series([1, 0, 0, 0]), d[["v"]][::-1]
+    for call in (
+        lambda: fastnorm.fit(data, weights=weights).center,
+        lambda: fastnorm.stats(data.v, weights=weights).mean,
+        lambda: fastnorm.fit(data, by=[0] * 4, weights=weights).center,
+    ):
+        with pytest.warns(UserWarning, match="weights go by position"):
+            assert call() == 300
+    assert fastnorm.fit(data, weights=weights.loc[data.index]).center == 1
+    assert fastnorm.fit(data, weights=weights.set_axis(list("wxyz"))).center == 300
+
+
+@pytest.mark.parametrize("unseen", ["error", "pooled"])
+@pytest.mark.parametrize(
+    ("fitted", "served", "named"),
+    [
+        (["7", "B8"], 7, "7 .* '7'"),
+        (["007", "B8"], 7, "7 .* '007'"),
+        (["7", "B8"], 7.0, "7 .* '7'"),
+        ([7, 8], "7", "'7' .* 7"),
+        ([False, True], 1, "1 .* True"),
+        ([0, 1], False, "False .* 0"),
+        ([False, True], "True", "'True' .* True"),
+    ],
+)
+def test_a_key_that_changed_its_type(fitted, served, named, unseen):
+    grouped = fastnorm.fit(X, by=[label for label in fitted for _ in range(2)])
+    with pytest.raises(ValueError, match=f"group {named} was: .*changed their type"):
+        grouped.transform([1.0], by=[served], unseen=unseen)
+
+
+@pytest.mark.parametrize("read", [pd.read_csv, pl.read_csv])
+def test_a_file_that_lacks_the_keys_that_made_them_text(read):
+    train = read(io.StringIO("store,day,v\n7,1,1\n7,1,3\nB8,1,100\nB8,1,300\n"))
+    today = read(io.StringIO("store,day,v\n7,1,3\n"))
+    for by in ("store", ["store", "day"]):
+        with pytest.raises(ValueError, match="7.*'7'"):
+            fastnorm.fit(train, by=by, columns="v").transform(today, unseen="pooled")
+
+
+def test_a_new_label_of_another_type_is_only_new():
+    grouped = fastnorm.fit(X, by=["7", "7", "B8", "B8"])
+    assert grouped.transform([101, 101], by=[9, None], unseen="pooled").tolist() == [0, 0]
+
+
+def test_a_key_of_another_width(d):
+    grouped = fastnorm.fit(d.assign(j=1), by=["k", "j"])
+    with pytest.raises(ValueError, match="1 label.*fitted with 2"):
+        grouped.transform(d[["v"]], by=d.k, unseen="pooled")
+
+
+def from_polars(labels, dtype):
+    return pa.table(pl.DataFrame({"k": pl.Series(labels, dtype=dtype)}))["k"]
+
+
+BLANK = ["", "", None, None]
+
+
+@pytest.mark.parametrize(
+    ("by", "groups"),
+    [
+        (pa.array(BLANK, pa.string_view()), ("", None)),
+        *((from_polars(BLANK, t), ("", None)) for t in (pl.String, pl.Categorical, pl.Enum([""]))),
+        (pd.Series(BLANK, dtype=pd.ArrowDtype(pa.string_view())), ("", None)),
+        (pd.Series(list("aabb")).array, ("a", "b")),
+        *((pd.array(BLANK, t), ("", None)) for t in ("string", "category", object)),
+        (pd.array([5, 5, None, None], "Int64"), (5, None)),
+        (pd.array([5, 5, 6, 6], "Int64"), (5, 6)),
+        (pd.array([True, True, None, None], "boolean"), (True, None)),
+        (pd.array([5, 5, None, None], "int8[pyarrow]"), (5, None)),
+        (pd.Index(list("aabb")), ("a", "b")),
+        (pd.MultiIndex.from_arrays([list("aaaa"), [1, 1, None, None]]), (("a", 1), ("a", None))),
+    ],
+)
+def test_containers_of_labels(by, groups):
+    Z, grouped = fastnorm.fit_and_transform(X, by=by)
+    assert repr(grouped.groups) == repr(groups)
+    assert Z.tolist() == grouped.transform(X, by).tolist() == [-1, 1, -1, 1]
+
+
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical])
+def test_an_arrow_table_from_polars(dtype):
+    table = pa.table({"k": from_polars(BLANK, dtype), "v": X})
+    assert fastnorm.standardize(table, by="k")["v"].to_pylist() == [-1, 1, -1, 1]
+
+
+def test_a_group_of_one_keeps_its_center():
+    data = pd.DataFrame({"k": list("abb"), "v": [5e9, 1, 3]})
+    with pytest.warns(RuntimeWarning, match="^feature 'v' of group 'a' .* mean and scale 1$"):
+        Z, grouped = fastnorm.fit_and_transform(data, by="k", ddof=1)
+    assert_allclose(Z.v, [0, -(0.5**0.5), 0.5**0.5])
+    assert (grouped["a"].center, grouped["a"].scale) == (5e9, 1)
+    with pytest.warns(RuntimeWarning, match="mean and scale 1"):
+        assert fastnorm.standardize([5e9], ddof=1) == 0
+
+
+@pytest.mark.parametrize("method", ["standard", "minmax", "maxabs", "robust"])
+def test_a_group_without_values_gets_the_pooled_numbers(d, method):
+    data = d.assign(w=[np.nan, np.nan, 4e9, 6e9])
+    with pytest.warns(RuntimeWarning, match="^feature 'w' of group 'a' .* pooled center and scale$"):
+        grouped = fastnorm.fit(data, by="k", method=method)
+    found = grouped.transform(data.assign(w=[4e9, 6e9] * 2)).w.tolist()
+    assert found == fastnorm.fit_and_transform([4e9, 6e9], method=method)[0].tolist() * 2
