@@ -21,7 +21,7 @@ test: .venv/built .venv/has-test
 	$(PYTEST) --hypothesis-profile quick
 
 test-all: .venv/built .venv/has-test-all
-	$(PYTEST) --no-skips
+	$(PYTEST) --no-skips --sweep wide
 
 test-oldest: .venv/built .venv-oldest/ready
 	.venv-oldest/bin/pytest --quiet $(addprefix tests/test_,$(addsuffix .py, \

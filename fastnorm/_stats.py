@@ -159,6 +159,9 @@ class Stats(Saved):
     def updated(self, X: Any, weights: Any = None) -> "Stats":
         """These statistics with more examples, as for running normalization.
 
+        To start from one observation, put it in a list: ``stats([observation])``. Alone, a 1-D
+        observation is read as many examples of one feature, and later ones are pooled with it.
+
         Parameters
         ----------
         X : array_like, tensor or frame

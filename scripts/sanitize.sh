@@ -6,7 +6,7 @@ tree=build/sanitize
 
 rm -rf "$tree"
 CC=gcc FASTNORM_SANITIZE=1 "$bin/pip" install --quiet --no-deps --target "$tree" .
-cp -r tests benchmarks docs examples README.md CHANGELOG.md pyproject.toml "$tree"
+cp -r src tests benchmarks docs examples README.md CHANGELOG.md pyproject.toml "$tree"
 cd "$tree"
 
 # libstdc++ must load with ASan, or the first C++ exception in another library aborts.

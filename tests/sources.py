@@ -22,6 +22,8 @@ import xarray as xr
 import zarr
 from scipy import sparse
 
+from fastnorm._core.events import Event
+
 NAMES = ["a", "b", "c", "d"]
 CHUNKS = (70, 3)
 UNDER_THE_MASK = -999
@@ -35,6 +37,7 @@ class Row(NamedTuple):
     refuses: dict[str, str]  # what is not offered, and the words of its error
     is_named: bool = False
     is_lazy: bool = False
+    may_miss: tuple[Event, ...] = ()  # warnings that the docs do not promise for it
 
 
 class Source(NamedTuple):
@@ -64,7 +67,7 @@ def _array_values(Z):
 def _frame_values(Z):
     Z = Z.collect() if isinstance(Z, pl.LazyFrame) else Z
     Z = Z.compute() if isinstance(Z, dd.DataFrame) else Z
-    table = pa.Table.from_pandas(Z) if isinstance(Z, pd.DataFrame) else pa.table(Z)
+    table = pa.table(Z.reset_index(drop=True) if isinstance(Z, pd.DataFrame) else Z)
     assert table.column_names == NAMES
     return np.column_stack([column.to_numpy() for column in table.columns])
 
@@ -78,12 +81,12 @@ ARRAYS = Row("arrays", _array_values, {})
 TENSORS = Row("CPU PyTorch", lambda Z: Z.numpy(), {})
 FRAMES = Row("pandas", _frame_values, NO_OUT, is_named=True)
 XARRAY = Row("xarray", lambda Z: Z.values, {"by": "by= cannot be used with dim="})
-SPARSE = Row("SciPy", lambda Z: Z.toarray(), NO_GROUPS)
+SPARSE = Row("SciPy", lambda Z: Z.toarray(), NO_GROUPS, may_miss=(Event.ROUNDED,))
 STORES = Row("memory maps", _array_values, NO_GROUPS)
 DASK = Row("Dask arrays", lambda Z: Z.compute(), NO_GROUPS | {"out": "da.store"}, is_lazy=True)
 LAZY = Row("Polars `LazyFrame`", _frame_values, NO_GROUPS | NO_OUT, is_named=True, is_lazy=True)
 DATA_SETS = Row("PyArrow data sets", None, NO_GROUPS | ONLY_FITTED, is_named=True)
-STREAMS = Row("streams", None, BY_BATCHES | {"robust": "needs the data"})
+STREAMS = Row("streams", None, BY_BATCHES | {"robust": "a Stats has no quantiles"})
 
 
 def _masked(X):

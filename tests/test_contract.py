@@ -3,6 +3,8 @@ that the docs promise. The kinds are in sources.py, and a new method is a line o
 
 import ast
 import re
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -70,7 +72,10 @@ class Kind:
 
     def stays_dense(self, scaler, call):
         """Whether the result would have no zeros left. If so, sparse data must refuse."""
-        if is_refused := self.row is SPARSE and scaler.transform(np.zeros(scaler.scale.shape)).any():
+        if (
+            is_refused := self.row is SPARSE
+            and scaler.transform(np.zeros(scaler.scale.shape)).any()
+        ):
             with pytest.raises(ValueError, match="the result would be dense"):
                 call()
         return is_refused
@@ -121,7 +126,7 @@ def test_the_suite_covers_the_readme_and_every_method():
         refusals = ("no", "an error", "one batch at a time")
         assert {what for what, cell in offers.items() if cell in refusals} == set(row.refuses)
     assert {how["method"] for how in METHODS} == set(OPTIONS)
-    assert {event for event, *_ in WARNINGS} == set(Event)
+    assert set(WARNINGS) == set(Event)
 
 
 @pytest.mark.parametrize("dtype", ["f8", "f4", "u1"])
@@ -256,49 +261,57 @@ def with_features(column, dtype="f8"):
 LARGE_INTEGERS = with_features(2**60 + np.arange(ROWS), "i8")
 ONE_VALUE = np.r_[5e9, np.full(ROWS - 1, np.nan)]
 NOISE = np.r_[np.diff(np.arange(ROWS) * 0.1), 5]
-# The event, its words, how to cause it in features 1 and 3, and the methods that it befalls.
-WARNINGS = [
-    (Event.HELD_INFINITY, "held infinities", with_values(-np.inf), METHODS),
-    (Event.OVERFLOWED, "overflowed the result type", with_values(1e300), []),
-    (Event.ROUNDED, "held integers beyond 2**53", LARGE_INTEGERS, METHODS[:1] + METHODS[2:3]),
-    (Event.UNFIT, "could not be fitted (no usable", with_features([np.nan] * ROWS), METHODS),
-    (Event.TOO_FEW, "could not be fitted in full", with_features(ONE_VALUE), METHODS[1:2]),
-    (Event.NOISE, "had quantiles that differ only by", with_features(NOISE), METHODS[5:]),
-]
 
 
-def warned(kind, words, call, at_most=1):
+class Cause(NamedTuple):
+    words: str
+    change: Callable  # brings it about in features 1 and 3
+    methods: list  # whose fit it befalls
+
+
+WARNINGS = {
+    Event.HELD_INFINITY: Cause("held infinities", with_values(-np.inf), METHODS),
+    Event.OVERFLOWED: Cause("overflowed the result type", with_values(1e300), []),
+    Event.ROUNDED: Cause("held integers beyond 2**53", LARGE_INTEGERS, [METHODS[0], METHODS[2]]),
+    Event.UNFIT: Cause("could not be fitted (no usable", with_features([np.nan] * ROWS), METHODS),
+    Event.TOO_FEW: Cause("could not be fitted in full", with_features(ONE_VALUE), METHODS[1:2]),
+    Event.NOISE: Cause("had quantiles that differ only by", with_features(NOISE), METHODS[5:]),
+}
+
+
+def warned(kind, event, call, at_most=1):
     """The call's result. It must warn of features 1 and 3, and of nothing else."""
     with recorded_warnings() as caught:
         result = call()
-    pattern, named = rf"features? ([^;]*?) {re.escape(words)}[^;]*", set()
+    pattern, named = rf"features? ([^;]*?) {re.escape(WARNINGS[event].words)}[^;]*", set()
     for warning in caught:
         assert warning.category is RuntimeWarning
         assert (found := re.fullmatch(pattern, str(warning.message))), warning.message
         named.update(ast.literal_eval(f"[{found[1]}]"))
-    assert named == {kind.labels[i] for i in SOME} and len(caught) <= at_most
+    assert len(caught) <= at_most
+    assert named == {kind.labels[i] for i in SOME} or (not named and event in kind.row.may_miss)
     return result
 
 
 @pytest.mark.parametrize(
-    ("words", "change", "how"),
+    ("event", "how"),
     [
-        pytest.param(words, change, how, id=f"{event.name} {METHODS.index(how)}")
-        for event, words, change, methods in WARNINGS
-        for how in methods
+        pytest.param(event, how, id=f"{event.name} {METHODS.index(how)}")
+        for event, cause in WARNINGS.items()
+        for how in cause.methods
     ],
 )
-def test_warnings_of_a_fit(kind, rng, words, change, how):
-    X = change(drawn(rng))
+def test_warnings_of_a_fit(kind, rng, event, how):
+    X = WARNINGS[event].change(drawn(rng))
     with recorded_warnings():
         Z, expected = fastnorm.fit_and_transform(X, **how)
     if kind.refuses(how["method"], lambda: kind.fit(kind.of(X), **how)):
         return
     data = kind.of(X)
-    assert_same_fit(warned(kind, words, lambda: kind.fit(data, **how)), expected)
+    assert_same_fit(warned(kind, event, lambda: kind.fit(data, **how)), expected)
     if "transform" not in kind.row.refuses:
         dense = {"out": np.empty(X.shape)} if kind.row is SPARSE else {}
-        found, _ = warned(kind, words, lambda: kind.fit_and_transform(data, **how, **dense))
+        found, _ = warned(kind, event, lambda: kind.fit_and_transform(data, **how, **dense))
         with recorded_warnings() as again:
             assert_close(found if dense else kind.values(found, data), Z)
         assert not again
@@ -308,14 +321,13 @@ def test_warnings_of_a_fit(kind, rng, words, change, how):
 @pytest.mark.parametrize("event", [Event.HELD_INFINITY, Event.OVERFLOWED], ids=lambda e: e.name)
 @pytest.mark.parametrize("how", [METHODS[2], METHODS[4], METHODS[6]], ids=lambda how: how["method"])
 def test_warnings_of_a_transform(kind, rng, how, event, inverse):
-    """Lazy data warns when it is computed, and once for each piece."""
-    _, words, change, _ = WARNINGS[event]
-    scaler, X = kind.scaler(drawn(rng), **how), change(drawn(rng))
+    """Lazy data warns when it is computed, once for each piece."""
+    scaler, X = kind.scaler(drawn(rng), **how), WARNINGS[event].change(drawn(rng))
     call, data = scaler.inverse_transform if inverse else scaler.transform, kind.of(X)
     if kind.refuses("transform", lambda: call(data)):
         return
     with recorded_warnings():
         expected = call(X, dtype="f4")
     at_most = len(SOME) if kind.row.is_lazy else 1
-    found = warned(kind, words, lambda: kind.values(call(data, dtype="f4"), data), at_most)
+    found = warned(kind, event, lambda: kind.values(call(data, dtype="f4"), data), at_most)
     assert_array_equal(found, expected, strict=True)

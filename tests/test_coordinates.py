@@ -20,7 +20,11 @@ def assert_matched(X, change, tmp_path):
     """Scaling the changed data gives the changed result, also after saving."""
     scaler, expected = fastnorm.fit(X, dim="time"), (X - X.mean("time")) / X.std("time")
     scaler.save(tmp_path / "scaler.json")
-    for found in (scaler, fastnorm.load(tmp_path / "scaler.json"), pickle.loads(pickle.dumps(scaler))):
+    for found in (
+        scaler,
+        fastnorm.load(tmp_path / "scaler.json"),
+        pickle.loads(pickle.dumps(scaler)),
+    ):
         xr.testing.assert_allclose(found.transform(change(X)), change(expected))
 
 

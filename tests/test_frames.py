@@ -165,8 +165,6 @@ def test_a_scaler_without_names_goes_by_position(frame):
         fastnorm.Scaler([0] * 3, 1).transform(X)
 
 
-
-
 @pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table])
 def test_columns_are_read_where_they_lie(make):
     fastnorm.set_num_threads(2)

@@ -203,3 +203,13 @@ def test_more_than_two_billion_elements():
     assert_allclose(
         fastnorm.fit(X.reshape(-1, 4096), method="maxabs").scale, [1] * 2048 + [200] * 2048
     )
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_the_sign_of_zero_is_the_formulas(layout, dtype):
+    X = layout.table([-0.0, 0.0, 1.0] * 30, dtype)
+    for options in ({}, {"clip": 5}, {"clip": True}, {"feature_range": (0, 1)}):
+        scaler = fastnorm.Scaler([0, 0], 1, axis=layout.axis, **options)
+        expected = 0.0 + X * 1.0 if "feature_range" in options else (X - 0.0) / 1.0
+        assert_array_equal(np.signbit(scaler.transform(X)), np.signbit(expected))
+    assert not np.signbit(fastnorm.minmax_scale(X, axis=layout.axis)).any()

@@ -142,7 +142,9 @@ def test_a_group_of_one_keeps_its_center():
 @pytest.mark.parametrize("method", ["standard", "minmax", "maxabs", "robust"])
 def test_a_group_without_values_gets_the_pooled_numbers(d, method):
     data = d.assign(w=[np.nan, np.nan, 4e9, 6e9])
-    with pytest.warns(RuntimeWarning, match="^feature 'w' of group 'a' .* pooled center and scale$"):
+    with pytest.warns(
+        RuntimeWarning, match="^feature 'w' of group 'a' .* pooled center and scale$"
+    ):
         grouped = fastnorm.fit(data, by="k", method=method)
     found = grouped.transform(data.assign(w=[4e9, 6e9] * 2)).w.tolist()
     assert found == fastnorm.fit_and_transform([4e9, 6e9], method=method)[0].tolist() * 2

@@ -128,7 +128,9 @@ def with_scan_options(path, **options):
 
 def test_a_data_set_that_verifies_checksums(tmp_path):
     plain = {"compression": None, "use_dictionary": False, "write_page_checksum": True}
-    pyarrow.parquet.write_table(pyarrow.table({"x": np.ones(1000)}), path := tmp_path / "x", **plain)
+    pyarrow.parquet.write_table(
+        pyarrow.table({"x": np.ones(1000)}), path := tmp_path / "x", **plain
+    )
     assert fastnorm.stats(with_scan_options(path, page_checksum_verification=True)).mean == 1
     with path.open("r+b") as file:
         file.seek(4000)

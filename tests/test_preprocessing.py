@@ -256,6 +256,44 @@ def test_onnx_export(name):
     assert_allclose(found.ravel(), model.predict(X[1::2]), atol=1e-5)
 
 
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i8"])
+@pytest.mark.parametrize(
+    "scaler",
+    [
+        ours.StandardScaler(),
+        ours.StandardScaler(with_mean=False),
+        ours.StandardScaler(with_std=False),
+        ours.MinMaxScaler((-1, 3), clip=True),
+        ours.MaxAbsScaler(),
+        ours.RobustScaler(),
+    ],
+    ids=repr,
+)
+def test_onnx_agrees_with_transform_far_from_zero(scaler, dtype):
+    skl2onnx, runtime = pytest.importorskip("skl2onnx"), pytest.importorskip("onnxruntime")
+    X = (np.array([[0], [1], [3], [-1]]) * (1 if dtype == "i8" else 0.0625) + 1e6).astype(dtype)
+    ours.register_onnx()
+    exported = skl2onnx.to_onnx(scaler.fit(X[:2]), X[:1]).SerializeToString()
+    (found,) = runtime.InferenceSession(exported).run(None, {"X": X})
+    assert_allclose(found, scaler.transform(X), 1e-6, 1e-6)
+
+
+@pytest.mark.parametrize("name", ["StandardScaler", "MinMaxScaler", "MaxAbsScaler"])
+@pytest.mark.parametrize("call", ["fit", "fit_transform"])
+def test_a_subclass_that_overrides_partial_fit(name, call):
+    found = []
+    for library in (theirs, ours):
+
+        class Doubling(getattr(library, name)):
+            def partial_fit(self, X, *more):
+                return super().partial_fit(2 * X, *more)
+
+        getattr(scaler := Doubling(), call)(X := np.array([[1.0], [3]]))
+        found.append(scaler.transform(X))
+    assert_allclose(*found)
+
+
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_functions_run_on_the_kernels(name, rng, passes):
     getattr(ours, name)(rng.normal(size=(9, 2)))

@@ -9,6 +9,8 @@ from numpy.testing import assert_allclose
 
 import fastnorm
 from fastnorm import _fitting
+from fastnorm._core import ordering
+from fastnorm._sources.stores import pieces
 from fastnorm._statistics import brackets, quantiles
 
 from .helpers import assert_same_bits, peak_bytes
@@ -122,3 +124,44 @@ def test_data_that_changes_between_passes_is_refused(X, monkeypatch):
     )
     with pytest.raises(ValueError, match="changed between"):
         fastnorm.fit(lazy, method="robust")
+
+
+def test_selecting_any_number_of_ranks(rng):
+    values, ranks = rng.normal(size=2000), rng.integers(0, 1000, (2, 40))
+    expected = np.take_along_axis(np.sort(values.reshape(2, -1)), ranks, 1)
+    assert_same_bits(ordering.select(values, [0, 1000], [1000, 1000], ranks), expected)
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4"])
+def test_a_spread_that_is_rounding_noise(dtype):
+    steps = np.r_[np.diff(np.arange(100, dtype=dtype) * 0.1), 5].astype(dtype)
+    X = np.c_[np.arange(100, dtype=dtype), steps]
+    with pytest.warns(RuntimeWarning, match="^feature 1 had quantiles that differ only by round"):
+        scaler = fastnorm.fit(X, method="robust")
+    assert_allclose(scaler.scale[1], np.ptp(np.percentile(steps.astype("f8"), [25, 75])), 0.05)
+    with pytest.warns(RuntimeWarning, match="^feature 1 of group 'a' had quantiles"):
+        fastnorm.fit(np.r_[X, X[:, [0, 0]]], by=["a"] * 100 + ["b"] * 100, method="robust")
+
+
+@pytest.mark.parametrize(("offset", "unit"), [(0, 1e-30), (1e9, 1), (1.7e9, 1e-3), (1e15, 1)])
+def test_a_small_spread_that_is_real(rng, offset, unit):
+    x = offset + unit * rng.integers(0, 100, 1000)
+    assert_allclose(fastnorm.fit(x, method="robust").scale, 50 * unit, 0.1)
+
+
+def test_chunks_without_the_wanted_features_are_not_read(rng, tmp_path, monkeypatch):
+    monkeypatch.setattr(pieces, "PIECE_BYTES", 40_000)
+    monkeypatch.setattr(quantiles, "MAX_KEPT", 20_000)
+    X, reads = rng.normal(size=(500, 400)), []
+
+    class Counted(h5py.Dataset):
+        def read_direct(self, buffer, piece):
+            reads.append(buffer.size)
+            super().read_direct(buffer, piece)
+
+    with h5py.File(tmp_path / "wide.h5", "w") as file:
+        found = fastnorm.fit(
+            Counted(file.create_dataset("X", data=X, chunks=(500, 10)).id), method="robust"
+        )
+    assert found.to_dict() == fastnorm.fit(X, method="robust").to_dict()
+    assert X.size <= sum(reads) <= 1.5 * X.size

@@ -151,7 +151,6 @@ class TestInPieces:
         assert_allclose(caught.value.resume()[:], fastnorm.standardize(X), atol=1e-14)
 
 
-
 def test_unusable_out(store, X, tmp_path):
     source = store("memmap", X)
     with h5py.File(tmp_path / "locked.h5", "w") as file:

@@ -98,7 +98,9 @@ def reordered(case, axis):
     """The same examples, each one place on."""
     values, mask, weights, expected = case
     last = np.max(axis)
-    values, mask, expected = (x if x is None else np.roll(x, 1, last) for x in (values, mask, expected))
+    values, mask, expected = (
+        x if x is None else np.roll(x, 1, last) for x in (values, mask, expected)
+    )
     return values, mask, weights if weights is None else np.roll(weights, 1, -1), expected
 
 
@@ -162,7 +164,9 @@ def test_the_two_twins_agree(rng, method, layout):
 
 def test_every_threshold_has_its_sizes():
     assert set(routes.THRESHOLDS) == sweep.USED
-    enums = "".join(re.findall(r"(?s)cdef enum:\n.*?\n\n", (ROOT / "src/jobs/plan.pxd").read_text()))
+    enums = "".join(
+        re.findall(r"(?s)cdef enum:\n.*?\n\n", (ROOT / "src/jobs/plan.pxd").read_text())
+    )
     assert set(re.findall(r"(\w+) = ", enums)) - {"MAX_AXES"} < sweep.USED
 
 

@@ -136,7 +136,10 @@ def test_buffers_cast_from_outside(dtype):
 @pytest.mark.parametrize(("saved", "loading"), [(1, 0), (0, 1), ((0, 1), (0, 2))])
 def test_the_checkpoint_of_another_layout(rng, saved, loading):
     X = rng.normal(size=(3,) * (1 + np.size(saved)))
-    module, expected = fastnorm.fit(X, axis=loading).to_torch(), fastnorm.standardize(X, axis=loading)
+    module, expected = (
+        fastnorm.fit(X, axis=loading).to_torch(),
+        fastnorm.standardize(X, axis=loading),
+    )
     with pytest.raises(RuntimeError, match="is a scaler for data shaped like"):
         module.load_state_dict(fastnorm.fit(X, axis=saved).to_torch().state_dict())
     assert_allclose(module(torch.from_numpy(X)), expected)

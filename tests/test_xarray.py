@@ -81,8 +81,6 @@ def test_a_packed_netcdf_file_in_chunks(grid, tmp_path, method):
     assert_allclose(xr.load_dataarray(tmp_path / "out.nc"), expected, atol=1e-12)
 
 
-
-
 def test_without_dim_it_is_a_plain_array(grid):
     with pytest.warns(UserWarning, match="dim="):
         Z = fastnorm.standardize(grid)

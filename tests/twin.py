@@ -66,6 +66,7 @@ def centred_and_scale(values, method, weights, options):
     if not found["weight_sum"]:
         return values, 1, True
     spread = 0 if np.isnan(spread) else spread  # too few values for ddof
+    center, rest = (center, rest) if options.get("center", True) else (0, 0)
     return values - center - rest, spread + options.get("epsilon", 0) if spread else 1, spread == 0
 
 
@@ -79,8 +80,10 @@ def fit_and_transform(X, axis, method, weights=None, **options):
         centred, scale, flat = centred_and_scale(data[index], method, weights, options)
         Z[index] = low + centred / scale * (high - low)
         constant.append(flat)
-    if options.get("clip"):
+    if (clip := options.get("clip")) is True:
         Z = np.clip(Z, -1 if method == "maxabs" else low, high)
+    elif clip:
+        Z = np.clip(Z, -clip, clip)
     return Z, np.reshape(constant, shape)
 
 
@@ -105,11 +108,15 @@ def at_once(data, axis, method, weights=None):
     else:
         counted = rows if w is None else rows[..., w > 0]
         low, high = (extreme.reduce(counted, -1, keepdims=True) for extreme in (np.fmin, np.fmax))
-        center, spread = {"minmax": (low, high - low), "maxabs": (0 * low, np.fmax(-low, high))}[method]
+        center, spread = {"minmax": (low, high - low), "maxabs": (0 * low, np.fmax(-low, high))}[
+            method
+        ]
     center, spread = (np.expand_dims(own[..., 0], axes) for own in (center, spread))
     return (data - center) / np.where(spread > 0, spread, 1)
 
 
 def _between(ordered, position):
-    below, above = (np.take_along_axis(ordered, f(position).astype(int), -1) for f in (np.floor, np.ceil))
+    below, above = (
+        np.take_along_axis(ordered, f(position).astype(int), -1) for f in (np.floor, np.ceil)
+    )
     return below + (above - below) * (position % 1)
