@@ -286,7 +286,8 @@ def warned(kind, event, call, at_most=1):
     pattern, named = rf"features? ([^;]*?) {re.escape(WARNINGS[event].words)}[^;]*", set()
     for warning in caught:
         assert warning.category is RuntimeWarning
-        assert (found := re.fullmatch(pattern, str(warning.message))), warning.message
+        found = re.fullmatch(pattern, str(warning.message))
+        assert found, warning.message
         named.update(ast.literal_eval(f"[{found[1]}]"))
     assert len(caught) <= at_most
     assert named == {kind.labels[i] for i in SOME} or (not named and event in kind.row.may_miss)

@@ -251,5 +251,7 @@ def test_as_a_polars_expression(scale):
 def test_float16_from_nullable_integers():
     X = pd.DataFrame({"a": pd.array([1, None, 3], "Int64")})
     table = fastnorm.standardize(pa.Table.from_pandas(X), dtype="f2")
+    expected = np.float16([-1, np.nan, 1])
     for Z in (table.to_pandas(), fastnorm.standardize(X, dtype="f2")):
-        np.testing.assert_array_equal(Z["a"], np.float16([-1, np.nan, 1]), strict=True)
+        np.testing.assert_array_equal(Z["a"], expected, strict=True)
+    np.testing.assert_array_equal(fastnorm.standardize(X["a"], dtype="f2"), expected, strict=True)

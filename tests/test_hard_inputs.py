@@ -205,9 +205,9 @@ def test_more_than_two_billion_elements():
     )
 
 
-@pytest.mark.parametrize("dtype", ["f4", "f8"])
-def test_the_sign_of_zero_is_the_formulas(layout, dtype):
-    X = layout.table([-0.0, 0.0, 1.0] * 30, dtype)
+@pytest.mark.parametrize("repeats", [1, 30, 30_000])
+def test_the_sign_of_zero_is_the_formulas(layout, repeats):
+    X = layout.table([-0.0, 0.0, 1.0] * repeats)
     for options in ({}, {"clip": 5}, {"clip": True}, {"feature_range": (0, 1)}):
         scaler = fastnorm.Scaler([0, 0], 1, axis=layout.axis, **options)
         expected = 0.0 + X * 1.0 if "feature_range" in options else (X - 0.0) / 1.0

@@ -19,7 +19,7 @@ def d():
     return pd.DataFrame({"k": list("aabb"), "v": X})
 
 
-@pytest.mark.parametrize("rows", [[0, 2, 1, 3], [3, 2, 1, 0], [2, 0, 3], [0, 2, 2, 1, 3]])
+@pytest.mark.parametrize("rows", [[0, 2, 1, 3], [3, 2, 1, 0], [2, 0, 3], [0, 2, 2, 1, 3, 3]])
 @pytest.mark.parametrize(
     "index",
     [range(4), list("wxyz"), pd.date_range("2020", periods=4), [[1, 1, 2, 2], list("pqpq")]],

@@ -158,3 +158,12 @@ def test_an_encrypted_data_set(tmp_path):
     pyarrow.dataset.write_dataset(table, tmp_path, format="parquet", file_options=written)
     read = pyarrow.dataset.ParquetDecryptionConfig(*access, encryption.DecryptionConfiguration())
     assert fastnorm.stats(with_scan_options(tmp_path, decryption_config=read)).mean == 2
+
+
+def test_a_scan_does_not_buffer_whole_files(folder):
+    X = pyarrow.dataset.dataset(folder)
+    seen = {
+        X.format.default_fragment_scan_options.pre_buffer
+        for _ in lazy.Dataset(X, "f", None).batches()
+    }
+    assert seen == {False} and X.format.default_fragment_scan_options.pre_buffer

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 import fastnorm
 
-from .helpers import modules_named
+from .helpers import modules_named, run_python
 
 torch = pytest.importorskip("torch")
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
@@ -160,14 +160,14 @@ def test_shared_memory():
 
 
 def test_integers_on_a_device_without_float64():
-    """Apple's GPU, as PyTorch itself simulates devices."""
-    from torch._subclasses import FakeTensorMode
-
-    with FakeTensorMode(allow_non_fake_inputs=True) as mode:
-        x = torch.ones(4, 2, dtype=torch.int64, device="mps")
-    module = fastnorm.Scaler([1, 2], 2).to_torch()
-    with mode:
-        module.to("mps")
-        assert (module.narrow.device.type, module.wide.device.type) == ("mps", "cpu")
-        for Z in (module(x), module.inverse(x)):
-            assert (Z.device.type, Z.dtype) == ("mps", torch.float32)
+    """On Apple's GPU the float64 table stays behind. Here the device is PyTorch's lazy one."""
+    code = """
+        import fastnorm, torch, torch._lazy.ts_backend
+        torch._lazy.ts_backend.init()
+        x = torch.tensor([2**40, 2**40 + 2])
+        module = fastnorm.fit(x).to_torch().to("lazy")
+        module.wide = module.wide.cpu()
+        z = module(x.to("lazy"))
+        print(z.device.type, z.dtype, z.cpu().tolist())
+    """
+    assert run_python(code) == "lazy torch.float32 [-1.0, 1.0]"

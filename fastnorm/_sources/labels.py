@@ -113,6 +113,8 @@ def _one_column(column: Any) -> Numbered:
         return _arrow(column)
     if hasattr(column, "factorize") and not hasattr(column, "hasnans"):  # an extension array
         column = sys.modules["pandas"].Series(column, copy=False)
+    if hasattr(column, "factorize") and hasattr(column.dtype, "pyarrow_dtype"):
+        return _arrow(sys.modules["pyarrow"].array(column.array))
     if hasattr(column, "factorize") and column.dtype.kind not in "iub" and column.dtype != object:
         codes, labels = column.factorize(use_na_sentinel=False)
         return _sorted(codes, labels.tolist())

@@ -101,9 +101,7 @@ def _metadata(schema: Any, changed: dict[str, np.dtype[Any]]) -> Any:
         if (dtype := changed.get(column.get("field_name"))) is not None:
             name, old = names[dtype], str(column.get("numpy_type"))
             is_nullable = old.startswith(("Int", "UInt", "Float", "boolean"))
-            held = (
-                name.title() if is_nullable and name != "float16" else name
-            )  # there is no Float16
+            held = name.title() if is_nullable and name != "float16" else name  # no Float16
             held = f"{pa.from_numpy_dtype(dtype)}[pyarrow]" if old.endswith("[pyarrow]") else held
             column.update(pandas_type=name, numpy_type=held, metadata=None)
     return schema.metadata | {b"pandas": json.dumps(notes).encode()}

@@ -5,6 +5,7 @@ import copy
 import sys
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, Generic, NamedTuple
 
@@ -143,12 +144,10 @@ class Dataset(LazySource):
         return int(self.lazy.count_rows())
 
     def batches(self) -> Iterator[Any]:
-        module = sys.modules["pyarrow.dataset"]
         # By default a scan reads ahead, and keeps each file's buffers, without a bound.
         options = {"batch_size": self.batch_rows, "batch_readahead": 2, "fragment_readahead": 1}
-        if _is_plain_parquet(self.lazy, module):
-            options["fragment_scan_options"] = module.ParquetFragmentScanOptions(pre_buffer=False)
-        yield from self.lazy.to_batches(columns=list(self.names or ()), **options)
+        with _without_pre_buffering(self.lazy):
+            yield from self.lazy.to_batches(columns=list(self.names or ()), **options)
 
     def writer(self, task: Task, out: Any, dtype: Any) -> Writer:
         raise TypeError(
@@ -157,18 +156,19 @@ class Dataset(LazySource):
         )
 
 
-def _is_plain_parquet(dataset: Any, module: Any) -> bool:
-    """Scan options cannot be copied whole, so those that a user has set are left alone."""
-    if not isinstance(getattr(dataset, "format", None), module.ParquetFileFormat):
-        return False
-    own = dataset.format.default_fragment_scan_options
+@contextmanager
+def _without_pre_buffering(dataset: Any) -> Iterator[None]:
+    """Changes the data set's own scan options for a while. Passing others would drop the user's,
+    and a copy would lack their keys, which cannot be read back."""
+    own = getattr(getattr(dataset, "format", None), "default_fragment_scan_options", None)
+    if own is None or not getattr(own, "pre_buffer", False):
+        yield
+        return
+    own.pre_buffer = False
     try:
-        keys = [
-            getattr(own, n, None) for n in ("decryption_properties", "parquet_decryption_config")
-        ]
-    except NotImplementedError:  # a build without encryption
-        keys = []
-    return own.equals(module.ParquetFragmentScanOptions()) and all(key is None for key in keys)
+        yield
+    finally:
+        own.pre_buffer = True
 
 
 class _Counting(NamedTuple, Generic[State]):

@@ -106,8 +106,11 @@ class PandasFrame(Frame):
                 blocks.append(shared if shares else (values.copy(), held[run], None))
         for columns, rows, storage in scaled:
             if storage:
-                pairs = zip(columns, rows, strict=True)
-                blocks += [(self._stored(at, row, storage), [at], None) for at, row in pairs]
+                for at, row in zip(columns, rows, strict=True):
+                    values = self._stored(at, row, storage)
+                    blocks.append(
+                        (values[None] if type(values) is np.ndarray else values, [at], None)
+                    )
             elif len(columns) == len(self.labels):  # pandas takes an only block to be in order
                 blocks += [(rows[:1], columns[:1], None), (rows[1:], columns[1:], None)]
             else:
