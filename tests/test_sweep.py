@@ -1,12 +1,12 @@
-"""Every type × layout × size × entry point × method, against the twin.
+"""Every type × layout × size × entry point × method, on fresh data, against the twin.
 
 `--sweep plain` runs on the best instruction set. `--sweep wide` runs on all, and adds masks and
-weights. In both, the largest shapes take turns at the entry points and methods; with
-`--sweep whole` they take them all."""
+weights. Large shapes would take hours, so they take turns (see `cases_of`), unless the option is
+`--sweep whole`."""
 
 import itertools
 import re
-from functools import partial
+from functools import cache, partial
 
 import ml_dtypes
 import numpy as np
@@ -24,8 +24,8 @@ from fastnorm._kernels.jobs.measure import FitJob
 from . import strategies, sweep, twin
 from .helpers import ROOT
 
-# Beyond so many values, calls in a row get one draw in other orders, or take turns.
-FRESH_VALUES, WHOLE_VALUES = 2**13, 2**17
+LARGE, HUGE = 2**15, 2**19  # values
+EXTRAS = ["plain", "masked", "weighted", "masked and weighted"]
 
 
 def one_call(X, how, layout):
@@ -59,18 +59,29 @@ ENTRIES = [one_call, two_calls, into_out, in_place]
 def pytest_generate_tests(metafunc):
     if metafunc.function is test_sweep:
         is_plain = metafunc.config.getoption("--sweep") == "plain"
-        extras = ["plain"] if is_plain else ["plain", "masked", "weighted", "masked and weighted"]
-        metafunc.parametrize("extras", extras)
-        names = dispatch.available()
-        metafunc.parametrize("instructions", names[-1:] if is_plain else names)
+        metafunc.parametrize("extras", EXTRAS[:1] if is_plain else EXTRAS)
 
 
-def drawn(rng, X, axis, method, extras):
-    """New values for X, with a mask and weights or None; and the twin's answer."""
-    axes = np.atleast_1d(axis)
-    first = tuple(0 if a in axes else slice(None) for a in range(X.ndim))  # always usable
-    values = np.empty_like(X, float)
-    rng.random(out=values)
+def cases_of(size, extras, turn):
+    """Types, layouts, methods and lists of entry points. A large shape has every type in every
+    layout, each with one method and entry point. A huge one has each type in one layout."""
+    methods = [name for name in OPTIONS if name != "robust" or "weighted" not in extras]
+    for (row, dtype), (column, layout) in itertools.product(
+        enumerate(sweep.TYPES, turn), enumerate(sweep.LAYOUTS)
+    ):
+        if size <= LARGE:
+            yield from ((dtype, layout, method, ENTRIES) for method in methods)
+        elif size <= HUGE or column == row % len(sweep.LAYOUTS):
+            entries = ENTRIES[:-1] if dtype.kind in "iub" else ENTRIES
+            method = methods[(row // 2 + column) % len(methods)]
+            yield dtype, layout, method, [entries[(row // 3 + column) % len(entries)]]
+
+
+def drawn(rng, times, X, axis, method, extras):
+    """So many new sets of values for X, of masks and of the twin's answers; and weights."""
+    axes, shape = np.atleast_1d(axis) + 1, (times, *X.shape)
+    first = tuple(0 if a in axes else slice(None) for a in range(len(shape)))  # always usable
+    values = rng.random(shape)
     if X.dtype.kind in "iu":
         limits = np.iinfo(X.dtype.newbyteorder("="))
         low, high = max(limits.min, -(2**50)), min(limits.max, 2**50)
@@ -80,86 +91,73 @@ def drawn(rng, X, axis, method, extras):
     else:
         values = values * rng.uniform(5, 9) + rng.uniform(-9, 9)
         if rng.random() < 0.3:
-            kept = values[first].copy()
-            values.flat[rng.integers(X.size, size=1 + X.size // 300)], values[first] = np.nan, kept
-    values, mask, weights = values.astype(X.dtype), None, None
+            kept, places = values[first].copy(), rng.integers(X.size, size=1 + X.size // 300)
+            values.reshape(times, -1)[:, places], values[first] = np.nan, kept
+    values, masks, weights = values.astype(X.dtype), [None] * times, None
     data = values.astype(float)
     if "masked" in extras:
-        mask = np.empty_like(values, bool)
-        mask[...], mask[first] = rng.integers(5, size=X.shape, dtype="u1") == 0, False
-        data[mask] = np.nan
+        masks = rng.integers(5, size=shape, dtype="u1") == 0
+        masks[first] = False
+        data[masks] = np.nan
     if "weighted" in extras:
-        weights = rng.integers(4, size=[X.shape[a] for a in axes]) / 2
+        weights = rng.integers(4, size=[shape[a] for a in axes]) / 2
         weights.flat[0] = 1.5
-    return values, mask, weights, twin.at_once(data, axis, method, weights)
+    return zip(values, masks, twin.at_once(data, axes, method, weights), strict=True), weights
 
 
-def reordered(case, axis):
-    """The same examples, each one place on."""
-    values, mask, weights, expected = case
-    last = np.max(axis)
-    values, mask, expected = (
-        x if x is None else np.roll(x, 1, last) for x in (values, mask, expected)
-    )
-    return values, mask, weights if weights is None else np.roll(weights, 1, -1), expected
+@cache
+def tolerance_of(dtype):
+    return max(float(ml_dtypes.finfo(dtype.newbyteorder("=")).eps), 1e-11)
 
 
-def check(Z, values, mask, expected):
-    assert np.array_equal(np.ma.getmask(Z), False if mask is None else mask)
+def is_right(Z, values, mask, expected):
+    if not np.array_equal(np.ma.getmask(Z), False if mask is None else mask):
+        return False
     Z, missing = np.asarray(Z), np.isnan(expected)
-    tolerance = max(float(ml_dtypes.finfo(Z.dtype.newbyteorder("=")).eps), 1e-11)
     reach = max(1, np.fmax.reduce(expected, None), -np.fmin.reduce(expected, None))
-    right = abs(Z.astype(float, copy=False) - expected) <= tolerance * reach
-    assert np.count_nonzero(right) + np.count_nonzero(missing) == Z.size
-    if missing.any():  # they pass through
-        assert np.array_equal(Z[missing], values[missing].astype(Z.dtype), equal_nan=True)
+    close = abs(Z.astype(float, copy=False) - expected) <= tolerance_of(Z.dtype) * reach
+    if not missing.any():
+        return close.all()
+    passed_through = np.array_equal(Z[missing], values[missing].astype(Z.dtype), equal_nan=True)
+    return passed_through and (close | missing).all()
 
 
 @pytest.mark.parametrize("shape", sweep.SHAPES, ids=lambda shape: "{}x{}".format(*shape))
-def test_sweep(shape, extras, instructions, request, passes):
+def test_sweep(shape, extras, request, passes):
     request.addfinalizer(partial(dispatch.use, dispatch.active()))
-    dispatch.use(instructions)
-    assert fastnorm.info()["simd"] == instructions
     fastnorm.set_num_threads(sweep.THREADS)
-    rng, size, wrong, calls = np.random.default_rng(shape), np.prod(shape), [], 0
-    methods = [name for name in OPTIONS if name != "robust" or "weighted" not in extras]
-    takes_turns = size > WHOLE_VALUES and request.config.getoption("--sweep") != "whole"
-    for (row, dtype), (column, name) in itertools.product(
-        enumerate(sweep.TYPES), enumerate(sweep.LAYOUTS)
+    extent = request.config.getoption("--sweep")
+    instruction_sets = dispatch.available()[-1 if extent == "plain" else 0 :]
+    turn = sweep.SHAPES.index(shape) + EXTRAS.index(extras)
+    rng, wrong, calls = np.random.default_rng(turn), [], 0
+    for dtype, name, method, entries in cases_of(
+        np.prod(shape) * (extent != "whole"), extras, turn
     ):
-
-        def layout(dtype, name=name):
-            return sweep.LAYOUTS[name](*shape, dtype)
-
+        layout = partial(sweep.LAYOUTS[name], *shape)
         X, axis = layout(dtype)
-        entries = ENTRIES[: 3 if dtype.kind in "iub" and takes_turns else 4]
-        entries = [entries[(row // 2 + column) % len(entries)]] if takes_turns else entries
-        for method in [methods[(row + column) % len(methods)]] if takes_turns else methods:
-            case = None
-            for entry in entries:
-                is_fresh = case is None or size <= FRESH_VALUES
-                case = drawn(rng, X, axis, method, extras) if is_fresh else reordered(case, axis)
-                X[...], mask, weights, expected = case
-                how = {"axis": axis, "method": method, "weights": weights}
-                Z = entry(X if mask is None else np.ma.MaskedArray(X, mask), how, layout)
-                try:
-                    if Z is not None:
-                        calls += 1
-                        check(Z, case[0], mask, expected)
-                except AssertionError:
-                    wrong.append(f"{dtype} {name} {entry.__name__} {method}")
+        draws, weights = drawn(rng, len(entries), X, axis, method, extras)
+        how = {"axis": axis, "method": method, "weights": weights}
+        for instructions, (entry, (values, mask, expected)) in itertools.product(
+            instruction_sets, zip(entries, draws, strict=True)
+        ):
+            dispatch.use(instructions)
+            X[...] = values
+            Z = entry(X if mask is None else np.ma.MaskedArray(X, mask.copy()), how, layout)
+            calls += Z is not None
+            if Z is not None and not is_right(Z, values, mask, expected):
+                wrong.append(f"{instructions} {dtype} {name} {entry.__name__} {method}")
     assert not wrong, f"{len(wrong)} of {calls} are wrong: {wrong[:20]}"
-    assert passes() >= calls > 0
+    assert passes() >= calls > 0 and fastnorm.info()["simd"] == instruction_sets[-1]
 
 
 @pytest.mark.parametrize("method", OPTIONS)
 @pytest.mark.parametrize("layout", sweep.LAYOUTS)
 def test_the_two_twins_agree(rng, method, layout):
     X, axis = sweep.LAYOUTS[layout](9, 4, "f8")
-    extras = "masked" if method == "robust" else "masked and weighted"
-    values, mask, weights, found = drawn(rng, X, axis, method, extras)
-    expected, _ = twin.fit_and_transform(np.ma.MaskedArray(values, mask), axis, method, weights)
-    np.testing.assert_allclose(found, expected, 1e-13, 1e-13)
+    draws, weights = drawn(rng, 2, X, axis, method, EXTRAS[1 if method == "robust" else 3])
+    for values, mask, found in draws:
+        expected, _ = twin.fit_and_transform(np.ma.MaskedArray(values, mask), axis, method, weights)
+        np.testing.assert_allclose(found, expected, 1e-13, 1e-13)
 
 
 def test_every_threshold_has_its_sizes():

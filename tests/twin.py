@@ -89,30 +89,30 @@ def fit_and_transform(X, axis, method, weights=None, **options):
 
 def at_once(data, axis, method, weights=None):
     """Z as `fit_and_transform` gives it with default options, quickly enough for the sweep.
-    `data` is float64, with NaN for missing values, and every feature has a usable value."""
+    `data` is float64, with NaN for missing values, and each feature's first value is usable."""
     axes = tuple(np.atleast_1d(axis))
     moved = np.moveaxis(data, axes, range(-len(axes), 0))
     rows = np.ascontiguousarray(moved).reshape(*moved.shape[: -len(axes)], -1)
-    missing = np.isnan(rows)
     w = None if weights is None else weights.ravel()
+    # Measured from a value of its own, a center keeps its digits where the spread is small.
+    origin = rows[..., :1] * (method != "maxabs")
+    rows, missing = rows - origin, np.isnan(rows)
     if method == "standard":
-        w = ~missing if w is None else ~missing * w
-        x, total = np.where(missing, 0, rows - rows[..., :1]), w.sum(-1, keepdims=True)
-        shift = (w * x).sum(-1, keepdims=True) / total
-        spread = np.sqrt((w * (x - shift) ** 2).sum(-1, keepdims=True) / total)
-        center = rows[..., :1] + shift
+        w, rows[missing] = ~missing if w is None else ~missing * w, 0
+        total = w.sum(-1, keepdims=True)
+        center = (w * rows).sum(-1, keepdims=True) / total
+        spread = np.sqrt((w * (rows - center) ** 2).sum(-1, keepdims=True) / total)
     elif method == "robust":
-        ordered, last = np.sort(rows), (~missing).sum(-1, keepdims=True) - 1
-        low, center, high = (_between(ordered, last * share) for share in (0.25, 0.5, 0.75))
+        rows.sort()
+        last = (~missing).sum(-1, keepdims=True) - 1
+        low, center, high = (_between(rows, last * share) for share in (0.25, 0.5, 0.75))
         spread = high - low
     else:
         counted = rows if w is None else rows[..., w > 0]
         low, high = (extreme.reduce(counted, -1, keepdims=True) for extreme in (np.fmin, np.fmax))
-        center, spread = {"minmax": (low, high - low), "maxabs": (0 * low, np.fmax(-low, high))}[
-            method
-        ]
-    center, spread = (np.expand_dims(own[..., 0], axes) for own in (center, spread))
-    return (data - center) / np.where(spread > 0, spread, 1)
+        center, spread = (low, high - low) if method == "minmax" else (origin, np.fmax(-low, high))
+    origin, center, spread = (np.expand_dims(own[..., 0], axes) for own in (origin, center, spread))
+    return (data - origin - center) / np.where(spread > 0, spread, 1)
 
 
 def _between(ordered, position):
