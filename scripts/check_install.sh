@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # For each Python given: installs the wheel made from the sdist, and the committed tree by git
 # URL, in fresh environments outside the checkout, and runs the README's example and
-# tests/digest.py in each.
+# tests/digest.py in each. The git install builds with the oldest Cython that we declare.
 set -euo pipefail
 root=$PWD
 work=$(mktemp -d)
@@ -9,7 +9,9 @@ trap 'rm -rf "$work"' EXIT
 awk '/^```python/ {inside = 1; next} inside && /^```/ {exit} inside' README.md > "$work/example.py"
 grep -q fastnorm "$work/example.py"
 cp tests/digest.py "$work"
+cython=$(sed -n 's/^requires = .*"Cython>=\([0-9.]*\)".*/\1/p' pyproject.toml)
 cd "$work"
+echo "Cython==$cython" > oldest.txt
 
 run_example() {
     env/bin/python -W error example.py
@@ -24,7 +26,10 @@ for python in "$@"; do
     for source in wheel git; do
         "$python" -m venv --clear env
         if [ $source = git ]; then
-            env/bin/pip install --quiet "git+file://$root"
+            env/bin/pip install --quiet "pip>=25.3"
+            env/bin/pip install --quiet --no-cache-dir --build-constraint oldest.txt "git+file://$root"
+            # Cython leaves its version in what it compiles.
+            grep -q "_cython_${cython//./_}" env/lib/*/site-packages/fastnorm/_kernels/jobs/job.*.so
         else
             rm -rf wheels && mkdir wheels
             tag=$(env/bin/python -c "import sys; print('cp%d%d' % sys.version_info[:2])")
