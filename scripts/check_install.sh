@@ -28,8 +28,8 @@ for python in "$@"; do
         if [ $source = git ]; then
             env/bin/pip install --quiet "pip>=25.3"
             env/bin/pip install --quiet --no-cache-dir --build-constraint oldest.txt "git+file://$root"
-            # Cython leaves its version in what it compiles.
-            grep -q "_cython_${cython//./_}" env/lib/*/site-packages/fastnorm/_kernels/jobs/job.*.so
+            # What Cython compiles registers a module named for its version.
+            env/bin/python -c "import fastnorm, sys; assert '_cython_${cython//./_}' in sys.modules"
         else
             rm -rf wheels && mkdir wheels
             tag=$(env/bin/python -c "import sys; print('cp%d%d' % sys.version_info[:2])")

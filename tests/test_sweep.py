@@ -24,7 +24,7 @@ from fastnorm._kernels.jobs.measure import FitJob
 from . import strategies, sweep, twin
 from .helpers import ROOT
 
-LARGE, HUGE = 2**15, 2**19  # values
+LARGE, HUGE = 2**15, 2**19  # values; a quarter as many with masks or weights, which are slower
 EXTRAS = ["plain", "masked", "weighted", "masked and weighted"]
 
 
@@ -66,6 +66,7 @@ def cases_of(size, extras, turn):
     """Types, layouts, methods and lists of entry points. A large shape has every type in every
     layout, each with one method and entry point. A huge one has each type in one layout."""
     methods = [name for name in OPTIONS if name != "robust" or "weighted" not in extras]
+    size *= 1 if extras == "plain" else 4
     for (row, dtype), (column, layout) in itertools.product(
         enumerate(sweep.TYPES, turn), enumerate(sweep.LAYOUTS)
     ):
