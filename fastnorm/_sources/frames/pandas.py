@@ -120,7 +120,7 @@ class PandasFrame(Frame):
         made = [
             new_block(values, placed(np.array(at, np.intp)), refs) for values, at, refs in blocks
         ]
-        result = pd.DataFrame()
+        result = pd.DataFrame(self.table, copy=False)  # sooner made than an empty one
         result._mgr = type(manager)(tuple(made), [axis.view() for axis in manager.axes], False)
         return result
 
