@@ -306,8 +306,8 @@ def test_warnings_of_a_fit(kind, rng, event, how):
     X = WARNINGS[event].change(drawn(rng))
     with recorded_warnings():
         Z, expected = fastnorm.fit_and_transform(X, **how)
-    if kind.refuses(how["method"], lambda: kind.fit(kind.of(X), **how)):
-        return
+        if kind.refuses(how["method"], lambda: kind.fit(kind.of(X), **how)):
+            return
     data = kind.of(X)
     assert_same_fit(warned(kind, event, lambda: kind.fit(data, **how)), expected)
     if "transform" not in kind.row.refuses:
