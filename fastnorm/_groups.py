@@ -20,6 +20,7 @@ from ._saving.state import State, read_header
 from ._scaler import Scaler
 from ._sources.frames.keys import Keys
 from ._sources.grouping import GroupTask, numbered_examples, open_grouped
+from ._sources.indexes import in_level_order
 from ._sources.labels import Label, check_same_types, key_of, plain_label
 from ._sources.registry import FRAMES, kind_of
 
@@ -71,7 +72,7 @@ class GroupedScaler(Parameters):
 
     @property
     def by(self) -> Names | None:
-        """The columns that hold the labels, if `fit` was given their names."""
+        """The names of the columns, or MultiIndex levels, that gave `fit` its labels, or None."""
         return self._by
 
     @property
@@ -207,7 +208,7 @@ class GroupedScaler(Parameters):
             raise ValueError(f"unseen must be 'error' or 'pooled', got {unseen!r}")
         if by is None and (self._by is None or kind_of(X) not in FRAMES):
             raise TypeError("each example needs its group: pass the labels as by=")
-        by = Keys(self._by or ()) if by is None else by
+        by = Keys(self._by or ()) if by is None else in_level_order(by, self._by)
         source, labels, _ = open_grouped(X, by, columns, progress, out, self._features)
         features, axes, positions = source.match(self._features)
         codes, groups = numbered_examples(labels, source, axes)

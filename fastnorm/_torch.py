@@ -89,8 +89,9 @@ class ScalerModule(torch.nn.Module):
                 return
             if wide.shape != self.wide.shape:
                 errors.append(
-                    f"{prefix}wide is a scaler for data shaped like {tuple(wide.shape[1:])}, with "
-                    f"1 for each example axis, but this one is for {tuple(self.wide.shape[1:])}"
+                    f"the checkpoint's {keys[0]!r} is a scaler for data shaped like "
+                    f"{tuple(wide.shape[1:])}, with 1 for each example axis, but this one is for "
+                    f"{tuple(self.wide.shape[1:])}"
                 )
                 return
             # After a cast to float32, the narrow table has the more exact center.

@@ -6,11 +6,11 @@ from typing import Any, Literal, overload
 import numpy as np
 
 from ._core import engine
-from ._core.events import warn
 from ._core.features import Axis, example_axes
 from ._core.public import Masked
 from ._core.threads import get_num_threads
 from ._core.types import ALL, PLAIN, Array, Axes, Fitted, Piece, Values
+from ._core.warning import warn
 from ._sources import arrays, checks
 from ._statistics.moments import UnmaskedCount
 

@@ -106,6 +106,10 @@ def _table(X):
     return pa.table([pa.array(column, from_pandas=True) for column in X.T], NAMES)
 
 
+def _nullable(X):
+    return pd.DataFrame({name: pd.array(column) for name, column in zip(NAMES, X.T, strict=True)})
+
+
 def _in_chunks(X):
     return pa.concat_tables([_table(X[:1]), _table(X[1:])])
 
@@ -154,6 +158,7 @@ SOURCES = {
     "tensor": Source(TENSORS, lambda X, _: _tensor(X)),
     "pandas": Source(FRAMES, lambda X, _: pd.DataFrame(X, columns=NAMES)),
     "pandas on Arrow": Source(FRAMES, lambda X, _: _table(X).to_pandas(types_mapper=pd.ArrowDtype)),
+    "pandas nullable": Source(FRAMES, lambda X, _: _nullable(X)),
     "Polars": Source(FRAMES, lambda X, _: pl.from_arrow(_table(X))),
     "Arrow table": Source(FRAMES, lambda X, _: _in_chunks(X)),
     "Arrow batch": Source(FRAMES, lambda X, _: _table(X).to_batches()[0]),

@@ -66,7 +66,7 @@ def test_bad_data(data, error, cause):
         ({"axis": True}, TypeError, "axis must be"),
         ({"method": "zscore"}, ValueError, "'standard'"),
         ({"clip": True}, ValueError, "option of 'minmax' and 'maxabs'"),
-        ({"dof": 1}, TypeError, "unknown option"),
+        ({"dof": 1}, TypeError, "unexpected keyword argument 'dof'.*takes ddof"),
         ({"ddof": -1}, ValueError, "ddof"),
         ({"epsilon": nan}, ValueError, "epsilon"),
         ({"epsilon": "1"}, TypeError, "epsilon"),

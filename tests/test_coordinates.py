@@ -84,6 +84,95 @@ def test_stacked_coordinates_go_by_level_name(rng, change, tmp_path):
     assert_matched(X, change, tmp_path)
 
 
+def test_a_stacked_dimension_with_a_level_renamed(rng, tmp_path):
+    X = series(rng, "y x", (2, 2), y=[0, 1], x=[5, 6]).stack(p=("y", "x"))
+    assert_matched(X, lambda X: X.rename(x="lon")[:, [1, 0, 3, 2]], tmp_path)
+    scaler = fastnorm.fit(X, dim="time")
+    with pytest.raises(ValueError, match="'lon'.*'x' in another order"):
+        scaler.transform(X.reset_index("p").rename(x="lon")[:, [1, 0, 3, 2]])
+    with pytest.raises(ValueError, match="missing dimension 'p'"):
+        scaler.transform(X.sel(y=1))
+
+
+@pytest.mark.parametrize("index", [{}, {"station": list("cab")}])
+def test_a_scalar_coordinate_does_not_hide_a_renamed_dimension(rng, index):
+    scaler = fastnorm.fit(series(rng, height=("station", [2, 5, 9]), **index), dim="time")
+    with pytest.raises(ValueError, match="missing dimension 'station'"):
+        scaler.transform(series(rng, "site", height=2))
+
+
+def test_a_shared_coordinate_does_not_hide_renamed_ids(stations):
+    X = stations.drop_vars("height").assign_coords(net=("station", list("nnn")))
+    with pytest.raises(ValueError, match="'id'.*'station_id' in another order"):
+        fastnorm.fit(X, dim="time").transform(X[:, ::-1].rename(station_id="id"))
+
+
+def test_flags_may_move_beside_the_ids_but_other_ids_may_not(stations, tmp_path):
+    assert_matched(stations, lambda X: X.assign_coords(height=("station", [9, 5, 5])), tmp_path)
+    X = stations.assign_coords(height=("station", [5, 7, 9]))
+    with pytest.raises(ValueError, match="unknown label.*drop_vars"):
+        fastnorm.fit(X, dim="time").transform(X.assign_coords(height=("station", [9, 7, 5])))
+
+
+DAYS = pd.date_range("2020-06-01", periods=4)
+
+
+@pytest.mark.parametrize(
+    ("fitted", "served"),
+    [
+        ([60.1, 61.5, 63.0], [60.2, 61.5, np.nan]),
+        ([90, 80, 70], [89, 80, 69]),
+        (DAYS[:3], DAYS[1:]),
+    ],
+)
+def test_a_lone_coordinate_that_drifts_goes_by_position(rng, fitted, served, tmp_path):
+    X = series(rng, measure=("station", fitted))
+    with pytest.warns(UserWarning, match="'measure'.*has new values.*by position"):
+        assert_matched(X, lambda X: X.assign_coords(measure=("station", served)), tmp_path)
+
+
+@pytest.mark.parametrize("served", [[103, 101, 104], [101, 104]])
+def test_numeric_ids_that_moved_beside_a_new_one(rng, served):
+    scaler = fastnorm.fit(series(rng, id=("station", [101, 102, 103])), dim="time")
+    with pytest.raises(ValueError, match="unknown label 104"):
+        scaler.transform(series(rng, shape=(len(served),), id=("station", served)))
+
+
+def test_ids_as_bytes(stations, tmp_path):
+    def stored_as(dtype):
+        return lambda X: X.assign_coords(station_id=X.station_id.astype(dtype))[:, ::-1]
+
+    assert_matched(stations, stored_as("S"), tmp_path)
+    assert_matched(stored_as("S")(stations), stored_as("U"), tmp_path)
+
+
+@pytest.fixture(params=["auxiliary", "stacked", "float32"])
+def in_two_orders(request, rng, stations):
+    """Data, and a function that gives the same labels in another order."""
+    if request.param == "auxiliary":
+        return stations, lambda X: X.sortby("station_id")
+    if request.param == "stacked":
+        X = series(rng, "y x", (2, 2), y=[0, 1], x=[0, 1]).stack(station=("y", "x"))
+        return X, lambda X: X.unstack().stack(station=("x", "y"))
+    X = series(rng, station=[0.3, 0.1, 0.2])
+    return X, lambda X: X.assign_coords(station=X.station.astype("f4")).sortby("station")
+
+
+def test_weights_go_by_the_same_labels(in_two_orders):
+    X, reordered = in_two_orders
+    weights = X[0] ** 2
+    found = fastnorm.stats(X, dim="station", weights=reordered(weights))
+    np.testing.assert_allclose(found.mean, np.average(X.values, 1, weights.values))
+
+
+def test_out_needs_the_same_labels(in_two_orders):
+    X, reordered = in_two_orders
+    out = reordered(xr.zeros_like(X))
+    with pytest.raises(ValueError, match="out must have the dimensions and coordinates"):
+        fastnorm.standardize(X, dim="time", out=out)
+    assert not out.any()
+
+
 @pytest.mark.parametrize("served", [np.float32([0.1, 0.2, 0.3]), np.arange(1, 4) * 0.1])
 def test_float_labels_match_within_float32_rounding(rng, served, tmp_path):
     def relabelled(labels):
@@ -99,6 +188,23 @@ def test_a_float_label_that_is_too_far_or_near_to_two(rng, fitted):
         fastnorm.fit(series(rng, station=fitted), dim="time").transform(
             series(rng, shape=(1,), station=[0.3])
         )
+
+
+def test_whole_numbers_match_only_exactly(rng):
+    scaler = fastnorm.fit(series(rng, station=[1, 2, 10_000_000]), dim="time")
+    with pytest.raises(ValueError, match="unknown label 10000001.0"):
+        scaler.transform(series(rng, station=[1.0, 2.0, 10_000_001.0]))
+
+
+@pytest.mark.parametrize("unit", ["s", "ns"])
+@pytest.mark.parametrize("zones", [(None, "Europe/Oslo"), ("Europe/Oslo", None)])
+def test_times_with_and_without_a_zone_differ(rng, unit, zones):
+    fitted, served = (
+        series(rng, shape=(n,), station=pd.date_range(start, periods=n, freq="h", tz=tz, unit=unit))
+        for start, n, tz in zip(["2020-06-01", "2020-06-01 06:00"], [24, 2], zones, strict=True)
+    )
+    with pytest.raises(ValueError, match="unknown label"):
+        fastnorm.fit(fitted, dim="time").transform(served)
 
 
 @pytest.mark.parametrize("zone", [None, "UTC", "Europe/Oslo"])

@@ -148,3 +148,11 @@ def test_a_group_without_values_gets_the_pooled_numbers(d, method):
         grouped = fastnorm.fit(data, by="k", method=method)
     found = grouped.transform(data.assign(w=[4e9, 6e9] * 2)).w.tolist()
     assert found == fastnorm.fit_and_transform([4e9, 6e9], method=method)[0].tolist() * 2
+
+
+def test_the_levels_of_a_multiindex_go_by_name():
+    index = pd.MultiIndex.from_arrays([[0, 0, 1, 1], [1, 1, 0, 0]], names=["store", "item"])
+    grouped = fastnorm.from_dict(fastnorm.fit(X, by=index).to_dict())
+    assert grouped.by == ("store", "item")
+    assert_allclose(grouped.transform(X, by=index.swaplevel()), [-1, 1, -1, 1])
+    assert_allclose(grouped.transform(X, by=index.set_names([None, None])), [-1, 1, -1, 1])

@@ -149,6 +149,13 @@ def test_a_small_spread_that_is_real(rng, offset, unit):
     assert_allclose(fastnorm.fit(x, method="robust").scale, 50 * unit, 0.1)
 
 
+@pytest.mark.parametrize(
+    "x", [np.r_[1_700_000_000 + np.arange(1000), 0], np.r_[101325 + np.arange(100) % 3, 99999999]]
+)
+def test_whole_numbers_with_an_outlier_are_no_noise(x):
+    assert fastnorm.fit(x, method="robust").scale == np.ptp(np.percentile(x, [25, 75]))
+
+
 def test_chunks_without_the_wanted_features_are_not_read(rng, tmp_path, monkeypatch):
     monkeypatch.setattr(pieces, "PIECE_BYTES", 40_000)
     monkeypatch.setattr(quantiles, "MAX_KEPT", 20_000)

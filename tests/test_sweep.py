@@ -163,10 +163,9 @@ def test_the_two_twins_agree(rng, method, layout):
 
 def test_every_threshold_has_its_sizes():
     assert set(routes.THRESHOLDS) == sweep.USED
-    enums = "".join(
-        re.findall(r"(?s)cdef enum:\n.*?\n\n", (ROOT / "src/jobs/plan.pxd").read_text())
-    )
-    assert set(re.findall(r"(\w+) = ", enums)) - {"MAX_AXES"} < sweep.USED
+    for header in ("src/jobs/plan.pxd", "src/common/loops.pxd"):
+        enums = "".join(re.findall(r"(?s)cdef enum:\n.*?\n\n", (ROOT / header).read_text()))
+        assert set() < set(re.findall(r"(\w+) = ", enums)) - {"MAX_AXES", "BRACKETS"} < sweep.USED
 
 
 def route_of(X, axis, out):

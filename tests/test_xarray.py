@@ -45,7 +45,7 @@ def test_weights_are_broadcast_by_name(grid):
     found = fastnorm.stats(grid, dim=dim, weights=weights[::-1])
     assert_allclose(found.mean, grid.weighted(weights).mean(dim))
     assert_allclose(found.std(), grid.weighted(weights).std(dim))
-    with pytest.raises(ValueError, match="label 60"):
+    with pytest.raises(ValueError, match="weights lacks.*label 60"):
         fastnorm.stats(grid, dim=dim, weights=weights[:2])
     with pytest.raises(ValueError, match="'lat', which is not in dim"):
         fastnorm.stats(grid, dim="time", weights=weights)

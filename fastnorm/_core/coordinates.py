@@ -9,6 +9,7 @@ import numpy as np
 Labels: TypeAlias = tuple[Any, ...]  # numbers or text
 
 _TIME = re.compile(r"\d{4}-\d\d-\d\d([T ][\d:.]+)?")
+_BYTES = re.compile(r"b'([^\\]*)'")
 _FLOAT32_EPS = 2.0**-23
 _NEAR_ZERO = 2.0**-45  # of the largest label: what a sum that should be 0 is left with
 
@@ -17,28 +18,61 @@ def as_known(labels: Labels, known: Labels) -> Labels:
     """The labels, with each one that stands for a `known` label replaced by that."""
     if labels == known or not (unknown := set(labels) - set(known)):
         return labels
-    meant = _same_times(unknown, known) | _same_numbers(unknown, known)
+    meant = _same_texts(unknown, known) | _same_numbers(unknown, known)
+    meant |= _same_zoned_times(unknown, known, is_single=len(labels) == 1)
     return tuple(meant.get(label, label) for label in labels)
 
 
+def has_drifted(labels: Labels, known: Labels) -> bool:
+    """Whether these are new measures or times of the same things, and not other things' ids."""
+    seen = set(known)
+    if len(labels) != len(known) or seen.issuperset(labels):
+        return False
+    changed = [label for label, old in zip(labels, known, strict=True) if label != old]
+    return all(
+        bool(label == "nan" or _TIME.fullmatch(label)) if type(label) is str else label not in seen
+        for label in changed
+    )
+
+
+def _same_texts(unknown: set[Any], known: Labels) -> dict[Any, Any]:
+    """Text may come back from a netCDF file as bytes, whose label reads b'text'."""
+    texts = {_decoded(label): label for label in known}
+    return {label: texts[text] for label in unknown if (text := _decoded(label)) in texts}
+
+
+def _decoded(label: Any) -> Any:
+    return found[1] if type(label) is str and (found := _BYTES.fullmatch(label)) else label
+
+
 def _same_numbers(unknown: set[Any], known: Labels) -> dict[Any, Any]:
-    """A float means the one known number within float32 rounding of it."""
+    """A float means the one known number within float32 rounding of it, unless both are whole."""
     numbers, meant = sorted({label for label in known if type(label) in (int, float)}), {}
     slack = _NEAR_ZERO * max(map(abs, numbers), default=0)
     for label in unknown:
         if type(label) is float:
             reach = _FLOAT32_EPS * abs(label) + slack
             first = bisect_left(numbers, label - reach)
-            if bisect_right(numbers, label + reach) == first + 1:
+            is_alone = bisect_right(numbers, label + reach) == first + 1
+            if is_alone and (label % 1 or numbers[first] % 1):
                 meant[label] = numbers[first]
     return meant
 
 
-def _same_times(unknown: set[Any], known: Labels) -> dict[Any, Any]:
-    """xarray gives a time with a zone as nanoseconds, or as text in one of two forms."""
-    times = {_nanoseconds(label): label for label in known}
+def _same_zoned_times(unknown: set[Any], known: Labels, is_single: bool) -> dict[Any, Any]:
+    """xarray gives times with a zone in UTC, but drops the zone of one that is selected alone."""
+    times = {_nanoseconds(label): label for label in known if _may_have_zone(label)}
     times.pop(None, None)
-    return {label: times[time] for label in unknown if (time := _nanoseconds(label)) in times}
+    return {
+        label: times[time]
+        for label in unknown
+        if (is_single or _may_have_zone(label)) and (time := _nanoseconds(label)) in times
+    }
+
+
+def _may_have_zone(label: Any) -> bool:
+    """Such a time is nanoseconds, or text with a space where a plain time has a T."""
+    return type(label) is not str or " " in label
 
 
 def _nanoseconds(label: Any) -> int | None:

@@ -2,13 +2,15 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from .coordinates import Labels, as_known
+from .coordinates import Labels, as_known, has_drifted
 from .text import Names, listed, repeated
 from .types import ALL, Positions, Shape
+from .warning import warn
 
 Coordinate = Labels | None  # None for a dimension without labels
 
@@ -54,51 +56,70 @@ class Dims(NamedTuple):
         others = {each.name: each.labels for each in self.auxiliary if each.dim == dim}
         return others if own is None else {dim: own} | others
 
+    def _levels(self, dim: str) -> list[str]:
+        return [each.name for each in self.auxiliary if each.dim == dim and each.is_level]
+
     def _picks(self, dim: str, size: int, known: "Dims", known_size: int) -> Sequence[int]:
-        """By the levels of a stacked dimension; else by its own labels; else by all others."""
         own, fitted = self._along(dim), known._along(dim)
-        shared = [name for name in fitted if name in own]
-        levels = {each.name for each in self.auxiliary + known.auxiliary if each.is_level}
-        names = [name for name in shared if name in levels] or ([dim] if dim in shared else shared)
-        if not names:
-            _refuse_renamed(dim, own, fitted)
+        levels = known._levels(dim) or self._levels(dim)
+        names = _names_to_match(dim, levels, [name for name in fitted if name in own])
         keys = {name: as_known(own[name], fitted[name]) for name in names}
-        if not names or _in_fitted_order(keys, fitted, strictly=bool({dim, *levels} & {*names})):
+        labels, fitted_labels = (_zipped([side[name] for name in names]) for side in (keys, fitted))
+        twice = repeated(fitted_labels)
+        if twice or not names:
+            _refuse_renamed(dim, own, fitted)
+        where = f"dimension {dim!r}" + f" (coordinate {listed(names)})" * (names != [dim])
+        is_index = any(name == dim or name in levels for name in names)
+        if labels == fitted_labels or (not is_index and _changed_in_place(where, keys, fitted)):
             if size != known_size:
                 raise ValueError(
                     f"dimension {dim!r} has length {size}, but was fitted with {known_size}, and "
                     "there are no coordinates to match by"
                 )
             return range(size)
-        where = f"dimension {dim!r}" + f" (coordinate {listed(names)})" * (names != [dim])
-        labels, fitted_labels = (_zipped([side[name] for name in names]) for side in (keys, fitted))
-        if twice := repeated(fitted_labels):
-            raise ValueError(f"{where} was fitted with label {listed(twice)} twice: keep its order")
+        remedy = "" if is_index else "; use drop_vars on a coordinate that holds no labels"
+        if twice:
+            raise ValueError(
+                f"{where} was fitted with label {listed(twice)} twice: keep its order{remedy}"
+            )
         place = {label: position for position, label in enumerate(fitted_labels)}
         if unknown := [label for label in labels if label not in place]:
-            raise ValueError(f"unknown label {listed(unknown)} along {where}")
+            raise ValueError(f"unknown label {listed(unknown)} along {where}{remedy}")
         return [place[label] for label in labels]
+
+
+def _names_to_match(dim: str, levels: list[str], shared: list[str]) -> list[str]:
+    """All the levels of a stacked dimension; else its own labels; else all other coordinates."""
+    if levels and set(levels) <= set(shared):
+        return levels
+    return [name for name in shared if name == dim or name in levels] if dim in shared else shared
 
 
 def _zipped(columns: list[Labels]) -> Labels:
     return columns[0] if len(columns) == 1 else tuple(zip(*columns, strict=True))
 
 
-def _in_fitted_order(own: dict[str, Labels], fitted: dict[str, Labels], strictly: bool) -> bool:
-    """Unless `strictly`, a coordinate such as a battery level may change beside one of ids."""
+def _changed_in_place(where: str, own: dict[str, Labels], fitted: dict[str, Labels]) -> bool:
+    """Whether the features kept their order, while a coordinate such as a battery level changed.
+    Warns if no coordinate of ids confirms it."""
     changed = [name for name in own if own[name] != fitted[name]]
-    if strictly or not changed:
-        return not changed
-    identified = any(name not in changed and not repeated(own[name]) for name in own)
-    return identified and all(Counter(own[name]) != Counter(fitted[name]) for name in changed)
+    if any(name not in changed and not repeated(own[name]) for name in own):
+        shuffled = [own[name] for name in changed if Counter(own[name]) == Counter(fitted[name])]
+        return not shuffled or bool(repeated(_zipped(shuffled)))  # else other ids contradict them
+    if drifted := all(has_drifted(own[name], fitted[name]) for name in changed):
+        warn(
+            f"{where} has new values, so it is matched by position: give it labels that stay, or "
+            f"use drop_vars on {listed(changed)}",
+            UserWarning,
+        )
+    return drifted
 
 
 def _refuse_renamed(dim: str, own: dict[str, Labels], fitted: dict[str, Labels]) -> None:
     """Fitted labels in another order, under another name, may be chance or may not."""
-    for name, labels in own.items():
-        for other, known in fitted.items():
-            if labels != known and Counter(labels) == Counter(known):
-                raise ValueError(
-                    f"coordinate {name!r} along dimension {dim!r} has the labels of the fitted "
-                    f"{other!r} in another order: give it that name, or drop it to go by position"
-                )
+    for name, other in product(sorted(own.keys() - fitted), sorted(fitted.keys() - own)):
+        if own[name] != fitted[other] and Counter(own[name]) == Counter(fitted[other]):
+            raise ValueError(
+                f"coordinate {name!r} along dimension {dim!r} has the labels of the fitted "
+                f"{other!r} in another order: give it that name, or drop it to go by position"
+            )

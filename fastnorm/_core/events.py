@@ -1,16 +1,14 @@
 """Turns what the kernels noticed into one warning."""
 
-import sys
-import warnings
 from collections.abc import Sequence
 from enum import IntEnum
-from types import FrameType
 
 import numpy as np
 
 from .features import Features
 from .text import MAX_LISTED
 from .types import ALL, Array, Fitted, Flags, Positions
+from .warning import warn
 
 
 class Event(IntEnum):
@@ -118,12 +116,3 @@ def _about_features(events: Flags, features: Features, positions: Array | None =
 def _sentence(first_names: list[str], count: int, happened: str) -> list[str]:
     more = f" and {count - MAX_LISTED} more" if count > MAX_LISTED else ""
     return [f"feature{'s' * (count > 1)} {', '.join(first_names)}{more} {happened}"] * (count > 0)
-
-
-def warn(message: str, category: type[Warning] = RuntimeWarning) -> None:
-    """Warn at the user's line, however deep in the package this is."""
-    frame: FrameType | None = sys._getframe()
-    level = 1
-    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "fastnorm":
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, category, stacklevel=level)

@@ -127,9 +127,7 @@ def _check_names(method: str, options: Mapping[str, Any]) -> None:
             if owners:
                 raise ValueError(f"{name} is an option of {owners}; {takes}")
             # Polars looks for Python's own words, and then calls again without the argument.
-            raise TypeError(
-                f"got an unexpected keyword argument {name!r}, which is an unknown option; {takes}"
-            )
+            raise TypeError(f"got an unexpected keyword argument {name!r}; {takes}")
 
 
 def read_options(method: str, options: Mapping[str, Any]) -> tuple[FitSpec, Output]:

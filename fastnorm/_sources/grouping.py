@@ -12,7 +12,7 @@ from .._core.threads import get_num_threads
 from .._core.types import Array, Axes, Flags, Positions, Threads, Values
 from . import open_source
 from .base import Source, Task
-from .indexes import in_row_order
+from .indexes import in_row_order, level_names
 from .labels import Numbered, numbered
 from .registry import STORES, Kind, kind_of
 
@@ -20,7 +20,7 @@ from .registry import STORES, Kind, kind_of
 def open_grouped(
     X: Any, by: Any, columns: Any, progress: bool, out: Any, fitted: Features | None = None
 ) -> tuple[Source, Any, Names | None]:
-    """The source; its columns of labels; and their names, if they are a frame's own."""
+    """The source; its columns of labels; and their names, if they are a frame's own or levels."""
     kind = kind_of(X)
     if out is not None and kind_of(out) in STORES:
         raise TypeError("by= cannot write to a store yet: pass an array in memory as out")
@@ -32,7 +32,7 @@ def open_grouped(
         )
     if source.keys:
         return source, [source.column(name) for name in source.keys], source.keys
-    return source, [in_row_order(by, source.index)], None
+    return source, [in_row_order(by, source.index)], level_names(by)
 
 
 def numbered_examples(columns: list[Any], source: Source, axes: Axes) -> Numbered:

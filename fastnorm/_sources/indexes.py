@@ -1,8 +1,9 @@
-"""A pandas Series with an item for each row, whose index may not be that of the rows."""
+"""pandas objects with an item for each row, whose index or levels may be in another order."""
 
 from typing import Any
 
-from .._core.events import warn
+from .._core.text import Names
+from .._core.warning import warn
 from .registry import is_pandas_series
 
 
@@ -22,6 +23,18 @@ def in_row_order(labels: Any, rows: Any) -> Any:
         if len(places) == len(rows) and places.min(initial=0) >= 0:
             return labels.iloc[places]
     return labels
+
+
+def level_names(labels: Any) -> Names | None:
+    """Those of a MultiIndex, if each level has a name of its own."""
+    names = tuple(labels.names) if hasattr(type(labels), "set_levels") else ()
+    return names if set(map(type, names)) == {str} and len(set(names)) == len(names) else None
+
+
+def in_level_order(labels: Any, fitted: Names | None) -> Any:
+    """The levels of a MultiIndex go by their names, if those are the fitted ones."""
+    names = level_names(labels)
+    return labels.reorder_levels(fitted) if names and set(names) == set(fitted or ()) else labels
 
 
 def warn_of_other_order(weights: Any, rows: Any) -> None:

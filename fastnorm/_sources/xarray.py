@@ -1,22 +1,20 @@
 """xarray's DataArray: unwraps it, leaves the work to the source of its data, and rewraps."""
 
-import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
-import numpy as np
-
 from .._core import engine
-from .._core.dimensions import Auxiliary, Coordinate, Dims
-from .._core.events import warn
+from .._core.dimensions import Dims
 from .._core.features import Features
 from .._core.options import FitSpec
-from .._core.text import label_text, listed, repeated
+from .._core.text import listed, repeated
 from .._core.types import Axes, Fitted, Positions, Reduction, State, feature_shape
+from .._core.warning import warn
 from . import open_source
 from .base import Source, Task, Writer
 from .memory import MemorySource
 from .registry import Kind, kind_of
+from .xarray_labels import dims_of, left_behind, places_in
 
 # What the CF conventions, and GRIB files, say about the values themselves.
 _OF_OLD_VALUES = {
@@ -38,20 +36,6 @@ def open_xarray(X: Any, dim: Any, fitted: Features | None) -> Source:
     return XarraySource(X, dim)
 
 
-def _labels(values: Any) -> tuple[Any, ...]:
-    """As JSON can hold them. A time is the same text in any unit."""
-    if values.dtype.kind == "M":
-        return tuple(np.datetime_as_string(values, "auto").tolist())
-    if values.dtype.kind == "m":
-        return tuple(f"{seconds!r} s" for seconds in (values / np.timedelta64(1, "s")).tolist())
-    return tuple(
-        label
-        if type(label) in (int, str, bool) or (type(label) is float and math.isfinite(label))
-        else label_text(label)
-        for label in values.tolist()
-    )
-
-
 class XarraySource(Source):
     def __init__(self, X: Any, dim: Any) -> None:
         self.array, self.dim, self.shape = X, dim, X.shape
@@ -65,23 +49,9 @@ class XarraySource(Source):
         self.source.progress = self.progress
         return self.source
 
-    def _coordinate(self, name: Any) -> Coordinate:
-        coords = self.array.coords
-        return _labels(np.atleast_1d(coords[name].values)) if name in coords else None
-
-    def _auxiliary(self, dims: list[Any]) -> tuple[Auxiliary, ...]:
-        X, found = self.array, []
-        for name, coordinate in X.coords.variables.items():
-            if coordinate.ndim == 1 and name != (dim := coordinate.dims[0]) and dim in dims:
-                is_level = name in X.xindexes and X.xindexes[name] is X.xindexes.get(dim)
-                found.append(Auxiliary(str(name), str(dim), is_level, _labels(coordinate.values)))
-        return tuple(found)
-
     def _features(self, axes: Axes) -> Features:
         own = [name for axis, name in enumerate(self.array.dims) if axis not in axes]
-        examples = tuple(self.dims[axis] for axis in axes)
-        coords = tuple(map(self._coordinate, own))
-        dims = Dims(examples, tuple(map(str, own)), coords, self._auxiliary(own))
+        dims = dims_of(self.array, own, tuple(self.dims[axis] for axis in axes))
         shape = feature_shape(self.shape, axes)
         return Features(axes[0] if len(axes) == 1 else axes, shape, None, dims)
 
@@ -109,22 +79,11 @@ class XarraySource(Source):
         assert features.dims is not None
         dims, shape = features.dims, features.shape
         for name in known.features:
-            if name not in self.dims and any(left := self._left_behind(name, known)):
+            if name not in self.dims and any(left := left_behind(self.array, name, known)):
                 coords, auxiliary = (*dims.coords, left[0]), dims.auxiliary + left[1]
                 dims = Dims(dims.examples, (*dims.features, name), coords, auxiliary)
                 shape += (1,)
         return features, axes, dims.positions_in(shape, known, fitted.shape)
-
-    def _left_behind(self, dim: str, known: Dims) -> tuple[Coordinate, tuple[Auxiliary, ...]]:
-        """A dimension that `sel` has dropped leaves its labels behind, as scalar coordinates."""
-        coords = self.array.coords.variables
-        scalars = {name for name in coords if not coords[name].ndim}
-        auxiliary = tuple(
-            each._replace(labels=_labels(np.atleast_1d(coords[each.name].values)))
-            for each in known.auxiliary
-            if each.dim == dim and each.name in scalars
-        )
-        return self._coordinate(dim) if dim in scalars else None, auxiliary
 
     def aligned(self, weights: Any, axes: Axes) -> Any:
         if kind_of(weights) is not Kind.XARRAY:
@@ -133,13 +92,7 @@ class XarraySource(Source):
         if others := [name for name in weights.dims if name not in examples]:
             raise ValueError(f"weights has dimension {listed(others)}, which is not in dim=")
         for name in weights.dims:
-            own, wanted = weights.indexes.get(name), self.array.indexes.get(name)
-            if own is not None and wanted is not None and not own.equals(wanted):
-                if not own.is_unique or (places := own.get_indexer(wanted)).min(initial=0) < 0:
-                    lacking = listed(
-                        wanted.difference(own).tolist() or own[own.duplicated()].tolist()
-                    )
-                    raise ValueError(f"weights needs label {lacking} once along dimension {name!r}")
+            if (places := places_in(weights, self.array, name, "weights")) is not None:
                 weights = weights.isel({name: places})
         return weights.variable.set_dims(examples).data
 
@@ -154,12 +107,9 @@ class XarraySource(Source):
     def writer(self, task: Task, out: Any, dtype: Any) -> Writer:
         target = out
         if kind_of(out) is Kind.XARRAY:
-            same = set(out.dims) == set(self.array.dims) and all(
-                out.indexes[name].equals(self.array.indexes[name])
-                for name in out.dims
-                if name in out.indexes and name in self.array.indexes
-            )
-            if not same:
+            if dict(out.sizes) != dict(self.array.sizes) or any(
+                places_in(out, self.array, name, "out") is not None for name in out.dims
+            ):
                 raise ValueError("out must have the dimensions and coordinates of the data")
             if out.chunks is None:
                 out.load()  # or the values of an open file would be a passing copy

@@ -11,6 +11,7 @@ from .._core.types import Fitted
 
 # Noise is small beside the median, even after a few steps in float32, or else small outright.
 SMALL_SHARE, SMALL = 2.0**-15, 1e-9
+MAX_NOISE = 0.1  # below the quartile range of whole numbers, which are exact
 # So are some real spreads. It is noise if it is within the last digits of float64 too, or if the
 # extremes are so many scales apart.
 LAST_DIGITS, MAX_REACH = 1e-12, 1e6
@@ -26,7 +27,7 @@ def fit_noting_noise(
         return fit_quantiles(spec)
     fitted = fit_quantiles(spec if spec.center else spec._replace(center=True))
     size, scale = abs(fitted.center), fitted.scale
-    suspect = ~fitted.constant & (scale < np.maximum(SMALL_SHARE * size, SMALL))
+    suspect = ~fitted.constant & (scale < np.clip(SMALL_SHARE * size, SMALL, MAX_NOISE))
     if suspect.any():
         noise = scale < np.minimum(LAST_DIGITS * size, SMALL)
         if (suspect & ~noise).any():

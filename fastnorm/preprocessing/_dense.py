@@ -9,9 +9,10 @@ from sklearn.utils import assert_all_finite
 from sklearn.utils.validation import FLOAT_DTYPES
 
 from .._core import engine
-from .._core.events import Event, warn
+from .._core.events import Event
 from .._core.moments import Moments
 from .._core.types import Array, Formula, Table, Values
+from .._core.warning import warn
 from .._sources.registry import Kind, kind_of
 
 # scikit-learn converts and checks the array; looking for infinities is left to the kernels.

@@ -10,8 +10,8 @@ from sklearn import preprocessing
 from sklearn.utils.validation import check_array
 
 from .._core import engine
-from .._core.events import warn
 from .._core.types import Fitted, Formula, Values
+from .._core.warning import warn
 from . import _dense
 from ._internals import with_checks_of
 from ._scalers import MaxAbsScaler, MinMaxScaler, RobustScaler

@@ -6,10 +6,11 @@ import numpy as np
 from scipy.special import ndtri
 from sklearn import preprocessing
 
-from .._core.events import Event, warn
+from .._core.events import Event
 from .._core.moments import Moments
 from .._core.options import FitSpec, Method
 from .._core.types import Array, Formula
+from .._core.warning import warn
 from .._fitting import fit_source
 from .._sources import open_array
 from . import _dense

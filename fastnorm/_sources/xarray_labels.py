@@ -1,0 +1,71 @@
+"""Reads the labels of a DataArray."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .._core.dimensions import Auxiliary, Coordinate, Dims
+from .._core.text import Names, label_text
+from .._core.types import Array
+
+
+def _labels(values: Any) -> tuple[Any, ...]:
+    """As JSON can hold them. A time is the same text in any unit."""
+    if values.dtype.kind == "M":
+        return tuple(np.datetime_as_string(values, "auto").tolist())
+    if values.dtype.kind == "m":
+        return tuple(f"{seconds!r} s" for seconds in (values / np.timedelta64(1, "s")).tolist())
+    return tuple(
+        label
+        if type(label) in (int, str, bool) or (type(label) is float and math.isfinite(label))
+        else label_text(label)
+        for label in values.tolist()
+    )
+
+
+def _coordinate(X: Any, name: Any) -> Coordinate:
+    return _labels(np.atleast_1d(X.coords[name].values)) if name in X.coords else None
+
+
+def dims_of(X: Any, features: list[Any], examples: Names = ()) -> Dims:
+    auxiliary = []
+    for name, coordinate in X.coords.variables.items():
+        if coordinate.ndim == 1 and name != (dim := coordinate.dims[0]) and dim in features:
+            is_level = name in X.xindexes and X.xindexes[name] is X.xindexes.get(dim)
+            auxiliary.append(Auxiliary(str(name), str(dim), is_level, _labels(coordinate.values)))
+    coords = tuple(_coordinate(X, name) for name in features)
+    return Dims(examples, tuple(map(str, features)), coords, tuple(auxiliary))
+
+
+def left_behind(X: Any, dim: str, known: Dims) -> tuple[Coordinate, tuple[Auxiliary, ...]]:
+    """A dimension that `sel` has dropped leaves its labels behind, as scalar coordinates."""
+    coords = X.coords.variables
+    scalars = {name for name in coords if not coords[name].ndim}
+    if dim not in scalars and set(map(str, X.dims)) - {*known.examples, *known.features}:
+        return None, ()  # it may only have been renamed, and a scalar such as height hold for all
+    auxiliary = tuple(
+        each._replace(labels=_labels(np.atleast_1d(coords[each.name].values)))
+        for each in known.auxiliary
+        if each.dim == dim and each.name in scalars
+    )
+    return _coordinate(X, dim) if dim in scalars else None, auxiliary
+
+
+def places_in(other: Any, X: Any, dim: Any, argument: str) -> Array | None:
+    """Where X's labels along `dim` lie in another DataArray, or None if they are in order."""
+    own, others = X.coords.variables, other.coords.variables
+    shared = [name for name in own if name in others and own[name].dims == (dim,)]
+    if all(own[name].equals(others[name]) for name in shared):
+        return None
+    index, wanted = other.indexes.get(dim), X.indexes.get(dim)
+    is_plain = index is not None and wanted is not None and index.nlevels == 1 and index.is_unique
+    # On a long dimension of examples, pandas is much the quicker.
+    if not is_plain or (places := index.get_indexer(wanted)).min(initial=0) < 0:
+        shape, other_shape = (X.sizes[dim],), (other.sizes[dim],)
+        try:
+            found = dims_of(X, [dim]).positions_in(shape, dims_of(other, [dim]), other_shape)
+        except ValueError as error:
+            raise ValueError(f"{argument} lacks the coordinates of the data: {error}") from None
+        places = np.arange(other.sizes[dim])[found]
+    return None if np.array_equal(places, np.arange(other.sizes[dim])) else places
