@@ -56,10 +56,12 @@ def places_in(other: Any, X: Any, dim: Any, argument: str) -> Array | None:
     """Where X's labels along `dim` lie in another DataArray, or None if they are in order."""
     own, others = X.coords.variables, other.coords.variables
     shared = [name for name in own if name in others and own[name].dims == (dim,)]
-    if all(own[name].equals(others[name]) for name in shared):
-        return None
     index, wanted = other.indexes.get(dim), X.indexes.get(dim)
-    is_plain = index is not None and wanted is not None and index.nlevels == 1 and index.is_unique
+    indexed = index is not None and wanted is not None
+    other_levels = indexed and index.names != wanted.names  # which `equals` overlooks
+    if not other_levels and all(own[name].equals(others[name]) for name in shared):
+        return None
+    is_plain = indexed and index.nlevels == 1 and index.is_unique
     # On a long dimension of examples, pandas is much the quicker.
     if not is_plain or (places := index.get_indexer(wanted)).min(initial=0) < 0:
         shape, other_shape = (X.sizes[dim],), (other.sizes[dim],)
