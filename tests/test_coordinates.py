@@ -208,9 +208,12 @@ def test_times_with_and_without_a_zone_differ(rng, unit, zones):
 
 
 @pytest.mark.parametrize("zone", [None, "UTC", "Europe/Oslo"])
-def test_one_label_of_a_time_coordinate(rng, zone, tmp_path):
-    X = series(rng, station=pd.date_range("2020-06-01", periods=3, freq="h", tz=zone))
-    assert_matched(X, lambda X: X.isel(station=1), tmp_path)
+@pytest.mark.parametrize("name", ["station", "started"])
+@pytest.mark.parametrize("picks", [1, [2, 0]], ids=str)
+def test_labels_of_a_time_coordinate(rng, zone, name, picks, tmp_path):
+    times = pd.date_range("2020-06-01", periods=3, freq="h", tz=zone)
+    X = series(rng, **{name: ("station", times)})
+    assert_matched(X, lambda X: X.isel(station=picks), tmp_path)
 
 
 @pytest.mark.parametrize("at", [0, 1, 2])

@@ -10,8 +10,16 @@ from .._core.text import Names, label_text
 from .._core.types import Array
 
 
-def _labels(values: Any) -> tuple[Any, ...]:
+def _values(coordinate: Any) -> Any:
+    if getattr(coordinate.dtype, "tz", None) is None:
+        return np.atleast_1d(coordinate.values)
+    # In UTC, as saved files hold them. What `values` does with a zone depends on the pandas.
+    return coordinate.to_index().tz_convert(None).to_numpy().astype(object)
+
+
+def _labels(coordinate: Any) -> tuple[Any, ...]:
     """As JSON can hold them. A time is the same text in any unit."""
+    values = _values(coordinate)
     if values.dtype.kind == "M":
         return tuple(np.datetime_as_string(values, "auto").tolist())
     if values.dtype.kind == "m":
@@ -25,7 +33,7 @@ def _labels(values: Any) -> tuple[Any, ...]:
 
 
 def _coordinate(X: Any, name: Any) -> Coordinate:
-    return _labels(np.atleast_1d(X.coords[name].values)) if name in X.coords else None
+    return _labels(X.coords.variables[name]) if name in X.coords else None
 
 
 def dims_of(X: Any, features: list[Any], examples: Names = ()) -> Dims:
@@ -33,7 +41,7 @@ def dims_of(X: Any, features: list[Any], examples: Names = ()) -> Dims:
     for name, coordinate in X.coords.variables.items():
         if coordinate.ndim == 1 and name != (dim := coordinate.dims[0]) and dim in features:
             is_level = name in X.xindexes and X.xindexes[name] is X.xindexes.get(dim)
-            auxiliary.append(Auxiliary(str(name), str(dim), is_level, _labels(coordinate.values)))
+            auxiliary.append(Auxiliary(str(name), str(dim), is_level, _labels(coordinate)))
     coords = tuple(_coordinate(X, name) for name in features)
     return Dims(examples, tuple(map(str, features)), coords, tuple(auxiliary))
 
@@ -45,7 +53,7 @@ def left_behind(X: Any, dim: str, known: Dims) -> tuple[Coordinate, tuple[Auxili
     if dim not in scalars and set(map(str, X.dims)) - {*known.examples, *known.features}:
         return None, ()  # it may only have been renamed, and a scalar such as height hold for all
     auxiliary = tuple(
-        each._replace(labels=_labels(np.atleast_1d(coords[each.name].values)))
+        each._replace(labels=_labels(coords[each.name]))
         for each in known.auxiliary
         if each.dim == dim and each.name in scalars
     )
