@@ -112,7 +112,9 @@ def tolerance_of(dtype):
 
 
 def is_right(Z, values, mask, expected):
-    if not np.array_equal(np.ma.getmask(Z), False if mask is None else mask):
+    if np.ma.isMA(Z) != (mask is not None):
+        return False
+    if mask is not None and not np.array_equal(np.ma.getmaskarray(Z), mask):
         return False
     Z, missing = np.asarray(Z), np.isnan(expected)
     reach = max(1, np.fmax.reduce(expected, None), -np.fmin.reduce(expected, None))
