@@ -103,7 +103,12 @@ def drawn(rng, times, X, axis, method, extras):
     if "weighted" in extras:
         weights = rng.integers(4, size=[shape[a] for a in axes]) / 2
         weights.flat[0] = 1.5
-    return zip(values, masks, twin.at_once(data, axes, method, weights), strict=True), weights
+    expected = twin.at_once(data, axes, method, weights)
+    if weights is not None and X.dtype.type is np.float16:
+        # An example of no weight is outside the fit, and can land beyond the range of float16.
+        beyond = abs(expected) > np.finfo(np.float16).max
+        values[beyond] = expected[beyond] = np.nan
+    return zip(values, masks, expected, strict=True), weights
 
 
 @cache
