@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .._core.text import Names
+from .._core.text import Names, repeated
 from .._core.warning import warn
 from .registry import is_pandas_series
 
@@ -28,7 +28,7 @@ def in_row_order(labels: Any, rows: Any) -> Any:
 def level_names(labels: Any) -> Names | None:
     """Those of a MultiIndex, if each level has a name of its own."""
     names = tuple(labels.names) if hasattr(type(labels), "set_levels") else ()
-    return names if set(map(type, names)) == {str} and len(set(names)) == len(names) else None
+    return names if set(map(type, names)) == {str} and not repeated(names) else None
 
 
 def in_level_order(labels: Any, fitted: Names | None) -> Any:

@@ -11,10 +11,10 @@ from .._core.types import Fitted
 
 # Noise is small beside the median, even after a few steps in float32, or else small outright.
 SMALL_SHARE, SMALL = 2.0**-15, 1e-9
-MAX_NOISE = 0.1  # below the quartile range of whole numbers, which are exact
 # So are some real spreads. It is noise if it is within the last digits of float64 too, or if the
 # extremes are so many scales apart.
 LAST_DIGITS, MAX_REACH = 1e-12, 1e6
+MAX_NOISE = 0.1  # below the quartile range of whole numbers, which are exact
 
 
 def fit_noting_noise(
