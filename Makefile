@@ -24,8 +24,9 @@ test-all: .venv/built .venv/has-test-all
 	$(PYTEST) --no-skips --sweep wide
 
 test-oldest: .venv/built .venv-oldest/ready
-	.venv-oldest/bin/pytest --quiet $(addprefix tests/test_,$(addsuffix .py, \
-		preprocessing api hard_inputs properties saving textbook frames sparse options paths))
+	.venv-oldest/bin/pytest --quiet tests/preprocessing tests/methods $(patsubst %,tests/%.py, \
+		public/test_calls_and_errors public/test_compiled_shortcut public/test_textbook \
+		kernels/test_hard_inputs saving/test_files sources/test_frames sources/test_sparse)
 
 lint: .venv/built .venv/has-lint
 	$(BIN)/ruff check .

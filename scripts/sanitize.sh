@@ -19,5 +19,6 @@ for library in $(find fastnorm -name "*.so"); do grep -q __asan_init "$library";
 # Two files only run other people's code. And a fork can leave ASan's own allocator locked, if
 # another thread is in it.
 "$bin/python" -m pytest --quiet --capture=sys --numprocesses auto --maxprocesses 4 \
-    --hypothesis-profile quick --ignore tests/test_structure.py --ignore tests/test_peers.py \
-    --deselect tests/test_threads.py::test_forking_while_another_thread_computes "$@"
+    --hypothesis-profile quick --ignore tests/public/test_docstrings_and_types.py \
+    --ignore tests/project/test_benchmark_peers.py \
+    --deselect tests/kernels/test_threads.py::test_forking_while_another_thread_computes "$@"

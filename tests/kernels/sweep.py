@@ -1,0 +1,79 @@
+"""The cases of the sweep: sizes on each side of the kernels' own thresholds, and layouts."""
+
+import ml_dtypes
+import numpy as np
+
+from fastnorm._fitting import SHORT_FEATURE
+from fastnorm._kernels.jobs.routes import THRESHOLDS
+
+from ..strategies import FLOATS, INTEGERS
+
+TYPES = [np.dtype(name) for name in (*FLOATS, ml_dtypes.bfloat16, *INTEGERS)]
+THREADS = 2
+USED = set()
+
+
+def size(name):
+    USED.add(name)
+    return THRESHOLDS[name]
+
+
+def around(*thresholds):
+    """Whether a test is `<` or `<=`, it has a size on each side."""
+    return sorted({at + step for at in thresholds for step in (-1, 0, 1)})
+
+
+def _shapes():
+    """Pairs of examples and features."""
+    lines = [*map(size, ["MIN_LINE", "STRIP", "SHORT", "MIN_LANES", "PIECE", "STRETCH"])]
+    lines += [size("STRETCH") + size("STRIP")]
+    runs = ["SORTED_BELOW", "TURNED_RUN", "DEPTH", "SHORT_RUN", "MIN_BYTE_RUN", "SIFTED_RUN"]
+    widths = ["SHORT_RUNS", "TURNED_TILE", "NARROW_TILE", "TILE"]
+    short, long = size("SHORT") // 3, size("TURNED_RUN") + 3
+    few, many = 3, size("SHORT") + 1
+    for examples in around(2, *lines, *map(size, runs)):
+        yield from ((examples, features) for features in (1, few, many))
+    for features in around(2, *lines, *map(size, widths), 16 * size("ROBUST_FEATURES")):
+        yield from ((examples, features) for examples in (short, long))
+    lanes = size("MIN_LANES") * size("DEPTH")  # a run's lanes double up to this length
+    for examples in around(lanes // 4, size("LONGEST_RUN"), size("BUFFER")):
+        yield from ((examples, features) for features in (1, 2))
+    for values in map(size, ["SMALL_MATRIX", "FOLDED_VALUES", "BUFFER", "GIL_FREE_VALUES"]):
+        yield from ((examples, 4) for examples in around(values // 4))
+    yield from ((examples, 1) for examples in around(SHORT_FEATURE))
+    yield from ((size("MIN_LANES") + 2, features) for features in around(size("BUFFER") // 130))
+    yield from ((examples, 2) for examples in around(size("ALIASING_STRIDE") // 8))
+
+    # Large shapes take two sizes: the threshold, and the nearest one across it.
+    narrow_tiles = size("NARROW_TILE") * size("ENOUGH_TILES")
+    cached = size("CACHED_TILE_BYTES") // (8 * size("NARROW_TILE"))
+    task, stripe = size("MIN_TASK"), 4 * size("DEPTH")
+    for step in (0, 1):
+        yield 2, narrow_tiles - step
+        yield 2 * task - step, 1
+        yield 2 * task // 16 - step, 16
+        yield 2 * size("DEPTH") - step, size("TILE")
+        yield 2 * size("VALUES_PER_THREAD") // 8 - step, 8
+        yield 2, size("MAX_TASKS") * size("NARROW_TILE") + step
+        yield 2 * stripe - step, size("TILE") + 1
+        yield cached // 16 + step, narrow_tiles  # rows that share cache sets
+        yield cached + step, narrow_tiles + 1
+        yield 2 * task, size("ENOUGH_TILES") - step
+        yield size("STRIPES_PER_THREAD") * THREADS * task - step, 2
+        yield (size("MAX_STRIPES") + step) * task // 16, 16
+        yield (size("STRIPE_FEATURES") // size("TILE") + step) * stripe, size("TILE")
+        yield size("COPIED_VALUES") // size("ROBUST_FEATURES") + step, 16 * size("ROBUST_FEATURES")
+        yield SHORT_FEATURE + 1, size("BRACKET_TILE") + step
+
+
+SHAPES = sorted(set(_shapes()))
+
+# Each gives an uninitialized array of n examples, and their axis.
+LAYOUTS = {
+    "C": lambda n, features, dtype: (np.empty((n, features), dtype), 0),
+    "Fortran": lambda n, features, dtype: (np.empty((n, features), dtype, "F"), 0),
+    "sliced": lambda n, features, dtype: (np.empty((n, features + 2), dtype)[::-1, 1:-1], 0),
+    "strided": lambda n, features, dtype: (np.empty((features, 2 * n), dtype)[:, ::2], 1),
+    "stacked": lambda n, features, dtype: (np.empty((2, n, features), dtype), 1),
+    "planes": lambda n, features, dtype: (np.empty((2, features, n), dtype), (0, 2)),
+}

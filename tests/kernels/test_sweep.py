@@ -1,0 +1,214 @@
+"""Every type × layout × size × entry point × method, on fresh data, against the twin.
+
+`--sweep plain` runs on the best instruction set. `--sweep wide` runs on all, and adds masks and
+weights. Large shapes would take hours, so they take turns (see `cases_of`), unless the option is
+`--sweep whole`."""
+
+import itertools
+import re
+from functools import cache, partial
+
+import ml_dtypes
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import fastnorm
+from fastnorm._core import dispatch, engine
+from fastnorm._core.options import OPTIONS, read_options
+from fastnorm._core.types import PLAIN
+from fastnorm._kernels.jobs import job, routes
+from fastnorm._kernels.jobs.measure import FitJob
+
+from .. import strategies, twin
+from ..helpers import ROOT
+from . import sweep
+
+LARGE, HUGE = 2**15, 2**19  # values; a quarter as many with masks or weights, which are slower
+EXTRAS = ["plain", "masked", "weighted", "masked and weighted"]
+
+
+def one_call(X, how, layout):
+    return fastnorm.fit_and_transform(X, **how)[0]
+
+
+def two_calls(X, how, layout):
+    return fastnorm.fit(X, **how).transform(X)
+
+
+def into_out(X, how, layout):
+    out, _ = layout("f8" if X.dtype == "f4" else "f4")
+    out[...] = 1e30
+    out = np.ma.MaskedArray(out) if np.ma.isMA(X) else out
+    assert fastnorm.fit_and_transform(X, out=out, **how)[0] is out
+    return out
+
+
+def in_place(X, how, layout):
+    if X.dtype.kind in "iub":
+        with pytest.raises(TypeError, match="out must be float"):
+            fastnorm.fit_and_transform(X, out=X, **how)
+        return None
+    assert fastnorm.fit_and_transform(X, out=X, **how)[0] is X
+    return X
+
+
+ENTRIES = [one_call, two_calls, into_out, in_place]
+
+
+def pytest_generate_tests(metafunc):
+    if metafunc.function is test_sweep:
+        is_plain = metafunc.config.getoption("--sweep") == "plain"
+        metafunc.parametrize("extras", EXTRAS[:1] if is_plain else EXTRAS)
+
+
+def cases_of(size, extras, turn):
+    """Types, layouts, methods and lists of entry points. A large shape has every type in every
+    layout, each with one method and entry point. A huge one has each type in one layout."""
+    methods = [name for name in OPTIONS if name != "robust" or "weighted" not in extras]
+    size *= 1 if extras == "plain" else 4
+    for (row, dtype), (column, layout) in itertools.product(
+        enumerate(sweep.TYPES, turn), enumerate(sweep.LAYOUTS)
+    ):
+        if size <= LARGE:
+            yield from ((dtype, layout, method, ENTRIES) for method in methods)
+        elif size <= HUGE or column == row % len(sweep.LAYOUTS):
+            entries = ENTRIES[:-1] if dtype.kind in "iub" else ENTRIES
+            method = methods[(row // 2 + column) % len(methods)]
+            yield dtype, layout, method, [entries[(row // 3 + column) % len(entries)]]
+
+
+def drawn(rng, times, X, axis, method, extras):
+    """So many new sets of values for X, of masks and of the twin's answers; and weights."""
+    axes, shape = np.atleast_1d(axis) + 1, (times, *X.shape)
+    first = tuple(0 if a in axes else slice(None) for a in range(len(shape)))  # always usable
+    values = rng.random(shape)
+    if X.dtype.kind in "iu":
+        limits = np.iinfo(X.dtype.newbyteorder("="))
+        low, high = max(limits.min, -(2**50)), min(limits.max, 2**50)
+        values = values * (high - low) + low
+    elif X.dtype.kind == "b":
+        values = values < 0.4
+    else:
+        values = values * rng.uniform(5, 9) + rng.uniform(-9, 9)
+        if rng.random() < 0.3:
+            kept, places = values[first].copy(), rng.integers(X.size, size=1 + X.size // 300)
+            values.reshape(times, -1)[:, places], values[first] = np.nan, kept
+    values, masks, weights = values.astype(X.dtype), [None] * times, None
+    data = values.astype(float)
+    if "masked" in extras:
+        masks = rng.integers(5, size=shape, dtype="u1") == 0
+        masks[first] = False
+        data[masks] = np.nan
+    if "weighted" in extras:
+        weights = rng.integers(4, size=[shape[a] for a in axes]) / 2
+        weights.flat[0] = 1.5
+    expected = twin.at_once(data, axes, method, weights)
+    if weights is not None and X.dtype.type is np.float16:
+        # An example of no weight is outside the fit, and can land beyond the range of float16.
+        beyond = abs(expected) > np.finfo(np.float16).max
+        values[beyond] = expected[beyond] = np.nan
+    return zip(values, masks, expected, strict=True), weights
+
+
+@cache
+def tolerance_of(dtype):
+    return max(float(ml_dtypes.finfo(dtype.newbyteorder("=")).eps), 1e-11)
+
+
+def is_right(Z, values, mask, expected):
+    if np.ma.isMA(Z) != (mask is not None):
+        return False
+    if mask is not None and not np.array_equal(np.ma.getmaskarray(Z), mask):
+        return False
+    Z, missing = np.asarray(Z), np.isnan(expected)
+    reach = max(1, np.fmax.reduce(expected, None), -np.fmin.reduce(expected, None))
+    close = abs(Z.astype(float, copy=False) - expected) <= tolerance_of(Z.dtype) * reach
+    if not missing.any():
+        return close.all()
+    passed_through = np.array_equal(Z[missing], values[missing].astype(Z.dtype), equal_nan=True)
+    return passed_through and (close | missing).all()
+
+
+@pytest.mark.parametrize("shape", sweep.SHAPES, ids=lambda shape: "{}x{}".format(*shape))
+def test_sweep(shape, extras, request, passes):
+    request.addfinalizer(partial(dispatch.use, dispatch.active()))
+    fastnorm.set_num_threads(sweep.THREADS)
+    extent = request.config.getoption("--sweep")
+    instruction_sets = dispatch.available()[-1 if extent == "plain" else 0 :]
+    turn = sweep.SHAPES.index(shape) + EXTRAS.index(extras)
+    rng, wrong, calls = np.random.default_rng(turn), [], 0
+    for dtype, name, method, entries in cases_of(
+        np.prod(shape) * (extent != "whole"), extras, turn
+    ):
+        layout = partial(sweep.LAYOUTS[name], *shape)
+        X, axis = layout(dtype)
+        draws, weights = drawn(rng, len(entries), X, axis, method, extras)
+        how = {"axis": axis, "method": method, "weights": weights}
+        for instructions, (entry, (values, mask, expected)) in itertools.product(
+            instruction_sets, zip(entries, draws, strict=True)
+        ):
+            dispatch.use(instructions)
+            X[...] = values
+            Z = entry(X if mask is None else np.ma.MaskedArray(X, mask.copy()), how, layout)
+            calls += Z is not None
+            if Z is not None and not is_right(Z, values, mask, expected):
+                wrong.append(f"{instructions} {dtype} {name} {entry.__name__} {method}")
+    assert not wrong, f"{len(wrong)} of {calls} are wrong: {wrong[:20]}"
+    assert passes() >= calls > 0 and fastnorm.info()["simd"] == instruction_sets[-1]
+
+
+@pytest.mark.parametrize("method", OPTIONS)
+@pytest.mark.parametrize("layout", sweep.LAYOUTS)
+def test_the_two_twins_agree(rng, method, layout):
+    X, axis = sweep.LAYOUTS[layout](9, 4, "f8")
+    draws, weights = drawn(rng, 2, X, axis, method, EXTRAS[1 if method == "robust" else 3])
+    for values, mask, found in draws:
+        expected, _ = twin.fit_and_transform(np.ma.MaskedArray(values, mask), axis, method, weights)
+        np.testing.assert_allclose(found, expected, 1e-13, 1e-13)
+
+
+def test_every_threshold_has_its_sizes():
+    assert set(routes.THRESHOLDS) == sweep.USED
+    for header in ("src/jobs/plan.pxd", "src/common/loops.pxd"):
+        enums = "".join(re.findall(r"(?s)cdef enum:\n.*?\n\n", (ROOT / header).read_text()))
+        assert set() < set(re.findall(r"(\w+) = ", enums)) - {"MAX_AXES", "BRACKETS"} < sweep.USED
+
+
+def route_of(X, axis, out):
+    axes = range(X.ndim) if axis is None else np.atleast_1d(axis) % X.ndim
+    bits, (spec, _) = engine.axis_bits(tuple(map(int, axes))), read_options("standard", {})
+    planned = FitJob(X, None, None, bits, spec, out, PLAIN, False, lambda: sweep.THREADS)
+    return routes.route_of(planned)
+
+
+def test_the_sweep_reaches_every_pair_of_choices_that_random_shapes_do():
+    """The fault to fear is where two short cuts meet."""
+    reached = set()
+    for shape, layout in itertools.product(sweep.SHAPES, sweep.LAYOUTS.values()):
+        for dtype, result in [("f8", "f8"), ("f8", "f4"), ("u1", "f4"), ("f2", "f2")]:
+            route = route_of(*layout(*shape, dtype), layout(*shape, result)[0])
+            reached.update(itertools.combinations(route.items(), 2))
+
+    @given(st.data())
+    @settings(max_examples=500)
+    def is_reached(data):
+        shape, axis = data.draw(strategies.shapes_and_axes(2_000_000))
+        X = data.draw(strategies.layouts(shape, data.draw(st.sampled_from(["f8", "f4", "u1"]))))
+        route = route_of(X, axis, np.empty_like(X, "f8"))
+        assert set(itertools.combinations(route.items(), 2)) <= reached
+
+    is_reached()
+
+
+def test_scratch_is_poisoned_before_each_job():
+    marked = np.full((300, 3), 77, "i2")  # converted by way of a buffer
+    for is_on in (False, True):
+        job.poison_memory(is_on)
+        fastnorm.stats(marked)
+        assert 77 in job.scratch_left().view("f4")
+        fastnorm.stats(np.ones(3))
+        left = job.scratch_left().view("f4")
+        assert (77 in left) != is_on
+    assert (left > 1e16).mean() > 0.9

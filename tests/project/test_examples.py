@@ -1,0 +1,124 @@
+import re
+import runpy
+import sys
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from ..helpers import ROOT
+
+
+@pytest.fixture
+def example(tmp_path, monkeypatch):
+    """Runs a script, checks that it saved its figure, and returns its variables."""
+    monkeypatch.syspath_prepend(ROOT / "examples")
+
+    def run(name):
+        monkeypatch.setattr(sys, "argv", [name, str(tmp_path)])
+        variables = runpy.run_path(str(ROOT / "examples" / f"{name}.py"))
+        assert plt.imread(tmp_path / f"{name.replace('_', '-')}.png").std() > 0
+        return variables
+
+    return run
+
+
+def test_wine_report(example):
+    variables = example("wine_report")
+    std = variables["wine"].data.std(0)
+    assert_allclose(variables["report"].scale_ratio, std.max() / std.min())
+
+
+def test_wine_scales(example):
+    scales = example("wine_scales")["scales"]
+    X = scales["input"]
+    assert_allclose(scales["standardized"], (X - X.mean(0)) / X.std(0), atol=1e-13)
+    assert_allclose(scales["min-max"], (X - X.min(0)) / np.ptp(X, axis=0))
+
+
+def test_wine_pca(example):
+    accuracy = example("wine_pca")["accuracy"]
+    assert_allclose(accuracy["unscaled"], [0.8145, 0.6481], atol=5e-5)
+    assert_allclose(accuracy["standardized"], [0.9677, 0.9815], atol=5e-5)
+
+
+@pytest.mark.parametrize("name", ["raw", "standardized"])
+def test_gradient_descent(example, name):
+    variables = example("gradient_descent")
+    (X, y), found = variables["problems"][name], variables["results"][name]
+    best = np.linalg.lstsq(X, y, rcond=None)[0]
+
+    def distance_left(rate, steps):
+        step = np.eye(2) - rate * X.T @ X / len(X)
+        return np.linalg.norm(np.linalg.matrix_power(step, steps) @ best) / np.linalg.norm(best)
+
+    assert_allclose(found["condition"], np.linalg.cond(X) ** 2)
+    assert (
+        distance_left(found["rate"], found["steps"])
+        <= 1e-3
+        < distance_left(found["rate"], found["steps"] - 1)
+    )
+    assert (
+        distance_left(0.99 * found["largest_rate"], 2000)
+        < 1
+        < distance_left(1.01 * found["largest_rate"], 2000)
+    )
+    assert found["steps"] > 10**6 if name == "raw" else found["steps"] < 20
+
+
+def test_covariance(example):
+    variables = example("covariance")
+    given, centred, converted, standardized = variables["covariance"].values()
+    assert_allclose(
+        [centred, converted, standardized], [given, 10 * given, variables["correlation"]]
+    )
+
+
+def test_photo_channels(example):
+    Z = example("photo_channels")["Z"]
+    assert Z.dtype == np.float32
+    assert_allclose(
+        [Z.mean((0, 1, 2), "f8"), Z.std((0, 1, 2), "f8")], [[0] * 3, [1] * 3], atol=1e-6
+    )
+
+
+def test_forecast(example):
+    assert 30 < example("forecast")["error"] < 50  # the noise that was added is 40 kW
+
+
+@pytest.mark.needs("torch", "onnxruntime", "onnxscript")
+@pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning")  # the exporter's
+def test_served_model(example):
+    variables = example("served_model")
+    (_, raw), (_, standardized) = variables["runs"].values()
+    assert_allclose(variables["scaler"].center, variables["X_train"].double().mean(0))
+    assert standardized[-1] < raw[-1] / 3
+    assert variables["accuracy"] > 0.93
+
+
+def test_demo(capsys):
+    runpy.run_path(str(ROOT / "examples" / "demo.py"), run_name="__main__")
+    assert "right to float32 rounding" in capsys.readouterr().out
+
+
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if "```python" in p.read_text("utf-8")], ids=lambda p: p.name
+)
+def test_code_in_the_docs_runs(page, tmp_path, monkeypatch):
+    if "import torch" in page.read_text("utf-8"):
+        pytest.importorskip("torch")
+    monkeypatch.chdir(tmp_path)
+    variables = {}
+    for block in re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
+        exec(compile(block, page.name, "exec"), variables)
+    plt.close("all")
+
+
+def test_links_in_the_docs_lead_somewhere():
+    for page in PAGES:
+        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8")):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"

@@ -1,0 +1,334 @@
+"""Every kind of data × method × call gives what the same values give in memory, or the refusal
+that the docs promise. The kinds are in kinds.py, and a new method is a line of METHODS."""
+
+import ast
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import fastnorm
+from fastnorm._core.events import Event
+from fastnorm._core.options import OPTIONS
+from fastnorm._sources.frames import lazy
+from fastnorm._sources.stores import pieces
+
+from .. import twin
+from ..helpers import ROOT, assert_close_stats, recorded_warnings
+from .kinds import NAMES, SOURCES, SPARSE, STREAMS, XARRAY, Folder
+
+METHODS = [
+    {"method": "standard"},
+    {"method": "standard", "center": False, "ddof": 1, "clip": 2.0},
+    {"method": "minmax"},
+    {"method": "minmax", "feature_range": (-1, 2), "clip": True},
+    {"method": "maxabs"},
+    {"method": "robust"},
+    {"method": "robust", "center": False, "quantile_range": (10, 95)},
+]
+ROWS, SOME = 300, [3, 1]
+
+every_method = pytest.mark.parametrize(
+    "how", METHODS, ids=lambda how: " ".join(map(str, [how["method"], *list(how)[1:]]))
+)
+
+
+class Kind:
+    """Calls the library as a user of one kind of data would."""
+
+    def __init__(self, source, folder):
+        self.source, self.row, self.folder = source, source.row, folder
+        self.naming = {"dim": "example"} if self.row is XARRAY else {}
+        self.labels = NAMES if self.row.is_named else list(range(len(NAMES)))
+
+    def of(self, X):
+        return self.source.make(X.copy(), self.folder)
+
+    def stats(self, data, **how):
+        measure = fastnorm.stats_from_batches if self.row is STREAMS else fastnorm.stats
+        return measure(data, **self.naming, **how)
+
+    def fit(self, data, **how):
+        if self.row is STREAMS and "by" not in how:
+            return fastnorm.fit(self.stats(data), **how)
+        return fastnorm.fit(data, **self.naming, **how)
+
+    def fit_and_transform(self, data, **how):
+        return fastnorm.fit_and_transform(data, **self.naming, **how)
+
+    def values(self, result, data):
+        assert isinstance(result, self.source.gives or type(data))
+        return self.row.read(result)
+
+    def refuses(self, what, call):
+        """Whether the README says that this is not offered. If so, the call must say so too."""
+        if what in self.row.refuses:
+            with pytest.raises((TypeError, ValueError), match=self.row.refuses[what]):
+                call()
+        return what in self.row.refuses
+
+    def stays_dense(self, scaler, call):
+        """Whether the result would have no zeros left. If so, sparse data must refuse."""
+        if (
+            is_refused := self.row is SPARSE
+            and scaler.transform(np.zeros(scaler.scale.shape)).any()
+        ):
+            with pytest.raises(ValueError, match="the result would be dense"):
+                call()
+        return is_refused
+
+    def scaler(self, X, **how):
+        """Fitted on this kind, or on the array where this kind cannot be."""
+        if self.refuses(how.get("method"), lambda: self.fit(self.of(X), **how)):
+            return fastnorm.fit(X, **how)
+        return self.fit(self.of(X), **how)
+
+
+@pytest.fixture(params=SOURCES)
+def kind(request, tmp_path, monkeypatch):
+    for name in ("PIECE_BYTES", "MAPPED_PIECE_BYTES"):  # so that small data has several pieces
+        monkeypatch.setattr(pieces, name, 2000)
+    monkeypatch.setattr(lazy, "BATCH_VALUES", 1)
+    monkeypatch.setattr(lazy, "MIN_BATCH_ROWS", 90)
+    with Folder(tmp_path) as folder:
+        yield Kind(SOURCES[request.param], folder)
+
+
+def drawn(rng, dtype="f8"):
+    """Features of different sizes, with zeros, and with missing values if the type has them."""
+    X = rng.uniform(1, [9, 50, 120, 250], (ROWS, 4)) * (rng.random((ROWS, 4)) < 0.8)
+    if np.dtype(dtype).kind == "f":
+        X[rng.random(X.shape) < [0, 0.05, 0.05, 0.1]] = np.nan
+    return X.astype(dtype)
+
+
+def assert_close(found, expected):
+    tolerance = 8 * np.finfo(expected.dtype).eps
+    assert_allclose(found, expected, tolerance, tolerance, strict=True)
+
+
+def assert_same_fit(found, expected, features=slice(None)):
+    assert_close(found.center, expected.center[..., features])
+    assert_close(found.scale, expected.scale[..., features])
+    assert_array_equal(found.constant, expected.constant[..., features])
+
+
+def test_the_suite_covers_the_readme_and_every_method():
+    section = (ROOT / "README.md").read_text().partition("## What it takes")[2].partition("##")[0]
+    table = [line.split(" | ") for line in re.findall(r"(?m)^\| (.*) \|$", section)[1:]]
+    rows = {source.row.title: source.row for source in SOURCES.values()}.values()
+    for (title, _, *cells), row in zip(table, rows, strict=True):
+        assert title.startswith(row.title)
+        offers = dict(zip(["robust", "transform", "out", "by"], cells, strict=True))
+        refusals = ("no", "an error", "one batch at a time")
+        assert {what for what, cell in offers.items() if cell in refusals} == set(row.refuses)
+    assert {how["method"] for how in METHODS} == set(OPTIONS)
+    assert set(WARNINGS) == set(Event)
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4", "u1"])
+def test_statistics(kind, rng, dtype):
+    X, weights = drawn(rng, dtype), rng.integers(0, 4, ROWS) / 2
+    assert_close_stats(found := kind.stats(kind.of(X)), fastnorm.stats(X))
+    assert found.feature_names == (tuple(NAMES) if kind.row.is_named else None)
+    if kind.row is not STREAMS:
+        found = kind.stats(kind.of(X), weights=weights)
+        assert_close_stats(found, fastnorm.stats(X, weights=weights))
+        assert_close_stats(fastnorm.report(kind.of(X), **kind.naming).stats, fastnorm.stats(X))
+
+
+@every_method
+@pytest.mark.parametrize("dtype", ["f8", "f4", "u1"])
+def test_fit_transform_and_inverse(kind, rng, how, dtype):
+    X, later = drawn(rng, dtype), drawn(rng, dtype)
+    scaler, data = kind.scaler(X, **how), kind.of(later)
+    assert_same_fit(scaler, fastnorm.fit(X, **how))
+    for call in (scaler.transform, scaler.inverse_transform):
+        if kind.refuses("transform", lambda call=call: call(data)):
+            continue
+        if not kind.stays_dense(scaler, lambda call=call: call(data)):
+            assert_array_equal(kind.values(call(data), data), call(later), strict=True)
+
+
+@every_method
+@pytest.mark.parametrize("dtype", ["f8", "u1"])
+def test_one_call(kind, rng, how, dtype):
+    X = drawn(rng, dtype)
+    data, expected = kind.of(X), fastnorm.fit(X, **how)
+
+    def call():
+        return kind.fit_and_transform(data, **how)
+
+    if not kind.refuses("transform", call) and not kind.stays_dense(expected, call):
+        Z, scaler = call()
+        assert_close(kind.values(Z, data), twin.fit_and_transform(X, 0, **how)[0])
+        assert_same_fit(scaler, expected)
+        assert isinstance(data, list) or np.array_equal(kind.row.read(data), X, equal_nan=True)
+
+
+@every_method
+def test_some_of_the_features(kind, rng, how):
+    X = drawn(rng)
+    scaler, data, labels = kind.scaler(X, **how), kind.of(X), [kind.labels[i] for i in SOME]
+    chosen, expected = scaler.select(labels), scaler.transform(X)[:, SOME]
+    assert_same_fit(chosen, scaler, SOME)
+    if kind.row.is_named:  # the other columns pass through
+        fitted = kind.fit(data, columns=labels, **how)
+        assert_same_fit(fitted, scaler, SOME)
+        assert fitted.feature_names == tuple(labels)
+        X[:, SOME], expected = expected, X
+        calls = [lambda: chosen.transform(data), lambda: scaler.transform(data, columns=labels)]
+    elif kind.row is XARRAY:
+        calls = [lambda: scaler.transform(data[:, SOME])]
+    else:
+        calls = [lambda: chosen.transform(kind.of(X[:, SOME]))]
+    for call in calls:
+        if not kind.refuses("transform", call) and not kind.stays_dense(chosen, call):
+            assert_array_equal(kind.values(call(), data), expected)
+
+
+@every_method
+def test_out(kind, rng, how):
+    X = drawn(rng)
+    scaler, data = kind.scaler(X, **how), kind.of(X)
+    expected, out = scaler.transform(X), np.full(X.shape, 7, "f4")
+    if kind.refuses("out", lambda: scaler.transform(data, out=out)):
+        assert (out == 7).all()
+        return
+    if np.ma.isMA(data):
+        with pytest.raises(TypeError, match="masked"):
+            scaler.transform(data, out=out)
+        out = np.ma.MaskedArray(out)
+    assert scaler.transform(data, out=out) is out
+    assert_close(np.ma.filled(out, np.nan), expected.astype("f4"))
+
+    def in_place():
+        return kind.fit_and_transform(data, out=data, **how)[0]
+
+    if not kind.source.takes_results:
+        with pytest.raises(TypeError, match="out must be"):
+            in_place()
+    elif not kind.stays_dense(scaler, in_place):
+        assert in_place() is data
+        assert_close(Z := kind.row.read(data).copy(), expected)
+        assert scaler.inverse_transform(data, out=data) is data
+        assert_array_equal(kind.row.read(data), scaler.inverse_transform(Z))
+
+
+@every_method
+@pytest.mark.parametrize("dtype", ["f8", "u1"])
+def test_groups(kind, rng, how, dtype):
+    X, by = drawn(rng, dtype), rng.choice(list("pqr"), ROWS)
+    data, expected = kind.of(X), np.empty(X.shape)
+    if kind.refuses("by", lambda: kind.fit(data, by=by, **how)):
+        return
+    for label in "pqr":
+        expected[by == label] = twin.fit_and_transform(X[by == label], 0, **how)[0]
+    Z, grouped = kind.fit_and_transform(data, by=by, **how)
+    assert_close(kind.values(Z, data), expected)
+    assert_same_fit(kind.fit(data, by=by, **how), fastnorm.fit(X, by=by, **how))
+    for call in (grouped.transform, grouped.inverse_transform):
+        assert_array_equal(kind.values(call(data, by), data), call(X, by))
+        if kind.row.is_named:
+            expected = np.where(np.isin(range(4), SOME), call(X, by), X)
+            found = call(data, by, columns=[NAMES[i] for i in SOME])
+            assert_array_equal(kind.values(found, data), expected)
+
+
+def with_values(value, dtype="f8"):
+    """In two features, far enough apart to lie in different pieces."""
+
+    def change(X):
+        X = np.nan_to_num(X).astype(dtype)
+        X[2, 1] = X[-2, 3] = value
+        return X
+
+    return change
+
+
+def with_features(column, dtype="f8"):
+    def change(X):
+        X = np.nan_to_num(X).astype(dtype)
+        X[:, SOME] = np.array(column)[:, None]
+        return X
+
+    return change
+
+
+LARGE_INTEGERS = with_features(2**60 + np.arange(ROWS), "i8")
+ONE_VALUE = np.r_[5e9, np.full(ROWS - 1, np.nan)]
+NOISE = np.r_[np.diff(np.arange(ROWS) * 0.1), 5]
+
+
+class Cause(NamedTuple):
+    words: str
+    change: Callable  # brings it about in features 1 and 3
+    methods: list  # whose fit it befalls
+
+
+WARNINGS = {
+    Event.HELD_INFINITY: Cause("held infinities", with_values(-np.inf), METHODS),
+    Event.OVERFLOWED: Cause("overflowed the result type", with_values(1e300), []),
+    Event.ROUNDED: Cause("held integers beyond 2**53", LARGE_INTEGERS, [METHODS[0], METHODS[2]]),
+    Event.UNFIT: Cause("could not be fitted (no usable", with_features([np.nan] * ROWS), METHODS),
+    Event.TOO_FEW: Cause("could not be fitted in full", with_features(ONE_VALUE), METHODS[1:2]),
+    Event.NOISE: Cause("had quantiles that differ only by", with_features(NOISE), METHODS[5:]),
+}
+
+
+def warned(kind, event, call, at_most=1):
+    """The call's result. It must warn of features 1 and 3, and of nothing else."""
+    with recorded_warnings() as caught:
+        result = call()
+    pattern, named = rf"features? ([^;]*?) {re.escape(WARNINGS[event].words)}[^;]*", set()
+    for warning in caught:
+        assert warning.category is RuntimeWarning
+        found = re.fullmatch(pattern, str(warning.message))
+        assert found, warning.message
+        named.update(ast.literal_eval(f"[{found[1]}]"))
+    assert len(caught) <= at_most
+    assert named == {kind.labels[i] for i in SOME} or (not named and event in kind.row.may_miss)
+    return result
+
+
+@pytest.mark.parametrize(
+    ("event", "how"),
+    [
+        pytest.param(event, how, id=f"{event.name} {METHODS.index(how)}")
+        for event, cause in WARNINGS.items()
+        for how in cause.methods
+    ],
+)
+def test_warnings_of_a_fit(kind, rng, event, how):
+    X = WARNINGS[event].change(drawn(rng))
+    with recorded_warnings():
+        Z, expected = fastnorm.fit_and_transform(X, **how)
+        if kind.refuses(how["method"], lambda: kind.fit(kind.of(X), **how)):
+            return
+    data = kind.of(X)
+    assert_same_fit(warned(kind, event, lambda: kind.fit(data, **how)), expected)
+    if "transform" not in kind.row.refuses:
+        dense = {"out": np.empty(X.shape)} if kind.row is SPARSE else {}
+        found, _ = warned(kind, event, lambda: kind.fit_and_transform(data, **how, **dense))
+        with recorded_warnings() as again:
+            assert_close(found if dense else kind.values(found, data), Z)
+        assert not again
+
+
+@pytest.mark.parametrize("inverse", [False, True])
+@pytest.mark.parametrize("event", [Event.HELD_INFINITY, Event.OVERFLOWED], ids=lambda e: e.name)
+@pytest.mark.parametrize("how", [METHODS[2], METHODS[4], METHODS[6]], ids=lambda how: how["method"])
+def test_warnings_of_a_transform(kind, rng, how, event, inverse):
+    """Lazy data warns when it is computed, once for each piece."""
+    scaler, X = kind.scaler(drawn(rng), **how), WARNINGS[event].change(drawn(rng))
+    call, data = scaler.inverse_transform if inverse else scaler.transform, kind.of(X)
+    if kind.refuses("transform", lambda: call(data)):
+        return
+    with recorded_warnings():
+        expected = call(X, dtype="f4")
+    at_most = len(SOME) if kind.row.is_lazy else 1
+    found = warned(kind, event, lambda: kind.values(call(data, dtype="f4"), data), at_most)
+    assert_array_equal(found, expected, strict=True)

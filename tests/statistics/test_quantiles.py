@@ -1,0 +1,174 @@
+"""Exact quantiles from brackets: the same bits as selecting in memory, whatever the data."""
+
+import dask.array as da
+import h5py
+import numpy as np
+import pytest
+import zarr
+from numpy.testing import assert_allclose
+
+import fastnorm
+from fastnorm import _fitting
+from fastnorm._core import ordering
+from fastnorm._sources.stores import pieces
+from fastnorm._statistics import brackets, quantiles
+
+from ..helpers import assert_same_bits, peak_bytes
+
+N = 60_000
+
+
+@pytest.fixture(scope="module")
+def X():
+    rng, ramp = np.random.default_rng(0), np.arange(N, dtype=float)
+    columns = [
+        *(rng.normal(size=N), ramp, -ramp, np.sin(ramp * np.pi / 64), ramp % 2, 0 * ramp),
+        np.where(rng.random(N) < 0.999, 5, rng.normal(size=N)),
+        rng.standard_cauchy(N) ** 9,
+        np.where(rng.random(N) < 0.999, np.nan, ramp),
+        np.where(rng.random(N) < 0.3, rng.choice([np.inf, -np.inf, np.nan], N), ramp),
+        1e15 + rng.integers(0, 300, N),
+        rng.choice([-0.0, 0, 5e-324, -1e308, 1e308], N, p=[0.3, 0.3, 0.2, 0.1, 0.1]),
+    ]
+    return np.column_stack(columns)
+
+
+@pytest.fixture(scope="module")
+def expected(X):
+    with (
+        pytest.MonkeyPatch.context() as patch,
+        pytest.warns(RuntimeWarning, match="feature 9 held"),
+    ):
+        patch.setattr(_fitting, "SHORT_FEATURE", N)
+        patch.delattr(_fitting, "fit_quantiles")
+        scaler = fastnorm.fit(X, method="robust")
+    low, median, high = np.nanpercentile(np.where(np.isinf(X), np.nan, X), [25, 50, 75], 0)
+    assert_allclose(scaler.center, median, rtol=1e-14, atol=1e-30)
+    assert_allclose(scaler.scale, np.where(high > low, high - low, 1), rtol=1e-14)
+    return scaler.to_dict()
+
+
+@pytest.fixture
+def readings(monkeypatch):
+    """The brackets of each pass over the data."""
+    seen = []
+
+    def watched(reduce, *arguments):
+        return quantiles.fit_quantiles(lambda b: seen.append(b) or reduce(b), *arguments)
+
+    monkeypatch.setattr(_fitting, "fit_quantiles", watched)
+    return seen
+
+
+def robust(data, **options):
+    with pytest.warns(RuntimeWarning, match="feature 9 held"):
+        return fastnorm.fit(data, method="robust", **options).to_dict()
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_in_memory(X, expected, readings, simd, threads, order):
+    fastnorm.set_num_threads(threads)
+    assert robust(np.array(X, order=order)) == expected and len(readings) >= 2
+
+
+@pytest.mark.parametrize("chunks", [(7001, 12), (N, 1), (20_000, 5)])
+@pytest.mark.parametrize("kind", ["zarr", "dask"])
+def test_any_chunking(X, expected, kind, chunks, monkeypatch):
+    monkeypatch.setattr("fastnorm._sources.stores.pieces.PIECE_BYTES", 1)
+    data = (
+        da.from_array(X, chunks) if kind == "dask" else zarr.create_array({}, data=X, chunks=chunks)
+    )
+    assert robust(data) == expected
+
+
+def test_on_a_cluster(X, expected, client):
+    assert robust(da.from_array(X, (9000, 5))) == expected
+
+
+def test_brackets_that_miss(X, expected, readings, monkeypatch):
+    def worst_sample(piece, rate):
+        lowest = np.sort(piece.values.data, 0)[: int(rate * N)]
+        return piece._replace(values=piece.values._replace(data=lowest))
+
+    monkeypatch.setattr(brackets, "_sampled", worst_sample)
+    assert robust(X) == expected
+    assert len(readings) >= 3 and np.isinf(readings[2].bounds).any()
+
+
+@pytest.mark.parametrize(("kept", "bins"), [(5000, 700_000), (5000, 100), (900, 20)])
+def test_brackets_that_flood(X, expected, readings, monkeypatch, kept, bins):
+    monkeypatch.setattr(quantiles, "MAX_KEPT", kept)
+    monkeypatch.setattr(quantiles, "MAX_BINS", bins)
+    assert robust(X) == expected and any(each.bins for each in readings)
+    assert (len(readings[0].features) < X.shape[1]) == (kept == 900)  # in groups
+
+
+def test_a_long_file_in_few_passes_and_little_memory(tmp_path, rng, readings):
+    x = rng.standard_normal(13_000_001, "f4")
+    with h5py.File(tmp_path / "long.h5", "w") as file:
+        store, fitted = file.create_dataset("x", data=x, chunks=(100_000,)), []
+        assert (
+            peak_bytes(lambda: fitted.append(fastnorm.fit(store, method="robust"))) < x.nbytes / 2
+        )
+    assert_same_bits(fitted[0].center, np.float64(np.median(x)))
+    assert len(readings) <= 3
+
+
+def test_data_that_changes_between_passes_is_refused(X, monkeypatch):
+    monkeypatch.setattr(quantiles, "MAX_KEPT", 500)
+    monkeypatch.setattr(quantiles, "MAX_BINS", 12)  # so that one pass cannot be enough
+    rng = np.random.default_rng(0)
+    lazy = da.ones(N).map_blocks(
+        lambda b: np.where(rng.random(len(b)) < 0.5, np.nan, rng.random(len(b)))
+    )
+    with pytest.raises(ValueError, match="changed between"):
+        fastnorm.fit(lazy, method="robust")
+
+
+def test_selecting_any_number_of_ranks(rng):
+    values, ranks = rng.normal(size=2000), rng.integers(0, 1000, (2, 40))
+    expected = np.take_along_axis(np.sort(values.reshape(2, -1)), ranks, 1)
+    assert_same_bits(ordering.select(values, [0, 1000], [1000, 1000], ranks), expected)
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4"])
+def test_a_spread_that_is_rounding_noise(dtype):
+    steps = np.r_[np.diff(np.arange(100, dtype=dtype) * 0.1), 5].astype(dtype)
+    X = np.c_[np.arange(100, dtype=dtype), steps]
+    with pytest.warns(RuntimeWarning, match="^feature 1 had quantiles that differ only by round"):
+        scaler = fastnorm.fit(X, method="robust")
+    assert_allclose(scaler.scale[1], np.ptp(np.percentile(steps.astype("f8"), [25, 75])), 0.05)
+    with pytest.warns(RuntimeWarning, match="^feature 1 of group 'a' had quantiles"):
+        fastnorm.fit(np.r_[X, X[:, [0, 0]]], by=["a"] * 100 + ["b"] * 100, method="robust")
+
+
+@pytest.mark.parametrize(("offset", "unit"), [(0, 1e-30), (1e9, 1), (1.7e9, 1e-3), (1e15, 1)])
+def test_a_small_spread_that_is_real(rng, offset, unit):
+    x = offset + unit * rng.integers(0, 100, 1000)
+    assert_allclose(fastnorm.fit(x, method="robust").scale, 50 * unit, 0.1)
+
+
+@pytest.mark.parametrize(
+    "x", [np.r_[1_700_000_000 + np.arange(1000), 0], np.r_[101325 + np.arange(100) % 3, 99999999]]
+)
+def test_whole_numbers_with_an_outlier_are_no_noise(x):
+    assert fastnorm.fit(x, method="robust").scale == np.ptp(np.percentile(x, [25, 75]))
+
+
+def test_chunks_without_the_wanted_features_are_not_read(rng, tmp_path, monkeypatch):
+    monkeypatch.setattr(pieces, "PIECE_BYTES", 40_000)
+    monkeypatch.setattr(quantiles, "MAX_KEPT", 20_000)
+    X, reads = rng.normal(size=(500, 400)), []
+
+    class Counted(h5py.Dataset):
+        def read_direct(self, buffer, piece):
+            reads.append(buffer.size)
+            super().read_direct(buffer, piece)
+
+    with h5py.File(tmp_path / "wide.h5", "w") as file:
+        found = fastnorm.fit(
+            Counted(file.create_dataset("X", data=X, chunks=(500, 10)).id), method="robust"
+        )
+    assert found.to_dict() == fastnorm.fit(X, method="robust").to_dict()
+    assert X.size <= sum(reads) <= 1.5 * X.size
