@@ -3,16 +3,24 @@
 import sys as _sys
 from typing import Any as _Any
 
-from ._api import fit, fit_and_transform, info, minmax_scale, standardize, stats, stats_from_batches
-from ._core.threads import get_num_threads, set_num_threads
-from ._groups import GroupedScaler
-from ._loading import from_dict, load
+from ._kernels.threads import get_num_threads, set_num_threads
+from ._public.functions import (
+    fit,
+    fit_and_transform,
+    info,
+    minmax_scale,
+    standardize,
+    stats,
+    stats_from_batches,
+)
+from ._public.grouped import GroupedScaler
+from ._public.loading import from_dict, load
+from ._public.scaler import Scaler
+from ._public.stats import Stats
+from ._public.textbook import fit_normalizer, transform_inputs
+from ._public.zscore import zscore
 from ._report import Report, report
-from ._scaler import Scaler
-from ._stats import Stats
-from ._textbook import fit_normalizer, transform_inputs
 from ._version import __version__
-from ._zscore import zscore
 
 __all__ = [
     "GroupedScaler",
@@ -42,8 +50,14 @@ for _name in __all__:
     if callable(globals()[_name]):
         globals()[_name].__module__ = __name__
 
-# The modules that pickles of 0.1.0 name, and that have moved since.
-_OLD_NAMES = {"_drift": "_report.drift", "_features": "_core.features", "_threads": "_core.threads"}
+# The modules that the pickles of earlier releases name, and that have moved since.
+_OLD_NAMES = {
+    "_api": "_public.functions",
+    "_drift": "_report.drift",
+    "_features": "_core.features",
+    "_groups": "_public.grouped",
+    "_threads": "_kernels.threads",
+} | {f"_{name}": f"_public.{name}" for name in ("loading", "scaler", "stats", "textbook", "zscore")}
 _sys.modules.update(
     {f"{__name__}.{old}": _sys.modules[f"{__name__}.{new}"] for old, new in _OLD_NAMES.items()}
 )

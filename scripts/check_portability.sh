@@ -33,7 +33,7 @@ agrees() {
     [ "${found% *}" = "$2" ]
 }
 
-runnable=$("$python" -c "from fastnorm._core import dispatch; print(*dispatch.available())")
+runnable=$("$python" -c "from fastnorm._kernels import dispatch; print(*dispatch.available())")
 for compiler in gcc clang; do
     CC=$compiler LDSHARED="$compiler -shared" build $compiler
     vectorizes objdump $compiler avx512 "vmulpd.*zmm"

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import fastnorm
-from fastnorm._core import dispatch, engine
+from fastnorm._kernels import dense, dispatch
 from fastnorm._kernels.jobs import job
 
 matplotlib.use("agg")
@@ -84,11 +84,11 @@ def rng():
 @pytest.fixture
 def passes():
     """A function that tells how many jobs the kernels have run since it was last called."""
-    last = engine.jobs_run()
+    last = dense.jobs_run()
 
     def since():
         nonlocal last
-        before, last = last, engine.jobs_run()
+        before, last = last, dense.jobs_run()
         return last - before
 
     return since

@@ -1,12 +1,1 @@
-"""The engine and its vocabulary. Nothing here knows where data comes from."""
-
-try:
-    from . import dispatch as dispatch
-except ImportError as error:
-    if not (error.name or "").startswith("fastnorm._kernels"):
-        raise
-    raise ImportError(
-        "fastnorm's compiled kernels are not built. In a clone, run `pip install -e .`; if "
-        "fastnorm is installed elsewhere, start Python outside the clone, whose fastnorm/ folder "
-        "hides the installed one."
-    ) from error
+"""The plain values that all layers share. Nothing here calls a kernel."""

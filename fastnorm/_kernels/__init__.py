@@ -1,1 +1,12 @@
-"""The compiled code. Its source is in src/, and only `fastnorm._core` imports it."""
+"""The compiled modules, whose source is in src/, and a thin binding for each of their jobs."""
+
+try:
+    from . import dispatch as dispatch
+except ImportError as error:
+    if not (error.name or "").startswith("fastnorm._kernels"):
+        raise
+    raise ImportError(
+        "fastnorm's compiled kernels are not built. In a clone, run `pip install -e .`; if "
+        "fastnorm is installed elsewhere, start Python outside the clone, whose fastnorm/ folder "
+        "hides the installed one."
+    ) from error

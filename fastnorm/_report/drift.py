@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._core.types import Array
-from .._stats import Stats
+from .._public.stats import Stats
 
 # A move is large when it both matters and is more standard errors than chance would give to
 # any of the features, except in one report out of ODDS.

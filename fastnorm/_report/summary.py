@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._api import stats
 from .._core.features import Axis
-from .._core.public import Columns, Dim, documented
 from .._core.types import Array
-from .._sources.registry import Kind, is_table, kind_of
-from .._stats import Stats
+from .._inputs.registry import Kind, is_table, kind_of
+from .._public.docstrings import documented
+from .._public.functions import stats
+from .._public.signatures import Columns, Dim
+from .._public.stats import Stats
 from .drift import Drift, compare
 
 MAX_ROWS = 20

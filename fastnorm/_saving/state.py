@@ -4,15 +4,13 @@ docs/saved-files.md describes it. A change to it needs a new VERSION and a migra
 """
 
 import math
-import os
 from collections.abc import Collection
-from typing import Any, ClassVar, NoReturn, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from .._core.dimensions import Auxiliary, Dims
 from .._core.features import Features
-from .._core.public import documented
 from .._core.text import listed, repeated
 from .._core.types import Array
 
@@ -23,40 +21,6 @@ State: TypeAlias = dict[str, Any]
 
 _HEADER = ("format", "version", "axis", "shape", "feature_names")
 _DIMS = ("examples", "features", "coords")
-
-
-class Saved:
-    """Immutable, and saved as its `to_dict`. Attributes are set once, through `vars`."""
-
-    _FORMAT: ClassVar[str]
-
-    def to_dict(self) -> State:
-        raise NotImplementedError
-
-    @documented
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write JSON that `fastnorm.load` reads back bit for bit.
-
-        Parameters
-        ----------
-        $path
-
-        Returns
-        -------
-        None
-        """
-        from .files import write_state
-
-        write_state(self.to_dict(), path)
-
-    def __getstate__(self) -> State:
-        return self.to_dict()
-
-    def __setattr__(self, name: str, value: object) -> NoReturn:
-        raise AttributeError(f"a {type(self).__name__} is immutable: make a new one instead")
-
-    def __delattr__(self, name: str) -> NoReturn:
-        self.__setattr__(name, None)
 
 
 def header(kind: str, features: Features, version: int = 1) -> State:

@@ -5,14 +5,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from .._core import engine
-from .._core.cells import Compressed
 from .._core.events import Event, either, warn_about
 from .._core.features import Features
 from .._core.options import FitSpec
 from .._core.progress import progress_bar
 from .._core.text import Names
-from .._core.threads import get_num_threads
 from .._core.types import (
     ALL,
     Array,
@@ -28,6 +25,9 @@ from .._core.types import (
     Values,
     example_shape,
 )
+from .._kernels import dense
+from .._kernels.cells import Compressed
+from .._kernels.threads import get_num_threads
 
 Result = TypeVar("Result")
 
@@ -59,13 +59,11 @@ class Task:
         positions: Positions,
         out: Array,
         threads: Threads = get_num_threads,
-        receipt: engine.Receipt | None = None,
+        receipt: dense.Receipt | None = None,
     ) -> Flags | None:
         """Transform a piece, and return what the user should hear about its features."""
         parameters, constant, _ = self.fit_first().take(positions)
-        events = engine.transform(
-            values, self.axes, parameters, self.formula, out, threads, receipt
-        )
+        events = dense.transform(values, self.axes, parameters, self.formula, out, threads, receipt)
         if events is not None:
             # A constant loses nothing by rounding, and a fit has judged the rest already.
             events[Event.ROUNDED] &= ~constant & (not self.fits)
@@ -125,9 +123,7 @@ class Source(ABC):
     def reduce(self, reduction: Reduction[State], axes: Axes, weights: Any = None) -> State:
         """The state of all features over all examples."""
 
-    def fit_at_once(
-        self, fit: engine.Fit, axes: Axes, spec: FitSpec, weights: Any
-    ) -> Fitted | None:
+    def fit_at_once(self, fit: dense.Fit, axes: Axes, spec: FitSpec, weights: Any) -> Fitted | None:
         """Spare the states of a reduction, if each piece has all examples of its features."""
         return None
 

@@ -10,9 +10,9 @@ import numpy as np
 from .._core.features import Features
 from .._core.progress import progress_bar
 from .._core.types import ALL, Array, Axes, Piece, Positions, Reduction, State
-from . import open_source
+from .._inputs.registry import FRAMES, LAZY_FRAMES, Kind, kind_of
 from .base import Source, Task, Writer
-from .registry import FRAMES, LAZY_FRAMES, Kind, kind_of
+from .opening import open_source
 
 
 class BatchSource(Source):

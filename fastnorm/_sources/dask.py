@@ -10,9 +10,9 @@ import numpy as np
 
 from .._core.events import Event, warn_about
 from .._core.optional import require
-from .._core.threads import one_thread
 from .._core.types import ALL, Axes, Fitted, Piece, Positions, Reduction, State, feature_shape
-from . import arrays, checks
+from .._inputs import arrays, checks
+from .._kernels.threads import one_thread
 from .base import Source, Task, Writer
 from .scheduling import as_one_task, dask, reduce_in_trees
 from .stores.pieces import features_in

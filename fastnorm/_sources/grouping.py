@@ -4,17 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from .._core import cells, engine
 from .._core.events import warn_about_groups
 from .._core.features import Features
 from .._core.text import Names
-from .._core.threads import get_num_threads
 from .._core.types import Array, Axes, Flags, Positions, Threads, Values
-from . import open_source
+from .._inputs.indexes import in_row_order, level_names
+from .._inputs.labels import Numbered, numbered
+from .._inputs.registry import STORES, Kind, kind_of
+from .._kernels import cells, dense
+from .._kernels.threads import get_num_threads
 from .base import Source, Task
-from .indexes import in_row_order, level_names
-from .labels import Numbered, numbered
-from .registry import STORES, Kind, kind_of
+from .opening import open_source
 
 
 def open_grouped(
@@ -69,7 +69,7 @@ class GroupTask(Task):
         positions: Positions,
         out: Array,
         threads: Threads = get_num_threads,
-        receipt: engine.Receipt | None = None,
+        receipt: dense.Receipt | None = None,
     ) -> Flags | None:
         parameters = self.fit_first().take(positions).parameters
         return cells.transform_groups(

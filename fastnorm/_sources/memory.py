@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from .._core import engine
 from .._core.options import FitSpec
-from .._core.threads import get_num_threads
 from .._core.types import ALL, Array, Axes, Fitted, Piece, Reduction, State
-from . import arrays, checks, tensors
+from .._inputs import arrays, checks, tensors
+from .._inputs.registry import MASKED, STORES, Kind, kind_of
+from .._kernels import dense
+from .._kernels.threads import get_num_threads
 from .base import Source, Task, Writer
-from .registry import MASKED, STORES, Kind, kind_of
 
 # In place, parameters that nobody asked for are still kept for an exception to carry, unless
 # they would take more than this share of the array, and more than a megabyte.
@@ -38,7 +38,7 @@ class MemorySource(Source):
         piece = Piece(self.values, axes, in_memory(weights), ALL, get_num_threads)
         return self.shown("statistics", self.array.size, reduction.of, piece)
 
-    def fit_at_once(self, fit: engine.Fit, axes: Axes, spec: FitSpec, weights: Any) -> Fitted:
+    def fit_at_once(self, fit: dense.Fit, axes: Axes, spec: FitSpec, weights: Any) -> Fitted:
         arguments = self.values, axes, spec, in_memory(weights), get_num_threads
         return self.shown("statistics", self.array.size, fit, *arguments)
 
@@ -70,7 +70,7 @@ class MemoryWriter(Writer):
         checks.check_out_array(self.target, data.shape, dtype, data)
         if source.values.mask is not None:
             checks.check_mask_kept(source.values, kind_of(out) in MASKED)
-        self.receipt = engine.Receipt()
+        self.receipt = dense.Receipt()
         features = task.features.size
         task.keep |= features <= max(_MAX_KEPT_FEATURES, data.nbytes // _MIN_EXAMPLE_BYTES)
 
@@ -94,7 +94,7 @@ class MemoryWriter(Writer):
         if weights is not None and np.may_share_memory(weights := np.asarray(weights), target):
             weights = weights.copy()  # some features are written before others are read
         how = get_num_threads, target, task.formula, task.keep, self.receipt
-        task.fitted = engine.fit(values, task.axes, task.spec, weights, *how)
+        task.fitted = dense.fit(values, task.axes, task.spec, weights, *how)
 
     def explain(self, error: BaseException, resume: Callable[[], Any]) -> bool:
         if self.receipt is None or not self.receipt.finished:

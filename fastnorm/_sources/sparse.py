@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from .._core import cells, engine
-from .._core.cells import Compressed
 from .._core.features import Features
-from .._core.threads import get_num_threads
 from .._core.types import ALL, Array, Axes, Piece, Positions, Reduction, Shape, State, Values
-from . import checks
+from .._inputs import checks
+from .._inputs.registry import Kind, kind_of
+from .._kernels import cells, dense
+from .._kernels.cells import Compressed
+from .._kernels.threads import get_num_threads
 from .base import Source, Task, Writer
 from .memory import WRITTEN, in_memory
-from .registry import Kind, kind_of
 from .stores.access import Store
 from .stores.pieces import Box, shape_of
 from .stores.writer import StoreWriter
@@ -127,7 +127,7 @@ class SparseWriter(Writer):
     replaced = False  # whether `out` was given new arrays
 
     def __init__(self, source: SparseSource, task: Task, out: Any, dtype: Any) -> None:
-        self.source, self.task, self.out, self.receipt = source, task, out, engine.Receipt()
+        self.source, self.task, self.out, self.receipt = source, task, out, dense.Receipt()
         self.dtype = checks.result_dtype(source.matrix.dtype, dtype)
         if out is not None:
             if out is not source.given or out.format not in ("csr", "csc", "coo"):
@@ -141,7 +141,7 @@ class SparseWriter(Writer):
         source, task, out = self.source, self.task, self.out
         parameters, lines = task.fit_first().parameters, source.oriented(task.axes)
         zeros = np.zeros(parameters.shape[1])
-        engine.transform(Values(zeros), (), parameters, task.formula, zeros)
+        dense.transform(Values(zeros), (), parameters, task.formula, zeros)
         if zeros.any():
             raise ValueError(
                 "the result would be dense, as this scaler moves zero: keep it sparse by fitting "

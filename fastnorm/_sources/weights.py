@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from .._core.types import Axes, Shape
+from .._inputs.arrays import unmasked
+from .._inputs.indexes import warn_of_other_order
+from .._inputs.registry import STORES, Kind, kind_of
 from .._statistics.moments import MomentReduction
-from . import open_source
-from .arrays import unmasked
 from .base import Source
-from .indexes import warn_of_other_order
-from .registry import STORES, Kind, kind_of
+from .opening import open_source
 
 
 def checked_weights(weights: Any, source: Source, axes: Axes) -> Any:

@@ -3,18 +3,18 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from .._core import engine
 from .._core.dimensions import Dims
 from .._core.features import Features
 from .._core.options import FitSpec
 from .._core.text import listed, repeated
 from .._core.types import Axes, Fitted, Positions, Reduction, State, feature_shape
 from .._core.warning import warn
-from . import open_source
+from .._inputs.registry import Kind, kind_of
+from .._inputs.xarray_labels import dims_of, left_behind, places_in
+from .._kernels import dense
 from .base import Source, Task, Writer
 from .memory import MemorySource
-from .registry import Kind, kind_of
-from .xarray_labels import dims_of, left_behind, places_in
+from .opening import open_source
 
 # What the CF conventions, and GRIB files, say about the values themselves.
 _OF_OLD_VALUES = {
@@ -99,9 +99,7 @@ class XarraySource(Source):
     def reduce(self, reduction: Reduction[State], axes: Axes, weights: Any = None) -> State:
         return self.inner.reduce(reduction, axes, weights)
 
-    def fit_at_once(
-        self, fit: engine.Fit, axes: Axes, spec: FitSpec, weights: Any
-    ) -> Fitted | None:
+    def fit_at_once(self, fit: dense.Fit, axes: Axes, spec: FitSpec, weights: Any) -> Fitted | None:
         return self.inner.fit_at_once(fit, axes, spec, weights)
 
     def writer(self, task: Task, out: Any, dtype: Any) -> Writer:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core import ordering
 from .._core.types import Array, Piece, Positions, Values, example_shape
+from .._kernels import ordering
 
 
 @dataclass

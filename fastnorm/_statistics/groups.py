@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from .._core import cells
-from .._core.cells import Labels
 from .._core.events import Event, events_of
 from .._core.options import FitSpec
 from .._core.types import Array, Axes, Fitted, Threads, Values
+from .._kernels import cells
+from .._kernels.cells import Labels
 from .runs import fit_runs
 
 

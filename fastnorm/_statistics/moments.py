@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core import cells, engine
-from .._core.moments import Moments
 from .._core.types import Array, Piece, Positions, example_shape
+from .._kernels import cells, dense
+from .._kernels.moments import Moments
 
 
 class MomentReduction(NamedTuple):
@@ -25,7 +25,7 @@ class MomentReduction(NamedTuple):
         values, axes, weights, positions, threads = piece
         if isinstance(values, cells.Compressed):
             return positions, cells.measure_sparse(values, weights, self.sums)
-        return positions, engine.measure(values, axes, weights, self.sums, self.extremes, threads)
+        return positions, dense.measure(values, axes, weights, self.sums, self.extremes, threads)
 
     def merge(
         self, a: tuple[Positions, Moments], b: tuple[Positions, Moments]

@@ -10,10 +10,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._core import ordering
 from .._core.events import joined_fits
 from .._core.options import FitSpec
 from .._core.types import Array, Fitted
+from .._kernels import ordering
 from .brackets import Brackets, Tally
 
 MAX_KEPT = 6_000_000  # values, in all; a piece's tally may hold as many again

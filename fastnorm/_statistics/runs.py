@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from .._core import ordering
-from .._core.cells import Compressed
 from .._core.options import FitSpec
 from .._core.types import Array, Fitted
+from .._kernels import ordering
+from .._kernels.cells import Compressed
 
 
 def fit_runs(values: Array, starts: Array, spec: FitSpec, length: int | None = None) -> Fitted:

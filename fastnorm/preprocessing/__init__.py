@@ -6,7 +6,7 @@ Every other name is scikit-learn's own.
 from typing import Any as _Any
 
 from .._core.optional import require as _require
-from .._core.threads import join_threadpoolctl as _join_threadpoolctl
+from .._kernels.threads import join_threadpoolctl as _join_threadpoolctl
 
 _original = _require("sklearn.preprocessing", "sklearn", "fastnorm.preprocessing")
 _join_threadpoolctl()

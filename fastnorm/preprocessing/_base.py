@@ -11,8 +11,8 @@ from sklearn.base import TransformerMixin
 from sklearn.exceptions import InconsistentVersionWarning
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from .._core.moments import Moments
 from .._core.types import Array, Formula
+from .._kernels.moments import Moments
 from . import _dense, _sparse
 from ._internals import VERSION_KEY, as_fit_method
 

@@ -8,12 +8,12 @@ import sklearn
 from sklearn.utils import assert_all_finite
 from sklearn.utils.validation import FLOAT_DTYPES
 
-from .._core import engine
 from .._core.events import Event
-from .._core.moments import Moments
 from .._core.types import Array, Formula, Table, Values
 from .._core.warning import warn
-from .._sources.registry import Kind, kind_of
+from .._inputs.registry import Kind, kind_of
+from .._kernels import dense
+from .._kernels.moments import Moments
 
 # scikit-learn converts and checks the array; looking for infinities is left to the kernels.
 UNSCANNED: dict[str, Any] = {"dtype": FLOAT_DTYPES, "ensure_all_finite": False}
@@ -66,7 +66,7 @@ def measure(
     X: Array, weights: Array | None = None, *, moments: bool, input_name: str = "X"
 ) -> Moments:
     """The moments, or else the extremes."""
-    found = engine.measure(Values(X), (0,), weights, moments, not moments)
+    found = dense.measure(Values(X), (0,), weights, moments, not moments)
     if found.infinities.any():
         refuse_infinities(X, input_name)
     note_finite(X)
@@ -104,7 +104,7 @@ def apply(
     if in_place and input_name is not None:
         scan(X, input_name)
     out = X if in_place else np.empty_like(X)
-    events = engine.transform(Values(X), axes, parameters, formula, out)
+    events = dense.transform(Values(X), axes, parameters, formula, out)
     if events is not None:
         if events[Event.HELD_INFINITY].any() and not in_place:
             refuse_infinities(X, input_name or "")

@@ -7,12 +7,12 @@ from scipy.special import ndtri
 from sklearn import preprocessing
 
 from .._core.events import Event
-from .._core.moments import Moments
 from .._core.options import FitSpec, Method
 from .._core.types import Array, Formula
 from .._core.warning import warn
-from .._fitting import fit_source
-from .._sources import open_array
+from .._kernels.moments import Moments
+from .._methods.fitting import fit_source
+from .._sources.opening import open_array
 from . import _dense
 from ._base import Mapping, OnKernels, fits_dense_data
 from ._internals import callback_context, checked_sample_weight, routes_to_callbacks

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from .._core import cells
 from .._core.events import Event
-from .._core.moments import Moments
 from .._core.types import Array, Formula, Table
 from .._core.warning import warn
-from .._sources.registry import Kind, kind_of
+from .._inputs.registry import Kind, kind_of
+from .._kernels import cells
+from .._kernels.moments import Moments
 from .._sources.sparse import SparseSource, canonical, rebuilt
 from . import _dense
 

@@ -3,8 +3,8 @@
 import ml_dtypes
 import numpy as np
 
-from fastnorm._fitting import SHORT_FEATURE
 from fastnorm._kernels.jobs.routes import THRESHOLDS
+from fastnorm._methods.fitting import SHORT_FEATURE
 
 from ..strategies import FLOATS, INTEGERS
 

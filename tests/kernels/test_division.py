@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fastnorm
-from fastnorm._core import dispatch
+from fastnorm._kernels import dispatch
 
 from ..helpers import assert_same_bits
 

@@ -15,9 +15,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fastnorm
-from fastnorm._core import dispatch, engine
 from fastnorm._core.options import OPTIONS, read_options
 from fastnorm._core.types import PLAIN
+from fastnorm._kernels import dense, dispatch
 from fastnorm._kernels.jobs import job, routes
 from fastnorm._kernels.jobs.measure import FitJob
 
@@ -178,7 +178,7 @@ def test_every_threshold_has_its_sizes():
 
 def route_of(X, axis, out):
     axes = range(X.ndim) if axis is None else np.atleast_1d(axis) % X.ndim
-    bits, (spec, _) = engine.axis_bits(tuple(map(int, axes))), read_options("standard", {})
+    bits, (spec, _) = dense.axis_bits(tuple(map(int, axes))), read_options("standard", {})
     planned = FitJob(X, None, None, bits, spec, out, PLAIN, False, lambda: sweep.THREADS)
     return routes.route_of(planned)
 

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 import fastnorm
-from fastnorm._core import dispatch
-from fastnorm._core.threads import cgroup_quotas
+from fastnorm._kernels import dispatch
+from fastnorm._kernels.threads import cgroup_quotas
 
 from ..digest import KNOWN, digest
 from ..helpers import assert_same_bits, run_python

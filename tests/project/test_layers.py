@@ -1,36 +1,47 @@
-"""Which module may import which."""
+"""Which module may import which. Imports inside functions count too."""
 
 import ast
 
 from ..helpers import ROOT
 
-# Each may import only those below it, and its own line's.
+# Each may import only from its own line and those below it.
 LAYERS = [
     {"__init__", "preprocessing", "_report", "_torch"},
-    {"_api", "_textbook", "_zscore", "_loading"},
-    {"_scaler", "_stats", "_groups"},
-    {"_fitting"},
-    {"_saving"},
+    {"_public"},
+    {"_methods"},
     {"_sources"},
-    {"_statistics"},
-    {"_core"},
-    {"_kernels", "_version"},
+    {"_inputs"},
+    {"_statistics", "_transforms", "_saving"},
+    {"_kernels"},
+    {"_core", "_version"},
 ]
-EXCEPTIONS = {("_scaler", "preprocessing"), ("_scaler", "_torch")}
+# Scaler.from_sklearn and Scaler.to_torch
+UPWARD = {("_public.scaler", "preprocessing._convert"), ("_public.scaler", "_torch")}
 
 
 def imports():
-    for path in (ROOT / "fastnorm").rglob("*.py"):
-        parts = path.relative_to(ROOT / "fastnorm").with_suffix("").parts
+    """Pairs of modules, each named by its path in the package."""
+    package = ROOT / "fastnorm"
+    paths = {
+        path.relative_to(package).with_suffix("").parts: path for path in package.rglob("*.py")
+    }
+    stubs = {path.relative_to(package).with_suffix("").parts for path in package.rglob("*.pyi")}
+    for parts, path in paths.items():
         for node in ast.walk(ast.parse(path.read_text("utf-8"))):
             if isinstance(node, ast.ImportFrom) and node.level:
-                base = [*parts[: len(parts) - node.level], *(node.module or "").split(".")]
+                base = (*parts[: -node.level], *(node.module.split(".") if node.module else ()))
                 for alias in node.names:
-                    yield parts[0], next(name for name in [*base, alias.name] if name)
+                    meant = [(*base, alias.name), base, (*base, "__init__")]
+                    used = next(each for each in meant if each in paths or each in stubs)
+                    yield ".".join(parts), ".".join(used)
 
 
 def test_imports_go_down_the_layers():
     depth = {name: index for index, layer in enumerate(LAYERS) for name in layer}
-    found = set(imports())
-    assert {pair for pair in found if depth[pair[0]] > depth[pair[1]]} == EXCEPTIONS
-    assert {user for user, used in found if used == "_kernels"} == {"_core"}
+    found = {pair: [depth[module.partition(".")[0]] for module in pair] for pair in imports()}
+    assert {pair for pair, (user, used) in found.items() if user > used} == UPWARD
+
+
+def test_only_the_bindings_import_compiled_modules():
+    users = {user for user, used in imports() if used.startswith("_kernels.jobs")}
+    assert {user.partition(".")[0] for user in users} == {"_kernels"}

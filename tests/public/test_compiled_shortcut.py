@@ -9,7 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastnorm
-from fastnorm import _scaler, _stats, _textbook
+from fastnorm._public import scaler as _scaler
+from fastnorm._public import stats as _stats
+from fastnorm._public import textbook as _textbook
 
 from .. import strategies
 from ..helpers import assert_same_bits, peak_bytes, recorded_warnings, run_python

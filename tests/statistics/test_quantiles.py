@@ -8,8 +8,8 @@ import zarr
 from numpy.testing import assert_allclose
 
 import fastnorm
-from fastnorm import _fitting
-from fastnorm._core import ordering
+from fastnorm._kernels import ordering
+from fastnorm._methods import fitting
 from fastnorm._sources.stores import pieces
 from fastnorm._statistics import brackets, quantiles
 
@@ -39,8 +39,8 @@ def expected(X):
         pytest.MonkeyPatch.context() as patch,
         pytest.warns(RuntimeWarning, match="feature 9 held"),
     ):
-        patch.setattr(_fitting, "SHORT_FEATURE", N)
-        patch.delattr(_fitting, "fit_quantiles")
+        patch.setattr(fitting, "SHORT_FEATURE", N)
+        patch.delattr(fitting, "fit_quantiles")
         scaler = fastnorm.fit(X, method="robust")
     low, median, high = np.nanpercentile(np.where(np.isinf(X), np.nan, X), [25, 50, 75], 0)
     assert_allclose(scaler.center, median, rtol=1e-14, atol=1e-30)
@@ -56,7 +56,7 @@ def readings(monkeypatch):
     def watched(reduce, *arguments):
         return quantiles.fit_quantiles(lambda b: seen.append(b) or reduce(b), *arguments)
 
-    monkeypatch.setattr(_fitting, "fit_quantiles", watched)
+    monkeypatch.setattr(fitting, "fit_quantiles", watched)
     return seen
 
 

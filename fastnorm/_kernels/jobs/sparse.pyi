@@ -1,5 +1,5 @@
-from ..._core.cells import Compressed
 from ..._core.types import Array, Formula, Table, Threads
+from ..cells import Compressed
 from .job import Job
 
 class CheckJob(Job):

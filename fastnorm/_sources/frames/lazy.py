@@ -16,9 +16,9 @@ from ..._core.features import Features
 from ..._core.progress import progress_bar
 from ..._core.text import Names
 from ..._core.types import Axes, Positions, Reduction, Shape, State
+from ..._inputs.registry import Kind, kind_of
 from ..base import Source, Task, Writer
 from ..memory import in_memory
-from ..registry import Kind, kind_of
 from .source import FrameSource, Tabular
 
 BATCH_VALUES = 2**21

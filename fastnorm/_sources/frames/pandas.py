@@ -10,7 +10,7 @@ import numpy as np
 
 from ..._core.text import label_text
 from ..._core.types import Array, Values
-from ..checks import check_dtype
+from ..._inputs.checks import check_dtype
 from .base import Frame, Part, Scaled
 
 _NUMBERS = {"empty", "floating", "integer", "mixed-integer-float", "decimal", "boolean"}

@@ -7,18 +7,18 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..._core import engine
 from ..._core.events import joined_fits, no_events
 from ..._core.features import Features
 from ..._core.options import FitSpec
 from ..._core.progress import progress_bar
 from ..._core.text import Names, label_texts, listed, repeated
-from ..._core.threads import get_num_threads, in_parallel, one_thread
 from ..._core.types import ALL, Array, Axes, Fitted, Piece, Positions, Reduction, State, Values
+from ..._inputs.checks import result_dtype
+from ..._inputs.registry import Kind, is_pandas_series, kind_of
+from ..._kernels import dense
+from ..._kernels.threads import get_num_threads, in_parallel, one_thread
 from ..base import Source, Task, Writer
-from ..checks import result_dtype
 from ..memory import in_memory
-from ..registry import Kind, is_pandas_series, kind_of
 from .base import SMALL_PART, STACKED_VALUES, Frame, Part, Scaled
 from .keys import key_columns
 
@@ -144,7 +144,7 @@ class FrameSource(Tabular):
             total = reduction.merge(total, state)
         return total
 
-    def fit_at_once(self, fit: engine.Fit, axes: Axes, spec: FitSpec, weights: Any) -> Fitted:
+    def fit_at_once(self, fit: dense.Fit, axes: Axes, spec: FitSpec, weights: Any) -> Fitted:
         def work(_: int, piece: Piece) -> tuple[Positions, Fitted]:
             return piece.positions, fit(piece.values, axes, spec, piece.weights, piece.threads)
 
@@ -220,7 +220,7 @@ class FrameWriter(Writer):
         (values, axes, weights, positions, threads), task = piece, self.task
         assert task.spec is not None
         out = self.targets[index]
-        return positions, engine.fit(values, axes, task.spec, weights, threads, out, task.formula)
+        return positions, dense.fit(values, axes, task.spec, weights, threads, out, task.formula)
 
     def _apply(self, index: int, piece: Piece) -> None:
         task, values, positions, out = self.task, piece.values, piece.positions, self.targets[index]

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..._core.types import Array, Shape, Values
-from .. import arrays, checks
-from ..registry import Kind, kind_of
+from ..._inputs import arrays, checks
+from ..._inputs.registry import Kind, kind_of
 from . import hdf5
 from .interrupts import ctrl_c_held
 from .pieces import Box, shape_of

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import combinations, product
 from typing import Any, TypeAlias
 
-from ..checks import file_identity
+from ..._inputs.checks import file_identity
 
 # By their numbers in The HDF Group's register of filters.
 _LOSSY_FILTERS = {6: "scaleoffset", 32013: "ZFP", 32017: "SZ", 32019: "JPEG", 32022: "BitGroom"}

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..._core.threads import get_num_threads
 from ..._core.types import Axes, Piece, Reduction, State, feature_shape
+from ..._kernels.threads import get_num_threads
 from ..base import Source, Task, Writer
 from . import pieces
 from .access import open_store

@@ -8,10 +8,10 @@ import numpy as np
 
 from ..._core.events import no_events
 from ..._core.types import Array, Flags, Values
-from .. import arrays, checks
+from ..._inputs import arrays, checks
+from ..._inputs.registry import MASKED, STORES, kind_of
 from ..base import Task, Writer
 from ..memory import MemorySource, out_array
-from ..registry import MASKED, STORES, kind_of
 from . import pieces
 from .access import ArrayStore, Store, open_store
 from .interrupts import ctrl_c_held

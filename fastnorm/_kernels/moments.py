@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from .._kernels.jobs import tables
-from .options import FitSpec
-from .types import Array, Fitted, Flags, Positions, Table
+from .._core.options import FitSpec
+from .._core.types import Array, Fitted, Flags, Positions, Table
+from .jobs import tables
 
 # The first rows, under the names that saved files give them.
 SAVED_ROWS = (

@@ -5,18 +5,19 @@ from typing import Any, overload
 
 import numpy as np
 
-from ._core.engine import apply_literally
-from ._core.features import Axis, Features
-from ._core.options import non_negative
-from ._core.public import Floats, Masked, MaskedFloats, Out, Tensor, documented
-from ._core.threads import get_num_threads
-from ._core.types import Fitted, Formula, feature_shape, kept_shape
-from ._fitting import complete
-from ._sources import open_array
-from ._sources.arrays import as_values
-from ._sources.base import Task
-from ._sources.memory import note_written
-from ._statistics.moments import MomentReduction, UnmaskedCount
+from .._core.features import Axis, Features
+from .._core.options import non_negative
+from .._core.types import Fitted, Formula, feature_shape, kept_shape
+from .._inputs.arrays import as_values
+from .._kernels.dense import apply_literally
+from .._kernels.threads import get_num_threads
+from .._methods.fitting import complete
+from .._sources.base import Task
+from .._sources.memory import note_written
+from .._sources.opening import open_array
+from .._statistics.moments import MomentReduction, UnmaskedCount
+from .docstrings import documented
+from .signatures import Floats, Masked, MaskedFloats, Out, Tensor
 
 _KEYS = ("mu", "sigma", "epsilon")
 _LITERAL = Formula(literal=True)

@@ -6,20 +6,25 @@ from typing import Any
 
 import numpy as np
 
-from ._core import engine, ordering
-from ._core.cells import Labels
-from ._core.features import Features
-from ._core.options import FitSpec, Method
-from ._core.types import Axes, Fitted, Formula
-from ._sources.base import Source, Task, Writer
-from ._sources.grouping import GroupTask
-from ._sources.labels import Numbered
-from ._sources.weights import checked_weights
-from ._statistics.groups import fit_group_moments, fit_group_quantiles, unfit_as_pooled, with_pooled
-from ._statistics.moments import MomentReduction
-from ._statistics.noise import fit_noting_noise
-from ._statistics.quantiles import MAX_KEPT, fit_quantiles
-from ._statistics.runs import fit_sparse_quantiles
+from .._core.features import Features
+from .._core.options import FitSpec, Method
+from .._core.types import Axes, Fitted, Formula
+from .._inputs.labels import Numbered
+from .._kernels import dense, ordering
+from .._kernels.cells import Labels
+from .._sources.base import Source, Task, Writer
+from .._sources.grouping import GroupTask
+from .._sources.weights import checked_weights
+from .._statistics.groups import (
+    fit_group_moments,
+    fit_group_quantiles,
+    unfit_as_pooled,
+    with_pooled,
+)
+from .._statistics.moments import MomentReduction
+from .._statistics.noise import fit_noting_noise
+from .._statistics.quantiles import MAX_KEPT, fit_quantiles
+from .._statistics.runs import fit_sparse_quantiles
 
 # Selecting in a copy of each feature beats brackets round the quantiles if it is short, or if
 # there is no room to keep what the brackets of so many features hold.
@@ -50,7 +55,7 @@ def fit_source(
     if needs_values(spec):
         by_moments = partial(fit_source, source, features, axes, weights=None)
         return fit_noting_noise(partial(_fit_robust, source, features, axes), by_moments, spec)
-    if fitted := source.fit_at_once(engine.fit, axes, spec, weights):
+    if fitted := source.fit_at_once(dense.fit, axes, spec, weights):
         return fitted
     sums = spec.method is Method.STANDARD
     _, moments = source.reduce(MomentReduction(features.size, sums, not sums), axes, weights)

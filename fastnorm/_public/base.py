@@ -1,6 +1,7 @@
-"""What a scaler and a grouped scaler both hold, show and save."""
+"""The base classes of what can be saved: scalers and statistics."""
 
-from typing import Any
+import os
+from typing import Any, ClassVar, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,11 +10,48 @@ from .._core.features import Axis, Features
 from .._core.options import Output
 from .._core.text import Names
 from .._core.types import Array, Fitted
-from .scalers import scaler_state
-from .state import Saved, State
+from .._saving.scalers import scaler_state
+from .._saving.state import State
+from .docstrings import documented
 
 
-class Parameters(Saved):
+class Saved:
+    """Immutable, and saved as its `to_dict`. Attributes are set once, through `vars`."""
+
+    _FORMAT: ClassVar[str]
+
+    def to_dict(self) -> State:
+        raise NotImplementedError
+
+    @documented
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write JSON that `fastnorm.load` reads back bit for bit.
+
+        Parameters
+        ----------
+        $path
+
+        Returns
+        -------
+        None
+        """
+        from .._saving.files import write_state
+
+        write_state(self.to_dict(), path)
+
+    def __getstate__(self) -> State:
+        return self.to_dict()
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError(f"a {type(self).__name__} is immutable: make a new one instead")
+
+    def __delattr__(self, name: str) -> NoReturn:
+        self.__setattr__(name, None)
+
+
+class BaseScaler(Saved):
+    """What a scaler and a grouped scaler both hold, show and save."""
+
     _method: str
     _features: Features
     _fitted: Fitted

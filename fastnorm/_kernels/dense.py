@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from .._kernels.jobs import dlpack
-from .._kernels.jobs.job import jobs_run as jobs_run
-from .._kernels.jobs.measure import FitJob, TableJob
-from .._kernels.jobs.measure import updated_table as updated_table
-from .._kernels.jobs.transform import Transformer as Transformer
-from .._kernels.jobs.transform import TransformJob
-from .._kernels.jobs.transform import apply_literally as apply_literally
+from .._core.options import FitSpec
+from .._core.types import PLAIN, Array, Axes, Fitted, Flags, Formula, Shape, Table, Threads, Values
+from .._core.types import feature_shape as _feature_shape
+from .jobs import dlpack
+from .jobs.job import jobs_run as jobs_run
+from .jobs.measure import FitJob, TableJob
+from .jobs.measure import updated_table as updated_table
+from .jobs.transform import Transformer as Transformer
+from .jobs.transform import TransformJob
+from .jobs.transform import apply_literally as apply_literally
 from .moments import Moments
-from .options import FitSpec
 from .threads import get_num_threads
-from .types import PLAIN, Array, Axes, Fitted, Flags, Formula, Shape, Table, Threads, Values
-from .types import feature_shape as _feature_shape
 
 BFLOAT16, view_dlpack = dlpack.BFLOAT16, dlpack.view
 

@@ -7,25 +7,26 @@ from typing import Any, Literal, Self, Unpack, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from ._core.features import Features
-from ._core.options import Output
-from ._core.public import Columns, Floats, Grouping, Masked, MaskedFloats, Out, Own, documented
-from ._core.text import Names, listed
-from ._core.types import Fitted
-from ._fitting import complete
-from ._saving.groups import grouped_state, read_groups
-from ._saving.parameters import Parameters, read_only
-from ._saving.scalers import SCALER_KEYS, read_scaler
-from ._saving.state import State, read_header
-from ._scaler import Scaler
-from ._sources.frames.keys import Keys
-from ._sources.grouping import GroupTask, numbered_examples, open_grouped
-from ._sources.indexes import in_level_order
-from ._sources.labels import Label, check_same_types, key_of, plain_label
-from ._sources.registry import FRAMES, kind_of
+from .._core.features import Features
+from .._core.options import Output
+from .._core.text import Names, listed
+from .._core.types import Fitted
+from .._inputs.indexes import in_level_order
+from .._inputs.labels import Label, check_same_types, key_of, plain_label
+from .._inputs.registry import FRAMES, kind_of
+from .._methods.fitting import complete
+from .._saving.groups import grouped_state, read_groups
+from .._saving.scalers import SCALER_KEYS, read_scaler
+from .._saving.state import State, read_header
+from .._sources.frames.keys import Keys
+from .._sources.grouping import GroupTask, numbered_examples, open_grouped
+from .base import BaseScaler, read_only
+from .docstrings import documented
+from .scaler import Scaler
+from .signatures import Columns, Floats, Grouping, Masked, MaskedFloats, Out, Own
 
 
-class GroupedScaler(Parameters):
+class GroupedScaler(BaseScaler):
     """A scaler for each group, from ``fastnorm.fit(X, by=...)``. It is immutable.
 
     `center`, `scale` and `constant` have the groups along their first axis. ``grouped[label]`` is

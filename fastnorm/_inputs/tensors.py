@@ -3,8 +3,8 @@
 import sys
 from typing import Any
 
-from .._core.engine import BFLOAT16, view_dlpack
 from .._core.types import Array
+from .._kernels.dense import BFLOAT16, view_dlpack
 
 plain_type: Any = None  # torch.Tensor, from the first tensor on
 

@@ -4,10 +4,10 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from ._core.public import documented
-from ._groups import GroupedScaler
-from ._scaler import Scaler
-from ._stats import Stats
+from .docstrings import documented
+from .grouped import GroupedScaler
+from .scaler import Scaler
+from .stats import Stats
 
 
 @documented
@@ -23,7 +23,7 @@ def load(path: str | os.PathLike[str]) -> Scaler | GroupedScaler | Stats:
     Scaler, GroupedScaler or Stats
         With the bits that were saved. Anything amiss in the file is a ValueError.
     """
-    from ._saving.files import read_state
+    from .._saving.files import read_state
 
     path = os.fspath(path)
     try:

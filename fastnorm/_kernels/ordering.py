@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from .._kernels.jobs import brackets, quantiles
-from .engine import axis_bits
-from .options import FitSpec
+from .._core.options import FitSpec
+from .._core.types import Array, Axes, Fitted, Piece, Threads, Values, feature_shape
+from .dense import axis_bits
+from .jobs import brackets, quantiles
 from .threads import get_num_threads
-from .types import Array, Axes, Fitted, Piece, Threads, Values, feature_shape
 
 append_kept = brackets.append_kept
 quantile_ranks = quantiles.quantile_ranks

@@ -5,14 +5,14 @@ from typing import Any, Literal, overload
 
 import numpy as np
 
-from ._core import engine
-from ._core.features import Axis, example_axes
-from ._core.public import Masked
-from ._core.threads import get_num_threads
-from ._core.types import ALL, PLAIN, Array, Axes, Fitted, Piece, Values
-from ._core.warning import warn
-from ._sources import arrays, checks
-from ._statistics.moments import UnmaskedCount
+from .._core.features import Axis, example_axes
+from .._core.types import ALL, PLAIN, Array, Axes, Fitted, Piece, Values
+from .._core.warning import warn
+from .._inputs import arrays, checks
+from .._kernels import dense
+from .._kernels.threads import get_num_threads
+from .._statistics.moments import UnmaskedCount
+from .signatures import Masked
 
 Policy = Literal["propagate", "raise", "omit"]
 
@@ -67,12 +67,12 @@ def zscore(a: Any, axis: Axis = 0, ddof: float = 0, nan_policy: Policy = "propag
 
 
 def _by_kernels(values: Values, axes: Axes, ddof: float, policy: str, out: Array) -> None:
-    found = engine.measure(values, axes)
+    found = dense.measure(values, axes)
     mean, count, infinities = found.mean, found.count, found.infinities
     seen = UnmaskedCount(len(mean)).of(Piece(values, axes, None, ALL, get_num_threads))
     nans, reach = seen - count - infinities, np.maximum(found.max - mean, mean - found.min)
     std = _checked(mean, found.std(ddof), reach, count, nans, infinities, policy, out.dtype)
-    engine.transform(
+    dense.transform(
         values, axes, Fitted.given(mean, std, found.mean_remainder).parameters, PLAIN, out
     )
 

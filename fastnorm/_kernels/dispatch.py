@@ -3,8 +3,8 @@
 import importlib
 import os
 
-from .._kernels.instruction_sets import INSTRUCTION_SETS
-from .._kernels.jobs import cpu, job
+from .instruction_sets import INSTRUCTION_SETS
+from .jobs import cpu, job
 
 _LOOP_FILES = ("convert", "tally", "measure", "mapping", "brackets")
 _active = ""

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .._core.engine import BFLOAT16
 from .._core.types import Array, Shape, Values
+from .._kernels.dense import BFLOAT16
 from . import tensors
 
 _OVERLAP_EFFORT: Any = 10**6  # an exact answer can take exponential time

@@ -6,30 +6,32 @@ from typing import TYPE_CHECKING, Any, Self, Unpack, overload
 from numpy import ndarray
 from numpy.typing import ArrayLike
 
-from ._core.engine import Transformer
-from ._core.events import warn_about
-from ._core.features import Axis, Features
-from ._core.options import Output
-from ._core.public import Applying, Columns, Floats, Masked, MaskedFloats, Out, Own, documented
-from ._core.threads import get_num_threads
-from ._core.types import Array, Fitted, Flags
-from ._fitting import complete
-from ._saving.parameters import Parameters
-from ._saving.scalers import SCALER_KEYS, check_parameters, read_scaler
-from ._saving.state import State, read_header
-from ._sources import open_source, tensors
-from ._sources.arrays import mark_written, paired, unmasked
-from ._sources.base import Task
-from ._sources.memory import note_written
-from ._sources.registry import Kind, kind_of
+from .._core.events import warn_about
+from .._core.features import Axis, Features
+from .._core.options import Output
+from .._core.types import Array, Fitted, Flags
+from .._inputs import tensors
+from .._inputs.arrays import mark_written, paired, unmasked
+from .._inputs.registry import Kind, kind_of
+from .._kernels.dense import Transformer
+from .._kernels.threads import get_num_threads
+from .._methods.fitting import complete
+from .._saving.scalers import SCALER_KEYS, check_parameters, read_scaler
+from .._saving.state import State, read_header
+from .._sources.base import Task
+from .._sources.memory import note_written
+from .._sources.opening import open_source
+from .base import BaseScaler
+from .docstrings import documented
+from .signatures import Applying, Columns, Floats, Masked, MaskedFloats, Out, Own
 
 if TYPE_CHECKING:
-    from ._torch import ScalerModule
+    from .._torch import ScalerModule
 
 _TENSOR = Kind.TENSOR  # small calls would feel the lookup
 
 
-class Scaler(Parameters):
+class Scaler(BaseScaler):
     """Maps each feature by ``(x - center) / scale``, then into `feature_range` if there is one.
 
     `fastnorm.fit` makes one from data. Build one directly from numbers that you already have.
@@ -105,7 +107,7 @@ class Scaler(Parameters):
         Scaler
             It can be saved, and served without scikit-learn.
         """
-        from .preprocessing._convert import scaler_parts
+        from ..preprocessing._convert import scaler_parts
 
         return cls._of(*scaler_parts(estimator))
 
@@ -273,7 +275,7 @@ class Scaler(Parameters):
 
         It has `forward` and `inverse`, passes gradients on, and can be traced and exported.
         """
-        from ._torch import ScalerModule
+        from .._torch import ScalerModule
 
         return ScalerModule(self._features, self._fitted, self._output.formula())
 

@@ -5,21 +5,22 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ._core.engine import updated_table
-from ._core.events import warn_about
-from ._core.features import Axis, Features
-from ._core.moments import SAVED_ROWS, Moments
-from ._core.options import FitSpec, non_negative
-from ._core.public import documented
-from ._core.text import Names
-from ._core.threads import get_num_threads
-from ._core.types import ALL, Axes, Fitted, Table
-from ._fitting import needs_values
-from ._saving.state import Saved, State, header, read_header, read_numbers
-from ._sources import open_source
-from ._sources.base import Source
-from ._sources.weights import checked_weights
-from ._statistics.moments import MomentReduction
+from .._core.events import warn_about
+from .._core.features import Axis, Features
+from .._core.options import FitSpec, non_negative
+from .._core.text import Names
+from .._core.types import ALL, Axes, Fitted, Table
+from .._kernels.dense import updated_table
+from .._kernels.moments import SAVED_ROWS, Moments
+from .._kernels.threads import get_num_threads
+from .._methods.fitting import needs_values
+from .._saving.state import State, header, read_header, read_numbers
+from .._sources.base import Source
+from .._sources.opening import open_source
+from .._sources.weights import checked_weights
+from .._statistics.moments import MomentReduction
+from .base import Saved
+from .docstrings import documented
 
 _WITHOUT_VALUES = {"min": np.inf, "max": -np.inf}
 _MAX_EXPONENT = 10_000

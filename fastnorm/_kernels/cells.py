@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._kernels.jobs import groups, sparse
-from . import engine
+from .._core.types import Array, Axes, Flags, Formula, Table, Threads, Values
+from . import dense
+from .jobs import groups, sparse
 from .moments import Moments
 from .threads import get_num_threads
-from .types import Array, Axes, Flags, Formula, Table, Threads, Values
 
 MIN_RUN = 64  # stored values in an average line, for the dense loops to pay
 
@@ -56,17 +56,17 @@ def transform_sparse(
     formula: Formula,
     out: Array,
     new_indices: Array | None = None,
-    receipt: engine.Receipt | None = None,
+    receipt: dense.Receipt | None = None,
 ) -> Flags | None:
     job = sparse.SparseTransformJob(matrix, out, new_indices, parameters, formula, get_num_threads)
-    return engine.run(job, receipt)
+    return dense.run(job, receipt)
 
 
 def measure_groups(
     labels: Labels, values: Values, axes: Axes, weights: Array | None, sums: bool, threads: Threads
 ) -> Moments:
     """The features of the first group, then those of the next."""
-    job = groups.GroupMomentsJob(*values, weights, engine.axis_bits(axes), *labels, sums, threads)
+    job = groups.GroupMomentsJob(*values, weights, dense.axis_bits(axes), *labels, sums, threads)
     job.run()
     return Moments(job.table)
 
@@ -79,10 +79,10 @@ def transform_groups(
     formula: Formula,
     out: Array,
     threads: Threads,
-    receipt: engine.Receipt | None,
+    receipt: dense.Receipt | None,
 ) -> Flags | None:
     if out.size == 0:
         return None
-    bits, table = engine.axis_bits(axes), np.reshape(parameters, (3, -1))
+    bits, table = dense.axis_bits(axes), np.reshape(parameters, (3, -1))
     job = groups.GroupTransformJob(*values, bits, codes, out, table, formula, threads)
-    return engine.run(job, receipt)
+    return dense.run(job, receipt)

@@ -3,12 +3,22 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Unpack, overload
 
-from . import _fitting
-from ._core import dispatch
-from ._core.events import warn_about
-from ._core.features import Axis
-from ._core.options import MethodName, read_options
-from ._core.public import (
+from .._core.events import warn_about
+from .._core.features import Axis
+from .._core.options import MethodName, read_options
+from .._core.types import Fitted
+from .._kernels import dispatch
+from .._kernels.threads import get_num_threads
+from .._methods import fitting
+from .._sources.base import Source, Task
+from .._sources.batches import BatchSource
+from .._sources.grouping import numbered_examples, open_grouped
+from .._sources.opening import open_source
+from .._version import __version__
+from .docstrings import documented
+from .grouped import GroupedScaler
+from .scaler import Scaler
+from .signatures import (
     Columns,
     Dim,
     Fitting,
@@ -21,18 +31,8 @@ from ._core.public import (
     Own,
     Placing,
     Scaling,
-    documented,
 )
-from ._core.threads import get_num_threads
-from ._core.types import Fitted
-from ._groups import GroupedScaler
-from ._scaler import Scaler
-from ._sources import open_source
-from ._sources.base import Source, Task
-from ._sources.batches import BatchSource
-from ._sources.grouping import numbered_examples, open_grouped
-from ._stats import Stats
-from ._version import __version__
+from .stats import Stats
 
 
 def info() -> dict[str, Any]:
@@ -152,8 +152,8 @@ def fit(
     else:
         source = open_source(X, columns, progress, None, None, dim)
         features, axes = source.features(axis)
-        weights = _fitting.training_weights(source, axes, spec, weights)
-        fitted = _fitting.fit_source(source, features, axes, spec, weights)
+        weights = fitting.training_weights(source, axes, spec, weights)
+        fitted = fitting.fit_source(source, features, axes, spec, weights)
     if fitted.events is not None:
         warn_about(fitted.events, features)
     return Scaler._of(method, features, fitted, output)
@@ -242,7 +242,7 @@ def _grouped(
     source, labels, names = open_grouped(X, by, columns, progress, out)
     features, axes = source.features(axis)
     _, groups = numbered = numbered_examples(labels, source, axes)
-    task = _fitting.grouped_task(source, features, axes, output.formula(), spec, weights, numbered)
+    task = fitting.grouped_task(source, features, axes, output.formula(), spec, weights, numbered)
     return source, task, lambda f: GroupedScaler._of(method, features, f, output, groups, names)
 
 
@@ -264,14 +264,14 @@ def _scaled(
         source, task, scaler_of = _grouped(
             X, axis, dim, by, method, options, out, weights, columns, progress
         )
-        return _fitting.complete(source.writer(task, out, dtype), scaler_of, with_scaler)
+        return fitting.complete(source.writer(task, out, dtype), scaler_of, with_scaler)
     spec, output = read_options(method, options)
     source = open_source(X, columns, progress, None, None, dim)
     features, axes = source.features(axis)
-    task = _fitting.fitting_task(source, features, axes, output.formula(), spec, weights)
+    task = fitting.fitting_task(source, features, axes, output.formula(), spec, weights)
     task.keep = with_scaler
     writer = source.writer(task, out, dtype)
-    return _fitting.complete(writer, lambda f: Scaler._of(method, features, f, output), with_scaler)
+    return fitting.complete(writer, lambda f: Scaler._of(method, features, f, output), with_scaler)
 
 
 @overload

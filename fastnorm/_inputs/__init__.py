@@ -1,0 +1,1 @@
+"""What an argument is, and every check of it."""

@@ -1,0 +1,81 @@
+"""The types that the public signatures share."""
+
+from collections.abc import Iterable, Sequence, Sized
+from typing import Any, Literal, Protocol, TypeAlias, TypedDict, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._core.features import Axis
+from .._core.options import MethodName, Options
+
+
+class _Pandas(Protocol):
+    @property
+    def iloc(self) -> Any: ...
+
+
+class _PolarsOrArrow(Protocol):
+    @property
+    def slice(self) -> Any: ...
+
+
+class _Tensor(Protocol):
+    @property
+    def detach(self) -> Any: ...
+
+
+class _DaskOrXarray(Protocol):
+    @property
+    def compute(self) -> Any: ...
+
+
+class _Sparse(Protocol):
+    @property
+    def tocsr(self) -> Any: ...
+
+
+# Data whose result is of its own type. The libraries are told by what they have, not imported.
+Own = TypeVar("Own", bound=_Pandas | _PolarsOrArrow | _Tensor | _DaskOrXarray | _Sparse)
+Tensor = TypeVar("Tensor", bound=_Tensor)
+Out = TypeVar("Out")
+Floats: TypeAlias = NDArray[np.floating[Any]]
+# As text, or importing fastnorm would import numpy.ma.
+MaskedFloats: TypeAlias = "np.ma.MaskedArray[Any, np.dtype[np.floating[Any]]]"
+Masked: TypeAlias = "np.ma.MaskedArray[Any, Any]"
+Dim: TypeAlias = str | Sequence[str] | None
+Labelling: TypeAlias = int | Sized
+Columns: TypeAlias = Iterable[Any] | None
+
+
+class Applying(TypedDict, total=False):
+    dtype: Any
+    columns: Columns
+    progress: bool
+
+
+class Grouping(Applying, total=False):
+    unseen: Literal["error", "pooled"]
+
+
+class Placing(Applying, total=False):
+    axis: Axis
+    dim: Dim
+    by: Any
+
+
+class Scaling(Placing, Options, total=False):
+    weights: Any
+
+
+class Fitting(Options, total=False):
+    axis: Axis
+    dim: Dim
+    method: MethodName
+    weights: Any
+    columns: Columns
+    progress: bool
+
+
+class FittingInto(Fitting, total=False):
+    dtype: Any
