@@ -8,7 +8,7 @@ import numpy as np
 
 from ._core.features import Features
 from ._core.optional import require
-from ._core.types import Fitted, Formula
+from ._core.parameters import Formula, Parameters
 
 if TYPE_CHECKING:
     import torch
@@ -37,9 +37,9 @@ class ScalerModule(torch.nn.Module):
     narrow: torch.Tensor  # the same in float32, where the remainder matters all the more
     limits: torch.Tensor  # to clip to
 
-    def __init__(self, features: Features, fitted: Fitted, formula: Formula) -> None:
+    def __init__(self, features: Features, parameters: Parameters, formula: Formula) -> None:
         super().__init__()
-        center, remainder, scale = fitted.parameters
+        center, remainder, scale = parameters.table
         scale = scale / (formula.high - formula.low)
         moved = center - (shift := formula.low * scale)
         taken = center - moved
@@ -50,7 +50,7 @@ class ScalerModule(torch.nn.Module):
         self.features = tuple(features.shape)
         self.axes = [] if features.axis is None else np.atleast_1d(features.axis).tolist()
         self.parked: dict[str, torch.Tensor] = {}  # the buffers, while on the meta device
-        shape, limits = self._table_shape(self.axes), np.array(formula[3:5], np.float64)
+        shape, limits = self._table_shape(self.axes), np.array([formula.least, formula.most])
         wide = np.array([moved, remainder, scale])
         self.register_buffer("wide", torch.tensor(wide.reshape(shape), device="cpu"))
         self.register_buffer("narrow", torch.tensor(narrow.reshape(shape), device="cpu"))
@@ -64,7 +64,7 @@ class ScalerModule(torch.nn.Module):
         return [3, *(1 if axis in axes else next(sizes, 1) for axis in range(rank))]
 
     def _read_buffers(self) -> None:
-        """What decides between operations must be no tensor, or it could not be exported."""
+        """Copy what `forward` branches on into Python values: export cannot branch on a tensor."""
         center, _, scale = self.wide.abs()
         self.fits_float32 = bool(((center < 1e30) & (scale < 1e30) & (scale > 1e-30)).all())
         self.least, self.most = self.limits.tolist()

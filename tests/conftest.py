@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import fastnorm
-from fastnorm._kernels import dense, dispatch
+from fastnorm._kernels import dispatch
 from fastnorm._kernels.jobs import job
 
 matplotlib.use("agg")
@@ -84,11 +84,11 @@ def rng():
 @pytest.fixture
 def passes():
     """A function that tells how many jobs the kernels have run since it was last called."""
-    last = dense.jobs_run()
+    last = job.jobs_run()
 
     def since():
         nonlocal last
-        before, last = last, dense.jobs_run()
+        before, last = last, job.jobs_run()
         return last - before
 
     return since

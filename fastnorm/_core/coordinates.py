@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-Labels: TypeAlias = tuple[Any, ...]  # numbers or text
+CoordLabels: TypeAlias = tuple[Any, ...]  # numbers or text
 
 _TIME = re.compile(r"\d{4}-\d\d-\d\d([T ][\d:.]+)?")
 _BYTES = re.compile(r"b'([^\\]*)'")
@@ -14,7 +14,7 @@ _FLOAT32_EPS = 2.0**-23
 _NEAR_ZERO = 2.0**-45  # of the largest label: what a sum that should be 0 is left with
 
 
-def as_known(labels: Labels, known: Labels) -> Labels:
+def as_known(labels: CoordLabels, known: CoordLabels) -> CoordLabels:
     """The labels, with each one that stands for a `known` label replaced by that."""
     if labels == known or not (unknown := set(labels) - set(known)):
         return labels
@@ -23,7 +23,7 @@ def as_known(labels: Labels, known: Labels) -> Labels:
     return tuple(meant.get(label, label) for label in labels)
 
 
-def has_drifted(labels: Labels, known: Labels) -> bool:
+def has_drifted(labels: CoordLabels, known: CoordLabels) -> bool:
     """Whether these are new measures or times of the same things, and not other things' ids."""
     seen = set(known)
     if len(labels) != len(known) or seen.issuperset(labels):
@@ -35,7 +35,7 @@ def has_drifted(labels: Labels, known: Labels) -> bool:
     )
 
 
-def _same_texts(unknown: set[Any], known: Labels) -> dict[Any, Any]:
+def _same_texts(unknown: set[Any], known: CoordLabels) -> dict[Any, Any]:
     """Text may come back from a netCDF file as bytes, whose label reads b'text'."""
     texts = {_decoded(label): label for label in known}
     return {label: texts[text] for label in unknown if (text := _decoded(label)) in texts}
@@ -45,7 +45,7 @@ def _decoded(label: Any) -> Any:
     return found[1] if type(label) is str and (found := _BYTES.fullmatch(label)) else label
 
 
-def _same_numbers(unknown: set[Any], known: Labels) -> dict[Any, Any]:
+def _same_numbers(unknown: set[Any], known: CoordLabels) -> dict[Any, Any]:
     """A float means the one known number within float32 rounding of it, unless both are whole."""
     numbers, meant = sorted({label for label in known if type(label) in (int, float)}), {}
     slack = _NEAR_ZERO * max(map(abs, numbers), default=0)
@@ -59,7 +59,7 @@ def _same_numbers(unknown: set[Any], known: Labels) -> dict[Any, Any]:
     return meant
 
 
-def _same_zoned_times(unknown: set[Any], known: Labels, is_single: bool) -> dict[Any, Any]:
+def _same_zoned_times(unknown: set[Any], known: CoordLabels, is_single: bool) -> dict[Any, Any]:
     """xarray gives times with a zone in UTC, but drops the zone of one that is selected alone."""
     times = {_nanoseconds(label): label for label in known if _may_have_zone(label)}
     times.pop(None, None)

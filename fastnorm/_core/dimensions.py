@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .coordinates import Labels, as_known, has_drifted
+from .coordinates import CoordLabels, as_known, has_drifted
 from .text import Names, listed, repeated
 from .types import ALL, Positions, Shape
 from .warning import warn
 
-Coordinate = Labels | None  # None for a dimension without labels
+Coordinate = CoordLabels | None  # None for a dimension without labels
 
 
 class Auxiliary(NamedTuple):
@@ -21,7 +21,7 @@ class Auxiliary(NamedTuple):
     name: str
     dim: str
     is_level: bool  # of a stacked dimension
-    labels: Labels
+    labels: CoordLabels
 
 
 class Dims(NamedTuple):
@@ -51,7 +51,7 @@ class Dims(NamedTuple):
         flat = np.arange(np.prod(known_shape, dtype=int)).reshape(known_shape).transpose(axes)
         return flat[np.ix_(*picks)].ravel()
 
-    def _along(self, dim: str) -> dict[str, Labels]:
+    def _along(self, dim: str) -> dict[str, CoordLabels]:
         own = self.coords[self.features.index(dim)]
         others = {each.name: each.labels for each in self.auxiliary if each.dim == dim}
         return others if own is None else {dim: own} | others
@@ -95,11 +95,13 @@ def _names_to_match(dim: str, levels: list[str], shared: list[str]) -> list[str]
     return [name for name in shared if name == dim or name in levels] if dim in shared else shared
 
 
-def _zipped(columns: list[Labels]) -> Labels:
+def _zipped(columns: list[CoordLabels]) -> CoordLabels:
     return columns[0] if len(columns) == 1 else tuple(zip(*columns, strict=True))
 
 
-def _changed_in_place(where: str, own: dict[str, Labels], fitted: dict[str, Labels]) -> bool:
+def _changed_in_place(
+    where: str, own: dict[str, CoordLabels], fitted: dict[str, CoordLabels]
+) -> bool:
     """Whether the features kept their order, while a coordinate such as a battery level changed.
     Warns if no coordinate of ids confirms it."""
     changed = [name for name in own if own[name] != fitted[name]]
@@ -115,7 +117,7 @@ def _changed_in_place(where: str, own: dict[str, Labels], fitted: dict[str, Labe
     return drifted
 
 
-def _refuse_renamed(dim: str, own: dict[str, Labels], fitted: dict[str, Labels]) -> None:
+def _refuse_renamed(dim: str, own: dict[str, CoordLabels], fitted: dict[str, CoordLabels]) -> None:
     """Fitted labels in another order, under another name, may be chance or may not."""
     for name, other in product(sorted(own.keys() - fitted), sorted(fitted.keys() - own)):
         if own[name] != fitted[other] and Counter(own[name]) == Counter(fitted[other]):

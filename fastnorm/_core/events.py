@@ -1,4 +1,4 @@
-"""Turns what the kernels noticed into one warning."""
+"""What can happen to a feature that the user should hear of, and the words for it."""
 
 from collections.abc import Sequence
 from enum import IntEnum
@@ -7,8 +7,7 @@ import numpy as np
 
 from .features import Features
 from .text import MAX_LISTED
-from .types import ALL, Array, Fitted, Flags, Positions
-from .warning import warn
+from .types import Flags
 
 
 class Event(IntEnum):
@@ -56,61 +55,24 @@ def no_events(*shape: int) -> Flags:
     return np.zeros((len(Event), *shape), bool)
 
 
-def events_of(fitted: Fitted) -> Flags:
-    return no_events(*fitted.constant.shape) if fitted.events is None else fitted.events
-
-
-def either(a: Flags | None, b: Flags | None) -> Flags | None:
-    return b if a is None else a if b is None else a | b
-
-
-def joined_fits(parts: Sequence[tuple[Positions, Fitted]]) -> Fitted:
-    """One fit from those of a few features each."""
-    if parts[0][0] is ALL:
-        return parts[0][1]
-    features = sum(part.constant.shape[-1] for _, part in parts)
-    shape = (*parts[0][1].constant.shape[:-1], features)
-    parameters, constant = np.empty((3, *shape)), np.empty(shape, bool)
-    events = None
-    for positions, part in parts:
-        parameters[..., positions], constant[..., positions] = part.parameters, part.constant
-        if part.events is not None:
-            events = no_events(*shape) if events is None else events
-            events[..., positions] = part.events
-    return Fitted(parameters, constant, events)
-
-
-def warn_about(events: Flags | None, features: Features, positions: Array | None = None) -> None:
-    """`positions` says which features the events are of, if not of all."""
-    if events is not None and (sentences := _about_features(events, features, positions)):
-        warn("; ".join(sentences))
-
-
-def warn_about_groups(
-    of_fit: Flags, of_transform: Flags | None, features: Features, groups: Sequence[object]
-) -> None:
-    """The fit's events have an axis of groups, on which all examples together come last."""
-    overall, sentences = np.logical_or.reduce(of_fit, 1), []
-    for event, happened in _HAPPENED_IN_A_GROUP.items():
-        overall[event] = of_fit[event, -1]
-        found = np.argwhere(of_fit[event, :-1] & ~overall[event])
+def describe(events: Flags, features: Features, groups: Sequence[object] = ()) -> str:
+    """A sentence for each kind of event, or "" if there were none. With `groups`, the table has
+    an axis for them, on which all examples together come last."""
+    overall, in_groups = np.logical_or.reduce(events, 1) if groups else events, []
+    for event, happened in _HAPPENED_IN_A_GROUP.items() if groups else ():
+        overall[event] = events[event, -1]
+        where = np.argwhere(events[event, :-1] & ~overall[event])
         names = [
             f"{features.label(feature)!r} of group {groups[group]!r:.80}"
-            for group, feature in found[:MAX_LISTED]
+            for group, feature in where[:MAX_LISTED]
         ]
-        sentences += _sentence(names, len(found), happened)
-    overall |= False if of_transform is None else of_transform
-    if sentences := _about_features(overall, features) + sentences:
-        warn("; ".join(sentences))
-
-
-def _about_features(events: Flags, features: Features, positions: Array | None = None) -> list[str]:
+        in_groups += _sentence(names, len(where), happened)
     sentences = []
     for event, happened in _WHAT_HAPPENED.items():
-        found = np.flatnonzero(events[event]) if positions is None else positions[events[event]]
+        found = np.flatnonzero(overall[event])
         names = [repr(features.label(i)) for i in found[:MAX_LISTED]]
         sentences += _sentence(names, found.size, happened)
-    return sentences
+    return "; ".join(sentences + in_groups)
 
 
 def _sentence(first_names: list[str], count: int, happened: str) -> list[str]:

@@ -100,6 +100,8 @@ class Features(NamedTuple):
         """The example axes of new data: of the fitted rank, or one example, or a run of values."""
         if self.axis is None:
             return tuple(range(len(shape)))
+        if self.axis == 0 and shape == self.shape != (1,):  # one row, the commonest small call
+            return ()
         axes = self.axis if isinstance(self.axis, tuple) else (self.axis,)
         rank = len(axes) + len(self.shape)
         if len(shape) == rank - 1:

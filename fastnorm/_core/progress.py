@@ -16,7 +16,7 @@ def tqdm_class() -> Any:
 
 @contextmanager
 def progress_bar(
-    shown: bool, label: str, total: int | None, unit: str = "value", done: int = 0
+    shown: bool, label: str, total: int | None, *, unit: str = "value", done: int = 0
 ) -> Iterator[Callable[[int], object]]:
     """Yields the function that advances the bar."""
     if shown:

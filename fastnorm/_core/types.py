@@ -1,101 +1,21 @@
-"""The plain data that the layers hand to each other."""
+"""Names for types, and the arithmetic of shapes and positions."""
 
-import math
-from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+ALL = slice(None)
 
 Array: TypeAlias = NDArray[Any]
 Table: TypeAlias = NDArray[np.float64]  # a row for each quantity, a column for each feature
 Flags: TypeAlias = NDArray[np.bool_]
 Axes: TypeAlias = tuple[int, ...]
 Shape: TypeAlias = tuple[int, ...]
+Box: TypeAlias = tuple[slice, ...]  # a slice of each axis
 Positions: TypeAlias = Array | slice  # some of the features, counted in C order
-Threads: TypeAlias = Callable[[], int]  # a function, so that a small job need not ask
-
-ALL = slice(None)
-State = TypeVar("State")
-
-
-class Values(NamedTuple):
-    """An array in memory, and its mask of the same shape."""
-
-    data: Array
-    mask: Array | None = None
-
-    def part(self, index: tuple[Any, ...]) -> "Values":
-        where: Any = (*index, ...)  # the ellipsis keeps a 0-d array an array
-        return Values(self.data[where], None if self.mask is None else self.mask[where])
-
-
-class Piece(NamedTuple):
-    """Some examples of some features, as a source delivers them."""
-
-    values: Values
-    axes: Axes
-    weights: Array | None
-    positions: Positions
-    threads: Threads
-
-
-class Reduction(Protocol[State]):
-    """A statistic: what to make of a piece, and how two such states merge."""
-
-    def empty(self) -> State:
-        """The state of all features, before any example."""
-
-    def wants(self, positions: Positions) -> bool:
-        """Whether a piece of these features is worth reading."""
-
-    def of(self, piece: Piece) -> State:
-        """The state of the piece's features alone."""
-
-    def merge(self, a: State, b: State) -> State:
-        """`a` has the same features as `b`, or all features. It may be overwritten."""
-
-
-class Formula(NamedTuple):
-    """How a center and a scale are applied; see src/common/formula.pxd."""
-
-    inverse: bool = False
-    low: float = -0.0  # adding it changes nothing, not even the sign of a zero
-    high: float = 1.0
-    least: float = -math.inf
-    most: float = math.inf
-    literal: bool = False
-    exact_ends: bool = False
-
-
-class Fitted(NamedTuple):
-    parameters: Table  # center, its remainder, and scale
-    constant: Flags
-    events: Flags | None = None
-
-    @classmethod
-    def given(cls, center: Any, scale: Any, remainder: Any = 0.0) -> "Fitted":
-        rows = np.broadcast_arrays(center, remainder, scale)
-        parameters = np.array([row.ravel() for row in rows], np.float64)
-        return cls(parameters, np.zeros(parameters.shape[1], bool))
-
-    @property
-    def center(self) -> Table:
-        row: Table = self.parameters[0]
-        return row
-
-    @property
-    def scale(self) -> Table:
-        row: Table = self.parameters[2]
-        return row
-
-    def take(self, positions: Positions) -> "Fitted":
-        if positions is ALL:
-            return self
-        return Fitted(self.parameters[..., positions].copy(), self.constant[..., positions].copy())
-
-
-PLAIN = Formula()
+Threads: TypeAlias = Callable[[], int]  # gives the limit; a small job never needs to call it
 
 
 def feature_shape(shape: Shape, axes: Axes) -> Shape:
@@ -104,9 +24,20 @@ def feature_shape(shape: Shape, axes: Axes) -> Shape:
     return tuple([size for axis, size in enumerate(shape) if axis not in axes])
 
 
-def kept_shape(shape: Shape, axes: Axes) -> Shape:
-    return tuple([1 if axis in axes else size for axis, size in enumerate(shape)])
-
-
 def example_shape(shape: Shape, axes: Axes) -> Shape:
     return tuple([shape[axis] for axis in axes])
+
+
+def as_indices(positions: Positions, features: int) -> Array:
+    return np.arange(*positions.indices(features)) if isinstance(positions, slice) else positions
+
+
+def joined(parts: Sequence[tuple[Positions, Array]]) -> Array:
+    """One table of all features, from tables that each have some along their last axis."""
+    positions, first = parts[0]
+    if positions is ALL:
+        return first
+    table = np.empty((*first.shape[:-1], sum(part.shape[-1] for _, part in parts)), first.dtype)
+    for positions, part in parts:
+        table[..., positions] = part
+    return table

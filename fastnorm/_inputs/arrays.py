@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from .._core.pieces import Values
 from .._core.text import label_text, listed, repeated
-from .._core.types import Array, Values
+from .._core.types import Array
 from . import tensors
 from .checks import check_dtype
 from .registry import MASKED, Kind, is_pandas_series, kind_of, refuse
@@ -31,7 +32,7 @@ def as_array(X: Any, name: str = "X", stack: bool = False) -> Array:
         return _from_sequence(X, name, stack)
     if kind in _NO_ARRAYS:
         refuse(X, name)
-    # Their __array__ would drop the mask.
+    # The __array__ of Dask and netCDF would drop the mask.
     loaded = X.compute() if kind is Kind.DASK else X[...] if kind is Kind.NETCDF else X
     array: Array = np.asanyarray(loaded)
     found = kind_of(array)
@@ -55,6 +56,12 @@ def as_values(X: Any, name: str = "X") -> Values:
     values = values_of(as_array(X, name))
     check_dtype(values.data.dtype, name)
     return values
+
+
+def out_array(out: Any) -> Array:
+    if not (isinstance(out, np.ndarray) or kind_of(out) is Kind.TENSOR):
+        raise TypeError(f"out must be an array, a tensor or a store, got {type(out).__name__}")
+    return values_of(as_array(out, "out")).data
 
 
 def unmasked(X: Any, name: str, mend: str = "fill them in") -> Array:
@@ -106,7 +113,7 @@ def _from_sequence(items: Any, name: str, stack: bool) -> Array:
 
 
 def _check_ends_in_numbers(X: Any, name: str) -> None:
-    """An object whose rows are objects like itself would keep NumPy busy for minutes."""
+    """Refuse an object whose items are objects like itself: NumPy would descend for minutes."""
     item, depth = X, 0
     for _ in range(64):
         if kind_of(item) is not Kind.SEQUENCE or len(item) == 0:
@@ -149,7 +156,8 @@ def wrap_like(array: Array, result: Array) -> Array:
 
 
 def mark_written(out: Any, mask: Array | None) -> None:
-    """Keep what `out` knows about its values true. Repeating it does no harm."""
+    """After a write to `out`, update a tensor's version or a masked array's mask. It can be
+    repeated."""
     kind = kind_of(out)
     if kind is Kind.TENSOR:
         # Without this, autograd would silently use the overwritten values.

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .._core.types import Array, Shape, Values
+from .._core.pieces import Values
+from .._core.types import Array, Shape
 from .._kernels.dense import BFLOAT16
 from . import tensors
 

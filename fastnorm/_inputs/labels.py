@@ -46,14 +46,14 @@ def plain_label(label: Any) -> Any:
 
 
 def key_of(label: Any) -> Any:
-    """For a dict, in which True would be 1."""
+    """The label as a dict's key. A plain True would be the same key as 1."""
     if type(label) is tuple:
         return tuple(map(key_of, label))
     return (bool, label) if type(label) is bool else label
 
 
 def check_same_types(unseen: Sequence[Label], fitted: Sequence[Label]) -> None:
-    """A file that is read again may give 7 for "7". Such a label is not new, only disguised."""
+    """Refuse an unseen label that is a fitted one in another type, such as 7 for "7"."""
     widths = [len(own[0]) if type(own[0]) is tuple else 1 for own in (unseen, fitted)]
     if widths[0] != widths[1]:
         raise ValueError(
@@ -89,7 +89,21 @@ def _whatever_type(label: Label) -> Any:
     return {"true": 1, "false": 0}.get(text, label)
 
 
-def numbered(columns: Sequence[Any]) -> Numbered:
+def numbered(columns: Sequence[Any], examples: int) -> Numbered:
+    """Number the groups, from one or more columns with a label for each example."""
+    if isinstance(columns[0], str | int | np.generic):
+        if examples != 1:
+            raise TypeError(
+                f"by must have one label for each example, got {columns[0]!r:.60} alone"
+            )
+        columns = [[columns[0]]]
+    found = _all_columns(columns)
+    if len(found.codes) != examples:
+        raise ValueError(f"by has {len(found.codes)} labels, but there are {examples} examples")
+    return found
+
+
+def _all_columns(columns: Sequence[Any]) -> Numbered:
     """Several columns make one key, a tuple. So do the levels of a pandas MultiIndex."""
     if hasattr(index := columns[0], "get_level_values"):
         columns = [index.get_level_values(level) for level in range(index.nlevels)]

@@ -72,12 +72,9 @@ _known: dict[type, Kind] = {}
 
 def kind_of(X: Any) -> Kind:
     kind = _known.get(type(X)) or _classify(X)
-    if kind is _MEMMAP and X.filename is None:  # the result of arithmetic on a map
+    if kind is Kind.MEMMAP and X.filename is None:  # the result of arithmetic on a map
         return Kind.ARRAY
     return kind
-
-
-_MEMMAP = Kind.MEMMAP
 
 
 def _classify(X: Any) -> Kind:

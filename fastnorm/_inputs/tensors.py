@@ -6,8 +6,6 @@ from typing import Any
 from .._core.types import Array
 from .._kernels.dense import BFLOAT16, view_dlpack
 
-plain_type: Any = None  # torch.Tensor, from the first tensor on
-
 
 def refuse_tracing(tensor: Any, name: str) -> None:
     torch = sys.modules["torch"]
@@ -44,10 +42,8 @@ def _in_make_fx() -> bool:
 
 def as_array(tensor: Any, name: str) -> Array:
     """A view by way of DLPack: `Tensor.numpy()` would forbid resizing the tensor ever after."""
-    global plain_type
     torch = sys.modules["torch"]
-    plain_type = torch.Tensor
-    is_plain = type(tensor) is plain_type
+    is_plain = type(tensor) is torch.Tensor
     refuse_tracing(tensor, name)
     if not tensor.is_cpu:
         raise TypeError(
@@ -65,7 +61,7 @@ def as_array(tensor: Any, name: str) -> Array:
             not is_plain and type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
         ):
             raise TypeError(f"it is a {type(tensor).__name__} with a mask or other hidden state")
-        storage = tensor.untyped_storage()  # which DLPack would take on trust
+        storage = tensor.untyped_storage()  # DLPack does not check that the values lie inside it
         array = view_dlpack(torch.to_dlpack(tensor), storage.data_ptr(), storage.nbytes())
         return array.conj() if array.itemsize > 4 and tensor.is_conj() else array
     except (TypeError, RuntimeError, BufferError) as error:
@@ -84,7 +80,7 @@ def from_array(array: Array) -> Any:
 
 
 def numpy_dtype(dtype: Any) -> Any:
-    if type(dtype).__module__ != "torch":
+    if dtype is None or type(dtype).__module__ != "torch":
         return dtype
     name = str(dtype).removeprefix("torch.")
     return BFLOAT16 if name == "bfloat16" else name

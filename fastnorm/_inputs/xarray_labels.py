@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from .._core.dimensions import Auxiliary, Coordinate, Dims
-from .._core.text import Names, label_text
-from .._core.types import Array
+from .._core.text import Names, label_text, listed
+from .._core.types import Array, Axes
 
 
 def _values(coordinate: Any) -> Any:
@@ -58,6 +58,17 @@ def left_behind(X: Any, dim: str, known: Dims) -> tuple[Coordinate, tuple[Auxili
         if each.dim == dim and each.name in scalars
     )
     return _coordinate(X, dim) if dim in scalars else None, auxiliary
+
+
+def aligned_weights(weights: Any, X: Any, axes: Axes) -> Any:
+    """The values of a DataArray of weights, in the order of X's dimensions and labels."""
+    examples = [X.dims[axis] for axis in axes]
+    if others := [name for name in weights.dims if name not in examples]:
+        raise ValueError(f"weights has dimension {listed(others)}, which is not in dim=")
+    for name in weights.dims:
+        if (places := places_in(weights, X, name, "weights")) is not None:
+            weights = weights.isel({name: places})
+    return weights.variable.set_dims(examples).data
 
 
 def places_in(other: Any, X: Any, dim: Any, argument: str) -> Array | None:

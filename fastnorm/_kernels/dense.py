@@ -1,17 +1,14 @@
-"""The one door to the jobs. Its callers have checked their arguments."""
+"""Bindings of the jobs for dense pieces. Their callers have checked the arguments."""
 
 import math
-from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import numpy as np
 
-from .._core.options import FitSpec
-from .._core.types import PLAIN, Array, Axes, Fitted, Flags, Formula, Shape, Table, Threads, Values
-from .._core.types import feature_shape as _feature_shape
+from .._core.parameters import PLAIN, FitSpec, Formula
+from .._core.pieces import Examples, Piece, Values
+from .._core.types import ALL, Array, Axes, Flags, Table, feature_shape
 from .jobs import dlpack
-from .jobs.job import jobs_run as jobs_run
 from .jobs.measure import FitJob, TableJob
 from .jobs.measure import updated_table as updated_table
 from .jobs.transform import Transformer as Transformer
@@ -23,94 +20,78 @@ from .threads import get_num_threads
 BFLOAT16, view_dlpack = dlpack.BFLOAT16, dlpack.view
 
 
-class Receipt:
-    """Tells whether a job wrote its result, even if Ctrl-C came just as it returned."""
-
-    _job: Any = None
-
-    @property
-    def finished(self) -> bool:
-        return self._job is not None and self._job.finished
-
-    @property
-    def fitted(self) -> Fitted | None:
-        found = self._job.results.tables()
-        return None if found[0] is None else Fitted._make(found)
+def whole(array: Array, axes: Axes, weights: Array | None = None) -> Piece:
+    """A plain array as one piece."""
+    return Piece(Values(array), Examples(axes, weights), ALL, get_num_threads)
 
 
-@cache
-def axis_bits(axes: Axes) -> int:
-    return sum(1 << axis for axis in axes)
-
-
-def spread_over(per_example: Array | None, shape: Shape, axes: Axes) -> Array | None:
-    if per_example is None:
-        return None
-    index = tuple(slice(None) if axis in axes else None for axis in range(len(shape)))
-    return np.broadcast_to(per_example[index], shape)
-
-
-def measure(
-    values: Values,
-    axes: Axes,
-    weights: Array | None = None,
-    sums: bool = True,
-    extremes: bool = True,
-    threads: Threads = get_num_threads,
-) -> Moments:
-    data, mask = values
+def measure(piece: Piece, *, sums: bool = True, extremes: bool = True) -> Moments:
+    (data, mask), axes = piece.values, piece.examples.axes
     if data.size == 0:
-        return Moments.of(math.prod(_feature_shape(data.shape, axes)))
-    if weights is not None:
-        weights = spread_over(weights, data.shape, axes)
-    job = TableJob(data, mask, weights, axis_bits(axes), sums, extremes, threads)
+        return Moments.of(math.prod(feature_shape(data.shape, axes)))
+    job = TableJob(
+        data,
+        mask=mask,
+        weights=_weight_of_each_value(piece),
+        axes=axes,
+        sums=sums,
+        extremes=extremes,
+        threads=piece.threads,
+    )
     job.run()
     return Moments(job.table)
 
 
-def fit(
-    values: Values,
-    axes: Axes,
+def fit_job(
+    piece: Piece,
     spec: FitSpec,
-    weights: Array | None = None,
-    threads: Threads = get_num_threads,
+    *,
     out: Array | None = None,
     formula: Formula = PLAIN,
     keep: bool = True,
-    receipt: Receipt | None = None,
-) -> Fitted:
-    """Fit by moments and, given `out`, transform too. Without `keep`, only events come back."""
-    data, mask = values
-    if weights is not None:
-        weights = spread_over(weights, data.shape, axes)
-    job = FitJob(data, mask, weights, axis_bits(axes), spec, out, formula, keep, threads)
-    if receipt is not None:
-        receipt._job = job
-    job.run()
-    return tuple.__new__(Fitted, job.results.tables())
+) -> FitJob:
+    """A job that fits by moments and, given `out`, transforms too. Without `keep`, its results
+    have only the events."""
+    (data, mask), weights = piece.values, _weight_of_each_value(piece)
+    return FitJob(
+        data,
+        mask=mask,
+        weights=weights,
+        axes=piece.examples.axes,
+        spec=spec,
+        out=out,
+        formula=formula,
+        keep=keep,
+        threads=piece.threads,
+    )
 
 
 def transform(
-    values: Values,
-    axes: Axes,
-    parameters: Table,
-    formula: Formula,
-    out: Array,
-    threads: Threads = get_num_threads,
-    receipt: Receipt | None = None,
+    piece: Piece, table: Table, formula: Formula, *, out: Array, outcome: Any = None
 ) -> Flags | None:
-    """Write the result to `out` and return the table of events, if there were any."""
+    """Write the result to `out` and return the table of events, if there were any. The job marks
+    `outcome` as written."""
     if out.size == 0:
         return None
-    return run(TransformJob(*values, axis_bits(axes), out, parameters, formula, threads), receipt)
+    data, mask = piece.values
+    job = TransformJob(
+        data,
+        mask=mask,
+        axes=piece.examples.axes,
+        out=out,
+        parameters=table,
+        formula=formula,
+        threads=piece.threads,
+    )
+    job.run(outcome)
+    return job.results.events
 
 
-def run(job: Any, receipt: Receipt | None = None) -> Flags | None:
-    if receipt is not None:
-        receipt._job = job
-    job.run()
-    events: Flags | None = job.results.events
-    return events
-
-
-Fit = Callable[[Values, Axes, FitSpec, Array | None, Threads], Fitted]
+def _weight_of_each_value(piece: Piece) -> Array | None:
+    axes, weights, _ = piece.examples
+    if weights is None:
+        return None
+    shape = piece.values.data.shape
+    return np.broadcast_to(
+        weights[tuple(ALL if a in axes else None for a in range(len(shape)))], shape
+    )

@@ -2,8 +2,10 @@
 
 from typing import Any
 
-from .._core.options import FitSpec
-from .._core.types import Array, Fitted, Flags, Positions, Table
+import numpy as np
+
+from .._core.parameters import FitSpec, Parameters
+from .._core.types import Array, Flags, Positions, Table, as_indices
 from .jobs import tables
 
 # The first rows, under the names that saved files give them.
@@ -11,7 +13,7 @@ SAVED_ROWS = (
     *("count", "weight_sum", "weight_sum_remainder", "mean", "mean_remainder"),
     *("m2", "m2_remainder", "m2_exponent", "min", "max"),
 )
-_ROWS = (*SAVED_ROWS, "positive_infinities", "negative_infinities")
+_ROWS = (*SAVED_ROWS, "positive_infinities", "negative_infinities", "rounding_low", "rounding_high")
 
 
 class _Row:
@@ -24,7 +26,8 @@ class _Row:
 
 
 class Moments:
-    """The rows that a measurement was not asked for hold nothing of use."""
+    """Each feature's count, mean, squared deviations and extremes. Rows that the measurement was
+    not asked for are undefined."""
 
     __slots__ = ("table",)
 
@@ -36,6 +39,8 @@ class Moments:
     max = _Row()
     positive_infinities = _Row()
     negative_infinities = _Row()
+    rounding_low = _Row()  # the range of what float64 dropped from large integers
+    rounding_high = _Row()
 
     def __init__(self, table: Table) -> None:
         self.table = table
@@ -55,20 +60,26 @@ class Moments:
     def infinities(self) -> Table:
         return self.positive_infinities + self.negative_infinities
 
+    @property
+    def rounding(self) -> Table:
+        return self.rounding_high - self.rounding_low
+
     def variance(self, ddof: float = 0.0) -> Array:
-        return tables.spreads(self.table, ddof, False)
+        return tables.spreads(self.table, ddof=ddof, root=False)
 
     def std(self, ddof: float = 0.0) -> Array:
-        return tables.spreads(self.table, ddof, True)
+        return tables.spreads(self.table, ddof=ddof, root=True)
 
     def take(self, positions: Positions) -> "Moments":
         return Moments(self.table[:, positions])
 
-    def put(self, positions: Positions, part: "Moments") -> None:
-        self.table[:, positions] = part.table
-
     def merged(self, other: "Moments") -> "Moments":
         return Moments(tables.merge_tables(self.table, other.table))
+
+    def merge_in(self, other: "Moments", positions: Positions) -> None:
+        """Add the examples of `other`, which has the features at these positions."""
+        columns = np.ascontiguousarray(as_indices(positions, self.table.shape[1]), np.int64)
+        tables.merge_into(self.table, columns, other.table)
 
     def pool(self, groups: int) -> None:
         """Merge the features of all other groups into those of the last."""
@@ -78,5 +89,5 @@ class Moments:
         """The infinities and rounding that were met. They are no statistics, and are cleared."""
         return tables.take_events(self.table)
 
-    def fit(self, spec: FitSpec) -> Fitted:
-        return tuple.__new__(Fitted, tables.fit_table(self.table, spec))
+    def fit(self, spec: FitSpec) -> Parameters:
+        return Parameters(*tables.fit_table(self.table, spec))

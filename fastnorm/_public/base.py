@@ -1,16 +1,16 @@
 """The base classes of what can be saved: scalers and statistics."""
 
 import os
-from typing import Any, ClassVar, NoReturn
+from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._core.features import Axis, Features
-from .._core.options import Output
+from .._core.parameters import Output, Parameters
 from .._core.text import Names
-from .._core.types import Array, Fitted
-from .._saving.scalers import scaler_state
+from .._core.types import Array
+from .._saving.scalers import SavedScaler, scaler_state
 from .._saving.state import State
 from .docstrings import documented
 
@@ -54,8 +54,15 @@ class BaseScaler(Saved):
 
     _method: str
     _features: Features
-    _fitted: Fitted
+    _parameters: Parameters
     _output: Output
+
+    @classmethod
+    def _of(cls, method: str, features: Features, parameters: Parameters, output: Output) -> Self:
+        state = (made := object.__new__(cls)).__dict__
+        state["_method"], state["_features"], state["_output"] = method, features, output
+        state["_parameters"] = parameters
+        return made
 
     def _shown(self, table: NDArray[Any]) -> NDArray[Any]:
         return read_only(table, self._features.shape)
@@ -63,17 +70,17 @@ class BaseScaler(Saved):
     @property
     def center(self) -> NDArray[np.float64]:
         """What is subtracted, in the shape of the features."""
-        return self._shown(self._fitted.center)
+        return self._shown(self._parameters.center)
 
     @property
     def scale(self) -> NDArray[np.float64]:
         """What is divided by, in the shape of the features."""
-        return self._shown(self._fitted.scale)
+        return self._shown(self._parameters.scale)
 
     @property
     def constant(self) -> NDArray[np.bool_]:
         """The features that had no spread in the training data, and so have scale 1."""
-        return self._shown(self._fitted.constant)
+        return self._shown(self._parameters.constant)
 
     @property
     def method(self) -> str:
@@ -102,7 +109,9 @@ class BaseScaler(Saved):
 
     def to_dict(self) -> State:
         """Plain data, as in the saved file, for `fastnorm.from_dict`."""
-        return scaler_state(self._FORMAT, self._method, self._features, self._fitted, self._output)
+        return scaler_state(
+            self._FORMAT, self._features, SavedScaler(self._method, self._parameters, self._output)
+        )
 
 
 def read_only(values: Array, shape: tuple[int, ...]) -> Array:

@@ -1,21 +1,19 @@
 """The native functions: statistics, fitting, and scaling in one call."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Unpack, overload
 
-from .._core.events import warn_about
 from .._core.features import Axis
-from .._core.options import MethodName, read_options
-from .._core.types import Fitted
 from .._kernels import dispatch
 from .._kernels.threads import get_num_threads
-from .._methods import fitting
-from .._sources.base import Source, Task
+from .._methods import MethodName, method_named
+from .._methods.minmax import Minmax
+from .._methods.standard import Standard
 from .._sources.batches import BatchSource
-from .._sources.grouping import numbered_examples, open_grouped
-from .._sources.opening import open_source
+from .._sources.opening import Request, open_source
 from .._version import __version__
 from .docstrings import documented
+from .fitting import FitAndWrite, fit_finished, fit_scaler
 from .grouped import GroupedScaler
 from .scaler import Scaler
 from .signatures import (
@@ -66,8 +64,8 @@ def stats(
     >>> found.mean, found.std()
     (array([ 2., 20.]), array([ 1., 10.]))
     """
-    source = open_source(X, columns, progress, dim=dim)
-    return Stats._measured(source, *source.features(axis), weights)
+    request = Request(axis=axis, dim=dim, weights=weights, columns=columns, progress=progress)
+    return Stats._measured(open_source(X, request))
 
 
 @documented
@@ -100,8 +98,8 @@ def stats_from_batches(
     >>> fastnorm.stats_from_batches([([1, 2], "label"), ([6], "label")], key=0).mean
     array(3.)
     """
-    source = BatchSource(iterable, key, dim, columns, progress)
-    return Stats._measured(source, *source.features(axis), None)
+    request = Request(axis=axis, dim=dim, columns=columns, progress=progress)
+    return Stats._measured(BatchSource(iterable, key, request))
 
 
 @overload
@@ -138,25 +136,14 @@ def fit(
     >>> scaler.transform([[5, 10]])
     array([[ 3., -1.]])
     """
-    spec, output = read_options(method, options)
+    chosen = method_named(method, options)
     if isinstance(X, Stats):
-        if weights is not None or columns is not None or axis != 0 or by is not None or dim:
-            X._check_arguments(axis, dim, weights=weights, columns=columns, by=by)
-        features, fitted = X._features, X._fit(spec)
-    elif by is not None:
-        _, task, scaler_of = _grouped(
-            X, axis, dim, by, method, options, None, weights, columns, progress
-        )
-        task.warn(None)
-        return scaler_of(task.fit_first())
-    else:
-        source = open_source(X, columns, progress, None, None, dim)
-        features, axes = source.features(axis)
-        weights = fitting.training_weights(source, axes, spec, weights)
-        fitted = fitting.fit_source(source, features, axes, spec, weights)
-    if fitted.events is not None:
-        warn_about(fitted.events, features)
-    return Scaler._of(method, features, fitted, output)
+        X._check_arguments(axis, dim, weights=weights, columns=columns, by=by)
+        return fit_finished(X, chosen)
+    request = Request(
+        axis=axis, dim=dim, by=by, weights=weights, columns=columns, progress=progress
+    )
+    return fit_scaler(open_source(X, request), chosen)
 
 
 @overload
@@ -221,57 +208,11 @@ def fit_and_transform(
     >>> X[0], scaler.center
     (array([-1., -1.]), array([ 2., 20.]))
     """
-    return _scaled(X, axis, dim, by, method, options, out, dtype, weights, columns, progress, True)
-
-
-def _grouped(
-    X: Any,
-    axis: Axis,
-    dim: Dim,
-    by: Any,
-    method: str,
-    options: Mapping[str, Any],
-    out: Any,
-    weights: Any,
-    columns: Any,
-    progress: bool,
-) -> tuple[Source, Task, Callable[[Fitted], GroupedScaler]]:
-    spec, output = read_options(method, options)
-    if dim is not None:
-        raise TypeError("by= cannot be used with dim= yet: use xarray's own groupby")
-    source, labels, names = open_grouped(X, by, columns, progress, out)
-    features, axes = source.features(axis)
-    _, groups = numbered = numbered_examples(labels, source, axes)
-    task = fitting.grouped_task(source, features, axes, output.formula(), spec, weights, numbered)
-    return source, task, lambda f: GroupedScaler._of(method, features, f, output, groups, names)
-
-
-def _scaled(
-    X: Any,
-    axis: Axis,
-    dim: Dim,
-    by: Any,
-    method: str,
-    options: Mapping[str, Any],
-    out: Any,
-    dtype: Any,
-    weights: Any,
-    columns: Any,
-    progress: bool,
-    with_scaler: bool = False,
-) -> Any:
-    if by is not None:
-        source, task, scaler_of = _grouped(
-            X, axis, dim, by, method, options, out, weights, columns, progress
-        )
-        return fitting.complete(source.writer(task, out, dtype), scaler_of, with_scaler)
-    spec, output = read_options(method, options)
-    source = open_source(X, columns, progress, None, None, dim)
-    features, axes = source.features(axis)
-    task = fitting.fitting_task(source, features, axes, output.formula(), spec, weights)
-    task.keep = with_scaler
-    writer = source.writer(task, out, dtype)
-    return fitting.complete(writer, lambda f: Scaler._of(method, features, f, output), with_scaler)
+    chosen = method_named(method, options)
+    request = Request(
+        axis=axis, dim=dim, by=by, weights=weights, columns=columns, progress=progress
+    )
+    return FitAndWrite(open_source(X, request), chosen, out=out, dtype=dtype).run(with_scaler=True)
 
 
 @overload
@@ -294,7 +235,11 @@ def standardize(
     weights: Any = None,
     columns: Columns = None,
     progress: bool = False,
-    **options: Any,
+    ddof: float = 0,
+    epsilon: float = 0.0,
+    center: bool = True,
+    scale: bool = True,
+    clip: bool | float = False,
 ) -> Any:
     """Give each feature mean 0 and standard deviation 1.
 
@@ -320,7 +265,11 @@ def standardize(
     array([[-1., -1.],
            [ 1.,  1.]])
     """
-    return _scaled(X, axis, dim, by, "standard", options, out, dtype, weights, columns, progress)
+    method = Standard(ddof=ddof, epsilon=epsilon, center=center, scale=scale, clip=clip)
+    request = Request(
+        axis=axis, dim=dim, by=by, weights=weights, columns=columns, progress=progress
+    )
+    return FitAndWrite(open_source(X, request), method, out=out, dtype=dtype).run()
 
 
 @overload
@@ -370,5 +319,6 @@ def minmax_scale(
     >>> fastnorm.minmax_scale([1, 2, 5], (-1, 1))
     array([-1. , -0.5,  1. ])
     """
-    options = {"feature_range": feature_range}
-    return _scaled(X, axis, dim, by, "minmax", options, out, dtype, None, columns, progress)
+    method = Minmax(feature_range=feature_range)
+    request = Request(axis=axis, dim=dim, by=by, columns=columns, progress=progress)
+    return FitAndWrite(open_source(X, request), method, out=out, dtype=dtype).run()

@@ -1,25 +1,25 @@
 """A scaler for each group of examples."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, Literal, Self, Unpack, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.features import Features
-from .._core.options import Output
+from .._core.parameters import Parameters
 from .._core.text import Names, listed
-from .._core.types import Fitted
 from .._inputs.indexes import in_level_order
+from .._inputs.keys import Keys
 from .._inputs.labels import Label, check_same_types, key_of, plain_label
 from .._inputs.registry import FRAMES, kind_of
-from .._methods.fitting import complete
+from .._methods import METHODS
 from .._saving.groups import grouped_state, read_groups
 from .._saving.scalers import SCALER_KEYS, read_scaler
 from .._saving.state import State, read_header
-from .._sources.frames.keys import Keys
-from .._sources.grouping import GroupTask, numbered_examples, open_grouped
+from .._sources.base import Source
+from .._sources.opening import Request, open_later
+from .._transforms.transform import Transform
 from .base import BaseScaler, read_only
 from .docstrings import documented
 from .scaler import Scaler
@@ -42,26 +42,16 @@ class GroupedScaler(BaseScaler):
     """
 
     _FORMAT = "fastnorm.grouped"
-    _groups: tuple[Label, ...]  # the tables have one more, for all the data
+    _groups: tuple[Label, ...]  # the parameters have one more, for all examples together
     _by: Names | None
 
     def __init__(self) -> None:
         raise TypeError("a GroupedScaler comes from fastnorm.fit(X, by=...) or load")
 
-    @classmethod
-    def _of(
-        cls,
-        method: str,
-        features: Features,
-        fitted: Fitted,
-        output: Output,
-        groups: list[Label],
-        by: Names | None,
-    ) -> Self:
-        state = (made := object.__new__(cls)).__dict__
-        state.update(_method=method, _features=features, _output=output, _by=by)
-        state.update(_fitted=fitted._replace(events=None), _groups=tuple(groups))
-        return made
+    def _with_groups(self, groups: Sequence[Label], by: Names | None) -> Self:
+        """Completes one that `_of` has just made."""
+        vars(self).update(_groups=tuple(groups), _by=by)
+        return self
 
     def _shown(self, table: NDArray[Any]) -> NDArray[Any]:
         return read_only(table[:-1], (len(self), *self._features.shape))
@@ -86,9 +76,9 @@ class GroupedScaler(BaseScaler):
         return {key_of(label): place for place, label in enumerate(self._groups)}
 
     def _scaler(self, place: int) -> Scaler:
-        parameters, constant, _ = self._fitted
-        fitted = Fitted(parameters[:, place].copy(), constant[place].copy())
-        return Scaler._of(self._method, self._features, fitted, self._output)
+        table, constant, _ = self._parameters
+        own = Parameters(table[:, place].copy(), constant[place].copy())
+        return Scaler._of(self._method, self._features, own, self._output)
 
     def __getitem__(self, label: Label) -> Scaler:
         if label not in self:
@@ -150,7 +140,10 @@ class GroupedScaler(BaseScaler):
         -------
         $Z
         """
-        return self._apply(False, X, by, unseen, out, dtype, columns, progress)
+        source, transform = self._open(
+            X, Request(by=by, columns=columns, progress=progress), unseen
+        )
+        return source.writer(out, dtype).write(transform, self)
 
     @overload
     def inverse_transform(
@@ -192,27 +185,22 @@ class GroupedScaler(BaseScaler):
         -------
         X : array, or of the kind of `Z`
         """
-        return self._apply(True, Z, by, unseen, out, dtype, columns, progress)
+        source, transform = self._open(
+            Z, Request(by=by, columns=columns, progress=progress), unseen
+        )
+        return source.writer(out, dtype).write(transform.inverted(), self)
 
-    def _apply(
-        self,
-        inverse: bool,
-        X: Any,
-        by: Any,
-        unseen: str,
-        out: Any,
-        dtype: Any,
-        columns: Any,
-        progress: bool,
-    ) -> Any:
+    def _open(self, X: Any, request: Request, unseen: str) -> tuple[Source, Transform]:
+        """The data, and a transform with the parameters of the groups that it has."""
+        by = request.by
         if unseen not in ("error", "pooled"):
             raise ValueError(f"unseen must be 'error' or 'pooled', got {unseen!r}")
         if by is None and (self._by is None or kind_of(X) not in FRAMES):
             raise TypeError("each example needs its group: pass the labels as by=")
         by = Keys(self._by or ()) if by is None else in_level_order(by, self._by)
-        source, labels, _ = open_grouped(X, by, columns, progress, out, self._features)
-        features, axes, positions = source.match(self._features)
-        codes, groups = numbered_examples(labels, source, axes)
+        source, positions = open_later(X, request._replace(by=by), self._features)
+        assert source.examples.labels is not None
+        groups = source.examples.labels.groups
         places = np.array([self._places.get(key_of(label), -1) for label in groups], np.intp)
         if new := [groups[i] for i in np.flatnonzero(places < 0)]:
             check_same_types(new, self._groups)
@@ -221,11 +209,9 @@ class GroupedScaler(BaseScaler):
                 f"group {listed(new)} was not seen in training: pass unseen='pooled' to scale it "
                 "by the statistics of all the data"
             )
-        parameters, constant, _ = self._fitted
-        fitted = Fitted(parameters[:, places], constant[places]).take(positions)
-        task = GroupTask(features, axes, self._output.formula(inverse), fitted)
-        task.codes = codes
-        return complete(source.writer(task, out, dtype), lambda _: self)
+        table, constant, _ = self._parameters  # place -1 has the pooled ones
+        own = Parameters(table[:, places], constant[places]).take(positions)
+        return source, Transform(own, self._output.formula())
 
     def __repr__(self) -> str:
         what = f"{len(self):,} groups of {self._features.describe()}"
@@ -240,10 +226,6 @@ class GroupedScaler(BaseScaler):
             raise AttributeError("a GroupedScaler is immutable: make a new one instead")
         features = read_header(state, self._FORMAT, [*SCALER_KEYS, "by", "groups"])
         groups, by = read_groups(state, features, key_of)
-        method, (parameters, constant, _), output = read_scaler(
-            state, (len(groups) + 1) * features.size
-        )
-        fitted = Fitted(
-            parameters.reshape(3, -1, features.size), constant.reshape(-1, features.size)
-        )
-        vars(self).update(vars(self._of(method, features, fitted, output, groups, by)))
+        method, parameters, output = read_scaler(state, (len(groups) + 1) * features.size, METHODS)
+        made = self._of(method, features, parameters.by_group(features.size), output)
+        vars(self).update(vars(made._with_groups(groups, by)))

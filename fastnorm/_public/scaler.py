@@ -3,32 +3,25 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Self, Unpack, overload
 
-from numpy import ndarray
 from numpy.typing import ArrayLike
 
-from .._core.events import warn_about
 from .._core.features import Axis, Features
-from .._core.options import Output
-from .._core.types import Array, Fitted, Flags
-from .._inputs import tensors
-from .._inputs.arrays import mark_written, paired, unmasked
-from .._inputs.registry import Kind, kind_of
+from .._core.parameters import Output, Parameters
+from .._inputs.arrays import paired, unmasked
 from .._kernels.dense import Transformer
 from .._kernels.threads import get_num_threads
-from .._methods.fitting import complete
+from .._methods import METHODS
 from .._saving.scalers import SCALER_KEYS, check_parameters, read_scaler
 from .._saving.state import State, read_header
-from .._sources.base import Task
-from .._sources.memory import note_written
-from .._sources.opening import open_source
+from .._sources.opening import Request, open_later
+from .._transforms.transform import Transform
 from .base import BaseScaler
 from .docstrings import documented
+from .shortcut import transform_directly
 from .signatures import Applying, Columns, Floats, Masked, MaskedFloats, Out, Own
 
 if TYPE_CHECKING:
     from .._torch import ScalerModule
-
-_TENSOR = Kind.TENSOR  # small calls would feel the lookup
 
 
 class Scaler(BaseScaler):
@@ -59,7 +52,7 @@ class Scaler(BaseScaler):
     """
 
     _FORMAT = "fastnorm.scaler"
-    _transformer: Transformer
+    _transformer: Transformer  # see shortcut.py
 
     def __init__(
         self,
@@ -82,16 +75,16 @@ class Scaler(BaseScaler):
                 f"center and scale must have the same shape, got {centers.shape} and {scales.shape}"
             )
         features = Features.declared(axis, centers.shape or scales.shape, feature_names)
-        fitted, output = Fitted.given(centers, scales), Output.declared(feature_range, clip)
-        check_parameters(fitted.parameters, output)
-        vars(self).update(vars(self._of("custom", features, fitted, output)))
+        parameters, output = Parameters.given(centers, scales), Output.declared(feature_range, clip)
+        check_parameters(parameters.table, output)
+        vars(self).update(vars(self._of("custom", features, parameters, output)))
 
     @classmethod
-    def _of(cls, method: str, features: Features, fitted: Fitted, output: Output) -> Self:
-        state = (made := object.__new__(cls)).__dict__
-        state["_method"], state["_features"], state["_output"] = method, features, output
-        state["_fitted"] = fitted if fitted.events is None else fitted._replace(events=None)
-        state["_transformer"] = Transformer(features, fitted.parameters, output, get_num_threads)
+    def _of(cls, method: str, features: Features, parameters: Parameters, output: Output) -> Self:
+        made = super()._of(method, features, parameters, output)
+        vars(made)["_transformer"] = Transformer(
+            features, parameters.table, output, get_num_threads
+        )
         return made
 
     @classmethod
@@ -144,17 +137,13 @@ class Scaler(BaseScaler):
         >>> fastnorm.fit([[1, 10], [3, 30]]).transform([3, 0])
         array([ 1., -2.])
         """
-        if out is None and columns is None and not progress:  # small calls feel every step
-            if type(X) is ndarray:
-                result = self._transformer.apply(False, X, None, dtype, None)
-                if result is not None:
-                    return result if type(result) is ndarray else self._warned(*result)
-            elif type(X) is tensors.plain_type and dtype is None:
-                result = self._transformer.apply(False, tensors.as_array(X, "X"), None, None, None)
-                if result is not None:
-                    result = result if type(result) is ndarray else self._warned(*result)
-                    return tensors.from_array(result)
-        return self._apply(False, X, out, dtype, columns, progress)
+        if (
+            columns is None
+            and not progress
+            and (Z := transform_directly(self, X, out, dtype, inverse=False)) is not None
+        ):
+            return Z
+        return self._write(X, Request(columns=columns, progress=progress), out=out, dtype=dtype)
 
     @overload
     def inverse_transform(
@@ -190,46 +179,21 @@ class Scaler(BaseScaler):
         -------
         X : array, or of the kind of `Z`
         """
-        return self._apply(True, Z, out, dtype, columns, progress)
+        if (
+            columns is None
+            and not progress
+            and (X := transform_directly(self, Z, out, dtype, inverse=True)) is not None
+        ):
+            return X
+        request = Request(columns=columns, progress=progress)
+        return self._write(Z, request, out=out, dtype=dtype, inverse=True)
 
-    def _apply(
-        self, inverse: bool, X: Any, out: Any, dtype: Any, columns: Any, progress: bool
+    def _write(
+        self, X: Any, request: Request, *, out: Any, dtype: Any, inverse: bool = False
     ) -> Any:
-        receipt: list[bool] = []
-        try:
-            if columns is None and not progress:
-                result = self._apply_in_memory(inverse, X, out, dtype, receipt)
-                if result is not None:
-                    return result
-        except BaseException as error:
-            if receipt and out is not None:
-                note_written(error, out, self)
-            raise
-        source = open_source(X, columns, progress, self._features)
-        features, axes, positions = source.match(self._features)
-        task = Task(features, axes, self._output.formula(inverse), self._fitted.take(positions))
-        return complete(source.writer(task, out, dtype), lambda _: self)
-
-    def _apply_in_memory(
-        self, inverse: bool, X: Any, out: Any, dtype: Any, receipt: list[bool]
-    ) -> Any:
-        """The common case, which the engine checks itself; None for any other."""
-        if type(X) is ndarray or kind_of(X) is not _TENSOR:
-            result = self._transformer.apply(inverse, X, out, dtype, receipt)
-            return self._warned(*result) if type(result) is tuple else result
-        data, dtype = (
-            tensors.as_array(X, "X"),
-            dtype if dtype is None else tensors.numpy_dtype(dtype),
-        )
-        result = self._transformer.apply(inverse, data, data if out is X else out, dtype, receipt)
-        if out is X and receipt:
-            mark_written(out, None)
-        result = self._warned(*result) if type(result) is tuple else result
-        return result if result is None else tensors.from_array(result) if out is None else out
-
-    def _warned(self, result: Array, events: Flags) -> Array:
-        warn_about(events, self._features)
-        return result
+        source, positions = open_later(X, request, self._features)
+        transform = Transform(self._parameters.take(positions), self._output.formula())
+        return source.writer(out, dtype).write(transform.inverted() if inverse else transform, self)
 
     def select(self, features: Any) -> Self:
         """A scaler for some of the features.
@@ -245,7 +209,7 @@ class Scaler(BaseScaler):
         """
         positions = self._features.positions(features)
         chosen = self._features.subset(positions)
-        return self._of(self._method, chosen, self._fitted.take(positions), self._output)
+        return self._of(self._method, chosen, self._parameters.take(positions), self._output)
 
     def with_axis(self, axis: Axis) -> Self:
         """The same numbers, for data of another rank or layout.
@@ -268,7 +232,7 @@ class Scaler(BaseScaler):
         _, shape, names, dims = self._features
         shape = () if axis is None and self._features.size == 1 else shape
         features = Features.declared(axis, shape, names)._replace(dims=dims if shape else None)
-        return self._of(self._method, features, self._fitted, self._output)
+        return self._of(self._method, features, self._parameters, self._output)
 
     def to_torch(self) -> "ScalerModule":
         """A ``torch.nn.Module`` that does this transform inside a model (extra ``torch``).
@@ -277,7 +241,7 @@ class Scaler(BaseScaler):
         """
         from .._torch import ScalerModule
 
-        return ScalerModule(self._features, self._fitted, self._output.formula())
+        return ScalerModule(self._features, self._parameters, self._output.formula())
 
     def __repr__(self) -> str:
         return f"<fastnorm.Scaler {self._method!r}: {self._features.describe()}>"
@@ -286,5 +250,5 @@ class Scaler(BaseScaler):
         if vars(self):
             raise AttributeError("a Scaler is immutable: make a new one instead")
         features = read_header(state, self._FORMAT, SCALER_KEYS)
-        method, fitted, output = read_scaler(state, features.size)
-        vars(self).update(vars(self._of(method, features, fitted, output)))
+        method, parameters, output = read_scaler(state, features.size, METHODS)
+        vars(self).update(vars(self._of(method, features, parameters, output)))

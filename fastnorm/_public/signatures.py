@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.features import Axis
-from .._core.options import MethodName, Options
+from .._methods import MethodName
 
 
 class _Pandas(Protocol):
@@ -35,7 +35,7 @@ class _Sparse(Protocol):
     def tocsr(self) -> Any: ...
 
 
-# Data whose result is of its own type. The libraries are told by what they have, not imported.
+# Data whose result is of its own type. Protocols stand in for the libraries, which are optional.
 Own = TypeVar("Own", bound=_Pandas | _PolarsOrArrow | _Tensor | _DaskOrXarray | _Sparse)
 Tensor = TypeVar("Tensor", bound=_Tensor)
 Out = TypeVar("Out")
@@ -64,11 +64,21 @@ class Placing(Applying, total=False):
     by: Any
 
 
-class Scaling(Placing, Options, total=False):
+class StandardOptions(TypedDict, total=False):
+    ddof: float
+    epsilon: float
+    center: bool
+    scale: bool
+    clip: bool | float
+
+
+class Scaling(Placing, StandardOptions, total=False):
     weights: Any
 
 
-class Fitting(Options, total=False):
+class Fitting(StandardOptions, total=False):
+    feature_range: Sequence[float]
+    quantile_range: Sequence[float]
     axis: Axis
     dim: Dim
     method: MethodName

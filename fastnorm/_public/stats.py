@@ -5,20 +5,18 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.events import warn_about
 from .._core.features import Axis, Features
-from .._core.options import FitSpec, non_negative
+from .._core.options import non_negative
 from .._core.text import Names
-from .._core.types import ALL, Axes, Fitted, Table
+from .._core.types import ALL, Table
 from .._kernels.dense import updated_table
 from .._kernels.moments import SAVED_ROWS, Moments
 from .._kernels.threads import get_num_threads
-from .._methods.fitting import needs_values
 from .._saving.state import State, header, read_header, read_numbers
 from .._sources.base import Source
-from .._sources.opening import open_source
-from .._sources.weights import checked_weights
+from .._sources.opening import Request, open_later
 from .._statistics.moments import MomentReduction
+from .._transforms.outcome import warn_about
 from .base import Saved
 from .docstrings import documented
 
@@ -53,29 +51,18 @@ class Stats(Saved):
         return made
 
     @classmethod
-    def _measured(cls, source: Source, features: Features, axes: Axes, weights: Any) -> Self:
-        weights = checked_weights(weights, source, axes)
-        _, moments = source.reduce(MomentReduction(features.size), axes, weights)
-        warn_about(moments.take_events(), features)
-        return cls._of(features, source.examples(axes), moments)
-
-    def _fit(self, spec: FitSpec) -> Fitted:
-        if needs_values(spec):
-            raise ValueError(
-                "method 'robust' needs all of a feature's values, and a Stats has no "
-                "quantiles: pass the data"
-            )
-        if self._examples == 0:
-            raise ValueError("cannot fit on empty statistics: they have no examples")
-        return self._moments.fit(spec)
+    def _measured(cls, source: Source) -> Self:
+        _, moments = source.reduce(MomentReduction(source.features.size))
+        warn_about(moments.take_events(), source.features)
+        return cls._of(source.features, source.example_count, moments)
 
     def _check_arguments(self, axis: Axis, dim: Any, **unused: Any) -> None:
-        """Those of a call that was given these statistics in place of data."""
+        """Refuse the arguments that make no sense where a call got these in the place of data."""
         for name, value in unused.items():
             if value is not None:
                 raise ValueError(f"{name} cannot apply to a finished Stats: pass it to stats()")
         own = self._features.dims and self._features.dims.examples
-        if dim is not None and sorted([dim] if isinstance(dim, str) else dim) != sorted(own or ()):
+        if dim and sorted([dim] if isinstance(dim, str) else dim) != sorted(own or ()):
             raise ValueError(f"the Stats was taken over {own}, got dim={dim!r}: drop it")
         if axis != 0 and Features.declared(axis, self._features.shape, None).axis != self.axis:
             raise ValueError(
@@ -179,17 +166,13 @@ class Stats(Saved):
         >>> fastnorm.stats([[1, 10]]).updated([3, 30]).mean
         array([ 2., 20.])
         """
-        features = self._features
+        features, table = self._features, self._moments.table
         if weights is None and (
-            found := updated_table(self._moments.table, features, X, get_num_threads)
+            found := updated_table(table, X, features=features, threads=get_num_threads)
         ):
             return Stats._of(features, self._examples + found[1], Moments(found[0]))
-        source = open_source(X, fitted=features)
-        own, axes, _ = source.match(features)
-        if weights is not None and np.ndim(weights) < len(source.example_shape(axes)) == 1:
-            weights = [weights]  # of one example, such as a row of a frame
-        more = Stats._measured(source, own, axes, weights)
-        return self + more
+        source, _ = open_later(X, Request(weights=weights), features)
+        return self + Stats._measured(source)
 
     def __add__(self, other: "Stats") -> "Stats":
         if not isinstance(other, Stats):

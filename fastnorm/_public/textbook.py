@@ -7,20 +7,18 @@ import numpy as np
 
 from .._core.features import Axis, Features
 from .._core.options import non_negative
-from .._core.types import Fitted, Formula, feature_shape, kept_shape
+from .._core.parameters import Formula, Parameters
+from .._core.pieces import Examples
+from .._core.types import feature_shape
 from .._inputs.arrays import as_values
-from .._kernels.dense import apply_literally
-from .._kernels.threads import get_num_threads
-from .._methods.fitting import complete
-from .._sources.base import Task
-from .._sources.memory import note_written
-from .._sources.opening import open_array
+from .._sources.opening import array_source
 from .._statistics.moments import MomentReduction, UnmaskedCount
+from .._transforms.transform import Transform
 from .docstrings import documented
+from .shortcut import divide_directly
 from .signatures import Floats, Masked, MaskedFloats, Out, Tensor
 
 _KEYS = ("mu", "sigma", "epsilon")
-_LITERAL = Formula(literal=True)
 
 
 def fit_normalizer(X: Any, epsilon: float = 1e-8, *, axis: Axis = 1) -> dict[str, Any]:
@@ -45,20 +43,21 @@ def fit_normalizer(X: Any, epsilon: float = 1e-8, *, axis: Axis = 1) -> dict[str
     >>> fastnorm.fit_normalizer([[1, 3]], epsilon=0)
     {'mu': array([[2.]]), 'sigma': array([[1.]]), 'epsilon': 0.0}
     """
-    epsilon, source = non_negative(epsilon, "epsilon"), open_array(X)
-    (features, axes), shape = source.features(axis), source.shape
+    epsilon, source = non_negative(epsilon, "epsilon"), array_source(X)
+    (features, axes), shape = source.features_along(axis), source.shape
+    source.bind(features, Examples(axes))
     if 0 in shape:
         raise ValueError(f"cannot fit on empty data: shape {shape} has no examples")
-    _, found = source.reduce(MomentReduction(features.size, True, False), axes)
+    _, found = source.reduce(MomentReduction(features.size, extremes=False))
     mu, sigma, count = found.mean.copy(), found.std(), found.count
-    if count[count.argmin()] < source.examples(axes):
-        seen = source.reduce(UnmaskedCount(features.size), axes)
+    if count[count.argmin()] < source.example_count:
+        seen = source.reduce(UnmaskedCount(features.size))
         up, down = found.positive_infinities, found.negative_infinities
         spoiled = (count < seen) | (count == 0)
         mu[spoiled] = sigma[spoiled] = np.nan
         mu[(up > 0) & (count + up == seen)] = np.inf
         mu[(down > 0) & (count + down == seen)] = -np.inf
-    kept = kept_shape(shape, axes)
+    kept = [1 if axis in axes else size for axis, size in enumerate(shape)]
     return {"mu": mu.reshape(kept), "sigma": sigma.reshape(kept), "epsilon": epsilon}
 
 
@@ -93,29 +92,14 @@ def transform_inputs(X: Any, normalizer: Mapping[str, Any], *, out: Any = None) 
     >>> fastnorm.transform_inputs([[1, 5]], {"mu": 1, "sigma": 2, "epsilon": 0})
     array([[0., 2.]])
     """
-    receipt: list[bool] = []
-    try:
-        if type(normalizer) is dict:  # the common case, which the engine checks itself
-            get = normalizer.get
-            result = apply_literally(
-                X, get("mu"), get("sigma"), get("epsilon"), out, get_num_threads, receipt
-            )
-            if result is not None:
-                return result
-    except BaseException as error:
-        if receipt and out is not None:
-            note_written(error, out, normalizer)
-        raise
-    return _through_source(X, normalizer, out)
-
-
-def _through_source(X: Any, normalizer: Mapping[str, Any], out: Any) -> Any:
+    if type(normalizer) is dict and (Z := divide_directly(X, normalizer, out)) is not None:
+        return Z
     if not hasattr(normalizer, "keys"):
         raise TypeError(f"normalizer must be a mapping, got {type(normalizer).__name__}")
     if missing := [key for key in _KEYS if key not in normalizer]:
         raise ValueError(f"normalizer lacks {missing}: make one with fit_normalizer")
     mu, sigma, epsilon = (as_values(normalizer[key], key).data for key in _KEYS)
-    source = open_array(X)
+    source = array_source(X)
     try:
         fits = np.broadcast_shapes(source.shape, mu.shape, sigma.shape, epsilon.shape)
     except ValueError:
@@ -129,6 +113,6 @@ def _through_source(X: Any, normalizer: Mapping[str, Any], out: Any) -> Any:
     divisor = sigma + (normalizer["epsilon"] if epsilon.ndim == 0 else epsilon)
     shape = np.broadcast_shapes((1,) * len(source.shape), mu.shape, divisor.shape)
     axes = tuple(axis for axis, size in enumerate(shape) if size == 1)
-    features = Features(axes, feature_shape(shape, axes))
-    task = Task(features, axes, _LITERAL, Fitted.given(mu, divisor))
-    return complete(source.writer(task, out, None), lambda _: normalizer)
+    source.bind(Features(axes, feature_shape(shape, axes)), Examples(axes))
+    transform = Transform(Parameters.given(mu, divisor), Formula(literal=True))
+    return source.writer(out, None).write(transform, normalizer)

@@ -1,12 +1,14 @@
 """`scipy.stats.zscore`, without SciPy."""
 
 import math
-from typing import Any, Literal, overload
+from typing import Any, Literal, NamedTuple, overload
 
 import numpy as np
 
 from .._core.features import Axis, example_axes
-from .._core.types import ALL, PLAIN, Array, Axes, Fitted, Piece, Values
+from .._core.parameters import PLAIN, Parameters
+from .._core.pieces import Examples, Piece, Values
+from .._core.types import ALL, Array, Axes
 from .._core.warning import warn
 from .._inputs import arrays, checks
 from .._kernels import dense
@@ -61,25 +63,45 @@ def zscore(a: Any, axis: Axis = 0, ddof: float = 0, nan_policy: Policy = "propag
     if data.size:
         if nan_policy not in _POLICIES:
             raise ValueError(f"nan_policy must be one of {_POLICIES}, got {nan_policy!r}")
+        rules = _Rules(float(ddof), nan_policy, np.finfo(out.dtype).eps)
         with np.errstate(all="ignore"):
-            (_by_numpy if is_wide else _by_kernels)(values, axes, float(ddof), nan_policy, out)
+            (_by_numpy if is_wide else _by_kernels)(values, axes, rules, out)
     return arrays.wrap_like(array, out)
 
 
-def _by_kernels(values: Values, axes: Axes, ddof: float, policy: str, out: Array) -> None:
-    found = dense.measure(values, axes)
+class _Rules(NamedTuple):
+    ddof: float
+    policy: str
+    eps: Any  # of the result
+
+    def checked_std(
+        self, mean: Array, std: Array, *, reach: Array, count: Array, nans: Array, infinities: Array
+    ) -> Array:
+        """The standard deviation, with NaN for each slice that SciPy turns into NaN. `reach` is
+        the largest distance from the mean."""
+        clean = (nans == 0) & (infinities == 0)
+        if self.policy == "raise" and not clean.all():
+            raise ValueError("The input contains nan values" + " or infinities" * (not nans.any()))
+        if (clean & (count > 1) & (reach / abs(mean) < 10 * self.eps)).any():
+            warn(_PRECISION_LOSS)
+        kept = (infinities == 0) if self.policy == "omit" else clean
+        return np.where(kept & (std > self.eps * abs(mean)), std, math.nan)
+
+
+def _by_kernels(values: Values, axes: Axes, rules: _Rules, out: Array) -> None:
+    found = dense.measure(piece := Piece(values, Examples(axes), ALL, get_num_threads))
     mean, count, infinities = found.mean, found.count, found.infinities
-    seen = UnmaskedCount(len(mean)).of(Piece(values, axes, None, ALL, get_num_threads))
-    nans, reach = seen - count - infinities, np.maximum(found.max - mean, mean - found.min)
-    std = _checked(mean, found.std(ddof), reach, count, nans, infinities, policy, out.dtype)
-    dense.transform(
-        values, axes, Fitted.given(mean, std, found.mean_remainder).parameters, PLAIN, out
+    nans = UnmaskedCount(len(mean)).of(piece) - count - infinities
+    reach = np.maximum(found.max - mean, mean - found.min)
+    std = rules.checked_std(
+        mean, found.std(rules.ddof), reach=reach, count=count, nans=nans, infinities=infinities
     )
+    dense.transform(piece, Parameters.given(mean, std, found.mean_remainder).table, PLAIN, out=out)
 
 
-def _by_numpy(values: Values, axes: Axes, ddof: float, policy: str, out: Array) -> None:
+def _by_numpy(values: Values, axes: Axes, rules: _Rules, out: Array) -> None:
     """For complex numbers and long double, which the kernels' float64 cannot hold."""
-    data, mask = values
+    (data, mask), ddof = values, rules.ddof
     seen = np.ones(data.shape, bool) if mask is None else ~mask
     usable = seen & np.isfinite(data)
     count = usable.sum(axes, keepdims=True)
@@ -89,26 +111,7 @@ def _by_numpy(values: Values, axes: Axes, ddof: float, policy: str, out: Array) 
     distance = np.where(usable, abs(data - mean), 0)
     variance = (distance**2).sum(axes, keepdims=True) / np.where(count > ddof, count - ddof, np.nan)
     reach = distance.max(axes, keepdims=True)
-    std = _checked(mean, np.sqrt(variance), reach, count, nans, infinities, policy, out.dtype)
+    std = rules.checked_std(
+        mean, np.sqrt(variance), reach=reach, count=count, nans=nans, infinities=infinities
+    )
     out[...] = np.where(seen, (data - mean) / std, data)
-
-
-def _checked(
-    mean: Array,
-    std: Array,
-    reach: Array,
-    count: Array,
-    nans: Array,
-    infinities: Array,
-    policy: str,
-    dtype: np.dtype[Any],
-) -> Array:
-    """The standard deviation, with NaN for each slice that SciPy turns into NaN."""
-    eps = np.finfo(dtype).eps
-    clean = (nans == 0) & (infinities == 0)
-    if policy == "raise" and not clean.all():
-        raise ValueError("The input contains nan values" + " or infinities" * (not nans.any()))
-    if (clean & (count > 1) & (reach / abs(mean) < 10 * eps)).any():
-        warn(_PRECISION_LOSS)
-    kept = (infinities == 0) if policy == "omit" else clean
-    return np.where(kept & (std > eps * abs(mean)), std, math.nan)

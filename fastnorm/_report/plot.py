@@ -11,7 +11,7 @@ plt = require("matplotlib.pyplot", "plot", "report.plot()")
 
 
 def draw_ranges(
-    title: str, names: list[str], low: Array, mean: Array, high: Array, std: Array
+    title: str, names: list[str], *, low: Array, mean: Array, high: Array, std: Array
 ) -> Any:
     figure, (before, after) = plt.subplots(
         1, 2, sharey=True, figsize=(9, 1.6 + 0.3 * len(names)), layout="constrained"

@@ -253,7 +253,9 @@ class Report:
         s, shown = self._stats, self._shown
         low, mean, high = (values.ravel()[shown] for values in (s.min, s.mean, s.max))
         names = [self._name(i) for i in shown]
-        return draw_ranges(self._title(), names, low, mean, high, self._std[shown])
+        return draw_ranges(
+            self._title(), names, low=low, mean=mean, high=high, std=self._std[shown]
+        )
 
 
 def _number(value: Any, digits: int = 6) -> str:

@@ -1,1 +1,1 @@
-"""Saved state: its format, the files that hold it, and the names in old pickles."""
+"""Saved state: its format, and the files that hold it."""

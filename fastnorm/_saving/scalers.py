@@ -1,44 +1,52 @@
 """The saved state of a scaler's numbers, and the rules that they must keep."""
 
+from collections.abc import Iterable
+from typing import NamedTuple
+
 import numpy as np
 
 from .._core.features import Features
-from .._core.options import OPTIONS, Output
-from .._core.types import Array, Fitted
+from .._core.parameters import Output, Parameters
+from .._core.types import Table
 from .state import State, header, read_flags, read_numbers
 
 _ROWS = ("center", "center_remainder", "scale")
 SCALER_KEYS = ("method", "feature_range", "clip", *_ROWS, "constant")
 
 
-def scaler_state(
-    kind: str, method: str, features: Features, fitted: Fitted, output: Output
-) -> State:
-    feature_range, clip = output
+class SavedScaler(NamedTuple):
+    method: str
+    parameters: Parameters
+    output: Output
+
+
+def scaler_state(kind: str, features: Features, scaler: SavedScaler) -> State:
+    method, parameters, (feature_range, clip) = scaler
     return {
         **header(kind, features, 1 if isinstance(clip, bool) else 2),
         "method": method,
         "feature_range": feature_range and list(feature_range),
         "clip": clip,
-        **dict(zip(_ROWS, fitted.parameters.reshape(3, -1).tolist(), strict=True)),
-        "constant": fitted.constant.ravel().tolist(),
+        **dict(zip(_ROWS, parameters.table.reshape(3, -1).tolist(), strict=True)),
+        "constant": parameters.constant.ravel().tolist(),
     }
 
 
-def read_scaler(state: State, size: int) -> tuple[str, Fitted, Output]:
-    methods = [*OPTIONS, "custom"]
+def read_scaler(state: State, size: int, known_methods: Iterable[str]) -> SavedScaler:
+    methods = [*known_methods, "custom"]
     if state["method"] not in methods:
         raise ValueError(f"'method' must be one of {methods}")
     if state["version"] == 1 and not isinstance(state["clip"], bool):
         raise ValueError("'clip' must be true or false in version 1")
     output = Output.declared(state["feature_range"], state["clip"])
-    parameters = np.array([read_numbers(state, key, size) for key in _ROWS])
-    check_parameters(parameters, output)
-    return state["method"], Fitted(parameters, read_flags(state, "constant", size)), output
+    table = np.array([read_numbers(state, key, size) for key in _ROWS])
+    check_parameters(table, output)
+    parameters = Parameters(table, read_flags(state, "constant", size))
+    return SavedScaler(state["method"], parameters, output)
 
 
-def check_parameters(parameters: Array, output: Output) -> None:
-    center, remainder, scale = parameters
+def check_parameters(table: Table, output: Output) -> None:
+    center, remainder, scale = table
     if not np.isfinite(center).all():
         raise ValueError("center must be finite, got NaN or infinity")
     if not ((scale > 0) & np.isfinite(scale)).all():

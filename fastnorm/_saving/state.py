@@ -112,7 +112,7 @@ def _read_auxiliary(saved: Any, sizes: dict[str, int]) -> tuple[Auxiliary, ...]:
 
 
 def _read_labels(labels: Any, key: str, size: int) -> tuple[Any, ...]:
-    _items({key: labels}, key, size, {int, float, str, bool}, "numbers or text")
+    _items({key: labels}, key, size, {int, float, str, bool}, what="numbers or text")
     if not all(math.isfinite(label) for label in labels if type(label) is float):
         raise ValueError(f"{key!r} holds a number that is not finite in float64")
     return tuple(labels)
@@ -126,7 +126,7 @@ def _are_sizes(items: object) -> bool:
     )
 
 
-def _items(state: State, key: str, size: int, types: set[type], what: str) -> list[Any]:
+def _items(state: State, key: str, size: int, types: set[type], *, what: str) -> list[Any]:
     items = state[key]
     if not isinstance(items, list) or not set(map(type, items)) <= types:
         raise ValueError(f"{key!r} must be a flat list of {what}")
@@ -136,13 +136,13 @@ def _items(state: State, key: str, size: int, types: set[type], what: str) -> li
 
 
 def read_flags(state: State, key: str, size: int) -> Array:
-    return np.array(_items(state, key, size, {bool}, "true and false"), bool)
+    return np.array(_items(state, key, size, {bool}, what="true and false"), bool)
 
 
 def read_numbers(state: State, key: str, size: int, null: float | None = None) -> Array:
     """Finite numbers; JSON's null becomes `null` where one is given."""
     types = {int, float} if null is None else {int, float, type(None)}
-    items = _items(state, key, size, types, "numbers")
+    items = _items(state, key, size, types, what="numbers")
     try:
         numbers = np.array([0.0 if item is None else item for item in items], np.float64)
     except OverflowError:

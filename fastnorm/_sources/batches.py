@@ -7,37 +7,38 @@ from typing import Any, Generic
 
 import numpy as np
 
-from .._core.features import Features
+from .._core.pieces import Piece, Reduction, State
 from .._core.progress import progress_bar
-from .._core.types import ALL, Array, Axes, Piece, Positions, Reduction, State
+from .._core.types import ALL, Axes, Positions, Shape
 from .._inputs.registry import FRAMES, LAZY_FRAMES, Kind, kind_of
-from .base import Source, Task, Writer
-from .opening import open_source
+from .base import Source, Writer
+from .opening import Request, open_source
 
 
 class BatchSource(Source):
-    def __init__(
-        self, iterable: Iterable[Any], key: Any, dim: Any, columns: Any, progress: bool
-    ) -> None:
+    def __init__(self, iterable: Iterable[Any], key: Any, request: Request) -> None:
         is_array = hasattr(iterable, "shape") and hasattr(iterable, "dtype")
         if is_array or kind_of(iterable) in {*FRAMES, *LAZY_FRAMES, Kind.SPARK}:
             raise TypeError("expected an iterable of batches, got one array or frame: use stats(X)")
-        if isinstance(columns, Iterator):
-            columns = list(columns)  # every batch needs them
-        self.key, self.columns, self.progress, self.seen = key, columns, progress, 0
-        self.dim = dim
+        if isinstance(request.columns, Iterator):  # every batch needs them
+            request = request._replace(columns=list(request.columns))
+        self.key, self.request, self.seen = key, request._replace(progress=False), 0
         self.from_loader = kind_of(iterable) is Kind.LOADER and _collates(iterable)
         try:
             self.total = len(iterable) if isinstance(iterable, Sized) else None
         except TypeError:  # a loader of a stream
             self.total = None
-        self.batches = self._numbered(iterable)
+        batches = self._numbered(iterable)
+        if (first := next(batches, None)) is None:
+            raise ValueError("got no batches: the iterable is empty, or was already used up")
+        with _naming(first[0]):
+            source = open_source(first[1], self.request)
+        self.batches = chain(iter([first]), batches)
+        self.bind(source.features, source.examples, request.progress)
 
     def _numbered(self, iterable: Iterable[Any]) -> Iterator[tuple[int, Any]]:
         for position, batch in enumerate(iterable):
-            if (
-                not isinstance(batch, list | tuple) or batch
-            ):  # else it tells nothing of the features
+            if not isinstance(batch, list | tuple) or batch:  # an empty list has no features
                 with _naming(position):
                     batch = self._part_of(batch)
                 yield position, batch
@@ -63,7 +64,7 @@ class BatchSource(Source):
         return batch
 
     def _has_parts(self, batch: Any) -> bool:
-        """Rows are alike and flat. What a loader has collated is never rows."""
+        """Whether a list or tuple has parts such as (x, y). Rows would be alike and flat."""
         if not isinstance(batch, list | tuple):
             return False
         forms = {
@@ -74,41 +75,32 @@ class BatchSource(Source):
         unlike = len(batch) <= 3 and len(forms) > 1
         return self.from_loader or unlike or any(len(shape) > 1 for shape, _ in forms)
 
-    def features(self, axis: Any) -> tuple[Features, Axes]:
-        for position, batch in self.batches:
-            self.axis, self.batches = axis, chain(iter([(position, batch)]), self.batches)
-            with _naming(position):
-                self.found, axes = open_source(batch, self.columns, dim=self.dim).features(axis)
-            return self.found, axes
-        raise ValueError("got no batches: the iterable is empty, or was already used up")
+    def example_shape(self, axes: Axes) -> Shape:
+        return (self.seen,)
 
-    def examples(self, axes: Axes) -> int:
-        return self.seen
-
-    def reduce(self, reduction: Reduction[State], axes: Axes, weights: Any = None) -> State:
+    def reduce(self, reduction: Reduction[State]) -> State:
         total, done = reduction.empty(), 0
-        with progress_bar(self.progress, "statistics", self.total, "batch") as advance:
+        with progress_bar(self.progress, "statistics", self.total, unit="batch") as advance:
             for position, batch in self.batches:
                 with _naming(position):
-                    source = open_source(batch, self.columns, dim=self.dim)
-                    features, axes = source.features(self.axis)
-                    order = self.found.order_in(features)
-                    own = reduction if order is ALL else _Reordered(reduction, np.argsort(order))  # type: ignore[arg-type]
-                    total = reduction.merge(total, source.reduce(own, axes))
-                self.seen += source.examples(axes)
+                    source = open_source(batch, self.request)
+                    order = self.features.order_in(source.features)
+                    own = reduction if order is ALL else _Reordered(reduction, order)
+                    total = reduction.merge(total, source.reduce(own))
+                self.seen += source.example_count
                 advance(position + 1 - done)
                 done = position + 1
         return total
 
-    def writer(self, task: Task, out: Any, dtype: Any) -> Writer:
+    def writer(self, out: Any, dtype: Any) -> Writer:
         raise TypeError("batches are read once: transform each one as it comes")
 
 
 class _Reordered(Generic[State]):
     """For a batch that has the features in another order."""
 
-    def __init__(self, reduction: Reduction[State], positions: Array) -> None:
-        self.reduction, self.positions = reduction, positions
+    def __init__(self, reduction: Reduction[State], order: Any) -> None:
+        self.reduction, self.positions = reduction, np.argsort(order)
         self.empty, self.merge = reduction.empty, reduction.merge
 
     def wants(self, positions: Positions) -> bool:

@@ -1,21 +1,25 @@
 """Dask arrays: the kernels run on each block, on one thread, and only statistics travel."""
 
-import copy
 import math
 from collections import defaultdict
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from .._core.events import Event, warn_about
+from .._core.features import Features
 from .._core.optional import require
-from .._core.types import ALL, Axes, Fitted, Piece, Positions, Reduction, State, feature_shape
+from .._core.parameters import Parameters
+from .._core.pieces import Examples, Piece, Reduction, State
+from .._core.types import ALL, Axes, Positions, feature_shape
 from .._inputs import arrays, checks
 from .._kernels.threads import one_thread
-from .base import Source, Task, Writer
+from .._transforms.outcome import Outcome
+from .._transforms.transform import Transform
+from .base import Source, Writer
 from .scheduling import as_one_task, dask, reduce_in_trees
-from .stores.pieces import features_in
+from .stores.boxes import features_in
 
 da = require("dask.array", "dask", "Scaling a Dask array")
 
@@ -35,8 +39,8 @@ class DaskSource(Source):
             raise ValueError("the Dask array has unknown chunk sizes: call X.compute_chunk_sizes()")
         self.array, self.shape = X, tuple(X.shape)
 
-    def reduce(self, reduction: Reduction[State], axes: Axes, weights: Any = None) -> State:
-        array, shared = self.array, as_one_task(reduction)
+    def reduce(self, reduction: Reduction[State]) -> State:
+        array, shared, (axes, weights, _) = self.array, as_one_task(reduction), self.examples
         if weights is not None:
             chunks = tuple(array.chunks[axis] for axis in axes)
             weights = da.asarray(weights).rechunk(chunks).to_delayed()
@@ -51,50 +55,55 @@ class DaskSource(Source):
                 groups[feature_shape(index, axes)].append(state)
         return reduce_in_trees(reduction, list(groups.values()), self.progress)
 
-    def writer(self, task: Task, out: Any, dtype: Any) -> Writer:
+    def writer(self, out: Any, dtype: Any) -> Writer:
         if out is not None:
             raise TypeError("a Dask array takes no `out`: store the lazy result with da.store")
-        return DaskWriter(self.array, task, checks.result_dtype(self.array.dtype, dtype))
+        return DaskWriter(self, checks.result_dtype(self.array.dtype, dtype))
 
 
 class DaskWriter(Writer):
-    def __init__(self, array: Any, task: Task, dtype: np.dtype[Any]) -> None:
-        self.array, self.task, self.dtype = array, task, dtype
+    def __init__(self, source: DaskSource, dtype: np.dtype[Any]) -> None:
+        self.source, self.dtype, self.outcome = source, dtype, Outcome(source.features)
 
-    def run(self) -> Any:
-        array, task, fitted = self.array, self.task, self.task.fit_first()
+    def map(self, transform: Transform) -> Any:
+        array, axes, fitted = self.source.array, self.source.examples.axes, transform.parameters
         records = np.zeros(len(fitted.constant), RECORD)
-        records["parameters"], records["constant"] = fitted.parameters.T, fitted.constant
+        records["parameters"], records["constant"] = fitted.table.T, fitted.constant
         records["position"] = np.arange(len(records))
         index = tuple(range(array.ndim))
-        feature_index = feature_shape(index, task.axes)
+        feature_index = feature_shape(index, axes)
         cut = da.from_array(
-            records.reshape(feature_shape(array.shape, task.axes)),
+            records.reshape(feature_shape(array.shape, axes)),
             tuple(array.chunks[axis] for axis in feature_index),
         )
-        bare = Task(task.features, task.axes, task.formula)
-        bare.fits = task.fits
-        work = partial(_transform_block, task=bare, result_type=self.dtype)
+        work = _BlockTransform(transform.take(slice(0)), self.source.features, axes, self.dtype)
         meta = array._meta.astype(self.dtype)
         operands = (array, index, cut, feature_index)
-        # They are aligned, and aligning trips over empty chunks.
+        # The chunks agree already, and Dask's aligning fails on empty ones.
         return da.blockwise(work, index, *operands, meta=meta, align_arrays=False, token="fastnorm")
 
 
 def _state_of(
     reduction: Reduction[State], block: Any, weights: Any, *, axes: Axes, positions: Positions
 ) -> State:
-    weights = None if weights is None else np.asarray(weights)
-    return reduction.of(Piece(arrays.as_values(block), axes, weights, positions, one_thread))
+    examples = Examples(axes, weights).take()
+    return reduction.of(Piece(arrays.as_values(block), examples, positions, one_thread))
 
 
-def _transform_block(block: Any, records: Any, *, task: Task, result_type: np.dtype[Any]) -> Any:
-    block, records, task = arrays.as_array(block), np.ravel(records), copy.copy(task)
-    task.fitted = Fitted(records["parameters"].T, records["constant"])
-    values = arrays.as_values(block)
-    out = np.empty_like(values.data, result_type)
-    events = task.apply(values, ALL, out, one_thread)
-    if events is not None:
-        events[Event.HELD_INFINITY] &= not task.fits  # a fit has warned already
-        warn_about(events, task.features, records["position"])
-    return arrays.wrap_like(block, out)
+@dataclass(frozen=True, eq=False, repr=False)
+class _BlockTransform:
+    """What a worker does with a block and the records of its features. It warns there."""
+
+    transform: Transform  # of no features, so that each task is sent only those that it needs
+    features: Features
+    axes: Axes
+    dtype: np.dtype[Any]
+
+    def __call__(self, block: Any, records: Any) -> Any:
+        block, records, outcome = arrays.as_array(block), np.ravel(records), Outcome(self.features)
+        own = Parameters(records["parameters"].T, records["constant"])
+        piece = Piece(arrays.as_values(block), Examples(self.axes), ALL, one_thread)
+        out = np.empty_like(piece.values.data, self.dtype)
+        outcome.note(self.transform._replace(parameters=own).apply(piece, out), records["position"])
+        outcome.warn()
+        return arrays.wrap_like(block, out)

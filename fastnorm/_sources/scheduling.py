@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from .._core.optional import require
+from .._core.pieces import Reduction, State
 from .._core.progress import progress_bar, tqdm_class
-from .._core.types import Reduction, State
 
 dask = require("dask", "dask", "Scaling Dask data")
 
@@ -21,7 +21,7 @@ def reduce_in_trees(
     if progress and _client():  # compute the leaves now, for the bar: they stay on the workers
         distributed, (groups,) = sys.modules["distributed"], dask.persist(groups)
         futures = distributed.futures_of(groups)
-        with progress_bar(True, "statistics", len(futures), "block") as advance:
+        with progress_bar(True, "statistics", len(futures), unit="block") as advance:
             for _ in distributed.as_completed(futures):
                 advance(1)
     merge, shared = dask.delayed(_merge), as_one_task(reduction)
@@ -45,7 +45,7 @@ def reduce_in_trees(
 
 
 def as_one_task(value: Any) -> Any:
-    """So that a graph holds it once, and Dask does not search it for tasks."""
+    """Wrap a value, so that a graph holds it once and Dask does not search it for tasks."""
     return dask.delayed(_Constant(value))()
 
 

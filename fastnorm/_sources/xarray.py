@@ -1,20 +1,18 @@
 """xarray's DataArray: unwraps it, leaves the work to the source of its data, and rewraps."""
 
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, Self
 
 from .._core.dimensions import Dims
-from .._core.features import Features
-from .._core.options import FitSpec
+from .._core.features import Axis, Features
+from .._core.pieces import Examples, Reduction, State
 from .._core.text import listed, repeated
-from .._core.types import Axes, Fitted, Positions, Reduction, State, feature_shape
-from .._core.warning import warn
+from .._core.types import Axes, Positions, feature_shape
 from .._inputs.registry import Kind, kind_of
 from .._inputs.xarray_labels import dims_of, left_behind, places_in
-from .._kernels import dense
-from .base import Source, Task, Writer
-from .memory import MemorySource
-from .opening import open_source
+from .._transforms.fused import FusedFit
+from .._transforms.transform import Transform
+from .base import Source, Writer
 
 # What the CF conventions, and GRIB files, say about the values themselves.
 _OF_OLD_VALUES = {
@@ -25,29 +23,19 @@ _OF_OLD_VALUES = {
 }
 
 
-def open_xarray(X: Any, dim: Any, fitted: Features | None) -> Source:
-    if dim is None and not (fitted and fitted.dims):
-        warn(
-            "this DataArray is taken as a plain array, by position: fit with dim= to match it by "
-            "names and get a DataArray back, or pass X.values",
-            UserWarning,
-        )
-        return MemorySource(X)
-    return XarraySource(X, dim)
-
-
 class XarraySource(Source):
-    def __init__(self, X: Any, dim: Any) -> None:
-        self.array, self.dim, self.shape = X, dim, X.shape
+    named_dims = True
+
+    def __init__(self, X: Any, inner: Source, dim: Any) -> None:
+        self.array, self.inner, self.dim, self.shape = X, inner, dim, X.shape
+        self.in_memory, self.is_sparse = inner.in_memory, inner.is_sparse
         self.dims = tuple(map(str, X.dims))
         if twice := repeated(self.dims):
             raise ValueError(f"dimension {listed(twice)} is duplicated: rename one")
-        self.source = open_source(X.data)
 
-    @property
-    def inner(self) -> Source:
-        self.source.progress = self.progress
-        return self.source
+    def bind(self, features: Features, examples: Examples, progress: bool = False) -> Self:
+        self.inner.bind(features, examples, progress)
+        return super().bind(features, examples, progress)
 
     def _features(self, axes: Axes) -> Features:
         own = [name for axis, name in enumerate(self.array.dims) if axis not in axes]
@@ -55,7 +43,7 @@ class XarraySource(Source):
         shape = feature_shape(self.shape, axes)
         return Features(axes[0] if len(axes) == 1 else axes, shape, None, dims)
 
-    def features(self, axis: Any) -> tuple[Features, Axes]:
+    def features_along(self, axis: Axis) -> tuple[Features, Axes]:
         if axis != 0:
             raise ValueError(f"got both dim={self.dim!r} and axis={axis}: pass only one of them")
         several = isinstance(self.dim, Iterable) and not isinstance(self.dim, str)
@@ -85,24 +73,10 @@ class XarraySource(Source):
                 shape += (1,)
         return features, axes, dims.positions_in(shape, known, fitted.shape)
 
-    def aligned(self, weights: Any, axes: Axes) -> Any:
-        if kind_of(weights) is not Kind.XARRAY:
-            return weights
-        examples = [self.array.dims[axis] for axis in axes]
-        if others := [name for name in weights.dims if name not in examples]:
-            raise ValueError(f"weights has dimension {listed(others)}, which is not in dim=")
-        for name in weights.dims:
-            if (places := places_in(weights, self.array, name, "weights")) is not None:
-                weights = weights.isel({name: places})
-        return weights.variable.set_dims(examples).data
+    def reduce(self, reduction: Reduction[State]) -> State:
+        return self.inner.reduce(reduction)
 
-    def reduce(self, reduction: Reduction[State], axes: Axes, weights: Any = None) -> State:
-        return self.inner.reduce(reduction, axes, weights)
-
-    def fit_at_once(self, fit: dense.Fit, axes: Axes, spec: FitSpec, weights: Any) -> Fitted | None:
-        return self.inner.fit_at_once(fit, axes, spec, weights)
-
-    def writer(self, task: Task, out: Any, dtype: Any) -> Writer:
+    def writer(self, out: Any, dtype: Any) -> Writer:
         target = out
         if kind_of(out) is Kind.XARRAY:
             if dict(out.sizes) != dict(self.array.sizes) or any(
@@ -112,20 +86,18 @@ class XarraySource(Source):
             if out.chunks is None:
                 out.load()  # or the values of an open file would be a passing copy
             target = out.transpose(*self.array.dims).data
-        return XarrayWriter(self.array, self.inner.writer(task, target, dtype), out)
+        return XarrayWriter(self.array, self.inner.writer(target, dtype), out)
 
 
 class XarrayWriter(Writer):
     def __init__(self, array: Any, inner: Writer, out: Any) -> None:
-        self.array, self.inner, self.out, self.task = array, inner, out, inner.task
+        self.array, self.inner, self.out = array, inner, out
+        self.outcome, self.in_memory = inner.outcome, inner.in_memory
 
-    def run(self) -> Any:
-        data, self.events = self.inner.run(), self.inner.events
+    def map(self, transform: Transform | FusedFit) -> Any:
+        data = self.inner.map(transform)
         result = self.array.copy(deep=False, data=data) if self.out is None else self.out
         if kind_of(result) is Kind.XARRAY:
             result.attrs = {k: v for k, v in result.attrs.items() if k not in _OF_OLD_VALUES}
             result.encoding = {}
         return result
-
-    def explain(self, error: BaseException, resume: Callable[[], Any]) -> bool:
-        return self.inner.explain(error, resume)

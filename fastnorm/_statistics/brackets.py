@@ -7,13 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core.types import Array, Piece, Positions, Values, example_shape
-from .._kernels import ordering
+from .._core.pieces import Examples, Piece, Values
+from .._core.types import Array, Positions, as_indices, example_shape
+from .._kernels.quantiles import MAX_BRACKETS, BracketJob, append_kept
 
 
 @dataclass
-class Tally:
-    """Has a row for each feature of `rows`, and under it one for each bracket."""
+class Counted:
+    """What a pass has found. Each array has the features of `rows` along its first axis, and all
+    but `totals` have the brackets along their second."""
 
     rows: Array
     totals: Array  # usable values, infinities, and the least and most that rounding dropped
@@ -24,10 +26,12 @@ class Tally:
     def __reduce__(self) -> tuple[type, tuple[Array, ...]]:
         """Leave the unused room behind, when a Dask task copies or sends this."""
         used = self.kept[:, :, : self.counts[:, :, 2].max(initial=0)]
-        return Tally, (self.rows, self.totals, self.counts, used.copy(), self.bins)
+        return Counted, (self.rows, self.totals, self.counts, used.copy(), self.bins)
 
 
 class Brackets(NamedTuple):
+    """The reduction for one pass."""
+
     features: Array  # their positions, ascending
     all_features: int
     bounds: Array  # features × brackets × (low, high); NaN for a bracket that is not in use
@@ -36,9 +40,9 @@ class Brackets(NamedTuple):
     by_bits: bool = False  # bins of equal width in the values' bits, not in the values
     rate: float = 1.0  # the share of the examples to look at
 
-    def _tally(self, rows: Array, room: int) -> Tally:
+    def _uncounted(self, rows: Array, room: int) -> Counted:
         shape = (len(rows), self.bounds.shape[1])
-        return Tally(
+        return Counted(
             rows,
             np.tile([0, 0, math.inf, -math.inf], (len(rows), 1)),
             np.zeros((*shape, 4), np.int64),
@@ -46,40 +50,52 @@ class Brackets(NamedTuple):
             np.tile([0, math.inf, -math.inf], (*shape, self.bins, 1)),
         )
 
-    def empty(self) -> Tally:
-        return self._tally(np.arange(len(self.features)), self.room)
+    def empty(self) -> Counted:
+        return self._uncounted(np.arange(len(self.features)), self.room)
 
     def _rows_of(self, positions: Positions) -> tuple[Array, Array]:
         """Each feature's row, and whether it has one."""
-        if isinstance(positions, slice):
-            positions = np.arange(*positions.indices(self.all_features))
-        rows = np.minimum(np.searchsorted(self.features, positions), len(self.features) - 1)
-        return rows, self.features[rows] == positions
+        indices = as_indices(positions, self.all_features)
+        rows = np.minimum(np.searchsorted(self.features, indices), len(self.features) - 1)
+        return rows, self.features[rows] == indices
 
     def wants(self, positions: Positions) -> bool:
         return bool(self._rows_of(positions)[1].any())
 
-    def of(self, piece: Piece) -> Tally:
+    def of(self, piece: Piece) -> Counted:
+        if self.bounds.shape[1] > MAX_BRACKETS:  # more than one job can take
+            shares = np.split(self.bounds, [MAX_BRACKETS], 1)
+            found, rest = (self._replace(bounds=bounds).of(piece) for bounds in shares)
+            for name in ("counts", "kept", "bins"):
+                setattr(found, name, np.hstack([getattr(found, name), getattr(rest, name)]))
+            return found
         rows, wanted = self._rows_of(piece.positions)
         if self.rate < 1 and wanted.any():
             piece = _sampled(piece, self.rate)
-        examples = math.prod(example_shape(piece.values.data.shape, piece.axes))
-        tally = self._tally(rows[wanted], min(self.room, examples))
-        if wanted.any():
-            own_rows = np.where(wanted, np.cumsum(wanted, dtype=np.int64) - 1, -1)
-            tables = tally.totals, tally.counts, tally.kept, tally.bins
-            ordering.count_in_brackets(
-                piece, own_rows, self.bounds[tally.rows], self.by_bits, tables
-            )
-        return tally
+        found = self._uncounted(rows[wanted], min(self.room, piece.example_count))
+        if wanted.any() and piece.example_count:
+            BracketJob(
+                piece.values.data,
+                mask=piece.values.mask,
+                axes=piece.examples.axes,
+                rows=np.where(wanted, np.cumsum(wanted, dtype=np.int64) - 1, -1),
+                bounds=self.bounds.take(found.rows, 0),
+                by_bits=self.by_bits,
+                totals=found.totals,
+                counts=found.counts,
+                kept=found.kept,
+                bins=found.bins,
+                threads=piece.threads,
+            ).run()
+        return found
 
-    def merge(self, a: Tally, b: Tally) -> Tally:
+    def merge(self, a: Counted, b: Counted) -> Counted:
         at = np.arange(len(b.rows)) if np.array_equal(a.rows, b.rows) else b.rows
         needed = min(self.room, (a.counts[at, :, 2] + b.counts[:, :, 2]).max(initial=0))
         if needed > a.kept.shape[2]:
             a.kept = np.pad(a.kept, [(0, 0), (0, 0), (0, needed - a.kept.shape[2])], "empty")
-        theirs = (np.require(table, None, ["C", "A", "W"]) for table in (b.counts, b.kept))
-        ordering.append_kept(a.counts, a.kept, at.astype(np.int64), *theirs)
+        counts, kept = (np.require(table, None, ["C", "A", "W"]) for table in (b.counts, b.kept))
+        append_kept(a.counts, a.kept, rows=at.astype(np.int64), more_counts=counts, more=kept)
         a.counts[at] += b.counts
         for mine, other in ((a.totals, b.totals), (a.bins, b.bins)):
             both = mine[at]
@@ -91,15 +107,16 @@ class Brackets(NamedTuple):
 
 
 def _sampled(piece: Piece, rate: float) -> Piece:
-    """One example at random from each stretch, so that no order of the data can bias it."""
-    shape = example_shape(piece.values.data.shape, piece.axes)
+    """A stratified random sample of the examples, so that no order of the data can bias it."""
+    axes = piece.examples.axes
+    shape = example_shape(piece.values.data.shape, axes)
     examples, random = math.prod(shape), np.random.default_rng()
     size = min(examples, int(examples * rate + random.random()))
     picks = ((np.arange(size) + random.random(size)) * (examples / max(size, 1))).astype(np.intp)
     index = np.unravel_index(np.minimum(picks, examples - 1), shape)
     data, mask = (
-        None if array is None else np.moveaxis(array, piece.axes, range(len(shape)))[index]
+        None if array is None else np.moveaxis(array, axes, range(len(shape)))[index]
         for array in piece.values
     )
     assert data is not None
-    return piece._replace(values=Values(data, mask), axes=(0,))
+    return piece._replace(values=Values(data, mask), examples=Examples((0,)))

@@ -1,59 +1,66 @@
-"""Counts, means, variances and extremes."""
+"""Counts, means, variances and extremes, of all examples or of each group."""
 
-import math
-from typing import NamedTuple
+from typing import TypeAlias
 
 import numpy as np
 
-from .._core.types import Array, Piece, Positions, example_shape
-from .._kernels import cells, dense
+from .._core.pieces import Compressed, Piece, Reduction
+from .._core.types import ALL, Array, Positions, as_indices
+from .._kernels import dense, groups, sparse
 from .._kernels.moments import Moments
 
+Located: TypeAlias = tuple[Positions, Moments]  # which features, and their moments
 
-class MomentReduction(NamedTuple):
-    features: int
-    sums: bool = True
-    extremes: bool = True
 
-    def empty(self) -> tuple[Positions, Moments]:
-        return slice(None), Moments.of(self.features)
+class MomentReduction(Reduction[Located]):
+    def __init__(self, features: int, *, sums: bool = True, extremes: bool = True) -> None:
+        self.features, self.sums, self.extremes = features, sums, extremes
 
-    def wants(self, positions: Positions) -> bool:
-        return True
+    def empty(self) -> Located:
+        return ALL, Moments.of(self.features)
 
-    def of(self, piece: Piece) -> tuple[Positions, Moments]:
-        values, axes, weights, positions, threads = piece
-        if isinstance(values, cells.Compressed):
-            return positions, cells.measure_sparse(values, weights, self.sums)
-        return positions, dense.measure(values, axes, weights, self.sums, self.extremes, threads)
+    def of(self, piece: Piece) -> Located:
+        if isinstance(piece.values, Compressed):
+            return piece.positions, sparse.measure(
+                piece.values, piece.examples.weights, sums=self.sums
+            )
+        return piece.positions, dense.measure(piece, sums=self.sums, extremes=self.extremes)
 
-    def merge(
-        self, a: tuple[Positions, Moments], b: tuple[Positions, Moments]
-    ) -> tuple[Positions, Moments]:
-        (positions, total), (within, more) = a, b
-        size = total.count.size
-        if size < self.features or (size == more.count.size and isinstance(within, slice)):
-            return positions, total.merged(more)
-        total.put(within, total.take(within).merged(more))
+    def merge(self, a: Located, b: Located) -> Located:
+        (_, total), (positions, more) = a, b
+        total.merge_in(more, positions if total.count.size == self.features else ALL)
         return a
 
 
-class UnmaskedCount(NamedTuple):
+class GroupedMoments(MomentReduction):
+    """Counts each feature of each group as a feature of its own, one group after another."""
+
+    def __init__(self, features: int, groups: int, *, sums: bool = True) -> None:
+        super().__init__(groups * features, sums=sums)
+        self.groups, self.width = groups, features
+
+    def of(self, piece: Piece) -> Located:
+        found, positions = groups.measure(piece, self.groups, sums=self.sums), piece.positions
+        if positions is not ALL:
+            starts = np.arange(0, self.features, self.width)
+            positions = np.add.outer(starts, as_indices(positions, self.width)).ravel()
+        return positions, found
+
+
+class UnmaskedCount(Reduction[Array]):
     """How many entries each feature has that are not masked, usable or not."""
 
-    features: int
+    def __init__(self, features: int) -> None:
+        self.features = features
 
     def empty(self) -> Array:
         return np.zeros(self.features)
 
-    def wants(self, positions: Positions) -> bool:
-        return True
-
     def of(self, piece: Piece) -> Array:
-        (data, mask), counts = piece.values, self.empty()
-        counts[piece.positions] = math.prod(example_shape(data.shape, piece.axes))
-        if mask is not None:
-            counts[piece.positions] -= mask.sum(piece.axes).ravel()
+        counts = self.empty()
+        counts[piece.positions] = piece.example_count
+        if piece.values.mask is not None:
+            counts[piece.positions] -= piece.values.mask.sum(piece.examples.axes).ravel()
         return counts
 
     def merge(self, a: Array, b: Array) -> Array:

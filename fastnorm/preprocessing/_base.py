@@ -11,12 +11,13 @@ from sklearn.base import TransformerMixin
 from sklearn.exceptions import InconsistentVersionWarning
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from .._core.types import Array, Formula
+from .._core.parameters import Formula
+from .._core.types import Array
 from .._kernels.moments import Moments
 from . import _dense, _sparse
 from ._internals import VERSION_KEY, as_fit_method
 
-Mapping = tuple[Any, Any, Formula]  # center, scale, and what to do with them
+Coefficients = tuple[Any, Any, Formula]  # center, scale, and what to do with them
 
 
 def fits_dense_data(method: Callable[..., Any]) -> Callable[..., Any]:
@@ -60,7 +61,7 @@ class OnKernels:
 
     fit_transform.__doc__ = TransformerMixin.fit_transform.__doc__
 
-    def _mapping(self, inverse: bool, dtype: np.dtype[Any]) -> Mapping:
+    def _coefficients(self, inverse: bool, dtype: np.dtype[Any]) -> Coefficients:
         raise NotImplementedError
 
     def _can_fit(self, X: Any, y: Any = None) -> bool:
@@ -109,7 +110,7 @@ class OnKernels:
             array = check_array(X, **checks)
         else:
             array = validate_data(self, X, reset=False, **checks)
-        center, scale, formula = self._mapping(inverse, array.dtype)
+        center, scale, formula = self._coefficients(inverse, array.dtype)
         width = array.shape[1]
         if not {np.size(center), np.size(scale)} <= {1, width}:
             return original(self, X, **copy)  # the inverse checks no width: let it fail as it does

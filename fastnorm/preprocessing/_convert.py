@@ -6,14 +6,15 @@ import numpy as np
 from sklearn import preprocessing
 from sklearn.utils.validation import check_is_fitted
 
-from .._core.events import Event, no_events, warn_about
+from .._core.events import Event, no_events
 from .._core.features import Features
-from .._core.options import Output
-from .._core.types import Array, Fitted
+from .._core.parameters import Output, Parameters
+from .._core.types import Array
+from .._transforms.outcome import warn_about
 from ._dense import without_zeros
 
 
-def scaler_parts(estimator: Any) -> tuple[str, Features, Fitted, Output]:
+def scaler_parts(estimator: Any) -> tuple[str, Features, Parameters, Output]:
     readers = {
         preprocessing.StandardScaler: _standard,
         preprocessing.MinMaxScaler: _minmax,
@@ -32,12 +33,12 @@ def scaler_parts(estimator: Any) -> tuple[str, Features, Fitted, Output]:
         getattr(estimator, "feature_range", None), getattr(estimator, "clip", False)
     )
 
-    parameters = Fitted.given(np.broadcast_to(center, size), scale).parameters
+    table = Parameters.given(np.broadcast_to(center, size), scale).table
     events = no_events(size)
-    events[Event.UNFIT] = unfit = ~(np.isfinite(parameters).all(axis=0) & (np.asarray(scale) > 0))
-    parameters[:, unfit] = Fitted.given(0.0, 1.0).parameters
+    events[Event.UNFIT] = unfit = ~(np.isfinite(table).all(axis=0) & (np.asarray(scale) > 0))
+    table[:, unfit] = Parameters.given(0.0, 1.0).table
     warn_about(events, features)
-    return method, features, Fitted(parameters, unfit | constant, None), output
+    return method, features, Parameters(table, unfit | constant), output
 
 
 _Parts = tuple[str, Array | float, Array | float, Array | bool]  # method, center, scale, constant

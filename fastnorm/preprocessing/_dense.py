@@ -9,7 +9,8 @@ from sklearn.utils import assert_all_finite
 from sklearn.utils.validation import FLOAT_DTYPES
 
 from .._core.events import Event
-from .._core.types import Array, Formula, Table, Values
+from .._core.parameters import Formula
+from .._core.types import Array, Table
 from .._core.warning import warn
 from .._inputs.registry import Kind, kind_of
 from .._kernels import dense
@@ -66,7 +67,7 @@ def measure(
     X: Array, weights: Array | None = None, *, moments: bool, input_name: str = "X"
 ) -> Moments:
     """The moments, or else the extremes."""
-    found = dense.measure(Values(X), (0,), weights, moments, not moments)
+    found = dense.measure(dense.whole(X, (0,), weights), sums=moments, extremes=not moments)
     if found.infinities.any():
         refuse_infinities(X, input_name)
     note_finite(X)
@@ -104,7 +105,7 @@ def apply(
     if in_place and input_name is not None:
         scan(X, input_name)
     out = X if in_place else np.empty_like(X)
-    events = dense.transform(Values(X), axes, parameters, formula, out)
+    events = dense.transform(dense.whole(X, axes), parameters, formula, out=out)
     if events is not None:
         if events[Event.HELD_INFINITY].any() and not in_place:
             refuse_infinities(X, input_name or "")

@@ -9,7 +9,7 @@ import sklearn
 from sklearn import preprocessing
 from sklearn.utils.validation import check_array
 
-from .._core.types import Fitted, Formula, Values
+from .._core.parameters import Formula, Parameters
 from .._core.warning import warn
 from .._kernels import dense
 from . import _dense
@@ -43,7 +43,7 @@ def scale(
     # Bad input goes to the original, which raises in words that depend on its version.
     if axis >= array.ndim:
         return preprocessing.scale(array, axis=axis)
-    found = dense.measure(Values(array), (axis,), extremes=False)
+    found = dense.measure(dense.whole(array, (axis,)), extremes=False)
     if found.infinities.any() and not sklearn.get_config()["assume_finite"]:
         return preprocessing.scale(array)
     if not (with_mean or with_std):
@@ -56,7 +56,7 @@ def scale(
     # The original lets any spread of 1-D data count, and only that of a table be too small.
     std = np.where(std == 0, 1, std) if array.ndim == 1 else _dense.without_zeros(std, array.dtype)
     center, remainder = (found.mean, found.mean_remainder) if with_mean else (0 * found.mean, 0)
-    parameters = Fitted.given(center, std if with_std else 1.0, remainder).parameters
+    parameters = Parameters.given(center, std if with_std else 1.0, remainder).table
     in_place = _dense.may_overwrite(array, X, copy)
     return _dense.apply(
         array, parameters, Formula(), in_place=in_place, axes=(axis,), input_name=None

@@ -38,7 +38,7 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
     widens = container.get_options(operator.raw_operator).get("div") == "div_cast"
     is_narrow = guess_numpy_type(inputs[0].type) == np.float32 and not widens
     dtype = np.dtype("f4" if is_narrow else "f8")  # float32 would round integers too
-    center, scale, formula = operator.raw_operator._mapping(False, dtype)
+    center, scale, formula = operator.raw_operator._coefficients(False, dtype)
     center, scale = (np.array(numbers, np.float64, ndmin=1) for numbers in (center, scale))
     if formula.inverse:  # x * scale + center
         center, scale = -center / scale, 1 / scale

@@ -7,14 +7,17 @@ from scipy.special import ndtri
 from sklearn import preprocessing
 
 from .._core.events import Event
-from .._core.options import FitSpec, Method
-from .._core.types import Array, Formula
+from .._core.features import Features
+from .._core.parameters import FitSpec, Formula
+from .._core.pieces import Examples
+from .._core.types import Array
 from .._core.warning import warn
 from .._kernels.moments import Moments
-from .._methods.fitting import fit_source
-from .._sources.opening import open_array
+from .._methods.robust import median_and_range
+from .._methods.training import FromSource
+from .._sources.opening import array_source
 from . import _dense
-from ._base import Mapping, OnKernels, fits_dense_data
+from ._base import Coefficients, OnKernels, fits_dense_data
 from ._internals import callback_context, checked_sample_weight, routes_to_callbacks
 
 _PUBLIC = "fastnorm.preprocessing"  # what pickles name, so that it must never move
@@ -112,7 +115,7 @@ class StandardScaler(OnKernels, preprocessing.StandardScaler):
             constant = std * np.sqrt(np.maximum(1 - noise, 0)) <= noise * abs(self.mean_)
             self.scale_ = np.where(constant, 1.0, std)
 
-    def _mapping(self, inverse: bool, dtype: np.dtype[Any]) -> Mapping:
+    def _coefficients(self, inverse: bool, dtype: np.dtype[Any]) -> Coefficients:
         center = self.mean_ if self.with_mean else 0.0
         return center, self.scale_ if self.with_std else 1.0, Formula(inverse)
 
@@ -153,7 +156,7 @@ class MinMaxScaler(OnKernels, preprocessing.MinMaxScaler):
         self.min_ = start - low * self.scale_
         return self
 
-    def _mapping(self, inverse: bool, dtype: np.dtype[Any]) -> Mapping:
+    def _coefficients(self, inverse: bool, dtype: np.dtype[Any]) -> Coefficients:
         # scikit-learn's forward map is X * scale_ + min_, which is the kernels' inverse.
         formula = Formula(not inverse)
         if self.clip and not inverse:
@@ -203,7 +206,7 @@ class MaxAbsScaler(OnKernels, preprocessing.MaxAbsScaler):
         self.scale_ = _dense.without_zeros(self.max_abs_)
         return self
 
-    def _mapping(self, inverse: bool, dtype: np.dtype[Any]) -> Mapping:
+    def _coefficients(self, inverse: bool, dtype: np.dtype[Any]) -> Coefficients:
         clips = getattr(self, "clip", False) and not inverse  # older versions have no clip
         return 0.0, self.scale_, Formula(least=-1.0, most=1.0) if clips else Formula(inverse)
 
@@ -232,8 +235,10 @@ class RobustScaler(OnKernels, preprocessing.RobustScaler):
     @fits_dense_data
     def fit(self, X: Any, y: Any = None) -> Self:
         array, (low, high) = self._training_array(X), self.quantile_range
-        spec, source = FitSpec(Method.ROBUST, low_percent=low, high_percent=high), open_array(array)
-        parameters, _, events = fit_source(source, *source.features(0), spec, None)
+        source = array_source(array)
+        source.bind(Features(0, array.shape[1:]), Examples((0,)))
+        found = FromSource(source).quantiles((low, 50, high))
+        parameters, _, events = median_and_range(found, FitSpec())
         if events is not None and events[Event.HELD_INFINITY].any():
             _dense.refuse_infinities(array, "X")
         self._note_features(X, array, True)
@@ -248,7 +253,7 @@ class RobustScaler(OnKernels, preprocessing.RobustScaler):
             self.scale_ = self.scale_ / (ndtri(high / 100) - ndtri(low / 100))
         return self
 
-    def _mapping(self, inverse: bool, dtype: np.dtype[Any]) -> Mapping:
+    def _coefficients(self, inverse: bool, dtype: np.dtype[Any]) -> Coefficients:
         center = self.center_ if self.with_centering else 0.0
         return center, self.scale_ if self.with_scaling else 1.0, Formula(inverse)
 

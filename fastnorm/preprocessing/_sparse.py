@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 
 from .._core.events import Event
-from .._core.types import Array, Formula, Table
+from .._core.parameters import Formula
+from .._core.types import Array, Table
 from .._core.warning import warn
 from .._inputs.registry import Kind, kind_of
-from .._kernels import cells
+from .._inputs.sparse import canonical, empty_like, lines_of, rebuilt
+from .._kernels import sparse
 from .._kernels.moments import Moments
-from .._sources.sparse import SparseSource, canonical, rebuilt
 from . import _dense
 
 
@@ -19,13 +20,13 @@ def is_ours(X: Any) -> bool:
 
 
 def sound(X: Any) -> Any:
-    """Before scikit-learn converts it, which bad indices would crash."""
+    """The matrix with its indices checked, as bad ones would crash scikit-learn's conversion."""
     matrix, _ = canonical(X)
     return matrix if X.format in ("csr", "csc") else matrix.tocsr()
 
 
 def measure(X: Any, weights: Array | None, moments: bool) -> Moments:
-    found = cells.measure_sparse(SparseSource(X, checked=True).oriented((0,)), weights, moments)
+    found = sparse.measure(lines_of(X), weights, sums=moments)
     if found.infinities.any():
         _dense.refuse_infinities(X, "X")
     _dense.note_finite(X.data)
@@ -33,16 +34,15 @@ def measure(X: Any, weights: Array | None, moments: bool) -> Moments:
 
 
 def apply(X: Any, parameters: Table, formula: Formula, *, in_place: bool, input_name: str) -> Any:
-    lines = SparseSource(X, checked=True).oriented((0,))
+    lines = lines_of(X)
     in_place = in_place and np.may_share_memory(lines.values, X.data)
     if in_place and len(lines.values):
         _dense.scan(X.data[:, None], input_name)
-    values = lines.values if in_place else np.empty_like(lines.values)
-    indices = None if in_place else np.empty_like(lines.indices)
-    events = cells.transform_sparse(lines, parameters, formula, values, indices)
+    out = lines if in_place else empty_like(lines, lines.values.dtype)
+    events = sparse.transform(lines, parameters, formula, out=out)
     if events is not None:
         if events[Event.HELD_INFINITY].any() and not in_place:
             _dense.refuse_infinities(X, input_name)
         if events[Event.OVERFLOWED].any():
             warn(f"overflow encountered in scaling to {X.dtype}")
-    return X if in_place else rebuilt(X, values, indices)
+    return X if in_place else rebuilt(X, out)

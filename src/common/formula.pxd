@@ -68,12 +68,11 @@ cdef inline void place_mapping(Mapping* m, double* rows, Py_ssize_t pitch) noexc
     m.reciprocal, m.narrow = rows + 3 * pitch, <float*>(rows + 4 * pitch)
 
 
-cdef inline Formula formula_from(named) except *:
-    cdef tuple fields = <tuple>named
-    cdef Formula f
-    f.inverse, f.low, f.high = fields[0], fields[1], fields[2]
-    f.least, f.most, f.literal, f.exact_ends = fields[3], fields[4], fields[5], fields[6]
-    return f
+cdef inline Formula formula_from(formula) except *:
+    return Formula(
+        inverse=formula.inverse, low=formula.low, high=formula.high, least=formula.least,
+        most=formula.most, literal=formula.literal, exact_ends=formula.exact_ends,
+    )
 
 
 cdef inline Form form_of(const Formula* f, bint narrow_result) noexcept nogil:

@@ -5,11 +5,11 @@ from libc.math cimport NAN, fabs
 from .moments cimport Moments, Pair, read_moments, spread
 from .platform cimport VISIBLE_ROUNDING
 
-cdef enum Method:
+# Which moments give the center and the scale.
+cdef enum Rule:
     STANDARD
     MINMAX
     MAXABS
-    ROBUST
 
 # The rows of a table of parameters.
 cdef enum Parameter:
@@ -29,11 +29,9 @@ cdef enum Event:
     EVENTS
 
 cdef struct FitSpec:
-    Method method
+    Rule rule
     double ddof
     double epsilon
-    double low_percent
-    double high_percent
     bint center
     bint scale
 
@@ -71,14 +69,14 @@ cdef inline Fitted fit_feature(
     cdef Moments m = read_moments(column, pitch)
     cdef Pair center = Pair(0, 0)
     cdef double size = NAN
-    cdef bint too_few = spec.method == STANDARD and 0 < m.weight.value <= spec.ddof
-    if spec.method == STANDARD:
+    cdef bint too_few = spec.rule == STANDARD and 0 < m.weight.value <= spec.ddof
+    if spec.rule == STANDARD:
         center = m.mean
         size = 0 if too_few else spread(m.m2.value, m.exponent, m.weight.value, spec.ddof, True)
-    elif m.low <= m.high and spec.method == MINMAX:
+    elif m.low <= m.high and spec.rule == MINMAX:
         center.value = m.low + 0.0  # -0 becomes 0, whichever of the two came first
         size = m.high - m.low
-    elif m.low <= m.high and spec.method == MAXABS:
+    elif m.low <= m.high and spec.rule == MAXABS:
         size = max(fabs(m.low), fabs(m.high))
     cdef Fitted fitted = settle(
         spec, center, size,
@@ -88,24 +86,10 @@ cdef inline Fitted fit_feature(
     return fitted
 
 
-cdef inline FitSpec spec_from(named) except *:
-    cdef tuple fields = <tuple>named
-    cdef FitSpec spec
-    spec.method, spec.ddof, spec.epsilon = fields[0], fields[1], fields[2]
-    spec.low_percent, spec.high_percent = fields[3], fields[4]
-    spec.center, spec.scale = fields[5], fields[6]
-    return spec
-
-
-cdef inline FitSpec moment_spec_from(named) except *:
-    cdef FitSpec spec = spec_from(named)
-    if spec.method not in (STANDARD, MINMAX, MAXABS):
-        raise ValueError("this method is not fitted by moments")
-    return spec
-
-
-cdef inline FitSpec quantile_spec_from(named) except *:
-    cdef FitSpec spec = spec_from(named)
-    if spec.method != ROBUST:
-        raise ValueError("this method is not fitted by quantiles")
-    return spec
+cdef inline FitSpec spec_from(spec) except *:
+    cdef int rule = spec.rule
+    if rule not in (STANDARD, MINMAX, MAXABS):
+        raise ValueError(f"there is no rule {rule} to fit by")
+    return FitSpec(
+        rule=<Rule>rule, ddof=spec.ddof, epsilon=spec.epsilon, center=spec.center, scale=spec.scale
+    )

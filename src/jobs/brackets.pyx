@@ -14,7 +14,7 @@ from ..common.block cimport Block, BlockView, is_wide_integer
 from ..common.loops cimport BRACKETS, SIFTED_RUN, Sifted
 from ..common.platform cimport ceil_div, fill, greater, lesser, share_start
 from .arrays cimport _import_array
-from .dense cimport MEASURE_STRIPES, DenseJob
+from .dense cimport MEASURE_STRIPES, DenseJob, axis_bits
 from .job cimport new_table
 from .plan cimport BRACKET_TILE, Piece, Traversal, block_of, feature_at
 
@@ -43,6 +43,8 @@ cdef struct Stage:
     double inside[BRACKETS][STAGED]
 
 _import_array()
+
+MAX_BRACKETS = BRACKETS
 
 
 cdef inline uint64_t ordered_bits(double value) noexcept nogil:
@@ -89,8 +91,12 @@ cdef class BracketJob(DenseJob):
     cdef bint by_bits
     cdef PyThread_type_lock lock
 
-    def __init__(self, x, mask, axes, rows, bounds, by_bits, totals, counts, kept, bins, threads):
-        self.plan(x, mask, None, None, axes, threads, True, BRACKET_TILE, True)
+    def __init__(
+        self, x, *, mask, axes, rows, bounds, by_bits, totals, counts, kept, bins, threads
+    ):
+        if not 1 <= bounds.shape[1] <= BRACKETS:
+            raise ValueError(f"expected 1 to {MAX_BRACKETS} brackets, got {bounds.shape[1]}")
+        self.plan(x, mask, None, None, axis_bits(axes), threads, True, BRACKET_TILE, True)
         self.rows, self.bounds, self.by_bits = rows, bounds, by_bits
         self.totals, self.counts, self.kept, self.bins = totals, counts, kept, bins
         self.stages = new_table(self.threads, ceil_div(sizeof(Stage), sizeof(double)))
@@ -211,7 +217,7 @@ cdef class BracketJob(DenseJob):
 
 
 def append_kept(
-    const int64_t[:, :, ::1] counts, double[:, :, ::1] kept, const int64_t[::1] rows,
+    const int64_t[:, :, ::1] counts, double[:, :, ::1] kept, *, const int64_t[::1] rows,
     const int64_t[:, :, ::1] more_counts, const double[:, :, ::1] more,
 ):
     """Put another tally's kept values after those in `rows` of this one, while there is room."""

@@ -13,7 +13,7 @@ cdef enum Phase:
     MERGE_STRIPES
     MAP_STRIPES
 
-cdef uint64_t example_bits(features, ndarray x) except? 0
+cdef uint64_t axis_bits(axes) except? 0
 
 
 cdef class DenseJob(Job):
@@ -47,7 +47,10 @@ cdef class DenseJob(Job):
     cdef void prepare(
         self, Mapping* m, const Formula* formula, Py_ssize_t features, bint known_safe
     ) noexcept nogil
-    cdef void watch_rounding(self, Scratch* s, const Mapping* m, const Block* block) noexcept nogil
+    cdef bint may_round(self, const Formula* formula) noexcept nogil
+    cdef bint rounding_shows(
+        self, const Block* block, Py_ssize_t j, double center, double scale
+    ) noexcept nogil
     cdef void map_stripe(
         self, Scratch* s, const Mapping* m, const Piece* tile, Py_ssize_t stripe, bint rounding
     ) noexcept nogil

@@ -1,21 +1,18 @@
 # A job on a dense array: its plan, how its tasks become tiles, and how a block is read and written.
 from libc.math cimport fabs
 from libc.stdint cimport uint64_t, uint8_t, uintptr_t
-from libc.string cimport memcmp, memcpy
+from libc.string cimport memcpy
 
 from ..common.block cimport (
-    DATA, FEATURE, MASK, OUT, WEIGHTS, Block, BlockView, address_of, along_features, next_block,
-    view_in, view_of,
+    DATA, FEATURE, MASK, OUT, WEIGHTS, Block, BlockView, address_of, along_features,
+    is_wide_integer, next_block, view_in, view_of,
 )
 from ..common.formula cimport Formula, Mapping, note_events, overflow_of
 from ..common.parameters cimport CENTER, REMAINDER, ROUNDED, SCALE
 from ..common.platform cimport (
     BUFFER, EXACT_INTEGERS, PREFETCH_BYTES, TILE, VISIBLE_ROUNDING, Ahead, share_start,
 )
-from .arrays cimport (
-    NPY_ARRAY_IN_ARRAY, NPY_INTP, PyArray_DATA, PyArray_DIMS, PyArray_FROM_OTF, PyArray_NBYTES,
-    PyArray_NDIM, PyArray_SIZE, _import_array, ndarray, npy_intp, set_operand, strides_of,
-)
+from .arrays cimport PyArray_SIZE, _import_array, ndarray, npy_intp, set_operand, strides_of
 from .job cimport MAX_TASKS, Job, Scratch, active_loops
 from .plan cimport (
     CACHED_TILE_BYTES, Grid, Piece, Traversal, block_of, build_grid, feature_at, piece_of,
@@ -24,23 +21,15 @@ from .plan cimport (
 
 _import_array()
 
-# A loop that updates statistics makes a new scaler in each step, with the same features.
-cdef object last_features = None
-cdef ndarray last_shape = None
-cdef uint64_t last_bits = 0
 
-
-cdef uint64_t example_bits(features, ndarray x) except? 0:
-    """A bit for each example axis of x. The features raise if it does not fit them."""
-    global last_features, last_shape, last_bits
+cdef uint64_t axis_bits(axes) except? 0:
+    """The example axes, with a bit for each."""
     cdef uint64_t bits = 0
-    if features is last_features and PyArray_SIZE(last_shape) == PyArray_NDIM(x):
-        if not memcmp(PyArray_DATA(last_shape), PyArray_DIMS(x), PyArray_NBYTES(last_shape)):
-            return last_bits
-    for axis in features.axes_in((<object>x).shape):
-        bits |= <uint64_t>1 << <int>axis
-    shape = PyArray_FROM_OTF((<object>x).shape, NPY_INTP, NPY_ARRAY_IN_ARRAY)
-    last_features, last_shape, last_bits = features, shape, bits
+    cdef int axis
+    for axis in axes:
+        if not 0 <= axis < 64:
+            raise ValueError(f"axis {axis} is out of range")
+        bits |= <uint64_t>1 << axis
     return bits
 
 
@@ -190,17 +179,24 @@ cdef class DenseJob(Job):
             known_safe, self.writing.examples.size > 2,
         )
 
-    cdef void watch_rounding(self, Scratch* s, const Mapping* m, const Block* block) noexcept nogil:
-        """Near a small center, a value large enough to round has too large a result to tell."""
-        cdef Py_ssize_t j
-        cdef double low, high
-        for j in range(block.features):
-            if fabs(m.center[j]) >= EXACT_INTEGERS:
-                low = high = 0
-                if fabs(m.center[j]) > VISIBLE_ROUNDING * EXACT_INTEGERS * m.scale[j]:
-                    self.loops.widen_rounding_range(self.data, self.mask, block, j, &low, &high)
-                if max(-low, high) > VISIBLE_ROUNDING * m.scale[j]:
-                    note_events(&s.events, 1 << ROUNDED, j, block.features)
+    cdef bint may_round(self, const Formula* formula) noexcept nogil:
+        """Whether the transform must watch for 64-bit integers that float64 cannot hold."""
+        return is_wide_integer(self.data) and not (formula.inverse or formula.literal)
+
+    cdef bint rounding_shows(
+        self, const Block* block, Py_ssize_t j, double center, double scale
+    ) noexcept nogil:
+        """Whether converting feature j of the block to float64 visibly changes a result.
+
+        Only a large center needs a look at the values. With a small one, an integer that is large
+        enough to round gives a result so large that the error is lost in it.
+        """
+        cdef double low = 0, high = 0
+        if fabs(center) < EXACT_INTEGERS:
+            return False
+        if fabs(center) > VISIBLE_ROUNDING * EXACT_INTEGERS * scale:
+            self.loops.widen_rounding_range(self.data, self.mask, block, j, &low, &high)
+        return max(-low, high) > VISIBLE_ROUNDING * scale
 
     cdef void map_stripe(
         self, Scratch* s, const Mapping* m, const Piece* tile, Py_ssize_t stripe, bint rounding
@@ -223,7 +219,9 @@ cdef class DenseJob(Job):
         ):
             block = block_of(walk, tile, index)
             if rounding:
-                self.watch_rounding(s, m, &block)
+                for j in range(tile.size):
+                    if self.rounding_shows(&block, j, m.center[j], m.scale[j]):
+                        note_events(&s.events, 1 << ROUNDED, j, tile.size)
             if still_loaded:
                 x = view_in(s.buffers.values, walk.is_float32, &block)
             else:

@@ -4,16 +4,16 @@ cimport cython
 from libc.math cimport fabs
 from libc.stdint cimport int64_t, uint64_t, uint8_t, uintptr_t
 
-from ..common.block cimport DATA, FEATURE, Block, BlockView, is_wide_integer
+from ..common.block cimport FEATURE, Block, BlockView, is_wide_integer
 from ..common.formula cimport Formula, Mapping, formula_from, overflow_of
-from ..common.parameters cimport PARAMETERS
+from ..common.parameters cimport PARAMETERS, ROUNDED
 from ..common.platform cimport EXACT_INTEGERS, PREFETCH_BYTES, ceil_div, prefetch, real, share_start
 from .arrays cimport _import_array, plain_table
 from .cells cimport (
     AROUND_PIVOTS, AROUND_ZERO, ONLY_EXTREMES, ROUGH, WITH_CARE, CellJob, Extra, Round, Stripe,
     add_value, stripes_for,
 )
-from .dense cimport MAP_STRIPES, DenseJob
+from .dense cimport MAP_STRIPES, DenseJob, axis_bits
 from .job cimport Scratch, new_results
 from .lookup cimport LOOKED_UP, map_lanes, moved, take_parameters
 from .plan cimport Piece, Traversal, block_of, feature_at, piece_of
@@ -84,9 +84,9 @@ cdef class GroupMomentsJob(CellJob):
     cdef const int64_t[::1] labels
     cdef Py_ssize_t groups
 
-    def __init__(self, x, mask, weights, axes, labels, groups, sums, threads):
+    def __init__(self, x, *, mask, weights, axes, labels, groups, sums, threads):
         self.features.whole_examples = groups * (x.size // len(labels)) > CACHED_CELLS
-        self.plan(x, mask, None, None, axes, threads, True)
+        self.plan(x, mask, None, None, axis_bits(axes), threads, True)
         self.labels, self.groups = labels, groups
         cdef Py_ssize_t cells = groups * self.features.size
         self.allocate(
@@ -166,7 +166,9 @@ cdef inline Block one_value(
     const Block* block, Py_ssize_t line, Py_ssize_t position
 ) noexcept nogil:
     cdef Block one = block[0]
-    one.offset[<int>DATA] += line * block.line_stride[<int>DATA] + position * block.step[<int>DATA]
+    cdef int role
+    for role in range(<int>FEATURE):
+        one.offset[role] += line * block.line_stride[role] + position * block.step[role]
     one.examples = one.features = one.lines = one.length = 1
     return one
 
@@ -177,12 +179,16 @@ cdef class GroupTransformJob(DenseJob):
 
     cdef const int64_t[::1] labels
     cdef const double[:, ::1] parameters
+    cdef const uint8_t[:] constant  # a flag for each column of the parameters
     cdef Formula formula
 
-    def __init__(self, x, mask, axes, labels, out, parameters, formula, threads):
+    def __init__(self, x, *, mask, axes, labels, out, parameters, constant, formula, threads):
         self.features.whole_examples = parameters.shape[1] > CACHED_CELLS
-        self.plan(x, mask, None, out, axes, threads, False)
+        self.plan(x, mask, None, out, axis_bits(axes), threads, False)
         self.labels, self.parameters = labels, plain_table(parameters)
+        if len(constant) != self.parameters.shape[1]:
+            raise ValueError("expected a flag for each column of the parameters")
+        self.constant = constant
         self.formula, self.results = formula_from(formula), new_results(self.features.size, False)
 
     cdef void run_phases(self) noexcept nogil:
@@ -221,6 +227,8 @@ cdef class GroupTransformJob(DenseJob):
             while start < length:
                 n, i = min(<Py_ssize_t>LOOKED_UP, length - start), line * length + start
                 self.look_up(&s.mapping, tile, block, labels, i, n)
+                if self.may_round(&self.formula):
+                    self.note_rounding(&s.mapping, tile, block, labels, i, n)
                 map_lanes(
                     self.loops, s, &self.formula, overflow_of(self.out),
                     moved(x, line * x.stride + start), moved(z, line * z.stride + start),
@@ -232,6 +240,24 @@ cdef class GroupTransformJob(DenseJob):
                         else line + (start + i) // block.length
                     )))
                 start += n
+
+    cdef void note_rounding(
+        self, const Mapping* m, const Piece* tile, const Block* block, const int64_t* labels,
+        Py_ssize_t first, Py_ssize_t n,
+    ) noexcept nogil:
+        """Note the features in which one of n values is visibly rounded. A constant cell has no
+        scale to judge that by."""
+        cdef Py_ssize_t i, line, position, feature, cell
+        cdef Block one
+        for i in range(n):
+            if fabs(m.center[i]) < EXACT_INTEGERS:
+                continue
+            line, position = (first + i) // block.length, (first + i) % block.length
+            feature = feature_at(tile, position if block.across else line)
+            cell = labels[line if block.across else position] * self.features.size + feature
+            one = one_value(block, line, position)
+            if not self.constant[cell] and self.rounding_shows(&one, 0, m.center[i], m.scale[i]):
+                self.results.note(1 << ROUNDED, feature)
 
     cdef void look_up(
         self, Mapping* m, const Piece* tile, const Block* block, const int64_t* labels,

@@ -56,7 +56,6 @@ cdef FitResults new_results(Py_ssize_t features, bint with_parameters)
 
 
 cdef class Job:
-    cdef readonly bint finished
     cdef readonly FitResults results
     cdef readonly int threads
     cdef Py_ssize_t size, tasks
@@ -67,7 +66,7 @@ cdef class Job:
 
     cdef int share_out(self, Py_ssize_t size, threads) except -1
     cdef Scratch* scratch_of(self, int worker) noexcept nogil
-    cpdef run(self)
+    cpdef run(self, outcome=*)
     cdef void run_phases(self) noexcept nogil
     cdef void run_phase(self, int phase, Py_ssize_t tasks) noexcept nogil
     cdef void do_task(self, Py_ssize_t task, int worker) noexcept nogil

@@ -194,7 +194,9 @@ cdef class Job:
     cdef Scratch* scratch_of(self, int worker) noexcept nogil:
         return <Scratch*>(self.scratch + worker * scratch_bytes(self.buffer_values))
 
-    cpdef run(self):
+    cpdef run(self, outcome=None):
+        """Do the work, and set `outcome.written`. No Python code runs between the two, so
+        Ctrl-C cannot come between them."""
         global idle_scratch, jobs_finished
         cdef ndarray room
         if self.threads > 1:
@@ -213,10 +215,11 @@ cdef class Job:
             with nogil:
                 self.run_phases()
                 release_helpers(self.helpers)
-        self.finished = True
         jobs_finished += 1
         if self.threads == 1:
             idle_scratch = room
+        if outcome is not None:
+            outcome.written = True
 
     cdef void run_phases(self) noexcept nogil:
         pass

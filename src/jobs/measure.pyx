@@ -12,10 +12,10 @@ from ..common.formula cimport Formula, Mapping, formula_from
 from ..common.moments cimport (
     HIGH, LOW, MOMENTS, ROUNDING_HIGH, ROUNDING_LOW, Moments, merged, read_moments, write_moments,
 )
-from ..common.parameters cimport STANDARD, FitSpec, Fitted, fit_feature, moment_spec_from
+from ..common.parameters cimport STANDARD, FitSpec, Fitted, fit_feature, spec_from
 from ..common.platform cimport EXACT_INTEGERS, HUGE, PITCH, share_start
 from .arrays cimport _import_array, is_ordinary, is_plain_table, ndarray, values_in
-from .dense cimport MAP_STRIPES, MEASURE_STRIPES, MERGE_STRIPES, DenseJob, example_bits
+from .dense cimport MAP_STRIPES, MEASURE_STRIPES, MERGE_STRIPES, DenseJob, axis_bits
 from .job cimport Scratch, new_results, new_table
 from .plan cimport STRIPES_PER_THREAD, Piece, Traversal, block_of, feature_at
 
@@ -132,8 +132,8 @@ cdef class TableJob(MomentsJob):
     cdef readonly ndarray table
     cdef double* table_values
 
-    def __init__(self, x, mask, weights, axes, moments, extremes, threads):
-        self.set_up(x, mask, weights, axes, moments, extremes, threads)
+    def __init__(self, x, *, mask, weights, axes, sums, extremes, threads):
+        self.set_up(x, mask, weights, axis_bits(axes), sums, extremes, threads)
 
     cdef int set_up(
         self, x, mask, weights, uint64_t axes, bint moments, bint extremes, threads
@@ -167,10 +167,10 @@ cdef class FitJob(MomentsJob):
     cdef bint met_trouble
     cdef bint one_block  # holds all of a tile, and needs no more than its sums
 
-    def __init__(self, x, mask, weights, axes, spec, out, formula, keep, threads):
-        self.plan(x, mask, weights, out, axes, threads, True)
-        self.spec, self.formula = moment_spec_from(spec), formula_from(formula)
-        self.plan_moments(self.spec.method == STANDARD, self.spec.method != STANDARD)
+    def __init__(self, x, *, mask, weights, axes, spec, out, formula, keep, threads):
+        self.plan(x, mask, weights, out, axis_bits(axes), threads, True)
+        self.spec, self.formula = spec_from(spec), formula_from(formula)
+        self.plan_moments(self.spec.rule == STANDARD, self.spec.rule != STANDARD)
         self.results = new_results(self.features.size, keep or self.reading.stripes > 1)
         self.one_block = self.mode == SUMS and self.reading.examples.pieces == 1 and not (
             self.plain_bytes or is_wide_integer(self.data)
@@ -224,7 +224,7 @@ cdef class FitJob(MomentsJob):
         cdef Fitted fitted
         cdef bint trouble = False
         cdef Mapping* m = &s.mapping
-        if self.spec.method == STANDARD and self.loops.fit_ordinary(
+        if self.spec.rule == STANDARD and self.loops.fit_ordinary(
             &self.spec, &s.acc, tile.size, m.center, m.remainder, m.scale
         ):
             self.results.record_ordinary(tile, m)
@@ -241,13 +241,13 @@ cdef class FitJob(MomentsJob):
             self.met_trouble = True
 
 
-def updated_table(earlier, features, x, threads):
+def updated_table(earlier, x, *, features, threads):
     """The moments of `earlier` and x together, and x's number of examples. None unless all is as
     usual, events included."""
     if not (is_ordinary(x) and is_plain_table(earlier)):
         return None
     cdef TableJob job = TableJob.__new__(TableJob)
-    job.set_up(x, None, None, example_bits(features, x), True, True, threads)
+    job.set_up(x, None, None, axis_bits(features.axes_in(x.shape)), True, True, threads)
     job.run()
     cdef Py_ssize_t j, n = job.features.size
     cdef Moments more

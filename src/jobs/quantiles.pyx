@@ -1,35 +1,62 @@
-# The jobs that select values by rank, and the way from those values to a fit.
+# The jobs that select values by rank, and the way from those values to quantiles.
+#
+# A table of q quantiles has a column for each feature. Its rows are the number of infinities, the
+# range of rounding, q rows of `Quantile.below` and q rows of `Quantile.rise`.
 cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
 from ..common.block cimport Block, BlockView, is_wide_integer
-from ..common.parameters cimport FitSpec, quantile_spec_from
 from ..common.platform cimport share_start
-from .arrays cimport NPY_INT64, PyArray_EMPTY, _import_array, npy_intp
-from .dense cimport DenseJob
-from .job cimport MAX_TASKS, FitResults, Job, Scratch, new_results, new_table
+from .arrays cimport NPY_INT64, PyArray_EMPTY, _import_array, ndarray, npy_intp, plain_table
+from .dense cimport DenseJob, axis_bits
+from .job cimport MAX_TASKS, Job, Scratch, new_table
 from .plan cimport COPIED_VALUES, ROBUST_FEATURES, Piece, Traversal, block_of, feature_at
-from .selection cimport RANKS, fit_between, fit_robust, locate_quantiles, select_ranks
+from .selection cimport RANKS, Quantile, interpolated, neighbour_ranks, select_ranks
+
+cdef enum Row:
+    INFINITIES
+    ROUNDING
+    FIRST_QUANTILE
 
 _import_array()
 
 
-@cython.final
-cdef class RobustJob(DenseJob):
-    """Copies out each feature in turn, and takes its quantiles."""
+cdef const double[::1] checked_percents(percents):
+    cdef const double[::1] checked = plain_table(percents)
+    cdef Py_ssize_t i
+    for i in range(checked.shape[0]):
+        if not 0 <= checked[i] <= 100:
+            raise ValueError(f"percents must lie in [0, 100], got {checked[i]}")
+    return checked
 
-    cdef FitSpec spec
+
+cdef inline void put_quantile(
+    double[:, ::1] table, Py_ssize_t i, Py_ssize_t feature, Quantile quantile
+) noexcept nogil:
+    cdef Py_ssize_t quantiles = (table.shape[0] - <int>FIRST_QUANTILE) // 2
+    table[<int>FIRST_QUANTILE + i, feature] = quantile.below
+    table[<int>FIRST_QUANTILE + quantiles + i, feature] = quantile.rise
+
+
+@cython.final
+cdef class QuantileJob(DenseJob):
+    """Copies out each feature in turn, and selects its quantiles in the copy."""
+
+    cdef readonly ndarray table
+    cdef double[:, ::1] quantiles  # the same table
+    cdef const double[::1] percents
     cdef double[:, ::1] copies  # a row for each feature of each thread's tile
 
-    def __init__(self, x, mask, axes, spec, features, threads):
+    def __init__(self, x, *, mask, axes, percents, features, threads):
         # Few features would make a whole tile a copy of much of the array.
         width = min(ROBUST_FEATURES, max(4, COPIED_VALUES * features // x.size))
         width = max(1, min(width, features // 16))
-        self.plan(x, mask, None, None, axes, threads, True, width, True)
+        self.plan(x, mask, None, None, axis_bits(axes), threads, True, width, True)
         self.threads = min(self.threads, self.features.pieces)
-        self.spec = quantile_spec_from(spec)
-        self.results = new_results(self.features.size, True)
+        self.percents = checked_percents(percents)
+        self.table = new_table(<int>FIRST_QUANTILE + 2 * len(self.percents), self.features.size)
+        self.quantiles = self.table
         self.copies = new_table(self.threads * self.features.span, self.reading.examples.size)
 
     cdef void do_tile(self, const Piece* tile, Py_ssize_t stripe, int worker) noexcept nogil:
@@ -57,9 +84,28 @@ cdef class RobustJob(DenseJob):
                         self.data, self.mask, &block, j, &low[j], &high[j]
                     )
         for j in range(tile.size):
-            self.results.record(feature_at(tile, j), fit_robust(
-                &self.spec, &self.copies[row + j, 0], counts[j], infinities[j], high[j] - low[j]
-            ))
+            index = feature_at(tile, j)
+            self.quantiles[<int>INFINITIES, index] = infinities[j]
+            self.quantiles[<int>ROUNDING, index] = high[j] - low[j]
+            self.select_quantiles(index, &self.copies[row + j, 0], counts[j])
+
+    cdef void select_quantiles(
+        self, Py_ssize_t feature, double* values, Py_ssize_t n
+    ) noexcept nogil:
+        """Fill in a feature's quantiles from its n usable values, which are reordered."""
+        cdef int64_t ranks[RANKS]
+        cdef double found[RANKS]
+        cdef Py_ssize_t i, count, first = 0
+        while first < self.percents.shape[0]:
+            count = min(self.percents.shape[0] - first, <Py_ssize_t>RANKS // 2)
+            for i in range(count):
+                neighbour_ranks(self.percents[first + i], n, &ranks[2 * i])
+            select_ranks(values, n, ranks, 2 * count, found)
+            for i in range(count):
+                put_quantile(self.quantiles, first + i, feature, interpolated(
+                    self.percents[first + i], n, found[2 * i], found[2 * i + 1]
+                ))
+            first += count
 
 
 @cython.final
@@ -71,7 +117,7 @@ cdef class SelectJob(Job):
     cdef const int64_t[:, ::1] ranks
     cdef double[:, ::1] found
 
-    def __init__(self, values, starts, sizes, ranks, found, threads):
+    def __init__(self, values, *, starts, sizes, ranks, found, threads):
         self.values, self.starts, self.sizes = values, starts, sizes
         self.ranks, self.found = ranks, found
         self.share_out(16 * sizes.sum(), threads)  # selecting takes far longer than summing
@@ -91,27 +137,32 @@ cdef class SelectJob(Job):
                 )
 
 
-def quantile_ranks(spec, const double[::1] counts):
-    """For each count of values, the ranks on either side of the three quantiles."""
-    cdef FitSpec chosen = quantile_spec_from(spec)
-    cdef npy_intp[2] shape = [counts.shape[0], RANKS]
+def quantile_ranks(percents, counts):
+    """For each feature's count of values, the two ranks that each quantile lies between."""
+    cdef const double[::1] wanted = checked_percents(percents), sizes = plain_table(counts)
+    cdef npy_intp[2] shape = [sizes.shape[0], 2 * wanted.shape[0]]
     table = PyArray_EMPTY(2, shape, NPY_INT64, False)
     cdef int64_t[:, ::1] ranks = table
-    cdef double fractions[3]
-    cdef Py_ssize_t j
-    for j in range(counts.shape[0]):
-        locate_quantiles(&chosen, counts[j], &ranks[j, 0], fractions)
+    cdef Py_ssize_t i, j
+    for j in range(sizes.shape[0]):
+        for i in range(wanted.shape[0]):
+            neighbour_ranks(wanted[i], sizes[j], &ranks[j, 2 * i])
     return table
 
 
-def fit_neighbours(
-    spec, const double[::1] counts, const double[:, ::1] neighbours, const double[:, :] trouble
-):
-    cdef FitSpec chosen = quantile_spec_from(spec)
-    cdef FitResults results = new_results(counts.shape[0], True)
-    cdef Py_ssize_t j
-    for j in range(counts.shape[0]):
-        results.record(j, fit_between(
-            &chosen, counts[j], &neighbours[j, 0], trouble[j, 0], trouble[j, 2] - trouble[j, 1]
-        ))
-    return results.tables()
+def interpolate(percents, counts, neighbours):
+    """A table of quantiles, from the values at `quantile_ranks`. Its first two rows are 0."""
+    cdef const double[::1] wanted = checked_percents(percents), sizes = plain_table(counts)
+    cdef const double[:, ::1] found = plain_table(neighbours)
+    if found.shape[0] != sizes.shape[0] or found.shape[1] != 2 * wanted.shape[0]:
+        raise ValueError("expected two neighbours for each quantile of each feature")
+    table = new_table(<int>FIRST_QUANTILE + 2 * wanted.shape[0], sizes.shape[0])
+    cdef double[:, ::1] quantiles = table
+    cdef Py_ssize_t i, j
+    for j in range(sizes.shape[0]):
+        quantiles[<int>INFINITIES, j] = quantiles[<int>ROUNDING, j] = 0
+        for i in range(wanted.shape[0]):
+            put_quantile(quantiles, i, j, interpolated(
+                wanted[i], sizes[j], found[j, 2 * i], found[j, 2 * i + 1]
+            ))
+    return table

@@ -2,14 +2,12 @@
 from libc.math cimport NAN, floor
 from libc.stdint cimport int64_t, uint64_t
 
-from ..common.moments cimport Pair, exact_sum
-from ..common.parameters cimport FitSpec, Fitted, settle
 from ..common.platform cimport EXACT_INTEGERS, greater, is_finite, lesser
 from .job cimport active_loops
 
 cdef enum:
     SORTED_BELOW = 8
-    RANKS = 6  # the two neighbours of the median and of both ends of the quantile range
+    RANKS = 256  # most ranks that one selection looks for
 
 cdef struct Quantile:
     double below  # the order statistic at or under the quantile
@@ -108,51 +106,28 @@ cdef inline void select_few(
         found[i] = values[wanted[i]] if 0 <= wanted[i] < n else NAN
 
 
-cdef inline void locate_quantiles(
-    const FitSpec* spec, double n, int64_t* ranks, double* fractions
-) noexcept nogil:
-    """The ranks on either side of each quantile, and how far it lies between them."""
-    cdef double[3] percents = [spec.low_percent, 50, spec.high_percent]
-    cdef double position
-    cdef int i
-    for i in range(3):
-        position = min(percents[i] * (n - 1) / 100, n - 1)
-        fractions[i] = position - floor(position)
-        ranks[2 * i] = <int64_t>position
-        ranks[2 * i + 1] = <int64_t>position + (fractions[i] > 0)
+cdef inline double position_of(double percent, double n) noexcept nogil:
+    """Where a quantile lies among n sorted values. The whole part is a rank."""
+    return min(percent * (n - 1) / 100, n - 1)
 
 
-cdef inline Fitted fit_between(
-    const FitSpec* spec, double n, const double* neighbours, double infinities, double rounding
+cdef inline void neighbour_ranks(double percent, double n, int64_t* ranks) noexcept nogil:
+    """Write the two ranks that a quantile lies between."""
+    cdef double position = position_of(percent, n)
+    ranks[0] = <int64_t>position
+    ranks[1] = <int64_t>position + (position > floor(position))
+
+
+cdef inline Quantile interpolated(
+    double percent, double n, double below, double above
 ) noexcept nogil:
-    """Fit one feature of n usable values to those at the ranks of `locate_quantiles`."""
+    """A quantile of n values, from the values at its `neighbour_ranks`."""
     if n == 0:
-        return settle(spec, Pair(0, 0), NAN, infinities, rounding)
-    cdef double fractions[3]
-    cdef int64_t ranks[RANKS]
-    cdef Quantile q[3]
-    cdef double above
-    cdef int i
-    locate_quantiles(spec, n, ranks, fractions)
-    for i in range(3):
-        q[i].below, above = neighbours[2 * i] + 0.0, neighbours[2 * i + 1] + 0.0
-        q[i].rise = (above - q[i].below) * fractions[i]
-        if not is_finite(q[i].rise):
-            q[i] = Quantile(q[i].below * (1 - fractions[i]) + above * fractions[i], 0)
-    # Differences first, so that data far from zero loses nothing.
-    cdef double size = (q[2].below - q[0].below) + (q[2].rise - q[0].rise)
-    if not is_finite(size):
-        size = (q[2].below + q[2].rise) - (q[0].below + q[0].rise)
-    return settle(spec, exact_sum(q[1].below, q[1].rise), max(size, 0.0), infinities, rounding)
-
-
-cdef inline Fitted fit_robust(
-    const FitSpec* spec, double* values, Py_ssize_t n, double infinities, double rounding
-) noexcept nogil:
-    """Fit one feature to its usable values, which are reordered."""
-    cdef double fractions[3]
-    cdef double neighbours[RANKS]
-    cdef int64_t ranks[RANKS]
-    locate_quantiles(spec, n, ranks, fractions)
-    select_ranks(values, n, ranks, RANKS, neighbours)
-    return fit_between(spec, n, neighbours, infinities, rounding)
+        return Quantile(NAN, 0)
+    cdef double position = position_of(percent, n)
+    cdef double fraction = position - floor(position)
+    below, above = below + 0.0, above + 0.0  # -0 becomes 0
+    cdef double rise = (above - below) * fraction
+    if is_finite(rise):
+        return Quantile(below, rise)
+    return Quantile(below * (1 - fraction) + above * fraction, 0)

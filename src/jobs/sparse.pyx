@@ -44,10 +44,10 @@ _import_array()
 
 cdef Compressed compressed(matrix) except *:
     """Its arrays are plain, and of the types above."""
-    values, indices, starts, width, along = matrix
+    values, indices, starts = matrix.values, matrix.indices, matrix.starts
     return Compressed(
         PyArray_DATA(values), PyArray_DATA(indices), <const int64_t*>PyArray_DATA(starts),
-        len(starts) - 1, width, values.itemsize == 4, indices.itemsize == 4, along,
+        len(starts) - 1, matrix.width, values.itemsize == 4, indices.itemsize == 4, matrix.along,
     )
 
 
@@ -86,7 +86,7 @@ cdef class CheckJob(Job):
     cdef Compressed matrix
     cdef uint8_t[:, ::1] seen  # for each thread, the indices of the line at hand
 
-    def __init__(self, matrix, threads):
+    def __init__(self, matrix, *, threads):
         self.owner, self.matrix = matrix, compressed(matrix)
         self.share_out(self.matrix.starts[self.matrix.lines], threads)
         self.seen = None
@@ -157,8 +157,8 @@ cdef void tally_lines(
 cdef class SparseMomentsJob(CellJob):
     cdef Compressed matrix
 
-    def __init__(self, matrix, weights, sums, threads):
-        self.owners, self.matrix = tuple(matrix), compressed(matrix)
+    def __init__(self, matrix, *, weights, sums, threads):
+        self.owners, self.matrix = (matrix,), compressed(matrix)
         cdef const Compressed* m = &self.matrix
         cdef Py_ssize_t i, cells = m.lines if m.along else m.width, stored = m.starts[m.lines]
         self.share_out(4 * (stored + cells), threads)
@@ -196,7 +196,7 @@ cdef class LineMomentsJob(Job):
     cdef Compressed matrix
     cdef int mode
 
-    def __init__(self, matrix, sums, threads):
+    def __init__(self, matrix, *, sums, threads):
         self.owner, self.matrix = matrix, compressed(matrix)
         self.mode = THOROUGH if sums else EXTREMES
         self.table = new_table(MOMENTS, self.matrix.lines)
@@ -248,7 +248,7 @@ cdef class SparseTransformJob(Job):
     cdef const double[:, ::1] parameters
     cdef Formula formula
 
-    def __init__(self, matrix, out, new_indices, parameters, formula, threads):
+    def __init__(self, matrix, *, out, new_indices, parameters, formula, threads):
         self.owners, self.matrix = (matrix, out, new_indices), compressed(matrix)
         set_operand(&self.out, out, OUT)
         self.new_indices = NULL if new_indices is None else <char*>PyArray_DATA(new_indices)

@@ -6,7 +6,7 @@ from cpython.pycapsule cimport PyCapsule_CheckExact
 from libc.math cimport INFINITY
 from libc.stdint cimport uint64_t, uint8_t
 
-from ..common.block cimport DATA, OUT, is_wide_integer
+from ..common.block cimport DATA, OUT
 from ..common.formula cimport MAPPING_ROWS, Formula, Mapping, formula_from, place_mapping
 from ..common.parameters cimport CENTER, PARAMETERS, REMAINDER, SCALE
 from ..common.platform cimport CACHE_LINE, STRIP, TILE, ceil_div
@@ -17,7 +17,7 @@ from .arrays cimport (
     PyArray_SAMESHAPE, PyArray_SIZE, PyArray_STRIDES, PyArray_TYPE, _import_array, aligned_start,
     is_ordinary, is_plain_table, ndarray, npy_intp, plain_table, values_in,
 )
-from .dense cimport MAP_STRIPES, DenseJob, example_bits
+from .dense cimport MAP_STRIPES, DenseJob, axis_bits
 from .job cimport Scratch, new_results, new_table
 from .plan cimport Piece, piece_of
 
@@ -51,8 +51,8 @@ cdef class TransformJob(DenseJob):
     cdef Layout layout
     cdef uint64_t axes
 
-    def __init__(self, x, mask, axes, out, parameters, formula, threads):
-        self.set_up(x, mask, axes, out, parameters, formula_from(formula), threads)
+    def __init__(self, x, *, mask, axes, out, parameters, formula, threads):
+        self.set_up(x, mask, axis_bits(axes), out, parameters, formula_from(formula), threads)
 
     cdef int set_up(
         self, ndarray x, ndarray mask, uint64_t axes, ndarray out, parameters, Formula formula,
@@ -100,14 +100,11 @@ cdef class TransformJob(DenseJob):
     cdef void do_tile(self, const Piece* tile, Py_ssize_t stripe, int worker) noexcept nogil:
         cdef Scratch* s = self.scratch_of(worker)
         cdef Mapping* m = &self.mapping
-        cdef bint rounding = (
-            is_wide_integer(self.data) and not (self.formula.inverse or self.formula.literal)
-        )
         if self.lanes is None:
             m = &s.mapping
             self.load_parameters(m, tile, self.table)
             self.prepare(m, &self.formula, tile.size, False)
-        self.map_stripe(s, m, tile, stripe, rounding)
+        self.map_stripe(s, m, tile, stripe, self.may_round(&self.formula))
 
 
 cdef bint is_apart(ndarray a, ndarray b) noexcept:
@@ -184,9 +181,8 @@ cdef class Transformer:
         self.features, self.parameters = features, parameters
         self.output, self.threads = output, threads
 
-    def apply(self, bint inverse, x, out, dtype, list receipt):
-        """The result, or None. If there were events, a pair of the result and their table.
-        `receipt` gets an item as soon as the result is written."""
+    def apply(self, x, out, dtype, *, bint inverse, outcome):
+        """The result, or None. If there were events, a pair of the result and their table."""
         cdef ndarray target = target_for(x, out, dtype)
         if target is None:
             return None
@@ -201,12 +197,10 @@ cdef class Transformer:
         else:
             job = TransformJob.__new__(TransformJob)
             job.set_up_to_keep(
-                x, example_bits(self.features, x), target, self.parameters,
+                x, axis_bits(self.features.axes_in(x.shape)), target, self.parameters,
                 formula_from(self.output.formula(inverse)), self.threads,
             )
-        job.run()
-        if receipt is not None:
-            receipt.append(True)
+        job.run(outcome)
         if job.results.eventful:
             return target, job.results.events
         self.job = job
@@ -216,7 +210,7 @@ cdef class Transformer:
 cdef TransformJob literal_job = None  # the last one, for its plan
 
 
-def apply_literally(x, mu, sigma, epsilon, out, threads, list receipt):
+def apply_literally(x, *, mu, sigma, epsilon, out, threads, outcome):
     """(x - mu) / (sigma + epsilon), or None unless all is as usual."""
     if not (is_plain_table(mu) and is_plain_table(sigma) and type(epsilon) is float):
         return None
@@ -247,7 +241,6 @@ def apply_literally(x, mu, sigma, epsilon, out, threads, list receipt):
     for j in range(n):
         table[<int>CENTER * n + j], table[<int>REMAINDER * n + j] = centers[j], 0
         table[<int>SCALE * n + j] = spreads[j] + added
-    job.run()
-    receipt.append(True)
+    job.run(outcome)
     literal_job = job if n <= TILE else None
     return target

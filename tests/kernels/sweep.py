@@ -4,7 +4,7 @@ import ml_dtypes
 import numpy as np
 
 from fastnorm._kernels.jobs.routes import THRESHOLDS
-from fastnorm._methods.fitting import SHORT_FEATURE
+from fastnorm._methods.training import SHORT_FEATURE
 
 from ..strategies import FLOATS, INTEGERS
 

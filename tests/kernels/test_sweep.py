@@ -15,11 +15,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fastnorm
-from fastnorm._core.options import OPTIONS, read_options
-from fastnorm._core.types import PLAIN
+from fastnorm._core.parameters import FitSpec
 from fastnorm._kernels import dense, dispatch
 from fastnorm._kernels.jobs import job, routes
-from fastnorm._kernels.jobs.measure import FitJob
+from fastnorm._methods import METHODS
 
 from .. import strategies, twin
 from ..helpers import ROOT
@@ -66,7 +65,7 @@ def pytest_generate_tests(metafunc):
 def cases_of(size, extras, turn):
     """Types, layouts, methods and lists of entry points. A large shape has every type in every
     layout, each with one method and entry point. A huge one has each type in one layout."""
-    methods = [name for name in OPTIONS if name != "robust" or "weighted" not in extras]
+    methods = [name for name in METHODS if name != "robust" or "weighted" not in extras]
     size *= 1 if extras == "plain" else 4
     for (row, dtype), (column, layout) in itertools.product(
         enumerate(sweep.TYPES, turn), enumerate(sweep.LAYOUTS)
@@ -159,7 +158,7 @@ def test_sweep(shape, extras, request, passes):
     assert passes() >= calls > 0 and fastnorm.info()["simd"] == instruction_sets[-1]
 
 
-@pytest.mark.parametrize("method", OPTIONS)
+@pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("layout", sweep.LAYOUTS)
 def test_the_two_twins_agree(rng, method, layout):
     X, axis = sweep.LAYOUTS[layout](9, 4, "f8")
@@ -178,8 +177,7 @@ def test_every_threshold_has_its_sizes():
 
 def route_of(X, axis, out):
     axes = range(X.ndim) if axis is None else np.atleast_1d(axis) % X.ndim
-    bits, (spec, _) = dense.axis_bits(tuple(map(int, axes))), read_options("standard", {})
-    planned = FitJob(X, None, None, bits, spec, out, PLAIN, False, lambda: sweep.THREADS)
+    planned = dense.fit_job(dense.whole(X, tuple(map(int, axes))), FitSpec(), out=out)
     return routes.route_of(planned)
 
 

@@ -8,7 +8,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastnorm
-from fastnorm._core.options import OPTIONS, read_options
 
 from ..helpers import assert_close_stats, assert_same_bits
 
@@ -97,12 +96,3 @@ def test_updated(X, rng):
         first.updated(X[0, :4])
     with pytest.warns(RuntimeWarning, match="feature 1 held inf"):
         assert first.updated(np.array([1, np.inf, 1, 1, 1])).missing.tolist() == [0, 1, 0, 0, 0]
-
-
-def test_a_new_method_is_not_taken_for_an_old_one(monkeypatch):
-    monkeypatch.setitem(OPTIONS, "new", ("clip",))
-    with pytest.raises(NotImplementedError, match="'new'"):
-        read_options("new", {"clip": 1})
-    spec, _ = read_options("maxabs", {})
-    with pytest.raises(ValueError, match="method"):
-        fastnorm.stats([1, 2])._moments.fit(spec._replace(method=17))

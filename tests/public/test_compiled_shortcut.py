@@ -36,9 +36,9 @@ def outcome(call, X):
 def no_sources(monkeypatch):
     """Takes the general path away."""
     for module, name in [
-        (_scaler, "open_source"),
-        (_stats, "open_source"),
-        (_textbook, "open_array"),
+        (_scaler, "open_later"),
+        (_stats, "open_later"),
+        (_textbook, "array_source"),
     ]:
         monkeypatch.delattr(module, name)
 

@@ -22,8 +22,6 @@ import xarray as xr
 import zarr
 from scipy import sparse
 
-from fastnorm._core.events import Event
-
 NAMES = ["a", "b", "c", "d"]
 CHUNKS = (70, 3)
 UNDER_THE_MASK = -999
@@ -37,7 +35,6 @@ class Row(NamedTuple):
     refuses: dict[str, str]  # what is not offered, and the words of its error
     is_named: bool = False
     is_lazy: bool = False
-    may_miss: tuple[Event, ...] = ()  # warnings that the docs do not promise for it
 
 
 class Source(NamedTuple):
@@ -81,7 +78,7 @@ ARRAYS = Row("arrays", _array_values, {})
 TENSORS = Row("CPU PyTorch", lambda Z: Z.numpy(), {})
 FRAMES = Row("pandas", _frame_values, NO_OUT, is_named=True)
 XARRAY = Row("xarray", lambda Z: Z.values, {"by": "by= cannot be used with dim="})
-SPARSE = Row("SciPy", lambda Z: Z.toarray(), NO_GROUPS, may_miss=(Event.ROUNDED,))
+SPARSE = Row("SciPy", lambda Z: Z.toarray(), NO_GROUPS)
 STORES = Row("memory maps", _array_values, NO_GROUPS)
 DASK = Row("Dask arrays", lambda Z: Z.compute(), NO_GROUPS | {"out": "da.store"}, is_lazy=True)
 LAZY = Row("Polars `LazyFrame`", _frame_values, NO_GROUPS | NO_OUT, is_named=True, is_lazy=True)

@@ -11,10 +11,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastnorm
+from fastnorm import _methods
 from fastnorm._core.events import Event
-from fastnorm._core.options import OPTIONS
 from fastnorm._sources.frames import lazy
-from fastnorm._sources.stores import pieces
+from fastnorm._sources.stores import boxes
 
 from .. import twin
 from ..helpers import ROOT, assert_close_stats, recorded_warnings
@@ -90,7 +90,7 @@ class Kind:
 @pytest.fixture(params=SOURCES)
 def kind(request, tmp_path, monkeypatch):
     for name in ("PIECE_BYTES", "MAPPED_PIECE_BYTES"):  # so that small data has several pieces
-        monkeypatch.setattr(pieces, name, 2000)
+        monkeypatch.setattr(boxes, name, 2000)
     monkeypatch.setattr(lazy, "BATCH_VALUES", 1)
     monkeypatch.setattr(lazy, "MIN_BATCH_ROWS", 90)
     with Folder(tmp_path) as folder:
@@ -125,7 +125,7 @@ def test_the_suite_covers_the_readme_and_every_method():
         offers = dict(zip(["robust", "transform", "out", "by"], cells, strict=True))
         refusals = ("no", "an error", "one batch at a time")
         assert {what for what, cell in offers.items() if cell in refusals} == set(row.refuses)
-    assert {how["method"] for how in METHODS} == set(OPTIONS)
+    assert {how["method"] for how in METHODS} == set(_methods.METHODS)
     assert set(WARNINGS) == set(Event)
 
 
@@ -290,7 +290,7 @@ def warned(kind, event, call, at_most=1):
         assert found, warning.message
         named.update(ast.literal_eval(f"[{found[1]}]"))
     assert len(caught) <= at_most
-    assert named == {kind.labels[i] for i in SOME} or (not named and event in kind.row.may_miss)
+    assert named == {kind.labels[i] for i in SOME}
     return result
 
 

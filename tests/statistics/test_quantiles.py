@@ -8,10 +8,10 @@ import zarr
 from numpy.testing import assert_allclose
 
 import fastnorm
-from fastnorm._kernels import ordering
-from fastnorm._methods import fitting
-from fastnorm._sources.stores import pieces
-from fastnorm._statistics import brackets, quantiles
+from fastnorm._kernels.quantiles import select
+from fastnorm._methods import training
+from fastnorm._sources.stores import boxes
+from fastnorm._statistics import brackets, search
 
 from ..helpers import assert_same_bits, peak_bytes
 
@@ -39,8 +39,8 @@ def expected(X):
         pytest.MonkeyPatch.context() as patch,
         pytest.warns(RuntimeWarning, match="feature 9 held"),
     ):
-        patch.setattr(fitting, "SHORT_FEATURE", N)
-        patch.delattr(fitting, "fit_quantiles")
+        patch.setattr(training, "SHORT_FEATURE", N)
+        patch.delattr(training, "search_quantiles")
         scaler = fastnorm.fit(X, method="robust")
     low, median, high = np.nanpercentile(np.where(np.isinf(X), np.nan, X), [25, 50, 75], 0)
     assert_allclose(scaler.center, median, rtol=1e-14, atol=1e-30)
@@ -53,10 +53,10 @@ def readings(monkeypatch):
     """The brackets of each pass over the data."""
     seen = []
 
-    def watched(reduce, *arguments):
-        return quantiles.fit_quantiles(lambda b: seen.append(b) or reduce(b), *arguments)
+    def watched(reduce, percents, **sizes):
+        return search.search_quantiles(lambda b: seen.append(b) or reduce(b), percents, **sizes)
 
-    monkeypatch.setattr(fitting, "fit_quantiles", watched)
+    monkeypatch.setattr(training, "search_quantiles", watched)
     return seen
 
 
@@ -75,7 +75,7 @@ def test_in_memory(X, expected, readings, simd, threads, order):
 @pytest.mark.parametrize("chunks", [(7001, 12), (N, 1), (20_000, 5)])
 @pytest.mark.parametrize("kind", ["zarr", "dask"])
 def test_any_chunking(X, expected, kind, chunks, monkeypatch):
-    monkeypatch.setattr("fastnorm._sources.stores.pieces.PIECE_BYTES", 1)
+    monkeypatch.setattr("fastnorm._sources.stores.boxes.PIECE_BYTES", 1)
     data = (
         da.from_array(X, chunks) if kind == "dask" else zarr.create_array({}, data=X, chunks=chunks)
     )
@@ -98,8 +98,8 @@ def test_brackets_that_miss(X, expected, readings, monkeypatch):
 
 @pytest.mark.parametrize(("kept", "bins"), [(5000, 700_000), (5000, 100), (900, 20)])
 def test_brackets_that_flood(X, expected, readings, monkeypatch, kept, bins):
-    monkeypatch.setattr(quantiles, "MAX_KEPT", kept)
-    monkeypatch.setattr(quantiles, "MAX_BINS", bins)
+    monkeypatch.setattr(search, "MAX_KEPT", kept)
+    monkeypatch.setattr(search, "MAX_BINS", bins)
     assert robust(X) == expected and any(each.bins for each in readings)
     assert (len(readings[0].features) < X.shape[1]) == (kept == 900)  # in groups
 
@@ -116,8 +116,8 @@ def test_a_long_file_in_few_passes_and_little_memory(tmp_path, rng, readings):
 
 
 def test_data_that_changes_between_passes_is_refused(X, monkeypatch):
-    monkeypatch.setattr(quantiles, "MAX_KEPT", 500)
-    monkeypatch.setattr(quantiles, "MAX_BINS", 12)  # so that one pass cannot be enough
+    monkeypatch.setattr(search, "MAX_KEPT", 500)
+    monkeypatch.setattr(search, "MAX_BINS", 12)  # so that one pass cannot be enough
     rng = np.random.default_rng(0)
     lazy = da.ones(N).map_blocks(
         lambda b: np.where(rng.random(len(b)) < 0.5, np.nan, rng.random(len(b)))
@@ -129,7 +129,7 @@ def test_data_that_changes_between_passes_is_refused(X, monkeypatch):
 def test_selecting_any_number_of_ranks(rng):
     values, ranks = rng.normal(size=2000), rng.integers(0, 1000, (2, 40))
     expected = np.take_along_axis(np.sort(values.reshape(2, -1)), ranks, 1)
-    assert_same_bits(ordering.select(values, [0, 1000], [1000, 1000], ranks), expected)
+    assert_same_bits(select(values, [0, 1000], [1000, 1000], ranks), expected)
 
 
 @pytest.mark.parametrize("dtype", ["f8", "f4"])
@@ -157,8 +157,8 @@ def test_whole_numbers_with_an_outlier_are_no_noise(x):
 
 
 def test_chunks_without_the_wanted_features_are_not_read(rng, tmp_path, monkeypatch):
-    monkeypatch.setattr(pieces, "PIECE_BYTES", 40_000)
-    monkeypatch.setattr(quantiles, "MAX_KEPT", 20_000)
+    monkeypatch.setattr(boxes, "PIECE_BYTES", 40_000)
+    monkeypatch.setattr(search, "MAX_KEPT", 20_000)
     X, reads = rng.normal(size=(500, 400)), []
 
     class Counted(h5py.Dataset):

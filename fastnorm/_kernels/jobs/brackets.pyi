@@ -1,12 +1,15 @@
-from ..._core.types import Array, Threads
+from ._types import Array, Axes, Threads
 from .job import Job
+
+MAX_BRACKETS: int
 
 class BracketJob(Job):
     def __init__(
         self,
         x: Array,
+        *,
         mask: Array | None,
-        axes: int,
+        axes: Axes,
         rows: Array,
         bounds: Array,
         by_bits: bool,
@@ -18,5 +21,5 @@ class BracketJob(Job):
     ) -> None: ...
 
 def append_kept(
-    counts: Array, kept: Array, rows: Array, more_counts: Array, more: Array
+    counts: Array, kept: Array, *, rows: Array, more_counts: Array, more: Array
 ) -> None: ...

@@ -1,4 +1,4 @@
-from ..._core.types import Array, Formula, Table, Threads
+from ._types import Array, Axes, Flags, Formula, Table, Threads
 from .job import Job
 
 class GroupMomentsJob(Job):
@@ -6,9 +6,10 @@ class GroupMomentsJob(Job):
     def __init__(
         self,
         x: Array,
+        *,
         mask: Array | None,
         weights: Array | None,
-        axes: int,
+        axes: Axes,
         labels: Array,
         groups: int,
         sums: bool,
@@ -19,11 +20,13 @@ class GroupTransformJob(Job):
     def __init__(
         self,
         x: Array,
+        *,
         mask: Array | None,
-        axes: int,
+        axes: Axes,
         labels: Array,
         out: Array,
         parameters: Table,
+        constant: Flags,
         formula: Formula,
         threads: Threads,
     ) -> None: ...

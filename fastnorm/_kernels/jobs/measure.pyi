@@ -1,6 +1,4 @@
-from ..._core.features import Features
-from ..._core.options import FitSpec
-from ..._core.types import Array, Formula, Table, Threads
+from ._types import Array, Axes, Features, Formula, Spec, Table, Threads
 from .job import Job
 
 class TableJob(Job):
@@ -8,10 +6,11 @@ class TableJob(Job):
     def __init__(
         self,
         x: Array,
+        *,
         mask: Array | None,
         weights: Array | None,
-        axes: int,
-        moments: bool,
+        axes: Axes,
+        sums: bool,
         extremes: bool,
         threads: Threads,
     ) -> None: ...
@@ -20,10 +19,11 @@ class FitJob(Job):
     def __init__(
         self,
         x: Array,
+        *,
         mask: Array | None,
         weights: Array | None,
-        axes: int,
-        spec: FitSpec,
+        axes: Axes,
+        spec: Spec,
         out: Array | None,
         formula: Formula,
         keep: bool,
@@ -31,5 +31,5 @@ class FitJob(Job):
     ) -> None: ...
 
 def updated_table(
-    earlier: Table, features: Features, x: object, threads: Threads
+    earlier: Table, x: object, *, features: Features, threads: Threads
 ) -> tuple[Table, int] | None: ...

@@ -1,14 +1,15 @@
-from ..._core.options import FitSpec
-from ..._core.types import Array, Flags, Table, Threads
+from ._types import Array, Axes, Table, Threads
 from .job import Job
 
-class RobustJob(Job):
+class QuantileJob(Job):
+    table: Table
     def __init__(
         self,
         x: Array,
+        *,
         mask: Array | None,
-        axes: int,
-        spec: FitSpec,
+        axes: Axes,
+        percents: Array,
         features: int,
         threads: Threads,
     ) -> None: ...
@@ -17,6 +18,7 @@ class SelectJob(Job):
     def __init__(
         self,
         values: Array,
+        *,
         starts: Array,
         sizes: Array,
         ranks: Array,
@@ -24,7 +26,5 @@ class SelectJob(Job):
         threads: Threads,
     ) -> None: ...
 
-def quantile_ranks(spec: FitSpec, counts: Array) -> Array: ...
-def fit_neighbours(
-    spec: FitSpec, counts: Array, neighbours: Array, trouble: Array
-) -> tuple[Table, Flags, Flags | None]: ...
+def quantile_ranks(percents: Array, counts: Array) -> Array: ...
+def interpolate(percents: Array, counts: Array, neighbours: Array) -> Table: ...

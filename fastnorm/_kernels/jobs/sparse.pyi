@@ -1,27 +1,27 @@
-from ..._core.types import Array, Formula, Table, Threads
-from ..cells import Compressed
+from ._types import Array, Formula, Matrix, Table, Threads
 from .job import Job
 
 class CheckJob(Job):
     out_of_range: bool
     has_duplicates: bool
-    def __init__(self, matrix: Compressed, threads: Threads) -> None: ...
+    def __init__(self, matrix: Matrix, *, threads: Threads) -> None: ...
     def look_for_duplicates(self) -> None: ...
 
 class SparseMomentsJob(Job):
     table: Table
     def __init__(
-        self, matrix: Compressed, weights: Array | None, sums: bool, threads: Threads
+        self, matrix: Matrix, *, weights: Array | None, sums: bool, threads: Threads
     ) -> None: ...
 
 class LineMomentsJob(Job):
     table: Table
-    def __init__(self, matrix: Compressed, sums: bool, threads: Threads) -> None: ...
+    def __init__(self, matrix: Matrix, *, sums: bool, threads: Threads) -> None: ...
 
 class SparseTransformJob(Job):
     def __init__(
         self,
-        matrix: Compressed,
+        matrix: Matrix,
+        *,
         out: Array,
         new_indices: Array | None,
         parameters: Table,

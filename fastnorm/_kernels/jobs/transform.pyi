@@ -1,16 +1,15 @@
 from typing import Any
 
-from ..._core.features import Features
-from ..._core.options import Output
-from ..._core.types import Array, Formula, Table, Threads
+from ._types import Array, Axes, Features, Formula, Outcome, Output, Table, Threads
 from .job import Job
 
 class TransformJob(Job):
     def __init__(
         self,
         x: Array,
+        *,
         mask: Array | None,
-        axes: int,
+        axes: Axes,
         out: Array,
         parameters: Table,
         formula: Formula,
@@ -22,15 +21,16 @@ class Transformer:
         self, features: Features, parameters: Table, output: Output, threads: Threads
     ) -> None: ...
     def apply(
-        self, inverse: bool, x: object, out: object, dtype: object, receipt: list[bool] | None
+        self, x: object, out: object, dtype: object, *, inverse: bool, outcome: Outcome | None
     ) -> Any: ...
 
 def apply_literally(
     x: object,
+    *,
     mu: object,
     sigma: object,
     epsilon: object,
     out: object,
     threads: Threads,
-    receipt: list[bool],
+    outcome: Outcome | None,
 ) -> Array | None: ...

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from ..._core.pieces import Values
 from ..._core.text import Names
-from ..._core.types import Values
 from .base import Frame, Part, Scaled
 
 pa = sys.modules["pyarrow"]

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
+from ..._core.pieces import Values
 from ..._core.text import Names, listed, repeated
-from ..._core.types import Array, Values
+from ..._core.types import Array
 
 STACKED_VALUES = 2**18  # the most that is copied to make one array of small parts
 SMALL_PART = 2**14  # values; a job costs as much as copying these

@@ -1,38 +1,30 @@
 """Frames too large to load. Each batch or partition is a frame in memory, and an empty frame of
 the same columns stands in for the checks."""
 
-import copy
+import functools
 import sys
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any, Generic, NamedTuple
 
 import numpy as np
 
-from ..._core.events import Event, warn_about
 from ..._core.features import Features
+from ..._core.pieces import Examples, Reduction, State
 from ..._core.progress import progress_bar
 from ..._core.text import Names
-from ..._core.types import Axes, Positions, Reduction, Shape, State
-from ..._inputs.registry import Kind, kind_of
-from ..base import Source, Task, Writer
-from ..memory import in_memory
+from ..._core.types import ALL, Axes, Positions, Shape
+from ..._inputs.registry import Kind
+from ..._transforms.outcome import Outcome
+from ..._transforms.transform import Transform
+from ..base import Writer
 from .source import FrameSource, Tabular
 
 BATCH_VALUES = 2**21
 MIN_BATCH_ROWS = 2**14
 MIN_POLARS = (1, 37)  # before it, a query that fails midway just stops giving batches
-
-
-def open_lazy(X: Any, columns: Any, fitted: Features | None) -> Source:
-    sources: dict[Kind, Callable[..., Source]] = {
-        Kind.POLARS_LAZY: PolarsLazy,
-        Kind.DASK_FRAME: DaskFrame,
-        Kind.ARROW_DATASET: Dataset,
-    }
-    return sources[kind_of(X)](X, columns, fitted)
 
 
 class LazySource(Tabular):
@@ -52,7 +44,7 @@ class LazySource(Tabular):
     def count(self) -> int: ...
 
     def places(self) -> list[int]:
-        """Of the chosen columns. By position, a label is never taken for a pattern."""
+        """The positions of the chosen columns. Polars might take their labels for patterns."""
         place = {label: column for column, label in enumerate(self.empty.frame.labels)}
         return [place[name] for name in self.names or ()]
 
@@ -63,43 +55,57 @@ class LazySource(Tabular):
     def batches(self) -> Iterator[Any]:
         raise NotImplementedError
 
-    def reduce(self, reduction: Reduction[State], axes: Axes, weights: Any = None) -> State:
-        total, done, weights = reduction.empty(), 0, in_memory(weights)
-        with progress_bar(self.progress, "statistics", self.rows, "row") as advance:
+    def reduce(self, reduction: Reduction[State]) -> State:
+        total, done, examples = reduction.empty(), 0, self.examples.take()
+        with progress_bar(self.progress, "statistics", self.rows, unit="row") as advance:
             for batch in self.batches():
-                own = None if weights is None else weights[done : done + len(batch)]
-                total = FrameSource(batch, self.names, None).fold(reduction, total, own)
+                own = examples.take((slice(done, done + len(batch)),))
+                source = FrameSource(batch, self.names).bind(self.features, own)
+                total = functools.reduce(reduction.merge, source.states(reduction), total)
                 done += len(batch)
                 advance(len(batch))
         self.rows = done
         return total
 
-    def writer(self, task: Task, out: Any, dtype: Any) -> Writer:
-        self.empty.writer(task, out, dtype)
-        return LazyWriter(self, task, dtype)
+    def writer(self, out: Any, dtype: Any) -> Writer:
+        self.empty.bind(self.features, self.examples).writer(out, dtype)
+        return LazyWriter(self, dtype)
 
-    def mapped(self, task: Task, dtype: Any) -> Any:
+    def mapped(self, work: "_BatchTransform") -> Any:
+        """A lazy frame that calls `work` when it is computed."""
         raise NotImplementedError
 
 
 class LazyWriter(Writer):
-    def __init__(self, source: LazySource, task: Task, dtype: Any) -> None:
-        self.source, self.task, self.dtype = source, task, dtype
+    def __init__(self, source: LazySource, dtype: Any) -> None:
+        self.source, self.dtype, self.outcome = source, dtype, Outcome(source.features)
 
-    def run(self) -> Any:
-        task = self.task
-        bare = Task(task.features, task.axes, task.formula, task.fit_first()._replace(events=None))
-        bare.fits = task.fits
-        return self.source.mapped(bare, self.dtype)
+    def map(self, transform: Transform) -> Any:
+        source = self.source
+        return source.mapped(
+            _BatchTransform(
+                transform=transform,
+                features=source.features,
+                axes=source.examples.axes,
+                columns=source.names,
+                dtype=self.dtype,
+            )
+        )
 
 
-def _transformed(frame: Any, names: Names | None, task: Task, dtype: Any) -> Any:
-    writer = FrameSource(frame, names, None).writer(task, None, dtype)
-    result = writer.run()
-    if writer.events is not None:
-        writer.events[Event.HELD_INFINITY] &= not task.fits  # a fit has warned already
-        warn_about(writer.events, task.features)
-    return result
+@dataclass(frozen=True, eq=False, repr=False)
+class _BatchTransform:
+    """What is done with each batch when the result is computed. It warns then."""
+
+    transform: Transform
+    features: Features
+    axes: Axes
+    columns: Names | None
+    dtype: Any
+
+    def __call__(self, frame: Any) -> Any:
+        source = FrameSource(frame, self.columns).bind(self.features, Examples(self.axes))
+        return source.writer(None, self.dtype).write(self.transform, None)
 
 
 class PolarsLazy(LazySource):
@@ -120,18 +126,21 @@ class PolarsLazy(LazySource):
         chosen = self.lazy.select(pl.nth(self.places()))
         yield from chosen.collect_batches(chunk_size=self.batch_rows)
 
-    def mapped(self, task: Task, dtype: Any) -> Any:
-        """Polars' own arithmetic would give other bits: it multiplies by a reciprocal."""
+    def mapped(self, work: _BatchTransform) -> Any:
+        """A column at a time. Polars' own arithmetic would give other bits, as it multiplies by
+        a reciprocal."""
         pl, names, expressions = sys.modules["polars"], self.names or (), []
-        types = _transformed(self.empty.frame.native, names, task, dtype).dtypes
+        types = work(self.empty.frame.native).dtypes
         for feature, column in enumerate(self.places()):
-            own = copy.copy(task)
-            own.features = Features(0, (), names[feature : feature + 1])
-            if task.features.axis is not None:
-                own.fitted = task.fit_first().take(np.array([feature]))
-            own.axes = (0,)
-            work = partial(_transformed, names=None, task=own, dtype=dtype)
-            expressions.append(pl.nth(column).map_batches(work, types[column], is_elementwise=True))
+            own = work.transform.take(ALL if self.features.axis is None else np.array([feature]))
+            one = replace(
+                work,
+                transform=own,
+                features=Features(0, (), (names[feature],)),
+                axes=(0,),
+                columns=None,
+            )
+            expressions.append(pl.nth(column).map_batches(one, types[column], is_elementwise=True))
         return self.lazy.with_columns(expressions)
 
 
@@ -149,7 +158,7 @@ class Dataset(LazySource):
         with _without_pre_buffering(self.lazy):
             yield from self.lazy.to_batches(columns=list(self.names or ()), **options)
 
-    def writer(self, task: Task, out: Any, dtype: Any) -> Writer:
+    def writer(self, out: Any, dtype: Any) -> Writer:
         raise TypeError(
             "a PyArrow Dataset can only be measured and fitted: transform each of its "
             "to_batches(), or a Polars LazyFrame of the same files"
@@ -175,7 +184,8 @@ class _Counting(NamedTuple, Generic[State]):
     """Counts the rows on the way, which would otherwise take a pass of its own."""
 
     reduction: Reduction[State]
-    names: Names | None
+    features: Features
+    columns: Names | None
 
     def empty(self) -> tuple[State, int]:
         return self.reduction.empty(), 0
@@ -184,8 +194,8 @@ class _Counting(NamedTuple, Generic[State]):
         return True
 
     def of(self, partition: Any, weights: Any = None) -> tuple[State, int]:
-        source = FrameSource(partition, self.names, None)
-        return source.reduce(self.reduction, (0,), weights), len(partition)
+        source = FrameSource(partition, self.columns).bind(self.features, Examples((0,), weights))
+        return source.reduce(self.reduction), len(partition)
 
     def merge(self, a: tuple[State, int], b: tuple[State, int]) -> tuple[State, int]:
         return self.reduction.merge(a[0], b[0]), a[1] + b[1]
@@ -199,22 +209,28 @@ class DaskFrame(LazySource):
     def count(self) -> int:
         return len(self.lazy)
 
-    def reduce(self, reduction: Reduction[State], axes: Axes, weights: Any = None) -> State:
+    def reduce(self, reduction: Reduction[State]) -> State:
         from ..scheduling import as_one_task, dask, reduce_in_trees
 
         chosen = self.lazy
         if chosen.ndim == 2:
             chosen = chosen[[chosen.columns[column] for column in self.places()]]
-        partitions, counting = chosen.to_delayed(), _Counting(reduction, self.names)
+        partitions, counting = chosen.to_delayed(), _Counting(reduction, self.features, self.names)
         shares: list[Any] = [None] * len(partitions)
-        if weights is not None:
+        if (weights := self.examples.take().weights) is not None:
             lengths = dask.compute(*map(dask.delayed(len), partitions))
-            shares = np.split(np.asarray(weights), np.cumsum(lengths)[:-1])
+            shares = np.split(weights, np.cumsum(lengths)[:-1])
         shared, of = as_one_task(counting), dask.delayed(_Counting.of)
         states = [of(shared, *pair) for pair in zip(partitions, shares, strict=True)]
         total, self.rows = reduce_in_trees(counting, [states], self.progress)
         return total
 
-    def mapped(self, task: Task, dtype: Any) -> Any:
-        work = partial(_transformed, names=self.names, task=task, dtype=dtype)
+    def mapped(self, work: _BatchTransform) -> Any:
         return self.lazy.map_partitions(work, meta=work(self.lazy._meta), enforce_metadata=False)
+
+
+LAZY_SOURCES: dict[Kind, Callable[..., LazySource]] = {
+    Kind.POLARS_LAZY: PolarsLazy,
+    Kind.DASK_FRAME: DaskFrame,
+    Kind.ARROW_DATASET: Dataset,
+}

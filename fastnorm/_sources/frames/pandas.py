@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from ..._core.pieces import Values
 from ..._core.text import label_text
-from ..._core.types import Array, Values
+from ..._core.types import Array
 from ..._inputs.checks import check_dtype
 from .base import Frame, Part, Scaled
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._core.types import Values
+from ..._core.pieces import Values
 from .base import SMALL_PART, STACKED_VALUES, Frame, Part, Scaled
 
 pl = sys.modules["polars"]

@@ -1,5 +1,6 @@
 """Frames in memory. Columns of one type are worked on together, where they lie if they can be."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -7,24 +8,24 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..._core.events import joined_fits, no_events
-from ..._core.features import Features
-from ..._core.options import FitSpec
+from ..._core.features import Axis, Features
+from ..._core.pieces import Piece, Reduction, State, Values
 from ..._core.progress import progress_bar
 from ..._core.text import Names, label_texts, listed, repeated
-from ..._core.types import ALL, Array, Axes, Fitted, Piece, Positions, Reduction, State, Values
+from ..._core.types import ALL, Array, Axes, Positions
 from ..._inputs.checks import result_dtype
+from ..._inputs.keys import key_columns
 from ..._inputs.registry import Kind, is_pandas_series, kind_of
-from ..._kernels import dense
 from ..._kernels.threads import get_num_threads, in_parallel, one_thread
-from ..base import Source, Task, Writer
-from ..memory import in_memory
+from ..._transforms.fused import FusedFit
+from ..._transforms.outcome import Outcome
+from ..._transforms.transform import Transform
+from ..base import Source, Writer
 from .base import SMALL_PART, STACKED_VALUES, Frame, Part, Scaled
-from .keys import key_columns
 
 Result = TypeVar("Result")
 
-SHARED_PART = 2**21  # values; up to this threads take a part each, beyond it they share one
+SHARED_PART = 2**21  # values; threads take a part each up to this size, and share a larger one
 
 
 def open_frame(X: Any) -> Frame:
@@ -58,8 +59,8 @@ def chosen_columns(labels: Names, columns: Any, default: Names) -> Names:
 class Tabular(Source):
     """The rules for data whose rows are examples and whose columns have names."""
 
-    def features(self, axis: Any) -> tuple[Features, Axes]:
-        features, axes = super().features(axis)
+    def features_along(self, axis: Axis) -> tuple[Features, Axes]:
+        features, axes = super().features_along(axis)
         if axes != (0,):
             raise ValueError(f"a frame's rows are its examples, got axis={axis}: pass X.to_numpy()")
         return features._replace(axis=0), axes
@@ -79,7 +80,9 @@ class Tabular(Source):
 class FrameSource(Tabular):
     in_memory = True
 
-    def __init__(self, X: Any, columns: Any, fitted: Features | None, by: Any = None) -> None:
+    def __init__(
+        self, X: Any, columns: Any, fitted: Features | None = None, by: Any = None
+    ) -> None:
         names, self.row = fitted and fitted.names, None
         if names and is_pandas_series(X):
             from .rows import is_row
@@ -89,7 +92,8 @@ class FrameSource(Tabular):
         self.frame = frame = open_frame(X)
         self.index = frame.index if self.row is None else None
         if by is not None and not frame.is_series:
-            self.keys = key_columns(by, frame.labels, frame.rows)
+            keys = key_columns(by, frame.labels, frame.rows)
+            self.keys = {name: frame.column(frame.labels.index(name)) for name in keys}
         if not names or frame.is_series:  # the series' own name picks the feature
             names = frame.data_labels()
             names = tuple(name for name in names if name not in self.keys) if self.keys else names
@@ -108,52 +112,48 @@ class FrameSource(Tabular):
             self.feature_of[chosen] = range(len(names))
         self.parts = _stacked(frame.parts(sorted(chosen)), frame.rows)
 
-    def column(self, name: str) -> Any:
-        return self.frame.column(self.frame.labels.index(name))
-
     def positions(self, part: Part) -> Positions:
+        if self.frame.is_series or self.features.axis is None:
+            return ALL
         if self.feature_of is not None:
             return self.feature_of[list(part.columns)]
         if len(self.parts) == 1 and list(part.columns) == list(range(len(part.columns))):
             return ALL
         return np.array(part.columns)
 
-    def each_piece(
-        self, label: str, work: Callable[[int, Piece], Result], weights: Any = None
-    ) -> list[Result]:
+    def each_piece(self, label: str, work: Callable[[int, Piece], Result]) -> list[Result]:
+        """Call `work` with the index of each part, and the part as a piece."""
+
         def one(index: int) -> Result:
             part = self.parts[index]
             data, mask = part.read()
             values = Values(data.T, None if mask is None else mask.T)
-            result = work(index, Piece(values, (0,), weights, self.positions(part), threads))
+            if self.frame.is_series:  # it may be one example
+                values = values.part((ALL, 0))
+            result = work(index, Piece(values, examples, self.positions(part), threads))
             advance(len(part.columns))
             return result
 
-        weights, sizes = in_memory(weights), [len(part.columns) for part in self.parts]
+        examples, sizes = self.examples.take(), [len(part.columns) for part in self.parts]
         largest = max(sizes) * self.frame.rows
         apart = len(sizes) > 3 and SMALL_PART < largest <= SHARED_PART
         threads = one_thread if apart else get_num_threads
-        with progress_bar(self.progress, label, sum(sizes), "column") as advance:
+        with progress_bar(self.progress, label, sum(sizes), unit="column") as advance:
             return in_parallel(one, range(len(sizes))) if apart else [*map(one, range(len(sizes)))]
 
-    def reduce(self, reduction: Reduction[State], axes: Axes, weights: Any = None) -> State:
-        return self.fold(reduction, reduction.empty(), weights)
+    def states(self, reduction: Reduction[State]) -> list[State]:
+        return self.each_piece("statistics", lambda _, piece: reduction.of(piece))
 
-    def fold(self, reduction: Reduction[State], total: State, weights: Any) -> State:
-        for state in self.each_piece("statistics", lambda _, piece: reduction.of(piece), weights):
-            total = reduction.merge(total, state)
-        return total
+    def reduce(self, reduction: Reduction[State]) -> State:
+        states = self.states(reduction)
+        if len(states) == 1 and self.positions(self.parts[0]) is ALL:
+            return states[0]
+        return functools.reduce(reduction.merge, states, reduction.empty())
 
-    def fit_at_once(self, fit: dense.Fit, axes: Axes, spec: FitSpec, weights: Any) -> Fitted:
-        def work(_: int, piece: Piece) -> tuple[Positions, Fitted]:
-            return piece.positions, fit(piece.values, axes, spec, piece.weights, piece.threads)
-
-        return joined_fits(self.each_piece("statistics", work, weights))
-
-    def writer(self, task: Task, out: Any, dtype: Any) -> Writer:
+    def writer(self, out: Any, dtype: Any) -> Writer:
         if out is not None:
             raise TypeError("a frame takes no `out`: use the new frame that comes back")
-        return FrameWriter(self, task, dtype)
+        return FrameWriter(self, dtype)
 
 
 def _stacked(parts: list[Part], rows: int) -> list[Part]:
@@ -185,17 +185,19 @@ def _read_together(parts: list[Part]) -> Values:
 
 
 class FrameWriter(Writer):
-    def __init__(self, source: FrameSource, task: Task, dtype: Any) -> None:
-        self.source, self.task = source, task
+    in_memory = True
+
+    def __init__(self, source: FrameSource, dtype: Any) -> None:
+        self.source, self.outcome = source, Outcome(source.features)
         self.alike = defaultdict(list)
         for index, part in enumerate(source.parts):
             if (result := result_dtype(part.dtype, dtype).newbyteorder("=")).kind != "f":
                 raise TypeError(f"a frame cannot hold {dtype}: pass float32 as the dtype")
             self.alike[result, part.storage].append(index)
 
-    def run(self) -> Any:
-        source, task, scaled = self.source, self.task, []
-        self.targets: dict[int, Array] = {}
+    def map(self, transform: Transform | FusedFit) -> Any:
+        source, scaled = self.source, []
+        targets: dict[int, Array] = {}
         # One allocation for each type: many small ones cost more in page faults than the work.
         for (dtype, storage), indices in self.alike.items():
             columns = [column for index in indices for column in source.parts[index].columns]
@@ -203,32 +205,15 @@ class FrameWriter(Writer):
             scaled.append(Scaled(columns, rows, storage))
             for index in indices:
                 stop = start + len(source.parts[index].columns)
-                self.targets[index], start = rows[start:stop].T, stop
-        if task.spec is not None:
-            task.fitted = joined_fits(source.each_piece("transform", self._fit, task.weights))
-        else:
-            task.fit_first()
-            source.each_piece("transform", self._apply)
+                targets[index], start = rows[start:stop].T, stop
+
+        def write(index: int, piece: Piece) -> None:
+            out = targets[index][:, 0] if source.frame.is_series else targets[index]
+            self.outcome.note(transform.apply(piece, out), piece.positions)
+
+        source.each_piece("transform", write)
         result = source.frame.replaced(scaled)
         if source.row is not None:
             result = result.iloc[0]
             result.name = source.row.name
         return result
-
-    def _fit(self, index: int, piece: Piece) -> tuple[Positions, Fitted]:
-        """Each column is written while its fit has it in cache."""
-        (values, axes, weights, positions, threads), task = piece, self.task
-        assert task.spec is not None
-        out = self.targets[index]
-        return positions, dense.fit(values, axes, task.spec, weights, threads, out, task.formula)
-
-    def _apply(self, index: int, piece: Piece) -> None:
-        task, values, positions, out = self.task, piece.values, piece.positions, self.targets[index]
-        if self.source.frame.is_series:  # it may be one example
-            values, out, positions = values.part((ALL, 0)), out[:, 0], ALL
-        elif task.features.axis is None:
-            positions = ALL
-        if (events := task.apply(values, positions, out, piece.threads)) is not None:
-            table = vars(self).setdefault("events", no_events(task.features.size))  # in one step
-            for event, found in enumerate(events):
-                table[event, np.arange(table.shape[1])[positions][found]] = True

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ..._core.types import Array, Shape, Values
+from ..._core.pieces import Values
+from ..._core.types import Array, Box, Shape
 from ..._inputs import arrays, checks
 from ..._inputs.registry import Kind, kind_of
 from . import hdf5
+from .boxes import shape_of
 from .interrupts import ctrl_c_held
-from .pieces import Box, shape_of
 
 MAX_CHUNKS = 1024  # in a piece: the libraries spend kilobytes on each, however small it is
 
@@ -22,12 +23,12 @@ _LOSSY_CODECS = (
 
 
 class Store:
-    """Anything that can be sliced. What it is given, it may keep."""
+    """An array that is read and written by slicing. A subclass adds what its library needs."""
 
     values: Values | None = None  # set where boxes are views
-    copies_writes = False
+    copies_writes = False  # if not, it may hold on to what it is given, so buffers are not reused
     takes_masks = False
-    stays_in_cache = False  # whether reading is quick enough for that to matter
+    stays_in_cache = False  # whether it reads so quickly that pieces should fit the CPU's cache
 
     def __init__(self, array: Any, chunks: Shape | None = None, dtype: Any = None) -> None:
         self.array = array
@@ -39,7 +40,7 @@ class Store:
         self.order = list(reversed(range(len(self.shape))))  # innermost axis first
 
     def read(self, box: Box) -> Values:
-        """The values are good until the next read."""
+        """The next read may overwrite these values."""
         return arrays.values_of(arrays.as_array(self.array[box]))
 
     def write(self, box: Box, values: Values) -> None:

@@ -1,16 +1,13 @@
 """Data on disk: one piece is in memory at a time."""
 
-import math
 from typing import Any
 
-import numpy as np
-
-from ..._core.types import Axes, Piece, Reduction, State, feature_shape
+from ..._core.pieces import Piece, Reduction, State
 from ..._kernels.threads import get_num_threads
-from ..base import Source, Task, Writer
-from . import pieces
+from ..base import Source, Writer
+from . import boxes
 from .access import open_store
-from .pieces import Boxes, features_in
+from .boxes import Boxes, features_in
 from .writer import StoreWriter
 
 CACHED_PIECE_VALUES = 500_000
@@ -22,23 +19,21 @@ class StoreSource(Source):
         self.store = open_store(X)
         self.shape = self.store.shape
 
-    def reduce(self, reduction: Reduction[State], axes: Axes, weights: Any = None) -> State:
-        store, total = self.store, reduction.empty()
-        size = pieces.PIECE_BYTES if store.values is None else pieces.MAPPED_PIECE_BYTES
+    def reduce(self, reduction: Reduction[State]) -> State:
+        store, total, (axes, weights, _) = self.store, reduction.empty(), self.examples
+        size = boxes.PIECE_BYTES if store.values is None else boxes.MAPPED_PIECE_BYTES
         size = min(size // store.dtype.itemsize, store.max_values)
-        if store.stays_in_cache:  # if that leaves few merges for each value
-            features = math.prod(feature_shape(self.shape, axes))
-            size = min(size, max(CACHED_PIECE_VALUES, 1024 * features))
+        if store.stays_in_cache:  # small pieces, but large beside the states that they merge
+            size = min(size, max(CACHED_PIECE_VALUES, 1024 * self.features.size))
         if weights is not None:
             size = min(size, WEIGHTED_PIECE_VALUES)
-        boxes = Boxes(self.shape, store.chunks, store.order, size)
-        for box in boxes.shown(self.progress, "statistics"):
+        cuts = Boxes(self.shape, store.chunks, store.order, size)
+        for box in cuts.shown(self.progress, "statistics"):
             if not reduction.wants(positions := features_in(box, self.shape, axes)):
                 continue
-            own = None if weights is None else np.asarray(weights[tuple(box[a] for a in axes)])
-            piece = Piece(store.read(box), axes, own, positions, get_num_threads)
+            piece = Piece(store.read(box), self.examples.take(box), positions, get_num_threads)
             total = reduction.merge(total, reduction.of(piece))
         return total
 
-    def writer(self, task: Task, out: Any, dtype: Any) -> Writer:
-        return StoreWriter(self.store, task, out, dtype, self.progress)
+    def writer(self, out: Any, dtype: Any) -> Writer:
+        return StoreWriter(self, self.store, out, dtype)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._core.text import Names, label_text, label_texts, listed, repeated
+from .._core.text import Names, label_text, label_texts, listed, repeated
 
 
 class Keys(tuple[str, ...]):

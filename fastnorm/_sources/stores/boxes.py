@@ -1,15 +1,12 @@
-"""Cuts a stored array into pieces that are whole chunks and fit in memory."""
+"""Cuts a stored array into boxes, each of whole chunks and small enough to be read as a piece."""
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import TypeAlias
 
 import numpy as np
 
 from ..._core.progress import progress_bar
-from ..._core.types import Axes, Positions, Shape, feature_shape
-
-Box: TypeAlias = tuple[slice, ...]  # where a piece lies
+from ..._core.types import Axes, Box, Positions, Shape, feature_shape
 
 PIECE_BYTES = 16 * 2**20
 MAPPED_PIECE_BYTES = 256 * 2**20  # only a view: its size sets how soon Ctrl-C is heard

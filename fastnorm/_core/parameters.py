@@ -1,0 +1,134 @@
+"""Each feature's center and scale, and the formula that applies them."""
+
+import math
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .events import Event, no_events
+from .options import pair, real_number
+from .types import ALL, Flags, Positions, Table, joined
+
+
+class Parameters(NamedTuple):
+    """What a fit gives. If it was by groups, each array has their axis before the features'."""
+
+    table: Table  # three rows: the center, what float64 could not hold of it, and the scale
+    constant: Flags
+    events: Flags | None = None
+
+    @classmethod
+    def given(cls, center: Any, scale: Any, remainder: Any = 0.0) -> "Parameters":
+        rows = np.broadcast_arrays(center, remainder, scale)
+        table = np.array([row.ravel() for row in rows], np.float64)
+        return cls(table, np.zeros(table.shape[1], bool))
+
+    @classmethod
+    def joined(cls, parts: "Sequence[tuple[Positions, Parameters]]") -> "Parameters":
+        """Those of all features, from the fits of a few features each."""
+        if parts[0][0] is ALL:
+            return parts[0][1]
+        eventful = any(part.events is not None for _, part in parts)
+        return cls(
+            joined([(at, part.table) for at, part in parts]),
+            joined([(at, part.constant) for at, part in parts]),
+            joined([(at, part.event_table()) for at, part in parts]) if eventful else None,
+        )
+
+    @property
+    def center(self) -> Table:
+        row: Table = self.table[0]
+        return row
+
+    @property
+    def scale(self) -> Table:
+        row: Table = self.table[2]
+        return row
+
+    def event_table(self) -> Flags:
+        return no_events(*self.constant.shape) if self.events is None else self.events
+
+    def take(self, positions: Positions) -> "Parameters":
+        if positions is ALL:
+            return self
+        return Parameters(self.table[..., positions].copy(), self.constant[..., positions].copy())
+
+    def by_group(self, features: int) -> "Parameters":
+        """From tables that hold the features of one group after another."""
+        events = None if self.events is None else self.events.reshape(len(Event), -1, features)
+        table, constant = self.table.reshape(3, -1, features), self.constant.reshape(-1, features)
+        return Parameters(table, constant, events)
+
+
+class Formula(NamedTuple):
+    """How a center and a scale are applied; see src/common/formula.pxd."""
+
+    inverse: bool = False
+    low: float = -0.0  # adding it changes nothing, not even the sign of a zero
+    high: float = 1.0
+    least: float = -math.inf
+    most: float = math.inf
+    literal: bool = False
+    exact_ends: bool = False
+
+    def inverted(self) -> "Formula":
+        """The way back, which never clips."""
+        return Formula(inverse=not self.inverse, low=self.low, high=self.high, exact_ends=True)
+
+
+PLAIN = Formula()
+
+
+class Output(NamedTuple):
+    """What a scaler does once a value is centred and scaled."""
+
+    feature_range: tuple[float, float] | None = None
+    clip: bool | float = False
+
+    @classmethod
+    def declared(cls, feature_range: Any, clip: Any) -> "Output":
+        """From what a user or a file states, checked."""
+        if isinstance(clip, (bool, np.bool_)):
+            clip = bool(clip)
+        elif not 0 < (clip := real_number(clip, "clip")) < math.inf:
+            raise ValueError(f"clip must be True, False or a positive, finite number, got {clip}")
+        if feature_range is not None:
+            low, high = feature_range = pair(feature_range, "feature_range")
+            if not 0 < high - low < math.inf:
+                raise ValueError(
+                    f"feature_range must be (low, high) with low < high and a finite width, "
+                    f"got {feature_range}"
+                )
+        return cls(feature_range, clip)
+
+    def formula(self, inverse: bool = False) -> Formula:
+        if inverse:
+            return self.formula().inverted()
+        feature_range, clip = self
+        if not (feature_range or clip):
+            return PLAIN
+        low, high = feature_range or (PLAIN.low, PLAIN.high)
+        if not clip:
+            return Formula(low=low, high=high, exact_ends=True)
+        least, most = (feature_range or (-1.0, 1.0)) if clip is True else (-clip, clip)
+        return Formula(low=low, high=high, least=least, most=most)
+
+
+class Rule(IntEnum):
+    """The centers and scales that the kernels can derive from moments; see parameters.pxd."""
+
+    STANDARD = 0
+    MINMAX = 1
+    MAXABS = 2
+
+
+class FitSpec(NamedTuple):
+    """How statistics become a center and a scale."""
+
+    rule: Rule = Rule.STANDARD
+    ddof: float = 0.0
+    epsilon: float = 0.0  # added to the scale
+    center: bool = True  # False leaves that step out
+    scale: bool = True

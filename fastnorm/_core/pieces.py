@@ -1,0 +1,95 @@
+"""The pieces in which a source delivers its data, and the statistics that are made of them."""
+
+import math
+from abc import abstractmethod
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from .text import Names
+from .types import Array, Axes, Box, Positions, Threads, example_shape
+
+State = TypeVar("State")
+
+
+class Values(NamedTuple):
+    """An array in memory, and its mask of the same shape."""
+
+    data: Array
+    mask: Array | None = None
+
+    def part(self, index: tuple[Any, ...]) -> "Values":
+        where: Any = (*index, ...)  # the ellipsis keeps a 0-d array an array
+        return Values(self.data[where], None if self.mask is None else self.mask[where])
+
+
+class Compressed(NamedTuple):
+    """A CSR or CSC matrix with no entry stored twice. Its lines are the rows or the columns."""
+
+    values: Array
+    indices: Array
+    starts: Array
+    width: int
+    along: bool  # whether each line is a feature, and not an example
+    dropped: Array | None = None  # from each value, if they were integers that float64 rounded
+
+
+class Labels(NamedTuple):
+    """The group of each example."""
+
+    codes: Array  # int64: positions in `groups`
+    groups: list[Any]  # sorted, with None last
+    by: Names | None = None  # the columns or index levels that the labels came from
+
+
+class Examples(NamedTuple):
+    """The axes along which the examples run, and what goes with each example."""
+
+    axes: Axes
+    weights: Any = None  # in the shape of those axes; a source's may still be on disk
+    labels: Labels | None = None
+
+    def take(self, box: Box | None = None) -> "Examples":
+        """Those within a box of the data, or else all, with their weights in memory."""
+        axes, weights, labels = self
+        if weights is None and labels is None:
+            return self
+        if box is not None:
+            own = tuple(box[axis] for axis in axes)
+            weights = None if weights is None else weights[own]
+            labels = labels and labels._replace(codes=labels.codes[own])
+        return Examples(axes, None if weights is None else np.asarray(weights), labels)
+
+
+class Piece(NamedTuple):
+    """Some examples of some features, with their mask, weights and labels, all in memory."""
+
+    values: Any  # Values, or Compressed for sparse data
+    examples: Examples
+    positions: Positions
+    threads: Threads
+
+    @property
+    def example_count(self) -> int:
+        """The number of examples in a dense piece."""
+        return math.prod(example_shape(self.values.data.shape, self.examples.axes))
+
+
+class Reduction(Protocol[State]):
+    """A statistic that merges: what to make of a piece, and how two such states become one."""
+
+    @abstractmethod
+    def empty(self) -> State:
+        """The state of all features, before any example."""
+
+    @abstractmethod
+    def of(self, piece: Piece) -> State:
+        """The state of the piece's features alone."""
+
+    @abstractmethod
+    def merge(self, a: State, b: State) -> State:
+        """`a` has the same features as `b`, or all features. It may be overwritten."""
+
+    def wants(self, positions: Positions) -> bool:
+        """Whether a piece of these features is worth reading."""
+        return True

@@ -1,0 +1,34 @@
+"""What float64 drops from integers beyond 2**53, for data that is converted outside the kernels."""
+
+import numpy as np
+
+from .pieces import Compressed
+from .types import Array
+
+
+def dropped_from(values: Array) -> Array | None:
+    """From each value; None if nothing from any."""
+    if values.dtype.kind not in "iu" or values.itemsize < 8:
+        return None
+    if max(-int(values.min(initial=0)), int(values.max(initial=0))) <= 2**53:
+        return None
+    high, low = (values >> 32) * 2.0**32, (values & 0xFFFFFFFF) * 1.0  # both exact
+    dropped: Array = (high - (high + low)) + low
+    return dropped
+
+
+def rounding_range(dropped: Array, features: Array, size: int) -> tuple[Array, Array]:
+    """The least and the most for each of `size` features, given each value's feature."""
+    low, high = np.full(size, np.inf), np.full(size, -np.inf)
+    np.fmin.at(low, features, dropped)
+    np.fmax.at(high, features, dropped)
+    return low, high
+
+
+def sparse_rounding_range(matrix: Compressed) -> tuple[Array, Array]:
+    assert matrix.dropped is not None
+    lines = len(matrix.starts) - 1
+    size, examples = (lines, matrix.width) if matrix.along else (matrix.width, lines)
+    features = np.repeat(range(lines), np.diff(matrix.starts)) if matrix.along else matrix.indices
+    with_zeros = np.flatnonzero(np.bincount(features, minlength=size) < examples)
+    return rounding_range(np.r_[matrix.dropped, 0 * with_zeros], np.r_[features, with_zeros], size)

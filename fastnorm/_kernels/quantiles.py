@@ -1,0 +1,91 @@
+"""Tables of quantiles, and bindings of the jobs that find them."""
+
+import math
+
+import numpy as np
+
+from .._core.parameters import FitSpec, Parameters
+from .._core.pieces import Piece
+from .._core.types import Array, Table, feature_shape
+from .jobs import quantiles as jobs
+from .jobs import tables
+from .jobs.brackets import MAX_BRACKETS as MAX_BRACKETS
+from .jobs.brackets import BracketJob as BracketJob
+from .jobs.brackets import append_kept as append_kept
+from .jobs.quantiles import quantile_ranks as quantile_ranks
+from .moments import Moments
+from .threads import get_num_threads
+
+
+class Quantiles:
+    """A row for each quantile that was asked for, a column for each feature; NaN without values.
+
+    A quantile is `below + rise`: the value at or under it, and the part of the way to the next.
+    They are kept apart because their sum would lose digits in data that is far from zero.
+    """
+
+    def __init__(self, table: Table) -> None:
+        self.table, self.infinities, self.rounding = table, table[0], table[1]
+        middle = len(table) // 2 + 1
+        self.below, self.rise = table[2:middle], table[middle:]
+
+    @classmethod
+    def between(cls, neighbours: Array, percents: Array, counts: Array) -> "Quantiles":
+        """Interpolated from each feature's values at its `quantile_ranks`."""
+        return cls(jobs.interpolate(percents, counts, neighbours))
+
+    def distance(self, low: int, high: int) -> Array:
+        """From one of the quantiles up to another."""
+        below, rise = self.below, self.rise
+        with np.errstate(all="ignore"):
+            size: Array = (below[high] - below[low]) + (rise[high] - rise[low])
+            if not (finite := np.isfinite(size)).all():  # perhaps only a step overflowed
+                size = np.where(finite, size, (below[high] + rise[high]) - (below[low] + rise[low]))
+            return np.maximum(size, 0.0, out=size)
+
+
+def settled(
+    found: Moments | Quantiles,
+    spec: FitSpec,
+    *,
+    center: Array,
+    width: Array,
+    remainder: Array | None = None,
+) -> Parameters:
+    """Apply the rules that all methods share to a center and a width from these statistics.
+
+    A width of 0 makes a constant feature, and one of NaN or infinity a feature that could not be
+    fitted. `remainder` is added to the center without rounding.
+    """
+    remainder = np.zeros_like(center) if remainder is None else remainder
+    return Parameters(
+        *tables.settle_table(
+            spec,
+            center=center,
+            remainder=remainder,
+            width=width,
+            infinities=found.infinities,
+            rounding=found.rounding,
+        )
+    )
+
+
+def of_whole_features(piece: Piece, percents: Array) -> Table:
+    """Copy out each feature in turn, and select in the copy."""
+    (data, mask), axes = piece.values, piece.examples.axes
+    features = math.prod(feature_shape(data.shape, axes))
+    job = jobs.QuantileJob(
+        data, mask=mask, axes=axes, percents=percents, features=features, threads=piece.threads
+    )
+    job.run()
+    return job.table
+
+
+def select(values: Array, starts: Array, sizes: Array, ranks: Array) -> Array:
+    """For each run of `values`, those at its ranks; NaN for a rank outside. Runs are reordered."""
+    found = np.full(ranks.shape, np.nan)
+    starts, sizes, ranks = (np.ascontiguousarray(a, np.int64) for a in (starts, sizes, ranks))
+    jobs.SelectJob(
+        values, starts=starts, sizes=sizes, ranks=ranks, found=found, threads=get_num_threads
+    ).run()
+    return found

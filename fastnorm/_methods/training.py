@@ -1,0 +1,103 @@
+"""The statistics that a method can ask of its training data, and the reduction that gives each."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from .._core.parameters import FitSpec, Parameters, Rule
+from .._core.types import Array, Table, joined
+from .._kernels.moments import Moments
+from .._kernels.quantiles import Quantiles, of_whole_features
+from .._sources.base import Source
+from .._statistics.moments import GroupedMoments, MomentReduction
+from .._statistics.runs import grouped_quantiles, sparse_quantiles
+from .._statistics.search import MAX_KEPT, search_quantiles
+from .._statistics.whole import WholeFeatures
+from .._transforms.fused import fit_piece
+
+# Selecting in a copy of each feature beats a search with brackets if the feature is short, or if
+# there is no room to keep what the brackets of so many features hold.
+SHORT_FEATURE, MAX_COPIED_FEATURE = 2**15, 2**20
+_EMPTY = "cannot fit on empty data: it has no examples"
+
+
+class Training(Protocol):
+    """Each statistic has a column for each feature. By groups, it has those of the first group,
+    then those of the next, and last those of all examples together."""
+
+    def moments(self, *, sums: bool = True, extremes: bool = True) -> Moments:
+        """With `sums`, the mean and variance; with `extremes`, the minimum and maximum."""
+
+    def quantiles(self, percents: Sequence[float]) -> Quantiles:
+        """Exact, and interpolated linearly."""
+
+    def fit_by(self, spec: FitSpec) -> Parameters:
+        """Fit by a rule that the kernels know."""
+
+
+class FromSource:
+    def __init__(self, source: Source) -> None:
+        if 0 in source.shape:
+            raise ValueError(f"cannot fit on empty data: shape {source.shape} has no examples")
+        self.source, self.labels = source, source.examples.labels
+
+    def moments(self, *, sums: bool = True, extremes: bool = True) -> Moments:
+        source, features = self.source, self.source.features.size
+        if self.labels is None:
+            _, found = source.reduce(MomentReduction(features, sums=sums, extremes=extremes))
+        else:
+            groups = len(self.labels.groups) + 1
+            _, found = source.reduce(GroupedMoments(features, groups, sums=sums))
+            found.pool(groups)
+        if not source.example_count:  # a stream is counted as it is read
+            raise ValueError(_EMPTY)
+        return found
+
+    def fit_by(self, spec: FitSpec) -> Parameters:
+        if not self.source.in_memory or self.labels is not None:
+            sums = spec.rule is Rule.STANDARD
+            return self.moments(sums=sums, extremes=not sums).fit(spec)
+        return Parameters.joined(self.source.reduce(WholeFeatures(partial(fit_piece, spec))))
+
+    def quantiles(self, percents: Sequence[float]) -> Quantiles:
+        source, wanted = self.source, np.array(percents, np.float64)
+        if source.examples.weights is not None:
+            raise ValueError(
+                "a method that goes by quantiles, such as 'robust', takes no weights: repeat the "
+                "examples instead"
+            )
+        pooled = self._pooled_quantiles(wanted)
+        if self.labels is None:
+            return Quantiles(pooled)
+        each = joined(source.reduce(WholeFeatures(grouped_quantiles(self.labels, wanted))))
+        return Quantiles(np.hstack([each.reshape(len(each), -1), pooled]))
+
+    def _pooled_quantiles(self, percents: Array) -> Table:
+        source, features = self.source, self.source.features.size
+        if not (examples := source.example_count):
+            raise ValueError(_EMPTY)
+        crowded = examples <= MAX_COPIED_FEATURE and examples * features > 5 * MAX_KEPT
+        if source.is_sparse or (source.in_memory and (examples <= SHORT_FEATURE or crowded)):
+            select = sparse_quantiles if source.is_sparse else of_whole_features
+            return joined(source.reduce(WholeFeatures(partial(select, percents=percents))))
+        return search_quantiles(source.reduce, percents, features=features, examples=examples).table
+
+
+class FromMoments(NamedTuple):
+    """Finished statistics in the place of data."""
+
+    found: Moments
+
+    def moments(self, *, sums: bool = True, extremes: bool = True) -> Moments:
+        return self.found
+
+    def fit_by(self, spec: FitSpec) -> Parameters:
+        return self.found.fit(spec)
+
+    def quantiles(self, percents: Sequence[float]) -> Quantiles:
+        raise ValueError(
+            "a method such as 'robust' needs all of a feature's values, and a Stats has no "
+            "quantiles: pass the data"
+        )

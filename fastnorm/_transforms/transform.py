@@ -1,0 +1,37 @@
+"""A fitted transform, as a value."""
+
+from typing import Any, NamedTuple
+
+from .._core.parameters import Formula, Parameters
+from .._core.pieces import Compressed, Piece
+from .._core.types import Flags, Positions
+from .._kernels import dense, groups, sparse
+from .outcome import Outcome, worth_reporting
+
+
+class Transform(NamedTuple):
+    """Parameters and their formula. It is immutable, and it pickles, so Dask can send it."""
+
+    parameters: Parameters
+    formula: Formula
+    on_training_data: bool = False  # whether the same call has just fitted it to that data
+
+    def take(self, positions: Positions) -> "Transform":
+        return self._replace(parameters=self.parameters.take(positions))
+
+    def inverted(self) -> "Transform":
+        return Transform(self.parameters, self.formula.inverted())
+
+    def apply(self, piece: Piece, out: Any, outcome: Outcome | None = None) -> Flags | None:
+        """Write the piece's result to `out`, and return the events of its features.
+
+        Pass the `outcome` if this write completes the user's `out`: the job then marks it.
+        """
+        own, formula = self.parameters.take(piece.positions), self.formula
+        if piece.examples.labels is not None:
+            events = groups.transform(piece, own, formula, out=out, outcome=outcome)
+        elif isinstance(piece.values, Compressed):
+            events = sparse.transform(piece.values, own.table, formula, out=out, outcome=outcome)
+        else:
+            events = dense.transform(piece, own.table, formula, out=out, outcome=outcome)
+        return worth_reporting(events, own.constant, on_training_data=self.on_training_data)

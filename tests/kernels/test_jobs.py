@@ -1,0 +1,99 @@
+"""The jobs' own interface, where it offers more than the public calls use."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from fastnorm._kernels.jobs import brackets, groups, measure, quantiles, tables
+
+ROUNDED = 2  # its row in a table of events
+PLAIN = SimpleNamespace(
+    inverse=False, low=-0.0, high=1.0, least=-np.inf, most=np.inf, literal=False, exact_ends=False
+)
+SPEC = SimpleNamespace(rule=0, ddof=0.0, epsilon=0.0, center=True, scale=True)
+ROWS = {"mask": None, "axes": (0,), "threads": lambda: 2}
+
+
+def moments_of(X):
+    job = measure.TableJob(X, weights=None, sums=True, extremes=True, **ROWS)
+    job.run()
+    return job.table
+
+
+def unaligned(array):
+    copy = np.empty(array.nbytes + 1, "u1")[1:].view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
+
+
+def test_a_job_tells_its_outcome():
+    outcome = SimpleNamespace(written=False)
+    measure.TableJob(np.ones(3), weights=None, sums=True, extremes=True, **ROWS).run(outcome)
+    assert outcome.written is True
+
+
+@pytest.mark.parametrize("count", [1, 3, 300])
+def test_quantiles_of_any_percents(rng, count):
+    X, percents = rng.normal(size=(501, 4)), rng.uniform(0, 100, count)
+    X[:7, 1], X[:, 3] = np.inf, np.nan
+    job = quantiles.QuantileJob(X, percents=percents, features=4, **ROWS)
+    job.run()
+    below, rise = np.split(job.table[2:], 2)
+    ordered = np.sort(np.where(np.isfinite(X), X, np.nan), 0).T
+    expected = np.nanpercentile(ordered[:3], percents, 1)
+    np.testing.assert_allclose((below + rise)[:, :3], expected, atol=1e-12)
+    assert np.isnan(below[:, 3]).all() and job.table[0].tolist() == [0, 7, 0, 0]
+
+    counts = np.isfinite(X).sum(0).astype(float)
+    neighbours = np.take_along_axis(ordered, quantiles.quantile_ranks(percents, counts), 1)
+    table = quantiles.interpolate(percents, counts, neighbours)
+    np.testing.assert_array_equal(table[2:], job.table[2:])
+    assert not table[:2].any()
+
+
+@pytest.mark.parametrize("stored", [np.copy, np.asfortranarray, unaligned])
+def test_merging_into_some_columns(rng, stored):
+    first, part = moments_of(rng.normal(size=(9, 5))), moments_of(rng.normal(size=(4, 2)))
+    total, expected, columns = stored(first), first.copy(), np.array([3, 0], np.int64)
+    expected[:, columns] = tables.merge_tables(first[:, columns], part)
+    tables.merge_into(total, columns, stored(part))
+    np.testing.assert_array_equal(total, expected)
+    with pytest.raises(IndexError, match="no column 5"):
+        tables.merge_into(total, columns + 2, part)
+
+
+def test_settling_centers_and_widths():
+    rows = np.array([[1, 1e-20, 2, 0, 0], [5, 0, 0, 1, 0], [np.nan, 0, np.nan, 0, 0]]).T
+    rows.flags.writeable = False
+    names = ["center", "remainder", "width", "infinities", "rounding"]
+    parameters, constant, events = tables.settle_table(SPEC, **dict(zip(names, rows, strict=True)))
+    assert parameters.T.tolist() == [[1, 1e-20, 2], [5, 0, 1], [0, 0, 1]]
+    assert constant.tolist() == [False, True, True]
+    assert events.any(0).tolist() == [False, True, True]
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_groups_note_rounding_unless_constant_or_masked(order):
+    X = np.full((600, 4), 2**60, order=order)
+    X[401, :3] += 1
+    mask, constant = np.zeros(X.shape, bool), np.zeros(8, bool)
+    mask[401, 0] = constant[4 + 1] = constant[2] = True
+    job = groups.GroupTransformJob(
+        X,
+        **ROWS | {"mask": mask},
+        labels=np.arange(600, dtype=np.int64) % 2,
+        out=np.empty_like(X, float),
+        parameters=np.tile([[2.0**60], [0], [1]], 8),
+        constant=constant,
+        formula=PLAIN,
+    )
+    job.run()
+    assert np.argwhere(job.results.events).tolist() == [[ROUNDED, 2]]
+
+
+def test_too_many_brackets():
+    tables = dict.fromkeys(["rows", "by_bits", "totals", "counts", "kept", "bins"])
+    bounds = np.zeros((1, brackets.MAX_BRACKETS + 1, 2))
+    with pytest.raises(ValueError, match="1 to 3 brackets"):
+        brackets.BracketJob(np.ones(3), bounds=bounds, **tables, **ROWS)
