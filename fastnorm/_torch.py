@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 else:
     torch = require("torch", "torch", "scaler.to_torch()")
 
-# float32 would round these values.
+# Input of these types is worked on in float64, as float32 would round it.
 _WIDE = (torch.float64, torch.int32, torch.int64, torch.uint32, torch.uint64)
 _CAST = (
     "the scaler's buffers were cast to {}, which rounds its statistics: leave them out of the "
@@ -70,7 +70,7 @@ class ScalerModule(torch.nn.Module):
         self.least, self.most = self.limits.tolist()
 
     def _laid_out(self, table: torch.Tensor) -> torch.Tensor:
-        """Version 0.2.0 saved flat tables, whatever the layout."""
+        """Shape a table for broadcasting. Version 0.2.0 saved them flat."""
         is_flat = table.shape == (3, math.prod(self.features))
         return table.reshape(self._table_shape(self.axes)) if is_flat else table
 

@@ -11,7 +11,7 @@ CoordLabels: TypeAlias = tuple[Any, ...]  # numbers or text
 _TIME = re.compile(r"\d{4}-\d\d-\d\d([T ][\d:.]+)?")
 _BYTES = re.compile(r"b'([^\\]*)'")
 _FLOAT32_EPS = 2.0**-23
-_NEAR_ZERO = 2.0**-45  # of the largest label: what a sum that should be 0 is left with
+_NEAR_ZERO = 2.0**-45  # times the largest label: the error in a computed label that should be 0
 
 
 def as_known(labels: CoordLabels, known: CoordLabels) -> CoordLabels:
@@ -36,7 +36,7 @@ def has_drifted(labels: CoordLabels, known: CoordLabels) -> bool:
 
 
 def _same_texts(unknown: set[Any], known: CoordLabels) -> dict[Any, Any]:
-    """Text may come back from a netCDF file as bytes, whose label reads b'text'."""
+    """Match text with bytes, which is how it may come back from a netCDF file."""
     texts = {_decoded(label): label for label in known}
     return {label: texts[text] for label in unknown if (text := _decoded(label)) in texts}
 
@@ -46,7 +46,7 @@ def _decoded(label: Any) -> Any:
 
 
 def _same_numbers(unknown: set[Any], known: CoordLabels) -> dict[Any, Any]:
-    """A float means the one known number within float32 rounding of it, unless both are whole."""
+    """Match a float with the one known number within float32 rounding, unless both are whole."""
     numbers, meant = sorted({label for label in known if type(label) in (int, float)}), {}
     slack = _NEAR_ZERO * max(map(abs, numbers), default=0)
     for label in unknown:
@@ -60,7 +60,7 @@ def _same_numbers(unknown: set[Any], known: CoordLabels) -> dict[Any, Any]:
 
 
 def _same_zoned_times(unknown: set[Any], known: CoordLabels, is_single: bool) -> dict[Any, Any]:
-    """xarray gives times with a zone in UTC, but drops the zone of one that is selected alone."""
+    """Match times as UTC. xarray drops the zone of a time that is selected alone."""
     times = {_nanoseconds(label): label for label in known if _may_have_zone(label)}
     times.pop(None, None)
     return {
@@ -71,7 +71,7 @@ def _same_zoned_times(unknown: set[Any], known: CoordLabels, is_single: bool) ->
 
 
 def _may_have_zone(label: Any) -> bool:
-    """Such a time is nanoseconds, or text with a space where a plain time has a T."""
+    """The label of a time with a zone is nanoseconds, or text with a space in place of the T."""
     return type(label) is not str or " " in label
 
 

@@ -107,7 +107,7 @@ def _changed_in_place(
     changed = [name for name in own if own[name] != fitted[name]]
     if any(name not in changed and not repeated(own[name]) for name in own):
         shuffled = [own[name] for name in changed if Counter(own[name]) == Counter(fitted[name])]
-        return not shuffled or bool(repeated(_zipped(shuffled)))  # else other ids contradict them
+        return not shuffled or bool(repeated(_zipped(shuffled)))  # shuffled ids would be a conflict
     if drifted := all(has_drifted(own[name], fitted[name]) for name in changed):
         warn(
             f"{where} has new values, so it is matched by position: give it labels that stay, or "
@@ -118,7 +118,7 @@ def _changed_in_place(
 
 
 def _refuse_renamed(dim: str, own: dict[str, CoordLabels], fitted: dict[str, CoordLabels]) -> None:
-    """Fitted labels in another order, under another name, may be chance or may not."""
+    """Refuse a coordinate that has the labels of a fitted one, but another name and order."""
     for name, other in product(sorted(own.keys() - fitted), sorted(fitted.keys() - own)):
         if own[name] != fitted[other] and Counter(own[name]) == Counter(fitted[other]):
             raise ValueError(

@@ -46,6 +46,8 @@ class Features(NamedTuple):
         """The features of data with this shape, and its example axes."""
         if not shape:
             raise ValueError("expected an array of examples, got a single value: wrap it in a list")
+        if type(axis) is int and axis == 0 and 0 not in shape:  # the commonest case
+            return cls(0, shape[1:], names), (0,)
         axes = example_axes(axis, len(shape))
         features = feature_shape(shape, axes)
         if 0 in features:

@@ -2,6 +2,7 @@
 
 import math
 from abc import abstractmethod
+from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -93,3 +94,21 @@ class Reduction(Protocol[State]):
     def wants(self, positions: Positions) -> bool:
         """Whether a piece of these features is worth reading."""
         return True
+
+
+class EachPiece(Reduction[list[tuple[Positions, Any]]]):
+    """Lists what `work` makes of each piece, with the positions of its features. It serves a
+    statistic that cannot merge, where each piece has all examples."""
+
+    def __init__(self, work: Callable[[Piece], Any]) -> None:
+        self.work = work
+
+    def empty(self) -> list[Any]:
+        return []
+
+    def of(self, piece: Piece) -> list[Any]:
+        return [(piece.positions, self.work(piece))]
+
+    def merge(self, a: list[Any], b: list[Any]) -> list[Any]:
+        a += b
+        return a

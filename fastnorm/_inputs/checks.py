@@ -32,7 +32,7 @@ def _is_float(dtype: np.dtype[Any]) -> bool:
 
 
 def check_dtype(dtype: np.dtype[Any], name: str = "X") -> None:
-    if dtype.kind not in "iub" and not _is_float(dtype):
+    if dtype.char not in "dfe" and dtype.kind not in "iub" and not _is_float(dtype):
         held = _REFUSED.get(dtype.kind, "an unknown type")
         raise TypeError(f"expected real numbers, but {name} has dtype {dtype} and holds {held}")
 
@@ -127,7 +127,7 @@ def _overlap_partly(a: Array, b: Array) -> bool:
 
 
 def _place_in_file(array: Array) -> tuple[object, int] | None:
-    """Two maps of one file share their values without sharing addresses."""
+    """The file and offset of a memory map. Two maps can overlap without sharing addresses."""
     root = array
     while isinstance(root.base, np.ndarray):
         root = root.base

@@ -17,7 +17,7 @@ def _has_other_index(series: Any, rows: Any) -> bool:
 
 
 def in_row_order(labels: Any, rows: Any) -> Any:
-    """As in groupby, labels go by their index, if it has each row once."""
+    """Put a Series of labels in the order of the rows, as groupby does, if it has each once."""
     if _has_other_index(labels, rows) and labels.index.is_unique:
         places = labels.index.get_indexer_for(rows)
         if len(places) == len(rows) and places.min(initial=0) >= 0:
@@ -26,19 +26,19 @@ def in_row_order(labels: Any, rows: Any) -> Any:
 
 
 def level_names(labels: Any) -> Names | None:
-    """Those of a MultiIndex, if each level has a name of its own."""
+    """The names of a MultiIndex's levels, if each has one of its own."""
     names = tuple(labels.names) if hasattr(type(labels), "set_levels") else ()
     return names if set(map(type, names)) == {str} and not repeated(names) else None
 
 
 def in_level_order(labels: Any, fitted: Names | None) -> Any:
-    """The levels of a MultiIndex go by their names, if those are the fitted ones."""
+    """Put the levels of a MultiIndex in the fitted order, if they have the fitted names."""
     names = level_names(labels)
     return labels.reorder_levels(fitted) if names and set(names) == set(fitted or ()) else labels
 
 
 def warn_of_other_order(weights: Any, rows: Any) -> None:
-    """As in scikit-learn, weights go by position."""
+    """Warn if weights seem meant to go by their index. As in scikit-learn, they do not."""
     if not _has_other_index(weights, rows) or len(weights) != len(rows):
         return
     if weights.index.isin(rows).all() and rows.isin(weights.index).all():

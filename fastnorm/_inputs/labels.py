@@ -4,10 +4,11 @@ import re
 import sys
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
+from .._core.pieces import Labels
 from .._core.types import Array
 from .arrays import as_array, values_of
 from .registry import Kind, is_table, kind_of
@@ -16,11 +17,6 @@ Label: TypeAlias = int | str | bool | tuple[int | str | bool | None, ...] | None
 
 _ORDER = {bool: 0, int: 1, str: 2, type(None): 3}
 _WHOLE_NUMBER = re.compile(r"([+-]?[0-9]{1,40})(\.0*)?")
-
-
-class Numbered(NamedTuple):
-    codes: Array
-    labels: list[Any]  # sorted, with None last; each is some example's
 
 
 def plain_label(label: Any) -> Any:
@@ -79,7 +75,7 @@ def _types_of(label: Label) -> Any:
 
 
 def _whatever_type(label: Label) -> Any:
-    """The same for 1, True, "1", "001", "1.0" and "true"."""
+    """A value that is the same for 1, True, "1", "001", "1.0" and "true"."""
     if type(label) is tuple:
         return tuple(map(_whatever_type, label))
     if type(label) is not str:
@@ -89,7 +85,7 @@ def _whatever_type(label: Label) -> Any:
     return {"true": 1, "false": 0}.get(text, label)
 
 
-def numbered(columns: Sequence[Any], examples: int) -> Numbered:
+def numbered(columns: Sequence[Any], examples: int) -> Labels:
     """Number the groups, from one or more columns with a label for each example."""
     if isinstance(columns[0], str | int | np.generic):
         if examples != 1:
@@ -103,7 +99,7 @@ def numbered(columns: Sequence[Any], examples: int) -> Numbered:
     return found
 
 
-def _all_columns(columns: Sequence[Any]) -> Numbered:
+def _all_columns(columns: Sequence[Any]) -> Labels:
     """Several columns make one key, a tuple. So do the levels of a pandas MultiIndex."""
     if hasattr(index := columns[0], "get_level_values"):
         columns = [index.get_level_values(level) for level in range(index.nlevels)]
@@ -111,13 +107,13 @@ def _all_columns(columns: Sequence[Any]) -> Numbered:
     if len(parts) == 1:
         return parts[0]
     codes, keys = np.zeros_like(parts[0].codes), [()]
-    for own, labels in parts:
-        codes, pairs = _integers(codes * len(labels) + own)
+    for own, labels, _ in parts:
+        codes, pairs, _ = _integers(codes * len(labels) + own)
         keys = [(*keys[pair // len(labels)], labels[pair % len(labels)]) for pair in pairs]
-    return Numbered(codes, keys)
+    return Labels(codes, keys)
 
 
-def _one_column(column: Any) -> Numbered:
+def _one_column(column: Any) -> Labels:
     kind = kind_of(column)
     if is_table(column):
         raise ValueError("by must have one label for each example, got a frame: pass one column")
@@ -151,11 +147,11 @@ def _one_column(column: Any) -> Numbered:
     return _objects(labels.tolist())
 
 
-def _arrow(column: Any) -> Numbered:
+def _arrow(column: Any) -> Labels:
     pa = sys.modules["pyarrow"]
 
     def plain(array: Any) -> Any:
-        """Arrow cannot take from views of strings, and hashes their nulls as empty text."""
+        """Decode dictionaries, and cast string views, whose nulls Arrow hashes as empty text."""
         if pa.types.is_dictionary(array.type):
             return plain(array.dictionary).take(array.indices)
         return array.cast(pa.large_string()) if str(array.type) == "string_view" else array
@@ -167,7 +163,7 @@ def _arrow(column: Any) -> Numbered:
     return _sorted(found.indices.to_numpy(), found.dictionary.to_pylist())
 
 
-def _polars(column: Any) -> Numbered:
+def _polars(column: Any) -> Labels:
     pl = sys.modules["polars"]
     labels = column.drop_nulls().unique()
     if column.dtype == pl.String:
@@ -180,23 +176,23 @@ def _polars(column: Any) -> Numbered:
     return _sorted(codes.fill_null(len(labels)).to_numpy(), labels.to_list() + missing)
 
 
-def _integers(labels: Array) -> Numbered:
+def _integers(labels: Array) -> Labels:
     low, high = (int(labels.min()), int(labels.max())) if labels.size else (0, 0)
     if high - low > 4 * labels.size or high >= 2**63:
         if "pandas" in sys.modules and labels.dtype.isnative:  # hashing beats sorting
             codes, found = sys.modules["pandas"].factorize(labels, sort=True)
         else:
             found, codes = np.unique(labels, return_inverse=True)
-        return Numbered(codes.astype(np.int64, copy=False), found.tolist())
+        return Labels(codes.astype(np.int64, copy=False), found.tolist())
     codes, present = np.require(labels, np.int64, ["C", "A"]), np.zeros(high - low + 1, bool)
     codes = codes - low if low else codes
     present[codes] = True
     if not present.all():
         codes = (np.cumsum(present, dtype=np.int64) - 1).take(codes)
-    return Numbered(codes, (np.flatnonzero(present) + low).tolist())
+    return Labels(codes, (np.flatnonzero(present) + low).tolist())
 
 
-def _objects(labels: Sequence[Any]) -> Numbered:
+def _objects(labels: Sequence[Any]) -> Labels:
     keys = labels
     if not set(map(type, labels)) <= {int, str, type(None)}:
         labels = [*map(plain_label, labels)]
@@ -208,8 +204,8 @@ def _objects(labels: Sequence[Any]) -> Numbered:
     )
 
 
-def _sorted(codes: Array, labels: list[Any]) -> Numbered:
-    """Labels that are equal once they are plain, such as NaN and None, become one."""
+def _sorted(codes: Array, labels: list[Any]) -> Labels:
+    """Sort the labels and renumber the codes. Equal labels, such as NaN and None, become one."""
     ranks: list[Any] = labels
     if set(map(type, labels)) not in ({str}, {int}):
         labels = [*map(plain_label, labels)]
@@ -219,4 +215,4 @@ def _sorted(codes: Array, labels: list[Any]) -> Numbered:
     label_of = dict(zip(ranks, labels, strict=True))
     place = {rank: code for code, rank in enumerate(sorted(label_of))}
     recoded = np.array([place[rank] for rank in ranks], np.int64).take(codes)
-    return Numbered(recoded, [label_of[rank] for rank in place])
+    return Labels(recoded, [label_of[rank] for rank in place])

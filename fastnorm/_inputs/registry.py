@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping
-from enum import Enum, auto
+from enum import Enum
 from numbers import Number
 from typing import Any, NoReturn
 
@@ -11,28 +11,30 @@ import numpy as np
 
 
 class Kind(Enum):
-    ARRAY = auto()  # whatever NumPy converts without looking at each element
-    SEQUENCE = auto()
-    MASKED = auto()
-    ASTROPY_MASKED = auto()
-    TENSOR = auto()
-    MEMMAP = auto()
-    HDF5 = auto()
-    NETCDF = auto()
-    ZARR = auto()
-    DASK = auto()
-    PANDAS = auto()
-    POLARS = auto()
-    ARROW = auto()
-    POLARS_LAZY = auto()
-    DASK_FRAME = auto()
-    ARROW_DATASET = auto()
-    SPARSE = auto()
-    XARRAY = auto()
-    XARRAY_DATASET = auto()
-    LOADER = auto()
-    SPARK = auto()
-    OTHER = auto()
+    """The value of a library's kind is the paths of its classes. The first that matches wins."""
+
+    MASKED = "numpy.ma.MaskedArray"
+    ASTROPY_MASKED = "astropy.utils.masked.Masked"
+    MEMMAP = "numpy.memmap"
+    TENSOR = "torch.Tensor torch.fx.Proxy"  # a proxy stands in for one, and is refused as one
+    HDF5 = "h5py.Dataset"
+    NETCDF = "netCDF4.Variable"
+    ZARR = "zarr.Array"
+    DASK = "dask.array.Array"
+    PANDAS = "pandas.DataFrame pandas.Series"
+    POLARS = "polars.DataFrame polars.Series"
+    ARROW = "pyarrow.Table pyarrow.RecordBatch pyarrow.ChunkedArray pyarrow.Array"
+    POLARS_LAZY = "polars.LazyFrame"
+    DASK_FRAME = "dask.dataframe.DataFrame dask.dataframe.Series"
+    ARROW_DATASET = "pyarrow.dataset.Dataset"
+    SPARSE = "scipy.sparse.spmatrix scipy.sparse.sparray"
+    XARRAY = "xarray.DataArray"
+    XARRAY_DATASET = "xarray.Dataset"
+    LOADER = "torch.utils.data.DataLoader torch.utils.data.dataloader._BaseDataLoaderIter"
+    SPARK = "pyspark.sql.DataFrame pyspark.sql.connect.dataframe.DataFrame pyspark.pandas.DataFrame"
+    ARRAY = 1  # whatever NumPy converts without looking at each element
+    SEQUENCE = 2
+    OTHER = 3
 
     __hash__ = object.__hash__  # Enum's own is slow
 
@@ -43,28 +45,7 @@ LAZY_FRAMES = frozenset({Kind.POLARS_LAZY, Kind.DASK_FRAME, Kind.ARROW_DATASET})
 MASKED = frozenset({Kind.MASKED, Kind.ASTROPY_MASKED})
 
 _CLASSES = [
-    (Kind.MASKED, "numpy.ma", "MaskedArray"),
-    (Kind.ASTROPY_MASKED, "astropy.utils.masked", "Masked"),
-    (Kind.MEMMAP, "numpy", "memmap"),
-    (Kind.TENSOR, "torch", "Tensor"),
-    (Kind.TENSOR, "torch.fx", "Proxy"),  # which stands in for one, and is refused as one
-    (Kind.HDF5, "h5py", "Dataset"),
-    (Kind.NETCDF, "netCDF4", "Variable"),
-    (Kind.ZARR, "zarr", "Array"),
-    (Kind.DASK, "dask.array", "Array"),
-    (Kind.PANDAS, "pandas", "DataFrame Series"),
-    (Kind.POLARS, "polars", "DataFrame Series"),
-    (Kind.ARROW, "pyarrow", "Table RecordBatch ChunkedArray Array"),
-    (Kind.POLARS_LAZY, "polars", "LazyFrame"),
-    (Kind.DASK_FRAME, "dask.dataframe", "DataFrame Series"),
-    (Kind.ARROW_DATASET, "pyarrow.dataset", "Dataset"),
-    (Kind.SPARSE, "scipy.sparse", "spmatrix sparray"),
-    (Kind.XARRAY, "xarray", "DataArray"),
-    (Kind.XARRAY_DATASET, "xarray", "Dataset"),
-    (Kind.LOADER, "torch.utils.data.dataloader", "DataLoader _BaseDataLoaderIter"),
-    (Kind.SPARK, "pyspark.sql", "DataFrame"),
-    (Kind.SPARK, "pyspark.sql.connect.dataframe", "DataFrame"),
-    (Kind.SPARK, "pyspark.pandas", "DataFrame"),
+    (kind, path.rpartition(".")) for kind in Kind for path in str(kind.value).split() if "." in path
 ]
 _PROTOCOLS = ("__array__", "__array_interface__", "__array_struct__")
 _known: dict[type, Kind] = {}
@@ -72,16 +53,15 @@ _known: dict[type, Kind] = {}
 
 def kind_of(X: Any) -> Kind:
     kind = _known.get(type(X)) or _classify(X)
-    if kind is Kind.MEMMAP and X.filename is None:  # the result of arithmetic on a map
+    if isinstance(X, np.memmap) and X.filename is None and kind is Kind.MEMMAP:  # from arithmetic
         return Kind.ARRAY
     return kind
 
 
 def _classify(X: Any) -> Kind:
-    for kind, module, names in _CLASSES:
+    for kind, (module, _, name) in _CLASSES:
         # No value can come from a library that is not loaded.
-        loaded = sys.modules.get(module)
-        if isinstance(X, tuple(getattr(loaded, name, ()) for name in names.split())):
+        if isinstance(X, getattr(sys.modules.get(module), name, ())):
             _known[type(X)] = kind
             return kind
     if isinstance(X, str | bytes | Mapping):

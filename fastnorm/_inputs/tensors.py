@@ -56,7 +56,7 @@ def as_array(tensor: Any, name: str) -> Array:
             "use scaler.to_torch()"
         )
     try:
-        # Such tensors, masked ones among them, are not what their memory holds.
+        # The memory of a negated view or of a subclass, such as a masked one, is not its values.
         if tensor.is_neg() or (
             not is_plain and type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
         ):

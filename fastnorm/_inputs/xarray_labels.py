@@ -18,7 +18,7 @@ def _values(coordinate: Any) -> Any:
 
 
 def _labels(coordinate: Any) -> tuple[Any, ...]:
-    """As JSON can hold them. A time is the same text in any unit."""
+    """A coordinate's labels in types that JSON can hold. A time is the same text in any unit."""
     values = _values(coordinate)
     if values.dtype.kind == "M":
         return tuple(np.datetime_as_string(values, "auto").tolist())
@@ -47,11 +47,11 @@ def dims_of(X: Any, features: list[Any], examples: Names = ()) -> Dims:
 
 
 def left_behind(X: Any, dim: str, known: Dims) -> tuple[Coordinate, tuple[Auxiliary, ...]]:
-    """A dimension that `sel` has dropped leaves its labels behind, as scalar coordinates."""
+    """The labels of a dimension that `sel` has dropped, which remain as scalar coordinates."""
     coords = X.coords.variables
     scalars = {name for name in coords if not coords[name].ndim}
     if dim not in scalars and set(map(str, X.dims)) - {*known.examples, *known.features}:
-        return None, ()  # it may only have been renamed, and a scalar such as height hold for all
+        return None, ()  # the dimension may have been renamed, and not dropped
     auxiliary = tuple(
         each._replace(labels=_labels(coords[each.name]))
         for each in known.auxiliary

@@ -53,7 +53,7 @@ def _default_count() -> int:
 
 
 def join_threadpoolctl() -> None:
-    """Once someone else has imported it."""
+    """Let threadpoolctl limit our threads, if the program has imported it."""
     global _joined
     library = sys.modules.get("threadpoolctl")
     if _joined or not hasattr(library, "register"):
@@ -83,8 +83,8 @@ def one_thread() -> int:
 
 
 def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """For jobs too small to share out, each with some Python round it. Neighbours stay together,
-    as their results share pages."""
+    """Map `work` over the items on Python threads, for jobs too small for the kernels to split.
+    Each thread takes neighbouring items, because their results share memory pages."""
     from concurrent.futures import ThreadPoolExecutor
 
     def share(index: int) -> list[Result]:
@@ -98,7 +98,7 @@ def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[R
 
 
 def _inside_dask_task() -> bool:
-    """A Dask worker runs one task per thread, so a task's share is one thread."""
+    """Whether this is a task on a Dask worker, which already runs one on each thread."""
     try:
         sys.modules["distributed"].get_worker()
     except (ValueError, AttributeError):  # no task, or the module is still being imported

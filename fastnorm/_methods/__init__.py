@@ -1,6 +1,7 @@
 """The scaling methods. Each is one file, which has a subclass of `Method` with the same name."""
 
 from collections.abc import Mapping
+from functools import cache
 from importlib import import_module
 from typing import Any, Literal, TypeAlias, get_args
 
@@ -13,7 +14,6 @@ METHODS: dict[str, type[Method]] = {
     name: getattr(import_module(f".{name}", __name__), name.capitalize())
     for name in get_args(MethodName)
 }
-_DEFAULTS = {name: method() for name, method in METHODS.items()}
 
 
 def method_named(name: str, options: Mapping[str, Any]) -> Method:
@@ -28,4 +28,9 @@ def method_named(name: str, options: Mapping[str, Any]) -> Method:
                 raise ValueError(f"{option} is an option of {' and '.join(owners)}; {takes}")
             # Polars looks for Python's own words, and then calls again without the argument.
             raise TypeError(f"got an unexpected keyword argument {option!r}; {takes}")
-    return METHODS[name](**options) if options else _DEFAULTS[name]
+    return METHODS[name](**options) if options else _with_defaults(name)
+
+
+@cache
+def _with_defaults(name: str) -> Method:
+    return METHODS[name]()

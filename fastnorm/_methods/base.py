@@ -1,6 +1,5 @@
 """What a method is."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Collection
 from typing import Any, ClassVar
 
@@ -8,12 +7,15 @@ from .._core.parameters import FitSpec, Output, Parameters
 from .training import Training
 
 
-class Method(ABC):
+class Method:
     """A way to choose each feature's center and scale. Its options are the keyword-only
     arguments of its constructor, which checks them. It need know nothing of sources or groups."""
 
     name: ClassVar[str]
     output = Output()
+    kernel_spec: FitSpec | None = (
+        None  # if the kernels know its rule, one job can fit and transform
+    )
 
     def __init_subclass__(cls) -> None:
         cls.name = cls.__name__.lower()
@@ -22,9 +24,12 @@ class Method(ABC):
     def option_names(cls) -> Collection[str]:
         return cls.__init__.__kwdefaults__ or ()
 
-    @abstractmethod
     def fit(self, data: Training) -> Parameters:
-        """Ask the data for statistics, and derive the parameters from them."""
+        """Without a `kernel_spec`, override this: ask the data for statistics, and derive the
+        parameters from them."""
+        if self.kernel_spec is None:
+            raise NotImplementedError(f"method {self.name!r} has neither a kernel_spec nor a fit")
+        return data.fit_by(self.kernel_spec)
 
     def clipped_to_number(self, clip: Any) -> Output:
         """The output of a method whose results have no natural ends."""
@@ -35,12 +40,3 @@ class Method(ABC):
                 "ends to clip to, so give a number, such as clip=10"
             )
         return output
-
-
-class KernelMethod(Method):
-    """One whose `Rule` the kernels know, so that one job can both fit and transform."""
-
-    spec: FitSpec
-
-    def fit(self, data: Training) -> Parameters:
-        return data.fit_by(self.spec)

@@ -2,11 +2,11 @@
 
 from .._core.options import flag
 from .._core.parameters import FitSpec, Output, Rule
-from .base import KernelMethod
+from .base import Method
 
 
-class Maxabs(KernelMethod):
-    spec = FitSpec(Rule.MAXABS)
+class Maxabs(Method):
+    kernel_spec = FitSpec(Rule.MAXABS)
 
     def __init__(self, *, clip: bool = False) -> None:
         self.output = Output(clip=flag(clip, "clip"))

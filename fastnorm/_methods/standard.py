@@ -2,10 +2,10 @@
 
 from .._core.options import flag, non_negative
 from .._core.parameters import FitSpec
-from .base import KernelMethod
+from .base import Method
 
 
-class Standard(KernelMethod):
+class Standard(Method):
     def __init__(
         self,
         *,
@@ -19,6 +19,6 @@ class Standard(KernelMethod):
             self.output = self.clipped_to_number(clip)
         center, scale = flag(center, "center"), flag(scale, "scale")
         ddof = non_negative(ddof, "ddof") * scale  # without a scale, no count is too small
-        self.spec = FitSpec(
+        self.kernel_spec = FitSpec(
             ddof=ddof, epsilon=non_negative(epsilon, "epsilon"), center=center, scale=scale
         )

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from .._core.parameters import FitSpec, Parameters, Rule
+from .._core.pieces import EachPiece
 from .._core.types import Array, Table, joined
 from .._kernels.moments import Moments
 from .._kernels.quantiles import Quantiles, of_whole_features
@@ -14,7 +14,6 @@ from .._sources.base import Source
 from .._statistics.moments import GroupedMoments, MomentReduction
 from .._statistics.runs import grouped_quantiles, sparse_quantiles
 from .._statistics.search import MAX_KEPT, search_quantiles
-from .._statistics.whole import WholeFeatures
 from .._transforms.fused import fit_piece
 
 # Selecting in a copy of each feature beats a search with brackets if the feature is short, or if
@@ -23,27 +22,17 @@ SHORT_FEATURE, MAX_COPIED_FEATURE = 2**15, 2**20
 _EMPTY = "cannot fit on empty data: it has no examples"
 
 
-class Training(Protocol):
+class Training:
     """Each statistic has a column for each feature. By groups, it has those of the first group,
     then those of the next, and last those of all examples together."""
 
-    def moments(self, *, sums: bool = True, extremes: bool = True) -> Moments:
-        """With `sums`, the mean and variance; with `extremes`, the minimum and maximum."""
-
-    def quantiles(self, percents: Sequence[float]) -> Quantiles:
-        """Exact, and interpolated linearly."""
-
-    def fit_by(self, spec: FitSpec) -> Parameters:
-        """Fit by a rule that the kernels know."""
-
-
-class FromSource:
     def __init__(self, source: Source) -> None:
         if 0 in source.shape:
             raise ValueError(f"cannot fit on empty data: shape {source.shape} has no examples")
         self.source, self.labels = source, source.examples.labels
 
     def moments(self, *, sums: bool = True, extremes: bool = True) -> Moments:
+        """With `sums`, the mean and variance; with `extremes`, the minimum and maximum."""
         source, features = self.source, self.source.features.size
         if self.labels is None:
             _, found = source.reduce(MomentReduction(features, sums=sums, extremes=extremes))
@@ -56,12 +45,14 @@ class FromSource:
         return found
 
     def fit_by(self, spec: FitSpec) -> Parameters:
+        """Fit by a rule that the kernels know."""
         if not self.source.in_memory or self.labels is not None:
             sums = spec.rule is Rule.STANDARD
             return self.moments(sums=sums, extremes=not sums).fit(spec)
-        return Parameters.joined(self.source.reduce(WholeFeatures(partial(fit_piece, spec))))
+        return Parameters.joined(self.source.reduce(EachPiece(partial(fit_piece, spec))))
 
     def quantiles(self, percents: Sequence[float]) -> Quantiles:
+        """Exact, and interpolated linearly."""
         source, wanted = self.source, np.array(percents, np.float64)
         if source.examples.weights is not None:
             raise ValueError(
@@ -71,7 +62,7 @@ class FromSource:
         pooled = self._pooled_quantiles(wanted)
         if self.labels is None:
             return Quantiles(pooled)
-        each = joined(source.reduce(WholeFeatures(grouped_quantiles(self.labels, wanted))))
+        each = joined(source.reduce(EachPiece(grouped_quantiles(self.labels, wanted))))
         return Quantiles(np.hstack([each.reshape(len(each), -1), pooled]))
 
     def _pooled_quantiles(self, percents: Array) -> Table:
@@ -81,14 +72,15 @@ class FromSource:
         crowded = examples <= MAX_COPIED_FEATURE and examples * features > 5 * MAX_KEPT
         if source.is_sparse or (source.in_memory and (examples <= SHORT_FEATURE or crowded)):
             select = sparse_quantiles if source.is_sparse else of_whole_features
-            return joined(source.reduce(WholeFeatures(partial(select, percents=percents))))
+            return joined(source.reduce(EachPiece(partial(select, percents=percents))))
         return search_quantiles(source.reduce, percents, features=features, examples=examples).table
 
 
-class FromMoments(NamedTuple):
+class FinishedMoments(Training):
     """Finished statistics in the place of data."""
 
-    found: Moments
+    def __init__(self, found: Moments) -> None:
+        self.found = found
 
     def moments(self, *, sums: bool = True, extremes: bool = True) -> Moments:
         return self.found

@@ -10,8 +10,8 @@ from .._core.features import Axis, Features
 from .._core.parameters import Output, Parameters
 from .._core.text import Names
 from .._core.types import Array
-from .._saving.scalers import SavedScaler, scaler_state
-from .._saving.state import State
+from .._saving.scalers import scaler_state
+from .._saving.state import State, header
 from .docstrings import documented
 
 
@@ -19,6 +19,17 @@ class Saved:
     """Immutable, and saved as its `to_dict`. Attributes are set once, through `vars`."""
 
     _FORMAT: ClassVar[str]
+    _features: Features
+
+    @property
+    def axis(self) -> Axis:
+        """The example axes, non-negative and sorted; None for all."""
+        return self._features.axis
+
+    @property
+    def feature_names(self) -> Names | None:
+        """The columns' labels as text, if the data had any."""
+        return self._features.names
 
     def to_dict(self) -> State:
         raise NotImplementedError
@@ -39,6 +50,11 @@ class Saved:
 
         write_state(self.to_dict(), path)
 
+    def _become(self, other: Self) -> None:
+        if vars(self):
+            self.__setattr__("", None)
+        vars(self).update(vars(other))
+
     def __getstate__(self) -> State:
         return self.to_dict()
 
@@ -53,7 +69,6 @@ class BaseScaler(Saved):
     """What a scaler and a grouped scaler both hold, show and save."""
 
     _method: str
-    _features: Features
     _parameters: Parameters
     _output: Output
 
@@ -88,16 +103,6 @@ class BaseScaler(Saved):
         return self._method
 
     @property
-    def axis(self) -> Axis:
-        """The example axes, non-negative and sorted; None for all."""
-        return self._features.axis
-
-    @property
-    def feature_names(self) -> Names | None:
-        """The columns' labels as text, if the training data had any."""
-        return self._features.names
-
-    @property
     def feature_range(self) -> tuple[float, float] | None:
         """The ends of a min-max scaler's range."""
         return self._output.feature_range
@@ -109,9 +114,8 @@ class BaseScaler(Saved):
 
     def to_dict(self) -> State:
         """Plain data, as in the saved file, for `fastnorm.from_dict`."""
-        return scaler_state(
-            self._FORMAT, self._features, SavedScaler(self._method, self._parameters, self._output)
-        )
+        state = header(self._FORMAT, self._features, 1 if isinstance(self.clip, bool) else 2)
+        return state | scaler_state(self._method, self._parameters, self._output)
 
 
 def read_only(values: Array, shape: tuple[int, ...]) -> Array:

@@ -1,12 +1,14 @@
 """Sees a fit through, from an open source to the scaler and the scaled data."""
 
+from functools import partial
 from typing import Any
 
 from .._core.events import Event
+from .._core.features import Features
 from .._core.parameters import Parameters
-from .._methods.base import KernelMethod, Method
-from .._methods.training import FromMoments, FromSource
-from .._sources.base import Source
+from .._methods.base import Method
+from .._methods.training import FinishedMoments, Training
+from .._sources.base import Source, Writer
 from .._transforms.fused import FusedFit
 from .._transforms.outcome import warn_about
 from .._transforms.transform import Transform
@@ -20,7 +22,7 @@ _MANY_FEATURES, _SHORT_FEATURE_BYTES = 40_000, 2500
 
 
 def fit_scaler(source: Source, method: Method) -> Any:
-    parameters = _parameters(FromSource(source), method)
+    parameters = _parameters(Training(source), method)
     warn_about(parameters.events, source.features, source.examples.labels)
     return _scaler(source, method, parameters)
 
@@ -28,53 +30,50 @@ def fit_scaler(source: Source, method: Method) -> Any:
 def fit_finished(found: Stats, method: Method) -> Scaler:
     if found._examples == 0:
         raise ValueError("cannot fit on empty statistics: they have no examples")
-    parameters = method.fit(FromMoments(found._moments))
+    parameters = method.fit(FinishedMoments(found._moments))
     warn_about(parameters.events, found._features)
     return Scaler._of(method.name, found._features, parameters, method.output)
 
 
-class FitAndWrite:
-    """Fits a method and transforms the training data. Its constructor makes every check."""
-
-    transform: Transform | FusedFit | None = None
-
-    def __init__(self, source: Source, method: Method, *, out: Any, dtype: Any) -> None:
-        self.method, self.data, self.writer = method, FromSource(source), source.writer(out, dtype)
-        self.out = out
-
-    def run(self, with_scaler: bool = False) -> Any:
-        """The scaled data, or a pair of that and the scaler. It can be run again, to resume."""
-        outcome = self.writer.outcome
-        try:
-            if self.transform is None:
-                self.transform = self._transform(with_scaler)
-            result = self.writer.map(self.transform)
-            outcome.warn(self.data.labels)
-            return (result, self._scaler()) if with_scaler else result
-        except BaseException as error:  # Ctrl-C, an I/O error, or a warning made an error
-            if outcome.explain(error, resume=self.run):
-                vars(error)["scaler"] = self._scaler()
-            raise
-
-    def _transform(self, with_scaler: bool) -> Transform | FusedFit:
-        method, formula = self.method, self.method.output.formula()
-        if isinstance(method, KernelMethod) and self.writer.in_memory and not self.data.labels:
-            keep = with_scaler or (self.out is not None and self._parameters_are_small())
-            return FusedFit(method.spec, formula, keep=keep)
-        table, constant, events = _parameters(self.data, method)
-        self.writer.outcome.note(events)
-        return Transform(Parameters(table, constant), formula, on_training_data=True)
-
-    def _parameters_are_small(self) -> bool:
-        most = max(_MANY_FEATURES, self.out.nbytes // _SHORT_FEATURE_BYTES)
-        return bool(self.data.source.features.size <= most)
-
-    def _scaler(self) -> Any:
-        parameters = self.transform and self.transform.parameters
-        return parameters and _scaler(self.data.source, self.method, parameters)
+def fit_and_write(
+    source: Source, method: Method, *, out: Any, dtype: Any, with_scaler: bool = False
+) -> Any:
+    """The scaled training data, or a pair of that and the scaler."""
+    data, writer, transform = Training(source), source.writer(out, dtype), None
+    if method.kernel_spec and writer.in_memory and not data.labels:
+        keep = with_scaler or (out is not None and _are_small(source.features, out))
+        transform = FusedFit(method.kernel_spec, method.output.formula(), keep)
+    return _run(method, data, writer, transform, with_scaler=with_scaler)
 
 
-def _parameters(data: FromSource, method: Method) -> Parameters:
+def _run(
+    method: Method, data: Training, writer: Writer, transform: Any, *, with_scaler: bool = False
+) -> Any:
+    """Fit, unless there is a transform already, and write."""
+    try:
+        if transform is None:
+            parameters = _parameters(data, method)
+            writer.outcome.note(parameters.events)
+            transform = Transform(
+                parameters._replace(events=None), method.output.formula(), on_training_data=True
+            )
+        result = writer.map(transform)
+        warn_about(writer.outcome.events, data.source.features, data.labels)
+        return (
+            (result, _scaler(data.source, method, transform.parameters)) if with_scaler else result
+        )
+    except BaseException as error:  # Ctrl-C, an I/O error, or a warning made an error
+        if writer.outcome.explain(error, resume=partial(_run, method, data, writer, transform)):
+            fitted = transform and transform.parameters
+            vars(error)["scaler"] = fitted and _scaler(data.source, method, fitted)
+        raise
+
+
+def _are_small(features: Features, out: Any) -> bool:
+    return bool(features.size <= max(_MANY_FEATURES, out.nbytes // _SHORT_FEATURE_BYTES))
+
+
+def _parameters(data: Training, method: Method) -> Parameters:
     parameters = method.fit(data)
     if data.labels is None:
         return parameters

@@ -1,6 +1,7 @@
 """The native functions: statistics, fitting, and scaling in one call."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from typing import Any, Unpack, overload
 
 from .._core.features import Axis
@@ -9,11 +10,11 @@ from .._kernels.threads import get_num_threads
 from .._methods import MethodName, method_named
 from .._methods.minmax import Minmax
 from .._methods.standard import Standard
-from .._sources.batches import BatchSource
-from .._sources.opening import Request, open_source
+from .._sources.batches import measure_batches
+from .._sources.opening import open_source
 from .._version import __version__
 from .docstrings import documented
-from .fitting import FitAndWrite, fit_finished, fit_scaler
+from .fitting import fit_and_write, fit_finished, fit_scaler
 from .grouped import GroupedScaler
 from .scaler import Scaler
 from .signatures import (
@@ -31,6 +32,8 @@ from .signatures import (
     Scaling,
 )
 from .stats import Stats
+
+_standard = lru_cache(typed=True)(Standard)  # checking its options is a fifth of a small call
 
 
 def info() -> dict[str, Any]:
@@ -64,8 +67,8 @@ def stats(
     >>> found.mean, found.std()
     (array([ 2., 20.]), array([ 1., 10.]))
     """
-    request = Request(axis=axis, dim=dim, weights=weights, columns=columns, progress=progress)
-    return Stats._measured(open_source(X, request))
+    source = open_source(X, axis=axis, dim=dim, weights=weights, columns=columns, progress=progress)
+    return Stats._measured(source)
 
 
 @documented
@@ -98,8 +101,10 @@ def stats_from_batches(
     >>> fastnorm.stats_from_batches([([1, 2], "label"), ([6], "label")], key=0).mean
     array(3.)
     """
-    request = Request(axis=axis, dim=dim, columns=columns, progress=progress)
-    return Stats._measured(BatchSource(iterable, key, request))
+    found = measure_batches(
+        iterable, key=key, axis=axis, dim=dim, columns=columns, progress=progress
+    )
+    return Stats._reported(*found)
 
 
 @overload
@@ -138,12 +143,13 @@ def fit(
     """
     chosen = method_named(method, options)
     if isinstance(X, Stats):
-        X._check_arguments(axis, dim, weights=weights, columns=columns, by=by)
+        if weights is not None or columns is not None or axis != 0 or by is not None or dim:
+            X._check_arguments(axis, dim, weights=weights, columns=columns, by=by)
         return fit_finished(X, chosen)
-    request = Request(
-        axis=axis, dim=dim, by=by, weights=weights, columns=columns, progress=progress
+    source = open_source(
+        X, axis=axis, dim=dim, by=by, weights=weights, columns=columns, progress=progress
     )
-    return fit_scaler(open_source(X, request), chosen)
+    return fit_scaler(source, chosen)
 
 
 @overload
@@ -209,10 +215,10 @@ def fit_and_transform(
     (array([-1., -1.]), array([ 2., 20.]))
     """
     chosen = method_named(method, options)
-    request = Request(
-        axis=axis, dim=dim, by=by, weights=weights, columns=columns, progress=progress
+    source = open_source(
+        X, axis=axis, dim=dim, by=by, weights=weights, columns=columns, progress=progress
     )
-    return FitAndWrite(open_source(X, request), chosen, out=out, dtype=dtype).run(with_scaler=True)
+    return fit_and_write(source, chosen, out=out, dtype=dtype, with_scaler=True)
 
 
 @overload
@@ -265,11 +271,14 @@ def standardize(
     array([[-1., -1.],
            [ 1.,  1.]])
     """
-    method = Standard(ddof=ddof, epsilon=epsilon, center=center, scale=scale, clip=clip)
-    request = Request(
-        axis=axis, dim=dim, by=by, weights=weights, columns=columns, progress=progress
+    try:
+        method = _standard(ddof=ddof, epsilon=epsilon, center=center, scale=scale, clip=clip)
+    except TypeError:  # an option cannot be hashed
+        method = Standard(ddof=ddof, epsilon=epsilon, center=center, scale=scale, clip=clip)
+    source = open_source(
+        X, axis=axis, dim=dim, by=by, weights=weights, columns=columns, progress=progress
     )
-    return FitAndWrite(open_source(X, request), method, out=out, dtype=dtype).run()
+    return fit_and_write(source, method, out=out, dtype=dtype)
 
 
 @overload
@@ -320,5 +329,5 @@ def minmax_scale(
     array([-1. , -0.5,  1. ])
     """
     method = Minmax(feature_range=feature_range)
-    request = Request(axis=axis, dim=dim, by=by, columns=columns, progress=progress)
-    return FitAndWrite(open_source(X, request), method, out=out, dtype=dtype).run()
+    source = open_source(X, axis=axis, dim=dim, by=by, columns=columns, progress=progress)
+    return fit_and_write(source, method, out=out, dtype=dtype)

@@ -14,11 +14,10 @@ from .._inputs.keys import Keys
 from .._inputs.labels import Label, check_same_types, key_of, plain_label
 from .._inputs.registry import FRAMES, kind_of
 from .._methods import METHODS
-from .._saving.groups import grouped_state, read_groups
-from .._saving.scalers import SCALER_KEYS, read_scaler
+from .._saving.scalers import SCALER_KEYS, grouped_state, read_groups, read_scaler
 from .._saving.state import State, read_header
 from .._sources.base import Source
-from .._sources.opening import Request, open_later
+from .._sources.opening import open_source
 from .._transforms.transform import Transform
 from .base import BaseScaler, read_only
 from .docstrings import documented
@@ -140,9 +139,7 @@ class GroupedScaler(BaseScaler):
         -------
         $Z
         """
-        source, transform = self._open(
-            X, Request(by=by, columns=columns, progress=progress), unseen
-        )
+        source, transform = self._open(X, by, unseen, columns=columns, progress=progress)
         return source.writer(out, dtype).write(transform, self)
 
     @overload
@@ -185,20 +182,17 @@ class GroupedScaler(BaseScaler):
         -------
         X : array, or of the kind of `Z`
         """
-        source, transform = self._open(
-            Z, Request(by=by, columns=columns, progress=progress), unseen
-        )
+        source, transform = self._open(Z, by, unseen, columns=columns, progress=progress)
         return source.writer(out, dtype).write(transform.inverted(), self)
 
-    def _open(self, X: Any, request: Request, unseen: str) -> tuple[Source, Transform]:
+    def _open(self, X: Any, by: Any, unseen: str, **how: Any) -> tuple[Source, Transform]:
         """The data, and a transform with the parameters of the groups that it has."""
-        by = request.by
         if unseen not in ("error", "pooled"):
             raise ValueError(f"unseen must be 'error' or 'pooled', got {unseen!r}")
         if by is None and (self._by is None or kind_of(X) not in FRAMES):
             raise TypeError("each example needs its group: pass the labels as by=")
         by = Keys(self._by or ()) if by is None else in_level_order(by, self._by)
-        source, positions = open_later(X, request._replace(by=by), self._features)
+        source = open_source(X, by=by, fitted=self._features, **how)
         assert source.examples.labels is not None
         groups = source.examples.labels.groups
         places = np.array([self._places.get(key_of(label), -1) for label in groups], np.intp)
@@ -210,7 +204,7 @@ class GroupedScaler(BaseScaler):
                 "by the statistics of all the data"
             )
         table, constant, _ = self._parameters  # place -1 has the pooled ones
-        own = Parameters(table[:, places], constant[places]).take(positions)
+        own = Parameters(table[:, places], constant[places]).take(source.among_fitted)
         return source, Transform(own, self._output.formula())
 
     def __repr__(self) -> str:
@@ -222,10 +216,8 @@ class GroupedScaler(BaseScaler):
         return grouped_state(super().to_dict(), self._groups, self._by)
 
     def __setstate__(self, state: State) -> None:
-        if vars(self):
-            raise AttributeError("a GroupedScaler is immutable: make a new one instead")
         features = read_header(state, self._FORMAT, [*SCALER_KEYS, "by", "groups"])
         groups, by = read_groups(state, features, key_of)
         method, parameters, output = read_scaler(state, (len(groups) + 1) * features.size, METHODS)
         made = self._of(method, features, parameters.by_group(features.size), output)
-        vars(self).update(vars(made._with_groups(groups, by)))
+        self._become(made._with_groups(groups, by))

@@ -13,7 +13,7 @@ from .._kernels.threads import get_num_threads
 from .._methods import METHODS
 from .._saving.scalers import SCALER_KEYS, check_parameters, read_scaler
 from .._saving.state import State, read_header
-from .._sources.opening import Request, open_later
+from .._sources.opening import open_source
 from .._transforms.transform import Transform
 from .base import BaseScaler
 from .docstrings import documented
@@ -64,8 +64,6 @@ class Scaler(BaseScaler):
         clip: bool | float = False,
         feature_names: Iterable[str] | None = None,
     ) -> None:
-        if vars(self):
-            raise AttributeError("a Scaler is immutable: make a new one instead")
         if isinstance(feature_names, Iterator):
             feature_names = list(feature_names)
         center, scale = paired(center, scale, feature_names)
@@ -77,14 +75,13 @@ class Scaler(BaseScaler):
         features = Features.declared(axis, centers.shape or scales.shape, feature_names)
         parameters, output = Parameters.given(centers, scales), Output.declared(feature_range, clip)
         check_parameters(parameters.table, output)
-        vars(self).update(vars(self._of("custom", features, parameters, output)))
+        self._become(self._of("custom", features, parameters, output))
 
     @classmethod
     def _of(cls, method: str, features: Features, parameters: Parameters, output: Output) -> Self:
         made = super()._of(method, features, parameters, output)
-        vars(made)["_transformer"] = Transformer(
-            features, parameters.table, output, get_num_threads
-        )
+        transformer = Transformer(features, parameters.table, output, get_num_threads)
+        made.__dict__["_transformer"] = transformer
         return made
 
     @classmethod
@@ -137,13 +134,7 @@ class Scaler(BaseScaler):
         >>> fastnorm.fit([[1, 10], [3, 30]]).transform([3, 0])
         array([ 1., -2.])
         """
-        if (
-            columns is None
-            and not progress
-            and (Z := transform_directly(self, X, out, dtype, inverse=False)) is not None
-        ):
-            return Z
-        return self._write(X, Request(columns=columns, progress=progress), out=out, dtype=dtype)
+        return self._apply(X, out, dtype, columns=columns, progress=progress, inverse=False)
 
     @overload
     def inverse_transform(
@@ -179,20 +170,17 @@ class Scaler(BaseScaler):
         -------
         X : array, or of the kind of `Z`
         """
-        if (
-            columns is None
-            and not progress
-            and (X := transform_directly(self, Z, out, dtype, inverse=True)) is not None
-        ):
-            return X
-        request = Request(columns=columns, progress=progress)
-        return self._write(Z, request, out=out, dtype=dtype, inverse=True)
+        return self._apply(Z, out, dtype, columns=columns, progress=progress, inverse=True)
 
-    def _write(
-        self, X: Any, request: Request, *, out: Any, dtype: Any, inverse: bool = False
+    def _apply(
+        self, X: Any, out: Any, dtype: Any, *, columns: Any, progress: bool, inverse: bool
     ) -> Any:
-        source, positions = open_later(X, request, self._features)
-        transform = Transform(self._parameters.take(positions), self._output.formula())
+        if columns is None and not progress:
+            result = transform_directly(self, X, out, dtype, inverse=inverse)
+            if result is not None:
+                return result
+        source = open_source(X, columns=columns, progress=progress, fitted=self._features)
+        transform = Transform(self._parameters.take(source.among_fitted), self._output.formula())
         return source.writer(out, dtype).write(transform.inverted() if inverse else transform, self)
 
     def select(self, features: Any) -> Self:
@@ -247,8 +235,6 @@ class Scaler(BaseScaler):
         return f"<fastnorm.Scaler {self._method!r}: {self._features.describe()}>"
 
     def __setstate__(self, state: State) -> None:
-        if vars(self):
-            raise AttributeError("a Scaler is immutable: make a new one instead")
         features = read_header(state, self._FORMAT, SCALER_KEYS)
         method, parameters, output = read_scaler(state, features.size, METHODS)
-        vars(self).update(vars(self._of(method, features, parameters, output)))
+        self._become(self._of(method, features, parameters, output))

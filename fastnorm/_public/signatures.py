@@ -16,23 +16,19 @@ class _Pandas(Protocol):
 
 
 class _PolarsOrArrow(Protocol):
-    @property
-    def slice(self) -> Any: ...
+    def slice(self, *args: Any, **kwargs: Any) -> Any: ...
 
 
 class _Tensor(Protocol):
-    @property
-    def detach(self) -> Any: ...
+    def detach(self, *args: Any, **kwargs: Any) -> Any: ...
 
 
 class _DaskOrXarray(Protocol):
-    @property
-    def compute(self) -> Any: ...
+    def compute(self, *args: Any, **kwargs: Any) -> Any: ...
 
 
 class _Sparse(Protocol):
-    @property
-    def tocsr(self) -> Any: ...
+    def tocsr(self, *args: Any, **kwargs: Any) -> Any: ...
 
 
 # Data whose result is of its own type. Protocols stand in for the libraries, which are optional.

@@ -7,14 +7,13 @@ from numpy.typing import NDArray
 
 from .._core.features import Axis, Features
 from .._core.options import non_negative
-from .._core.text import Names
 from .._core.types import ALL, Table
 from .._kernels.dense import updated_table
 from .._kernels.moments import SAVED_ROWS, Moments
 from .._kernels.threads import get_num_threads
 from .._saving.state import State, header, read_header, read_numbers
 from .._sources.base import Source
-from .._sources.opening import Request, open_later
+from .._sources.opening import open_source
 from .._statistics.moments import MomentReduction
 from .._transforms.outcome import warn_about
 from .base import Saved
@@ -37,7 +36,6 @@ class Stats(Saved):
     """
 
     _FORMAT = "fastnorm.stats"
-    _features: Features
     _examples: int
     _moments: Moments
 
@@ -53,8 +51,12 @@ class Stats(Saved):
     @classmethod
     def _measured(cls, source: Source) -> Self:
         _, moments = source.reduce(MomentReduction(source.features.size))
-        warn_about(moments.take_events(), source.features)
-        return cls._of(source.features, source.example_count, moments)
+        return cls._reported(source.features, source.example_count, moments)
+
+    @classmethod
+    def _reported(cls, features: Features, examples: int, moments: Moments) -> Self:
+        warn_about(moments.take_events(), features)
+        return cls._of(features, examples, moments)
 
     def _check_arguments(self, axis: Axis, dim: Any, **unused: Any) -> None:
         """Refuse the arguments that make no sense where a call got these in the place of data."""
@@ -62,7 +64,7 @@ class Stats(Saved):
             if value is not None:
                 raise ValueError(f"{name} cannot apply to a finished Stats: pass it to stats()")
         own = self._features.dims and self._features.dims.examples
-        if dim and sorted([dim] if isinstance(dim, str) else dim) != sorted(own or ()):
+        if dim is not None and sorted([dim] if isinstance(dim, str) else dim) != sorted(own or ()):
             raise ValueError(f"the Stats was taken over {own}, got dim={dim!r}: drop it")
         if axis != 0 and Features.declared(axis, self._features.shape, None).axis != self.axis:
             raise ValueError(
@@ -74,16 +76,6 @@ class Stats(Saved):
 
     def _where_weighted(self, values: Table) -> NDArray[np.float64]:
         return self._shaped(np.where(self._moments.weight_sum > 0, values, np.nan))
-
-    @property
-    def axis(self) -> Axis:
-        """The example axes, non-negative and sorted; None for all."""
-        return self._features.axis
-
-    @property
-    def feature_names(self) -> Names | None:
-        """The columns' labels as text, if the data had any."""
-        return self._features.names
 
     @property
     def count(self) -> NDArray[np.int64]:
@@ -171,8 +163,7 @@ class Stats(Saved):
             found := updated_table(table, X, features=features, threads=get_num_threads)
         ):
             return Stats._of(features, self._examples + found[1], Moments(found[0]))
-        source, _ = open_later(X, Request(weights=weights), features)
-        return self + Stats._measured(source)
+        return self + Stats._measured(open_source(X, weights=weights, fitted=features))
 
     def __add__(self, other: "Stats") -> "Stats":
         if not isinstance(other, Stats):
@@ -210,7 +201,7 @@ class Stats(Saved):
             raise ValueError("'examples' must be a whole number from 0 to 2**53")
         rows = {key: read_numbers(state, key, size, _WITHOUT_VALUES.get(key)) for key in SAVED_ROWS}
         _check_consistent(rows, examples)
-        vars(self).update(_features=features, _examples=examples, _moments=Moments.of(size, **rows))
+        self._become(self._of(features, examples, Moments.of(size, **rows)))
 
 
 def _check_consistent(rows: dict[str, Table], examples: int) -> None:

@@ -8,11 +8,11 @@ import numpy as np
 from .._core.features import Axis, Features
 from .._core.options import non_negative
 from .._core.parameters import Formula, Parameters
-from .._core.pieces import Examples
+from .._core.pieces import EachPiece, Examples
 from .._core.types import feature_shape
 from .._inputs.arrays import as_values
 from .._sources.opening import array_source
-from .._statistics.moments import MomentReduction, UnmaskedCount
+from .._statistics.moments import MomentReduction, unmasked_count
 from .._transforms.transform import Transform
 from .docstrings import documented
 from .shortcut import divide_directly
@@ -51,7 +51,9 @@ def fit_normalizer(X: Any, epsilon: float = 1e-8, *, axis: Axis = 1) -> dict[str
     _, found = source.reduce(MomentReduction(features.size, extremes=False))
     mu, sigma, count = found.mean.copy(), found.std(), found.count
     if count[count.argmin()] < source.example_count:
-        seen = source.reduce(UnmaskedCount(features.size))
+        seen = np.zeros(features.size)
+        for positions, more in source.reduce(EachPiece(unmasked_count)):
+            seen[positions] += more
         up, down = found.positive_infinities, found.negative_infinities
         spoiled = (count < seen) | (count == 0)
         mu[spoiled] = sigma[spoiled] = np.nan

@@ -13,7 +13,7 @@ from .._core.warning import warn
 from .._inputs import arrays, checks
 from .._kernels import dense
 from .._kernels.threads import get_num_threads
-from .._statistics.moments import UnmaskedCount
+from .._statistics.moments import unmasked_count
 from .signatures import Masked
 
 Policy = Literal["propagate", "raise", "omit"]
@@ -91,7 +91,7 @@ class _Rules(NamedTuple):
 def _by_kernels(values: Values, axes: Axes, rules: _Rules, out: Array) -> None:
     found = dense.measure(piece := Piece(values, Examples(axes), ALL, get_num_threads))
     mean, count, infinities = found.mean, found.count, found.infinities
-    nans = UnmaskedCount(len(mean)).of(piece) - count - infinities
+    nans = unmasked_count(piece) - count - infinities
     reach = np.maximum(found.max - mean, mean - found.min)
     std = rules.checked_std(
         mean, found.std(rules.ddof), reach=reach, count=count, nans=nans, infinities=infinities

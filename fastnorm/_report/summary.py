@@ -126,7 +126,7 @@ class Report:
 
     @cached_property
     def _only_rounding(self) -> Array:
-        """Values a few last bits apart. Whole numbers, such as large counts, really differ."""
+        """The features whose values are a few last bits apart, and are not whole numbers."""
         low, high = self._stats.min.ravel(), self._stats.max.ravel()
         with np.errstate(all="ignore"):
             close = high - low <= ROUNDING_STEPS * np.spacing(np.maximum(abs(low), abs(high)))

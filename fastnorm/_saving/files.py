@@ -49,7 +49,7 @@ def write_state(state: State, path: str | os.PathLike[str]) -> None:
 
 
 def _replaceable(path: str) -> os.stat_result | None:
-    """The status of the file that is there, if any. Renaming would replace just anything."""
+    """Refuse a path that is no writable file, as a rename would not. Return any file's status."""
     if os.path.basename(path) in ("", ".", "..") or os.path.isdir(path):
         raise OSError(errno.EISDIR, os.strerror(errno.EISDIR))
     try:
@@ -91,7 +91,7 @@ def read_state(path: str | os.PathLike[str]) -> State:
 
 
 def _check_outline(text: str) -> None:
-    """Before parsing, which would build whatever junk the file holds."""
+    """Refuse too much nesting or too many keys before parsing, which would build them all."""
     depth = brackets = keys = 0
     for found in _MARK.finditer(text):
         if found[2] == ":":

@@ -24,7 +24,7 @@ _DIMS = ("examples", "features", "coords")
 
 
 def header(kind: str, features: Features, version: int = 1) -> State:
-    """Whatever fits an older version is written as that, for the readers in other languages."""
+    """The keys that all saved things have. Their version is the oldest that can hold them."""
     axis, shape, names, dims = features
     state: State = {
         "format": kind,

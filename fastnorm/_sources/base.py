@@ -12,7 +12,7 @@ from .._core.pieces import Examples, Reduction, State
 from .._core.progress import progress_bar
 from .._core.text import Names
 from .._core.types import ALL, Axes, Positions, Shape, example_shape
-from .._transforms.outcome import Outcome
+from .._transforms.outcome import Outcome, warn_about
 from .._transforms.transform import Transform
 
 Result = TypeVar("Result")
@@ -25,13 +25,14 @@ class Source(ABC):
     names: Names | None = None  # of the columns to work on
     index: Any = None  # pandas' labels of the examples
     keys: Mapping[str, Any] = MappingProxyType({})  # the columns that by= names
+    data_array: Any = None  # xarray's, if its dimensions and coordinates count
     in_memory = False  # whether each piece is dense and has all examples, in their order
     is_sparse = False
-    named_dims = False
 
     features: Features
     examples: Examples
     progress: bool
+    among_fitted: Positions = ALL  # where the features of later data lie among those of its scaler
 
     def bind(self, features: Features, examples: Examples, progress: bool = False) -> Self:
         self.features, self.examples, self.progress = features, examples, progress
@@ -41,9 +42,9 @@ class Source(ABC):
         """The features and example axes of training data."""
         return Features.of(self.shape, axis, self.names)
 
-    def match(self, fitted: Features) -> tuple[Features, Axes, Positions]:
-        """The features and example axes of later data, and their positions among `fitted`."""
-        return fitted, fitted.axes_in(self.shape), ALL
+    def match(self, fitted: Features) -> tuple[Features, Axes]:
+        """The features and example axes of later data. It may set `among_fitted`."""
+        return fitted, fitted.axes_in(self.shape)
 
     def example_shape(self, axes: Axes) -> Shape:
         """A stream has to count its examples, unless it has been reduced already."""
@@ -85,7 +86,7 @@ class Writer(ABC):
         """Map and warn. Whatever stops that, its exception tells what became of `out`."""
         try:
             result = self.map(transform)
-            self.outcome.warn()
+            warn_about(self.outcome.events, self.outcome.features)
             return result
         except BaseException as error:  # Ctrl-C, an I/O error, or a warning made an error
             if self.outcome.explain(error, partial(self.write, transform, scaler)):

@@ -2,7 +2,6 @@
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -15,10 +14,10 @@ from .._core.pieces import Examples, Piece, Reduction, State
 from .._core.types import ALL, Axes, Positions, feature_shape
 from .._inputs import arrays, checks
 from .._kernels.threads import one_thread
-from .._transforms.outcome import Outcome
+from .._transforms.outcome import Outcome, warn_about
 from .._transforms.transform import Transform
 from .base import Source, Writer
-from .scheduling import as_one_task, dask, reduce_in_trees
+from .scheduling import dask, reduce_in_trees
 from .stores.boxes import features_in
 
 da = require("dask.array", "dask", "Scaling a Dask array")
@@ -40,7 +39,8 @@ class DaskSource(Source):
         self.array, self.shape = X, tuple(X.shape)
 
     def reduce(self, reduction: Reduction[State]) -> State:
-        array, shared, (axes, weights, _) = self.array, as_one_task(reduction), self.examples
+        array, (axes, weights, _) = self.array, self.examples
+        shared = dask.delayed(reduction, traverse=False)  # so that the graph holds it once
         if weights is not None:
             chunks = tuple(array.chunks[axis] for axis in axes)
             weights = da.asarray(weights).rechunk(chunks).to_delayed()
@@ -76,11 +76,19 @@ class DaskWriter(Writer):
             records.reshape(feature_shape(array.shape, axes)),
             tuple(array.chunks[axis] for axis in feature_index),
         )
-        work = _BlockTransform(transform.take(slice(0)), self.source.features, axes, self.dtype)
+        transform, features = transform.take(slice(0)), self.source.features  # all else is in `cut`
+        work = partial(_transform_block, transform=transform, features=features, axes=axes)
         meta = array._meta.astype(self.dtype)
         operands = (array, index, cut, feature_index)
         # The chunks agree already, and Dask's aligning fails on empty ones.
-        return da.blockwise(work, index, *operands, meta=meta, align_arrays=False, token="fastnorm")
+        return da.blockwise(
+            partial(work, dtype=self.dtype),
+            index,
+            *operands,
+            meta=meta,
+            align_arrays=False,
+            token="fastnorm",
+        )
 
 
 def _state_of(
@@ -90,20 +98,14 @@ def _state_of(
     return reduction.of(Piece(arrays.as_values(block), examples, positions, one_thread))
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class _BlockTransform:
-    """What a worker does with a block and the records of its features. It warns there."""
-
-    transform: Transform  # of no features, so that each task is sent only those that it needs
-    features: Features
-    axes: Axes
-    dtype: np.dtype[Any]
-
-    def __call__(self, block: Any, records: Any) -> Any:
-        block, records, outcome = arrays.as_array(block), np.ravel(records), Outcome(self.features)
-        own = Parameters(records["parameters"].T, records["constant"])
-        piece = Piece(arrays.as_values(block), Examples(self.axes), ALL, one_thread)
-        out = np.empty_like(piece.values.data, self.dtype)
-        outcome.note(self.transform._replace(parameters=own).apply(piece, out), records["position"])
-        outcome.warn()
-        return arrays.wrap_like(block, out)
+def _transform_block(
+    block: Any, records: Any, *, transform: Transform, features: Features, axes: Axes, dtype: Any
+) -> Any:
+    """Runs on a worker, and warns there. The records replace the transform's parameters."""
+    block, records, outcome = arrays.as_array(block), np.ravel(records), Outcome(features)
+    own = Parameters(records["parameters"].T, records["constant"])
+    piece = Piece(arrays.as_values(block), Examples(axes), ALL, one_thread)
+    out = np.empty_like(piece.values.data, dtype)
+    outcome.note(transform._replace(parameters=own).apply(piece, out), records["position"])
+    warn_about(outcome.events, features)
+    return arrays.wrap_like(block, out)

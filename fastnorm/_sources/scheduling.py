@@ -24,7 +24,7 @@ def reduce_in_trees(
         with progress_bar(True, "statistics", len(futures), unit="block") as advance:
             for _ in distributed.as_completed(futures):
                 advance(1)
-    merge, shared = dask.delayed(_merge), as_one_task(reduction)
+    merge, shared = dask.delayed(_merge), dask.delayed(reduction, traverse=False)
     roots: list[Any] = []
     for states in groups:
         while len(states) > 1:
@@ -42,21 +42,6 @@ def reduce_in_trees(
     for state in found:
         total = reduction.merge(total, state)
     return total
-
-
-def as_one_task(value: Any) -> Any:
-    """Wrap a value, so that a graph holds it once and Dask does not search it for tasks."""
-    return dask.delayed(_Constant(value))()
-
-
-class _Constant:
-    __name__ = "fastnorm"
-
-    def __init__(self, value: Any) -> None:
-        self.value = value
-
-    def __call__(self) -> Any:
-        return self.value
 
 
 def _merge(reduction: Reduction[State], first: State, *others: State) -> State:

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._core.features import Features
 from .._core.pieces import Compressed, Piece, Reduction, State, Values
-from .._core.types import ALL, Axes, Box, Positions, Shape
+from .._core.types import ALL, Axes, Box, Shape
 from .._inputs import checks
 from .._inputs.registry import Kind, kind_of
 from .._inputs.sparse import as_row, canonical, empty_like, rebuilt
@@ -40,7 +40,7 @@ class SparseSource(Source):
             lines = lines._replace(starts=lines.starts[[0, -1]], width=width, along=True)
         return Piece(lines, self.examples.take(), ALL, get_num_threads)
 
-    def match(self, fitted: Features) -> tuple[Features, Axes, Positions]:
+    def match(self, fitted: Features) -> tuple[Features, Axes]:
         if len(self.shape) == 2 and not fitted.axes_in(self.shape):
             raise ValueError("sparse data cannot be one example: pass X.toarray()")
         return super().match(fitted)

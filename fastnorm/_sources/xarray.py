@@ -7,7 +7,7 @@ from .._core.dimensions import Dims
 from .._core.features import Axis, Features
 from .._core.pieces import Examples, Reduction, State
 from .._core.text import listed, repeated
-from .._core.types import Axes, Positions, feature_shape
+from .._core.types import Axes, feature_shape
 from .._inputs.registry import Kind, kind_of
 from .._inputs.xarray_labels import dims_of, left_behind, places_in
 from .._transforms.fused import FusedFit
@@ -24,10 +24,9 @@ _OF_OLD_VALUES = {
 
 
 class XarraySource(Source):
-    named_dims = True
-
     def __init__(self, X: Any, inner: Source, dim: Any) -> None:
-        self.array, self.inner, self.dim, self.shape = X, inner, dim, X.shape
+        self.array = self.data_array = X
+        self.inner, self.dim, self.shape = inner, dim, X.shape
         self.in_memory, self.is_sparse = inner.in_memory, inner.is_sparse
         self.dims = tuple(map(str, X.dims))
         if twice := repeated(self.dims):
@@ -59,7 +58,7 @@ class XarraySource(Source):
         _, axes = Features.of(self.shape, tuple(map(self.dims.index, names)))
         return self._features(axes), axes
 
-    def match(self, fitted: Features) -> tuple[Features, Axes, Positions]:
+    def match(self, fitted: Features) -> tuple[Features, Axes]:
         assert fitted.dims is not None
         known = fitted.dims
         axes = tuple(axis for axis, name in enumerate(self.dims) if name not in known.features)
@@ -71,7 +70,8 @@ class XarraySource(Source):
                 coords, auxiliary = (*dims.coords, left[0]), dims.auxiliary + left[1]
                 dims = Dims(dims.examples, (*dims.features, name), coords, auxiliary)
                 shape += (1,)
-        return features, axes, dims.positions_in(shape, known, fitted.shape)
+        self.among_fitted = dims.positions_in(shape, known, fitted.shape)
+        return features, axes
 
     def reduce(self, reduction: Reduction[State]) -> State:
         return self.inner.reduce(reduction)

@@ -2,8 +2,7 @@
 those inside it."""
 
 import math
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -29,7 +28,8 @@ class Counted:
         return Counted, (self.rows, self.totals, self.counts, used.copy(), self.bins)
 
 
-class Brackets(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Brackets:
     """The reduction for one pass."""
 
     features: Array  # their positions, ascending
@@ -65,7 +65,7 @@ class Brackets(NamedTuple):
     def of(self, piece: Piece) -> Counted:
         if self.bounds.shape[1] > MAX_BRACKETS:  # more than one job can take
             shares = np.split(self.bounds, [MAX_BRACKETS], 1)
-            found, rest = (self._replace(bounds=bounds).of(piece) for bounds in shares)
+            found, rest = (replace(self, bounds=bounds).of(piece) for bounds in shares)
             for name in ("counts", "kept", "bins"):
                 setattr(found, name, np.hstack([getattr(found, name), getattr(rest, name)]))
             return found

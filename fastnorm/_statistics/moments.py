@@ -1,11 +1,11 @@
 """Counts, means, variances and extremes, of all examples or of each group."""
 
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from .._core.pieces import Compressed, Piece, Reduction
-from .._core.types import ALL, Array, Positions, as_indices
+from .._core.types import ALL, Positions, as_indices
 from .._kernels import dense, groups, sparse
 from .._kernels.moments import Moments
 
@@ -47,22 +47,7 @@ class GroupedMoments(MomentReduction):
         return positions, found
 
 
-class UnmaskedCount(Reduction[Array]):
+def unmasked_count(piece: Piece) -> Any:
     """How many entries each feature has that are not masked, usable or not."""
-
-    def __init__(self, features: int) -> None:
-        self.features = features
-
-    def empty(self) -> Array:
-        return np.zeros(self.features)
-
-    def of(self, piece: Piece) -> Array:
-        counts = self.empty()
-        counts[piece.positions] = piece.example_count
-        if piece.values.mask is not None:
-            counts[piece.positions] -= piece.values.mask.sum(piece.examples.axes).ravel()
-        return counts
-
-    def merge(self, a: Array, b: Array) -> Array:
-        total: Array = a + b
-        return total
+    mask = piece.values.mask
+    return piece.example_count - (0 if mask is None else mask.sum(piece.examples.axes).ravel())

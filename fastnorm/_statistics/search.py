@@ -8,6 +8,7 @@ the answer.
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -107,12 +108,12 @@ class _Search:
         room = min(self.examples, math.ceil(self.expected[pending].max()))
         in_all = len(self.percents) * len(pending)  # brackets
         if in_all * room <= MAX_KEPT:
-            return brackets._replace(room=room)
+            return replace(brackets, room=room)
         # Bins of equal width suit most data; those in bits are sure to end the search.
         bins = min(2**14, max(4, MAX_BINS // in_all))
         # Each piece allocates a table of bins, so use no more than it takes to make room.
         bins = min(bins, max(256, 64 * in_all * room // MAX_KEPT))
-        return brackets._replace(bins=bins, by_bits=passes % 2 == 1)
+        return replace(brackets, bins=bins, by_bits=passes % 2 == 1)
 
     def _narrow(self, pending: Array, brackets: Brackets, counted: Counted) -> None:
         """Note the values that this pass has settled, and new bounds for the others."""

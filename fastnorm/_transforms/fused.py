@@ -13,7 +13,7 @@ from .outcome import Outcome
 class FusedFit:
     """Takes the place of a `Transform`, and fits each piece as it is applied to it."""
 
-    def __init__(self, spec: FitSpec, formula: Formula, *, keep: bool) -> None:
+    def __init__(self, spec: FitSpec, formula: Formula, keep: bool) -> None:
         self.spec, self.formula, self.keep = spec, formula, keep
         self.parts: list[tuple[Positions, Parameters]] = []
 

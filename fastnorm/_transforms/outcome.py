@@ -60,9 +60,6 @@ class Outcome:
         overall = table if table.ndim == 2 else table[:, -1]
         overall[event, as_indices(positions, self.features.size)[feature]] = True
 
-    def warn(self, labels: Labels | None = None) -> None:
-        warn_about(self.events, self.features, labels)
-
     def explain(self, error: BaseException, resume: Callable[[], Any] | None = None) -> bool:
         """Tell the error what state `out` is in. False if the call has left it alone; otherwise
         the caller must add the scaler."""

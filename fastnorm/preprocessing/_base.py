@@ -36,7 +36,7 @@ def fits_dense_data(method: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _overrides_partial_fit(estimator: type) -> bool:
-    """The parent class's `fit` may call it, and ours does not."""
+    """Whether a user's subclass has its own, which only the parent class's `fit` would call."""
     owner = next((own for own in estimator.__mro__ if "partial_fit" in vars(own)), OnKernels)
     return owner is not OnKernels and OnKernels not in owner.__bases__
 
@@ -45,9 +45,7 @@ class OnKernels:
     _original: ClassVar[Any]  # the parent class
     _known_parameters: ClassVar[frozenset[str]]
 
-    _sparse_results: ClassVar[
-        tuple[str, ...]
-    ] = ()  # the formats that the original's transform keeps
+    _sparse_results: ClassVar[tuple[str, ...]] = ()  # the formats that the original keeps
 
     def _keeps_zeros(self) -> bool:
         return bool(self._sparse_results)
@@ -68,7 +66,7 @@ class OnKernels:
         return self._can_take(X)
 
     def _can_take(self, X: Any) -> bool:
-        """A parameter from a newer scikit-learn must not be accepted and then ignored."""
+        """Whether the kernels can take X, and we know each parameter that is not a default."""
         defaults = self._original.__init__.__kwdefaults__
         return (
             (_dense.is_dense_on_cpu(X) or (self._keeps_zeros() and _sparse.is_ours(X)))
@@ -90,7 +88,7 @@ class OnKernels:
         return _sparse.measure(array, weights, moments)
 
     def _note_features(self, X: Any, array: Array, first: bool) -> None:
-        """Called once the values have passed, so that a refused fit leaves nothing fitted."""
+        """Note the number and names of the features. Call it last: a refused fit sets nothing."""
         validate_data(
             self, X if hasattr(X, "columns") else array, reset=first, skip_check_array=True
         )

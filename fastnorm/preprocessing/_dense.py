@@ -39,7 +39,7 @@ def scan(X: Array, input_name: str) -> None:
 
 
 def is_sparse(X: Any) -> bool:
-    """scikit-learn turns a pandas frame whose columns are all sparse into a sparse matrix."""
+    """A sparse matrix, or a pandas frame of sparse columns, which scikit-learn turns into one."""
     return kind_of(X) is Kind.SPARSE or (
         kind_of(X) is Kind.PANDAS and hasattr(getattr(X, "sparse", 0), "to_coo")
     )
@@ -101,7 +101,7 @@ def apply(
     axes: tuple[int, ...] = (0,),
     input_name: str | None = "X",
 ) -> Array:
-    """Without an `input_name`, X is known to hold no infinities."""
+    """Transform, with scikit-learn's errors. Pass no `input_name` if X has no infinities."""
     if in_place and input_name is not None:
         scan(X, input_name)
     out = X if in_place else np.empty_like(X)

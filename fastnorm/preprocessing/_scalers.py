@@ -14,7 +14,7 @@ from .._core.types import Array
 from .._core.warning import warn
 from .._kernels.moments import Moments
 from .._methods.robust import median_and_range
-from .._methods.training import FromSource
+from .._methods.training import Training
 from .._sources.opening import array_source
 from . import _dense
 from ._base import Coefficients, OnKernels, fits_dense_data
@@ -43,7 +43,7 @@ class StandardScaler(OnKernels, preprocessing.StandardScaler):
         return not self.with_mean
 
     def _can_fit(self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> bool:
-        """Negative weights have no variance that the kernels could hold, now or from before."""
+        """Not with negative weights, in this batch or an earlier one: the kernels take none."""
         if params or routes_to_callbacks(self):
             return False
         signed = [
@@ -172,7 +172,7 @@ class MinMaxScaler(OnKernels, preprocessing.MinMaxScaler):
 
 
 def _ascending(pair: Any) -> bool:
-    """Anything else goes to the parent class, for its error."""
+    """Whether it is a valid range. If not, the parent class raises its own error."""
     try:
         return bool(pair[0] < pair[1])
     except (TypeError, ValueError, LookupError):
@@ -237,7 +237,7 @@ class RobustScaler(OnKernels, preprocessing.RobustScaler):
         array, (low, high) = self._training_array(X), self.quantile_range
         source = array_source(array)
         source.bind(Features(0, array.shape[1:]), Examples((0,)))
-        found = FromSource(source).quantiles((low, 50, high))
+        found = Training(source).quantiles((low, 50, high))
         parameters, _, events = median_and_range(found, FitSpec())
         if events is not None and events[Event.HELD_INFINITY].any():
             _dense.refuse_infinities(array, "X")
@@ -266,7 +266,7 @@ class RobustScaler(OnKernels, preprocessing.RobustScaler):
         return self._apply(X, True)
 
     def _refuse_centring_sparse(self, X: Any) -> None:
-        """The parent class would leave the centring out, and say nothing."""
+        """Raise where the parent class would silently leave the centring out."""
         if _dense.is_sparse(X) and self.with_centering and hasattr(self, "center_"):
             raise ValueError(
                 "Cannot center sparse matrices: pass dense data, or use `with_centering=False`"

@@ -1,6 +1,7 @@
 """Which module may import which. Imports inside functions count too."""
 
 import ast
+from graphlib import TopologicalSorter
 
 from ..helpers import ROOT
 
@@ -45,3 +46,11 @@ def test_imports_go_down_the_layers():
 def test_only_the_bindings_import_compiled_modules():
     users = {user for user, used in imports() if used.startswith("_kernels.jobs")}
     assert {user.partition(".")[0] for user in users} == {"_kernels"}
+
+
+def test_no_import_runs_in_a_circle():
+    graph = TopologicalSorter()
+    for user, used in imports():
+        graph.add(user, used)
+    order = list(graph.static_order())  # which raises CycleError
+    assert order.index("_sources.memory") < order.index("_sources.opening")

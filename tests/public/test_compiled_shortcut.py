@@ -36,8 +36,8 @@ def outcome(call, X):
 def no_sources(monkeypatch):
     """Takes the general path away."""
     for module, name in [
-        (_scaler, "open_later"),
-        (_stats, "open_later"),
+        (_scaler, "open_source"),
+        (_stats, "open_source"),
         (_textbook, "array_source"),
     ]:
         monkeypatch.delattr(module, name)

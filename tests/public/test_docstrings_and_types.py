@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import fastnorm
+from fastnorm._methods.standard import Standard
 
 from ..helpers import ROOT, modules_named
 
@@ -65,3 +66,9 @@ def test_types_as_a_user_sees_them(tmp_path):
     ]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
+
+
+def test_standardize_shows_the_options_of_its_method():
+    shown = inspect.signature(fastnorm.standardize).parameters
+    own = inspect.signature(Standard).parameters
+    assert "ddof" in own and all(shown[name] == own[name] for name in own)

@@ -1,4 +1,5 @@
 from decimal import Decimal
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fastnorm
+from fastnorm._sources.frames import pandas as adapter
 
 from ..helpers import assert_close_stats, peak_bytes
 
@@ -255,3 +257,42 @@ def test_float16_from_nullable_integers():
     for Z in (table.to_pandas(), fastnorm.standardize(X, dtype="f2")):
         np.testing.assert_array_equal(Z["a"], expected, strict=True)
     np.testing.assert_array_equal(fastnorm.standardize(X["a"], dtype="f2"), expected, strict=True)
+
+
+def mixed_frame(rng, rows):
+    columns = {
+        "text": rng.choice(["p", "q"], rows),
+        "b": rng.normal(size=rows),
+        "when": pd.date_range("2020", periods=rows, freq="s", tz="UTC"),
+        "a": rng.integers(0, 9, rows),
+        "kept": rng.normal(size=rows),
+        "day": pd.date_range("2020", periods=rows, freq="s"),
+        "c": pd.array(rng.integers(0, 9, rows)),
+        "kind": pd.Categorical(rng.integers(0, 3, rows)),
+    }
+    return pd.DataFrame(columns, index=np.arange(rows) // 2).rename_axis(columns="name")
+
+
+@pytest.mark.parametrize("rows", [20, 40_000])  # so that the others are copied, or shared
+def test_the_other_columns_come_back_whole_and_independent(rng, rows):
+    frame = mixed_frame(rng, rows)
+    before, expected = frame.copy(deep=True), frame.copy(deep=True)
+    for name in "cab":
+        expected[name] = ((frame[name] - frame[name].mean()) / frame[name].std(ddof=0)).array
+    found = fastnorm.standardize(frame, columns=list("cab"))
+    pd.testing.assert_frame_equal(found, expected, rtol=1e-12)
+    found.iloc[0, 4], found.columns.name = 99, "other"
+    pd.testing.assert_frame_equal(frame, before)
+    frame.iloc[1, 4] = 99
+    assert found.iloc[1, 4] != 99
+
+
+def test_columns_serve_where_pandas_has_no_blocks(rng, monkeypatch):
+    frame = mixed_frame(rng, 20)
+    if pd.__version__.startswith("2."):  # it has blocks for good, and cannot build this one without
+        del frame["when"]
+    expected, blocks_of = fastnorm.standardize(frame, columns=list("cab")), adapter.blocks_of
+    monkeypatch.setattr(
+        adapter, "blocks_of", lambda own: blocks_of(SimpleNamespace(items=own.items))
+    )
+    pd.testing.assert_frame_equal(fastnorm.standardize(frame, columns=list("cab")), expected)

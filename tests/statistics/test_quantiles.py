@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 import zarr
 from numpy.testing import assert_allclose
+from scipy.sparse import csr_array
 
 import fastnorm
 from fastnorm._kernels.quantiles import select
 from fastnorm._methods import training
+from fastnorm._sources.opening import open_source
 from fastnorm._sources.stores import boxes
 from fastnorm._statistics import brackets, search
 
@@ -172,3 +174,14 @@ def test_chunks_without_the_wanted_features_are_not_read(rng, tmp_path, monkeypa
         )
     assert found.to_dict() == fastnorm.fit(X, method="robust").to_dict()
     assert X.size <= sum(reads) <= 1.5 * X.size
+
+
+@pytest.mark.parametrize("percents", [[50], [0, 100], [99.8, 1, 50, 1, 25], np.arange(101)])
+@pytest.mark.parametrize("held", [np.array, lambda X: da.from_array(X, (9000, 5)), csr_array])
+@pytest.mark.parametrize("rows", [1, 700, N])
+def test_any_ranks(X, percents, held, rows):
+    X = X[:rows, :8]
+    found = training.Training(open_source(held(X))).quantiles(percents)
+    expected = np.percentile(X, percents, 0)
+    assert_allclose(found.below + found.rise, expected, rtol=1e-9, atol=1e-14)
+    assert_same_bits(found.below, np.percentile(X, percents, 0, method="lower") + 0.0)

@@ -36,7 +36,7 @@ def arrow_part(column: int, array: Any, storage: str = "") -> Part | None:
 
 
 def _read(array: Any, dtype: np.dtype[Any]) -> Values:
-    if getattr(array, "num_chunks", 0) == 1:  # which converts far sooner by itself
+    if getattr(array, "num_chunks", 0) == 1:  # a plain array converts much faster
         array = array.chunk(0)
     if pa.types.is_decimal(array.type):  # the direct cast rounds twice, and parsing only once
         array = array.cast(pa.large_string())
@@ -52,12 +52,6 @@ def _nulls(array: Any) -> Any:
     return array.is_null().to_numpy(zero_copy_only=False)
 
 
-def data_labels(schema: Any) -> Names:
-    """A table from pandas holds its index in columns too."""
-    index = (schema.pandas_metadata or {}).get("index_columns", ())
-    return tuple(name for name in schema.names if name not in index)
-
-
 class ArrowFrame(Frame):
     def __init__(self, native: Any) -> None:
         is_series = not hasattr(native, "schema")
@@ -65,7 +59,10 @@ class ArrowFrame(Frame):
         super().__init__(native, ("",) if is_series else tuple(native.schema.names), is_series)
 
     def data_labels(self) -> Names:
-        return self.labels if self.is_series else data_labels(self.native.schema)
+        """A table from pandas holds its index in columns too."""
+        notes = None if self.is_series else self.native.schema.pandas_metadata
+        index = (notes or {}).get("index_columns", ())
+        return tuple(name for name in self.labels if name not in index)
 
     def column(self, position: int) -> Any:
         return self.arrays[position]
@@ -93,7 +90,7 @@ class ArrowFrame(Frame):
 
 
 def _metadata(schema: Any, changed: dict[str, np.dtype[Any]]) -> Any:
-    """`to_pandas` would turn the columns back into the types that are noted here."""
+    """Update the types in pandas' metadata, or `to_pandas` would cast back to the old ones."""
     if not (notes := schema.pandas_metadata):
         return schema.metadata
     names = {dtype: dtype.name for dtype in set(changed.values())}

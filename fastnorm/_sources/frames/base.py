@@ -11,7 +11,7 @@ from ..._core.text import Names, listed, repeated
 from ..._core.types import Array
 
 STACKED_VALUES = 2**18  # the most that is copied to make one array of small parts
-SMALL_PART = 2**14  # values; a job costs as much as copying these
+SMALL_PART = 2**14  # values; starting a job takes as long as copying so many
 
 
 class Part(NamedTuple):

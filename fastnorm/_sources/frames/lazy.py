@@ -1,21 +1,19 @@
 """Frames too large to load. Each batch or partition is a frame in memory, and an empty frame of
 the same columns stands in for the checks."""
 
-import functools
 import sys
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from typing import Any, Generic, NamedTuple
+from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 
 from ..._core.features import Features
 from ..._core.pieces import Examples, Reduction, State
 from ..._core.progress import progress_bar
-from ..._core.text import Names
-from ..._core.types import ALL, Axes, Positions, Shape
+from ..._core.types import ALL, Axes, Shape
 from ..._inputs.registry import Kind
 from ..._transforms.outcome import Outcome
 from ..._transforms.transform import Transform
@@ -61,7 +59,7 @@ class LazySource(Tabular):
             for batch in self.batches():
                 own = examples.take((slice(done, done + len(batch)),))
                 source = FrameSource(batch, self.names).bind(self.features, own)
-                total = functools.reduce(reduction.merge, source.states(reduction), total)
+                total = reduce(reduction.merge, source.states(reduction), total)
                 done += len(batch)
                 advance(len(batch))
         self.rows = done
@@ -71,7 +69,7 @@ class LazySource(Tabular):
         self.empty.bind(self.features, self.examples).writer(out, dtype)
         return LazyWriter(self, dtype)
 
-    def mapped(self, work: "_BatchTransform") -> Any:
+    def mapped(self, work: partial[Any]) -> Any:
         """A lazy frame that calls `work` when it is computed."""
         raise NotImplementedError
 
@@ -81,31 +79,17 @@ class LazyWriter(Writer):
         self.source, self.dtype, self.outcome = source, dtype, Outcome(source.features)
 
     def map(self, transform: Transform) -> Any:
-        source = self.source
-        return source.mapped(
-            _BatchTransform(
-                transform=transform,
-                features=source.features,
-                axes=source.examples.axes,
-                columns=source.names,
-                dtype=self.dtype,
-            )
-        )
+        work = partial(_transform_batch, transform=transform, dtype=self.dtype)
+        features, axes, names = self.source.features, self.source.examples.axes, self.source.names
+        return self.source.mapped(partial(work, features=features, axes=axes, columns=names))
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class _BatchTransform:
-    """What is done with each batch when the result is computed. It warns then."""
-
-    transform: Transform
-    features: Features
-    axes: Axes
-    columns: Names | None
-    dtype: Any
-
-    def __call__(self, frame: Any) -> Any:
-        source = FrameSource(frame, self.columns).bind(self.features, Examples(self.axes))
-        return source.writer(None, self.dtype).write(self.transform, None)
+def _transform_batch(
+    frame: Any, *, transform: Transform, features: Features, axes: Axes, columns: Any, dtype: Any
+) -> Any:
+    """Runs when the result is computed, and warns then."""
+    source = FrameSource(frame, columns).bind(features, Examples(axes))
+    return source.writer(None, dtype).write(transform, scaler=None)
 
 
 class PolarsLazy(LazySource):
@@ -126,20 +110,15 @@ class PolarsLazy(LazySource):
         chosen = self.lazy.select(pl.nth(self.places()))
         yield from chosen.collect_batches(chunk_size=self.batch_rows)
 
-    def mapped(self, work: _BatchTransform) -> Any:
+    def mapped(self, work: partial[Any]) -> Any:
         """A column at a time. Polars' own arithmetic would give other bits, as it multiplies by
         a reciprocal."""
         pl, names, expressions = sys.modules["polars"], self.names or (), []
-        types = work(self.empty.frame.native).dtypes
+        types, transform = work(self.empty.frame.native).dtypes, work.keywords["transform"]
         for feature, column in enumerate(self.places()):
-            own = work.transform.take(ALL if self.features.axis is None else np.array([feature]))
-            one = replace(
-                work,
-                transform=own,
-                features=Features(0, (), (names[feature],)),
-                axes=(0,),
-                columns=None,
-            )
+            own = transform.take(ALL if self.features.axis is None else np.array([feature]))
+            alone = Features(0, (), names[feature : feature + 1])
+            one = partial(work, transform=own, features=alone, axes=(0,), columns=None)
             expressions.append(pl.nth(column).map_batches(one, types[column], is_elementwise=True))
         return self.lazy.with_columns(expressions)
 
@@ -180,24 +159,20 @@ def _without_pre_buffering(dataset: Any) -> Iterator[None]:
         own.pre_buffer = True
 
 
-class _Counting(NamedTuple, Generic[State]):
-    """Counts the rows on the way, which would otherwise take a pass of its own."""
+class _Counting(Reduction[tuple[Any, int]]):
+    """Reduces the partitions of a Dask frame and counts their rows, which saves a pass."""
 
-    reduction: Reduction[State]
-    features: Features
-    columns: Names | None
+    def __init__(self, reduction: Reduction[Any], features: Features, columns: Any) -> None:
+        self.reduction, self.features, self.columns = reduction, features, columns
 
-    def empty(self) -> tuple[State, int]:
+    def empty(self) -> tuple[Any, int]:
         return self.reduction.empty(), 0
 
-    def wants(self, positions: Positions) -> bool:
-        return True
-
-    def of(self, partition: Any, weights: Any = None) -> tuple[State, int]:
+    def of(self, partition: Any, weights: Any = None) -> tuple[Any, int]:
         source = FrameSource(partition, self.columns).bind(self.features, Examples((0,), weights))
         return source.reduce(self.reduction), len(partition)
 
-    def merge(self, a: tuple[State, int], b: tuple[State, int]) -> tuple[State, int]:
+    def merge(self, a: tuple[Any, int], b: tuple[Any, int]) -> tuple[Any, int]:
         return self.reduction.merge(a[0], b[0]), a[1] + b[1]
 
 
@@ -210,7 +185,7 @@ class DaskFrame(LazySource):
         return len(self.lazy)
 
     def reduce(self, reduction: Reduction[State]) -> State:
-        from ..scheduling import as_one_task, dask, reduce_in_trees
+        from ..scheduling import dask, reduce_in_trees
 
         chosen = self.lazy
         if chosen.ndim == 2:
@@ -220,12 +195,13 @@ class DaskFrame(LazySource):
         if (weights := self.examples.take().weights) is not None:
             lengths = dask.compute(*map(dask.delayed(len), partitions))
             shares = np.split(weights, np.cumsum(lengths)[:-1])
-        shared, of = as_one_task(counting), dask.delayed(_Counting.of)
+        shared, of = dask.delayed(counting, traverse=False), dask.delayed(_Counting.of)
         states = [of(shared, *pair) for pair in zip(partitions, shares, strict=True)]
+        total: State
         total, self.rows = reduce_in_trees(counting, [states], self.progress)
         return total
 
-    def mapped(self, work: _BatchTransform) -> Any:
+    def mapped(self, work: partial[Any]) -> Any:
         return self.lazy.map_partitions(work, meta=work(self.lazy._meta), enforce_metadata=False)
 
 

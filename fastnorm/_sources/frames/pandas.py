@@ -1,25 +1,51 @@
-"""pandas frames, read by the blocks that pandas holds them in. It has no public way to those, and
-going column by column would cost more than the work."""
+"""pandas frames, read and built a block at a time: going column by column would cost more than
+the work."""
 
 import sys
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from ..._core.pieces import Values
-from ..._core.text import label_text
+from ..._core.text import Names, label_text
 from ..._core.types import Array
 from ..._inputs.checks import check_dtype
 from .base import Frame, Part, Scaled
 
 _NUMBERS = {"empty", "floating", "integer", "mixed-integer-float", "decimal", "boolean"}
 _FLOAT64 = np.dtype("d")
+_MAX_ROW = 100_000  # how many more labels than features to look at in the index of a Series
+MAX_COPIED = 2**17  # values of the other columns; copying more takes longer than pandas.concat
+
+Block: TypeAlias = tuple[Any, Sequence[int]]  # values with a row for each column, and their places
 
 
 def labels_of(index: Any) -> tuple[str, ...]:
     return tuple(map(label_text if index.nlevels > 1 else str, index.tolist()))
+
+
+def is_row(series: Any, fitted: Names) -> bool:
+    """Whether a Series is one row of a frame, and not one column."""
+    index, known = series.index, set(fitted)
+    is_feature = series.name is not None and label_text(series.name) in known
+    if is_feature and (len(index) != len(known) or len(known) == 1):
+        return False
+    labels = set(labels_of(index[: len(known) + _MAX_ROW]))
+    if labels == known:
+        if is_feature:
+            raise ValueError(
+                f"the series is ambiguous: its index is the features, and its name {series.name!r} "
+                "is one too. Pass a row as df.iloc[[0]], and a column as df[[0]]"
+            )
+        return True
+    if is_feature:
+        return False
+    if index.inferred_type == "integer":  # as likely to count examples as to name features
+        counts = index.equals(type(index)(range(len(index))))
+        return series.name is None and not counts and len(known) > 1 and bool(labels & known)
+    return bool(labels & known) or (len(known) > 1 and series.name is None)
 
 
 class PandasFrame(Frame):
@@ -42,8 +68,7 @@ class PandasFrame(Frame):
         parts: list[Part] = []
         others = []
         self.nulls: dict[int, Any] = {}
-        for block in self.table._mgr.blocks:
-            held, values = block.mgr_locs.as_array.tolist(), block.values
+        for values, held in blocks_of(self.table):
             if wanted is not None and wanted.isdisjoint(held):
                 continue
             if isinstance(values, np.ndarray) and values.dtype.kind in "fiubc":
@@ -95,35 +120,26 @@ class PandasFrame(Frame):
 
     def _with_columns(self, scaled: Sequence[Scaled]) -> Any:
         """From blocks, as replacing columns one by one takes time in the square of their number."""
-        pd, manager = self.pd, self.table._mgr
-        shares = int(pd.__version__.partition(".")[0]) >= 3  # copy-on-write makes that safe
-        kept = set(range(len(self.labels))).difference(*(each.columns for each in scaled))
-        blocks: list[tuple[Any, Sequence[int], Any]] = []  # values, columns, and who shares them
-        for block in manager.blocks:
-            held = block.mgr_locs.as_array.tolist()
-            for run in () if kept.isdisjoint(held) else _runs(held, kept):
-                values = block.values if len(held) == 1 else block.values[run]
-                shared = (values, held[run], block.refs)
-                blocks.append(shared if shares else (values.copy(), held[run], None))
+        old, blocks = self.table, list[Block]()
         for columns, rows, storage in scaled:
-            if storage:
-                for at, row in zip(columns, rows, strict=True):
-                    values = self._stored(at, row, storage)
-                    blocks.append(
-                        (values[None] if type(values) is np.ndarray else values, [at], None)
-                    )
-            elif len(columns) == len(self.labels):  # pandas takes an only block to be in order
-                blocks += [(rows[:1], columns[:1], None), (rows[1:], columns[1:], None)]
-            else:
-                blocks.append((rows, columns, None))
-        new_block = sys.modules["pandas.core.internals.blocks"].new_block_2d
-        placed = sys.modules["pandas._libs.internals"].BlockPlacement
-        made = [
-            new_block(values, placed(np.array(at, np.intp)), refs) for values, at, refs in blocks
-        ]
-        result = pd.DataFrame(self.table, copy=False)  # sooner made than an empty one
-        result._mgr = type(manager)(tuple(made), [axis.view() for axis in manager.axes], False)
-        return result
+            if not storage:
+                blocks.append((rows, columns))
+                continue
+            for at, row in zip(columns, rows, strict=True):
+                values = self._stored(at, row, storage)
+                blocks.append((values[None] if type(values) is np.ndarray else values, [at]))
+        kept = set(range(len(self.labels))).difference(*(each.columns for each in scaled))
+        if len(kept) * self.rows > MAX_COPIED and hasattr(self.pd.api, "internals"):
+            # From pandas 3 on, frames share columns until one is written to.
+            new = np.setdiff1d(range(len(self.labels)), others := sorted(kept))
+            blocks = [(values, new.searchsorted(at).tolist()) for values, at in blocks]
+            halves = _from_blocks(blocks, old.index, old.columns[new]), old.iloc[:, others]
+            result = self.pd.concat(halves, axis=1).iloc[:, np.argsort(np.r_[new, others])]
+            return result.set_axis(old.columns.view(), axis=1)
+        for values, held in blocks_of(old) if kept else ():
+            for run in () if kept.isdisjoint(held) else _runs(held, kept):
+                blocks.append(((values if len(held) == 1 else values[run]).copy(), held[run]))
+        return _from_blocks(blocks, old.index, old.columns)
 
     def _stored(self, column: int, row: Array, storage: str) -> Any:
         nulls = np.array(self.nulls[column].isna())
@@ -134,8 +150,33 @@ class PandasFrame(Frame):
         return self.pd.arrays.ArrowExtensionArray(sys.modules["pyarrow"].array(row, mask=nulls))
 
 
+def blocks_of(table: Any) -> list[tuple[Any, list[int]]]:
+    """pandas has no public way to its blocks. Should it move them, each column serves as one."""
+    try:
+        return [(block.values, block.mgr_locs.as_array.tolist()) for block in table._mgr.blocks]
+    except AttributeError:
+        return [
+            (own.to_numpy()[None] if isinstance(own.dtype, np.dtype) else own.array, [at])
+            for at, (_, own) in enumerate(table.items())
+        ]
+
+
+def _from_blocks(blocks: list[Block], index: Any, columns: Any) -> Any:
+    pd, axes = sys.modules["pandas"], [columns.view(), index.view()]
+    if len(blocks) == 1 < len(columns):  # pandas takes an only block to be in order
+        ((values, at),) = blocks
+        blocks = [(values[:1], at[:1]), (values[1:], at[1:])]
+    placed = [(values, np.array(at, np.intp)) for values, at in blocks]
+    if hasattr(pd.api, "internals"):
+        return pd.api.internals.create_dataframe_from_blocks(placed, axes[1], axes[0])
+    # pandas 2 has no public call for this, and no longer changes.
+    new_block, place = pd.core.internals.blocks.new_block_2d, pd._libs.internals.BlockPlacement
+    made = tuple(new_block(values, place(at)) for values, at in placed)
+    return pd.DataFrame._from_mgr(pd.core.internals.BlockManager(made, axes, False), axes)
+
+
 def _runs(held: list[int], wanted: set[int] | None) -> Iterator[slice]:
-    """The stretches of a block's rows that are wanted."""
+    """Slices of a block that together cover the wanted columns."""
     if wanted is None:
         yield slice(None)
         return

@@ -1,9 +1,8 @@
 """Frames in memory. Columns of one type are worked on together, where they lie if they can be."""
 
-import functools
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import Any, TypeVar
 
 import numpy as np
@@ -65,16 +64,15 @@ class Tabular(Source):
             raise ValueError(f"a frame's rows are its examples, got axis={axis}: pass X.to_numpy()")
         return features._replace(axis=0), axes
 
-    def match(self, fitted: Features) -> tuple[Features, Axes, Positions]:
-        positions: Positions = ALL
+    def match(self, fitted: Features) -> tuple[Features, Axes]:
         is_same = self.names == fitted.names and len(fitted.shape) == 1
         if self.names is not None and fitted.names is not None and not is_same:
-            positions = fitted.positions(list(self.names))
-            fitted = fitted.subset(positions)
+            self.among_fitted = fitted.positions(list(self.names))
+            fitted = fitted.subset(self.among_fitted)
         axes = fitted.axes_in(self.shape)
         if axes != (0,) and fitted.axis is not None and len(self.shape) == 2:
             raise ValueError(f"fitted on {fitted.describe()}, but a frame's rows are its examples")
-        return fitted, axes, positions
+        return fitted, axes
 
 
 class FrameSource(Tabular):
@@ -85,7 +83,7 @@ class FrameSource(Tabular):
     ) -> None:
         names, self.row = fitted and fitted.names, None
         if names and is_pandas_series(X):
-            from .rows import is_row
+            from .pandas import is_row
 
             if is_row(X, names):
                 self.row, X = X, X.to_frame(0).T.infer_objects()
@@ -103,7 +101,7 @@ class FrameSource(Tabular):
             raise ValueError(f"column {listed(both)} is in by=, so it cannot be scaled too")
         self.shape = (frame.rows,) if frame.is_series else (frame.rows, len(names))
         self.names = names if names != ("",) or not frame.is_series else None
-        self.feature_of: Array | None = None  # of each column, unless it is the column's own number
+        self.feature_of: Array | None = None  # each column's feature, if the two are not in step
         chosen: Sequence[int] = range(len(names))
         if names != frame.labels:
             place = {label: column for column, label in enumerate(frame.labels)}
@@ -148,7 +146,7 @@ class FrameSource(Tabular):
         states = self.states(reduction)
         if len(states) == 1 and self.positions(self.parts[0]) is ALL:
             return states[0]
-        return functools.reduce(reduction.merge, states, reduction.empty())
+        return reduce(reduction.merge, states, reduction.empty())
 
     def writer(self, out: Any, dtype: Any) -> Writer:
         if out is not None:
@@ -157,7 +155,7 @@ class FrameSource(Tabular):
 
 
 def _stacked(parts: list[Part], rows: int) -> list[Part]:
-    """Join the small parts that are alike."""
+    """Join small parts of one type, as a job for each would cost more than copying them."""
     if len(parts) == 1:
         return parts
     joined, small = [], defaultdict(list)

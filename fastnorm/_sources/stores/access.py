@@ -98,7 +98,7 @@ class HDF5Store(Store):
 
     def write(self, box: Box, values: Values) -> None:
         self.array[box] = values.data
-        self.array.flush()  # or a failure would surface in some later piece
+        self.array.flush()  # so that an error is raised for this box, and not a later one
 
     def check_as_out(self, source: Store) -> None:
         with ctrl_c_held():

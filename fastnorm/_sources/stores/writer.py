@@ -96,5 +96,5 @@ class StoreWriter(Writer):
             self.mask = np.zeros(self.store.shape, bool) if self.mask is None else self.mask
             self.mask[box] = values.mask
         elif values.mask is not None and not self.target.takes_masks:
-            out[values.mask] = np.nan  # it is too late to refuse, and a fill value is no data
+            out[values.mask] = np.nan  # out has no mask, and fill values must not pass for data
         return Values(out, values.mask)
