@@ -20,7 +20,6 @@ cdef struct Formula:
 cdef enum Form:
     DIVIDE
     MULTIPLY  # by the reciprocal: its extra rounding is lost in a result narrower than float64
-    MULTIPLY_WITHOUT_REMAINDER
     DIVIDE_INTO_RANGE
     RESTORE
     RESTORE_FROM_RANGE
@@ -45,7 +44,6 @@ cdef struct Mapping:
     double overflow  # the least magnitude that the result cannot hold
     Division division
     double most  # DBL_MAX; with a constant, gcc would take three instructions for a minimum
-    bint watchful  # whether values may cause events
     bint hides_infinities  # an infinite value may leave no trace in the result
 
 cdef enum:
@@ -85,7 +83,7 @@ cdef inline Form form_of(const Formula* f, bint narrow_result) noexcept nogil:
 
 
 cdef inline const double* factors_for(Form form, const Mapping* m) noexcept nogil:
-    return m.reciprocal if form in (MULTIPLY, MULTIPLY_WITHOUT_REMAINDER) else m.scale
+    return m.reciprocal if form == MULTIPLY else m.scale
 
 
 cdef inline double clipped(Formula f, double z) noexcept nogil:
@@ -99,8 +97,6 @@ cdef inline double into_range(Formula f, double z) noexcept nogil:
 cdef inline double mapped(
     Form form, Formula f, double x, double center, double remainder, double factor
 ) noexcept nogil:
-    if form == MULTIPLY_WITHOUT_REMAINDER:
-        return (x - center) * factor
     if form == MULTIPLY:
         return ((x - center) - remainder) * factor
     if form == DIVIDE:

@@ -79,7 +79,7 @@ cdef struct Loops:
     # mapping.pyx
     void (*prepare_mapping)(
         Mapping* mapping, const Formula* formula, Py_ssize_t features, Py_ssize_t fold,
-        double overflow, bint from_float32, bint known_safe, bint reused,
+        double overflow, bint from_float32, bint reused,
     ) noexcept nogil
     void (*map_block)(
         const Mapping* m, Events* events, BlockView x, BlockView z, const uint8_t* hidden,

@@ -120,7 +120,7 @@ cdef inline double greater(double candidate, double best) noexcept nogil:
 
 
 cdef inline Py_ssize_t ceil_div(Py_ssize_t a, Py_ssize_t b) noexcept nogil:
-    return 1 if 0 < a <= b else (a + b - 1) // b  # small calls would feel the divisions
+    return (a + b - 1) // b
 
 
 cdef inline Py_ssize_t magnitude(Py_ssize_t stride) noexcept nogil:
@@ -157,6 +157,4 @@ cdef inline void repeat(real* values, Py_ssize_t n, Py_ssize_t times) noexcept n
 cdef inline Py_ssize_t share_start(
     Py_ssize_t items, Py_ssize_t shares, Py_ssize_t share
 ) noexcept nogil:
-    if shares == 1:
-        return items * share
     return items // shares * share + min(share, items % shares)

@@ -44,9 +44,7 @@ cdef class DenseJob(Job):
     cdef void load_parameters(
         self, Mapping* mapping, const Piece* tile, const double* table
     ) noexcept nogil
-    cdef void prepare(
-        self, Mapping* m, const Formula* formula, Py_ssize_t features, bint known_safe
-    ) noexcept nogil
+    cdef void prepare(self, Mapping* m, const Formula* formula, Py_ssize_t features) noexcept nogil
     cdef bint may_round(self, const Formula* formula) noexcept nogil
     cdef bint rounding_shows(
         self, const Block* block, Py_ssize_t j, double center, double scale

@@ -10,7 +10,7 @@ from ..common.block cimport (
 from ..common.formula cimport Formula, Mapping, note_events, overflow_of
 from ..common.parameters cimport CENTER, REMAINDER, ROUNDED, SCALE
 from ..common.platform cimport (
-    BUFFER, EXACT_INTEGERS, PREFETCH_BYTES, TILE, VISIBLE_ROUNDING, Ahead, share_start,
+    BUFFER, EXACT_INTEGERS, PREFETCH_BYTES, TILE, VISIBLE_ROUNDING, share_start,
 )
 from .arrays cimport PyArray_SIZE, _import_array, ndarray, npy_intp, set_operand, strides_of
 from .job cimport MAX_TASKS, Job, Scratch, active_loops
@@ -85,8 +85,6 @@ cdef class DenseJob(Job):
     cdef void do_task(self, Py_ssize_t task, int worker) noexcept nogil:
         cdef Py_ssize_t index, tiles = self.features.pieces
         cdef Piece tile
-        if self.phase == MAP_STRIPES:
-            task = self.tasks - 1 - task  # begin with what a fit has just left in cache
         if self.phase == WHOLE_TILES:
             for index in range(
                 share_start(tiles, self.tasks, task), share_start(tiles, self.tasks, task + 1)
@@ -145,10 +143,7 @@ cdef class DenseJob(Job):
             * (self.reading.examples.size if block.across else tile.size)
             == size
         )
-        if not is_one_stretch:
-            if writing:
-                x.ahead.address = <uintptr_t>x.values + tile.size * tile.stride[<int>DATA]
-        elif size <= CACHED_TILE_BYTES:
+        if is_one_stretch and size <= CACHED_TILE_BYTES:
             x.ahead.address = <uintptr_t>x.values - within // 2
             # The pivots of a block need the start of all its runs at once.
             x.ahead.address += size // 2 if self.reading.examples.pieces == 1 else PREFETCH_BYTES
@@ -171,12 +166,10 @@ cdef class DenseJob(Job):
             mapping.remainder[j] = table[<int>REMAINDER * n + at]
             mapping.scale[j] = table[<int>SCALE * n + at]
 
-    cdef void prepare(
-        self, Mapping* m, const Formula* formula, Py_ssize_t features, bint known_safe
-    ) noexcept nogil:
+    cdef void prepare(self, Mapping* m, const Formula* formula, Py_ssize_t features) noexcept nogil:
         self.loops.prepare_mapping(
             m, formula, features, self.writing.fold, overflow_of(self.out), self.writing.is_float32,
-            known_safe, self.writing.examples.size > 2,
+            self.writing.examples.size > 2,
         )
 
     cdef bint may_round(self, const Formula* formula) noexcept nogil:
@@ -228,9 +221,6 @@ cdef class DenseJob(Job):
                 x = self.load(s, walk, &block)
             if self.fused and walk.direct_in:
                 self.pace(&x, tile, &block, True)
-            elif still_loaded:  # memory has nothing else to do
-                x.ahead = Ahead(<uintptr_t>address_of(self.data, &block, 0, 0), 0)
-                x.ahead.address += block.to_next[<int>DATA]
             if self.mask != NULL:
                 hidden = self.loops.gather_mask(self.mask, &block, s.buffers.hidden)
             z = self.target(s, &block)

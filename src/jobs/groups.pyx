@@ -7,7 +7,7 @@ from libc.stdint cimport int64_t, uint64_t, uint8_t, uintptr_t
 from ..common.block cimport FEATURE, Block, BlockView, is_wide_integer
 from ..common.formula cimport Formula, Mapping, formula_from, overflow_of
 from ..common.parameters cimport PARAMETERS, ROUNDED
-from ..common.platform cimport EXACT_INTEGERS, PREFETCH_BYTES, ceil_div, prefetch, real, share_start
+from ..common.platform cimport EXACT_INTEGERS, ceil_div, prefetch, real, share_start
 from .arrays cimport _import_array, plain_table
 from .cells cimport (
     AROUND_PIVOTS, AROUND_ZERO, ONLY_EXTREMES, ROUGH, WITH_CARE, CellJob, Extra, Round, Stripe,
@@ -53,7 +53,6 @@ cdef inline void tally_as(
                         prefetch(<uintptr_t>(to.cells + at + j * share.cell_step))
                     prefetch(<uintptr_t>(to.pivots + at))
                     prefetch(<uintptr_t>(to.pivots + at + (inner - 1) * share.cell_step))
-            prefetch(<uintptr_t>(x + i * step) + PREFETCH_BYTES)
             if share.labels[i] - share.first_group < share.groups:
                 at = share.labels[i] * share.features + share.first_cell
                 for j in range(inner):

@@ -33,5 +33,5 @@ cdef inline void map_lanes(
     cdef Block line
     line.across, line.lines, line.examples, line.length, line.features = True, 1, 1, n, n
     s.events.any = False
-    loops.prepare_mapping(&s.mapping, formula, n, 1, overflow, x.is_float32, False, False)
+    loops.prepare_mapping(&s.mapping, formula, n, 1, overflow, x.is_float32, False)
     loops.map_block(&s.mapping, &s.events, x, z, hidden, &line, 1)

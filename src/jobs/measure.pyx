@@ -13,7 +13,7 @@ from ..common.moments cimport (
     HIGH, LOW, MOMENTS, ROUNDING_HIGH, ROUNDING_LOW, Moments, merged, read_moments, write_moments,
 )
 from ..common.parameters cimport STANDARD, FitSpec, Fitted, fit_feature, spec_from
-from ..common.platform cimport EXACT_INTEGERS, HUGE, PITCH, share_start
+from ..common.platform cimport EXACT_INTEGERS, PITCH, share_start
 from .arrays cimport _import_array, is_ordinary, is_plain_table, ndarray, values_in
 from .dense cimport MAP_STRIPES, MEASURE_STRIPES, MERGE_STRIPES, DenseJob, axis_bits
 from .job cimport Scratch, new_results, new_table
@@ -163,8 +163,6 @@ cdef class FitJob(MomentsJob):
 
     cdef FitSpec spec
     cdef Formula formula
-    cdef bint bounded  # the training data cannot overflow the result
-    cdef bint met_trouble
     cdef bint one_block  # holds all of a tile, and needs no more than its sums
 
     def __init__(self, x, *, mask, weights, axes, spec, out, formula, keep, threads):
@@ -174,11 +172,6 @@ cdef class FitJob(MomentsJob):
         self.results = new_results(self.features.size, keep or self.reading.stripes > 1)
         self.one_block = self.mode == SUMS and self.reading.examples.pieces == 1 and not (
             self.plain_bytes or is_wide_integer(self.data)
-        )
-        self.bounded = (
-            out is not None and self.out.itemsize > 2 and weights is None
-            and self.spec.center and self.spec.scale
-            and max(fabs(self.formula.low), fabs(self.formula.high)) < 1e30
         )
 
     cdef void run_phases(self) noexcept nogil:
@@ -197,7 +190,7 @@ cdef class FitJob(MomentsJob):
         cdef Scratch* s = self.scratch_of(worker)
         if self.phase == MAP_STRIPES:
             self.load_parameters(&s.mapping, tile, self.results.parameter_values)
-            self.map_tile(s, tile, stripe, self.met_trouble)
+            self.map_tile(s, tile, stripe)
         elif self.one_block:
             self.fit_block(s, tile)
         else:
@@ -211,18 +204,15 @@ cdef class FitJob(MomentsJob):
             return
         self.results.record_ordinary(tile, &s.mapping)
         if self.fused:
-            self.map_tile(s, tile, 0, False)
+            self.map_tile(s, tile, 0)
 
-    cdef void map_tile(
-        self, Scratch* s, const Piece* tile, Py_ssize_t stripe, bint trouble
-    ) noexcept nogil:
-        self.prepare(&s.mapping, &self.formula, tile.size, self.bounded and not trouble)
+    cdef void map_tile(self, Scratch* s, const Piece* tile, Py_ssize_t stripe) noexcept nogil:
+        self.prepare(&s.mapping, &self.formula, tile.size)
         self.map_stripe(s, &s.mapping, tile, stripe, False)
 
     cdef void conclude(self, Scratch* s, const Piece* tile) noexcept nogil:
         cdef Py_ssize_t j
         cdef Fitted fitted
-        cdef bint trouble = False
         cdef Mapping* m = &s.mapping
         if self.spec.rule == STANDARD and self.loops.fit_ordinary(
             &self.spec, &s.acc, tile.size, m.center, m.remainder, m.scale
@@ -234,11 +224,8 @@ cdef class FitJob(MomentsJob):
                 self.results.record(feature_at(tile, j), fitted)
                 m.center[j], m.remainder[j] = fitted.center, fitted.remainder
                 m.scale[j] = fitted.scale
-                trouble |= (fitted.events != 0) | (not 1 / HUGE < fitted.scale < HUGE)
         if self.fused:
-            self.map_tile(s, tile, 0, trouble)
-        elif trouble:
-            self.met_trouble = True
+            self.map_tile(s, tile, 0)
 
 
 def updated_table(earlier, x, *, features, threads):

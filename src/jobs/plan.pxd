@@ -171,9 +171,7 @@ cdef inline Py_ssize_t tile_width(
         return max(1, min(<Py_ssize_t>NARROW_TILE, BUFFER // cut_axis(examples).size))
     if magnitude(cut_axis(features).stride[<int>DATA]) > example_stride:
         widest = TURNED_TILE if cut_axis(examples).size > 1 else TILE
-    elif not reused:
-        widest = NARROW_TILE if size > TILE else TILE
-    elif size >= NARROW_TILE * ENOUGH_TILES:
+    elif reused and size >= NARROW_TILE * ENOUGH_TILES:
         widest = NARROW_TILE if narrow_tile_stays_cached(features, examples) else TILE
     return ceil_div(ceil_div(size, ceil_div(size, widest)), STRIP) * STRIP
 
@@ -258,11 +256,8 @@ cdef inline Piece piece_of(const Grid* grid, Py_ssize_t index) noexcept nogil:
         piece.offset[role] = 0
     for i in range(grid.ndim - 1, -1, -1):
         span = grid.span if i == grid.cut else 1
-        position = index
-        if i:
-            steps = ceil_div(grid.axes[i].size, span)
-            index, position = index // steps, index % steps
-        position *= span
+        steps = ceil_div(grid.axes[i].size, span)
+        index, position = index // steps, index % steps * span
         if i == grid.cut:
             piece.size = min(span, grid.axes[i].size - position)
         for role in range(<int>ROLES):

@@ -88,7 +88,7 @@ cdef class TransformJob(DenseJob):
         self.lanes = new_table(1, MAPPING_ROWS * pitch + CACHE_LINE // sizeof(double))
         place_mapping(&self.mapping, <double*>aligned_start(self.lanes), pitch)
         self.load_parameters(&self.mapping, &tile, self.table)
-        self.prepare(&self.mapping, &self.formula, tile.size, False)
+        self.prepare(&self.mapping, &self.formula, tile.size)
         return 0
 
     cdef void run_phases(self) noexcept nogil:
@@ -103,7 +103,7 @@ cdef class TransformJob(DenseJob):
         if self.lanes is None:
             m = &s.mapping
             self.load_parameters(m, tile, self.table)
-            self.prepare(m, &self.formula, tile.size, False)
+            self.prepare(m, &self.formula, tile.size)
         self.map_stripe(s, m, tile, stripe, self.may_round(&self.formula))
 
 

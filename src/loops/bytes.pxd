@@ -1,27 +1,24 @@
 # Runs of uint8, such as the channels of images. Integer sums are exact, so they need no pivot
 # and no buffer, and take a fraction of the time.
-from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uintptr_t
+from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t
 
 from ..common.accumulator cimport Accumulator, merge_into
 from ..common.block cimport DATA, Block, Operand, address_of
 from ..common.loops cimport MIN_BYTE_RUN
 from ..common.moments cimport Moments, exact_sum, no_moments
-from ..common.platform cimport PREFETCH_BYTES, TILE, Ahead, ceil_div, prefetch_span
 
 
 cdef inline Moments byte_moments(const uint8_t* x, int64_t n) noexcept nogil:
     """A run of at most LONGEST_RUN values cannot overflow 32 bits."""
-    cdef Py_ssize_t i, strip
+    cdef Py_ssize_t i
     cdef int32_t total = 0, squares = 0
     cdef int16_t value  # narrow, for more lanes in a vector
     cdef uint8_t low = 255, high = 0
-    for strip in range(ceil_div(n, TILE)):
-        prefetch_span(Ahead(<uintptr_t>x + PREFETCH_BYTES, 0), strip * TILE, TILE)
-        for i in range(strip * TILE, min((strip + 1) * TILE, n)):
-            value = x[i]
-            total += value
-            squares += value * value
-            low, high = min(low, x[i]), max(high, x[i])
+    for i in range(n):
+        value = x[i]
+        total += value
+        squares += value * value
+        low, high = min(low, x[i]), max(high, x[i])
     cdef Moments found = no_moments()
     cdef int64_t nearest = (total + n // 2) // n
     found.count = found.weight.value = n

@@ -3,8 +3,8 @@
 from libc.math cimport fabs
 
 from ..common.formula cimport (
-    BY_RECIPROCAL, DIVIDE, IN_FLOAT32, MULTIPLY_WITHOUT_REMAINDER, PARTLY_IN_FLOAT32, Division,
-    Form, Formula, Mapping, factors_for, into_range, mapped,
+    BY_RECIPROCAL, DIVIDE, IN_FLOAT32, PARTLY_IN_FLOAT32, Division, Form, Formula, Mapping,
+    factors_for, into_range, mapped,
 )
 from ..common.platform cimport CACHE_LINE, STRIP, Ahead, prefetch, real
 from .division cimport Narrow, narrow_quotient, quotient
@@ -19,7 +19,6 @@ cdef struct Variant:
     Division division
     bint across  # each value has its own parameters; otherwise a line shares them
     bint singly  # no vector loop
-    bint blind  # nothing is set aside or noted
 
 # Adjacent values: some of one line, or several short lines.
 cdef struct Stretch:
@@ -42,8 +41,7 @@ cdef inline Lane lane_of(Variant v, const Mapping* m, Py_ssize_t j) noexcept nog
     """Only what the variant needs is read."""
     cdef Lane p = Lane(0, 0, 0, 0, Narrow(0, 0, 0, 0))
     if v.division != IN_FLOAT32:
-        p.center, p.factor = m.center[j], factors_for(v.form, m)[j]
-        p.remainder = 0 if v.form == MULTIPLY_WITHOUT_REMAINDER else m.remainder[j]
+        p.center, p.remainder, p.factor = m.center[j], m.remainder[j], factors_for(v.form, m)[j]
     if v.division == BY_RECIPROCAL:
         p.reciprocal = m.reciprocal[j]
     if v.division in (IN_FLOAT32, PARTLY_IN_FLOAT32):
@@ -84,9 +82,8 @@ cdef inline void map_chunk(
         map_value(v, m, lane_of(v, m, lane + j) if v.across else shared, values[j], &results[j])
     for j in range(STRIP):
         z[j] = results[j]
-        if not v.blind:
-            aside[j], size = values[j], <result>fabs(results[j])
-            largest[j] = size if size > largest[j] else largest[j]
+        aside[j], size = values[j], <result>fabs(results[j])
+        largest[j] = size if size > largest[j] else largest[j]
 
 
 cdef inline void prefetch_chunk(Ahead* ahead, Py_ssize_t size) noexcept nogil:

@@ -11,8 +11,8 @@ from ..common.block cimport (
 )
 from ..common.loops cimport MIN_LINE, PIECE, Loops, loops_in
 from ..common.platform cimport (
-    PREFETCH_BYTES, SIMD_NAME, Ahead, fill, greater, lesser, prefetch_span, real, swapped_16,
-    swapped_32, swapped_64,
+    SIMD_NAME, Ahead, fill, greater, lesser, prefetch_span, real, swapped_16, swapped_32,
+    swapped_64,
 )
 from .halves cimport (
     HAS_F16C, float_of, from_half, narrow_8, rounded_to_odd, to_bfloat16, to_half, widen_8,
@@ -134,23 +134,11 @@ cdef Lines lines_of(const Operand* array, const Block* block, void* spare) noexc
     )
     cdef bint packed = block.lines == 1 or lines.items.line == n * size
     if not ((n == 1 or lines.items.step == size) and (packed or n >= MIN_LINE)):
-        prefetch_next(array, block)
         lines.items, lines.moved, packed = Matrix(<uint8_t*>spare, n * size, size), True, True
         lines.ahead = Ahead(<uintptr_t>spare, 30)
     if packed:
         lines.count, lines.length = 1, block.lines * n
     return lines
-
-
-cdef void prefetch_next(const Operand* array, const Block* block) noexcept nogil:
-    """Of a block whose items are adjacent across its lines, as in a change of layout. The CPU
-    sees long stretches coming by itself."""
-    cdef Matrix items = matrix_of(array, block)
-    cdef Ahead ahead = Ahead(<uintptr_t>items.data + block.to_next[<int>array.role], 0)
-    cdef Py_ssize_t j, size = block.lines * array.itemsize
-    if items.line == array.itemsize and items.step != size and size <= PREFETCH_BYTES // 4:
-        for j in range(block.length):
-            prefetch_span(ahead, j * items.step, size)
 
 
 cdef void gather(
@@ -250,20 +238,15 @@ cdef const uint8_t* gather_mask(
 cdef void hide_values(
     real* to, const real* x, BlockView view, const uint8_t* hidden, const Block* block
 ) noexcept nogil:
-    cdef Py_ssize_t line, j, at, n, start, lines = block.lines, length = block.length
+    cdef Py_ssize_t line, j, lines = block.lines, length = block.length
     cdef real value
-    if view.stride == length:
+    if view.stride == length:  # 2.4x as fast on a masked fit of 4 features
         lines, length = 1, lines * length
     for line in range(lines):
-        start = 0
-        while start < length:
-            at, n = line * view.stride + start, min(<Py_ssize_t>PIECE, length - start)
-            prefetch_span(view.ahead, at * sizeof(real), n * sizeof(real))
-            prefetch_span(Ahead(<uintptr_t>hidden, 0), PREFETCH_BYTES // 4, n)
-            for j in range(n):
-                value = x[at + j]
-                to[j] = <real>NAN if hidden[j] else value
-            to, hidden, start = to + n, hidden + n, start + n
+        for j in range(length):
+            value = x[line * view.stride + j]
+            to[j] = <real>NAN if hidden[j] else value
+        to, hidden = to + length, hidden + length
 
 
 cdef void hide_masked(

@@ -7,9 +7,9 @@ from libc.string cimport memcpy
 
 from ..common.block cimport Block, BlockView
 from ..common.formula cimport (
-    BY_RECIPROCAL, DIVIDE, DIVIDE_INTO_RANGE, IN_FLOAT32, MULTIPLY, MULTIPLY_WITHOUT_REMAINDER,
-    PARTLY_IN_FLOAT32, PLAINLY, RESTORE, RESTORE_FROM_RANGE, Division, Events, Form, Mapping,
-    factors_for, mapped_carefully, note_events,
+    BY_RECIPROCAL, DIVIDE, DIVIDE_INTO_RANGE, IN_FLOAT32, MULTIPLY, PARTLY_IN_FLOAT32, PLAINLY,
+    RESTORE, RESTORE_FROM_RANGE, Division, Events, Form, Mapping, factors_for, mapped_carefully,
+    note_events,
 )
 from ..common.loops cimport STRETCH, Loops, loops_in
 from ..common.platform cimport (
@@ -20,10 +20,10 @@ from .prepare cimport prepare_mapping
 
 
 cdef inline void map_stretch_by(
-    Form form, Division division, bint blind, const Mapping* m, const real* x, result* z,
+    Form form, Division division, const Mapping* m, const real* x, result* z,
     real* aside, result* largest, const Stretch* stretch,
 ) noexcept nogil:
-    cdef Variant v = Variant(form, division, True, False, blind)
+    cdef Variant v = Variant(form, division, True, False)
     if stretch.across:
         map_stretch_as(v, m, x, z, aside, largest, stretch)
     else:
@@ -36,31 +36,29 @@ cdef inline void map_stretch(
 ) noexcept nogil:
     cdef bint narrow = real is float and result is float
     if narrow and m.division == IN_FLOAT32:
-        map_stretch_by(DIVIDE, IN_FLOAT32, False, m, x, z, aside, largest, stretch)
+        map_stretch_by(DIVIDE, IN_FLOAT32, m, x, z, aside, largest, stretch)
     elif narrow and m.division == PARTLY_IN_FLOAT32:
-        map_stretch_by(DIVIDE, PARTLY_IN_FLOAT32, False, m, x, z, aside, largest, stretch)
+        map_stretch_by(DIVIDE, PARTLY_IN_FLOAT32, m, x, z, aside, largest, stretch)
     elif HAS_FMA and m.division == BY_RECIPROCAL and m.form == DIVIDE:
-        map_stretch_by(DIVIDE, BY_RECIPROCAL, False, m, x, z, aside, largest, stretch)
+        map_stretch_by(DIVIDE, BY_RECIPROCAL, m, x, z, aside, largest, stretch)
     elif HAS_FMA and m.division == BY_RECIPROCAL:
-        map_stretch_by(DIVIDE_INTO_RANGE, BY_RECIPROCAL, False, m, x, z, aside, largest, stretch)
-    elif m.form == MULTIPLY_WITHOUT_REMAINDER:
-        map_stretch_by(MULTIPLY_WITHOUT_REMAINDER, PLAINLY, False, m, x, z, aside, largest, stretch)
+        map_stretch_by(DIVIDE_INTO_RANGE, BY_RECIPROCAL, m, x, z, aside, largest, stretch)
     elif m.form == MULTIPLY:
-        map_stretch_by(MULTIPLY, PLAINLY, False, m, x, z, aside, largest, stretch)
+        map_stretch_by(MULTIPLY, PLAINLY, m, x, z, aside, largest, stretch)
     elif m.form == DIVIDE:
-        map_stretch_by(DIVIDE, PLAINLY, False, m, x, z, aside, largest, stretch)
+        map_stretch_by(DIVIDE, PLAINLY, m, x, z, aside, largest, stretch)
     elif m.form == RESTORE:
-        map_stretch_by(RESTORE, PLAINLY, False, m, x, z, aside, largest, stretch)
+        map_stretch_by(RESTORE, PLAINLY, m, x, z, aside, largest, stretch)
     elif m.form == DIVIDE_INTO_RANGE:
-        map_stretch_by(DIVIDE_INTO_RANGE, PLAINLY, False, m, x, z, aside, largest, stretch)
+        map_stretch_by(DIVIDE_INTO_RANGE, PLAINLY, m, x, z, aside, largest, stretch)
     else:
-        map_stretch_by(RESTORE_FROM_RANGE, PLAINLY, False, m, x, z, aside, largest, stretch)
+        map_stretch_by(RESTORE_FROM_RANGE, PLAINLY, m, x, z, aside, largest, stretch)
 
 
 cdef void map_one_by_one(
     const Mapping* m, const real* x, result* z, const Stretch* stretch
 ) noexcept nogil:
-    cdef Variant v = Variant(m.form, m.division, True, True, False)
+    cdef Variant v = Variant(m.form, m.division, True, True)
     cdef Py_ssize_t line, i, j, n = stretch.length
     v.division = PLAINLY if m.division == BY_RECIPROCAL else m.division
     for line in range(stretch.lines):
@@ -120,11 +118,6 @@ cdef inline void map_watching(
     cdef Py_ssize_t j, n = stretch.lines * stretch.length
     cdef double limit = 0.99 * m.overflow
     cdef bint singly = stretch.length < STRIP
-    if real is float and result is float and HAS_FMA and m.division == IN_FLOAT32 and not (
-        singly or m.watchful or hidden != NULL
-    ):
-        map_stretch_by(DIVIDE, IN_FLOAT32, True, m, x, z, aside, largest, stretch)
-        return
     if singly:
         memcpy(aside, x, n * sizeof(real))
     else:
@@ -135,7 +128,7 @@ cdef inline void map_watching(
             singly = exceeds(&largest[0], STRIP, INFINITY)
     if singly:
         map_one_by_one(m, &aside[0], z, stretch)
-    if not m.watchful:
+    if m.formula.literal:
         pass
     elif singly or m.hides_infinities and exceeds(&aside[0], n, INFINITY):
         map_again(m, events, &aside[0], z, hidden, stretch, features, 0, 1)
@@ -162,8 +155,6 @@ cdef void map_values(
     cdef Stretch stretch
     stretch.across, fold = block.across, fold if packed and block.across else 1
     cdef Py_ssize_t together = max(1, STRETCH // (fold * block.length)) if packed else 1
-    if <const void*>x == <const void*>z:
-        target.ahead = source.ahead
     if m.division == BY_RECIPROCAL:
         take_flags(FE_UNDERFLOW | FE_OVERFLOW)
     while line < block.lines:

@@ -6,7 +6,7 @@ from libc.stdint cimport int32_t, int64_t
 
 from ..common.formula cimport (
     BY_RECIPROCAL, DIVIDE, DIVIDE_INTO_RANGE, FLOAT32_OVERFLOW, IN_FLOAT32, MULTIPLY,
-    MULTIPLY_WITHOUT_REMAINDER, NEGLIGIBLE, PARTLY_IN_FLOAT32, PLAINLY, Formula, Mapping, form_of,
+    NEGLIGIBLE, PARTLY_IN_FLOAT32, PLAINLY, Formula, Mapping, form_of,
 )
 from ..common.platform cimport (
     HAS_FMA, HUGE, STRIP, Unaliased, UnaliasedFloatsOut, UnaliasedOut, is_finite, repeat,
@@ -16,7 +16,7 @@ from .division cimport Narrow, narrowed
 
 cdef inline void prepare_mapping(
     Mapping* m, const Formula* formula, Py_ssize_t features, Py_ssize_t fold, double overflow,
-    bint from_float32, bint known_safe, bint reused,
+    bint from_float32, bint reused,
 ) noexcept nogil:
     """Complete a mapping whose center, remainder and scale are set. It is `reused` if it will
     serve several examples."""
@@ -24,7 +24,7 @@ cdef inline void prepare_mapping(
     cdef float* rows = m.narrow
     m.formula, m.overflow, m.pitch, m.most = formula[0], overflow, pitch, DBL_MAX
     m.form, m.division = form_of(formula, overflow < INFINITY), PLAINLY
-    m.watchful, m.hides_infinities = not (known_safe or formula.literal), False
+    m.hides_infinities = False
     if m.form == MULTIPLY and from_float32 and overflow == FLOAT32_OVERFLOW and not (
         formula.exact_ends
     ):
@@ -36,11 +36,10 @@ cdef inline void prepare_mapping(
             repeat(rows + j * pitch, features, fold)
         if m.division == IN_FLOAT32:
             return
-    cdef bint ordinary = known_safe or are_ordinary(m.center, m.scale, features)
+    cdef bint ordinary = are_ordinary(m.center, m.scale, features)
     m.hides_infinities = formula.least > -INFINITY or not ordinary
     if m.form == MULTIPLY:
-        if not take_reciprocals(m.scale, m.reciprocal, m.remainder, features):
-            m.form = MULTIPLY_WITHOUT_REMAINDER
+        take_reciprocals(m.scale, m.reciprocal, m.remainder, features)
         if not ordinary and not have_reciprocals(m.scale, features):
             m.form = DIVIDE
     elif m.form in (DIVIDE, DIVIDE_INTO_RANGE) and m.division == PLAINLY:
@@ -48,11 +47,10 @@ cdef inline void prepare_mapping(
         for j in range(features if m.division == BY_RECIPROCAL else 0):
             m.reciprocal[j] = 1 / m.scale[j]
     repeat(m.center, features, fold)
-    if m.form != MULTIPLY_WITHOUT_REMAINDER:
-        repeat(m.remainder, features, fold)
-    if m.form not in (MULTIPLY, MULTIPLY_WITHOUT_REMAINDER):
+    repeat(m.remainder, features, fold)
+    if m.form != MULTIPLY:
         repeat(m.scale, features, fold)
-    if m.form in (MULTIPLY, MULTIPLY_WITHOUT_REMAINDER) or m.division == BY_RECIPROCAL:
+    if m.form == MULTIPLY or m.division == BY_RECIPROCAL:
         repeat(m.reciprocal, features, fold)
 
 
@@ -89,14 +87,11 @@ cdef inline bint have_reciprocals(const double* scale, Py_ssize_t n) noexcept no
     return True
 
 
-cdef inline bint take_reciprocals(
+cdef inline void take_reciprocals(
     Unaliased scale, UnaliasedOut factor, UnaliasedOut remainder, Py_ssize_t n
 ) noexcept nogil:
-    """Returns whether any remainder is left, once the negligible ones are dropped."""
+    """Also drops the negligible remainders."""
     cdef Py_ssize_t j
-    cdef int64_t left = 0
     for j in range(n):
         factor[j] = 1 / scale[j]
         remainder[j] = 0.0 if fabs(remainder[j]) < NEGLIGIBLE * scale[j] else remainder[j]
-        left |= -<int64_t>(remainder[j] != 0)
-    return left != 0
