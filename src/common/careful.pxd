@@ -1,8 +1,16 @@
-# The slow way to one feature's moments in one block, right for any values and weights.
+# The slow way to one feature's moments in one block, right for any values and weights. It is
+# the corrected two-pass algorithm with compensated sums, on values scaled to lie near 1.
 from libc.math cimport fabs, ldexp
 
-from .moments cimport Moments, Pair, exact_sum, exponent_of, no_moments, plus, scaled, set_m2
+from .moments cimport Moments, Pair, exponent_of, no_moments, plus, scaled, set_m2, two_sum
 from .platform cimport greater, is_finite, lesser, real
+
+# Where one feature's examples lie in a block, and their weights. Steps count values.
+cdef struct Examples:
+    Py_ssize_t count
+    Py_ssize_t step
+    const double* weights  # or NULL
+    Py_ssize_t weight_step
 
 
 cdef inline int unit_exponent(double largest) noexcept nogil:
@@ -10,12 +18,11 @@ cdef inline int unit_exponent(double largest) noexcept nogil:
     return max(-1000, min(1000, exponent_of(largest)))
 
 
-cdef inline Moments careful_moments(
-    const real* x, const double* w, Py_ssize_t n, Py_ssize_t step, Py_ssize_t w_step
-) noexcept nogil:
+cdef inline Moments careful_moments(const real* x, Examples examples) noexcept nogil:
+    cdef const double* w = examples.weights
     cdef Moments found = no_moments()
-    cdef Py_ssize_t i
-    cdef double value, weight, deviation, heaviest = 0, pivot = 0
+    cdef Py_ssize_t i, n = examples.count, step = examples.step, w_step = examples.weight_step
+    cdef double value, weight, deviation, heaviest = 0, shift = 0
     for i in range(n):
         value = x[i * step]
         weight = 1 if w == NULL else w[i * w_step]
@@ -29,33 +36,33 @@ cdef inline Moments careful_moments(
         if weight > 0:
             found.low, found.high = lesser(value, found.low), greater(value, found.high)
         if weight > heaviest:
-            heaviest, pivot = weight, value
+            heaviest, shift = weight, value
     if w == NULL:
         found.weight.value = found.count
     if not found.low < found.high:
-        found.mean.value = pivot
+        found.mean.value = shift
         return found
 
     cdef int of_values = unit_exponent(max(fabs(found.low), fabs(found.high)))
     cdef int of_weights = unit_exponent(heaviest)
     cdef double value_unit = ldexp(1, -of_values), weight_unit = ldexp(1, -of_weights)
     cdef double total = found.weight.value * weight_unit
-    cdef Pair first, second, rounded, mean = Pair(pivot * value_unit, 0)
+    cdef Pair first, second, rounded, mean = Pair(shift * value_unit, 0)
     cdef int _round
-    for _round in range(2):  # the first finds the mean, which is the second's pivot
-        pivot = mean.value
+    for _round in range(2):  # the first finds the mean, which is the second's shift
+        shift = mean.value
         first = second = Pair(0, 0)
         for i in range(n):
             value = x[i * step]
             weight = weight_unit if w == NULL else w[i * w_step] * weight_unit
             if is_finite(value) and weight > 0:
-                deviation = value * value_unit - pivot
-                rounded = exact_sum(first.value, weight * deviation)
+                deviation = value * value_unit - shift
+                rounded = two_sum(first.value, weight * deviation)
                 first = Pair(rounded.value, first.remainder + rounded.remainder)
-                rounded = exact_sum(second.value, weight * deviation * deviation)
+                rounded = two_sum(second.value, weight * deviation * deviation)
                 second = Pair(rounded.value, second.remainder + rounded.remainder)
         deviation = (first.value + first.remainder) / total
-        mean = exact_sum(pivot, deviation)
+        mean = two_sum(shift, deviation)
     found.mean = scaled(mean, of_values)
     set_m2(&found, plus(second, -deviation * total * deviation), 2 * of_values + of_weights)
     return found

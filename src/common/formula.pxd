@@ -1,4 +1,4 @@
-# The transform and its inverse, in float64. chunks.pxd has two quicker ways to divide.
+# The transform and its inverse, in float64. loops/division.pxd has two other ways to divide.
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport uint8_t
 from libc.string cimport memset
@@ -9,7 +9,8 @@ from .platform cimport PITCH, greater, is_finite, lesser
 
 cdef struct Formula:
     bint inverse
-    double low  # of the feature range; without one it is -0.0, which alone adds nothing to -0.0
+    # The feature range. Without one, `low` is -0.0: adding 0.0 would lose the sign of a zero.
+    double low
     double high
     double least  # where to clip
     double most
@@ -24,14 +25,14 @@ cdef enum Form:
     RESTORE
     RESTORE_FROM_RANGE
 
-# How a loop that divides goes about it.
+# How a loop that divides does so; see loops/division.pxd.
 cdef enum Division:
     PLAINLY
-    BY_RECIPROCAL
+    BY_RECIPROCAL  # Markstein's correction, which gives the bits of a plain division
     IN_FLOAT32
-    PARTLY_IN_FLOAT32  # some features are beyond it
+    PARTLY_IN_FLOAT32  # for some features; the others need float64
 
-# A tile's parameters, ready for the loops. Where examples are folded, the lanes repeat them.
+# A tile's parameters, ready for the loops. With a fold, they repeat to fill the lanes.
 cdef struct Mapping:
     double* center
     double* remainder
@@ -43,25 +44,26 @@ cdef struct Mapping:
     Form form
     double overflow  # the least magnitude that the result cannot hold
     Division division
-    double most  # DBL_MAX; with a constant, gcc would take three instructions for a minimum
+    double most  # DBL_MAX, as a variable: gcc makes a minimum with a constant three instructions
     bint hides_infinities  # an infinite value may leave no trace in the result
 
 cdef enum:
-    MAPPING_ROWS = 6  # of doubles
+    MAPPING_ROWS = 6  # of doubles, that a Mapping points to
 
 # What the loops noticed in a tile.
 cdef struct Events:
     bint any
-    uint8_t bits[PITCH]  # one for each Event; cleared when the first is noted
+    uint8_t bits[PITCH]  # for each feature, a bit for each Event; garbage until `any` is set
 
 cdef extern from *:
-    const double NEGLIGIBLE "1e-12"  # of the scale: a hundred thousandth of float32's eps
+    const double NEGLIGIBLE "1e-12"  # times the scale: a remainder that float32 cannot show
     const double HALF_OVERFLOW "65520.0"  # the least magnitude that rounds to infinity
     const double BFLOAT16_OVERFLOW "3.39617752923046e38"
     const double FLOAT32_OVERFLOW "3.4028235677973366e38"
 
 
 cdef inline void place_mapping(Mapping* m, double* rows, Py_ssize_t pitch) noexcept nogil:
+    """Point a mapping at its memory: MAPPING_ROWS rows of `pitch` doubles."""
     m.center, m.remainder, m.scale = rows, rows + pitch, rows + 2 * pitch
     m.reciprocal, m.narrow = rows + 3 * pitch, <float*>(rows + 4 * pitch)
 
@@ -91,12 +93,14 @@ cdef inline double clipped(Formula f, double z) noexcept nogil:
 
 
 cdef inline double into_range(Formula f, double z) noexcept nogil:
-    return clipped(f, f.high if z == 1 else f.low + z * (f.high - f.low))  # the sum could miss
+    """From [0, 1] to the feature range. 1 is set apart, as low + (high - low) may not be high."""
+    return clipped(f, f.high if z == 1 else f.low + z * (f.high - f.low))
 
 
 cdef inline double mapped(
     Form form, Formula f, double x, double center, double remainder, double factor
 ) noexcept nogil:
+    """One value's result. `factor` is the scale, or for MULTIPLY its reciprocal."""
     if form == MULTIPLY:
         return ((x - center) - remainder) * factor
     if form == DIVIDE:
@@ -109,31 +113,36 @@ cdef inline double mapped(
 
 
 cdef inline double mapped_carefully(
-    Form form, Formula f, double x, double center, double remainder, double factor,
-    double overflow, int* events,
+    const Mapping* m, Py_ssize_t j, double x, int* events
 ) noexcept nogil:
-    """Sets the bit of each Event that the value causes."""
+    """The result for a value of feature j, even if a step on the way to it overflows. Sets the
+    bit of each Event that the value causes."""
+    cdef Form form = m.form
+    cdef Formula f = m.formula
+    cdef double center = m.center[j], remainder = m.remainder[j], factor = factors_for(form, m)[j]
     cdef double z = mapped(form, f, x, center, remainder, factor)
     if not is_finite(x):
         events[0] |= (x == x) << HELD_INFINITY
         return z
-    if not is_finite(z):  # perhaps only a step on the way overflowed: try at half size
+    if not is_finite(z):  # try at half size
         if f.inverse:
             z = 2 * mapped(form, f, x, center / 2, remainder / 2, factor / 2)
         else:
             factor = factor / 2 if form in (DIVIDE, DIVIDE_INTO_RANGE) else 2 * factor
             z = mapped(form, f, x / 2, center / 2, remainder / 2, factor)
-    events[0] |= (fabs(z) >= overflow) << OVERFLOWED
+    events[0] |= (fabs(z) >= m.overflow) << OVERFLOWED
     return z
 
 
 cdef inline double overflow_of(const Operand* result) noexcept nogil:
+    """The least magnitude that becomes infinite in the result's type."""
     if result.itemsize == 2:
         return HALF_OVERFLOW if result.kind == c'f' else BFLOAT16_OVERFLOW
     return FLOAT32_OVERFLOW if result.itemsize == 4 else INFINITY
 
 
 cdef inline void note_events(Events* events, int bits, Py_ssize_t j, Py_ssize_t n) noexcept nogil:
+    """Add to the events of feature j, of a tile's n."""
     if not events.any:
         memset(events.bits, 0, n)
         events.any = True

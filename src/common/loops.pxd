@@ -6,27 +6,37 @@ from .accumulator cimport Accumulator
 from .block cimport Block, BlockView, Operand
 from .formula cimport Events, Formula, Mapping
 from .parameters cimport FitSpec
-from .platform cimport DEPTH, STRIP, TILE
+from .platform cimport DEPTH, TILE, VECTOR
 
-# The sizes at which the loops change their ways.
+# The sizes at which the loops change their ways. A segment is as many adjacent values as a loop
+# takes at a time.
 cdef enum:
     BRACKETS = 3
-    SIFTED_RUN = 1024
-    PIECE = 512  # values that are converted between two rounds of prefetches
+    SIFT_SEGMENT = 1024
+    CONVERT_SEGMENT = 512  # values that are converted between two rounds of prefetches
+    MAP_SEGMENT = 1024  # values that are transformed between two checks for overflow
     MIN_LINE = 8  # shorter lines are moved together before they are converted
-    SHORT_RUN = 256  # up to here one strip of lanes tallies a whole run
-    SHORT_RUNS = TILE // STRIP  # how many such runs the lanes hold
-    MIN_BYTE_RUN = 4 * DEPTH  # from here on, uint8 is summed as integers
-    STRETCH = 1024  # values that are transformed between two looks for trouble
+    SHORT_LINE = 256  # up to this length, one vector of lanes sums a whole line of one feature
+    SHORT_LINES = TILE // VECTOR  # how many such lines the lanes hold
+    MIN_BYTE_LINE = 4 * DEPTH  # from this length on, uint8 is summed as integers
 
-# One run of a feature, held against its brackets.
+# What `prepare_mapping` must know of the values that a mapping is for.
+cdef struct Usage:
+    Py_ssize_t features
+    Py_ssize_t fold
+    double overflow  # as in Mapping
+    bint from_float32
+    bint reused  # for more than two examples
+
+# A segment of one feature's values, compared with its brackets.
 cdef struct Sifted "Sifted":
     int usable
     int infinities
     int below[BRACKETS]
     Py_ssize_t sizes[BRACKETS]
-    double within[BRACKETS][SIFTED_RUN]  # ends included
+    double within[BRACKETS][SIFT_SEGMENT]  # ends included
 
+# Each is described where it is defined, in the file of loops/ that is named above it.
 cdef struct Loops:
     # brackets.pyx
     void (*sift)(
@@ -49,15 +59,15 @@ cdef struct Loops:
     const uint8_t* (*gather_mask)(
         const Operand* mask, const Block* block, void* buffer
     ) noexcept nogil
-    void (*hide_masked)(
-        BlockView x, const uint8_t* hidden, const Block* block, double* buffer
+    void (*mask_with_nan)(
+        BlockView x, const uint8_t* mask, const Block* block, double* buffer
     ) noexcept nogil
     void (*widen_rounding_range)(
         const Operand* data, const Operand* mask, const Block* block, Py_ssize_t feature,
         double* low, double* high,
     ) noexcept nogil
-    # tally.pyx
-    void (*tally_block)(
+    # accumulate.pyx
+    void (*accumulate_block)(
         int mode, Accumulator* acc, BlockView x, const double* w, const Block* block,
         Py_ssize_t fold,
     ) noexcept nogil
@@ -73,16 +83,12 @@ cdef struct Loops:
     ) noexcept nogil
     bint (*measure_bytes)(Accumulator* acc, const Operand* data, const Block* block) noexcept nogil
     bint (*fit_ordinary)(
-        const FitSpec* spec, const Accumulator* acc, Py_ssize_t n,
-        double* center, double* remainder, double* scale,
+        const FitSpec* spec, const Accumulator* acc, Py_ssize_t n, Mapping* mapping
     ) noexcept nogil
     # mapping.pyx
-    void (*prepare_mapping)(
-        Mapping* mapping, const Formula* formula, Py_ssize_t features, Py_ssize_t fold,
-        double overflow, bint from_float32, bint reused,
-    ) noexcept nogil
+    void (*prepare_mapping)(Mapping* mapping, const Formula* formula, Usage usage) noexcept nogil
     void (*map_block)(
-        const Mapping* m, Events* events, BlockView x, BlockView z, const uint8_t* hidden,
+        const Mapping* m, Events* events, BlockView x, BlockView z, const uint8_t* mask,
         const Block* block, Py_ssize_t fold,
     ) noexcept nogil
 

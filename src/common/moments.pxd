@@ -1,10 +1,10 @@
 # One feature's statistics, in a form that merges without losing accuracy or range.
 #
-# A table has one column per feature and these rows. A value and its *_REMAINDER add up to twice
-# float64's precision. The sum of squared deviations is (M2 + M2_REMAINDER) * 2**M2_EXPONENT.
+# A table has one column per feature and these rows. A value and its *_REMAINDER are a
+# double-double. The sum of squared deviations is (M2 + M2_REMAINDER) * 2**M2_EXPONENT.
 from libc.math cimport INFINITY, NAN, frexp, ldexp, sqrt
 
-from .platform cimport HUGE, TINY, greater, is_finite, lesser
+from .platform cimport HUGE, TINY, greater, is_finite, is_safe, lesser
 
 cdef enum Moment:
     COUNT
@@ -23,6 +23,7 @@ cdef enum Moment:
     ROUNDING_HIGH
     MOMENTS
 
+# A double-double: the number is the exact sum of the two, with twice float64's precision.
 cdef struct Pair:
     double value
     double remainder
@@ -42,16 +43,16 @@ cdef struct Moments:
     double rounding_high
 
 
-cdef inline Pair exact_sum(double a, double b) noexcept nogil:
-    """Knuth's two-sum."""
+cdef inline Pair two_sum(double a, double b) noexcept nogil:
+    """a + b, and the error of rounding it (Knuth)."""
     cdef double total = a + b
     cdef double b_part = total - a
     return Pair(total, (a - (total - b_part)) + (b - b_part))
 
 
 cdef inline Pair plus(Pair a, double b) noexcept nogil:
-    cdef Pair total = exact_sum(a.value, b)
-    return exact_sum(total.value, total.remainder + a.remainder)
+    cdef Pair total = two_sum(a.value, b)
+    return two_sum(total.value, total.remainder + a.remainder)
 
 
 cdef inline Pair plus_pair(Pair a, Pair b) noexcept nogil:
@@ -62,7 +63,18 @@ cdef inline Pair scaled(Pair a, int exponent) noexcept nogil:
     return Pair(ldexp(a.value, exponent), ldexp(a.remainder, exponent))
 
 
+cdef inline bint cancels_little(double total, double move, double squares) noexcept nogil:
+    """Whether a shifted-data variance can be trusted.
+
+    `total` and `squares` are the sums of x - shift and of its square, and `move` is total / count,
+    which leads from the shift to the mean. The squared deviations from the mean add up to
+    squares - total * move, and that difference may cancel one bit at most. False for NaN.
+    """
+    return 2 * total * move <= squares
+
+
 cdef inline double initial(int row) noexcept nogil:
+    """What a row of a table holds before any value is met."""
     if row == LOW or row == ROUNDING_LOW:
         return INFINITY
     return -INFINITY if row == HIGH or row == ROUNDING_HIGH else 0.0
@@ -77,6 +89,7 @@ cdef inline void put_pair(double* column, Py_ssize_t pitch, Moment row, Pair pai
 
 
 cdef inline Moments read_moments(const double* column, Py_ssize_t pitch) noexcept nogil:
+    """From a column whose rows are `pitch` values apart."""
     return Moments(
         column[<int>COUNT * pitch], pair_at(column, pitch, WEIGHT), pair_at(column, pitch, MEAN),
         pair_at(column, pitch, M2), column[<int>M2_EXPONENT * pitch],
@@ -96,9 +109,11 @@ cdef inline void write_moments(Moments m, double* column, Py_ssize_t pitch) noex
     put_pair(column, pitch, WEIGHT, m.weight)
     put_pair(column, pitch, MEAN, m.mean)
     put_pair(column, pitch, M2, m.m2)
-    put_pair(column, pitch, LOW, Pair(m.low, m.high))
-    put_pair(column, pitch, POSITIVE_INFINITIES, Pair(m.positive_infinities, m.negative_infinities))
-    put_pair(column, pitch, ROUNDING_LOW, Pair(m.rounding_low, m.rounding_high))
+    column[<int>LOW * pitch], column[<int>HIGH * pitch] = m.low, m.high
+    column[<int>POSITIVE_INFINITIES * pitch] = m.positive_infinities
+    column[<int>NEGATIVE_INFINITIES * pitch] = m.negative_infinities
+    column[<int>ROUNDING_LOW * pitch] = m.rounding_low
+    column[<int>ROUNDING_HIGH * pitch] = m.rounding_high
 
 
 cdef inline int exponent_of(double value) noexcept nogil:
@@ -134,7 +149,7 @@ cdef inline void add_m2_rescaled(
 
 
 cdef inline Moments merged(Moments a, Moments b) noexcept nogil:
-    """The pairwise update of Chan, Golub and LeVeque."""
+    """The moments of two sets of values together: the merge of Chan, Golub and LeVeque."""
     if b.weight.value > a.weight.value:
         a, b = b, a  # move the heavier mean: the shorter step has the smaller error
     a.count += b.count
@@ -165,19 +180,22 @@ cdef inline Moments merged(Moments a, Moments b) noexcept nogil:
     return a
 
 
-cdef inline double spread(
-    double m2, double exponent, double weight, double ddof, bint root
-) noexcept nogil:
+cdef inline double plain_variance(double m2, double weight, double ddof) noexcept nogil:
+    """Right if m2 has no exponent and the result `is_safe`."""
+    return m2 / (weight - ddof)
+
+
+cdef inline double spread(const Moments* m, double ddof, bint root) noexcept nogil:
     """The variance, or its root; NaN with too few values."""
-    cdef double freedom = weight - ddof
+    cdef double m2 = m.m2.value, weight = m.weight.value, freedom = weight - ddof
     if not (freedom > 0 and weight > 0):
         return NAN
-    cdef double variance = m2 / freedom
-    if exponent == 0 and (TINY < variance < HUGE or m2 == 0):
+    cdef double variance = plain_variance(m2, weight, ddof)
+    if m.exponent == 0 and (is_safe(variance) or m2 == 0):
         return sqrt(variance) if root else variance
     cdef int above = 0, below = 0
     variance = frexp(m2, &above) / frexp(freedom, &below)
-    cdef int power = above - below + <int>exponent
+    cdef int power = above - below + <int>m.exponent
     if not root:
         return ldexp(variance, power)
     return ldexp(sqrt(variance * (1 + (power & 1))), (power - (power & 1)) // 2)

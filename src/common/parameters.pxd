@@ -1,9 +1,9 @@
 # From a feature's statistics to its center and scale.
 from libc.float cimport DBL_MAX
-from libc.math cimport NAN, fabs
+from libc.math cimport NAN, fabs, sqrt
 
-from .moments cimport Moments, Pair, read_moments, spread
-from .platform cimport VISIBLE_ROUNDING
+from .moments cimport Moments, Pair, plain_variance, spread
+from .platform cimport VISIBLE_ROUNDING, is_safe
 
 # Which moments give the center and the scale.
 cdef enum Rule:
@@ -35,6 +35,7 @@ cdef struct FitSpec:
     bint center
     bint scale
 
+# One feature's parameters.
 cdef struct Fitted:
     double center
     double remainder
@@ -43,17 +44,45 @@ cdef struct Fitted:
     int events  # a bit for each Event
 
 
+cdef inline Fitted plain_fit(const FitSpec* spec, Pair center, double width) noexcept nogil:
+    return Fitted(
+        center=center.value, remainder=center.remainder, scale=width + spec.epsilon,
+        constant=False, events=0,
+    )
+
+
+cdef inline bint fit_standard(
+    const FitSpec* spec, Pair mean, double m2, double weight, Fitted* fitted
+) noexcept nogil:
+    """The standard fit of an ordinary feature. It has no branches, so a loop over it vectorizes.
+
+    False if the feature is constant, or near the limits of float64. It then needs `fit_feature`,
+    as do all features unless the spec `is_plain`.
+    """
+    cdef double variance = plain_variance(m2, weight, spec.ddof)
+    fitted[0] = plain_fit(spec, mean, sqrt(variance))
+    return is_safe(variance)
+
+
+cdef inline bint is_plain(const FitSpec* spec) noexcept nogil:
+    return spec.rule == STANDARD and spec.epsilon < 1 and spec.center and spec.scale
+
+
 cdef inline Fitted settle(
     const FitSpec* spec, Pair center, double width, double infinities, double rounding
 ) noexcept nogil:
-    """The rules that all methods share. `width` is NaN where there were no values."""
-    cdef Fitted fitted = Fitted(center.value, center.remainder, width + spec.epsilon, False, 0)
+    """Make parameters of any method's center and width, and note what the user should hear of.
+
+    `width` is NaN where there were no values. `rounding` is the range of what float64 dropped from
+    the feature's integers.
+    """
+    cdef Fitted fitted = plain_fit(spec, center, width)
     if not spec.center:
         fitted.center = fitted.remainder = 0
     if not spec.scale and width == width:
         fitted.scale = 1
     if not 0 <= fitted.scale <= DBL_MAX:
-        fitted = Fitted(0, 0, 1, True, 1 << UNFIT)
+        fitted = Fitted(center=0, remainder=0, scale=1, constant=True, events=1 << UNFIT)
     elif width == 0:
         fitted.scale, fitted.constant = 1, True
     if infinities > 0:
@@ -63,24 +92,23 @@ cdef inline Fitted settle(
     return fitted
 
 
-cdef inline Fitted fit_feature(
-    const FitSpec* spec, const double* column, Py_ssize_t pitch
-) noexcept nogil:
-    cdef Moments m = read_moments(column, pitch)
+cdef inline Fitted fit_feature(const FitSpec* spec, Moments m) noexcept nogil:
+    """Fit one feature by any rule, whatever its moments."""
     cdef Pair center = Pair(0, 0)
-    cdef double size = NAN
+    cdef double width = NAN
     cdef bint too_few = spec.rule == STANDARD and 0 < m.weight.value <= spec.ddof
     if spec.rule == STANDARD:
         center = m.mean
-        size = 0 if too_few else spread(m.m2.value, m.exponent, m.weight.value, spec.ddof, True)
+        width = 0 if too_few else spread(&m, spec.ddof, root=True)
     elif m.low <= m.high and spec.rule == MINMAX:
         center.value = m.low + 0.0  # -0 becomes 0, whichever of the two came first
-        size = m.high - m.low
+        width = m.high - m.low
     elif m.low <= m.high and spec.rule == MAXABS:
-        size = max(fabs(m.low), fabs(m.high))
+        width = max(fabs(m.low), fabs(m.high))
     cdef Fitted fitted = settle(
-        spec, center, size,
-        m.positive_infinities + m.negative_infinities, m.rounding_high - m.rounding_low,
+        spec, center, width,
+        infinities=m.positive_infinities + m.negative_infinities,
+        rounding=m.rounding_high - m.rounding_low,
     )
     fitted.events |= too_few << TOO_FEW
     return fitted

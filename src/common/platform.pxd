@@ -1,4 +1,7 @@
 # What the kernels take from the compiler, and the sizes that they all agree on.
+#
+# Where a comment in src/ says how fast a short cut is, that was timed with it on and off in turn,
+# on an AMD EPYC (Zen 3) with AVX2. None of those short cuts changes a result.
 from libc.float cimport DBL_MAX
 from libc.math cimport fabs
 from libc.stdint cimport uint16_t, uint32_t, uint64_t, uint8_t, uintptr_t
@@ -58,7 +61,8 @@ cdef extern from * nogil:
     bint set_if_null(uint8_t** place, uint8_t* value)  # in one step, whatever other threads do
     const bint PY_LITTLE_ENDIAN
     const bint HAS_FMA
-    # The only way to its values within a function, which spares the loop overlap checks.
+    # Pointers to memory that no other pointer of the function reaches. A loop over them
+    # vectorizes without checking for overlap.
     ctypedef const double* Unaliased "const double* __restrict"
     ctypedef double* UnaliasedOut "double* __restrict"
     ctypedef const float* UnaliasedFloats "const float* __restrict"
@@ -74,20 +78,21 @@ ctypedef fused real:
     float
     double
 
-# What to request from memory while a loop is at some position, in bytes, of its data.
+# Where a loop prefetches. When it is p bytes into its data, it requests address + (p >> slowed).
 cdef struct Ahead:
-    uintptr_t address  # for position 0
-    int slowed  # 1 to advance at half the loop's pace
+    uintptr_t address
+    int slowed  # 1 to advance at half the loop's pace, 2 at a quarter, or STANDING_STILL
 
 cdef enum:
     CACHE_LINE = 64
     PREFETCH_BYTES = 8192  # how far ahead of a loop its data is requested
+    STANDING_STILL = 30
     TILE = 1024  # most features worked on at once, and most lanes of a loop
     PITCH = TILE + 8  # padded, so that scratch rows do not share cache sets
     BUFFER = 12288  # values in a conversion buffer
-    STRIP = 16  # lanes between two prefetches
+    VECTOR = 16  # lanes that a loop takes in one step, whatever the CPU's registers hold
     DEPTH = 64  # values that one lane sums in a block; more would let rounding errors build up
-    MIN_LANES = 128
+    MIN_LANES = 128  # short lines are folded until they fill this many
 
 # A variable in a .pxd file is never initialized, so the float constants are spelled for C.
 cdef extern from *:
@@ -100,6 +105,11 @@ cdef extern from *:
 
 cdef inline bint is_finite(double value) noexcept nogil:
     return fabs(value) <= DBL_MAX
+
+
+cdef inline bint is_safe(double squares) noexcept nogil:
+    """Whether a sum of squares, or a variance, is far from both underflow and overflow."""
+    return (squares > TINY) & (squares < HUGE)
 
 
 cdef inline bint take_flags(int flags) noexcept nogil:
@@ -131,7 +141,8 @@ cdef inline void prefetch_at(Ahead ahead, Py_ssize_t position) noexcept nogil:
     prefetch(ahead.address + (position >> ahead.slowed))
 
 
-cdef inline void prefetch_span(Ahead ahead, Py_ssize_t position, Py_ssize_t size) noexcept nogil:
+cdef inline void prefetch_range(Ahead ahead, Py_ssize_t position, Py_ssize_t size) noexcept nogil:
+    """Prefetch for `size` bytes of a loop's data, from `position` on."""
     cdef uintptr_t address = (ahead.address + (position >> ahead.slowed)) & ~(CACHE_LINE - 1)
     cdef uintptr_t end = ahead.address + ((position + size) >> ahead.slowed)
     while address < end:
@@ -154,7 +165,6 @@ cdef inline void repeat(real* values, Py_ssize_t n, Py_ssize_t times) noexcept n
         done += more
 
 
-cdef inline Py_ssize_t share_start(
-    Py_ssize_t items, Py_ssize_t shares, Py_ssize_t share
-) noexcept nogil:
-    return items // shares * share + min(share, items % shares)
+cdef inline Py_ssize_t split_at(Py_ssize_t items, Py_ssize_t ways, Py_ssize_t i) noexcept nogil:
+    """Where the ith range begins, when the items are split evenly so many ways."""
+    return items // ways * i + min(i, items % ways)

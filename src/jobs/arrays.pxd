@@ -1,9 +1,8 @@
 # The little that the jobs use of NumPy's C API. NumPy's own .pxd file would double their size.
 from cpython.object cimport PyObject, PyTypeObject
-from libc.stdint cimport uint8_t, uintptr_t
+from libc.stdint cimport uint8_t
 
 from ..common.block cimport Operand, Role
-from ..common.platform cimport CACHE_LINE
 
 cdef extern from "numpy/arrayobject.h":
     ctypedef Py_ssize_t npy_intp
@@ -71,6 +70,7 @@ cdef inline const npy_intp* strides_of(ndarray array) noexcept:
 
 
 cdef inline bint is_plain_table(table) noexcept:
+    """Whether it is an array of aligned float64 in C order."""
     return (
         PyArray_CheckExact(table) and PyArray_TYPE(table) == NPY_DOUBLE
         and PyArray_ISCARRAY_RO(table)
@@ -78,7 +78,7 @@ cdef inline bint is_plain_table(table) noexcept:
 
 
 cdef inline bint is_ordinary(x) noexcept:
-    """A plain array with values, of a type that float64 holds exactly."""
+    """Whether x is an exact ndarray, not empty, of a type that float64 holds exactly."""
     if not PyArray_CheckExact(x) or PyArray_SIZE(x) == 0:
         return False
     cdef char kind = PyArray_DESCR(x).kind
@@ -88,16 +88,7 @@ cdef inline bint is_ordinary(x) noexcept:
 
 
 cdef inline ndarray plain_table(table):
-    """Aligned float64 in C order, which a slice or an array from another process need not be."""
+    """The table or a copy that `is_plain_table`. A slice or an unpickled array may not be."""
     if is_plain_table(table):
         return table
     return PyArray_FROM_OTF(table, NPY_DOUBLE, NPY_ARRAY_IN_ARRAY)
-
-
-cdef inline double* values_in(ndarray table) noexcept:
-    return <double*>PyArray_DATA(table)
-
-
-cdef inline char* aligned_start(ndarray room) noexcept:
-    """The room needs a cache line to spare."""
-    return <char*>PyArray_DATA(room) + (CACHE_LINE - <uintptr_t>PyArray_DATA(room) % CACHE_LINE)

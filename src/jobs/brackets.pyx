@@ -1,5 +1,6 @@
-# The job behind exact quantiles in bounded memory. A feature has up to three brackets; the job
-# counts the values under each, and keeps or bins those inside.
+# The job behind exact quantiles in bounded memory. As in Floyd and Rivest's selection, a sample
+# gives a bracket of two values that probably holds the quantile. A feature has up to three; the
+# job counts the values under each, and keeps or bins those inside.
 cimport cython
 from cpython.pythread cimport (
     WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_free_lock,
@@ -10,16 +11,23 @@ from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from ..common.block cimport Block, BlockView, is_wide_integer
-from ..common.loops cimport BRACKETS, SIFTED_RUN, Sifted
-from ..common.platform cimport ceil_div, fill, greater, lesser, share_start
+from ..common.block cimport Block, BlockView, is_wide_integer, line_in
+from ..common.loops cimport BRACKETS, SIFT_SEGMENT, Sifted
+from ..common.platform cimport ceil_div, fill, greater, lesser, split_at
 from .arrays cimport _import_array
 from .dense cimport MEASURE_STRIPES, DenseJob, axis_bits
 from .job cimport new_table
-from .plan cimport BRACKET_TILE, Piece, Traversal, block_of, feature_at
+from .plan cimport BRACKET_TILE, Tile, Traversal, block_of, feature_at
 
 cdef enum:
     STAGED = 16384  # values of one bracket, shared out among a tile's features
+
+# The columns of `totals`.
+cdef enum Total:
+    USABLE
+    INFINITE
+    ROUNDING_LOW  # the range of what float64 dropped from 64-bit integers
+    ROUNDING_HIGH
 
 # The last axis of `counts`.
 cdef enum Place:
@@ -35,10 +43,11 @@ cdef struct Pending:
     double totals[4]
     int64_t counts[BRACKETS][4]
 
+# A thread's findings for its tile. Gathering them here means taking the lock less often.
 cdef struct Stage:
     Sifted sifted
     Py_ssize_t features
-    Py_ssize_t room
+    Py_ssize_t room  # in `inside`, for each feature
     Pending pending[BRACKET_TILE]
     double inside[BRACKETS][STAGED]
 
@@ -48,7 +57,7 @@ MAX_BRACKETS = BRACKETS
 
 
 cdef inline uint64_t ordered_bits(double value) noexcept nogil:
-    """Whole numbers in the order of the floats."""
+    """The float's bits, changed so that they sort as the floats do."""
     cdef uint64_t bits
     value += 0.0
     memcpy(&bits, &value, 8)
@@ -56,38 +65,40 @@ cdef inline uint64_t ordered_bits(double value) noexcept nogil:
 
 
 cdef inline void add_to_bins(
-    double* bins, Py_ssize_t count, bint by_bits, double low, double high,
-    const double* values, Py_ssize_t n,
+    double[:, ::1] bins, const double* bounds, bint by_bits, const double* values, Py_ssize_t n
 ) noexcept nogil:
-    """A larger value never goes into an earlier bin: each step below keeps the order."""
-    cdef Py_ssize_t i
+    """Add values to a histogram between two bounds. Its bins have equal widths, in the values or
+    `by_bits` in their `ordered_bits`. Either way, a larger value never gets an earlier bin."""
+    cdef Py_ssize_t i, at, count = bins.shape[0]
+    cdef double low = bounds[0], high = bounds[1]
     cdef uint64_t start = ordered_bits(low), width = (ordered_bits(high) - start) // count + 1
     cdef double factor = count / (high - low)
-    cdef double* bin
     by_bits |= not 0 < factor <= DBL_MAX
     for i in range(n):
         if by_bits:
-            bin = bins + 3 * ((ordered_bits(values[i]) - start) // width)
+            at = (ordered_bits(values[i]) - start) // width
         else:
-            bin = bins + 3 * min(<Py_ssize_t>((values[i] - low) * factor), count - 1)
-        bin[0] += 1
-        bin[1], bin[2] = lesser(values[i], bin[1]), greater(values[i], bin[2])
+            at = min(<Py_ssize_t>((values[i] - low) * factor), count - 1)
+        bins[at, 0] += 1
+        bins[at, 1], bins[at, 2] = lesser(values[i], bins[at, 1]), greater(values[i], bins[at, 2])
 
 
 @cython.final
 cdef class BracketJob(DenseJob):
-    """Adds to the tables, whose first axis is indexed by `rows`; a feature's row may be -1.
+    """Adds one array's values to the tables. `rows` gives each feature's place on their first
+    axis, or -1 to skip it.
 
-    Order plays no part in any table but `kept`, whose order no quantile depends on.
+    Threads add their findings in any order. That changes only the order of the values in `kept`,
+    on which no quantile depends.
     """
 
     cdef const int64_t[::1] rows
     cdef const double[:, :, ::1] bounds  # bracket, (low, high)
-    cdef double[:, ::1] totals  # usable, infinite, and the range of what rounding dropped
+    cdef double[:, ::1] totals  # Total
     cdef int64_t[:, :, ::1] counts  # bracket, Place
     cdef double[:, :, ::1] kept  # bracket, value
     cdef double[:, :, :, ::1] bins  # bracket, bin, (count, least, most)
-    cdef double[:, ::1] stages
+    cdef double[:, ::1] stages  # a Stage for each thread
     cdef bint by_bits
     cdef PyThread_type_lock lock
 
@@ -96,7 +107,10 @@ cdef class BracketJob(DenseJob):
     ):
         if not 1 <= bounds.shape[1] <= BRACKETS:
             raise ValueError(f"expected 1 to {MAX_BRACKETS} brackets, got {bounds.shape[1]}")
-        self.plan(x, mask, None, None, axis_bits(axes), threads, True, BRACKET_TILE, True)
+        self.plan(
+            x, mask, weights=None, out=None, axes=axis_bits(axes), threads=threads, reads=True,
+            widest=BRACKET_TILE, along=True,
+        )
         self.rows, self.bounds, self.by_bits = rows, bounds, by_bits
         self.totals, self.counts, self.kept, self.bins = totals, counts, kept, bins
         self.stages = new_table(self.threads, ceil_div(sizeof(Stage), sizeof(double)))
@@ -112,34 +126,35 @@ cdef class BracketJob(DenseJob):
         if self.reading.stripes == 1:
             DenseJob.run_phases(self)
         else:
-            self.run_phase(MEASURE_STRIPES, self.features.pieces * self.reading.stripes)
+            self.run_phase(MEASURE_STRIPES, self.features.spans * self.reading.stripes)
 
-    cdef void do_tile(self, const Piece* tile, Py_ssize_t stripe, int worker) noexcept nogil:
+    cdef void do_tile(self, const Tile* tile, Py_ssize_t stripe, int worker) noexcept nogil:
         cdef Stage* stage = <Stage*>&self.stages[worker, 0]
         cdef const Traversal* walk = &self.reading
-        cdef Py_ssize_t at, j, blocks = walk.examples.pieces
+        cdef Py_ssize_t at, j, blocks = walk.examples.spans
         cdef Block block
         cdef BlockView x
         if not self.begin(stage, tile):
             return
         for at in range(
-            share_start(blocks, walk.stripes, stripe), share_start(blocks, walk.stripes, stripe + 1)
+            split_at(blocks, walk.stripes, stripe), split_at(blocks, walk.stripes, stripe + 1)
         ):
             block = block_of(walk, tile, at)
-            x = self.load_runs(self.scratch_of(worker), &block)
+            x = self.load_along(self.scratch_of(worker), &block)
             for j in range(tile.size):
                 if stage.pending[j].row < 0:
                     continue
-                self.sift_run(stage, j, x, block.examples)
+                self.sift_line(stage, j, x, block.examples)
                 if is_wide_integer(self.data):
                     self.loops.widen_rounding_range(
                         self.data, self.mask, &block, j,
-                        &stage.pending[j].totals[2], &stage.pending[j].totals[3],
+                        &stage.pending[j].totals[<int>ROUNDING_LOW],
+                        &stage.pending[j].totals[<int>ROUNDING_HIGH],
                     )
         self.flush(stage)
 
-    cdef bint begin(self, Stage* stage, const Piece* tile) noexcept nogil:
-        """False if none of the tile's features is wanted."""
+    cdef bint begin(self, Stage* stage, const Tile* tile) noexcept nogil:
+        """Clear the stage for a tile. False if none of its features is wanted."""
         cdef Py_ssize_t j, i
         cdef Pending* own
         cdef bint wanted = False
@@ -148,7 +163,7 @@ cdef class BracketJob(DenseJob):
         for j in range(tile.size):
             own = &stage.pending[j]
             own.row = self.rows[feature_at(tile, j)]
-            own.totals[2], own.totals[3] = INFINITY, -INFINITY
+            own.totals[<int>ROUNDING_LOW], own.totals[<int>ROUNDING_HIGH] = INFINITY, -INFINITY
             fill(own.bounds, 2 * BRACKETS, NAN)
             if own.row >= 0:
                 wanted = True
@@ -156,19 +171,20 @@ cdef class BracketJob(DenseJob):
                     own.bounds[i] = self.bounds[own.row, i // 2, i % 2]
         return wanted
 
-    cdef void sift_run(self, Stage* stage, Py_ssize_t j, BlockView x, Py_ssize_t n) noexcept nogil:
+    cdef void sift_line(self, Stage* stage, Py_ssize_t j, BlockView x, Py_ssize_t n) noexcept nogil:
+        """Stage what a block has for feature j: its line of n values."""
         cdef Pending* own = &stage.pending[j]
-        cdef Py_ssize_t run, start, b, i, size = 4 if x.is_float32 else 8
+        cdef Py_ssize_t segment, start, b, i, size = 4 if x.is_float32 else 8
         cdef int64_t* counts
         cdef double value
-        for run in range(ceil_div(n, SIFTED_RUN)):
-            start = run * SIFTED_RUN
+        for segment in range(ceil_div(n, SIFT_SEGMENT)):
+            start = segment * SIFT_SEGMENT
             self.loops.sift(
-                &stage.sifted, <char*>x.values + (j * x.stride + start) * size, x.is_float32,
-                min(<Py_ssize_t>SIFTED_RUN, n - start), own.bounds,
+                &stage.sifted, <char*>line_in(x, j) + start * size, x.is_float32,
+                min(<Py_ssize_t>SIFT_SEGMENT, n - start), own.bounds,
             )
-            own.totals[0] += stage.sifted.usable
-            own.totals[1] += stage.sifted.infinities
+            own.totals[<int>USABLE] += stage.sifted.usable
+            own.totals[<int>INFINITE] += stage.sifted.infinities
             for b in range(BRACKETS):
                 counts = own.counts[b]
                 counts[<int>BELOW] += stage.sifted.below[b]
@@ -185,6 +201,7 @@ cdef class BracketJob(DenseJob):
                         counts[<int>INSIDE] += 1
 
     cdef void flush(self, Stage* stage) noexcept nogil:
+        """Add what is staged to the tables."""
         cdef Py_ssize_t j
         PyThread_acquire_lock(self.lock, WAIT_LOCK)
         for j in range(stage.features):
@@ -194,21 +211,20 @@ cdef class BracketJob(DenseJob):
 
     cdef void flush_feature(self, Stage* stage, Py_ssize_t j) noexcept nogil:
         cdef Pending* own = &stage.pending[j]
-        cdef double* totals = &self.totals[own.row, 0]
         cdef Py_ssize_t b, i, at, n
         cdef const double* values
-        totals[0] += own.totals[0]
-        totals[1] += own.totals[1]
-        totals[2], totals[3] = lesser(own.totals[2], totals[2]), greater(own.totals[3], totals[3])
-        own.totals[0] = own.totals[1] = 0
+        cdef double* low = &self.totals[own.row, <int>ROUNDING_LOW]
+        cdef double* high = &self.totals[own.row, <int>ROUNDING_HIGH]
+        self.totals[own.row, <int>USABLE] += own.totals[<int>USABLE]
+        self.totals[own.row, <int>INFINITE] += own.totals[<int>INFINITE]
+        low[0] = lesser(own.totals[<int>ROUNDING_LOW], low[0])
+        high[0] = greater(own.totals[<int>ROUNDING_HIGH], high[0])
+        own.totals[<int>USABLE] = own.totals[<int>INFINITE] = 0
         for b in range(self.bounds.shape[1]):
             values, n = stage.inside[b] + j * stage.room, own.counts[b][<int>INSIDE]
             at = self.counts[own.row, b, <int>INSIDE]
             if self.bins.shape[2]:
-                add_to_bins(
-                    &self.bins[own.row, b, 0, 0], self.bins.shape[2], self.by_bits,
-                    own.bounds[2 * b], own.bounds[2 * b + 1], values, n,
-                )
+                add_to_bins(self.bins[own.row, b], &own.bounds[2 * b], self.by_bits, values, n)
             elif at < self.kept.shape[2]:
                 memcpy(&self.kept[own.row, b, at], values, min(n, self.kept.shape[2] - at) * 8)
             for i in range(4):
@@ -220,7 +236,7 @@ def append_kept(
     const int64_t[:, :, ::1] counts, double[:, :, ::1] kept, *, const int64_t[::1] rows,
     const int64_t[:, :, ::1] more_counts, const double[:, :, ::1] more,
 ):
-    """Put another tally's kept values after those in `rows` of this one, while there is room."""
+    """Append the values that another job kept to those in `rows` of `kept`, while there is room."""
     cdef Py_ssize_t i, b, at, n
     for i in range(rows.shape[0]):
         for b in range(counts.shape[1]):

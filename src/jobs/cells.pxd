@@ -1,13 +1,13 @@
-# Values that go to their statistics one by one, by an index: those of groups, and sparse ones.
-# A cell is one feature, or one feature of one group.
-from ..common.moments cimport Pair, exact_sum, plus
+# The moments of groups and of sparse data, where an index says which statistics each value belongs
+# to. Those are a cell: one feature, or one feature of one group.
+from ..common.moments cimport Pair, plus, two_sum
 from ..common.platform cimport greater, is_finite, lesser
 from .arrays cimport ndarray
 from .dense cimport DenseJob
 
 cdef struct Cell:
-    double total[2]  # of the deviations from the pivot, and of their squares
-    double lost[2]  # what rounding took from those
+    double total[2]  # of the deviations from the shift, and of their squares
+    double lost[2]  # what rounding took from those, as in Neumaier's compensated sum
     double low
     double high
     double count
@@ -21,49 +21,56 @@ cdef struct Extra:
     double rounding_low
     double rounding_high
 
-# What a task adds to.
-cdef struct Stripe:
+# What a task's innermost loop adds to. All but the weights have an entry for each cell.
+cdef struct Targets:
     Cell* cells
-    Extra* extras
-    const double* pivots  # in the units below
+    Extra* extras  # or NULL
+    const double* shifts  # in the units below
     const double* units  # powers of two that keep the squares within float64
-    const double* weights  # of the examples
-    double weight_unit
-    double* infinities  # a flag for each cell
+    const double* weights  # of the examples, or NULL
+    double weight_unit  # a power of two that takes the largest near 1
+    double* infinities  # 1 if the cell has met any
 
-# What a round does. It is a constant in each inlined copy.
+# What a round over the data sums. It is a constant in each inlined copy of the loop.
 cdef enum Round:
     ONLY_EXTREMES
-    ROUGH  # plain sums, to find pivots
-    AROUND_ZERO
-    AROUND_PIVOTS
+    ROUGH  # plain sums, to find shifts
+    UNSHIFTED  # 1.3x as fast as WITH_CARE, on a sparse fit
+    SHIFTED  # 1.2x as fast as WITH_CARE, on the moments of 100 groups
     WITH_CARE  # with units, and with any weights
 
 
 cdef class CellJob(DenseJob):
     cdef readonly ndarray table
-    cdef tuple memory
-    cdef Stripe first
-    cdef double* pivots
-    cdef double* units
-    cdef double* moments
+    cdef double[:, ::1] table_view
+    cdef double[:, ::1] cell_rows  # a Cell for each cell of each stripe
+    cdef double[:, ::1] extra_rows  # likewise an Extra, or no rows
+    cdef double[::1] shifts, units, infinities  # as in Targets
+    cdef const double[::1] example_weights  # or None
+    cdef double weight_unit
     cdef Round round
-    cdef Py_ssize_t cells, stripes, parts
-    cdef bint sums, unsound, rescaled
-    cdef double examples, weighty  # of sparse data, whose cells lack their zeros; else 0
+    cdef Py_ssize_t cells, stripes, tasks_per_stripe
+    cdef bint sums
+    cdef bint unsound  # some cell needs another round
+    cdef bint rescaled  # some cell has a unit other than 1
+    # Sparse data leaves out its zeros, which these totals over all examples restore. Else all 0.
+    cdef double examples, weighty
     cdef Pair weight
 
     cdef int allocate(
-        self, Py_ssize_t cells, Py_ssize_t stripes, ndarray weights, bint sums, bint extras
+        self, Py_ssize_t cells, Py_ssize_t stripes, weights, bint sums, bint extras
     ) except -1
-    cdef void tally(self, Stripe* to, Py_ssize_t stripe, Py_ssize_t part, int worker) noexcept nogil
+    cdef void accumulate(
+        self, const Targets* to, Py_ssize_t stripe, Py_ssize_t task, int worker
+    ) noexcept nogil
     cdef void clear(self, Py_ssize_t at) noexcept nogil
     cdef void conclude(self, Py_ssize_t at) noexcept nogil
     cdef void add_zeros(self, Cell* cell, Extra* extra, Py_ssize_t at) noexcept nogil
 
 
 cdef inline Py_ssize_t stripes_for(Py_ssize_t values, Py_ssize_t cells) noexcept nogil:
-    """Each has cells of its own. Threads play no part, so that they cannot change a result."""
+    """How many stripes to cut the examples into. Each needs its own copy of the cells, so many
+    cells get few. Threads play no part, so that they cannot change a result."""
     cdef Py_ssize_t stripes = 1
     while stripes < 32 and values >= stripes * max(131072, 32 * cells * stripes):
         stripes *= 2
@@ -75,14 +82,15 @@ cdef inline void add_to_totals(Cell* cell, double first, double second) noexcept
     cdef Pair added
     cdef int i
     for i in range(2):
-        added = exact_sum(cell.total[i], terms[i])
+        added = two_sum(cell.total[i], terms[i])
         cell.total[i] = added.value
         cell.lost[i] += added.remainder
 
 
 cdef inline void add_value(
-    Round round, const Stripe* to, Py_ssize_t at, double x, Py_ssize_t example
+    Round round, const Targets* to, Py_ssize_t at, double x, Py_ssize_t example
 ) noexcept nogil:
+    """Add x, a value of that example, to cell `at`."""
     cdef Cell* cell = to.cells + at
     cdef double deviation = x, weight = 1
     cdef Pair* weights
@@ -104,6 +112,6 @@ cdef inline void add_value(
         return
     cell.low, cell.high = lesser(x, cell.low), greater(x, cell.high)
     if round != ONLY_EXTREMES:
-        if round != AROUND_ZERO:
-            deviation = (x * to.units[at] if round == WITH_CARE else x) - to.pivots[at]
+        if round != UNSHIFTED:
+            deviation = (x * to.units[at] if round == WITH_CARE else x) - to.shifts[at]
         add_to_totals(cell, weight * deviation, weight * deviation * deviation)

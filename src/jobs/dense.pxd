@@ -5,13 +5,13 @@ from ..common.formula cimport Formula, Mapping
 from ..common.loops cimport Loops
 from .arrays cimport ndarray
 from .job cimport Job, Scratch
-from .plan cimport Grid, Piece, Traversal
+from .plan cimport Grid, Tile, Traversal
 
 cdef enum Phase:
-    WHOLE_TILES
-    MEASURE_STRIPES
-    MERGE_STRIPES
-    MAP_STRIPES
+    WHOLE_TILES  # a task is some tiles
+    MEASURE_STRIPES  # a task is one stripe of one tile
+    MERGE_STRIPES  # a task is one tile
+    MAP_STRIPES  # a task is one stripe of one tile
 
 cdef uint64_t axis_bits(axes) except? 0
 
@@ -19,7 +19,7 @@ cdef uint64_t axis_bits(axes) except? 0
 cdef class DenseJob(Job):
     cdef tuple owners  # of the operands' memory
     cdef Operand operands[<int>FEATURE]
-    cdef const Operand* data
+    cdef const Operand* data  # these point to the operands, or are NULL
     cdef const Operand* mask
     cdef const Operand* weights
     cdef const Operand* out
@@ -31,18 +31,18 @@ cdef class DenseJob(Job):
 
     cdef int plan(
         self, ndarray x, ndarray mask, ndarray weights, ndarray out, uint64_t axes, threads,
-        bint reads, Py_ssize_t widest=*, bint in_runs=*,
+        bint reads, Py_ssize_t widest=*, bint along=*,
     ) except -1
-    cdef void do_tile(self, const Piece* tile, Py_ssize_t stripe, int worker) noexcept nogil
+    cdef void do_tile(self, const Tile* tile, Py_ssize_t stripe, int worker) noexcept nogil
     cdef BlockView load(self, Scratch* s, const Traversal* walk, const Block* block) noexcept nogil
     cdef BlockView load_usable(self, Scratch* s, const Block* block) noexcept nogil
-    cdef BlockView load_runs(self, Scratch* s, const Block* block) noexcept nogil
+    cdef BlockView load_along(self, Scratch* s, const Block* block) noexcept nogil
     cdef BlockView target(self, Scratch* s, const Block* block) noexcept nogil
     cdef void pace(
-        self, BlockView* x, const Piece* tile, const Block* block, bint writing
+        self, BlockView* x, const Tile* tile, const Block* block, bint writing
     ) noexcept nogil
     cdef void load_parameters(
-        self, Mapping* mapping, const Piece* tile, const double* table
+        self, Mapping* mapping, const Tile* tile, const double[:, ::1] table
     ) noexcept nogil
     cdef void prepare(self, Mapping* m, const Formula* formula, Py_ssize_t features) noexcept nogil
     cdef bint may_round(self, const Formula* formula) noexcept nogil
@@ -50,5 +50,5 @@ cdef class DenseJob(Job):
         self, const Block* block, Py_ssize_t j, double center, double scale
     ) noexcept nogil
     cdef void map_stripe(
-        self, Scratch* s, const Mapping* m, const Piece* tile, Py_ssize_t stripe, bint rounding
+        self, Scratch* s, const Mapping* m, const Tile* tile, Py_ssize_t stripe, bint rounding
     ) noexcept nogil

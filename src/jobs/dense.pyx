@@ -1,23 +1,24 @@
 # A job on a dense array: its plan, how its tasks become tiles, and how a block is read and written.
 from libc.math cimport fabs
 from libc.stdint cimport uint64_t, uint8_t, uintptr_t
-from libc.string cimport memcpy
 
 from ..common.block cimport (
     DATA, FEATURE, MASK, OUT, WEIGHTS, Block, BlockView, address_of, along_features,
     is_wide_integer, next_block, view_in, view_of,
 )
 from ..common.formula cimport Formula, Mapping, note_events, overflow_of
+from ..common.loops cimport Usage
 from ..common.parameters cimport CENTER, REMAINDER, ROUNDED, SCALE
 from ..common.platform cimport (
-    BUFFER, EXACT_INTEGERS, PREFETCH_BYTES, TILE, VISIBLE_ROUNDING, share_start,
+    BUFFER, EXACT_INTEGERS, PREFETCH_BYTES, TILE, VISIBLE_ROUNDING, split_at,
 )
 from .arrays cimport PyArray_SIZE, _import_array, ndarray, npy_intp, set_operand, strides_of
 from .job cimport MAX_TASKS, Job, Scratch, active_loops
 from .plan cimport (
-    CACHED_TILE_BYTES, Grid, Piece, Traversal, block_of, build_grid, feature_at, piece_of,
-    plan_traversal, prefer_matrices, set_span, tile_width,
+    CACHED_TILE_BYTES, Grid, Tile, Traversal, block_of, build_grid, feature_at, plan_traversal,
+    prefer_matrices, set_span, span_of, tile_width,
 )
+from .views cimport get_row
 
 _import_array()
 
@@ -36,16 +37,16 @@ cdef uint64_t axis_bits(axes) except? 0:
 cdef class DenseJob(Job):
     cdef int plan(
         self, ndarray x, ndarray mask, ndarray weights, ndarray out, uint64_t axes, threads,
-        bint reads, Py_ssize_t widest=TILE, bint in_runs=False,
+        bint reads, Py_ssize_t widest=TILE, bint along=False,
     ) except -1:
-        """`axes` has a bit for each example axis. All arrays have x's shape, and x has values.
+        """Cut up the arrays, which have one shape and are not empty. `axes` is from `axis_bits`.
 
         A job that `reads` gets the traversal `reading`, and one with an `out` gets `writing`.
-        With `in_runs` it may call `load_runs`.
+        A tile has at most `widest` features. With `along`, the job may call `load_along`.
         """
         cdef const npy_intp* strides[<int>FEATURE]
         cdef bint buffered = mask is not None or weights is not None
-        cdef Py_ssize_t examples_held = 0
+        cdef Py_ssize_t examples_held = 0  # by a buffer
         self.owners, self.loops = (x, mask, weights, out), active_loops()
         self.data = set_operand(&self.operands[<int>DATA], x, DATA)
         self.mask = set_operand(&self.operands[<int>MASK], mask, MASK)
@@ -53,55 +54,57 @@ cdef class DenseJob(Job):
         self.out = set_operand(&self.operands[<int>OUT], out, OUT)
         strides[<int>DATA], strides[<int>MASK] = strides_of(x), strides_of(mask)
         strides[<int>OUT], strides[<int>WEIGHTS] = strides_of(out), NULL
-        build_grid(&self.features, x, axes, False, strides)
+        build_grid(&self.features, x, axes, of_examples=False, strides=strides)
         if out is not None:
-            build_grid(&self.writing.examples, x, axes, True, strides)
+            build_grid(&self.writing.examples, x, axes, of_examples=True, strides=strides)
         strides[<int>OUT], strides[<int>WEIGHTS] = NULL, strides_of(weights)
         cdef Grid* examples = &self.reading.examples if reads else &self.writing.examples
         if reads:
-            build_grid(examples, x, axes, True, strides)
+            build_grid(examples, x, axes, of_examples=True, strides=strides)
         prefer_matrices(&self.features, examples)
-        widest = min(widest, tile_width(&self.features, examples, reads))
+        widest = min(widest, tile_width(&self.features, examples, reused=reads))
         set_span(&self.features, widest)
         if reads:
-            plan_traversal(&self.reading, &self.features, self.data, NULL, buffered)
-            if in_runs and self.reading.across:
+            plan_traversal(&self.reading, &self.features, self.data, out=NULL, buffered=buffered)
+            if along and self.reading.across:
                 self.reading.direct_in = False
                 set_span(&self.reading.examples, BUFFER // self.features.span)
             if buffered or not self.reading.direct_in:
                 examples_held = self.reading.examples.span
         if out is not None:
-            plan_traversal(&self.writing, &self.features, self.data, self.out, mask is not None)
+            plan_traversal(
+                &self.writing, &self.features, self.data, self.out, buffered=mask is not None
+            )
             if mask is not None or not (self.writing.direct_in and self.writing.direct_out):
                 examples_held = max(examples_held, self.writing.examples.span)
         self.needs_scratch, self.buffer_values = True, examples_held * self.features.span
         self.fused = reads and out is not None and self.reading.stripes == 1
-        self.first_tile, self.tiles = 0, self.features.pieces
-        return self.share_out(PyArray_SIZE(x), threads)
+        self.first_tile, self.tiles = 0, self.features.spans
+        return self.choose_threads(PyArray_SIZE(x), threads)
 
     cdef void run_phases(self) noexcept nogil:
-        self.run_phase(WHOLE_TILES, min(self.features.pieces, <Py_ssize_t>MAX_TASKS))
+        self.run_phase(WHOLE_TILES, min(self.features.spans, <Py_ssize_t>MAX_TASKS))
 
     cdef void do_task(self, Py_ssize_t task, int worker) noexcept nogil:
-        cdef Py_ssize_t index, tiles = self.features.pieces
-        cdef Piece tile
+        cdef Py_ssize_t index, tiles = self.features.spans
+        cdef Tile tile
         if self.phase == WHOLE_TILES:
             for index in range(
-                share_start(tiles, self.tasks, task), share_start(tiles, self.tasks, task + 1)
+                split_at(tiles, self.tasks, task), split_at(tiles, self.tasks, task + 1)
             ):
-                tile = piece_of(&self.features, index)
-                self.do_tile(&tile, 0, worker)
+                tile = span_of(&self.features, index)
+                self.do_tile(&tile, stripe=0, worker=worker)
         else:
-            tile = piece_of(&self.features, self.first_tile + task % self.tiles)
+            tile = span_of(&self.features, self.first_tile + task % self.tiles)
             self.do_tile(&tile, task // self.tiles, worker)
 
-    cdef void do_tile(self, const Piece* tile, Py_ssize_t stripe, int worker) noexcept nogil:
-        pass
+    cdef void do_tile(self, const Tile* tile, Py_ssize_t stripe, int worker) noexcept nogil:
+        """Do the current phase's work on one stripe of a tile, or on the whole of it."""
 
     cdef BlockView load(self, Scratch* s, const Traversal* walk, const Block* block) noexcept nogil:
         """The block's values where they lie, or else in a buffer."""
         if walk.direct_in:
-            return view_of(self.data, block, 8 if walk == &self.reading else 1)
+            return view_of(self.data, block, abreast=8 if walk == &self.reading else 1)
         cdef BlockView x = view_in(s.buffers.values, walk.is_float32, block)
         self.loops.gather(self.data, block, x, s.buffers.spare)
         s.loaded = address_of(self.data, block, 0, 0)
@@ -109,68 +112,61 @@ cdef class DenseJob(Job):
         return x
 
     cdef BlockView load_usable(self, Scratch* s, const Block* block) noexcept nogil:
-        """With NaN under the mask."""
+        """As `load` for reading, with NaN in place of masked values."""
         cdef BlockView x = self.load(s, &self.reading, block)
         if self.mask == NULL:
             return x
-        self.loops.hide_masked(
-            x, self.loops.gather_mask(self.mask, block, s.buffers.hidden), block, s.buffers.spare
+        self.loops.mask_with_nan(
+            x, self.loops.gather_mask(self.mask, block, s.buffers.mask), block, s.buffers.spare
         )
         x = view_in(s.buffers.spare, x.is_float32, block)
         x.ahead = next_block(self.data, block, x)
         return x
 
-    cdef BlockView load_runs(self, Scratch* s, const Block* block) noexcept nogil:
+    cdef BlockView load_along(self, Scratch* s, const Block* block) noexcept nogil:
         """As `load_usable`, with each feature's values adjacent whatever the layout."""
-        cdef Block runs = along_features(block)
-        return self.load_usable(s, &runs)
+        cdef Block along = along_features(block)
+        return self.load_usable(s, &along)
 
     cdef BlockView target(self, Scratch* s, const Block* block) noexcept nogil:
         """Where the block's results lie, or else a buffer to scatter them from."""
         if self.writing.direct_out:
-            return view_of(self.out, block, 1)
+            return view_of(self.out, block, abreast=1)
         return view_in(s.buffers.results, self.out.itemsize == 4, block)
 
     cdef void pace(
-        self, BlockView* x, const Piece* tile, const Block* block, bint writing
+        self, BlockView* x, const Tile* tile, const Block* block, bint writing
     ) noexcept nogil:
-        """A fused tile is read from memory once and worked on twice. Memory is kept busy
-        throughout if the transform fetches half of the next tile, and its fit the other half."""
+        """Set the prefetches for a block of a fused tile, which is read from memory once and worked
+        on twice. To keep memory busy throughout, they go at half pace: the transform fetches half
+        of the next tile, and that tile's fit fetches the other half."""
+        # 1.3x as fast on standardizing 10,000 x 2,000 float64 in Fortran order.
         cdef Py_ssize_t size = tile.size * self.reading.examples.size * self.data.itemsize
         cdef Py_ssize_t within = block.offset[<int>DATA] - tile.offset[<int>DATA]
-        cdef bint is_one_stretch = self.reading.examples.ndim == 1 and (
+        cdef bint is_contiguous = self.reading.examples.ndim == 1 and (
             block.line_stride[<int>DATA]
             * (self.reading.examples.size if block.across else tile.size)
             == size
         )
-        if is_one_stretch and size <= CACHED_TILE_BYTES:
+        if is_contiguous and size <= CACHED_TILE_BYTES:
             x.ahead.address = <uintptr_t>x.values - within // 2
-            # The pivots of a block need the start of all its runs at once.
-            x.ahead.address += size // 2 if self.reading.examples.pieces == 1 else PREFETCH_BYTES
+            # The shifts of a block need the start of all its lines at once.
+            x.ahead.address += size // 2 if self.reading.examples.spans == 1 else PREFETCH_BYTES
             x.ahead.address += size if writing else size // 2
             x.ahead.slowed = 1
 
     cdef void load_parameters(
-        self, Mapping* mapping, const Piece* tile, const double* table
+        self, Mapping* mapping, const Tile* tile, const double[:, ::1] table
     ) noexcept nogil:
-        cdef Py_ssize_t j, at, n = self.features.size
-        if tile.stride[<int>FEATURE] == 1:
-            at = feature_at(tile, 0)
-            memcpy(mapping.center, table + <int>CENTER * n + at, tile.size * sizeof(double))
-            memcpy(mapping.remainder, table + <int>REMAINDER * n + at, tile.size * sizeof(double))
-            memcpy(mapping.scale, table + <int>SCALE * n + at, tile.size * sizeof(double))
-            return
-        for j in range(tile.size):
-            at = feature_at(tile, j)
-            mapping.center[j] = table[<int>CENTER * n + at]
-            mapping.remainder[j] = table[<int>REMAINDER * n + at]
-            mapping.scale[j] = table[<int>SCALE * n + at]
+        get_row(table, CENTER, tile, mapping.center)
+        get_row(table, REMAINDER, tile, mapping.remainder)
+        get_row(table, SCALE, tile, mapping.scale)
 
     cdef void prepare(self, Mapping* m, const Formula* formula, Py_ssize_t features) noexcept nogil:
-        self.loops.prepare_mapping(
-            m, formula, features, self.writing.fold, overflow_of(self.out), self.writing.is_float32,
-            self.writing.examples.size > 2,
-        )
+        self.loops.prepare_mapping(m, formula, Usage(
+            features=features, fold=self.writing.fold, overflow=overflow_of(self.out),
+            from_float32=self.writing.is_float32, reused=self.writing.examples.size > 2,
+        ))
 
     cdef bint may_round(self, const Formula* formula) noexcept nogil:
         """Whether the transform must watch for 64-bit integers that float64 cannot hold."""
@@ -192,23 +188,25 @@ cdef class DenseJob(Job):
         return max(-low, high) > VISIBLE_ROUNDING * scale
 
     cdef void map_stripe(
-        self, Scratch* s, const Mapping* m, const Piece* tile, Py_ssize_t stripe, bint rounding
+        self, Scratch* s, const Mapping* m, const Tile* tile, Py_ssize_t stripe, bint rounding
     ) noexcept nogil:
+        """Transform a stripe by its tile's mapping, and note the events. With `rounding`, they
+        include those of `rounding_shows`."""
         cdef const Traversal* walk = &self.writing
-        cdef Py_ssize_t index, j, blocks = walk.examples.pieces
+        cdef Py_ssize_t index, j, blocks = walk.examples.spans
         cdef Py_ssize_t stripes = 1 if self.phase == WHOLE_TILES else walk.stripes
         cdef Block block
         cdef BlockView x, z
-        cdef const uint8_t* hidden = NULL
-        # The fit has left the tile in the buffer, unless it read the values where they lie.
+        cdef const uint8_t* mask = NULL
+        # Whether the fit has left the whole tile in the buffer: 1.1x as fast on float32 rows of 20.
         cdef bint still_loaded = (
             s.loaded == self.data.data + tile.offset[<int>DATA]
             and self.fused and not walk.direct_in
-            and blocks == self.reading.examples.pieces == 1 and walk.across == self.reading.across
+            and blocks == self.reading.examples.spans == 1 and walk.across == self.reading.across
         )
         s.events.any = False
         for index in range(
-            share_start(blocks, stripes, stripe), share_start(blocks, stripes, stripe + 1)
+            split_at(blocks, stripes, stripe), split_at(blocks, stripes, stripe + 1)
         ):
             block = block_of(walk, tile, index)
             if rounding:
@@ -220,11 +218,11 @@ cdef class DenseJob(Job):
             else:
                 x = self.load(s, walk, &block)
             if self.fused and walk.direct_in:
-                self.pace(&x, tile, &block, True)
+                self.pace(&x, tile, &block, writing=True)
             if self.mask != NULL:
-                hidden = self.loops.gather_mask(self.mask, &block, s.buffers.hidden)
+                mask = self.loops.gather_mask(self.mask, &block, s.buffers.mask)
             z = self.target(s, &block)
-            self.loops.map_block(m, &s.events, x, z, hidden, &block, walk.fold)
+            self.loops.map_block(m, &s.events, x, z, mask, &block, walk.fold)
             if not walk.direct_out:
                 self.loops.scatter(self.out, &block, z, s.buffers.spare)
         if s.events.any:

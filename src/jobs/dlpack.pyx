@@ -31,7 +31,7 @@ _import_array()
 # bfloat16, as the kernels take it: any type of kind "V" and two bytes, such as that of ml_dtypes.
 BFLOAT16 = np.dtype([("bfloat16", "u2")])
 
-cdef dict DTYPES = {  # by DLPack's code, then bits
+cdef dict DTYPES = {  # by DLPack's code, then bits; written only at import
     code << 8 | 8 * size: np.dtype(f"{kind}{size}")
     for code, kind, sizes in [
         (0, "i", (1, 2, 4, 8)), (1, "u", (1, 2, 4, 8)), (2, "f", (2, 4, 8)),
@@ -54,7 +54,8 @@ cdef bint lies_within(const DLTensor* tensor, size_t start, size_t size) noexcep
 
 
 def view(capsule, size_t storage_start, size_t storage_bytes):
-    """The array keeps the capsule, whose destructor lets go of the memory."""
+    """An array over the capsule's tensor, which must lie within the storage. The array keeps the
+    capsule, whose destructor lets go of the memory."""
     cdef DLTensor* tensor = <DLTensor*>PyCapsule_GetPointer(capsule, "dltensor")
     cdef npy_intp shape[MAX_DIMENSIONS]
     cdef npy_intp strides[MAX_DIMENSIONS]

@@ -6,154 +6,172 @@ from libc.stdint cimport int64_t, uint64_t, uint8_t, uintptr_t
 
 from ..common.block cimport FEATURE, Block, BlockView, is_wide_integer
 from ..common.formula cimport Formula, Mapping, formula_from, overflow_of
-from ..common.parameters cimport PARAMETERS, ROUNDED
-from ..common.platform cimport EXACT_INTEGERS, ceil_div, prefetch, real, share_start
+from ..common.parameters cimport CENTER, PARAMETERS, REMAINDER, ROUNDED, SCALE
+from ..common.platform cimport EXACT_INTEGERS, ceil_div, prefetch, real, split_at
 from .arrays cimport _import_array, plain_table
 from .cells cimport (
-    AROUND_PIVOTS, AROUND_ZERO, ONLY_EXTREMES, ROUGH, WITH_CARE, CellJob, Extra, Round, Stripe,
-    add_value, stripes_for,
+    ONLY_EXTREMES, ROUGH, SHIFTED, UNSHIFTED, WITH_CARE, CellJob, Extra, Round, Targets, add_value,
+    stripes_for,
 )
 from .dense cimport MAP_STRIPES, DenseJob, axis_bits
 from .job cimport Scratch, new_results
-from .lookup cimport LOOKED_UP, map_lanes, moved, take_parameters
-from .plan cimport Piece, Traversal, block_of, feature_at, piece_of
+from .lookup cimport LOOKUP_SEGMENT, LookedUp, advanced, map_looked_up
+from .plan cimport Tile, Traversal, block_of, feature_at, span_of
 
 cdef enum:
-    ROWS_AHEAD = 16  # how early a group's cells are requested from memory
-    CACHED_CELLS = 8192  # with more, a group's cells are visited together, as they are adjacent
-    SAMPLED = 8  # with large groups, one example in this many is enough to find the pivots
+    EXAMPLES_AHEAD = 16  # how early an example's cells are requested from memory
+    CACHED_CELLS = 8192  # more than these do not stay in cache
+    SAMPLED = 8  # with large groups, one example in this many is enough to find the shifts
 
-# Which of a block's values a task takes, and where their cells are.
-cdef struct Share:
+# Which of a block's values a task takes, and where their cells are. Feature j of an example has
+# cell label * features + first_cell + j * cell_step.
+cdef struct Selection:
     const int64_t* labels  # from the block's first example on
     Py_ssize_t first_example
     Py_ssize_t features  # of all tiles
     Py_ssize_t first_cell
     Py_ssize_t cell_step
-    uint64_t first_group
+    uint64_t first_group  # the task takes `groups` of them, from this one on
     uint64_t groups
     bint far  # whether the cells are too many for the cache
+
+# A block to transform, and where it lies in the array.
+cdef struct Place:
+    const Tile* tile
+    Block block
+    Py_ssize_t first_example
 
 _import_array()
 
 
-cdef inline void tally_as(
-    Round round, const Stripe* to, const real* x, BlockView view, const Block* block, Share share
+cdef inline bint takes(const Selection* own, Py_ssize_t example) noexcept nogil:
+    return own.labels[example] - own.first_group < own.groups  # unsigned, so it tests both ends
+
+
+cdef inline Py_ssize_t first_cell_of(const Selection* own, Py_ssize_t example) noexcept nogil:
+    return own.labels[example] * own.features + own.first_cell
+
+
+cdef inline void accumulate_as(
+    Round round, const Targets* to, const real* x, BlockView view, const Block* block, Selection own
 ) noexcept nogil:
-    cdef Py_ssize_t _run, i, j, at
+    cdef Py_ssize_t _line, i, j, at
     cdef Py_ssize_t outer = 1 if block.across else block.features
     cdef Py_ssize_t inner = block.features if block.across else 1
     cdef Py_ssize_t step = view.stride if block.across else 1
-    for _run in range(outer):
+    for _line in range(outer):
         for i in range(block.examples):
-            if share.far and i + ROWS_AHEAD < block.examples:
-                if share.labels[i + ROWS_AHEAD] - share.first_group < share.groups:
-                    at = share.labels[i + ROWS_AHEAD] * share.features + share.first_cell
-                    for j in range(inner):
-                        prefetch(<uintptr_t>(to.cells + at + j * share.cell_step))
-                    prefetch(<uintptr_t>(to.pivots + at))
-                    prefetch(<uintptr_t>(to.pivots + at + (inner - 1) * share.cell_step))
-            if share.labels[i] - share.first_group < share.groups:
-                at = share.labels[i] * share.features + share.first_cell
+            # 1.7x as fast on 50,000 groups of 10 features.
+            if own.far and i + EXAMPLES_AHEAD < block.examples and takes(&own, i + EXAMPLES_AHEAD):
+                at = first_cell_of(&own, i + EXAMPLES_AHEAD)
+                for j in range(inner):
+                    prefetch(<uintptr_t>(to.cells + at + j * own.cell_step))
+                prefetch(<uintptr_t>(to.shifts + at))
+                prefetch(<uintptr_t>(to.shifts + at + (inner - 1) * own.cell_step))
+            if takes(&own, i):
+                at = first_cell_of(&own, i)
                 for j in range(inner):
                     add_value(
-                        round, to, at + j * share.cell_step, x[i * step + j],
-                        share.first_example + i,
+                        round, to, at + j * own.cell_step, x[i * step + j], own.first_example + i
                     )
         if not block.across:
             x += view.stride
-            share.first_cell += share.cell_step
+            own.first_cell += own.cell_step
 
 
-cdef void tally_values(
-    Round round, Stripe to, const real* x, BlockView view, const Block* block, Share share
+cdef void accumulate_values(
+    Round round, Targets to, const real* x, BlockView view, const Block* block, Selection own
 ) noexcept nogil:
     if round == ONLY_EXTREMES:
-        tally_as(ONLY_EXTREMES, &to, x, view, block, share)
+        accumulate_as(ONLY_EXTREMES, &to, x, view, block, own)
     elif round == ROUGH:
-        tally_as(ROUGH, &to, x, view, block, share)
-    elif round == AROUND_PIVOTS:
-        tally_as(AROUND_PIVOTS, &to, x, view, block, share)
+        accumulate_as(ROUGH, &to, x, view, block, own)
+    elif round == SHIFTED:
+        accumulate_as(SHIFTED, &to, x, view, block, own)
     else:
-        tally_as(WITH_CARE, &to, x, view, block, share)
+        accumulate_as(WITH_CARE, &to, x, view, block, own)
 
 
 @cython.final
 cdef class GroupMomentsJob(CellJob):
+    """Its table has the features of the first group, then those of the next."""
+
     cdef const int64_t[::1] labels
     cdef Py_ssize_t groups
 
     def __init__(self, x, *, mask, weights, axes, labels, groups, sums, threads):
+        # An example's cells are adjacent, so if there are many, visit them together in any layout.
+        # 1.4x as fast on 2,000 groups of 10 features in Fortran order.
         self.features.whole_examples = groups * (x.size // len(labels)) > CACHED_CELLS
-        self.plan(x, mask, None, None, axis_bits(axes), threads, True)
+        self.plan(
+            x, mask, weights=None, out=None, axes=axis_bits(axes), threads=threads, reads=True
+        )
         self.labels, self.groups = labels, groups
         cdef Py_ssize_t cells = groups * self.features.size
         self.allocate(
-            cells, min(stripes_for(self.size, cells), self.reading.examples.pieces),
-            None if weights is None else plain_table(weights), sums,
-            weights is not None or is_wide_integer(self.data),
+            cells, stripes=min(stripes_for(self.size, cells), self.reading.examples.spans),
+            weights=weights, sums=sums, extras=weights is not None or is_wide_integer(self.data),
         )
-        self.parts = ceil_div(self.threads, self.stripes)
-        self.round = ROUGH if self.round == AROUND_ZERO else self.round
+        self.tasks_per_stripe = ceil_div(self.threads, self.stripes)
+        self.round = ROUGH if self.round == UNSHIFTED else self.round
 
-    cdef void tally(
-        self, Stripe* to, Py_ssize_t stripe, Py_ssize_t part, int worker
+    cdef void accumulate(
+        self, const Targets* to, Py_ssize_t stripe, Py_ssize_t task, int worker
     ) noexcept nogil:
-        cdef Py_ssize_t index, at, blocks = self.reading.examples.pieces
-        cdef Py_ssize_t first = 0, last = self.features.pieces
-        cdef Share share = Share(
-            NULL, 0, self.features.size, 0, 0, 0, self.groups, self.cells > CACHED_CELLS
-        )
-        cdef Piece tile
+        """A stripe's tasks each take some of the tiles; or, if those are few, of the groups."""
+        cdef Py_ssize_t index, at, blocks = self.reading.examples.spans
+        cdef Py_ssize_t first = 0, last = self.features.spans, tasks = self.tasks_per_stripe
+        cdef Selection own
+        cdef Tile tile
         cdef Block block
         cdef BlockView x
-        if last >= self.parts:
-            first = share_start(last, self.parts, part)
-            last = share_start(last, self.parts, part + 1)
+        own.features, own.far = self.features.size, self.cells > CACHED_CELLS
+        own.first_group, own.groups = 0, self.groups
+        if last >= tasks:
+            first, last = split_at(last, tasks, task), split_at(last, tasks, task + 1)
         else:
-            share.first_group = share_start(self.groups, self.parts, part)
-            share.groups = share_start(self.groups, self.parts, part + 1) - share.first_group
+            own.first_group = split_at(self.groups, tasks, task)
+            own.groups = split_at(self.groups, tasks, task + 1) - own.first_group
         for index in range(first, last):
-            tile = piece_of(&self.features, index)
-            share.first_cell, share.cell_step = feature_at(&tile, 0), tile.stride[<int>FEATURE]
+            tile = span_of(&self.features, index)
+            own.first_cell, own.cell_step = feature_at(&tile, 0), tile.stride[<int>FEATURE]
             for at in range(
-                share_start(blocks, self.stripes, stripe),
-                share_start(blocks, self.stripes, stripe + 1),
+                split_at(blocks, self.stripes, stripe), split_at(blocks, self.stripes, stripe + 1)
             ):
                 block = block_of(&self.reading, &tile, at)
-                share.first_example = at * self.reading.examples.span
-                share.labels = &self.labels[share.first_example]
+                own.first_example = at * self.reading.examples.span
+                own.labels = &self.labels[own.first_example]
                 if self.round == ROUGH and self.labels.shape[0] >= 32 * SAMPLED * self.groups:
                     shorten(&block, ceil_div(block.examples, SAMPLED))
                 x = self.load_usable(self.scratch_of(worker), &block)
                 if x.is_float32:
-                    tally_values(self.round, to[0], <const float*>x.values, x, &block, share)
+                    accumulate_values(self.round, to[0], <const float*>x.values, x, &block, own)
                 else:
-                    tally_values(self.round, to[0], <const double*>x.values, x, &block, share)
+                    accumulate_values(self.round, to[0], <const double*>x.values, x, &block, own)
                 if is_wide_integer(self.data):
-                    self.measure_rounding(to, <const double*>x.values, &block, share)
+                    self.measure_rounding(to, <const double*>x.values, &block, own)
 
     cdef void measure_rounding(
-        self, Stripe* to, const double* x, const Block* block, Share share
+        self, const Targets* to, const double* x, const Block* block, Selection own
     ) noexcept nogil:
+        """Note in each cell what float64 drops from its large 64-bit integers."""
         cdef Py_ssize_t line, position, i, j
         cdef Extra* extra
         cdef Block one
         for line in range(block.lines):
             for position in range(block.length):
                 i, j = (line, position) if block.across else (position, line)
-                if not fabs(x[line * block.length + position]) >= EXACT_INTEGERS:
-                    continue
-                if share.labels[i] - share.first_group < share.groups:
+                if fabs(x[line * block.length + position]) >= EXACT_INTEGERS and takes(&own, i):
                     one = one_value(block, line, position)
-                    extra = to.extras + share.labels[i] * share.features
-                    extra += share.first_cell + j * share.cell_step
+                    extra = to.extras + first_cell_of(&own, i) + j * own.cell_step
                     self.loops.widen_rounding_range(
-                        self.data, NULL, &one, 0, &extra.rounding_low, &extra.rounding_high
+                        self.data, mask=NULL, block=&one, feature=0,
+                        low=&extra.rounding_low, high=&extra.rounding_high,
                     )
 
 
 cdef inline void shorten(Block* block, Py_ssize_t examples) noexcept nogil:
+    """Keep only the block's first examples."""
     block.examples = examples
     if block.across:
         block.lines = examples
@@ -164,6 +182,7 @@ cdef inline void shorten(Block* block, Py_ssize_t examples) noexcept nogil:
 cdef inline Block one_value(
     const Block* block, Py_ssize_t line, Py_ssize_t position
 ) noexcept nogil:
+    """A block of just that value."""
     cdef Block one = block[0]
     cdef int role
     for role in range(<int>FEATURE):
@@ -174,105 +193,107 @@ cdef inline Block one_value(
 
 @cython.final
 cdef class GroupTransformJob(DenseJob):
-    """Looks up each value's parameters, and hands them to the dense loops as one line of lanes."""
+    """Transforms each value by the parameters of its cell; see lookup.pxd."""
 
     cdef const int64_t[::1] labels
-    cdef const double[:, ::1] parameters
-    cdef const uint8_t[:] constant  # a flag for each column of the parameters
+    cdef const double[:, ::1] parameters  # a column for each cell
+    cdef const uint8_t[:] constant  # a flag for each cell
     cdef Formula formula
 
     def __init__(self, x, *, mask, axes, labels, out, parameters, constant, formula, threads):
+        # As for the moments: 2x as fast on 200,000 groups of 10 features in Fortran order.
         self.features.whole_examples = parameters.shape[1] > CACHED_CELLS
-        self.plan(x, mask, None, out, axis_bits(axes), threads, False)
-        self.labels, self.parameters = labels, plain_table(parameters)
-        if len(constant) != self.parameters.shape[1]:
+        self.plan(
+            x, mask, weights=None, out=out, axes=axis_bits(axes), threads=threads, reads=False
+        )
+        self.labels, self.parameters, self.constant = labels, plain_table(parameters), constant
+        if self.constant.shape[0] != self.parameters.shape[1]:
             raise ValueError("expected a flag for each column of the parameters")
-        self.constant = constant
-        self.formula, self.results = formula_from(formula), new_results(self.features.size, False)
+        self.formula = formula_from(formula)
+        self.results = new_results(self.features.size, with_parameters=False)
 
     cdef void run_phases(self) noexcept nogil:
-        self.run_phase(MAP_STRIPES, self.features.pieces * self.writing.stripes)
+        self.run_phase(MAP_STRIPES, self.features.spans * self.writing.stripes)
 
-    cdef void do_tile(self, const Piece* tile, Py_ssize_t stripe, int worker) noexcept nogil:
+    cdef void do_tile(self, const Tile* tile, Py_ssize_t stripe, int worker) noexcept nogil:
         cdef Scratch* s = self.scratch_of(worker)
         cdef const Traversal* walk = &self.writing
-        cdef Py_ssize_t at, blocks = walk.examples.pieces
-        cdef const uint8_t* hidden = NULL
-        cdef Block block
+        cdef Py_ssize_t at, blocks = walk.examples.spans
+        cdef const uint8_t* mask = NULL
+        cdef Place place
         cdef BlockView z
         for at in range(
-            share_start(blocks, walk.stripes, stripe), share_start(blocks, walk.stripes, stripe + 1)
+            split_at(blocks, walk.stripes, stripe), split_at(blocks, walk.stripes, stripe + 1)
         ):
-            block = block_of(walk, tile, at)
+            place = Place(tile, block_of(walk, tile, at), first_example=at * walk.examples.span)
             if self.mask != NULL:
-                hidden = self.loops.gather_mask(self.mask, &block, s.buffers.hidden)
-            z = self.target(s, &block)
-            self.map_block(
-                s, tile, &block, self.load(s, walk, &block), z, hidden,
-                &self.labels[at * walk.examples.span],
-            )
+                mask = self.loops.gather_mask(self.mask, &place.block, s.buffers.mask)
+            z = self.target(s, &place.block)
+            self.map_block(s, &place, self.load(s, walk, &place.block), z, mask)
             if not walk.direct_out:
-                self.loops.scatter(self.out, &block, z, s.buffers.spare)
+                self.loops.scatter(self.out, &place.block, z, s.buffers.spare)
 
     cdef void map_block(
-        self, Scratch* s, const Piece* tile, const Block* block, BlockView x, BlockView z,
-        const uint8_t* hidden, const int64_t* labels,
+        self, Scratch* s, const Place* place, BlockView x, BlockView z, const uint8_t* mask
     ) noexcept nogil:
-        cdef bint packed = x.stride == z.stride == block.length
-        cdef Py_ssize_t line, start, n, i, lines = 1 if packed else block.lines
-        cdef Py_ssize_t length = block.lines * block.length // lines
+        """A segment at a time. Lines without gaps between them are taken as one."""
+        cdef bint packed = x.stride == z.stride == place.block.length
+        cdef Py_ssize_t line, start, first, i, lines = 1 if packed else place.block.lines
+        cdef Py_ssize_t length = place.block.lines * place.block.length // lines
+        cdef LookedUp segment
+        segment.overflow = overflow_of(self.out)
         for line in range(lines):
             start = 0
             while start < length:
-                n, i = min(<Py_ssize_t>LOOKED_UP, length - start), line * length + start
-                self.look_up(&s.mapping, tile, block, labels, i, n)
+                first = line * length + start
+                segment.size = min(<Py_ssize_t>LOOKUP_SEGMENT, length - start)
+                segment.x = advanced(x, line * x.stride + start)
+                segment.z = advanced(z, line * z.stride + start)
+                segment.mask = mask if mask == NULL else mask + first
+                self.look_up(&s.mapping, place, first, segment.size)
                 if self.may_round(&self.formula):
-                    self.note_rounding(&s.mapping, tile, block, labels, i, n)
-                map_lanes(
-                    self.loops, s, &self.formula, overflow_of(self.out),
-                    moved(x, line * x.stride + start), moved(z, line * z.stride + start),
-                    hidden if hidden == NULL else hidden + i, n,
-                )
-                for i in range(n if s.events.any else 0):
-                    self.results.note(s.events.bits[i], feature_at(tile, (
-                        (start + i) % block.length if block.across
-                        else line + (start + i) // block.length
-                    )))
-                start += n
+                    self.note_rounding(&s.mapping, place, first, segment.size)
+                map_looked_up(s, &self.formula, &segment)
+                if s.events.any:
+                    for i in range(segment.size):
+                        self.results.note(s.events.bits[i], feature_of(place, first + i))
+                start += segment.size
 
     cdef void note_rounding(
-        self, const Mapping* m, const Piece* tile, const Block* block, const int64_t* labels,
-        Py_ssize_t first, Py_ssize_t n,
+        self, const Mapping* m, const Place* place, Py_ssize_t first, Py_ssize_t n
     ) noexcept nogil:
-        """Note the features in which one of n values is visibly rounded. A constant cell has no
-        scale to judge that by."""
-        cdef Py_ssize_t i, line, position, feature, cell
+        """Note the features in which one of n values, from the block's `first` on, is visibly
+        rounded. A constant cell has no scale to judge that by."""
+        cdef const Block* block = &place.block
+        cdef Py_ssize_t i, line, position, feature, group
         cdef Block one
         for i in range(n):
             if fabs(m.center[i]) < EXACT_INTEGERS:
                 continue
             line, position = (first + i) // block.length, (first + i) % block.length
-            feature = feature_at(tile, position if block.across else line)
-            cell = labels[line if block.across else position] * self.features.size + feature
-            one = one_value(block, line, position)
-            if not self.constant[cell] and self.rounding_shows(&one, 0, m.center[i], m.scale[i]):
-                self.results.note(1 << ROUNDED, feature)
+            group = self.labels[place.first_example + (line if block.across else position)]
+            feature, one = feature_of(place, first + i), one_value(block, line, position)
+            if not self.constant[group * self.features.size + feature]:
+                if self.rounding_shows(&one, 0, m.center[i], m.scale[i]):
+                    self.results.note(1 << ROUNDED, feature)
 
     cdef void look_up(
-        self, Mapping* m, const Piece* tile, const Block* block, const int64_t* labels,
-        Py_ssize_t first, Py_ssize_t n,
+        self, Mapping* m, const Place* place, Py_ssize_t first, Py_ssize_t n
     ) noexcept nogil:
+        """Copy the parameters of n values, from the block's `first` on, to the mapping's lanes."""
+        cdef const Block* block = &place.block
         cdef Py_ssize_t line = first // block.length, position = first % block.length, done = 0
-        cdef Py_ssize_t j, more, at, step = tile.stride[<int>FEATURE], width = self.features.size
-        cdef const double* table = &self.parameters[0, feature_at(tile, 0)]
-        cdef Py_ssize_t pitch = self.parameters.shape[1]
+        cdef Py_ssize_t j, more, at, width = self.features.size
+        cdef Py_ssize_t step = place.tile.stride[<int>FEATURE], pitch = self.parameters.shape[1]
+        cdef const int64_t* labels = &self.labels[place.first_example]
+        cdef const double* table = &self.parameters[0, feature_at(place.tile, 0)]
         cdef Mapping lanes = m[0]  # a copy, which the stores below cannot change
         cdef bint far = pitch > CACHED_CELLS
         while done < n:
             more = min(n - done, block.length - position)
             if block.across:
-                if far and line + ROWS_AHEAD < block.lines:
-                    at = labels[line + ROWS_AHEAD] * width
+                if far and line + EXAMPLES_AHEAD < block.lines:  # 2x as fast on 50,000 groups of 10
+                    at = labels[line + EXAMPLES_AHEAD] * width
                     prefetch_parameters(table + at, pitch)
                     prefetch_parameters(table + at + (block.length - 1) * step, pitch)
                 at = labels[line] * width + position * step
@@ -283,6 +304,19 @@ cdef class GroupTransformJob(DenseJob):
                     at = labels[position + j] * width + line * step
                     take_parameters(&lanes, done + j, table + at, pitch)
             line, position, done = line + 1, 0, done + more
+
+
+cdef inline Py_ssize_t feature_of(const Place* place, Py_ssize_t i) noexcept nogil:
+    """The feature of a block's ith value, counting line after line."""
+    cdef Py_ssize_t length = place.block.length
+    return feature_at(place.tile, i % length if place.block.across else i // length)
+
+
+cdef inline void take_parameters(
+    Mapping* m, Py_ssize_t lane, const double* column, Py_ssize_t pitch
+) noexcept nogil:
+    m.center[lane], m.remainder[lane] = column[<int>CENTER * pitch], column[<int>REMAINDER * pitch]
+    m.scale[lane] = column[<int>SCALE * pitch]
 
 
 cdef inline void prefetch_parameters(const double* column, Py_ssize_t pitch) noexcept nogil:

@@ -1,52 +1,67 @@
 # What all jobs share. A job allocates all it needs first; it then works without the GIL and
 # cannot fail or be interrupted, so an array is never left half written.
+#
+# The work is one or more phases, each of some tasks that the threads take in turn.
 cimport cython
 from cpython.pycapsule cimport PyCapsule_New
-from libc.stdint cimport uint8_t
+from cpython.ref cimport Py_INCREF
+from libc.stdint cimport uint8_t, uintptr_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy, memset
 
-from ..common.block cimport FEATURE
 from ..common.formula cimport Mapping, place_mapping
 from ..common.loops cimport Loops
 from ..common.parameters cimport CENTER, EVENTS, PARAMETERS, REMAINDER, SCALE, Fitted
-from ..common.platform cimport BUFFER, CACHE_LINE, PITCH, ceil_div, set_if_null, share_start
+from ..common.platform cimport BUFFER, CACHE_LINE, PITCH, ceil_div, set_if_null, split_at
 from .arrays cimport (
-    NPY_BOOL, NPY_DOUBLE, PyArray_DATA, PyArray_EMPTY, PyArray_NBYTES, PyArray_ZEROS, _import_array,
-    aligned_start, ndarray, npy_intp,
+    NPY_ARRAY_WRITEABLE, NPY_BOOL, NPY_DOUBLE, PyArray_DATA, PyArray_DescrFromType, PyArray_EMPTY,
+    PyArray_NBYTES, PyArray_NewFromDescr, PyArray_SetBaseObject, PyArray_Type, PyArray_ZEROS,
+    _import_array, ndarray, npy_intp,
 )
-from .plan cimport Piece, feature_at
+from .plan cimport Tile
 from .pool cimport MAX_THREADS, claim_helpers, release_helpers, run_tasks
+from .views cimport borrow_flags, borrow_table, set_row
 
 cdef enum:
     POISON = 0x5B  # in every byte, it makes a huge number of any type; NaN would pass for missing
 
 _import_array()
 
-cdef Loops loops
+cdef Loops loops  # filled in at import, by the `install` of each file in loops/
 LOOP_TABLE = PyCapsule_New(&loops, NULL, NULL)
 
-# One thread's scratch is kept between jobs, as allocating it would double a small call's time.
-cdef ndarray idle_scratch = None
-cdef Py_ssize_t jobs_finished = 0
-cdef bint poisoning = False
+
+@cython.final
+cdef class SharedState:
+    """All that jobs share and change, besides the pool. It is used in critical sections alone.
+    Those cost nothing under the GIL, and unlike a lock, none is left held by a fork."""
+
+    cdef ndarray idle_scratch  # of one thread; keeping it is 1.2x as fast on one row's transform
+    cdef Py_ssize_t jobs_run
+    cdef bint poisoning
+
+
+cdef SharedState shared = SharedState()
 
 
 def jobs_run():
-    """So that a test can tell that the kernels did the work, and in how many passes."""
-    return jobs_finished
+    """For tests: the number of jobs so far, which tells whether the kernels did some work, and in
+    how many passes."""
+    with cython.critical_section(shared):
+        return shared.jobs_run
 
 
 def poison_memory(bint on):
     """For tests: fill every table and all scratch with garbage before a job gets it, so that
     reading what was never written gives a loud wrong answer, and not a lucky right one."""
-    global poisoning
-    poisoning = on
+    with cython.critical_section(shared):
+        shared.poisoning = on
 
 
 def scratch_left():
-    """So that a test can see the poison."""
-    return idle_scratch
+    """For tests: the scratch that the last job on one thread has left."""
+    with cython.critical_section(shared):
+        return shared.idle_scratch
 
 
 cdef Loops* active_loops() noexcept nogil:
@@ -54,14 +69,32 @@ cdef Loops* active_loops() noexcept nogil:
 
 
 cdef ndarray poisoned(ndarray room):
+    cdef bint poisoning
+    with cython.critical_section(shared):
+        poisoning = shared.poisoning
     if poisoning:
         memset(PyArray_DATA(room), POISON, PyArray_NBYTES(room))
     return room
 
 
 cdef ndarray new_table(Py_ssize_t rows, Py_ssize_t columns):
+    """Uninitialized float64."""
     cdef npy_intp[2] shape = [rows, columns]
     return poisoned(PyArray_EMPTY(2, shape, NPY_DOUBLE, False))
+
+
+cdef ndarray new_aligned_table(Py_ssize_t rows, Py_ssize_t columns):
+    """A new table that begins on a cache line."""
+    cdef npy_intp[2] shape = [rows, columns]
+    cdef ndarray room = new_table(1, rows * columns + CACHE_LINE // sizeof(double))
+    cdef char* start = <char*>PyArray_DATA(room) + -<uintptr_t>PyArray_DATA(room) % CACHE_LINE
+    cdef ndarray table = PyArray_NewFromDescr(
+        &PyArray_Type, PyArray_DescrFromType(NPY_DOUBLE), 2, shape, NULL, start,
+        NPY_ARRAY_WRITEABLE, NULL,
+    )
+    Py_INCREF(room)  # NumPy takes over this reference
+    PyArray_SetBaseObject(table, room)
+    return table
 
 
 @cython.final
@@ -73,6 +106,7 @@ cdef class FitResults:
 
     @property
     def events(self):
+        """A table of flags with a row for each Event, or None if there were none."""
         if not self.eventful:
             return None
         if self.event_flags == NULL:
@@ -86,7 +120,7 @@ cdef class FitResults:
         return self.parameters, self.constant, self.events
 
     cdef void note(self, int events, Py_ssize_t feature) noexcept nogil:
-        """`events` has a bit for each Event."""
+        """Add to a feature's events; the argument has a bit for each Event."""
         cdef int event
         cdef uint8_t* flags
         if not events:
@@ -101,32 +135,19 @@ cdef class FitResults:
                 self.event_flags[event * self.features + feature] = 1
 
     cdef void record(self, Py_ssize_t feature, Fitted fitted) noexcept nogil:
-        cdef double* column
-        if self.parameter_values != NULL:
-            column = self.parameter_values + feature
-            column[<int>CENTER * self.features] = fitted.center
-            column[<int>REMAINDER * self.features] = fitted.remainder
-            column[<int>SCALE * self.features] = fitted.scale
-            self.constant_flags[feature] = fitted.constant
+        if self.parameters is not None:
+            self.parameter_view[<int>CENTER, feature] = fitted.center
+            self.parameter_view[<int>REMAINDER, feature] = fitted.remainder
+            self.parameter_view[<int>SCALE, feature] = fitted.scale
+            self.constant_view[feature] = fitted.constant
         self.note(fitted.events, feature)
 
-    cdef void record_ordinary(self, const Piece* tile, const Mapping* mapping) noexcept nogil:
-        """No feature of the tile is constant, and none has events."""
-        cdef Py_ssize_t j, at, n = self.features
-        cdef double* table = self.parameter_values
-        if table == NULL:
-            return
-        if tile.stride[<int>FEATURE] == 1:
-            at = feature_at(tile, 0)
-            memcpy(table + <int>CENTER * n + at, mapping.center, tile.size * sizeof(double))
-            memcpy(table + <int>REMAINDER * n + at, mapping.remainder, tile.size * sizeof(double))
-            memcpy(table + <int>SCALE * n + at, mapping.scale, tile.size * sizeof(double))
-            return
-        for j in range(tile.size):
-            at = feature_at(tile, j)
-            table[<int>CENTER * n + at] = mapping.center[j]
-            table[<int>REMAINDER * n + at] = mapping.remainder[j]
-            table[<int>SCALE * n + at] = mapping.scale[j]
+    cdef void record_ordinary(self, const Tile* tile, const Mapping* mapping) noexcept nogil:
+        """Record a whole tile, none of whose features is constant or has events."""
+        if self.parameters is not None:
+            set_row(self.parameter_view, CENTER, tile, mapping.center)
+            set_row(self.parameter_view, REMAINDER, tile, mapping.remainder)
+            set_row(self.parameter_view, SCALE, tile, mapping.scale)
 
 
 cdef FitResults new_results(Py_ssize_t features, bint with_parameters):
@@ -134,9 +155,9 @@ cdef FitResults new_results(Py_ssize_t features, bint with_parameters):
     results.features = features
     if with_parameters:
         results.parameters = new_table(PARAMETERS, features)
-        results.parameter_values = <double*>PyArray_DATA(results.parameters)
+        results.parameter_view = borrow_table(results.parameters)
         results.constant = PyArray_ZEROS(1, <npy_intp*>&features, NPY_BOOL, False)
-        results.constant_flags = <uint8_t*>PyArray_DATA(results.constant)
+        results.constant_view = borrow_flags(results.constant)
     return results
 
 
@@ -148,35 +169,34 @@ cdef inline Py_ssize_t buffer_bytes(Py_ssize_t values) noexcept nogil:
     return padded(values * sizeof(double)) + CACHE_LINE  # a loop may write a vector beyond its end
 
 
-cdef inline Py_ssize_t scratch_bytes(Py_ssize_t values) noexcept nogil:
-    return padded(sizeof(Scratch)) + 3 * buffer_bytes(values) + padded(values)
-
-
 cdef ndarray new_scratch(int workers, Py_ssize_t values):
-    cdef ndarray room = new_table(1, (workers * scratch_bytes(values) + CACHE_LINE) // 8)
-    place_scratch(room, workers, values)
-    return room
+    """A row for each worker: a Scratch, and then its buffers for so many values."""
+    cdef Py_ssize_t size = padded(sizeof(Scratch)) + 3 * buffer_bytes(values) + padded(values)
+    return new_aligned_table(workers, size // sizeof(double))
 
 
-cdef void place_scratch(ndarray room, int workers, Py_ssize_t values) noexcept:
+cdef void set_up_scratch(Scratch* s, Py_ssize_t values) noexcept nogil:
     cdef Py_ssize_t size = buffer_bytes(values)
-    cdef Scratch* s
-    cdef char* first
-    cdef int worker
-    for worker in range(workers):
-        s = <Scratch*>(aligned_start(room) + worker * scratch_bytes(values))
-        s.acc.met_missing, s.loaded = False, NULL
-        place_mapping(&s.mapping, s.lanes[0], PITCH)
-        first = <char*>s + padded(sizeof(Scratch))
-        s.buffers.values, s.buffers.results = <double*>first, <double*>(first + size)
-        s.buffers.spare, s.buffers.hidden = <double*>(first + 2 * size), <uint8_t*>first + 3 * size
+    cdef char* first = <char*>s + padded(sizeof(Scratch))
+    s.acc.met_missing, s.loaded = False, NULL
+    place_mapping(&s.mapping, s.lanes[0], PITCH)
+    s.buffers.values, s.buffers.results = <double*>first, <double*>(first + size)
+    s.buffers.spare, s.buffers.mask = <double*>(first + 2 * size), <uint8_t*>first + 3 * size
+
+
+cdef ndarray take_idle_scratch():
+    """Scratch for one thread and any job. It is new if another job has the idle one."""
+    cdef ndarray room
+    with cython.critical_section(shared):
+        room, shared.idle_scratch = shared.idle_scratch, None
+    return new_scratch(1, BUFFER) if room is None else poisoned(room)
 
 
 cdef inline Py_ssize_t spaced_out(Py_ssize_t task, Py_ssize_t tasks, int threads) noexcept nogil:
-    """Tasks taken in turn lie far apart, or two threads would fault in the same fresh page."""
-    if threads == 1:
-        return task
-    return share_start(tasks, threads, task % threads) + task // threads
+    """Reorder the tasks so that those which run at the same time lie far apart. Otherwise threads
+    wait for each other on the same page of a new result."""
+    # Up to 1.09x as fast with two threads. It is meant for more, which were not measured.
+    return split_at(tasks, threads, task % threads) + task // threads
 
 
 cdef void run_task(void* job, Py_ssize_t task, int worker) noexcept nogil:
@@ -184,30 +204,32 @@ cdef void run_task(void* job, Py_ssize_t task, int worker) noexcept nogil:
 
 
 cdef class Job:
-    cdef int share_out(self, Py_ssize_t size, threads) except -1:
-        """`threads` is a function that gives the limit, so that a small job need not ask."""
+    """A subclass allocates in `__init__`, and defines `run_phases` and `do_task`."""
+
+    cdef int choose_threads(self, Py_ssize_t size, threads) except -1:
+        """For work on so many values. `threads` is a function that gives the limit, so that a
+        small job need not ask."""
         self.size, self.threads = size, 1
         if size >= 2 * VALUES_PER_THREAD:
             self.threads = min(threads(), MAX_THREADS, size // VALUES_PER_THREAD)
         return 0
 
     cdef Scratch* scratch_of(self, int worker) noexcept nogil:
-        return <Scratch*>(self.scratch + worker * scratch_bytes(self.buffer_values))
+        return <Scratch*>&self.scratch[worker, 0]
 
     cpdef run(self, outcome=None):
         """Do the work, and set `outcome.written`. No Python code runs between the two, so
         Ctrl-C cannot come between them."""
-        global idle_scratch, jobs_finished
+        cdef Py_ssize_t values = BUFFER if self.threads == 1 else self.buffer_values
         cdef ndarray room
-        if self.threads > 1:
-            room = new_scratch(self.threads if self.needs_scratch else 0, self.buffer_values)
+        cdef int worker
+        if self.threads == 1:
+            room = take_idle_scratch()
         else:
-            room, idle_scratch = idle_scratch, None
-            if room is None:
-                room = new_scratch(1, BUFFER)
-            else:
-                place_scratch(poisoned(room), 1, BUFFER)
-        self.scratch = aligned_start(room)
+            room = new_scratch(self.threads if self.needs_scratch else 0, values)
+        self.scratch = borrow_table(room)
+        for worker in range(self.scratch.shape[0]):
+            set_up_scratch(self.scratch_of(worker), values)
         if self.size < GIL_FREE_VALUES:
             self.run_phases()
         else:
@@ -215,18 +237,20 @@ cdef class Job:
             with nogil:
                 self.run_phases()
                 release_helpers(self.helpers)
-        jobs_finished += 1
-        if self.threads == 1:
-            idle_scratch = room
+        with cython.critical_section(shared):
+            shared.jobs_run += 1
+            if self.threads == 1:
+                shared.idle_scratch = room
         if outcome is not None:
             outcome.written = True
 
     cdef void run_phases(self) noexcept nogil:
-        pass
+        """Call `run_phase` for each phase in turn."""
 
     cdef void run_phase(self, int phase, Py_ssize_t tasks) noexcept nogil:
+        """Call `do_task` for each task, on the job's threads, and wait for them all."""
         self.phase, self.tasks = phase, tasks
         run_tasks(run_task, <void*>self, tasks, self.helpers)
 
     cdef void do_task(self, Py_ssize_t task, int worker) noexcept nogil:
-        pass
+        """`worker` numbers the thread, from 0."""

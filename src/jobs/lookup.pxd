@@ -1,37 +1,45 @@
-# Values that each have parameters of their own go through the dense loops as one line of lanes.
+# The transform of values that each have parameters of their own, as in groups or sparse data. A
+# job looks those up for a segment of values, and the dense loops take that as one line of lanes.
 from libc.stdint cimport uint8_t
 
 from ..common.block cimport Block, BlockView
-from ..common.formula cimport Formula, Mapping
-from ..common.loops cimport Loops
-from ..common.parameters cimport CENTER, REMAINDER, SCALE
-from .job cimport Scratch
+from ..common.formula cimport Formula
+from ..common.loops cimport Usage
+from .job cimport Scratch, active_loops
 
 cdef enum:
-    LOOKED_UP = 256  # values at a time
+    LOOKUP_SEGMENT = 256  # values at a time
+
+# A segment of values, and where its results go.
+cdef struct LookedUp:
+    Py_ssize_t size
+    BlockView x
+    BlockView z
+    const uint8_t* mask  # a flag for each value, or NULL
+    double overflow  # as in Mapping
 
 
-cdef inline void take_parameters(
-    Mapping* m, Py_ssize_t lane, const double* column, Py_ssize_t pitch
-) noexcept nogil:
-    m.center[lane], m.remainder[lane] = column[<int>CENTER * pitch], column[<int>REMAINDER * pitch]
-    m.scale[lane] = column[<int>SCALE * pitch]
-
-
-cdef inline BlockView moved(BlockView view, Py_ssize_t values) noexcept nogil:
-    cdef Py_ssize_t way = values * (4 if view.is_float32 else 8)
-    view.values = <char*>view.values + way
-    view.ahead.address += way >> view.ahead.slowed
+cdef inline BlockView advanced(BlockView view, Py_ssize_t values) noexcept nogil:
+    """The view from so many values on."""
+    cdef Py_ssize_t distance = values * (4 if view.is_float32 else 8)
+    view.values = <char*>view.values + distance
+    view.ahead.address += distance >> view.ahead.slowed
     return view
 
 
-cdef inline void map_lanes(
-    const Loops* loops, Scratch* s, const Formula* formula, double overflow, BlockView x,
-    BlockView z, const uint8_t* hidden, Py_ssize_t n,
+cdef inline void map_looked_up(
+    Scratch* s, const Formula* formula, const LookedUp* segment
 ) noexcept nogil:
-    """The parameters are in `s.mapping`. Each lane's events are left in `s.events`."""
+    """Transform a segment whose parameters are in `s.mapping`. Each value's events are left in
+    `s.events`."""
     cdef Block line
-    line.across, line.lines, line.examples, line.length, line.features = True, 1, 1, n, n
+    line.across, line.lines, line.examples = True, 1, 1
+    line.length = line.features = segment.size
     s.events.any = False
-    loops.prepare_mapping(&s.mapping, formula, n, 1, overflow, x.is_float32, False)
-    loops.map_block(&s.mapping, &s.events, x, z, hidden, &line, 1)
+    active_loops().prepare_mapping(&s.mapping, formula, Usage(
+        features=segment.size, fold=1, overflow=segment.overflow,
+        from_float32=segment.x.is_float32, reused=False,
+    ))
+    active_loops().map_block(
+        &s.mapping, &s.events, segment.x, segment.z, segment.mask, &line, fold=1
+    )

@@ -1,18 +1,25 @@
 # Cuts an array into tiles of features, and each tile into blocks of examples. The cuts depend
 # on shape, strides and type alone, so neither threads nor instruction set can change a result.
+#
+#   tile     up to TILE features, with all their examples
+#   block    some examples of a tile: what a loop is given in one call
+#   stripe   consecutive blocks of a tile, which one task works through
+#   line     a block's values of one example, if it goes across the features; else of one feature
+#   lane     one place in a vector loop, with sums or parameters of its own
+#   fold     the number of short lines that are read as one, so that they fill the lanes
 from libc.stdint cimport uint64_t
 
 from ..common.block cimport DATA, FEATURE, ROLES, Block, Operand, fits_float32
-from ..common.platform cimport BUFFER, DEPTH, MIN_LANES, STRIP, TILE, ceil_div, magnitude
+from ..common.platform cimport BUFFER, DEPTH, MIN_LANES, TILE, VECTOR, ceil_div, magnitude
 from .arrays cimport PyArray_DIMS, PyArray_NDIM, ndarray, npy_intp
 
 cdef enum:
     MAX_AXES = 32  # of either kind, and longer than one
     SHORT = 16  # an axis shorter than this cannot feed a vector loop
-    LONGEST_RUN = MIN_LANES * DEPTH
+    LONGEST_LINE = MIN_LANES * DEPTH
     NARROW_TILE = 512
-    TURNED_RUN = 32  # runs up to this length are quicker transposed
-    TURNED_TILE = 128  # so that its tables and buffers all stay in the first cache
+    TRANSPOSED_LINE = 32  # features with up to this many float32 examples are quicker transposed
+    TRANSPOSED_TILE = 128  # features, so that tables and buffers all stay in the first cache
     SMALL_MATRIX = 256  # values: fewer cannot pay for a tile of their own
     CACHED_TILE_BYTES = 2 * 1024 * 1024  # for each thread; more loses when the cache is shared
     ENOUGH_TILES = 16  # with this many, threads share out tiles and need not split examples
@@ -21,30 +28,33 @@ cdef enum:
     MIN_TASK = 65536  # values
     STRIPES_PER_THREAD = 4  # with this many, threads finish one long feature before the next
     ALIASING_STRIDE = 2048  # bytes; rows this far apart compete for a small part of the cache
-    FOLDED_VALUES = 32 * STRIP  # from here on, a fold leaves eight lines to sum side by side
-    ROBUST_FEATURES = 16  # copied out together, as they share cache lines
+    FOLDED_VALUES = 32 * VECTOR  # from here on, a fold leaves eight lines to sum side by side
+    QUANTILE_TILE = 16  # copied out together, as they share cache lines
     COPIED_VALUES = 131072  # of more than four features, for their quantiles
-    BRACKET_TILE = 128  # features; wider tiles would make the runs of each too short
+    BRACKET_TILE = 128  # features; wider tiles would make the lines of each too short
 
 cdef struct Axis:
     Py_ssize_t size
     Py_ssize_t stride[<int>ROLES]
 
 # The example axes or the feature axes, outermost first. Axis `cut` is taken `span` at a time,
-# and the others one at a time; each such piece is one side of a block.
+# and the others one at a time. That gives `spans` of them: the tiles, or the blocks of each tile.
 cdef struct Grid:
     int ndim
     int cut
-    bint whole_examples  # of the features: take them side by side, whatever the layout
+    bint whole_examples  # of the features: blocks must go across them, whatever the layout
     Py_ssize_t size
     Py_ssize_t span
-    Py_ssize_t pieces
+    Py_ssize_t spans
     Axis axes[MAX_AXES]
 
-cdef struct Piece:
+# One side of a block: its features, or its examples.
+cdef struct Span:
     Py_ssize_t size
     Py_ssize_t offset[<int>ROLES]
-    const Py_ssize_t* stride
+    const Py_ssize_t* stride  # for each Role
+
+ctypedef Span Tile
 
 # One walk over the examples of a tile.
 cdef struct Traversal:
@@ -53,11 +63,12 @@ cdef struct Traversal:
     bint direct_in  # the loops read the array itself, not a buffer
     bint direct_out
     bint is_float32  # the loops read float32, which halves the traffic through a buffer
-    Py_ssize_t fold  # this many short examples make one line, so that it fills the lanes
-    Py_ssize_t stripes  # the tasks that share one tile
+    Py_ssize_t fold
+    Py_ssize_t stripes  # in each tile
 
 
 cdef inline void insert_axis(Grid* grid, const Axis* axis) noexcept nogil:
+    """Keep the axes sorted by their stride in the data, largest first."""
     cdef int i = grid.ndim
     while i and magnitude(grid.axes[i - 1].stride[<int>DATA]) < magnitude(axis.stride[<int>DATA]):
         grid.axes[i] = grid.axes[i - 1]
@@ -68,6 +79,7 @@ cdef inline void insert_axis(Grid* grid, const Axis* axis) noexcept nogil:
 
 
 cdef inline bint continues(const Axis* outer, const Axis* inner) noexcept nogil:
+    """Whether the two axes can be walked as one, in every array."""
     cdef int role
     for role in range(<int>ROLES):
         if outer.stride[role] != inner.stride[role] * inner.size:
@@ -76,6 +88,7 @@ cdef inline bint continues(const Axis* outer, const Axis* inner) noexcept nogil:
 
 
 cdef inline void join_axes(Grid* grid) noexcept nogil:
+    """Join the axes that continue each other, and cut the innermost one unless it is short."""
     cdef int i, last = 0
     for i in range(1, grid.ndim):
         if continues(&grid.axes[last], &grid.axes[i]):
@@ -93,7 +106,8 @@ cdef inline void join_axes(Grid* grid) noexcept nogil:
 cdef inline int build_grid(
     Grid* grid, ndarray data, uint64_t example_axes, bint of_examples, const npy_intp** strides
 ) except -1:
-    """`strides` has those of each role's array, or NULL."""
+    """Collect the example axes, or else the feature axes. `example_axes` has a bit for each axis,
+    and `strides` has those of each role's array, or NULL."""
     cdef Axis axis
     cdef Py_ssize_t feature_stride = 1
     cdef int i, role
@@ -126,21 +140,23 @@ cdef inline const Axis* cut_axis(const Grid* grid) noexcept nogil:
 cdef inline void set_span(Grid* grid, Py_ssize_t span) noexcept nogil:
     cdef Py_ssize_t size = cut_axis(grid).size
     grid.span = max(1, min(span, size))
-    grid.pieces = grid.size // size * ceil_div(size, grid.span)
+    grid.spans = grid.size // size * ceil_div(size, grid.span)
 
 
-cdef inline bint runs_across(const Grid* features, const Grid* examples) noexcept nogil:
+cdef inline bint goes_across(const Grid* features, const Grid* examples) noexcept nogil:
+    """Whether a line should be one example's features, rather than one feature's examples."""
     cdef const Axis* feature = cut_axis(features)
     cdef const Axis* example = cut_axis(examples)
     return feature.size > 1 and (
         features.whole_examples or example.size < SHORT
-        or example.size <= TURNED_RUN and example.stride[<int>DATA] == 4 and feature.size > SHORT
+        or example.size <= TRANSPOSED_LINE and example.stride[<int>DATA] == 4
+        and feature.size > SHORT
         or magnitude(feature.stride[<int>DATA]) < magnitude(example.stride[<int>DATA])
     )
 
 
 cdef inline void prefer_matrices(Grid* features, const Grid* examples) noexcept nogil:
-    """Where each matrix of a stack has its own few features, take a matrix at a time."""
+    """In a stack of matrices that each have a few features of their own, make each a tile."""
     cdef const Axis* inner = &features.axes[features.ndim - 1]
     cdef const Axis* example = cut_axis(examples)
     if (
@@ -164,16 +180,16 @@ cdef inline bint narrow_tile_stays_cached(
 cdef inline Py_ssize_t tile_width(
     const Grid* features, const Grid* examples, bint reused
 ) noexcept nogil:
-    """A tile is `reused` if it may be fitted and then transformed."""
+    """The number of features in a tile. It is `reused` if it may be fitted and then transformed."""
     cdef Py_ssize_t size = cut_axis(features).size, widest = TILE
     cdef Py_ssize_t example_stride = magnitude(cut_axis(examples).stride[<int>DATA])
-    if not runs_across(features, examples):
+    if not goes_across(features, examples):
         return max(1, min(<Py_ssize_t>NARROW_TILE, BUFFER // cut_axis(examples).size))
     if magnitude(cut_axis(features).stride[<int>DATA]) > example_stride:
-        widest = TURNED_TILE if cut_axis(examples).size > 1 else TILE
+        widest = TRANSPOSED_TILE if cut_axis(examples).size > 1 else TILE
     elif reused and size >= NARROW_TILE * ENOUGH_TILES:
         widest = NARROW_TILE if narrow_tile_stays_cached(features, examples) else TILE
-    return ceil_div(ceil_div(size, ceil_div(size, widest)), STRIP) * STRIP
+    return ceil_div(ceil_div(size, ceil_div(size, widest)), VECTOR) * VECTOR
 
 
 cdef inline bint is_packed(
@@ -190,6 +206,7 @@ cdef inline bint is_packed(
 cdef inline bint is_direct(
     const Operand* array, const Grid* features, const Traversal* walk
 ) noexcept nogil:
+    """Whether the loops can read or write the array where it lies."""
     cdef const Axis* line = cut_axis(features if walk.across else &walk.examples)
     if not array.native or line.stride[<int>array.role] != array.itemsize:
         return False
@@ -197,12 +214,13 @@ cdef inline bint is_direct(
 
 
 cdef inline Py_ssize_t best_fold(Py_ssize_t width, Py_ssize_t examples) noexcept nogil:
+    """A fold that fills MIN_LANES with whole vectors if it can, and leaves some lines to sum."""
     cdef Py_ssize_t least = ceil_div(MIN_LANES, width), fold
     cdef Py_ssize_t most = max(1, min(TILE // width, examples // 4))
     if examples * width >= FOLDED_VALUES:
         most = max(1, min(most, examples // 8))
     for fold in range(least, most + 1):
-        if fold * width % STRIP == 0:
+        if fold * width % VECTOR == 0:
             return fold
     return min(2 * least, most)
 
@@ -211,15 +229,16 @@ cdef inline Py_ssize_t count_stripes(
     const Grid* features, const Traversal* walk, bint writing
 ) noexcept nogil:
     cdef Py_ssize_t wanted = MAX_STRIPES, least_examples = DEPTH
-    # Writing across features goes stripe by stripe, so as to finish each fresh page soon.
+    # Writing across the features always takes many stripes. They need no tables of moments, and
+    # they balance the threads' work.
     if not (writing and walk.across):
-        if features.pieces >= ENOUGH_TILES:
+        if features.spans >= ENOUGH_TILES:
             return 1
         # Every stripe costs a table of moments, so wide tiles get fewer.
-        wanted = ceil_div(min(wanted, STRIPE_FEATURES // features.span), features.pieces)
+        wanted = ceil_div(min(wanted, STRIPE_FEATURES // features.span), features.spans)
         least_examples *= 4
     least_examples = max(least_examples, MIN_TASK // features.span)
-    return max(1, min(wanted, walk.examples.size // least_examples, walk.examples.pieces))
+    return max(1, min(wanted, walk.examples.size // least_examples, walk.examples.spans))
 
 
 cdef inline void plan_traversal(
@@ -228,8 +247,8 @@ cdef inline void plan_traversal(
 ) noexcept nogil:
     """Complete a walk whose `examples` grid is built. With `buffered`, blocks must fit a buffer
     even if the data is read where it lies."""
-    cdef Py_ssize_t width = features.span, span = LONGEST_RUN
-    walk.across = runs_across(features, &walk.examples)
+    cdef Py_ssize_t width = features.span, span = LONGEST_LINE
+    walk.across = goes_across(features, &walk.examples)
     walk.direct_in = is_direct(data, features, walk)
     walk.direct_out = out == NULL or is_direct(out, features, walk)
     walk.is_float32 = fits_float32(data)
@@ -243,37 +262,38 @@ cdef inline void plan_traversal(
     else:
         span = min(span, BUFFER // width)
     set_span(&walk.examples, span)
-    walk.stripes = count_stripes(features, walk, out != NULL)
+    walk.stripes = count_stripes(features, walk, writing=out != NULL)
 
 
-cdef inline Piece piece_of(const Grid* grid, Py_ssize_t index) noexcept nogil:
-    cdef Piece piece
+cdef inline Span span_of(const Grid* grid, Py_ssize_t index) noexcept nogil:
+    """One of the grid's spans, counted with the innermost axis fastest."""
+    cdef Span found
     cdef Py_ssize_t span, steps, position
     cdef int i, role
-    piece.size = 0
-    piece.stride = &cut_axis(grid).stride[0]
+    found.size = 0
+    found.stride = &cut_axis(grid).stride[0]
     for role in range(<int>ROLES):
-        piece.offset[role] = 0
+        found.offset[role] = 0
     for i in range(grid.ndim - 1, -1, -1):
         span = grid.span if i == grid.cut else 1
         steps = ceil_div(grid.axes[i].size, span)
         index, position = index // steps, index % steps * span
         if i == grid.cut:
-            piece.size = min(span, grid.axes[i].size - position)
+            found.size = min(span, grid.axes[i].size - position)
         for role in range(<int>ROLES):
-            piece.offset[role] += position * grid.axes[i].stride[role]
-    return piece
+            found.offset[role] += position * grid.axes[i].stride[role]
+    return found
 
 
 cdef inline Block block_of(
-    const Traversal* walk, const Piece* tile, Py_ssize_t index
+    const Traversal* walk, const Tile* tile, Py_ssize_t index
 ) noexcept nogil:
-    cdef Piece examples = piece_of(&walk.examples, index)
-    cdef const Piece* outer = tile
-    cdef const Piece* inner = &examples
+    cdef Span examples = span_of(&walk.examples, index)
+    cdef const Span* outer = tile
+    cdef const Span* inner = &examples
     if walk.across:
         outer, inner = inner, outer
-    cdef bint goes_on = index + 1 < walk.examples.pieces
+    cdef bint goes_on = index + 1 < walk.examples.spans
     cdef Block block
     cdef int role
     block.across = walk.across
@@ -289,5 +309,5 @@ cdef inline Block block_of(
     return block
 
 
-cdef inline Py_ssize_t feature_at(const Piece* tile, Py_ssize_t j) noexcept nogil:
+cdef inline Py_ssize_t feature_at(const Tile* tile, Py_ssize_t j) noexcept nogil:
     return tile.offset[<int>FEATURE] + j * tile.stride[<int>FEATURE]

@@ -1,5 +1,6 @@
 # A pool of native threads that never take the GIL. One caller has it at a time and works
 # along; a caller that finds it taken does its tasks alone.
+cimport cython
 from cpython.pythread cimport (
     NOWAIT_LOCK, WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_release_lock,
     PyThread_type_lock,
@@ -24,8 +25,8 @@ cdef struct Helper:
 
 cdef struct Pool:
     long process
-    PyThread_type_lock owner
-    PyThread_type_lock counter
+    PyThread_type_lock owner  # held by the caller that has the pool
+    PyThread_type_lock counter  # guards `next_task`
     int started
     Helper helpers[MAX_THREADS]
     TaskFunction function  # NULL tells the helpers to exit
@@ -35,6 +36,9 @@ cdef struct Pool:
     fenv_t environment
 
 cdef Pool pool
+# The pool's locks are made in a critical section on this object, which unlike a lock is never left
+# held by a fork. Everything else is changed only by the caller that holds `owner`.
+cdef object setting_up = object()
 
 
 cdef PyThread_type_lock new_lock() except NULL:
@@ -45,15 +49,33 @@ cdef PyThread_type_lock new_lock() except NULL:
 
 
 cdef int adopt_pool() except -1:
-    """Start afresh in a new process. A fork made in C runs no hooks, so only its id tells."""
+    """Start the pool afresh if this is a new process. It goes by the process id, because a fork
+    made in C runs no hooks."""
     cdef long process = os.getpid()
     cdef int i
-    if process != pool.process:
-        # The old locks are abandoned: threads that this process lacks may have been inside them.
-        pool.owner, pool.counter = new_lock(), new_lock()
-        for i in range(MAX_THREADS):
-            pool.helpers[i].done = NULL
-        pool.started, pool.process = 0, process
+    with cython.critical_section(setting_up):
+        if process != pool.process:
+            # The old locks are abandoned: threads that this process lacks may have held them.
+            pool.owner, pool.counter = new_lock(), new_lock()
+            for i in range(MAX_THREADS):
+                pool.helpers[i].done = NULL
+            pool.started, pool.process = 0, process
+    return 0
+
+
+cdef int make_helper_locks(int helpers) except -1:
+    """For those that have none yet. Both begin held: releasing one is the signal."""
+    cdef Helper* helper
+    cdef int i
+    with cython.critical_section(setting_up):
+        for i in range(helpers):
+            helper = &pool.helpers[i]
+            if helper.done == NULL:
+                helper.worker = i + 1
+                helper.wake = new_lock()
+                helper.done = new_lock()
+                PyThread_acquire_lock(helper.wake, NOWAIT_LOCK)
+                PyThread_acquire_lock(helper.done, NOWAIT_LOCK)
     return 0
 
 
@@ -82,20 +104,13 @@ cdef void helper_main(void* argument) noexcept nogil:
 
 
 cdef int claim_helpers(int wanted) except -1:
-    """How many helpers the caller now owns, until `release_helpers`."""
+    """Take the pool if it is free. Returns how many helpers the caller has until it calls
+    `release_helpers`."""
     cdef Helper* helper
-    cdef int worker
     if wanted < 1:
         return 0
     adopt_pool()
-    for worker in range(wanted):
-        helper = &pool.helpers[worker]
-        if helper.done == NULL:
-            helper.worker = worker + 1
-            helper.wake = new_lock()
-            helper.done = new_lock()
-            PyThread_acquire_lock(helper.wake, NOWAIT_LOCK)
-            PyThread_acquire_lock(helper.done, NOWAIT_LOCK)
+    make_helper_locks(wanted)
     if not PyThread_acquire_lock(pool.owner, NOWAIT_LOCK):
         return 0
     while pool.started < wanted:
@@ -103,9 +118,10 @@ cdef int claim_helpers(int wanted) except -1:
         if PyThread_start_new_thread(helper_main, helper) == PYTHREAD_INVALID_THREAD_ID:
             break  # fewer threads give the same result
         pool.started += 1
-    if pool.started == 0:
+    cdef int helpers = min(wanted, pool.started)
+    if helpers == 0:
         PyThread_release_lock(pool.owner)
-    return min(wanted, pool.started)
+    return helpers
 
 
 cdef void release_helpers(int helpers) noexcept nogil:
@@ -116,7 +132,7 @@ cdef void release_helpers(int helpers) noexcept nogil:
 cdef void run_tasks(
     TaskFunction function, void* job, Py_ssize_t tasks, int helpers
 ) noexcept nogil:
-    """Return only when every task is complete: signals do not cut the wait short."""
+    """Run the tasks, and return only when all are complete: signals do not cut the wait short."""
     cdef Py_ssize_t i
     cdef Py_ssize_t woken = min(helpers, tasks - 1)
     if woken < 1:
@@ -136,7 +152,8 @@ cdef void run_tasks(
 
 
 def _stop_before_fork():
-    """Not needed for safety: it spares the user Python's warning about forking with threads."""
+    """Stop the helpers, and hold the pool until the fork is done. It is not needed for safety, but
+    spares the user Python's warning about forking with threads."""
     cdef int i
     adopt_pool()
     with nogil:

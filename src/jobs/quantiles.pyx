@@ -6,13 +6,14 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
-from ..common.block cimport Block, BlockView, is_wide_integer
-from ..common.platform cimport share_start
+from ..common.block cimport Block, BlockView, is_wide_integer, line_in
+from ..common.platform cimport split_at
 from .arrays cimport NPY_INT64, PyArray_EMPTY, _import_array, ndarray, npy_intp, plain_table
 from .dense cimport DenseJob, axis_bits
 from .job cimport MAX_TASKS, Job, Scratch, new_table
-from .plan cimport COPIED_VALUES, ROBUST_FEATURES, Piece, Traversal, block_of, feature_at
+from .plan cimport COPIED_VALUES, QUANTILE_TILE, Tile, Traversal, block_of, feature_at
 from .selection cimport RANKS, Quantile, interpolated, neighbour_ranks, select_ranks
+from .views cimport borrow_table
 
 cdef enum Row:
     INFINITIES
@@ -44,40 +45,43 @@ cdef class QuantileJob(DenseJob):
     """Copies out each feature in turn, and selects its quantiles in the copy."""
 
     cdef readonly ndarray table
-    cdef double[:, ::1] quantiles  # the same table
+    cdef double[:, ::1] table_view
     cdef const double[::1] percents
     cdef double[:, ::1] copies  # a row for each feature of each thread's tile
 
     def __init__(self, x, *, mask, axes, percents, features, threads):
-        # Few features would make a whole tile a copy of much of the array.
-        width = min(ROBUST_FEATURES, max(4, COPIED_VALUES * features // x.size))
+        # Each thread copies a tile, so tiles are narrow where features are long or few.
+        width = min(QUANTILE_TILE, max(4, COPIED_VALUES * features // x.size))
         width = max(1, min(width, features // 16))
-        self.plan(x, mask, None, None, axis_bits(axes), threads, True, width, True)
-        self.threads = min(self.threads, self.features.pieces)
+        self.plan(
+            x, mask, weights=None, out=None, axes=axis_bits(axes), threads=threads, reads=True,
+            widest=width, along=True,
+        )
+        self.threads = min(self.threads, self.features.spans)
         self.percents = checked_percents(percents)
         self.table = new_table(<int>FIRST_QUANTILE + 2 * len(self.percents), self.features.size)
-        self.quantiles = self.table
+        self.table_view = borrow_table(self.table)
         self.copies = new_table(self.threads * self.features.span, self.reading.examples.size)
 
-    cdef void do_tile(self, const Piece* tile, Py_ssize_t stripe, int worker) noexcept nogil:
+    cdef void do_tile(self, const Tile* tile, Py_ssize_t stripe, int worker) noexcept nogil:
         cdef Scratch* s = self.scratch_of(worker)
         cdef Py_ssize_t index, j, row = worker * self.features.span
-        cdef Py_ssize_t counts[ROBUST_FEATURES]
-        cdef double infinities[ROBUST_FEATURES]
-        cdef double low[ROBUST_FEATURES]
-        cdef double high[ROBUST_FEATURES]
+        cdef Py_ssize_t counts[QUANTILE_TILE]
+        cdef double infinities[QUANTILE_TILE]
+        cdef double low[QUANTILE_TILE]
+        cdef double high[QUANTILE_TILE]
         cdef const Traversal* walk = &self.reading
         cdef Block block
         cdef BlockView x
         for j in range(tile.size):
             counts[j], infinities[j], low[j], high[j] = 0, 0, INFINITY, -INFINITY
-        for index in range(walk.examples.pieces):
+        for index in range(walk.examples.spans):
             block = block_of(walk, tile, index)
-            x = self.load_runs(s, &block)
+            x = self.load_along(s, &block)
             for j in range(tile.size):
                 counts[j] += self.loops.keep_usable(
-                    <char*>x.values + j * x.stride * (4 if x.is_float32 else 8), x.is_float32,
-                    block.examples, &self.copies[row + j, counts[j]], &infinities[j],
+                    line_in(x, j), x.is_float32, block.examples,
+                    kept=&self.copies[row + j, counts[j]], infinities=&infinities[j],
                 )
                 if is_wide_integer(self.data):
                     self.loops.widen_rounding_range(
@@ -85,8 +89,8 @@ cdef class QuantileJob(DenseJob):
                     )
         for j in range(tile.size):
             index = feature_at(tile, j)
-            self.quantiles[<int>INFINITIES, index] = infinities[j]
-            self.quantiles[<int>ROUNDING, index] = high[j] - low[j]
+            self.table_view[<int>INFINITIES, index] = infinities[j]
+            self.table_view[<int>ROUNDING, index] = high[j] - low[j]
             self.select_quantiles(index, &self.copies[row + j, 0], counts[j])
 
     cdef void select_quantiles(
@@ -102,7 +106,7 @@ cdef class QuantileJob(DenseJob):
                 neighbour_ranks(self.percents[first + i], n, &ranks[2 * i])
             select_ranks(values, n, ranks, 2 * count, found)
             for i in range(count):
-                put_quantile(self.quantiles, first + i, feature, interpolated(
+                put_quantile(self.table_view, first + i, feature, interpolated(
                     self.percents[first + i], n, found[2 * i], found[2 * i + 1]
                 ))
             first += count
@@ -110,7 +114,8 @@ cdef class QuantileJob(DenseJob):
 
 @cython.final
 cdef class SelectJob(Job):
-    """For each run of `values`, which it reorders, finds the values at its ranks."""
+    """For each range of `values`, given by its start and size, finds the values at some ranks.
+    It reorders the ranges."""
 
     cdef double[::1] values
     cdef const int64_t[::1] starts, sizes
@@ -120,15 +125,15 @@ cdef class SelectJob(Job):
     def __init__(self, values, *, starts, sizes, ranks, found, threads):
         self.values, self.starts, self.sizes = values, starts, sizes
         self.ranks, self.found = ranks, found
-        self.share_out(16 * sizes.sum(), threads)  # selecting takes far longer than summing
+        self.choose_threads(16 * sizes.sum(), threads)  # selecting takes far longer than summing
 
     cdef void run_phases(self) noexcept nogil:
         self.run_phase(0, min(self.sizes.shape[0], <Py_ssize_t>MAX_TASKS))
 
     cdef void do_task(self, Py_ssize_t task, int worker) noexcept nogil:
-        cdef Py_ssize_t i, runs = self.sizes.shape[0]
+        cdef Py_ssize_t i, ranges = self.sizes.shape[0]
         for i in range(
-            share_start(runs, self.tasks, task), share_start(runs, self.tasks, task + 1)
+            split_at(ranges, self.tasks, task), split_at(ranges, self.tasks, task + 1)
         ):
             if self.sizes[i]:
                 select_ranks(
@@ -157,7 +162,7 @@ def interpolate(percents, counts, neighbours):
     if found.shape[0] != sizes.shape[0] or found.shape[1] != 2 * wanted.shape[0]:
         raise ValueError("expected two neighbours for each quantile of each feature")
     table = new_table(<int>FIRST_QUANTILE + 2 * wanted.shape[0], sizes.shape[0])
-    cdef double[:, ::1] quantiles = table
+    cdef double[:, ::1] quantiles = borrow_table(table)
     cdef Py_ssize_t i, j
     for j in range(sizes.shape[0]):
         quantiles[<int>INFINITIES, j] = quantiles[<int>ROUNDING, j] = 0

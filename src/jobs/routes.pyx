@@ -1,5 +1,5 @@
 # For tests: the sizes at which the kernels change their route, and the route that a job takes.
-# The sweep in tests/sweep.py tries each side of every size, so a new one belongs here.
+# The sweep in tests/kernels/sweep.py tries each side of every size, so a new one belongs here.
 from ..common cimport loops, platform
 from . cimport job, plan, selection
 from .dense cimport DenseJob
@@ -8,24 +8,24 @@ from .plan cimport Traversal
 THRESHOLDS = {
     "TILE": platform.TILE,
     "BUFFER": platform.BUFFER,
-    "STRIP": platform.STRIP,
+    "VECTOR": platform.VECTOR,
     "DEPTH": platform.DEPTH,
     "MIN_LANES": platform.MIN_LANES,
-    "SIFTED_RUN": loops.SIFTED_RUN,
-    "PIECE": loops.PIECE,
+    "SIFT_SEGMENT": loops.SIFT_SEGMENT,
+    "CONVERT_SEGMENT": loops.CONVERT_SEGMENT,
     "MIN_LINE": loops.MIN_LINE,
-    "SHORT_RUN": loops.SHORT_RUN,
-    "SHORT_RUNS": loops.SHORT_RUNS,
-    "MIN_BYTE_RUN": loops.MIN_BYTE_RUN,
-    "STRETCH": loops.STRETCH,
+    "SHORT_LINE": loops.SHORT_LINE,
+    "SHORT_LINES": loops.SHORT_LINES,
+    "MIN_BYTE_LINE": loops.MIN_BYTE_LINE,
+    "MAP_SEGMENT": loops.MAP_SEGMENT,
     "MAX_TASKS": job.MAX_TASKS,
     "VALUES_PER_THREAD": job.VALUES_PER_THREAD,
     "GIL_FREE_VALUES": job.GIL_FREE_VALUES,
     "SHORT": plan.SHORT,
-    "LONGEST_RUN": plan.LONGEST_RUN,
+    "LONGEST_LINE": plan.LONGEST_LINE,
     "NARROW_TILE": plan.NARROW_TILE,
-    "TURNED_RUN": plan.TURNED_RUN,
-    "TURNED_TILE": plan.TURNED_TILE,
+    "TRANSPOSED_LINE": plan.TRANSPOSED_LINE,
+    "TRANSPOSED_TILE": plan.TRANSPOSED_TILE,
     "SMALL_MATRIX": plan.SMALL_MATRIX,
     "CACHED_TILE_BYTES": plan.CACHED_TILE_BYTES,
     "ENOUGH_TILES": plan.ENOUGH_TILES,
@@ -35,7 +35,7 @@ THRESHOLDS = {
     "STRIPES_PER_THREAD": plan.STRIPES_PER_THREAD,
     "ALIASING_STRIDE": plan.ALIASING_STRIDE,
     "FOLDED_VALUES": plan.FOLDED_VALUES,
-    "ROBUST_FEATURES": plan.ROBUST_FEATURES,
+    "QUANTILE_TILE": plan.QUANTILE_TILE,
     "COPIED_VALUES": plan.COPIED_VALUES,
     "BRACKET_TILE": plan.BRACKET_TILE,
     "SORTED_BELOW": selection.SORTED_BELOW,
@@ -47,7 +47,7 @@ cdef dict choices(const Traversal* walk):
         "across": walk.across,
         "direct_in": walk.direct_in,
         "folded": walk.fold > 1,
-        "blocks": walk.examples.pieces > 1,
+        "blocks": walk.examples.spans > 1,
         "stripes": walk.stripes > 1,
     }
 
@@ -55,7 +55,7 @@ cdef dict choices(const Traversal* walk):
 def route_of(DenseJob planned):
     """What the planner chose, as flags, for a job that both reads and writes."""
     return {
-        "tiles": planned.features.pieces > 1,
+        "tiles": planned.features.spans > 1,
         "fused": planned.fused,
         "direct_out": planned.writing.direct_out,
         **{f"reading {name}": flag for name, flag in choices(&planned.reading).items()},

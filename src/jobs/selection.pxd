@@ -1,4 +1,4 @@
-# Exact quantiles by selection.
+# Exact quantiles by quickselect, which looks for several ranks at once.
 from libc.math cimport NAN, floor
 from libc.stdint cimport int64_t, uint64_t
 
@@ -9,13 +9,14 @@ cdef enum:
     SORTED_BELOW = 8
     RANKS = 256  # most ranks that one selection looks for
 
+# A quantile is the sum of the two. They are kept apart, so that data far from zero loses nothing.
 cdef struct Quantile:
     double below  # the order statistic at or under the quantile
     double rise  # from there to the quantile
 
 
 cdef inline Py_ssize_t move_to_front(double* values, Py_ssize_t n, double wanted) noexcept nogil:
-    """Returns how many values are equal to the one wanted."""
+    """Move the values that equal the one wanted to the front, and return their number."""
     cdef Py_ssize_t i, under = 0
     cdef double value
     for i in range(n):
@@ -40,7 +41,8 @@ cdef inline void insertion_sort(double* values, Py_ssize_t n) noexcept nogil:
 cdef inline double random_median(
     const double* values, Py_ssize_t n, uint64_t* state
 ) noexcept nogil:
-    """Random, so that no order of the data is slow; the quantiles do not depend on it."""
+    """The median of three values picked at random, so that no order of the data is slow. The
+    quantiles do not depend on the picks."""
     cdef double picked[3]
     cdef int i
     for i in range(3):
@@ -80,7 +82,7 @@ cdef inline void place_ranks(
 cdef inline void select_ranks(
     double* values, Py_ssize_t n, const int64_t* wanted, Py_ssize_t count, double* found
 ) noexcept nogil:
-    """The values that a sort would put at the ranks; NaN for a rank outside."""
+    """Find the values that a sort would put at the ranks, or NaN for a rank out of range."""
     cdef Py_ssize_t at = 0
     while at < count:
         select_few(values, n, wanted + at, min(count - at, <Py_ssize_t>RANKS), found + at)
@@ -90,6 +92,7 @@ cdef inline void select_ranks(
 cdef inline void select_few(
     double* values, Py_ssize_t n, const int64_t* wanted, int count, double* found
 ) noexcept nogil:
+    """As `select_ranks`, for at most RANKS of them."""
     cdef Py_ssize_t ranks[RANKS]
     cdef uint64_t state = n
     cdef int i, j, inside = 0

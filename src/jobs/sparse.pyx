@@ -1,24 +1,24 @@
 # The jobs for a compressed sparse matrix. Its lines are the rows of CSR or the columns of CSC,
 # and either they or the indices within them are the features.
 cimport cython
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint8_t, uintptr_t
 from libc.string cimport memcpy
 
-from ..common.accumulator cimport EXTREMES, THOROUGH, Accumulator, column_of, merge_into
-from ..common.block cimport OUT, Block, BlockView, Operand
-from ..common.formula cimport Formula, formula_from, overflow_of
-from ..common.moments cimport MOMENTS, Moments, no_moments, plus, read_moments, write_moments
+from ..common.accumulator cimport EXTREMES, THOROUGH, Accumulator, add_moments, moments_of
+from ..common.block cimport Block, BlockView
+from ..common.formula cimport FLOAT32_OVERFLOW, Formula, formula_from
+from ..common.moments cimport MOMENTS, Moments, no_moments, plus
 from ..common.parameters cimport CENTER, REMAINDER, SCALE
-from ..common.platform cimport (
-    PITCH, PREFETCH_BYTES, Ahead, ceil_div, fill, prefetch, real, share_start,
-)
-from .arrays cimport PyArray_DATA, _import_array, ndarray, plain_table, set_operand, values_in
+from ..common.platform cimport PREFETCH_BYTES, Ahead, ceil_div, fill, prefetch, real, split_at
+from .arrays cimport _import_array, ndarray, plain_table
 from .cells cimport (
-    AROUND_ZERO, ONLY_EXTREMES, WITH_CARE, CellJob, Round, Stripe, add_value, stripes_for,
+    ONLY_EXTREMES, UNSHIFTED, WITH_CARE, CellJob, Round, Targets, add_value, stripes_for,
 )
 from .job cimport MAX_TASKS, Job, Scratch, active_loops, new_results, new_table
-from .lookup cimport LOOKED_UP, map_lanes, moved
-from .plan cimport LONGEST_RUN
+from .lookup cimport LOOKUP_SEGMENT, LookedUp, map_looked_up
+from .plan cimport LONGEST_LINE
+from .views cimport borrow_table, set_column
 
 import numpy as np
 
@@ -28,45 +28,72 @@ ctypedef fused index:
 
 cdef enum:
     VALUES_AHEAD = 24  # how early a value's cell is requested
+    TASK_VALUES = 65536  # stored values in a task, until there are MAX_TASKS
 
-cdef struct Compressed:
-    const void* values
-    const void* indices
-    const int64_t* starts  # of the lines, and the end of the last
-    Py_ssize_t lines
-    Py_ssize_t width
-    bint is_float32
-    bint narrow_indices
-    bint along  # a line is a feature
+# Some consecutive lines of a matrix.
+cdef struct Lines:
+    Py_ssize_t start
+    Py_ssize_t stop
+    bint along  # each is a feature
 
 _import_array()
 
 
-cdef Compressed compressed(matrix) except *:
-    """Its arrays are plain, and of the types above."""
-    values, indices, starts = matrix.values, matrix.indices, matrix.starts
-    return Compressed(
-        PyArray_DATA(values), PyArray_DATA(indices), <const int64_t*>PyArray_DATA(starts),
-        len(starts) - 1, matrix.width, values.itemsize == 4, indices.itemsize == 4, matrix.along,
+cdef inline BlockView view_from(const real* first) noexcept nogil:
+    """The values from this one on, as one line for the dense loops."""
+    return BlockView(
+        values=<void*>first, is_float32=real is float, stride=0,
+        ahead=Ahead(<uintptr_t>first + PREFETCH_BYTES, 0),
     )
 
 
-cdef inline Py_ssize_t index_at(const Compressed* m, Py_ssize_t k) noexcept nogil:
-    return (<const int32_t*>m.indices)[k] if m.narrow_indices else (<const int64_t*>m.indices)[k]
+@cython.final
+cdef class Compressed:
+    """Memoryviews of a matrix's arrays. Of the two for values or for indices, one is None."""
+
+    cdef const float[::1] values32
+    cdef const double[::1] values64
+    cdef const int32_t[::1] indices32
+    cdef const int64_t[::1] indices64
+    cdef const int64_t[::1] starts  # of the lines, and the end of the last
+    cdef Py_ssize_t lines, width, stored
+    cdef bint along  # a line is a feature
+
+    def __init__(self, matrix):
+        values, indices = matrix.values, matrix.indices
+        self.values32, self.values64 = by_size(values)
+        self.indices32, self.indices64 = by_size(indices)
+        self.starts, self.width, self.along = matrix.starts, matrix.width, matrix.along
+        self.lines = self.starts.shape[0] - 1
+        self.stored = self.starts[self.lines]
+
+    cdef inline Py_ssize_t index_at(self, Py_ssize_t k) noexcept nogil:
+        return self.indices64[k] if self.indices32 is None else self.indices32[k]
+
+    cdef inline BlockView values_from(self, Py_ssize_t k) noexcept nogil:
+        if self.values32 is None:
+            return view_from(&self.values64[k])
+        return view_from(&self.values32[k])
+
+    cdef Py_ssize_t count_tasks(self) noexcept nogil:
+        return min(ceil_div(self.stored + 1, TASK_VALUES), <Py_ssize_t>MAX_TASKS)
+
+    cdef Lines lines_of(self, Py_ssize_t tasks, Py_ssize_t task) noexcept nogil:
+        """A task's lines. All tasks get about equally many stored values."""
+        return Lines(self.first_line(tasks, task), self.first_line(tasks, task + 1), self.along)
+
+    cdef Py_ssize_t first_line(self, Py_ssize_t tasks, Py_ssize_t task) noexcept nogil:
+        cdef Py_ssize_t low = 0, high = self.lines, middle
+        cdef int64_t wanted = split_at(self.stored, tasks, task)
+        while low < high and task < tasks:
+            middle = low + (high - low) // 2
+            low, high = (middle + 1, high) if self.starts[middle] < wanted else (low, middle)
+        return high
 
 
-cdef Py_ssize_t first_line(const Compressed* m, Py_ssize_t shares, Py_ssize_t share) noexcept nogil:
-    """Of a share of about equally many stored values."""
-    cdef Py_ssize_t low = 0, high = m.lines, middle
-    cdef int64_t wanted = share_start(m.starts[m.lines], shares, share)
-    while low < high and share < shares:
-        middle = low + (high - low) // 2
-        low, high = (middle + 1, high) if m.starts[middle] < wanted else (low, middle)
-    return high
-
-
-cdef inline Py_ssize_t shares_for(const Compressed* m) noexcept nogil:
-    return min(ceil_div(m.starts[m.lines] + 1, 65536), <Py_ssize_t>MAX_TASKS)
+cdef tuple by_size(array):
+    """The array and None if it has four-byte items, or else None and the array."""
+    return (array, None) if array is not None and array.itemsize == 4 else (None, array)
 
 
 cdef inline bint is_ascending(const index* indices, Py_ssize_t n) noexcept nogil:
@@ -79,233 +106,273 @@ cdef inline bint is_ascending(const index* indices, Py_ssize_t n) noexcept nogil
 
 @cython.final
 cdef class CheckJob(Job):
-    """Looks at the indices of a matrix whose `starts` are known to be sound."""
+    """Checks the indices of a matrix whose `starts` are known to be sound.
+
+    The first run takes any line that is not ascending to have duplicates. To learn whether it
+    really has, call `look_for_duplicates` and run again, once all indices are known to be in range.
+    """
 
     cdef readonly bint out_of_range, has_duplicates
-    cdef object owner
     cdef Compressed matrix
     cdef uint8_t[:, ::1] seen  # for each thread, the indices of the line at hand
 
     def __init__(self, matrix, *, threads):
-        self.owner, self.matrix = matrix, compressed(matrix)
-        self.share_out(self.matrix.starts[self.matrix.lines], threads)
-        self.seen = None
+        self.matrix, self.seen = Compressed(matrix), None
+        self.choose_threads(self.matrix.stored, threads)
 
     def look_for_duplicates(self):
-        """A second run, for unsorted lines."""
         self.has_duplicates = False
         self.seen = np.zeros((self.threads, self.matrix.width), np.uint8)
 
     cdef void run_phases(self) noexcept nogil:
-        self.run_phase(0, shares_for(&self.matrix))
+        self.run_phase(0, self.matrix.count_tasks())
 
     cdef void do_task(self, Py_ssize_t task, int worker) noexcept nogil:
-        cdef const Compressed* m = &self.matrix
-        cdef Py_ssize_t line, k, start, n
-        for line in range(first_line(m, self.tasks, task), first_line(m, self.tasks, task + 1)):
-            start, n = m.starts[line], m.starts[line + 1] - m.starts[line]
-            if n == 0:
-                continue
-            if (
-                is_ascending(<const int32_t*>m.indices + start, n) if m.narrow_indices
-                else is_ascending(<const int64_t*>m.indices + start, n)
-            ):
-                if index_at(m, start) < 0 or index_at(m, start + n - 1) >= m.width:
-                    self.out_of_range = True
-            elif self.seen is None:
-                self.has_duplicates = True  # or so it may
-                for k in range(start, start + n):
-                    if not 0 <= index_at(m, k) < m.width:
-                        self.out_of_range = True
-            else:
-                for k in range(start, start + n):
-                    if self.seen[worker, index_at(m, k)]:
-                        self.has_duplicates = True
-                    self.seen[worker, index_at(m, k)] = 1
-                for k in range(start, start + n):
-                    self.seen[worker, index_at(m, k)] = 0
-
-
-cdef inline void tally_as(
-    Round round, const Stripe* to, const Compressed* m, const real* x, const index* indices,
-    Py_ssize_t first, Py_ssize_t last,
-) noexcept nogil:
-    cdef Py_ssize_t line, k, end = m.starts[last]
-    for line in range(first, last):
-        if m.along:
-            for k in range(m.starts[line], m.starts[line + 1]):
-                add_value(round, to, line, x[k], indices[k])
+        cdef Lines lines = self.matrix.lines_of(self.tasks, task)
+        if self.matrix.indices32 is None:
+            check_lines(self, self.matrix.indices64, self.matrix.starts, lines, worker)
         else:
-            for k in range(m.starts[line], m.starts[line + 1]):
-                prefetch(<uintptr_t>(to.cells + indices[min(k + VALUES_AHEAD, end - 1)]))
-                add_value(round, to, indices[k], x[k], line)
+            check_lines(self, self.matrix.indices32, self.matrix.starts, lines, worker)
 
 
-cdef void tally_lines(
-    Round round, Stripe to, Compressed m, const real* x, const index* indices,
-    Py_ssize_t first, Py_ssize_t last,
+cdef void check_lines(
+    CheckJob job, const index[::1] indices, const int64_t[::1] starts, Lines lines, int worker
+) noexcept nogil:
+    cdef Py_ssize_t line, k, start, stop, width = job.matrix.width
+    for line in range(lines.start, lines.stop):
+        start, stop = starts[line], starts[line + 1]
+        if start == stop:
+            continue
+        if is_ascending(&indices[start], stop - start):
+            if indices[start] < 0 or indices[stop - 1] >= width:
+                job.out_of_range = True
+        elif job.seen is None:
+            job.has_duplicates = True
+            for k in range(start, stop):
+                if not 0 <= indices[k] < width:
+                    job.out_of_range = True
+        else:
+            for k in range(start, stop):
+                if job.seen[worker, indices[k]]:
+                    job.has_duplicates = True
+                job.seen[worker, indices[k]] = 1
+            for k in range(start, stop):
+                job.seen[worker, indices[k]] = 0
+
+
+cdef inline void accumulate_as(
+    Round round, const Targets* to, const real[::1] x, const index[::1] indices,
+    const int64_t[::1] starts, Lines lines,
+) noexcept nogil:
+    cdef Py_ssize_t line, k, last = starts[lines.stop] - 1
+    for line in range(lines.start, lines.stop):
+        if lines.along:
+            for k in range(starts[line], starts[line + 1]):
+                add_value(round, to, at=line, x=x[k], example=indices[k])
+        else:
+            for k in range(starts[line], starts[line + 1]):
+                # 2x as fast on a fit of 100,000 features.
+                prefetch(<uintptr_t>(to.cells + indices[min(k + VALUES_AHEAD, last)]))
+                add_value(round, to, at=indices[k], x=x[k], example=line)
+
+
+cdef void accumulate_lines(
+    Round round, Targets to, const real[::1] x, const index[::1] indices,
+    const int64_t[::1] starts, Lines lines,
 ) noexcept nogil:
     if round == ONLY_EXTREMES:
-        tally_as(ONLY_EXTREMES, &to, &m, x, indices, first, last)
-    elif round == AROUND_ZERO:
-        tally_as(AROUND_ZERO, &to, &m, x, indices, first, last)
+        accumulate_as(ONLY_EXTREMES, &to, x, indices, starts, lines)
+    elif round == UNSHIFTED:
+        accumulate_as(UNSHIFTED, &to, x, indices, starts, lines)
     else:
-        tally_as(WITH_CARE, &to, &m, x, indices, first, last)
+        accumulate_as(WITH_CARE, &to, x, indices, starts, lines)
+
+
+cdef void accumulate_matrix(
+    Round round, const Targets* to, Compressed m, Lines lines
+) noexcept nogil:
+    if m.values32 is not None and m.indices32 is not None:
+        accumulate_lines(round, to[0], m.values32, m.indices32, m.starts, lines)
+    elif m.values32 is not None:
+        accumulate_lines(round, to[0], m.values32, m.indices64, m.starts, lines)
+    elif m.indices32 is not None:
+        accumulate_lines(round, to[0], m.values64, m.indices32, m.starts, lines)
+    else:
+        accumulate_lines(round, to[0], m.values64, m.indices64, m.starts, lines)
 
 
 @cython.final
 cdef class SparseMomentsJob(CellJob):
+    """Takes the moments of each feature, in a matrix of either orientation."""
+
     cdef Compressed matrix
 
     def __init__(self, matrix, *, weights, sums, threads):
-        self.owners, self.matrix = (matrix,), compressed(matrix)
-        cdef const Compressed* m = &self.matrix
-        cdef Py_ssize_t i, cells = m.lines if m.along else m.width, stored = m.starts[m.lines]
-        self.share_out(4 * (stored + cells), threads)
-        weights = None if weights is None else plain_table(weights)
-        stripes = 1 if m.along else stripes_for(stored, cells)
-        self.allocate(cells, stripes, weights, sums, weights is not None)
-        self.parts, self.examples = shares_for(m) if m.along else 1, m.width if m.along else m.lines
-        for i in range(0 if weights is None else len(weights)):
-            self.weight = plus(self.weight, self.first.weights[i] * self.first.weight_unit)
-            self.weighty += self.first.weights[i] * self.first.weight_unit > 0
+        cdef Compressed m = Compressed(matrix)
+        cdef Py_ssize_t i, cells = m.lines if m.along else m.width
+        cdef double weight
+        self.matrix, self.examples = m, m.width if m.along else m.lines
+        self.choose_threads(4 * (m.stored + cells), threads)
+        # Lines that are features touch different cells, so their tasks can share one stripe.
+        self.allocate(
+            cells, stripes=1 if m.along else stripes_for(m.stored, cells), weights=weights,
+            sums=sums, extras=weights is not None,
+        )
+        self.tasks_per_stripe = m.count_tasks() if m.along else 1
+        if weights is not None:
+            for i in range(self.example_weights.shape[0]):
+                weight = self.example_weights[i] * self.weight_unit
+                self.weight = plus(self.weight, weight)
+                self.weighty += weight > 0
 
-    cdef void tally(
-        self, Stripe* to, Py_ssize_t stripe, Py_ssize_t part, int worker
+    cdef void accumulate(
+        self, const Targets* to, Py_ssize_t stripe, Py_ssize_t task, int worker
     ) noexcept nogil:
-        cdef Compressed m = self.matrix
-        cdef Py_ssize_t first = first_line(&m, self.tasks, stripe + part)  # one of the two is 0
-        cdef Py_ssize_t last = first_line(&m, self.tasks, stripe + part + 1)
-        if m.is_float32 and m.narrow_indices:
-            tally_lines(self.round, to[0], m, <float*>m.values, <int32_t*>m.indices, first, last)
-        elif m.is_float32:
-            tally_lines(self.round, to[0], m, <float*>m.values, <int64_t*>m.indices, first, last)
-        elif m.narrow_indices:
-            tally_lines(self.round, to[0], m, <double*>m.values, <int32_t*>m.indices, first, last)
-        else:
-            tally_lines(self.round, to[0], m, <double*>m.values, <int64_t*>m.indices, first, last)
+        cdef Lines lines = self.matrix.lines_of(self.tasks, stripe * self.tasks_per_stripe + task)
+        accumulate_matrix(self.round, to, self.matrix, lines)
 
 
 @cython.final
 cdef class LineMomentsJob(Job):
-    """Where each line is a feature and there are no weights, its values are a dense run."""
+    """Takes the moments of a matrix whose lines are its features, without weights. The dense loops
+    sum each line's stored values, and its zeros are merged in afterwards."""
 
     cdef readonly ndarray table
-    cdef double* moments
-    cdef object owner
+    cdef double[:, ::1] table_view
     cdef Compressed matrix
     cdef int mode
 
     def __init__(self, matrix, *, sums, threads):
-        self.owner, self.matrix = matrix, compressed(matrix)
-        self.mode = THOROUGH if sums else EXTREMES
-        self.table = new_table(MOMENTS, self.matrix.lines)
-        self.moments, self.needs_scratch = values_in(self.table), True
-        self.share_out(self.matrix.starts[self.matrix.lines], threads)
+        self.matrix, self.mode = Compressed(matrix), THOROUGH if sums else EXTREMES
+        self.table, self.needs_scratch = new_table(MOMENTS, self.matrix.lines), True
+        self.table_view = borrow_table(self.table)
+        self.choose_threads(self.matrix.stored, threads)
 
     cdef void run_phases(self) noexcept nogil:
-        self.run_phase(0, shares_for(&self.matrix))
+        self.run_phase(0, self.matrix.count_tasks())
 
     cdef void do_task(self, Py_ssize_t task, int worker) noexcept nogil:
         cdef Accumulator* acc = &self.scratch_of(worker).acc
-        cdef const Compressed* m = &self.matrix
-        cdef Py_ssize_t line, k, n
+        cdef Lines lines = self.matrix.lines_of(self.tasks, task)
+        cdef Py_ssize_t line, k, start, stop
         cdef Moments zeros = no_moments()
-        cdef Block run
-        run.across, run.lines, run.features = False, 1, 1
-        for line in range(first_line(m, self.tasks, task), first_line(m, self.tasks, task + 1)):
+        cdef Block block
+        block.across, block.lines, block.features = False, 1, 1
+        zeros.low = zeros.high = 0
+        for line in range(lines.start, lines.stop):
             active_loops().clear_accumulator(acc, 1)
-            k = m.starts[line]
-            while k < m.starts[line + 1]:
-                run.examples = run.length = n = min(m.starts[line + 1] - k, <Py_ssize_t>LONGEST_RUN)
+            start, stop = self.matrix.starts[line], self.matrix.starts[line + 1]
+            k = start
+            while k < stop:
+                block.examples = block.length = min(stop - k, <Py_ssize_t>LONGEST_LINE)
                 active_loops().measure_block(
-                    acc, self.mode, moved(values_of(m), k), NULL, &run, 1, k == m.starts[line]
+                    acc, self.mode, self.matrix.values_from(k), w=NULL, block=&block, fold=1,
+                    first=k == start,
                 )
-                k += n
-            zeros.count = zeros.weight.value = m.width - (k - m.starts[line])
-            zeros.low = zeros.high = 0
+                k += block.length
+            zeros.count = zeros.weight.value = self.matrix.width - (stop - start)
             if zeros.count:
-                merge_into(acc, 0, zeros)
-            write_moments(read_moments(column_of(acc, 0), PITCH), self.moments + line, m.lines)
+                add_moments(acc, 0, zeros)
+            set_column(self.table_view, line, moments_of(acc, 0))
 
 
-cdef inline BlockView values_of(const Compressed* m) noexcept nogil:
-    return BlockView(
-        <void*>m.values, m.is_float32, 0, Ahead(<uintptr_t>m.values + PREFETCH_BYTES, 0)
-    )
+cdef inline void copy_range(
+    index[::1] to, const index[::1] source, Py_ssize_t start, Py_ssize_t stop
+) noexcept nogil:
+    if start < stop:
+        memcpy(&to[start], &source[start], (stop - start) * sizeof(index))
+
+
+cdef inline void gather(
+    double* lanes, const double* row, const index* indices, Py_ssize_t n
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        lanes[i] = row[indices[i]]
 
 
 @cython.final
 cdef class SparseTransformJob(Job):
-    """Looks up each stored value's parameters, and hands them to the dense loops as lanes. It
-    can copy the indices for a new matrix too."""
+    """Transforms each stored value by its feature's parameters; see lookup.pxd. For a new matrix,
+    it also copies the indices."""
 
-    cdef tuple owners
     cdef Compressed matrix
-    cdef Operand out
-    cdef char* new_indices
-    cdef bint centers  # whether any center is not 0
+    cdef float[::1] out32  # one of these two is None
+    cdef double[::1] out64
+    cdef int32_t[::1] new_indices32  # one of these two is None, or both
+    cdef int64_t[::1] new_indices64
     cdef const double[:, ::1] parameters
+    cdef bint centers  # whether any center is not 0
     cdef Formula formula
 
     def __init__(self, matrix, *, out, new_indices, parameters, formula, threads):
-        self.owners, self.matrix = (matrix, out, new_indices), compressed(matrix)
-        set_operand(&self.out, out, OUT)
-        self.new_indices = NULL if new_indices is None else <char*>PyArray_DATA(new_indices)
+        self.matrix = Compressed(matrix)
+        self.out32, self.out64 = by_size(out)
+        self.new_indices32, self.new_indices64 = by_size(new_indices)
         self.parameters, self.formula = plain_table(parameters), formula_from(formula)
-        self.results = new_results(self.parameters.shape[1], False)
+        self.results = new_results(self.parameters.shape[1], with_parameters=False)
         self.centers = parameters[<int>CENTER].any()
         self.needs_scratch = True
-        self.share_out(2 * len(out), threads)
+        self.choose_threads(2 * len(out), threads)
 
     cdef void run_phases(self) noexcept nogil:
-        self.run_phase(0, shares_for(&self.matrix))
+        self.run_phase(0, self.matrix.count_tasks())
 
     cdef void do_task(self, Py_ssize_t task, int worker) noexcept nogil:
         cdef Scratch* s = self.scratch_of(worker)
-        cdef Compressed m = self.matrix
-        cdef Py_ssize_t i, n, line = first_line(&m, self.tasks, task), k = m.starts[line]
-        cdef Py_ssize_t end = m.starts[first_line(&m, self.tasks, task + 1)]
-        cdef Py_ssize_t size = 4 if m.narrow_indices else 8
-        cdef BlockView z = BlockView(
-            self.out.data, self.out.itemsize == 4, 0,
-            Ahead(<uintptr_t>self.out.data + PREFETCH_BYTES, 0),
-        )
-        if self.new_indices != NULL:
-            memcpy(self.new_indices + k * size, <const char*>m.indices + k * size, (end - k) * size)
-        fill(s.mapping.center, LOOKED_UP, 0)
-        fill(s.mapping.remainder, LOOKED_UP, 0)
-        while k < end:
-            n = min(<Py_ssize_t>LOOKED_UP, end - k)
-            while m.starts[line + 1] <= k:
+        cdef Lines lines = self.matrix.lines_of(self.tasks, task)
+        cdef Py_ssize_t line = lines.start, k = self.matrix.starts[line]
+        cdef Py_ssize_t stop = self.matrix.starts[lines.stop]
+        cdef LookedUp segment
+        segment.mask, segment.overflow = NULL, INFINITY if self.out32 is None else FLOAT32_OVERFLOW
+        if self.new_indices32 is not None:
+            copy_range(self.new_indices32, self.matrix.indices32, k, stop)
+        elif self.new_indices64 is not None:
+            copy_range(self.new_indices64, self.matrix.indices64, k, stop)
+        fill(s.mapping.center, LOOKUP_SEGMENT, 0)
+        fill(s.mapping.remainder, LOOKUP_SEGMENT, 0)
+        while k < stop:
+            while self.matrix.starts[line + 1] <= k:
                 line += 1
-            self.look_up(s.mapping.scale, &self.parameters[<int>SCALE, 0], line, k, n)
-            if self.centers:
-                self.look_up(s.mapping.center, &self.parameters[<int>CENTER, 0], line, k, n)
-                self.look_up(s.mapping.remainder, &self.parameters[<int>REMAINDER, 0], line, k, n)
-            map_lanes(
-                active_loops(), s, &self.formula, overflow_of(&self.out), moved(values_of(&m), k),
-                moved(z, k), NULL, n,
-            )
-            for i in range(n if s.events.any else 0):
-                while m.starts[line + 1] <= k + i:
-                    line += 1
-                self.results.note(s.events.bits[i], line if m.along else index_at(&m, k + i))
-            k += n
+            segment.size = min(<Py_ssize_t>LOOKUP_SEGMENT, stop - k)
+            segment.x, segment.z = self.matrix.values_from(k), self.results_from(k)
+            self.look_up(s.mapping.scale, SCALE, line, k, segment.size)
+            if self.centers:  # skipping these is 1.4x as fast on 1,000 features
+                self.look_up(s.mapping.center, CENTER, line, k, segment.size)
+                self.look_up(s.mapping.remainder, REMAINDER, line, k, segment.size)
+            map_looked_up(s, &self.formula, &segment)
+            if s.events.any:
+                self.note_events(s, line, k, segment.size)
+            k += segment.size
+
+    cdef inline BlockView results_from(self, Py_ssize_t k) noexcept nogil:
+        if self.out32 is None:
+            return view_from(&self.out64[k])
+        return view_from(&self.out32[k])
 
     cdef void look_up(
-        self, double* lanes, const double* row, Py_ssize_t line, Py_ssize_t k, Py_ssize_t n
+        self, double* lanes, int row, Py_ssize_t line, Py_ssize_t k, Py_ssize_t n
     ) noexcept nogil:
-        """For n stored values from the kth, which is in `line`."""
-        cdef Compressed m = self.matrix
-        cdef Py_ssize_t i, end = k + n
-        while m.along and k < end:
-            n = min(m.starts[line + 1], end) - k
-            fill(lanes, n, row[line])
-            lanes, line, k = lanes + n, line + 1, k + n
-        if not m.along and m.narrow_indices:
-            for i in range(n):
-                lanes[i] = row[(<const int32_t*>m.indices)[k + i]]
-        elif not m.along:
-            for i in range(n):
-                lanes[i] = row[(<const int64_t*>m.indices)[k + i]]
+        """Fill the lanes from a row of the parameters, for n stored values from the kth, which is
+        in `line`."""
+        cdef Py_ssize_t stop = k + n
+        if self.matrix.along:
+            while k < stop:
+                n = min(self.matrix.starts[line + 1], stop) - k
+                fill(lanes, n, self.parameters[row, line])
+                lanes, line, k = lanes + n, line + 1, k + n
+        elif self.matrix.indices32 is None:
+            gather(lanes, &self.parameters[row, 0], &self.matrix.indices64[k], n)
+        else:
+            gather(lanes, &self.parameters[row, 0], &self.matrix.indices32[k], n)
+
+    cdef void note_events(
+        self, const Scratch* s, Py_ssize_t line, Py_ssize_t k, Py_ssize_t n
+    ) noexcept nogil:
+        """Pass the events of the values that `look_up` was last given on to their features."""
+        cdef Py_ssize_t i, feature
+        for i in range(n):
+            while self.matrix.starts[line + 1] <= k + i:
+                line += 1
+            feature = line if self.matrix.along else self.matrix.index_at(k + i)
+            self.results.note(s.events.bits[i], feature)

@@ -3,35 +3,43 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
 from ..common.moments cimport (
-    M2, M2_EXPONENT, MOMENTS, NEGATIVE_INFINITIES, POSITIVE_INFINITIES, ROUNDING_HIGH, WEIGHT,
-    Moments, exact_sum, initial, merged, read_moments, spread, write_moments,
+    MOMENTS, NEGATIVE_INFINITIES, POSITIVE_INFINITIES, ROUNDING_HIGH, Moments, initial, merged,
+    spread, two_sum,
 )
 from ..common.parameters cimport STANDARD, UNFIT, FitSpec, fit_feature, settle, spec_from
-from ..common.platform cimport fill, is_finite
+from ..common.platform cimport is_finite
 from .arrays cimport (
-    NPY_DOUBLE, PyArray_DIMS, PyArray_EMPTY, PyArray_NDIM, _import_array, ndarray, npy_intp,
-    plain_table, values_in,
+    NPY_DOUBLE, PyArray_DATA, PyArray_DIMS, PyArray_EMPTY, PyArray_NDIM, _import_array, ndarray,
+    npy_intp, plain_table,
 )
 from .job cimport FitResults, new_results, new_table
+from .views cimport borrow_table, get_column, set_column
 
 _import_array()
 
 
+cdef double[:, ::1] borrow_moments(ndarray table):
+    if PyArray_NDIM(table) != 2 or PyArray_DIMS(table)[0] != MOMENTS:
+        raise ValueError("expected a table of moments")
+    return borrow_table(table)
+
+
+cdef void clear_rows(double[:, ::1] table, int first) noexcept:
+    """Reset the rows from the `first` on, as if no value had been met."""
+    cdef Py_ssize_t j
+    cdef int row
+    for row in range(first, <int>MOMENTS):
+        for j in range(table.shape[1]):
+            table[row, j] = initial(row)
+
+
 def empty_table(Py_ssize_t features):
     table = new_table(MOMENTS, features)
-    cdef int row
-    for row in range(<int>MOMENTS):
-        fill(values_in(table) + row * features, features, initial(row))
+    clear_rows(borrow_moments(table), first=0)
     return table
 
 
-cdef Py_ssize_t features_of(ndarray table) except -1:
-    if PyArray_NDIM(table) != 2 or PyArray_DIMS(table)[0] != MOMENTS:
-        raise ValueError("expected a table of moments")
-    return PyArray_DIMS(table)[1]
-
-
-cdef Moments checked_merge(Moments a, Moments b) except *:
+cdef inline Moments checked_merge(Moments a, Moments b) except *:
     a = merged(a, b)
     if not is_finite(a.weight.value):
         raise ValueError("the sum of the weights is too large for float64: scale them down")
@@ -40,61 +48,58 @@ cdef Moments checked_merge(Moments a, Moments b) except *:
 
 def merge_tables(a, b):
     a, b = plain_table(a), plain_table(b)
-    cdef Py_ssize_t j, n = features_of(a)
-    if features_of(b) != n:
+    cdef const double[:, ::1] first = borrow_moments(a), second = borrow_moments(b)
+    if first.shape[1] != second.shape[1]:
         raise ValueError("tables of moments must have the same shape")
-    table = new_table(MOMENTS, n)
-    for j in range(n):
-        write_moments(
-            checked_merge(read_moments(values_in(a) + j, n), read_moments(values_in(b) + j, n)),
-            values_in(table) + j, n,
-        )
+    table = new_table(MOMENTS, first.shape[1])
+    cdef double[:, ::1] both = borrow_moments(table)
+    cdef Py_ssize_t j
+    for j in range(both.shape[1]):
+        set_column(both, j, checked_merge(get_column(first, j), get_column(second, j)))
     return table
 
 
 def merge_into(total, const int64_t[:] columns, part):
     """Merge column j of `part` into column columns[j] of `total`, in place."""
-    part = plain_table(part)
-    cdef Py_ssize_t j, n = features_of(part), width = features_of(total)
-    aligned = total if total.flags.aligned else total.copy()
-    cdef double[:, :] sums = aligned
-    cdef Py_ssize_t pitch = sums.strides[0] // <Py_ssize_t>sizeof(double)
-    cdef double* column
-    if columns.shape[0] != n:
+    if not total.flags.writeable:
+        raise ValueError("the total is read-only")
+    plain, part = plain_table(total), plain_table(part)
+    cdef double[:, ::1] sums = borrow_moments(plain)
+    cdef const double[:, ::1] more = borrow_moments(part)
+    cdef Py_ssize_t j, at
+    if columns.shape[0] != more.shape[1]:
         raise ValueError("expected a position for each column of the part")
-    for j in range(n):
-        if not 0 <= columns[j] < width:
-            raise IndexError(f"the table has no column {columns[j]}")
-        column = &sums[0, columns[j]]
-        write_moments(
-            checked_merge(read_moments(column, pitch), read_moments(values_in(part) + j, n)),
-            column, pitch,
-        )
-    if aligned is not total:
-        total[...] = aligned
+    for j in range(columns.shape[0]):
+        at = columns[j]
+        if not 0 <= at < sums.shape[1]:
+            raise IndexError(f"the table has no column {at}")
+        set_column(sums, at, checked_merge(get_column(sums, at), get_column(more, j)))
+    if plain is not total:
+        total[...] = plain
 
 
 def spreads(table, *, double ddof, bint root):
     """Each feature's variance, or its root."""
     table = plain_table(table)
-    cdef Py_ssize_t j, n = features_of(table)
-    cdef const double* rows = values_in(table)
-    found = PyArray_EMPTY(1, <npy_intp*>&n, NPY_DOUBLE, False)
+    cdef const double[:, ::1] moments = borrow_moments(table)
+    cdef npy_intp j, n = moments.shape[1]
+    cdef Moments m
+    found = PyArray_EMPTY(1, &n, NPY_DOUBLE, False)
+    cdef double* values = <double*>PyArray_DATA(found)
     for j in range(n):
-        values_in(found)[j] = spread(
-            rows[<int>M2 * n + j], rows[<int>M2_EXPONENT * n + j], rows[<int>WEIGHT * n + j],
-            ddof, root,
-        )
+        m = get_column(moments, j)
+        values[j] = spread(&m, ddof, root)
     return found
 
 
 def fit_table(table, spec):
     table = plain_table(table)
-    cdef Py_ssize_t j, n = features_of(table)
+    cdef const double[:, ::1] moments = borrow_moments(table)
     cdef FitSpec chosen = spec_from(spec)
-    cdef FitResults results = new_results(n, True)
-    for j in range(n):
-        results.record(j, fit_feature(&chosen, values_in(table) + j, n))
+    cdef FitResults results = new_results(moments.shape[1], with_parameters=True)
+    cdef Py_ssize_t j
+    for j in range(moments.shape[1]):
+        results.record(j, fit_feature(&chosen, get_column(moments, j)))
     return results.tables()
 
 
@@ -107,38 +112,38 @@ def settle_table(spec, *, center, remainder, width, infinities, rounding):
     if not n == len(remainders) == len(widths) == len(infinite) == len(rounded):
         raise ValueError("expected arrays of one length")
     cdef FitSpec chosen = spec_from(spec)
-    cdef FitResults results = new_results(n, True)
+    cdef FitResults results = new_results(n, with_parameters=True)
     for j in range(n):
         results.record(j, settle(
-            &chosen, exact_sum(centers[j], remainders[j]), widths[j], infinite[j], rounded[j]
+            &chosen, two_sum(centers[j], remainders[j]), widths[j], infinite[j], rounded[j]
         ))
     return results.tables()
 
 
 def take_events(ndarray table):
-    """The events of a table that the kernels made. Their rows are cleared."""
-    cdef Py_ssize_t j, n = features_of(table)
+    """The events that a table from the kernels shows: infinities, and visible rounding. The rows
+    that show them are cleared."""
+    cdef double[:, ::1] moments = borrow_moments(table)
     cdef FitSpec spec = FitSpec(rule=STANDARD, ddof=0, epsilon=0, center=True, scale=True)
-    cdef FitResults results = new_results(n, False)
-    cdef double* rows = values_in(table)
-    cdef int row
-    for j in range(n):
-        if (
-            rows[<int>POSITIVE_INFINITIES * n + j] or rows[<int>NEGATIVE_INFINITIES * n + j]
-            or rows[<int>ROUNDING_HIGH * n + j] > -INFINITY
+    cdef FitResults results = new_results(moments.shape[1], with_parameters=False)
+    cdef Py_ssize_t j
+    for j in range(moments.shape[1]):
+        if (  # fitting only these is 1.25x as fast on the statistics of 4 x 50,000
+            moments[<int>POSITIVE_INFINITIES, j] or moments[<int>NEGATIVE_INFINITIES, j]
+            or moments[<int>ROUNDING_HIGH, j] > -INFINITY
         ):
-            results.note(fit_feature(&spec, rows + j, n).events & ~(1 << UNFIT), j)
-    for row in range(<int>POSITIVE_INFINITIES, <int>MOMENTS):
-        fill(rows + row * n, n, initial(row))
+            results.note(fit_feature(&spec, get_column(moments, j)).events & ~(1 << UNFIT), j)
+    clear_rows(moments, first=POSITIVE_INFINITIES)
     return results.events
 
 
 def pool_table(ndarray table, Py_ssize_t groups):
-    """Merge the features of all other groups into those of the last."""
-    cdef Py_ssize_t j, group, n = features_of(table), features = n // groups
-    cdef double* last = values_in(table) + n - features
+    """Merge the features of all other groups into those of the last, in place."""
+    cdef double[:, ::1] moments = borrow_moments(table)
+    cdef Py_ssize_t j, group, features = moments.shape[1] // groups
+    cdef Py_ssize_t last = moments.shape[1] - features
+    cdef Moments own
     for group in range(groups - 1):
         for j in range(features):
-            write_moments(merged(
-                read_moments(last + j, n), read_moments(values_in(table) + group * features + j, n)
-            ), last + j, n)
+            own = get_column(moments, group * features + j)
+            set_column(moments, last + j, merged(get_column(moments, last + j), own))

@@ -1,15 +1,15 @@
-# Runs of uint8, such as the channels of images. Integer sums are exact, so they need no pivot
+# Lines of uint8, such as the channels of images. Integer sums are exact, so they need no shift
 # and no buffer, and take a fraction of the time.
 from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t
 
-from ..common.accumulator cimport Accumulator, merge_into
+from ..common.accumulator cimport Accumulator, add_moments
 from ..common.block cimport DATA, Block, Operand, address_of
-from ..common.loops cimport MIN_BYTE_RUN
-from ..common.moments cimport Moments, exact_sum, no_moments
+from ..common.loops cimport MIN_BYTE_LINE
+from ..common.moments cimport Moments, no_moments, two_sum
 
 
 cdef inline Moments byte_moments(const uint8_t* x, int64_t n) noexcept nogil:
-    """A run of at most LONGEST_RUN values cannot overflow 32 bits."""
+    """The moments of a line. Its sums fit 32 bits, as it has at most LONGEST_LINE values."""
     cdef Py_ssize_t i
     cdef int32_t total = 0, squares = 0
     cdef int16_t value  # narrow, for more lanes in a vector
@@ -22,7 +22,7 @@ cdef inline Moments byte_moments(const uint8_t* x, int64_t n) noexcept nogil:
     cdef Moments found = no_moments()
     cdef int64_t nearest = (total + n // 2) // n
     found.count = found.weight.value = n
-    found.mean = exact_sum(nearest, <double>(total - nearest * n) / n)
+    found.mean = two_sum(nearest, <double>(total - nearest * n) / n)
     found.m2.value = <double>(n * squares - <int64_t>total * total) / n
     found.low, found.high = low, high
     return found
@@ -31,10 +31,11 @@ cdef inline Moments byte_moments(const uint8_t* x, int64_t n) noexcept nogil:
 cdef inline bint measure_bytes(
     Accumulator* acc, const Operand* data, const Block* block
 ) noexcept nogil:
-    """False if the block is not laid out for it."""
+    """Add a block to the tile's moments. False, and nothing is done, unless each feature is a long
+    line of adjacent bytes."""
     cdef Py_ssize_t j
-    if block.across or block.step[<int>DATA] != 1 or block.examples < MIN_BYTE_RUN:
+    if block.across or block.step[<int>DATA] != 1 or block.examples < MIN_BYTE_LINE:
         return False
     for j in range(block.features):
-        merge_into(acc, j, byte_moments(address_of(data, block, j, 0), block.examples))
+        add_moments(acc, j, byte_moments(address_of(data, block, j, 0), block.examples))
     return True

@@ -9,10 +9,10 @@ from libc.string cimport memcpy
 from ..common.block cimport (
     Block, BlockView, Operand, address_of, ahead_of, along_features, fits_float32, view_in,
 )
-from ..common.loops cimport MIN_LINE, PIECE, Loops, loops_in
+from ..common.loops cimport CONVERT_SEGMENT, MIN_LINE, Loops, loops_in
 from ..common.platform cimport (
-    SIMD_NAME, Ahead, fill, greater, lesser, prefetch_span, real, swapped_16, swapped_32,
-    swapped_64,
+    SIMD_NAME, STANDING_STILL, Ahead, fill, greater, lesser, prefetch_range, real, swapped_16,
+    swapped_32, swapped_64,
 )
 from .halves cimport (
     HAS_F16C, float_of, from_half, narrow_8, rounded_to_odd, to_bfloat16, to_half, widen_8,
@@ -44,6 +44,7 @@ cdef inline void widen_integers(real* to, const number* items, Py_ssize_t n) noe
 
 
 cdef void widen(const Operand* array, void* to, const void* items, Py_ssize_t n) noexcept nogil:
+    """Convert n adjacent items of the array's type, in this machine's byte order, to floats."""
     cdef Py_ssize_t j, done = 0, size = array.itemsize
     cdef float* narrow = <float*>to
     cdef bint is_signed = array.kind == c'i'
@@ -51,7 +52,7 @@ cdef void widen(const Operand* array, void* to, const void* items, Py_ssize_t n)
         if to != items:
             memcpy(to, items, n * size)
     elif array.kind == c'f':
-        while HAS_F16C and done + 8 <= n:
+        while HAS_F16C and done + 8 <= n:  # with `narrow_8`, 2.1x as fast on float16 in cache
             widen_8(narrow + done, <const char*>items + 2 * done)
             done += 8
         for j in range(done, n):
@@ -83,8 +84,8 @@ cdef void widen(const Operand* array, void* to, const void* items, Py_ssize_t n)
 cdef void narrow(
     const Operand* array, uint16_t* to, const double* values, Py_ssize_t n
 ) noexcept nogil:
-    """At most PIECE values, to one of the two-byte floats."""
-    cdef float odd[PIECE]
+    """Round at most CONVERT_SEGMENT values to float16 or bfloat16."""
+    cdef float odd[CONVERT_SEGMENT]
     cdef Py_ssize_t j, done = 0
     for j in range(n):
         odd[j] = rounded_to_odd(values[j])
@@ -100,7 +101,7 @@ cdef void narrow(
 
 
 cdef void swap_bytes(void* to, const void* items, Py_ssize_t n, Py_ssize_t size) noexcept nogil:
-    """`to` is aligned, and apart from the items."""
+    """Copy items with their bytes reversed. `to` is aligned, and does not overlap them."""
     cdef Py_ssize_t j
     if size == 2:
         for j in range(n):
@@ -119,7 +120,7 @@ cdef struct Lines:
     Py_ssize_t count
     Py_ssize_t length
     Ahead ahead
-    bint moved
+    bint moved  # they are in the buffer, and the caller must move them to or from there
 
 
 cdef inline Matrix matrix_of(const Operand* array, const Block* block) noexcept nogil:
@@ -130,12 +131,14 @@ cdef inline Matrix matrix_of(const Operand* array, const Block* block) noexcept 
 cdef Lines lines_of(const Operand* array, const Block* block, void* spare) noexcept nogil:
     cdef Py_ssize_t size = array.itemsize, n = block.length
     cdef Lines lines = Lines(
-        matrix_of(array, block), block.lines, n, ahead_of(array, block, 1), False
+        items=matrix_of(array, block), count=block.lines, length=n,
+        ahead=ahead_of(array, block, abreast=1), moved=False,
     )
     cdef bint packed = block.lines == 1 or lines.items.line == n * size
+    # Moving short lines together is 2x to 3x as fast on a fit of 3 columns out of 6.
     if not ((n == 1 or lines.items.step == size) and (packed or n >= MIN_LINE)):
         lines.items, lines.moved, packed = Matrix(<uint8_t*>spare, n * size, size), True, True
-        lines.ahead = Ahead(<uintptr_t>spare, 30)
+        lines.ahead = Ahead(<uintptr_t>spare, STANDING_STILL)
     if packed:
         lines.count, lines.length = 1, block.lines * n
     return lines
@@ -144,20 +147,24 @@ cdef Lines lines_of(const Operand* array, const Block* block, void* spare) noexc
 cdef void gather(
     const Operand* source, const Block* block, BlockView buffer, void* spare
 ) noexcept nogil:
-    cdef uint64_t swapped[PIECE]
+    """Convert a block of any type and strides into the buffer, line after line."""
+    cdef uint64_t swapped[CONVERT_SEGMENT]
     cdef Py_ssize_t line, start, n, size = source.itemsize, width = 4 if buffer.is_float32 else 8
+    # Floats go straight to the buffer: with `scatter`, 1.2x as fast from C to Fortran order.
     cdef bint as_is = source.kind == c'f' and size == width and not source.swapped
     cdef Lines lines = lines_of(source, block, buffer.values if as_is else spare)
     cdef char* to = <char*>buffer.values
     cdef const void* items
     if lines.moved:
         move_matrix(lines.items, matrix_of(source, block), block.lines, block.length, size)
-    for line in range(0 if lines.moved and as_is else lines.count):
+        if as_is:
+            return
+    for line in range(lines.count):
         start = 0
         while start < lines.length:
-            n = min(<Py_ssize_t>PIECE, lines.length - start)
+            n = min(<Py_ssize_t>CONVERT_SEGMENT, lines.length - start)
             items = lines.items.data + line * lines.items.line + start * size
-            prefetch_span(lines.ahead, line * lines.items.line + start * size, n * size)
+            prefetch_range(lines.ahead, line * lines.items.line + start * size, n * size)
             if source.swapped:
                 swap_bytes(swapped, items, n, size)
                 items = &swapped[0]
@@ -169,19 +176,23 @@ cdef void gather(
 cdef void scatter(
     const Operand* target, const Block* block, BlockView buffer, void* spare
 ) noexcept nogil:
-    """The buffer holds float32 for a target of float32, and otherwise float64."""
-    cdef uint64_t swapped[PIECE]
-    cdef uint16_t halves[PIECE]
+    """Write the buffer to a block of the target. It holds float32 for a target of float32, and
+    otherwise float64."""
+    cdef uint64_t swapped[CONVERT_SEGMENT]
+    cdef uint16_t halves[CONVERT_SEGMENT]
     cdef Py_ssize_t line, start, n, size = target.itemsize, width = 4 if buffer.is_float32 else 8
     cdef bint as_is = size == width and not target.swapped
     cdef Lines lines = lines_of(target, block, buffer.values if as_is else spare)
     cdef const char* values = <const char*>buffer.values
     cdef const void* items
-    for line in range(0 if lines.moved and as_is else lines.count):
+    if lines.moved and as_is:
+        lines.count = 0  # the buffer needs only to be moved
+    for line in range(lines.count):
         start = 0
         while start < lines.length:
-            n, items = min(<Py_ssize_t>PIECE, lines.length - start), values
-            prefetch_span(lines.ahead, line * lines.items.line + start * size, n * size)
+            n, items = min(<Py_ssize_t>CONVERT_SEGMENT, lines.length - start), values
+            # With those of `gather`, 1.25x as fast on a transform of 10,000 x 3,000 float16.
+            prefetch_range(lines.ahead, line * lines.items.line + start * size, n * size)
             if size == 2:
                 narrow(target, halves, <const double*>values, n)
                 items = &halves[0]
@@ -198,20 +209,21 @@ cdef void scatter(
 cdef void gather_weights(
     const Operand* weights, const Block* block, double* buffer, void* spare
 ) noexcept nogil:
-    """One for each example; or if the block runs across the features, one for each value."""
+    """Put a block's weights in the buffer, as float64: one for each example, or if the block goes
+    across the features, one for each value."""
     cdef Block line = along_features(block)
     cdef Py_ssize_t i, j, copies = block.features if block.across else 1, n = block.examples
     cdef bint is_float32 = fits_float32(weights)
     cdef double* own = <double*>spare
     line.lines = 1
     gather(weights, &line, view_in(own, is_float32, &line), buffer)
-    if copies == 1 and not is_float32:
+    if copies == 1 and not is_float32:  # 2.3x as fast on a weighted fit in Fortran order
         memcpy(buffer, own, n * sizeof(double))
         return
     for i in range(n):
         if copies > 8:
             fill(buffer + i * copies, copies, (<float*>own)[i] if is_float32 else own[i])
-        else:  # a whole vector, which the next example overwrites in part
+        else:  # always 8, as the next example overwrites the excess; 1.1x as fast on 2 features
             for j in range(8):
                 buffer[i * copies + j] = (<float*>own)[i] if is_float32 else own[i]
 
@@ -219,7 +231,7 @@ cdef void gather_weights(
 cdef const uint8_t* gather_mask(
     const Operand* mask, const Block* block, void* buffer
 ) noexcept nogil:
-    """A flag for each value of the block, one after another."""
+    """A flag for each value of the block, one after another: where they lie, or in the buffer."""
     cdef Lines lines = lines_of(mask, block, buffer)
     cdef Py_ssize_t line
     if lines.moved:
@@ -227,7 +239,7 @@ cdef const uint8_t* gather_mask(
     if lines.count == 1:
         return lines.items.data
     for line in range(lines.count):
-        prefetch_span(lines.ahead, line * lines.items.line, lines.length)
+        prefetch_range(lines.ahead, line * lines.items.line, lines.length)
         memcpy(
             <char*>buffer + line * lines.length, lines.items.data + line * lines.items.line,
             lines.length,
@@ -235,8 +247,8 @@ cdef const uint8_t* gather_mask(
     return <const uint8_t*>buffer
 
 
-cdef void hide_values(
-    real* to, const real* x, BlockView view, const uint8_t* hidden, const Block* block
+cdef void mask_values(
+    real* to, const real* x, BlockView view, const uint8_t* mask, const Block* block
 ) noexcept nogil:
     cdef Py_ssize_t line, j, lines = block.lines, length = block.length
     cdef real value
@@ -245,18 +257,18 @@ cdef void hide_values(
     for line in range(lines):
         for j in range(length):
             value = x[line * view.stride + j]
-            to[j] = <real>NAN if hidden[j] else value
-        to, hidden = to + length, hidden + length
+            to[j] = <real>NAN if mask[j] else value
+        to, mask = to + length, mask + length
 
 
-cdef void hide_masked(
-    BlockView x, const uint8_t* hidden, const Block* block, double* buffer
+cdef void mask_with_nan(
+    BlockView x, const uint8_t* mask, const Block* block, double* buffer
 ) noexcept nogil:
     """Copy the values to another buffer, with NaN under the mask."""
     if x.is_float32:
-        hide_values(<float*>buffer, <const float*>x.values, x, hidden, block)
+        mask_values(<float*>buffer, <const float*>x.values, x, mask, block)
     else:
-        hide_values(buffer, <const double*>x.values, x, hidden, block)
+        mask_values(buffer, <const double*>x.values, x, mask, block)
 
 
 cdef void widen_rounding_range(
@@ -287,6 +299,6 @@ cdef void widen_rounding_range(
 def install(table):
     cdef Loops* loops = loops_in(table)
     loops.gather, loops.scatter, loops.gather_weights = gather, scatter, gather_weights
-    loops.gather_mask, loops.hide_masked = gather_mask, hide_masked
+    loops.gather_mask, loops.mask_with_nan = gather_mask, mask_with_nan
     loops.widen_rounding_range = widen_rounding_range
     return SIMD_NAME.decode()

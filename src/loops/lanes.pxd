@@ -1,71 +1,76 @@
-# The hot loops of the statistics: sums of x - pivot and its square over one block.
+# The hot loops of the statistics: sums of x - shift and its square over one block.
 #
 # Every lane has its own accumulators, so the compiler may vectorize without reordering any
-# sum. The loops are blind to overflow; measure.pyx checks what they return.
+# sum. The loops ignore overflow; measure.pyx checks what they return.
 from libc.math cimport INFINITY, NAN
 from libc.stdint cimport uintptr_t
 
-from ..common.accumulator cimport EXTREMES, SKIP_MISSING, SUMS, WEIGHTED, Tallies, UnaliasedTallies
-from ..common.platform cimport STRIP, Ahead, is_finite, prefetch, prefetch_at, prefetch_span, real
+from ..common.accumulator cimport (
+    EXTREMES, SKIP_MISSING, SUMS, WEIGHTED, LaneSums, UnaliasedLaneSums,
+)
+from ..common.platform cimport VECTOR, Ahead, is_finite, prefetch, prefetch_at, prefetch_range, real
 
+# How two lanes become one.
 cdef enum Join:
     ADD
     LEAST
     MOST
 
-cdef struct Tally:
+# Of a few values of one lane.
+cdef struct Sums:
     double count
     double weight
     double sum
     double squares
 
-# Where a loop reads: `at` and `stride` count values of the data, and likewise for the weights.
+# The rows that a loop reads, each with one value for each lane. All distances count values.
 cdef struct Rows:
-    Py_ssize_t at
+    Py_ssize_t at  # where the first begins in the data
     Py_ssize_t stride
-    const double* w
+    const double* w  # its weights
     Py_ssize_t w_stride
 
 
-cdef inline Tally joined(Tally a, Tally b) noexcept nogil:
-    return Tally(a.count + b.count, a.weight + b.weight, a.sum + b.sum, a.squares + b.squares)
+cdef inline Sums joined(Sums a, Sums b) noexcept nogil:
+    return Sums(a.count + b.count, a.weight + b.weight, a.sum + b.sum, a.squares + b.squares)
 
 
-cdef inline Tally tally_one(int mode, double value, double weight, double pivot) noexcept nogil:
-    cdef double deviation = value - pivot, count = 1
+cdef inline Sums sums_of_one(int mode, double value, double weight, double shift) noexcept nogil:
+    cdef double deviation = value - shift, count = 1
     if mode & SKIP_MISSING:
         count = 1.0 if is_finite(value) else 0.0
         deviation = deviation if is_finite(value) else 0.0
     if mode & WEIGHTED:
         weight *= count
-        return Tally(count, weight, weight * deviation, weight * deviation * deviation)
-    return Tally(count, count, deviation, deviation * deviation)
+        return Sums(count, weight, weight * deviation, weight * deviation * deviation)
+    return Sums(count, count, deviation, deviation * deviation)
 
 
 cdef inline double weight_at(int mode, Rows rows, int row, Py_ssize_t j) noexcept nogil:
     return rows.w[row * rows.w_stride + j] if mode & WEIGHTED else 1.0
 
 
-cdef inline Tally tally_two(
-    int mode, const real* x, Rows rows, int row, Py_ssize_t j, double pivot
+cdef inline Sums sums_of_two(
+    int mode, const real* x, Rows rows, int row, Py_ssize_t j, double shift
 ) noexcept nogil:
     x += rows.at + row * rows.stride + j
     return joined(
-        tally_one(mode, x[0], weight_at(mode, rows, row, j), pivot),
-        tally_one(mode, x[rows.stride], weight_at(mode, rows, row + 1, j), pivot),
+        sums_of_one(mode, x[0], weight_at(mode, rows, row, j), shift),
+        sums_of_one(mode, x[rows.stride], weight_at(mode, rows, row + 1, j), shift),
     )
 
 
-cdef inline Tally tally_four(
-    int mode, const real* x, Rows rows, int row, Py_ssize_t j, double pivot
+cdef inline Sums sums_of_four(
+    int mode, const real* x, Rows rows, int row, Py_ssize_t j, double shift
 ) noexcept nogil:
     return joined(
-        tally_two(mode, x, rows, row, j, pivot), tally_two(mode, x, rows, row + 2, j, pivot)
+        sums_of_two(mode, x, rows, row, j, shift), sums_of_two(mode, x, rows, row + 2, j, shift)
     )
 
 
 cdef inline real extreme_of(Join join, real candidate, real best) noexcept nogil:
-    """In the data's own type, which may have twice the lanes. A NaN candidate loses."""
+    """The least or the most of the two; a NaN candidate loses. It keeps the data's own type, as
+    a register holds twice as many float32."""
     if join == LEAST:
         return candidate if candidate < best else best
     return candidate if candidate > best else best
@@ -89,29 +94,31 @@ cdef inline real extreme_of_four(
 
 
 cdef inline void add_rows(
-    int mode, int depth, UnaliasedTallies lanes, const real* x, Rows rows,
-    Py_ssize_t first, Py_ssize_t n,
+    int mode, UnaliasedLaneSums lanes, const real* x, Rows rows, int depth, Py_ssize_t first,
+    Py_ssize_t n,
 ) noexcept nogil:
-    """Add one row, or eight summed pairwise, to n lanes."""
+    """Add one row, or eight summed pairwise, to n lanes from the `first` on."""
     cdef Py_ssize_t i, j
-    cdef Tally tally
+    cdef Sums more
     cdef real low, high
     for i in range(n):
         j = first + i
         if mode & SUMS:
             if depth == 1:
-                tally = tally_one(mode, x[rows.at + j], weight_at(mode, rows, 0, j), lanes.pivot[j])
-            else:
-                tally = joined(
-                    tally_four(mode, x, rows, 0, j, lanes.pivot[j]),
-                    tally_four(mode, x, rows, 4, j, lanes.pivot[j]),
+                more = sums_of_one(
+                    mode, x[rows.at + j], weight_at(mode, rows, 0, j), lanes.shift[j]
                 )
-            lanes.sum[j] += tally.sum
-            lanes.squares[j] += tally.squares
+            else:
+                more = joined(
+                    sums_of_four(mode, x, rows, 0, j, lanes.shift[j]),
+                    sums_of_four(mode, x, rows, 4, j, lanes.shift[j]),
+                )
+            lanes.sum[j] += more.sum
+            lanes.squares[j] += more.squares
             if mode & SKIP_MISSING:
-                lanes.count[j] += tally.count
+                lanes.count[j] += more.count
             if mode & WEIGHTED:
-                lanes.weight[j] += tally.weight
+                lanes.weight[j] += more.weight
         if mode & EXTREMES:
             low, high = <real>lanes.low[j], <real>lanes.high[j]
             if depth == 1:
@@ -132,81 +139,84 @@ cdef inline Rows rows_after(int mode, Rows rows, int depth) noexcept nogil:
     return rows
 
 
-cdef inline void tally_rows_as(
-    int mode, Tallies* lanes, const real* x, Ahead ahead, Rows rows,
+cdef inline void accumulate_rows_as(
+    int mode, LaneSums* lanes, const real* x, Ahead ahead, Rows rows,
     Py_ssize_t values, Py_ssize_t width,
 ) noexcept nogil:
+    """Add `values` values, in rows of `width`, to the lanes: eight rows at a time if it can."""
     cdef Py_ssize_t j, row, size = sizeof(real)
     cdef Py_ssize_t to_row = rows.stride * size >> ahead.slowed
-    cdef Py_ssize_t to_strip = STRIP * size >> ahead.slowed
+    cdef Py_ssize_t to_vector = VECTOR * size >> ahead.slowed
     cdef uintptr_t address
     while values >= 8 * width:
         j, address = 0, ahead.address + (rows.at * size >> ahead.slowed)
-        while j + STRIP <= width:
-            for row in range(8):
+        while j + VECTOR <= width:
+            for row in range(8):  # 1.3x as fast on a fit of 400,000 x 100 float32
                 prefetch(address + row * to_row)
                 if real is double:
-                    prefetch(address + row * to_row + to_strip // 2)
-            add_rows(mode, 8, lanes, x, rows, j, STRIP)
-            j, address = j + STRIP, address + to_strip
-        if rows.stride != width:
+                    prefetch(address + row * to_row + to_vector // 2)
+            add_rows(mode, lanes, x, rows, depth=8, first=j, n=VECTOR)
+            j, address = j + VECTOR, address + to_vector
+        if rows.stride != width:  # each row's end; 1.1x as fast on 30 float32 columns out of 150
             for row in range(8):
                 prefetch_at(ahead, (rows.at + width + row * rows.stride) * size - 1)
-        add_rows(mode, 8, lanes, x, rows, j, width & (STRIP - 1))
+        add_rows(mode, lanes, x, rows, depth=8, first=j, n=width & (VECTOR - 1))
         rows = rows_after(mode, rows, 8)
         values -= 8 * width
     while values > 0:
-        prefetch_span(ahead, rows.at * size, min(values, width) * size)
-        add_rows(mode, 1, lanes, x, rows, 0, min(values, width))
+        prefetch_range(ahead, rows.at * size, min(values, width) * size)
+        add_rows(mode, lanes, x, rows, depth=1, first=0, n=min(values, width))
         rows = rows_after(mode, rows, 1)
         values -= width
 
 
-cdef inline void tally_short_as(
-    int mode, UnaliasedTallies lanes, const double* pivots, const real* x, Ahead ahead, Rows rows,
-    Py_ssize_t runs, Py_ssize_t n,
+cdef inline void accumulate_short_as(
+    int mode, UnaliasedLaneSums lanes, const double* shifts, const real* x, Ahead ahead, Rows rows,
+    Py_ssize_t lines, Py_ssize_t n,
 ) noexcept nogil:
-    """Leave a strip of lanes for each run of at least STRIP values, without weights."""
-    cdef double counts[STRIP]
-    cdef double sums[STRIP]
-    cdef double squares[STRIP]
-    cdef real low[STRIP]
-    cdef real high[STRIP]
-    cdef Py_ssize_t run, strip, j
-    cdef int i, seen = -n & (STRIP - 1)  # of a run's last strip, which overlaps the one before
-    cdef Tally tally
+    """Sum each line of n >= VECTOR values into a vector of lanes, without weights. A line's last
+    vector may overlap the one before, and its lanes that do so count for nothing."""
+    cdef double counts[VECTOR]
+    cdef double sums[VECTOR]
+    cdef double squares[VECTOR]
+    cdef real low[VECTOR]
+    cdef real high[VECTOR]
+    cdef Py_ssize_t line, vector, j
+    cdef int i, overlap = -n & (VECTOR - 1)
+    cdef Sums more
     cdef real value
     cdef const real* values
-    for run in range(runs):
-        values = x + rows.at + run * rows.stride
-        prefetch_span(ahead, (rows.at + run * rows.stride) * sizeof(real), n * sizeof(real))
-        for i in range(STRIP):
-            value = values[n - STRIP + i]
-            tally = tally_one(mode, value, 1, pivots[run])
+    for line in range(lines):
+        values = x + rows.at + line * rows.stride
+        # 1.3x as fast on a fit of each of 300,000 rows of 100 float32.
+        prefetch_range(ahead, (rows.at + line * rows.stride) * sizeof(real), n * sizeof(real))
+        for i in range(VECTOR):
+            value = values[n - VECTOR + i]
+            more = sums_of_one(mode, value, 1, shifts[line])
             if mode & SKIP_MISSING:
-                counts[i] = tally.count if i >= seen else 0.0
+                counts[i] = more.count if i >= overlap else 0.0
             if mode & SUMS:
-                sums[i] = tally.sum if i >= seen else 0.0
-                squares[i] = tally.squares if i >= seen else 0.0
+                sums[i] = more.sum if i >= overlap else 0.0
+                squares[i] = more.squares if i >= overlap else 0.0
             if mode & EXTREMES:
                 low[i] = extreme_of(LEAST, value, <real>INFINITY)
                 high[i] = extreme_of(MOST, value, <real>-INFINITY)
-        for strip in range((n - 1) // STRIP):
-            for j in range(STRIP):
-                value = values[strip * STRIP + j]
-                tally = tally_one(mode, value, 1, pivots[run])
+        for vector in range((n - 1) // VECTOR):
+            for j in range(VECTOR):
+                value = values[vector * VECTOR + j]
+                more = sums_of_one(mode, value, 1, shifts[line])
                 if mode & SKIP_MISSING:
-                    counts[j] += tally.count
+                    counts[j] += more.count
                 if mode & SUMS:
-                    sums[j] += tally.sum
-                    squares[j] += tally.squares
+                    sums[j] += more.sum
+                    squares[j] += more.squares
                 if mode & EXTREMES:
                     low[j] = extreme_of(LEAST, value, low[j])
                     high[j] = extreme_of(MOST, value, high[j])
-        for j in range(STRIP):
+        for j in range(VECTOR):
             if mode & SKIP_MISSING:
-                lanes.count[run * STRIP + j] = counts[j]
+                lanes.count[line * VECTOR + j] = counts[j]
             if mode & SUMS:
-                lanes.sum[run * STRIP + j], lanes.squares[run * STRIP + j] = sums[j], squares[j]
+                lanes.sum[line * VECTOR + j], lanes.squares[line * VECTOR + j] = sums[j], squares[j]
             if mode & EXTREMES:
-                lanes.low[run * STRIP + j], lanes.high[run * STRIP + j] = low[j], high[j]
+                lanes.low[line * VECTOR + j], lanes.high[line * VECTOR + j] = low[j], high[j]

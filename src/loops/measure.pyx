@@ -1,43 +1,44 @@
-# Adds one block to the moments of a tile: choose pivots, tally, check, merge.
+# Adds one block to the moments of a tile, by the shifted-data algorithm: choose each feature's
+# shift, sum x - shift and its square, check the sums, and merge them.
 #
-# The pivot is the running mean, or for a tile's first block a sample's mean. A feature whose
-# tallies show a poor pivot, overflow or underflow is redone by careful.pxd.
-from libc.math cimport INFINITY, NAN, sqrt
+# The shift is the running mean, or for a tile's first block the mean of a sample. A feature whose
+# sums show a poor shift, overflow or underflow is done again, at worst by careful.pxd.
+from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
 from ..common.accumulator cimport (
-    EXTREMES, SKIP_MISSING, SUMS, THOROUGH, WEIGHTED, Accumulator, Tallies, UnaliasedAccumulator,
-    merge_into,
+    EXTREMES, SKIP_MISSING, SUMS, THOROUGH, WEIGHTED, Accumulator, LaneSums, UnaliasedAccumulator,
+    add_moments,
 )
-from ..common.block cimport Block, BlockView
-from ..common.careful cimport careful_moments
+from ..common.block cimport Block, BlockView, line_in
+from ..common.careful cimport Examples, careful_moments
 from ..common.formula cimport Mapping
 from ..common.loops cimport Loops, loops_in
 from ..common.moments cimport (
     COUNT, HIGH, LOW, M2, M2_EXPONENT, M2_REMAINDER, MEAN, MEAN_REMAINDER, MOMENTS,
     NEGATIVE_INFINITIES, POSITIVE_INFINITIES, ROUNDING_HIGH, WEIGHT, WEIGHT_REMAINDER, Moments,
-    Pair, exact_sum, initial, no_moments, plus,
+    Pair, cancels_little, initial, no_moments, plus, two_sum,
 )
-from ..common.parameters cimport FitSpec
+from ..common.parameters cimport FitSpec, Fitted, fit_standard, is_plain
 from ..common.platform cimport (
-    FE_UNDERFLOW, HUGE, SIMD_NAME, STRIP, TINY, UnaliasedOut, fill, greater, is_finite, lesser,
-    real, take_flags,
+    FE_UNDERFLOW, SIMD_NAME, VECTOR, UnaliasedOut, fill, greater, is_finite, is_safe, lesser, real,
+    take_flags,
 )
 from .bytes cimport measure_bytes
 
-cdef const Loops* loops
+cdef const Loops* loops  # written only by `install`, at import
 
 
 cdef inline double mean_of_eight(const real* x, Py_ssize_t gap) noexcept nogil:
-    """Pairwise, so that it is exact for a constant."""
+    """The mean of 8 values `gap` apart. It adds pairwise, so that it is exact for a constant."""
     return 0.125 * (
         ((<double>x[0] + x[gap]) + (<double>x[2 * gap] + x[3 * gap]))
         + ((<double>x[4 * gap] + x[5 * gap]) + (<double>x[6 * gap] + x[7 * gap]))
     )
 
 
-cdef inline double mean_of_strip(const real* x) noexcept nogil:
+cdef inline double mean_of_vector(const real* x) noexcept nogil:
     cdef real sums[4]
     cdef int j
     for j in range(4):
@@ -46,6 +47,7 @@ cdef inline double mean_of_strip(const real* x) noexcept nogil:
 
 
 cdef double mean_of_usable(const real* x, Py_ssize_t n, Py_ssize_t gap) noexcept nogil:
+    """The mean of the finite ones among n values `gap` apart, or else 0."""
     cdef Py_ssize_t i, count = 0
     cdef double first = 0, total = 0
     for i in range(n):
@@ -60,7 +62,8 @@ cdef void mean_of_few(
     UnaliasedOut mean, const real* x, Py_ssize_t n, Py_ssize_t count, Py_ssize_t gap,
     Py_ssize_t step,
 ) noexcept nogil:
-    """From the first value, so that it is exact for a constant."""
+    """For each of n features `step` apart, the mean of `count` values `gap` apart. It sums their
+    differences from the first, so that it is exact for a constant."""
     cdef Py_ssize_t i, j
     fill(mean, n, 0)
     for i in range(1, count):
@@ -70,28 +73,28 @@ cdef void mean_of_few(
         mean[j] = x[j * step] + mean[j] * (1.0 / count)
 
 
-cdef void choose_pivots(
+cdef void choose_shifts(
     UnaliasedAccumulator acc, const real* x, const Block* block,
     Py_ssize_t example_step, Py_ssize_t feature_step, bint first,
 ) noexcept nogil:
     cdef Py_ssize_t j, n = block.features, sample = min(8, block.examples)
     cdef Py_ssize_t gap = block.examples // sample * example_step
-    cdef double* pivot = acc.found.pivot
+    cdef double* shift = acc.found.shift
     if not first:
         for j in range(n):
-            pivot[j] = acc.moments[<int>MEAN][j] if acc.moments[<int>WEIGHT][j] > 0 else NAN
-    elif block.examples < (8 if block.across else STRIP):
-        mean_of_few(pivot, x, n, sample, gap, feature_step)
+            shift[j] = acc.moments[<int>MEAN][j] if acc.moments[<int>WEIGHT][j] > 0 else NAN
+    elif block.examples < (8 if block.across else VECTOR):
+        mean_of_few(shift, x, n, count=sample, gap=gap, step=feature_step)
     elif block.across:
         for j in range(n):
-            pivot[j] = mean_of_eight(x + j, gap)
-    else:  # from the start alone, as the rest may still be on its way from memory
+            shift[j] = mean_of_eight(x + j, gap)
+    else:  # from the start of each line, as the rest may still be on its way from memory
         for j in range(n):
-            pivot[j] = mean_of_strip(x + j * feature_step)
-    if not all_finite(pivot, n):
+            shift[j] = mean_of_vector(x + j * feature_step)
+    if not all_finite(shift, n):
         for j in range(n):
-            if not is_finite(pivot[j]):
-                pivot[j] = mean_of_usable(x + j * feature_step, sample, gap)
+            if not is_finite(shift[j]):
+                shift[j] = mean_of_usable(x + j * feature_step, sample, gap)
 
 
 cdef bint all_finite(const double* values, Py_ssize_t n) noexcept nogil:
@@ -103,43 +106,47 @@ cdef bint all_finite(const double* values, Py_ssize_t n) noexcept nogil:
 
 
 cdef bint check_sums(UnaliasedAccumulator acc, Py_ssize_t n, bint underflowed) noexcept nogil:
-    """Leave in `lanes` what each feature gains: a mean, as pivot and sum, and its squares. False
-    if some feature's sums cannot be trusted; `redo` says which, and those gain nothing."""
+    """Work out each feature's update for `merge_sums`, and leave it in `acc.lanes`: the new mean
+    as shift + sum, and what to add to the squared deviations, the count and the weight.
+
+    False if some feature's sums cannot be trusted. `acc.redo` says which; their update is nil.
+    """
     cdef Py_ssize_t j
     cdef double before, remainder, weight, offset, move, squares, total
+    # A total of 0 means a constant feature, unless squares underflowed. Nothing equals NaN.
     cdef double trusted_zero = NAN if underflowed else 0.0
     for j in range(n):
         before = acc.moments[<int>WEIGHT][j]
         remainder = acc.moments[<int>MEAN_REMAINDER][j]
         weight = before + acc.found.weight[j]
-        # Earlier values lie `remainder` from the pivot on average, and join the sums as such.
+        # Earlier values lie `remainder` from the shift on average, and join the sums as such.
         offset = acc.found.sum[j] + before * remainder
         squares = acc.found.squares[j] + before * remainder * remainder
         move = offset / (weight + (1.0 if weight == 0 else 0.0))
         total = acc.moments[<int>M2][j] + squares
         acc.redo[j] = 0.0 if (
-            (2 * offset * move <= total)  # subtracting it cancels one bit at most
-            & (total < HUGE) & ((total > TINY) | (total == trusted_zero))
+            cancels_little(offset, move, total) & (is_safe(total) | (total == trusted_zero))
             & (acc.moments[<int>M2_EXPONENT][j] == 0)
         ) else NAN
-        acc.lanes.pivot[j] = acc.found.pivot[j] * (0.0 if weight == 0 else 1.0)
+        acc.lanes.shift[j] = acc.found.shift[j] * (0.0 if weight == 0 else 1.0)
         acc.lanes.sum[j], acc.lanes.squares[j] = move, squares - offset * move
         acc.lanes.count[j], acc.lanes.weight[j] = acc.found.count[j], acc.found.weight[j]
     if all_finite(acc.redo, n):
         return True
     for j in range(n):
         if acc.redo[j] != 0:
-            acc.lanes.pivot[j] = acc.moments[<int>MEAN][j]
+            acc.lanes.shift[j] = acc.moments[<int>MEAN][j]
             acc.lanes.sum[j] = acc.moments[<int>MEAN_REMAINDER][j]
             acc.lanes.squares[j] = acc.lanes.count[j] = acc.lanes.weight[j] = 0
     return False
 
 
 cdef void merge_sums(UnaliasedAccumulator acc, Py_ssize_t n) noexcept nogil:
+    """Apply the updates of `check_sums` to the moments."""
     cdef Py_ssize_t j
     cdef Pair mean, m2, weight
     for j in range(n):
-        mean = exact_sum(acc.lanes.pivot[j], acc.lanes.sum[j])
+        mean = two_sum(acc.lanes.shift[j], acc.lanes.sum[j])
         m2 = Pair(acc.moments[<int>M2][j], acc.moments[<int>M2_REMAINDER][j])
         m2 = plus(m2, acc.lanes.squares[j])
         weight = Pair(acc.moments[<int>WEIGHT][j], acc.moments[<int>WEIGHT_REMAINDER][j])
@@ -152,7 +159,7 @@ cdef void merge_sums(UnaliasedAccumulator acc, Py_ssize_t n) noexcept nogil:
 
 
 cdef bint merge_extremes(UnaliasedAccumulator acc, Py_ssize_t n) noexcept nogil:
-    """False if some feature held infinities: its extremes are then left for later."""
+    """Merge the block's finite extremes. False if some are infinite, and need `add_infinities`."""
     cdef Py_ssize_t j
     cdef double low, high
     cdef int64_t infinite = 0
@@ -167,175 +174,196 @@ cdef bint merge_extremes(UnaliasedAccumulator acc, Py_ssize_t n) noexcept nogil:
 
 
 cdef void add_infinities(
-    Accumulator* acc, Py_ssize_t j, const real* x, const double* w, Py_ssize_t n, Py_ssize_t step,
-    Py_ssize_t w_step, bint extremes,
+    Accumulator* acc, Py_ssize_t j, const real* x, Examples examples, int mode
 ) noexcept nogil:
-    """Count one feature's infinities, and find the extremes that they hid."""
-    cdef Py_ssize_t i
+    """Count one feature's infinities, and if the mode asks, find the extremes of the rest."""
+    cdef const double* w = examples.weights
+    cdef Py_ssize_t i, n = examples.count, step = examples.step, w_step = examples.weight_step
     cdef int positive = 0, negative = 0
     cdef double low = acc.moments[<int>LOW][j], high = acc.moments[<int>HIGH][j]
     for i in range(n):
         positive += x[i * step] == <real>INFINITY
         negative += x[i * step] == <real>-INFINITY
-    for i in range(n if extremes else 0):
-        if is_finite(x[i * step]) and (w == NULL or w[i * w_step] > 0):
-            low, high = lesser(x[i * step], low), greater(x[i * step], high)
+    if mode & EXTREMES:
+        for i in range(n):
+            if is_finite(x[i * step]) and (w == NULL or w[i * w_step] > 0):
+                low, high = lesser(x[i * step], low), greater(x[i * step], high)
     acc.moments[<int>POSITIVE_INFINITIES][j] += positive
     acc.moments[<int>NEGATIVE_INFINITIES][j] += negative
     acc.moments[<int>LOW][j], acc.moments[<int>HIGH][j] = low, high
 
 
-cdef bint tally_again(
+cdef bint accumulate_again(
     Accumulator* acc, int mode, Py_ssize_t j, BlockView x, const Block* block
 ) noexcept nogil:
-    """Mend a poor pivot, which is usual where a run has a trend. Takes the place of the first
-    feature's tallies; false if this one needs more care than that."""
-    cdef Tallies* found = &acc.found
-    cdef Block run = block[0]
+    """Sum feature j's line again, shifted by its own mean, and merge it. That mends a poor shift,
+    which is usual where the data has a trend. False if the feature needs more care than that.
+
+    It overwrites feature 0 in `acc.found`, which the caller must be done with.
+    """
+    cdef LaneSums* found = &acc.found
+    cdef Block line = block[0]
     cdef Moments m = no_moments()
     if block.across or mode & WEIGHTED or found.count[j] == 0:
         return False
     if mode & EXTREMES and (found.low[j] == -INFINITY or found.high[j] == INFINITY):
         return False
     m.count = m.weight.value = found.count[j]
-    found.pivot[0] = found.pivot[j] + found.sum[j] / m.count
-    run.features = run.lines = 1
-    x.values = <char*>x.values + j * x.stride * (4 if x.is_float32 else 8)
-    loops.tally_block(mode, acc, x, NULL, &run, 1)
+    found.shift[0] = found.shift[j] + found.sum[j] / m.count
+    line.features = line.lines = 1
+    x.values = line_in(x, j)
+    loops.accumulate_block(mode, acc, x, w=NULL, block=&line, fold=1)
     cdef double move = found.sum[0] / m.count
-    if not (2 * found.sum[0] * move <= found.squares[0] and TINY < found.squares[0] < HUGE):
+    if not (cancels_little(found.sum[0], move, found.squares[0]) and is_safe(found.squares[0])):
         return False
-    m.mean = exact_sum(found.pivot[0], move)
-    m.m2 = exact_sum(found.squares[0], -found.sum[0] * move)
-    merge_into(acc, j, m)
+    m.mean = two_sum(found.shift[0], move)
+    m.m2 = two_sum(found.squares[0], -found.sum[0] * move)
+    add_moments(acc, j, m)
     return True
 
 
-cdef int tally_round_pivots(
+cdef int shift_and_accumulate(
     Accumulator* acc, int mode, BlockView x, const double* w, const Block* block, Py_ssize_t fold,
     bint first,
 ) noexcept nogil:
-    """Returns the mode that it took."""
+    """Choose the shifts, and leave the block's sums in `acc.found`. Returns the mode that it took,
+    which is THOROUGH if values are missing."""
     cdef Py_ssize_t step = x.stride if block.across else 1
     cdef Py_ssize_t feature_step = 1 if block.across else x.stride
     if mode & SUMS:
         if x.is_float32:
-            choose_pivots(acc, <const float*>x.values, block, step, feature_step, first)
+            choose_shifts(acc, <const float*>x.values, block, step, feature_step, first)
         else:
-            choose_pivots(acc, <const double*>x.values, block, step, feature_step, first)
-        take_flags(FE_UNDERFLOW)  # a zero sum of squares means a constant, unless they underflowed
+            choose_shifts(acc, <const double*>x.values, block, step, feature_step, first)
+        take_flags(FE_UNDERFLOW)  # cleared, so that `check_sums` learns of this block's alone
+    # First assume that nothing is missing: 1.6x as fast on a fit of clean data in cache. Giving
+    # that up after one failure is 1.2x as fast where values are missing.
     if not mode & EXTREMES and not acc.met_missing:
-        loops.tally_block(mode, acc, x, w, block, fold)
+        loops.accumulate_block(mode, acc, x, w, block, fold)
         acc.met_missing = not all_finite(acc.found.sum, block.features)
         if not acc.met_missing:
             return mode
     if not mode & EXTREMES:
-        mode |= THOROUGH  # gives the same bits on clean data, so it need never be undone
-    loops.tally_block(mode, acc, x, w, block, fold)
+        mode |= THOROUGH  # gives the same bits on clean data
+    loops.accumulate_block(mode, acc, x, w, block, fold)
     return mode
 
 
-cdef void merge_tallies(
-    Accumulator* acc, int wanted, int mode, const real* x, BlockView view, const double* w,
-    const Block* block,
+cdef void merge_block(
+    Accumulator* acc, int wanted, int mode, BlockView x, const double* w, const Block* block
 ) noexcept nogil:
+    """Merge `acc.found`, which was taken in `mode` when the `wanted` mode was asked for."""
     cdef Py_ssize_t j, n = block.features
-    cdef Py_ssize_t step = view.stride if block.across else 1
-    cdef Py_ssize_t feature_step = 1 if block.across else view.stride
-    cdef Py_ssize_t w_step = n if block.across else 1  # any feature's weights will do
-    cdef Tallies* found = &acc.found
+    cdef LaneSums* found = &acc.found
     cdef bint sound = True, finite = True
     if mode & SUMS:
         if not mode & SKIP_MISSING:
             fill(found.count, n, block.examples)
         if not mode & WEIGHTED:
             memcpy(found.weight, found.count, n * sizeof(double))
-        sound = check_sums(acc, n, take_flags(FE_UNDERFLOW))
+        sound = check_sums(acc, n, underflowed=take_flags(FE_UNDERFLOW))
         merge_sums(acc, n)
     if mode & EXTREMES:
         finite = merge_extremes(acc, n)
-    for j in range(0 if sound and finite else n):
+    if sound and finite:
+        return
+
+    cdef Py_ssize_t feature_step = 1 if block.across else x.stride
+    cdef Examples examples = Examples(
+        count=block.examples, step=x.stride if block.across else 1,
+        weights=w, weight_step=n if block.across else 1,  # all features have the same weights
+    )
+    for j in range(n):
         if not sound and acc.redo[j] != 0:
-            if not tally_again(acc, mode, j, view, block):
-                merge_into(
-                    acc, j, careful_moments(x + j * feature_step, w, block.examples, step, w_step)
-                )
+            if accumulate_again(acc, mode, j, x, block):
+                continue
+            if x.is_float32:
+                add_moments(acc, j, careful_moments(<float*>x.values + j * feature_step, examples))
+            else:
+                add_moments(acc, j, careful_moments(<double*>x.values + j * feature_step, examples))
         elif not finite and (found.low[j] == -INFINITY or found.high[j] == INFINITY):
-            add_infinities(
-                acc, j, x + j * feature_step, w, block.examples, step, w_step, wanted & EXTREMES
-            )
+            if x.is_float32:
+                add_infinities(acc, j, <float*>x.values + j * feature_step, examples, wanted)
+            else:
+                add_infinities(acc, j, <double*>x.values + j * feature_step, examples, wanted)
 
 
 cdef void measure_block(
     Accumulator* acc, int mode, BlockView x, const double* w,
     const Block* block, Py_ssize_t fold, bint first,
 ) noexcept nogil:
-    cdef int taken = tally_round_pivots(acc, mode, x, w, block, fold, first)
-    if x.is_float32:
-        merge_tallies(acc, mode, taken, <float*>x.values, x, w, block)
-    else:
-        merge_tallies(acc, mode, taken, <double*>x.values, x, w, block)
+    """Add a block to the moments in `acc`. The weights `w` are as `gather_weights` leaves them."""
+    cdef int taken = shift_and_accumulate(acc, mode, x, w, block, fold, first)
+    merge_block(acc, wanted=mode, mode=taken, x=x, w=w, block=block)
 
 
 cdef bint fit_block(
     Accumulator* acc, BlockView x, const Block* block, Py_ssize_t fold, const FitSpec* spec,
     Mapping* m,
 ) noexcept nogil:
-    """For a block that has all examples of its features, whose moments would cost as much as
-    their few values. Either fits "standard" from the tallies, or leaves the moments in `acc`."""
-    cdef int taken = tally_round_pivots(acc, SUMS, x, NULL, block, fold, True)
-    if taken == SUMS and fit_tallies(
-        spec, &acc.found, block.examples, block.features, m.center, m.remainder, m.scale
+    """The standard fit of a block that holds all examples of its features, straight from its sums.
+    If some feature is not ordinary, it returns false and leaves the moments in `acc` instead."""
+    cdef int taken = shift_and_accumulate(acc, SUMS, x, w=NULL, block=block, fold=fold, first=True)
+    if taken == SUMS and is_plain(spec) and fit_sums(
+        spec[0], &acc.found, block, m.center, m.remainder, m.scale
     ):
         return True
     clear_accumulator(acc, block.features)
-    if x.is_float32:
-        merge_tallies(acc, SUMS, taken, <float*>x.values, x, NULL, block)
-    else:
-        merge_tallies(acc, SUMS, taken, <double*>x.values, x, NULL, block)
+    merge_block(acc, wanted=SUMS, mode=taken, x=x, w=NULL, block=block)
     return False
 
 
-cdef bint fit_tallies(
-    const FitSpec* spec, const Tallies* found, double count, Py_ssize_t n,
+cdef bint fit_sums(
+    FitSpec spec, const LaneSums* found, const Block* block,
     UnaliasedOut center, UnaliasedOut remainder, UnaliasedOut scale,
 ) noexcept nogil:
-    """The bits of `check_sums`, `merge_sums` and `fit_ordinary`, where none meets trouble."""
-    cdef Py_ssize_t j
-    cdef double move, squares, variance, divisor = count - spec.ddof, epsilon = spec.epsilon
-    cdef Pair mean
+    """Gives the bits of `check_sums`, `merge_sums` and `fit_ordinary` together, or else false."""
+    cdef Py_ssize_t j, n = block.features
+    cdef double total, move, squares, count = block.examples
+    cdef Fitted fitted
+    cdef bint ordinary
     cdef int64_t odd = 0
     for j in range(n):
-        move, squares = (found.sum[j] + 0.0) / count, found.squares[j]
-        mean, variance = exact_sum(found.pivot[j], move), (squares - found.sum[j] * move) / divisor
-        center[j], remainder[j], scale[j] = mean.value, mean.remainder, sqrt(variance) + epsilon
-        odd |= -<int64_t>(not (
-            (2 * found.sum[j] * move <= squares) & (squares > TINY) & (squares < HUGE)
-            & (variance > TINY) & (variance < HUGE)
-        ))
-    return odd == 0 and epsilon < 1 and spec.center and spec.scale
+        total, squares = found.sum[j], found.squares[j]
+        move = (total + 0.0) / count
+        ordinary = fit_standard(
+            &spec, two_sum(found.shift[j], move), squares - total * move, count, &fitted
+        )
+        center[j], remainder[j], scale[j] = fitted.center, fitted.remainder, fitted.scale
+        odd |= -<int64_t>(not (ordinary & cancels_little(total, move, squares) & is_safe(squares)))
+    return odd == 0
 
 
 cdef bint fit_ordinary(
-    const FitSpec* spec, const Accumulator* acc, Py_ssize_t n,
+    const FitSpec* spec, const Accumulator* acc, Py_ssize_t n, Mapping* m
+) noexcept nogil:
+    """The standard fit of a tile's n features, in a vector loop. False if the spec is another, or
+    any feature is constant or has events; the tile then needs `fit_feature`."""
+    return is_plain(spec) and fit_moments(spec[0], acc, n, m.center, m.remainder, m.scale)
+
+
+cdef bint fit_moments(
+    FitSpec spec, const Accumulator* acc, Py_ssize_t n,
     UnaliasedOut center, UnaliasedOut remainder, UnaliasedOut scale,
 ) noexcept nogil:
-    """What `fit_feature` gives for "standard", in a vector loop. False if any feature is
-    constant or otherwise out of the ordinary, and the tile needs `fit_feature` after all."""
     cdef Py_ssize_t j
-    cdef double variance, ddof = spec.ddof, epsilon = spec.epsilon
+    cdef Pair mean
+    cdef Fitted fitted
+    cdef bint ordinary
     cdef int64_t odd = 0
     for j in range(n):
-        variance = acc.moments[<int>M2][j] / (acc.moments[<int>WEIGHT][j] - ddof)
-        center[j], remainder[j] = acc.moments[<int>MEAN][j], acc.moments[<int>MEAN_REMAINDER][j]
-        scale[j] = sqrt(variance) + epsilon
+        mean = Pair(acc.moments[<int>MEAN][j], acc.moments[<int>MEAN_REMAINDER][j])
+        ordinary = fit_standard(
+            &spec, mean, acc.moments[<int>M2][j], acc.moments[<int>WEIGHT][j], &fitted
+        )
+        center[j], remainder[j], scale[j] = fitted.center, fitted.remainder, fitted.scale
         odd |= -<int64_t>(not (
-            (variance > TINY) & (variance < HUGE) & (acc.moments[<int>M2_EXPONENT][j] == 0)
+            ordinary & (acc.moments[<int>M2_EXPONENT][j] == 0)
             & (acc.moments[<int>POSITIVE_INFINITIES][j] == 0)
             & (acc.moments[<int>NEGATIVE_INFINITIES][j] == 0)
             & (acc.moments[<int>ROUNDING_HIGH][j] == -INFINITY)
         ))
-    return odd == 0 and epsilon < 1 and spec.center and spec.scale
+    return odd == 0
 
 
 cdef void clear_accumulator(Accumulator* acc, Py_ssize_t features) noexcept nogil:

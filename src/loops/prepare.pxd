@@ -5,36 +5,37 @@ from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t, int64_t
 
 from ..common.formula cimport (
-    BY_RECIPROCAL, DIVIDE, DIVIDE_INTO_RANGE, FLOAT32_OVERFLOW, IN_FLOAT32, MULTIPLY,
-    NEGLIGIBLE, PARTLY_IN_FLOAT32, PLAINLY, Formula, Mapping, form_of,
+    BY_RECIPROCAL, DIVIDE, DIVIDE_INTO_RANGE, FLOAT32_OVERFLOW, IN_FLOAT32, MULTIPLY, NEGLIGIBLE,
+    PARTLY_IN_FLOAT32, PLAINLY, Formula, Mapping, form_of,
 )
+from ..common.loops cimport Usage
 from ..common.platform cimport (
-    HAS_FMA, HUGE, STRIP, Unaliased, UnaliasedFloatsOut, UnaliasedOut, is_finite, repeat,
+    HAS_FMA, HUGE, VECTOR, Unaliased, UnaliasedFloatsOut, UnaliasedOut, is_finite, repeat,
 )
 from .division cimport Narrow, narrowed
 
 
-cdef inline void prepare_mapping(
-    Mapping* m, const Formula* formula, Py_ssize_t features, Py_ssize_t fold, double overflow,
-    bint from_float32, bint reused,
-) noexcept nogil:
-    """Complete a mapping whose center, remainder and scale are set. It is `reused` if it will
-    serve several examples."""
-    cdef Py_ssize_t j, pitch = (features * fold + STRIP - 1) & -STRIP
+cdef inline void prepare_mapping(Mapping* m, const Formula* formula, Usage usage) noexcept nogil:
+    """Complete a mapping whose center, remainder and scale are set."""
+    cdef Py_ssize_t j, features = usage.features, fold = usage.fold
+    cdef Py_ssize_t pitch = (features * fold + VECTOR - 1) & -VECTOR
     cdef float* rows = m.narrow
-    m.formula, m.overflow, m.pitch, m.most = formula[0], overflow, pitch, DBL_MAX
-    m.form, m.division = form_of(formula, overflow < INFINITY), PLAINLY
-    m.hides_infinities = False
-    if m.form == MULTIPLY and from_float32 and overflow == FLOAT32_OVERFLOW and not (
-        formula.exact_ends
+    cdef bint all_narrow
+    m.formula, m.overflow, m.pitch, m.most = formula[0], usage.overflow, pitch, DBL_MAX
+    m.form = form_of(formula, narrow_result=usage.overflow < INFINITY)
+    m.division, m.hides_infinities = PLAINLY, False
+    if (
+        m.form == MULTIPLY and usage.from_float32 and usage.overflow == FLOAT32_OVERFLOW
+        and not formula.exact_ends
     ):
-        m.form, m.division = DIVIDE, IN_FLOAT32 if narrow_all(
+        all_narrow = narrow_all(
             m.center, m.remainder, m.scale, features,
-            rows, rows + pitch, rows + 2 * pitch, rows + 3 * pitch,
-        ) else PARTLY_IN_FLOAT32
+            centers=rows, offsets=rows + pitch, factors=rows + 2 * pitch, rests=rows + 3 * pitch,
+        )
+        m.form, m.division = DIVIDE, IN_FLOAT32 if all_narrow else PARTLY_IN_FLOAT32
         for j in range(4):
             repeat(rows + j * pitch, features, fold)
-        if m.division == IN_FLOAT32:
+        if all_narrow:
             return
     cdef bint ordinary = are_ordinary(m.center, m.scale, features)
     m.hides_infinities = formula.least > -INFINITY or not ordinary
@@ -42,10 +43,12 @@ cdef inline void prepare_mapping(
         take_reciprocals(m.scale, m.reciprocal, m.remainder, features)
         if not ordinary and not have_reciprocals(m.scale, features):
             m.form = DIVIDE
-    elif m.form in (DIVIDE, DIVIDE_INTO_RANGE) and m.division == PLAINLY:
-        m.division = BY_RECIPROCAL if HAS_FMA and reused and ordinary else PLAINLY
-        for j in range(features if m.division == BY_RECIPROCAL else 0):
-            m.reciprocal[j] = 1 / m.scale[j]
+    elif HAS_FMA and ordinary and m.form in (DIVIDE, DIVIDE_INTO_RANGE) and m.division == PLAINLY:
+        # This is for CPUs that divide slowly, as Intel's do. On Zen 3 it is 0.85x to 1x as fast.
+        if usage.reused:  # for one row of 100,000, a plain division is 2x as fast
+            m.division = BY_RECIPROCAL
+            for j in range(features):
+                m.reciprocal[j] = 1 / m.scale[j]
     repeat(m.center, features, fold)
     repeat(m.remainder, features, fold)
     if m.form != MULTIPLY:
@@ -59,7 +62,7 @@ cdef inline bint narrow_all(
     UnaliasedFloatsOut centers, UnaliasedFloatsOut offsets, UnaliasedFloatsOut factors,
     UnaliasedFloatsOut rests,
 ) noexcept nogil:
-    """Returns whether float32 will do for every feature."""
+    """Write each feature's parameters in float32. Returns whether that will do for them all."""
     cdef Py_ssize_t j
     cdef int32_t odd = 0
     cdef Narrow p
@@ -72,6 +75,7 @@ cdef inline bint narrow_all(
 
 
 cdef inline bint are_ordinary(Unaliased center, Unaliased scale, Py_ssize_t n) noexcept nogil:
+    """Whether all centers are finite, and all scales far from the limits of float64."""
     cdef Py_ssize_t j
     cdef int64_t odd = 0
     for j in range(n):
@@ -80,6 +84,7 @@ cdef inline bint are_ordinary(Unaliased center, Unaliased scale, Py_ssize_t n) n
 
 
 cdef inline bint have_reciprocals(const double* scale, Py_ssize_t n) noexcept nogil:
+    """Whether no reciprocal would come near the limits of float64."""
     cdef Py_ssize_t j
     for j in range(n):
         if fabs(scale[j]) < 1 / HUGE or fabs(scale[j]) > HUGE:
@@ -90,7 +95,7 @@ cdef inline bint have_reciprocals(const double* scale, Py_ssize_t n) noexcept no
 cdef inline void take_reciprocals(
     Unaliased scale, UnaliasedOut factor, UnaliasedOut remainder, Py_ssize_t n
 ) noexcept nogil:
-    """Also drops the negligible remainders."""
+    """Write the reciprocal of each scale, and set the negligible remainders to 0."""
     cdef Py_ssize_t j
     for j in range(n):
         factor[j] = 1 / scale[j]

@@ -25,18 +25,18 @@ def around(*thresholds):
 
 def _shapes():
     """Pairs of examples and features."""
-    lines = [*map(size, ["MIN_LINE", "STRIP", "SHORT", "MIN_LANES", "PIECE", "STRETCH"])]
-    lines += [size("STRETCH") + size("STRIP")]
-    runs = ["SORTED_BELOW", "TURNED_RUN", "DEPTH", "SHORT_RUN", "MIN_BYTE_RUN", "SIFTED_RUN"]
-    widths = ["SHORT_RUNS", "TURNED_TILE", "NARROW_TILE", "TILE"]
-    short, long = size("SHORT") // 3, size("TURNED_RUN") + 3
+    lines = [*map(size, ["MIN_LINE", "VECTOR", "SHORT", "MIN_LANES", "CONVERT_SEGMENT", "MAP_SEGMENT"])]
+    lines += [size("MAP_SEGMENT") + size("VECTOR")]
+    runs = ["SORTED_BELOW", "TRANSPOSED_LINE", "DEPTH", "SHORT_LINE", "MIN_BYTE_LINE", "SIFT_SEGMENT"]
+    widths = ["SHORT_LINES", "TRANSPOSED_TILE", "NARROW_TILE", "TILE"]
+    short, long = size("SHORT") // 3, size("TRANSPOSED_LINE") + 3
     few, many = 3, size("SHORT") + 1
     for examples in around(2, *lines, *map(size, runs)):
         yield from ((examples, features) for features in (1, few, many))
-    for features in around(2, *lines, *map(size, widths), 16 * size("ROBUST_FEATURES")):
+    for features in around(2, *lines, *map(size, widths), 16 * size("QUANTILE_TILE")):
         yield from ((examples, features) for examples in (short, long))
     lanes = size("MIN_LANES") * size("DEPTH")  # a run's lanes double up to this length
-    for examples in around(lanes // 4, size("LONGEST_RUN"), size("BUFFER")):
+    for examples in around(lanes // 4, size("LONGEST_LINE"), size("BUFFER")):
         yield from ((examples, features) for features in (1, 2))
     for values in map(size, ["SMALL_MATRIX", "FOLDED_VALUES", "BUFFER", "GIL_FREE_VALUES"]):
         yield from ((examples, 4) for examples in around(values // 4))
@@ -62,7 +62,7 @@ def _shapes():
         yield size("STRIPES_PER_THREAD") * THREADS * task - step, 2
         yield (size("MAX_STRIPES") + step) * task // 16, 16
         yield (size("STRIPE_FEATURES") // size("TILE") + step) * stripe, size("TILE")
-        yield size("COPIED_VALUES") // size("ROBUST_FEATURES") + step, 16 * size("ROBUST_FEATURES")
+        yield size("COPIED_VALUES") // size("QUANTILE_TILE") + step, 16 * size("QUANTILE_TILE")
         yield SHORT_FEATURE + 1, size("BRACKET_TILE") + step
 
 
