@@ -29,9 +29,11 @@ GNU_FLAGS = [
     "-Wno-unused-function",
     "-fno-strict-aliasing",  # one buffer holds float32 or float64
 ]
-# gcc would unroll a strip of 16 lanes before it vectorizes, and then fail to; and it would turn
-# a strip's copy into narrow stores, which stall the wide loads that follow.
+# gcc would unroll a loop over 16 lanes before it vectorizes, and then fail to; and it would turn
+# their copy into narrow stores, which stall the wide loads that follow.
 GCC_LOOP_FLAGS = ["--param=max-completely-peel-times=8", "-fno-tree-loop-distribute-patterns"]
+# It would also leave short loops to straddle two cache lines, which halves their speed.
+GCC_LOOP_FLAGS += ["-falign-loops=32", "--param=align-threshold=10000"]
 SANITIZER_FLAGS = ["-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 MSVC_FLAGS = ["/O2", "/fp:precise"]  # platform.pxd turns contraction off, by a pragma
 

@@ -199,6 +199,7 @@ cdef class GroupTransformJob(DenseJob):
     cdef const double[:, ::1] parameters  # a column for each cell
     cdef const uint8_t[:] constant  # a flag for each cell
     cdef Formula formula
+    cdef bint rounding  # whether `note_rounding` may find anything
 
     def __init__(self, x, *, mask, axes, labels, out, parameters, constant, formula, threads):
         # As for the moments: 2x as fast on 200,000 groups of 10 features in Fortran order.
@@ -211,6 +212,18 @@ cdef class GroupTransformJob(DenseJob):
             raise ValueError("expected a flag for each column of the parameters")
         self.formula = formula_from(formula)
         self.results = new_results(self.features.size, with_parameters=False)
+        self.rounding = self.may_round(&self.formula) and (
+            self.size < self.parameters.shape[1] or self.has_large_center()
+        )
+
+    cdef bint has_large_center(self) noexcept:
+        """Whether any cell's center is large enough for rounding to show."""
+        # Asking once, and not for each value, is 1.08x as fast on standardizing 500,000 x 10 int64.
+        cdef Py_ssize_t cell
+        for cell in range(self.parameters.shape[1]):
+            if fabs(self.parameters[<int>CENTER, cell]) >= EXACT_INTEGERS:
+                return True
+        return False
 
     cdef void run_phases(self) noexcept nogil:
         self.run_phase(MAP_STRIPES, self.features.spans * self.writing.stripes)
@@ -251,7 +264,7 @@ cdef class GroupTransformJob(DenseJob):
                 segment.z = advanced(z, line * z.stride + start)
                 segment.mask = mask if mask == NULL else mask + first
                 self.look_up(&s.mapping, place, first, segment.size)
-                if self.may_round(&self.formula):
+                if self.rounding:
                     self.note_rounding(&s.mapping, place, first, segment.size)
                 map_looked_up(s, &self.formula, &segment)
                 if s.events.any:

@@ -55,13 +55,20 @@ cdef class FitResults:
 cdef FitResults new_results(Py_ssize_t features, bint with_parameters)
 
 
+@cython.final
+cdef class Workspace:
+    cdef ndarray room
+    cdef double[:, ::1] rows  # for each thread a Scratch, and then its buffers
+    cdef Py_ssize_t values  # in each buffer
+
+
 cdef class Job:
     cdef readonly FitResults results
     cdef readonly int threads
     cdef Py_ssize_t size  # of the work, in values
     cdef Py_ssize_t tasks  # of the current phase
     cdef int helpers, phase
-    cdef double[:, ::1] scratch  # a row for each thread, while the job runs
+    cdef Workspace workspace  # while the job runs
     cdef bint needs_scratch
     cdef Py_ssize_t buffer_values  # in each buffer of the scratch
 

@@ -36,7 +36,7 @@ cdef class SharedState:
     """All that jobs share and change, besides the pool. It is used in critical sections alone.
     Those cost nothing under the GIL, and unlike a lock, none is left held by a fork."""
 
-    cdef ndarray idle_scratch  # of one thread; keeping it is 1.2x as fast on one row's transform
+    cdef Workspace idle  # for one thread; keeping it is 1.2x as fast on a transform of one row
     cdef Py_ssize_t jobs_run
     cdef bint poisoning
 
@@ -61,7 +61,7 @@ def poison_memory(bint on):
 def scratch_left():
     """For tests: the scratch that the last job on one thread has left."""
     with cython.critical_section(shared):
-        return shared.idle_scratch
+        return None if shared.idle is None else shared.idle.room
 
 
 cdef Loops* active_loops() noexcept nogil:
@@ -169,10 +169,14 @@ cdef inline Py_ssize_t buffer_bytes(Py_ssize_t values) noexcept nogil:
     return padded(values * sizeof(double)) + CACHE_LINE  # a loop may write a vector beyond its end
 
 
-cdef ndarray new_scratch(int workers, Py_ssize_t values):
-    """A row for each worker: a Scratch, and then its buffers for so many values."""
-    cdef Py_ssize_t size = padded(sizeof(Scratch)) + 3 * buffer_bytes(values) + padded(values)
-    return new_aligned_table(workers, size // sizeof(double))
+@cython.final
+cdef class Workspace:
+    """The scratch of some threads."""
+
+    def __init__(self, int threads, Py_ssize_t values):
+        cdef Py_ssize_t size = padded(sizeof(Scratch)) + 3 * buffer_bytes(values) + padded(values)
+        self.room, self.values = new_aligned_table(threads, size // sizeof(double)), values
+        self.rows = self.room
 
 
 cdef void set_up_scratch(Scratch* s, Py_ssize_t values) noexcept nogil:
@@ -184,12 +188,15 @@ cdef void set_up_scratch(Scratch* s, Py_ssize_t values) noexcept nogil:
     s.buffers.spare, s.buffers.mask = <double*>(first + 2 * size), <uint8_t*>first + 3 * size
 
 
-cdef ndarray take_idle_scratch():
-    """Scratch for one thread and any job. It is new if another job has the idle one."""
-    cdef ndarray room
+cdef Workspace take_idle_workspace():
+    """One that serves any job on one thread. It is new if another job has the idle one."""
+    cdef Workspace idle
     with cython.critical_section(shared):
-        room, shared.idle_scratch = shared.idle_scratch, None
-    return new_scratch(1, BUFFER) if room is None else poisoned(room)
+        idle, shared.idle = shared.idle, None
+    if idle is None:
+        return Workspace(threads=1, values=BUFFER)
+    poisoned(idle.room)
+    return idle
 
 
 cdef inline Py_ssize_t spaced_out(Py_ssize_t task, Py_ssize_t tasks, int threads) noexcept nogil:
@@ -215,21 +222,18 @@ cdef class Job:
         return 0
 
     cdef Scratch* scratch_of(self, int worker) noexcept nogil:
-        return <Scratch*>&self.scratch[worker, 0]
+        return <Scratch*>&self.workspace.rows[worker, 0]
 
     cpdef run(self, outcome=None):
         """Do the work, and set `outcome.written`. No Python code runs between the two, so
         Ctrl-C cannot come between them."""
-        cdef Py_ssize_t values = BUFFER if self.threads == 1 else self.buffer_values
-        cdef ndarray room
         cdef int worker
         if self.threads == 1:
-            room = take_idle_scratch()
+            self.workspace = take_idle_workspace()
         else:
-            room = new_scratch(self.threads if self.needs_scratch else 0, values)
-        self.scratch = borrow_table(room)
-        for worker in range(self.scratch.shape[0]):
-            set_up_scratch(self.scratch_of(worker), values)
+            self.workspace = Workspace(self.threads * self.needs_scratch, self.buffer_values)
+        for worker in range(self.workspace.rows.shape[0]):
+            set_up_scratch(self.scratch_of(worker), self.workspace.values)
         if self.size < GIL_FREE_VALUES:
             self.run_phases()
         else:
@@ -240,7 +244,8 @@ cdef class Job:
         with cython.critical_section(shared):
             shared.jobs_run += 1
             if self.threads == 1:
-                shared.idle_scratch = room
+                shared.idle = self.workspace
+        self.workspace = None
         if outcome is not None:
             outcome.written = True
 

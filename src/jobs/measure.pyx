@@ -148,14 +148,15 @@ cdef class TableJob(MomentsJob):
         return 0
 
     cdef void conclude(self, Scratch* s, const Tile* tile) noexcept nogil:
-        cdef Py_ssize_t j
+        cdef Py_ssize_t j, n = tile.size
+        cdef double* values
         cdef int row
         for row in range(<int>MOMENTS):
-            if tile.stride[<int>FEATURE] == 1 and row != LOW and row != HIGH:
-                set_row(self.table_view, row, tile, s.acc.moments[row])  # 1.7x on 4 x 50,000
-                continue
-            for j in range(tile.size):  # adding 0 turns -0 into 0
-                self.table_view[row, feature_at(tile, j)] = s.acc.moments[row][j] + 0.0
+            values = s.acc.moments[row]
+            if row == LOW or row == HIGH or tile.stride[<int>FEATURE] != 1:
+                for j in range(n):
+                    values[j] += 0.0  # -0 becomes 0
+            set_row(self.table_view, row, tile, values)
 
 
 @cython.final

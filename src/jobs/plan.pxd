@@ -6,6 +6,8 @@
 #   stripe   consecutive blocks of a tile, which one task works through
 #   line     a block's values of one example, if it goes across the features; else of one feature
 #   lane     one place in a vector loop, with sums or parameters of its own
+#   vector   the VECTOR lanes that a loop takes in one step
+#   segment  adjacent values of a block that a loop takes at a time: up to about a thousand
 #   fold     the number of short lines that are read as one, so that they fill the lanes
 from libc.stdint cimport uint64_t
 
@@ -17,7 +19,7 @@ cdef enum:
     MAX_AXES = 32  # of either kind, and longer than one
     SHORT = 16  # an axis shorter than this cannot feed a vector loop
     LONGEST_LINE = MIN_LANES * DEPTH
-    NARROW_TILE = 512
+    NARROW_TILE = 512  # features, for a tile that should stay in cache
     TRANSPOSED_LINE = 32  # features with up to this many float32 examples are quicker transposed
     TRANSPOSED_TILE = 128  # features, so that tables and buffers all stay in the first cache
     SMALL_MATRIX = 256  # values: fewer cannot pay for a tile of their own
@@ -29,8 +31,8 @@ cdef enum:
     STRIPES_PER_THREAD = 4  # with this many, threads finish one long feature before the next
     ALIASING_STRIDE = 2048  # bytes; rows this far apart compete for a small part of the cache
     FOLDED_VALUES = 32 * VECTOR  # from here on, a fold leaves eight lines to sum side by side
-    QUANTILE_TILE = 16  # copied out together, as they share cache lines
-    COPIED_VALUES = 131072  # of more than four features, for their quantiles
+    QUANTILE_TILE = 16  # most features that are copied out together, for their quantiles
+    COPIED_VALUES = 131072  # most values in such a tile, unless it has only four features
     BRACKET_TILE = 128  # features; wider tiles would make the lines of each too short
 
 cdef struct Axis:

@@ -7,7 +7,7 @@ from ..common.moments cimport (
     spread, two_sum,
 )
 from ..common.parameters cimport STANDARD, UNFIT, FitSpec, fit_feature, settle, spec_from
-from ..common.platform cimport is_finite
+from ..common.platform cimport fill, is_finite
 from .arrays cimport (
     NPY_DOUBLE, PyArray_DATA, PyArray_DIMS, PyArray_EMPTY, PyArray_NDIM, _import_array, ndarray,
     npy_intp, plain_table,
@@ -24,18 +24,17 @@ cdef double[:, ::1] borrow_moments(ndarray table):
     return borrow_table(table)
 
 
-cdef void clear_rows(double[:, ::1] table, int first) noexcept:
+cdef inline void clear_rows(double[:, ::1] table, int first) noexcept:
     """Reset the rows from the `first` on, as if no value had been met."""
-    cdef Py_ssize_t j
     cdef int row
     for row in range(first, <int>MOMENTS):
-        for j in range(table.shape[1]):
-            table[row, j] = initial(row)
+        fill(&table[row, 0], table.shape[1], initial(row))
 
 
 def empty_table(Py_ssize_t features):
     table = new_table(MOMENTS, features)
-    clear_rows(borrow_moments(table), first=0)
+    if features:
+        clear_rows(borrow_moments(table), first=0)
     return table
 
 

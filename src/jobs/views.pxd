@@ -12,7 +12,7 @@ from .plan cimport Tile, feature_at
 cdef inline double[:, ::1] borrow_table(ndarray table):
     """A memoryview of a plain table, for calls that take a microsecond or so in all.
 
-    It is filled in from the array's header, as going through the buffer protocol takes 0.2 us. It
+    It is filled in from the array's header, as going through the buffer protocol takes 200 ns. It
     is indexed and bounds-checked like any other. But it does not keep the array alive, so the
     caller must; and it compares as None.
     """

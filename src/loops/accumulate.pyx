@@ -123,10 +123,11 @@ cdef void fold_lanes(int mode, LaneSums* lanes, Py_ssize_t width, Py_ssize_t fol
 
 
 cdef void accumulate_along(
-    int mode, Accumulator* acc, const real* x, Ahead ahead, Rows lines, const Block* block
+    int mode, Accumulator* acc, const real* x, Ahead ahead, Rows whole, const Block* block
 ) noexcept nogil:
     """For a block with one feature to a line. Each line is summed into one vector of lanes, and
-    then the vectors of many lines are added up together, to one lane each."""
+    then the vectors of many lines are added up together, to one lane each. `whole` has a row
+    for each line."""
     cdef Py_ssize_t count, i, first = 0, n = block.examples, width = VECTOR
     cdef Lanes lanes = Lanes(&acc.lanes, 0)
     cdef Rows rows
@@ -134,15 +135,15 @@ cdef void accumulate_along(
         width *= 2
     while first < block.features:
         count = min(block.features - first, <Py_ssize_t>SHORT_LINES)
-        lines.at = first * lines.stride
+        whole.at = first * whole.stride
         if VECTOR <= n <= SHORT_LINE and not mode & WEIGHTED:
             accumulate_short(
-                mode, &acc.vectors, acc.found.shift + first, x, ahead, rows=lines, lines=count, n=n
+                mode, &acc.vectors, acc.found.shift + first, x, ahead, rows=whole, lines=count, n=n
             )
         else:
             clear_lanes(mode, &acc.vectors, count * VECTOR)
             for i in range(count):
-                rows = Rows(at=lines.at + i * lines.stride, stride=width, w=lines.w, w_stride=width)
+                rows = Rows(at=whole.at + i * whole.stride, stride=width, w=whole.w, w_stride=width)
                 fill(acc.lanes.shift, width, acc.found.shift[first + i])
                 accumulate_rows(mode, &acc.lanes, x, ahead, rows, values=n, width=width)
                 fold_lanes(mode, &acc.lanes, VECTOR, width // VECTOR)

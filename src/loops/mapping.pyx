@@ -14,8 +14,8 @@ from ..common.loops cimport MAP_SEGMENT, Loops, loops_in
 from ..common.platform cimport (
     FE_OVERFLOW, FE_UNDERFLOW, HAS_FMA, SIMD_NAME, VECTOR, Ahead, real, take_flags,
 )
-from .segments cimport Segment, Variant, lane_of, map_segment_as, map_value, result
 from .prepare cimport prepare_mapping
+from .segments cimport Segment, Variant, lane_of, map_segment_as, map_value, result
 
 # The arguments of `map_block`.
 cdef struct Work:
@@ -110,6 +110,7 @@ cdef void map_again(
 
 
 cdef void keep_masked(const real* x, result* z, const uint8_t* mask, Py_ssize_t n) noexcept nogil:
+    """Put the masked values back in place of their results."""
     cdef Py_ssize_t i
     cdef result old, new
     for i in range(n):
@@ -121,8 +122,8 @@ cdef inline void map_and_check(
     const Mapping* m, const real* x, result* z, const Segment* segment
 ) noexcept nogil:
     """Transform a segment, and mend whatever the hot loop got wrong."""
-    cdef real aside[MAP_SEGMENT + VECTOR]
-    cdef result largest[VECTOR]
+    cdef real aside[MAP_SEGMENT + VECTOR]  # a copy of x, which z may overwrite
+    cdef result largest[VECTOR]  # each lane's largest magnitude in z
     cdef Py_ssize_t j, n = segment.lines * segment.length
     cdef double limit = 0.99 * m.overflow
     cdef bint singly = segment.length < VECTOR
@@ -130,6 +131,7 @@ cdef inline void map_and_check(
         memcpy(aside, x, n * sizeof(real))
     else:
         map_segment(m, x, z, aside, largest, segment)
+        # See division.pxd for when its results are in doubt.
         if m.division == BY_RECIPROCAL:
             singly = take_flags(FE_UNDERFLOW | FE_OVERFLOW)
         elif not HAS_FMA and m.division != PLAINLY:
@@ -137,7 +139,7 @@ cdef inline void map_and_check(
     if singly:
         map_one_by_one(m, &aside[0], z, segment)
     if m.formula.literal:
-        pass
+        pass  # overflows stand, and nothing is noted
     elif singly or m.hides_infinities and exceeds(&aside[0], n, INFINITY):
         map_again(m, &aside[0], z, segment, first=0, step=1)
     elif exceeds(&largest[0], VECTOR, limit):
@@ -155,9 +157,7 @@ cdef inline Ahead advanced(Ahead ahead, Py_ssize_t position) noexcept nogil:
     return Ahead(ahead.address + (position >> ahead.slowed), ahead.slowed)
 
 
-cdef void map_values(
-    const Mapping* m, const real* x, result* z, const Work* work
-) noexcept nogil:
+cdef void map_values(const Mapping* m, const real* x, result* z, const Work* work) noexcept nogil:
     """Cut a block into segments: of a long line, or of several short ones together."""
     cdef BlockView source = work.source, target = work.target
     cdef const Block* block = work.block
@@ -178,7 +178,7 @@ cdef void map_values(
         length = min(lines, fold) * block.length
         while start < length:
             segment.length = length - start
-            if segment.length >= MAP_SEGMENT + VECTOR:  # else the rest would not fill a vector
+            if segment.length >= MAP_SEGMENT + VECTOR:  # so that what is left fills a vector
                 segment.length = MAP_SEGMENT
             segment.lane = start if block.across else line
             x_at, z_at = line * source.stride + start, line * target.stride + start
