@@ -123,6 +123,7 @@ if __name__ == "__main__":
                 "language_level": 3,
                 "boundscheck": SANITIZE,
                 "initializedcheck": SANITIZE,
+                "show_performance_hints": not SANITIZE,
                 "wraparound": False,
                 "cdivision": True,
                 "auto_pickle": False,

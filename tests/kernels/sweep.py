@@ -25,17 +25,18 @@ def around(*thresholds):
 
 def _shapes():
     """Pairs of examples and features."""
-    lines = [*map(size, ["MIN_LINE", "VECTOR", "SHORT", "MIN_LANES", "CONVERT_SEGMENT", "MAP_SEGMENT"])]
-    lines += [size("MAP_SEGMENT") + size("VECTOR")]
-    runs = ["SORTED_BELOW", "TRANSPOSED_LINE", "DEPTH", "SHORT_LINE", "MIN_BYTE_LINE", "SIFT_SEGMENT"]
+    lines = [*map(size, ["MIN_LINE", "VECTOR", "SHORT", "MIN_LANES", "CONVERT_SEGMENT"])]
+    lines += [size("MAP_SEGMENT"), size("MAP_SEGMENT") + size("VECTOR")]
+    lengths = ["SORTED_BELOW", "TRANSPOSED_LINE", "DEPTH", "SHORT_LINE", "MIN_BYTE_LINE"]
+    lengths += ["SIFT_SEGMENT"]
     widths = ["SHORT_LINES", "TRANSPOSED_TILE", "NARROW_TILE", "TILE"]
     short, long = size("SHORT") // 3, size("TRANSPOSED_LINE") + 3
     few, many = 3, size("SHORT") + 1
-    for examples in around(2, *lines, *map(size, runs)):
+    for examples in around(2, *lines, *map(size, lengths)):
         yield from ((examples, features) for features in (1, few, many))
     for features in around(2, *lines, *map(size, widths), 16 * size("QUANTILE_TILE")):
         yield from ((examples, features) for examples in (short, long))
-    lanes = size("MIN_LANES") * size("DEPTH")  # a run's lanes double up to this length
+    lanes = size("MIN_LANES") * size("DEPTH")  # a line's lanes double up to this length
     for examples in around(lanes // 4, size("LONGEST_LINE"), size("BUFFER")):
         yield from ((examples, features) for features in (1, 2))
     for values in map(size, ["SMALL_MATRIX", "FOLDED_VALUES", "BUFFER", "GIL_FREE_VALUES"]):
