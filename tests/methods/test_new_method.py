@@ -1,0 +1,50 @@
+"""A method that is one class and one entry in the table works everywhere. This is the example in
+docs/architecture.md."""
+
+import pickle
+import re
+
+import dask.array as da
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import fastnorm
+from fastnorm._methods import METHODS
+
+from ..helpers import ROOT
+
+
+@pytest.fixture(autouse=True)
+def _deciles(monkeypatch):
+    text = (ROOT / "docs" / "architecture.md").read_text("utf-8").partition("## Adding a method")[2]
+    names = {}
+    exec(re.search(r"```python\n(.*?)```", text, re.DOTALL)[1], names)
+    monkeypatch.setitem(METHODS, "decile", names["Decile"])
+
+
+def expected(X):
+    low, high = np.percentile(X, [10, 90], 0)
+    return np.clip((X - low) / (high - low), -0.1, 0.1)
+
+
+@pytest.mark.parametrize("held", [np.array, lambda X: da.from_array(X, (70, 2))])
+def test_it_fits_saves_and_transforms(rng, held):
+    X = rng.normal(size=(300, 3))
+    Z, scaler = fastnorm.fit_and_transform(held(X), method="decile", clip=0.1)
+    assert_allclose(Z, expected(X), atol=1e-14)
+    assert_allclose(pickle.loads(pickle.dumps(scaler)).transform(X), Z, rtol=0)
+    assert scaler.method == "decile"
+
+
+def test_it_works_by_groups_and_warns(rng):
+    X, by = rng.normal(size=(300, 3)), np.arange(300) % 2
+    Z, _ = fastnorm.fit_and_transform(X, by=by, method="decile", clip=0.1)
+    assert_allclose(Z[1::2], expected(X[1::2]), atol=1e-14)
+    with pytest.warns(RuntimeWarning, match="feature 1 could not be fitted"):
+        fastnorm.fit(X * [1, np.nan, 1], method="decile")
+
+
+def test_its_options_are_checked():
+    with pytest.raises(ValueError, match="method 'decile' takes clip"):
+        fastnorm.fit([1, 2], method="decile", ddof=1)
