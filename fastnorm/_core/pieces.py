@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from .text import Names
-from .types import Array, Axes, Box, Positions, Threads, example_shape
+from .types import ALL, Array, Axes, Box, Positions, Threads, example_shape, feature_shape
 
 State = TypeVar("State")
 
@@ -70,10 +70,19 @@ class Piece(NamedTuple):
     positions: Positions
     threads: Threads
 
+    # The rest is for dense pieces.
     @property
     def example_count(self) -> int:
-        """The number of examples in a dense piece."""
         return math.prod(example_shape(self.values.data.shape, self.examples.axes))
+
+    @property
+    def feature_count(self) -> int:
+        return math.prod(feature_shape(self.values.data.shape, self.examples.axes))
+
+    def weight_of_each_value(self) -> Array:
+        (axes, weights, _), shape = self.examples, self.values.data.shape
+        index = tuple(ALL if axis in axes else None for axis in range(len(shape)))
+        return np.broadcast_to(weights[index], shape)
 
 
 class Reduction(Protocol[State]):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .pieces import Compressed
-from .types import Array
+from .types import Array, Table
 
 
 def dropped_from(values: Array) -> Array | None:
@@ -32,3 +32,12 @@ def sparse_rounding_range(matrix: Compressed) -> tuple[Array, Array]:
     features = np.repeat(range(lines), np.diff(matrix.starts)) if matrix.along else matrix.indices
     with_zeros = np.flatnonzero(np.bincount(features, minlength=size) < examples)
     return rounding_range(np.r_[matrix.dropped, 0 * with_zeros], np.r_[features, with_zeros], size)
+
+
+def sparse_rounding_shows(matrix: Compressed, parameters: Table) -> Array:
+    """For each feature, whether it changes a transform by a millionth of the scale. The rule is
+    that of `rounding_shows` in src/jobs/dense.pyx."""
+    low, high = sparse_rounding_range(matrix)
+    step, visible = abs(parameters[0]) / 2**52, 1e-6 * parameters[2]
+    shows: Array = (step >= 1) & (step > visible) & (np.maximum(-low, high) > visible)
+    return shows

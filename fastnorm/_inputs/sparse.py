@@ -8,7 +8,7 @@ import numpy as np
 from .._core.pieces import Compressed
 from .._core.rounding import dropped_from
 from .._core.types import Array
-from .._kernels.sparse import check_indices
+from .._kernels.bindings import check_indices
 from . import checks
 
 

@@ -1,18 +1,16 @@
 """Tables of quantiles, and bindings of the jobs that find them."""
 
-import math
-
 import numpy as np
 
 from .._core.parameters import FitSpec, Parameters
 from .._core.pieces import Piece
-from .._core.types import Array, Table, feature_shape
+from .._core.types import Array, Table
 from .jobs import quantiles as jobs
-from .jobs import tables
 from .jobs.brackets import MAX_BRACKETS as MAX_BRACKETS
 from .jobs.brackets import BracketJob as BracketJob
 from .jobs.brackets import append_kept as append_kept
 from .jobs.quantiles import quantile_ranks as quantile_ranks
+from .jobs.tables import settle_table
 from .moments import Moments
 from .threads import get_num_threads
 
@@ -58,25 +56,12 @@ def settled(
     fitted. `remainder` is added to the center without rounding.
     """
     remainder = np.zeros_like(center) if remainder is None else remainder
-    return Parameters(
-        *tables.settle_table(
-            spec,
-            center=center,
-            remainder=remainder,
-            width=width,
-            infinities=found.infinities,
-            rounding=found.rounding,
-        )
-    )
+    return Parameters(*settle_table(found, spec, center=center, remainder=remainder, width=width))
 
 
 def of_whole_features(piece: Piece, percents: Array) -> Table:
     """Copy out each feature in turn, and select in the copy."""
-    (data, mask), axes = piece.values, piece.examples.axes
-    features = math.prod(feature_shape(data.shape, axes))
-    job = jobs.QuantileJob(
-        data, mask=mask, axes=axes, percents=percents, features=features, threads=piece.threads
-    )
+    job = jobs.QuantileJob(piece, percents=percents)
     job.run()
     return job.table
 

@@ -4,7 +4,6 @@ from functools import partial
 from typing import Any
 
 from .._core.events import Event
-from .._core.features import Features
 from .._core.parameters import Parameters
 from .._methods.base import Method
 from .._methods.training import FinishedMoments, Training
@@ -22,9 +21,9 @@ _MANY_FEATURES, _SHORT_FEATURE_BYTES = 40_000, 2500
 
 
 def fit_scaler(source: Source, method: Method) -> Any:
-    parameters = _parameters(Training(source), method)
-    warn_about(parameters.events, source.features, source.examples.labels)
-    return _scaler(source, method, parameters)
+    parameters = _parameters(data := Training(source), method)
+    warn_about(parameters.events, source.features, data.labels)
+    return _scaler(data, method, parameters)
 
 
 def fit_finished(found: Stats, method: Method) -> Scaler:
@@ -41,7 +40,8 @@ def fit_and_write(
     """The scaled training data, or a pair of that and the scaler."""
     data, writer, transform = Training(source), source.writer(out, dtype), None
     if method.kernel_spec and writer.in_memory and not data.labels:
-        keep = with_scaler or (out is not None and _are_small(source.features, out))
+        most = 0 if out is None else max(_MANY_FEATURES, out.nbytes // _SHORT_FEATURE_BYTES)
+        keep = with_scaler or (most > 0 and source.features.size <= most)
         transform = FusedFit(method.kernel_spec, method.output.formula(), keep)
     return _run(method, data, writer, transform, with_scaler=with_scaler)
 
@@ -52,25 +52,18 @@ def _run(
     """Fit, unless there is a transform already, and write."""
     try:
         if transform is None:
-            parameters = _parameters(data, method)
-            writer.outcome.note(parameters.events)
-            transform = Transform(
-                parameters._replace(events=None), method.output.formula(), on_training_data=True
-            )
+            table, constant, events = _parameters(data, method)
+            writer.outcome.note(events)
+            formula = method.output.formula()
+            transform = Transform(Parameters(table, constant), formula, on_training_data=True)
         result = writer.map(transform)
         warn_about(writer.outcome.events, data.source.features, data.labels)
-        return (
-            (result, _scaler(data.source, method, transform.parameters)) if with_scaler else result
-        )
+        return (result, _scaler(data, method, transform.parameters)) if with_scaler else result
     except BaseException as error:  # Ctrl-C, an I/O error, or a warning made an error
         if writer.outcome.explain(error, resume=partial(_run, method, data, writer, transform)):
             fitted = transform and transform.parameters
-            vars(error)["scaler"] = fitted and _scaler(data.source, method, fitted)
+            vars(error)["scaler"] = fitted and _scaler(data, method, fitted)
         raise
-
-
-def _are_small(features: Features, out: Any) -> bool:
-    return bool(features.size <= max(_MANY_FEATURES, out.nbytes // _SHORT_FEATURE_BYTES))
 
 
 def _parameters(data: Training, method: Method) -> Parameters:
@@ -85,8 +78,8 @@ def _parameters(data: Training, method: Method) -> Parameters:
     return parameters
 
 
-def _scaler(source: Source, method: Method, parameters: Parameters) -> Scaler | GroupedScaler:
-    if (labels := source.examples.labels) is None:
-        return Scaler._of(method.name, source.features, parameters, method.output)
-    grouped = GroupedScaler._of(method.name, source.features, parameters, method.output)
-    return grouped._with_groups(labels.groups, labels.by)
+def _scaler(data: Training, method: Method, parameters: Parameters) -> Scaler | GroupedScaler:
+    if data.labels is None:
+        return Scaler._of(method.name, data.source.features, parameters, method.output)
+    grouped = GroupedScaler._of(method.name, data.source.features, parameters, method.output)
+    return grouped._with_groups(data.labels.groups, data.labels.by)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from .._core.features import Axis, Features
 from .._core.parameters import Output, Parameters
 from .._inputs.arrays import paired, unmasked
-from .._kernels.dense import Transformer
+from .._kernels.bindings import Transformer
 from .._kernels.threads import get_num_threads
 from .._methods import METHODS
 from .._saving.scalers import SCALER_KEYS, check_parameters, read_scaler

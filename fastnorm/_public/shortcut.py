@@ -1,5 +1,5 @@
 """The short cut for small calls: a compiled `Transformer` checks and transforms a plain array by
-itself, in a twentieth of the time that it takes to open a source."""
+itself, in a tenth of the time that the general path takes."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from numpy import ndarray
 from .._core.features import Features
 from .._inputs import arrays, tensors
 from .._inputs.registry import Kind, kind_of
-from .._kernels.dense import apply_literally
+from .._kernels.bindings import apply_literally
 from .._kernels.threads import get_num_threads
 from .._transforms.outcome import Outcome, warn_about
 
@@ -41,17 +41,9 @@ def transform_directly(scaler: Any, X: Any, out: Any, dtype: Any, *, inverse: bo
 
 def divide_directly(X: Any, normalizer: dict[str, Any], out: Any) -> Any:
     """The same for `transform_inputs`, which has no events."""
-    outcome, get = None if out is None else Outcome(_ANY_FEATURES), normalizer.get
+    outcome = None if out is None else Outcome(_ANY_FEATURES)
     try:
-        return apply_literally(
-            X,
-            mu=get("mu"),
-            sigma=get("sigma"),
-            epsilon=get("epsilon"),
-            out=out,
-            threads=get_num_threads,
-            outcome=outcome,
-        )
+        return apply_literally(X, normalizer, out, threads=get_num_threads, outcome=outcome)
     except BaseException as error:
         if outcome is not None and outcome.explain(error):
             vars(error)["scaler"] = normalizer

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from .._core.features import Axis, Features
 from .._core.options import non_negative
 from .._core.types import ALL, Table
-from .._kernels.dense import updated_table
+from .._kernels.bindings import updated_table
 from .._kernels.moments import SAVED_ROWS, Moments
 from .._kernels.threads import get_num_threads
 from .._saving.state import State, header, read_header, read_numbers

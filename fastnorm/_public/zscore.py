@@ -11,7 +11,7 @@ from .._core.pieces import Examples, Piece, Values
 from .._core.types import ALL, Array, Axes
 from .._core.warning import warn
 from .._inputs import arrays, checks
-from .._kernels import dense
+from .._kernels import bindings
 from .._kernels.threads import get_num_threads
 from .._statistics.moments import unmasked_count
 from .signatures import Masked
@@ -89,14 +89,16 @@ class _Rules(NamedTuple):
 
 
 def _by_kernels(values: Values, axes: Axes, rules: _Rules, out: Array) -> None:
-    found = dense.measure(piece := Piece(values, Examples(axes), ALL, get_num_threads))
+    found = bindings.measure(piece := Piece(values, Examples(axes), ALL, get_num_threads))
     mean, count, infinities = found.mean, found.count, found.infinities
     nans = unmasked_count(piece) - count - infinities
     reach = np.maximum(found.max - mean, mean - found.min)
     std = rules.checked_std(
         mean, found.std(rules.ddof), reach=reach, count=count, nans=nans, infinities=infinities
     )
-    dense.transform(piece, Parameters.given(mean, std, found.mean_remainder).table, PLAIN, out=out)
+    bindings.transform(
+        piece, Parameters.given(mean, std, found.mean_remainder).table, PLAIN, out=out
+    )
 
 
 def _by_numpy(values: Values, axes: Axes, rules: _Rules, out: Array) -> None:

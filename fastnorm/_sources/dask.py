@@ -76,19 +76,11 @@ class DaskWriter(Writer):
             records.reshape(feature_shape(array.shape, axes)),
             tuple(array.chunks[axis] for axis in feature_index),
         )
-        transform, features = transform.take(slice(0)), self.source.features  # all else is in `cut`
-        work = partial(_transform_block, transform=transform, features=features, axes=axes)
-        meta = array._meta.astype(self.dtype)
-        operands = (array, index, cut, feature_index)
+        shared: Any = {"features": self.source.features, "axes": axes, "dtype": self.dtype}
+        work = partial(_transform_block, transform=transform.take(slice(0)), **shared)
+        meta, operands = array._meta.astype(self.dtype), (array, index, cut, feature_index)
         # The chunks agree already, and Dask's aligning fails on empty ones.
-        return da.blockwise(
-            partial(work, dtype=self.dtype),
-            index,
-            *operands,
-            meta=meta,
-            align_arrays=False,
-            token="fastnorm",
-        )
+        return da.blockwise(work, index, *operands, meta=meta, align_arrays=False, token="fastnorm")
 
 
 def _state_of(

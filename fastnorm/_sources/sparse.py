@@ -12,7 +12,7 @@ from .._core.types import ALL, Axes, Box, Shape
 from .._inputs import checks
 from .._inputs.registry import Kind, kind_of
 from .._inputs.sparse import as_row, canonical, empty_like, rebuilt
-from .._kernels import dense
+from .._kernels import bindings
 from .._kernels.threads import get_num_threads
 from .._transforms.outcome import Outcome
 from .._transforms.transform import Transform
@@ -84,7 +84,7 @@ class SparseWriter(Writer):
     def map(self, transform: Transform) -> Any:
         source, out, outcome = self.source, self.out, self.outcome
         zeros = np.zeros(source.features.size)
-        transform.apply(dense.whole(zeros, ()), zeros)
+        transform.apply(bindings.whole(zeros, ()), zeros)
         if zeros.any():
             raise ValueError(
                 "the result would be dense, as this scaler moves zero: keep it sparse by fitting "

@@ -74,19 +74,9 @@ class Brackets:
             piece = _sampled(piece, self.rate)
         found = self._uncounted(rows[wanted], min(self.room, piece.example_count))
         if wanted.any() and piece.example_count:
-            BracketJob(
-                piece.values.data,
-                mask=piece.values.mask,
-                axes=piece.examples.axes,
-                rows=np.where(wanted, np.cumsum(wanted, dtype=np.int64) - 1, -1),
-                bounds=self.bounds.take(found.rows, 0),
-                by_bits=self.by_bits,
-                totals=found.totals,
-                counts=found.counts,
-                kept=found.kept,
-                bins=found.bins,
-                threads=piece.threads,
-            ).run()
+            own = np.where(wanted, np.cumsum(wanted, dtype=np.int64) - 1, -1)  # rows of `found`
+            bounds = self.bounds.take(found.rows, 0)
+            BracketJob(piece, rows=own, bounds=bounds, by_bits=self.by_bits, into=found).run()
         return found
 
     def merge(self, a: Counted, b: Counted) -> Counted:

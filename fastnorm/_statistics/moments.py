@@ -4,9 +4,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._core.pieces import Compressed, Piece, Reduction
+from .._core.pieces import Piece, Reduction
 from .._core.types import ALL, Positions, as_indices
-from .._kernels import dense, groups, sparse
+from .._kernels import bindings
 from .._kernels.moments import Moments
 
 Located: TypeAlias = tuple[Positions, Moments]  # which features, and their moments
@@ -20,11 +20,7 @@ class MomentReduction(Reduction[Located]):
         return ALL, Moments.of(self.features)
 
     def of(self, piece: Piece) -> Located:
-        if isinstance(piece.values, Compressed):
-            return piece.positions, sparse.measure(
-                piece.values, piece.examples.weights, sums=self.sums
-            )
-        return piece.positions, dense.measure(piece, sums=self.sums, extremes=self.extremes)
+        return piece.positions, bindings.measure(piece, sums=self.sums, extremes=self.extremes)
 
     def merge(self, a: Located, b: Located) -> Located:
         (_, total), (positions, more) = a, b
@@ -40,8 +36,8 @@ class GroupedMoments(MomentReduction):
         self.groups, self.width = groups, features
 
     def of(self, piece: Piece) -> Located:
-        found, positions = groups.measure(piece, self.groups, sums=self.sums), piece.positions
-        if positions is not ALL:
+        found = bindings.measure_groups(piece, self.groups, sums=self.sums)
+        if (positions := piece.positions) is not ALL:
             starts = np.arange(0, self.features, self.width)
             positions = np.add.outer(starts, as_indices(positions, self.width)).ravel()
         return positions, found

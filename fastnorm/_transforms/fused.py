@@ -6,7 +6,7 @@ import numpy as np
 from .._core.parameters import FitSpec, Formula, Parameters
 from .._core.pieces import Piece
 from .._core.types import Array, Flags, Positions
-from .._kernels import dense
+from .._kernels.bindings import FitJob
 from .outcome import Outcome
 
 
@@ -22,7 +22,7 @@ class FusedFit:
         if weights is not None and np.may_share_memory(weights, out):
             # Some features are written before others are read.
             piece = piece._replace(examples=piece.examples._replace(weights=weights.copy()))
-        job = dense.fit_job(piece, self.spec, out=out, formula=self.formula, keep=self.keep)
+        job = FitJob(piece, spec=self.spec, out=out, formula=self.formula, keep=self.keep)
         results = job.results
         # The tables are noted before the job fills them, so that Ctrl-C cannot lose them.
         if results.parameters is not None and results.constant is not None:
@@ -39,6 +39,6 @@ class FusedFit:
 def fit_piece(spec: FitSpec, piece: Piece) -> Parameters:
     """The same job without the transform. It needs no table of moments, which is larger than
     the data where features are short."""
-    job = dense.fit_job(piece, spec)
+    job = FitJob(piece, spec=spec)
     job.run()
     return Parameters(*job.results.tables())

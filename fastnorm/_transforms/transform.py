@@ -3,9 +3,9 @@
 from typing import Any, NamedTuple
 
 from .._core.parameters import Formula, Parameters
-from .._core.pieces import Compressed, Piece
+from .._core.pieces import Piece
 from .._core.types import Flags, Positions
-from .._kernels import dense, groups, sparse
+from .._kernels import bindings
 from .outcome import Outcome, worth_reporting
 
 
@@ -27,11 +27,8 @@ class Transform(NamedTuple):
 
         Pass the `outcome` if this write completes the user's `out`: the job then marks it.
         """
-        own, formula = self.parameters.take(piece.positions), self.formula
-        if piece.examples.labels is not None:
-            events = groups.transform(piece, own, formula, out=out, outcome=outcome)
-        elif isinstance(piece.values, Compressed):
-            events = sparse.transform(piece.values, own.table, formula, out=out, outcome=outcome)
-        else:
-            events = dense.transform(piece, own.table, formula, out=out, outcome=outcome)
-        return worth_reporting(events, own.constant, on_training_data=self.on_training_data)
+        table, constant, _ = self.parameters.take(piece.positions)
+        events = bindings.transform(
+            piece, table, self.formula, out=out, constant=constant, outcome=outcome
+        )
+        return worth_reporting(events, constant, on_training_data=self.on_training_data)

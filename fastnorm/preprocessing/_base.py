@@ -13,7 +13,6 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from .._core.parameters import Formula
 from .._core.types import Array
-from .._kernels.moments import Moments
 from . import _dense, _sparse
 from ._internals import VERSION_KEY, as_fit_method
 
@@ -81,11 +80,6 @@ class OnKernels:
     def _training_array(self, X: Any) -> Any:
         X = _sparse.sound(X) if _sparse.is_ours(X) else X
         return check_array(X, ("csr", "csc"), estimator=self, input_name="X", **_dense.UNSCANNED)
-
-    def _measure(self, array: Any, weights: Any, moments: bool) -> Moments:
-        if isinstance(array, np.ndarray):
-            return _dense.measure(array, weights, moments=moments)
-        return _sparse.measure(array, weights, moments)
 
     def _note_features(self, X: Any, array: Array, first: bool) -> None:
         """Note the number and names of the features. Call it last: a refused fit sets nothing."""

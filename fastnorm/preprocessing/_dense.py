@@ -10,10 +10,11 @@ from sklearn.utils.validation import FLOAT_DTYPES
 
 from .._core.events import Event
 from .._core.parameters import Formula
-from .._core.types import Array, Table
+from .._core.types import Array, Flags, Table
 from .._core.warning import warn
 from .._inputs.registry import Kind, kind_of
-from .._kernels import dense
+from .._inputs.sparse import lines_of
+from .._kernels import bindings
 from .._kernels.moments import Moments
 
 # scikit-learn converts and checks the array; looking for infinities is left to the kernels.
@@ -64,13 +65,15 @@ def refuse_infinities(X: Array, input_name: str) -> None:
 
 
 def measure(
-    X: Array, weights: Array | None = None, *, moments: bool, input_name: str = "X"
+    X: Any, weights: Array | None = None, *, moments: bool, input_name: str = "X"
 ) -> Moments:
-    """The moments, or else the extremes."""
-    found = dense.measure(dense.whole(X, (0,), weights), sums=moments, extremes=not moments)
+    """The moments, or else the extremes, of an array or a sparse matrix."""
+    is_dense = isinstance(X, np.ndarray)
+    piece = bindings.whole(X if is_dense else lines_of(X), weights=weights)
+    found = bindings.measure(piece, sums=moments, extremes=not moments)
     if found.infinities.any():
         refuse_infinities(X, input_name)
-    note_finite(X)
+    note_finite(X if is_dense else X.data)
     return found
 
 
@@ -105,10 +108,14 @@ def apply(
     if in_place and input_name is not None:
         scan(X, input_name)
     out = X if in_place else np.empty_like(X)
-    events = dense.transform(dense.whole(X, axes), parameters, formula, out=out)
-    if events is not None:
-        if events[Event.HELD_INFINITY].any() and not in_place:
-            refuse_infinities(X, input_name or "")
-        if events[Event.OVERFLOWED].any():
-            warn(f"overflow encountered in scaling to {out.dtype}")
+    events = bindings.transform(bindings.whole(X, axes), parameters, formula, out=out)
+    report(events, X, None if in_place else input_name or "")
     return out
+
+
+def report(events: Flags | None, X: Any, input_name: str | None) -> None:
+    """Raise or warn as scikit-learn would. Pass no `input_name` if X has been scanned."""
+    if events is not None and input_name is not None and events[Event.HELD_INFINITY].any():
+        refuse_infinities(X, input_name)
+    if events is not None and events[Event.OVERFLOWED].any():
+        warn(f"overflow encountered in scaling to {X.dtype}")

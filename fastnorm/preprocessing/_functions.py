@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_array
 
 from .._core.parameters import Formula, Parameters
 from .._core.warning import warn
-from .._kernels import dense
+from .._kernels import bindings
 from . import _dense
 from ._internals import with_checks_of
 from ._scalers import MaxAbsScaler, MinMaxScaler, RobustScaler
@@ -43,7 +43,7 @@ def scale(
     # Bad input goes to the original, which raises in words that depend on its version.
     if axis >= array.ndim:
         return preprocessing.scale(array, axis=axis)
-    found = dense.measure(dense.whole(array, (axis,)), extremes=False)
+    found = bindings.measure(bindings.whole(array, (axis,)), extremes=False)
     if found.infinities.any() and not sklearn.get_config()["assume_finite"]:
         return preprocessing.scale(array)
     if not (with_mean or with_std):

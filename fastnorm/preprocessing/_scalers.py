@@ -66,7 +66,7 @@ class StandardScaler(OnKernels, preprocessing.StandardScaler):
         first, array = not hasattr(self, "n_samples_seen_"), self._training_array(X)
         weights = checked_sample_weight(sample_weight, array)
         tracked = self.with_mean or self.with_std
-        found = self._measure(array, weights if tracked else None, True)
+        found = _dense.measure(array, weights if tracked else None, moments=True)
         self._note_features(X, array, first)
         callbacks = callback_context(self)
         task = {"estimator": self, "X": array, "y": y}
@@ -182,7 +182,7 @@ def _ascending(pair: Any) -> bool:
 def _batch_extremes(scaler: Any, X: Any) -> tuple[bool, Array, Array]:
     """Count a batch in; return whether it is the first, and its extremes."""
     first, array = not hasattr(scaler, "n_samples_seen_"), scaler._training_array(X)
-    found = scaler._measure(array, None, False)
+    found = _dense.measure(array, moments=False)
     scaler._note_features(X, array, first)
     low, high = _dense.extremes(found, array.dtype)
     scaler.n_samples_seen_ = array.shape[0] + (0 if first else scaler.n_samples_seen_)

@@ -4,14 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from .._core.events import Event
 from .._core.parameters import Formula
-from .._core.types import Array, Table
-from .._core.warning import warn
+from .._core.types import Table
 from .._inputs.registry import Kind, kind_of
 from .._inputs.sparse import canonical, empty_like, lines_of, rebuilt
-from .._kernels import sparse
-from .._kernels.moments import Moments
+from .._kernels import bindings
 from . import _dense
 
 
@@ -25,24 +22,12 @@ def sound(X: Any) -> Any:
     return matrix if X.format in ("csr", "csc") else matrix.tocsr()
 
 
-def measure(X: Any, weights: Array | None, moments: bool) -> Moments:
-    found = sparse.measure(lines_of(X), weights, sums=moments)
-    if found.infinities.any():
-        _dense.refuse_infinities(X, "X")
-    _dense.note_finite(X.data)
-    return found
-
-
 def apply(X: Any, parameters: Table, formula: Formula, *, in_place: bool, input_name: str) -> Any:
     lines = lines_of(X)
     in_place = in_place and np.may_share_memory(lines.values, X.data)
     if in_place and len(lines.values):
         _dense.scan(X.data[:, None], input_name)
     out = lines if in_place else empty_like(lines, lines.values.dtype)
-    events = sparse.transform(lines, parameters, formula, out=out)
-    if events is not None:
-        if events[Event.HELD_INFINITY].any() and not in_place:
-            _dense.refuse_infinities(X, input_name)
-        if events[Event.OVERFLOWED].any():
-            warn(f"overflow encountered in scaling to {X.dtype}")
+    events = bindings.transform(bindings.whole(lines), parameters, formula, out=out)
+    _dense.report(events, X, None if in_place else input_name)
     return X if in_place else rebuilt(X, out)

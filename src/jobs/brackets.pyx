@@ -15,7 +15,7 @@ from ..common.block cimport Block, BlockView, is_wide_integer, line_in
 from ..common.loops cimport BRACKETS, SIFT_SEGMENT, Sifted
 from ..common.platform cimport ceil_div, fill, greater, lesser, split_at
 from .arrays cimport _import_array
-from .dense cimport MEASURE_STRIPES, DenseJob, axis_bits
+from .dense cimport MEASURE_STRIPES, DenseJob
 from .job cimport new_table
 from .plan cimport BRACKET_TILE, Tile, Traversal, block_of, feature_at
 
@@ -102,17 +102,13 @@ cdef class BracketJob(DenseJob):
     cdef bint by_bits
     cdef PyThread_type_lock lock
 
-    def __init__(
-        self, x, *, mask, axes, rows, bounds, by_bits, totals, counts, kept, bins, threads
-    ):
+    def __init__(self, piece, *, rows, bounds, by_bits, into):
         if not 1 <= bounds.shape[1] <= BRACKETS:
             raise ValueError(f"expected 1 to {MAX_BRACKETS} brackets, got {bounds.shape[1]}")
-        self.plan(
-            x, mask, weights=None, out=None, axes=axis_bits(axes), threads=threads, reads=True,
-            widest=BRACKET_TILE, along=True,
-        )
+        self.plan_piece(piece, weights=None, out=None, reads=True, widest=BRACKET_TILE, along=True)
         self.rows, self.bounds, self.by_bits = rows, bounds, by_bits
-        self.totals, self.counts, self.kept, self.bins = totals, counts, kept, bins
+        self.totals, self.counts = into.totals, into.counts
+        self.kept, self.bins = into.kept, into.bins
         self.stages = new_table(self.threads, ceil_div(sizeof(Stage), sizeof(double)))
         self.lock = PyThread_allocate_lock()
         if self.lock == NULL:

@@ -29,6 +29,9 @@ cdef class DenseJob(Job):
     cdef bint fused  # each tile is fitted, then transformed while it is in cache
     cdef Py_ssize_t first_tile, tiles  # those that the striped phases work on
 
+    cdef int plan_piece(
+        self, piece, ndarray weights, ndarray out, bint reads, Py_ssize_t widest=*, bint along=*
+    ) except -1
     cdef int plan(
         self, ndarray x, ndarray mask, ndarray weights, ndarray out, uint64_t axes, threads,
         bint reads, Py_ssize_t widest=*, bint along=*,

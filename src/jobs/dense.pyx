@@ -35,6 +35,17 @@ cdef uint64_t axis_bits(axes) except? 0:
 
 
 cdef class DenseJob(Job):
+    cdef int plan_piece(
+        self, piece, ndarray weights, ndarray out, bint reads, Py_ssize_t widest=TILE,
+        bint along=False,
+    ) except -1:
+        """As `plan`, for a Piece of fastnorm/_core/pieces.py."""
+        values = piece.values
+        return self.plan(
+            values.data, values.mask, weights, out, axes=axis_bits(piece.examples.axes),
+            threads=piece.threads, reads=reads, widest=widest, along=along,
+        )
+
     cdef int plan(
         self, ndarray x, ndarray mask, ndarray weights, ndarray out, uint64_t axes, threads,
         bint reads, Py_ssize_t widest=TILE, bint along=False,

@@ -13,7 +13,7 @@ from .cells cimport (
     ONLY_EXTREMES, ROUGH, SHIFTED, UNSHIFTED, WITH_CARE, CellJob, Extra, Round, Targets, add_value,
     stripes_for,
 )
-from .dense cimport MAP_STRIPES, DenseJob, axis_bits
+from .dense cimport MAP_STRIPES, DenseJob
 from .job cimport Scratch, new_results
 from .lookup cimport LOOKUP_SEGMENT, LookedUp, advanced, map_looked_up
 from .plan cimport Tile, Traversal, block_of, feature_at, span_of
@@ -99,14 +99,13 @@ cdef class GroupMomentsJob(CellJob):
     cdef const int64_t[::1] labels
     cdef Py_ssize_t groups
 
-    def __init__(self, x, *, mask, weights, axes, labels, groups, sums, threads):
+    def __init__(self, piece, *, groups, sums):
+        weights = piece.examples.weights
         # An example's cells are adjacent, so if there are many, visit them together in any layout.
         # 1.4x as fast on 2,000 groups of 10 features in Fortran order.
-        self.features.whole_examples = groups * (x.size // len(labels)) > CACHED_CELLS
-        self.plan(
-            x, mask, weights=None, out=None, axes=axis_bits(axes), threads=threads, reads=True
-        )
-        self.labels, self.groups = labels, groups
+        self.features.whole_examples = groups * piece.feature_count > CACHED_CELLS
+        self.plan_piece(piece, weights=None, out=None, reads=True)
+        self.labels, self.groups = piece.examples.labels.codes, groups
         cdef Py_ssize_t cells = groups * self.features.size
         self.allocate(
             cells, stripes=min(stripes_for(self.size, cells), self.reading.examples.spans),
@@ -201,13 +200,13 @@ cdef class GroupTransformJob(DenseJob):
     cdef Formula formula
     cdef bint rounding  # whether `note_rounding` may find anything
 
-    def __init__(self, x, *, mask, axes, labels, out, parameters, constant, formula, threads):
+    def __init__(self, piece, *, parameters, constant, formula, out):
+        parameters = parameters.reshape(<int>PARAMETERS, -1)
         # As for the moments: 2x as fast on 200,000 groups of 10 features in Fortran order.
         self.features.whole_examples = parameters.shape[1] > CACHED_CELLS
-        self.plan(
-            x, mask, weights=None, out=out, axes=axis_bits(axes), threads=threads, reads=False
-        )
-        self.labels, self.parameters, self.constant = labels, plain_table(parameters), constant
+        self.plan_piece(piece, weights=None, out=out, reads=False)
+        self.labels = piece.examples.labels.codes
+        self.parameters, self.constant = plain_table(parameters), constant.ravel()
         if self.constant.shape[0] != self.parameters.shape[1]:
             raise ValueError("expected a flag for each column of the parameters")
         self.formula = formula_from(formula)

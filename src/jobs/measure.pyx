@@ -22,6 +22,10 @@ from .views cimport borrow_table, get_column, set_column, set_row
 _import_array()
 
 
+cdef value_weights(piece):
+    return None if piece.examples.weights is None else piece.weight_of_each_value()
+
+
 cdef class MomentsJob(DenseJob):
     """Measures each tile, whole or in stripes that merge in a fixed order."""
 
@@ -137,8 +141,8 @@ cdef class TableJob(MomentsJob):
     cdef readonly ndarray table
     cdef double[:, ::1] table_view
 
-    def __init__(self, x, *, mask, weights, axes, sums, extremes, threads):
-        self.plan(x, mask, weights, out=None, axes=axis_bits(axes), threads=threads, reads=True)
+    def __init__(self, piece, *, sums, extremes):
+        self.plan_piece(piece, value_weights(piece), out=None, reads=True)
         self.set_up(sums, extremes)
 
     cdef int set_up(self, bint sums, bint extremes) except -1:
@@ -162,16 +166,19 @@ cdef class TableJob(MomentsJob):
 @cython.final
 cdef class FitJob(MomentsJob):
     """Fits each feature by its moments, and given an `out` transforms it too. Where a tile has one
-    stripe, the two are fused: it is transformed at once, while it is still in cache."""
+    stripe, the two are fused: it is transformed at once, while it is still in cache.
+    Without `keep`, its results need have only the events."""
 
     cdef FitSpec spec
     cdef Formula formula
     # Whether one block holds all of a tile, and its sums are all that the fit needs.
     cdef bint one_block
 
-    def __init__(self, x, *, mask, weights, axes, spec, out, formula, keep, threads):
-        self.plan(x, mask, weights, out, axes=axis_bits(axes), threads=threads, reads=True)
-        self.spec, self.formula = spec_from(spec), formula_from(formula)
+    def __init__(self, piece, *, spec, out=None, formula=None, keep=True):
+        self.plan_piece(piece, value_weights(piece), out, reads=True)
+        self.spec = spec_from(spec)
+        if out is not None:
+            self.formula = formula_from(formula)
         self.plan_moments(sums=self.spec.rule == STANDARD, extremes=self.spec.rule != STANDARD)
         self.results = new_results(
             self.features.size, with_parameters=keep or self.reading.stripes > 1

@@ -9,7 +9,7 @@ from libc.stdint cimport int64_t
 from ..common.block cimport Block, BlockView, is_wide_integer, line_in
 from ..common.platform cimport split_at
 from .arrays cimport NPY_INT64, PyArray_EMPTY, _import_array, ndarray, npy_intp, plain_table
-from .dense cimport DenseJob, axis_bits
+from .dense cimport DenseJob
 from .job cimport MAX_TASKS, Job, Scratch, new_table
 from .plan cimport COPIED_VALUES, QUANTILE_TILE, Tile, Traversal, block_of, feature_at
 from .selection cimport RANKS, Quantile, interpolated, neighbour_ranks, select_ranks
@@ -49,14 +49,11 @@ cdef class QuantileJob(DenseJob):
     cdef const double[::1] percents
     cdef double[:, ::1] copies  # a row for each feature of each thread's tile
 
-    def __init__(self, x, *, mask, axes, percents, features, threads):
+    def __init__(self, piece, *, percents):
         # Each thread copies a tile, so tiles are narrow where features are long or few.
-        width = min(QUANTILE_TILE, max(4, COPIED_VALUES * features // x.size))
-        width = max(1, min(width, features // 16))
-        self.plan(
-            x, mask, weights=None, out=None, axes=axis_bits(axes), threads=threads, reads=True,
-            widest=width, along=True,
-        )
+        width = min(QUANTILE_TILE, max(4, COPIED_VALUES // piece.example_count))
+        width = max(1, min(width, piece.feature_count // 16))
+        self.plan_piece(piece, weights=None, out=None, reads=True, widest=width, along=True)
         self.threads = min(self.threads, self.features.spans)
         self.percents = checked_percents(percents)
         self.table = new_table(<int>FIRST_QUANTILE + 2 * len(self.percents), self.features.size)

@@ -207,12 +207,13 @@ cdef class SparseMomentsJob(CellJob):
 
     cdef Compressed matrix
 
-    def __init__(self, matrix, *, weights, sums, threads):
-        cdef Compressed m = Compressed(matrix)
+    def __init__(self, piece, *, sums):
+        weights = piece.examples.weights
+        cdef Compressed m = Compressed(piece.values)
         cdef Py_ssize_t i, cells = m.lines if m.along else m.width
         cdef double weight
         self.matrix, self.examples = m, m.width if m.along else m.lines
-        self.choose_threads(4 * (m.stored + cells), threads)
+        self.choose_threads(4 * (m.stored + cells), piece.threads)
         # Lines that are features touch different cells, so their tasks can share one stripe.
         self.allocate(
             cells, stripes=1 if m.along else stripes_for(m.stored, cells), weights=weights,
@@ -242,11 +243,11 @@ cdef class LineMomentsJob(Job):
     cdef Compressed matrix
     cdef int mode
 
-    def __init__(self, matrix, *, sums, threads):
-        self.matrix, self.mode = Compressed(matrix), THOROUGH if sums else EXTREMES
+    def __init__(self, piece, *, sums):
+        self.matrix, self.mode = Compressed(piece.values), THOROUGH if sums else EXTREMES
         self.table, self.needs_scratch = new_table(MOMENTS, self.matrix.lines), True
         self.table_view = borrow_table(self.table)
-        self.choose_threads(self.matrix.stored, threads)
+        self.choose_threads(self.matrix.stored, piece.threads)
 
     cdef void run_phases(self) noexcept nogil:
         self.run_phase(0, self.matrix.count_tasks())
@@ -305,15 +306,17 @@ cdef class SparseTransformJob(Job):
     cdef bint centers  # whether any center is not 0
     cdef Formula formula
 
-    def __init__(self, matrix, *, out, new_indices, parameters, formula, threads):
-        self.matrix = Compressed(matrix)
-        self.out32, self.out64 = by_size(out)
+    def __init__(self, piece, *, parameters, formula, out):
+        """`out` is the piece's own matrix, or one with room for its values and indices."""
+        new_indices = None if out is piece.values else out.indices
+        self.matrix = Compressed(piece.values)
+        self.out32, self.out64 = by_size(out.values)
         self.new_indices32, self.new_indices64 = by_size(new_indices)
         self.parameters, self.formula = plain_table(parameters), formula_from(formula)
         self.results = new_results(self.parameters.shape[1], with_parameters=False)
         self.centers = parameters[<int>CENTER].any()
         self.needs_scratch = True
-        self.choose_threads(2 * len(out), threads)
+        self.choose_threads(2 * len(out.values), piece.threads)
 
     cdef void run_phases(self) noexcept nogil:
         self.run_phase(0, self.matrix.count_tasks())

@@ -102,11 +102,12 @@ def fit_table(table, spec):
     return results.tables()
 
 
-def settle_table(spec, *, center, remainder, width, infinities, rounding):
-    """Turn centers and widths that were found elsewhere into parameters, by the shared rules."""
+def settle_table(found, spec, *, center, remainder, width):
+    """Turn centers and widths that were found elsewhere into parameters, by the shared rules.
+    `found` has the `infinities` and `rounding` of the statistics that they came from."""
     cdef const double[::1] centers = plain_table(center), remainders = plain_table(remainder)
-    cdef const double[::1] widths = plain_table(width), infinite = plain_table(infinities)
-    cdef const double[::1] rounded = plain_table(rounding)
+    cdef const double[::1] widths = plain_table(width), infinite = plain_table(found.infinities)
+    cdef const double[::1] rounded = plain_table(found.rounding)
     cdef Py_ssize_t j, n = centers.shape[0]
     if not n == len(remainders) == len(widths) == len(infinite) == len(rounded):
         raise ValueError("expected arrays of one length")

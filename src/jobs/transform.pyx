@@ -54,10 +54,8 @@ cdef class TransformJob(DenseJob):
     cdef ndarray lanes  # the memory of `mapping`, or None
     cdef Mapping mapping  # of the only tile
 
-    def __init__(self, x, *, mask, axes, out, parameters, formula, threads):
-        self.plan(
-            x, mask, weights=None, out=out, axes=axis_bits(axes), threads=threads, reads=False
-        )
+    def __init__(self, piece, *, parameters, formula, out):
+        self.plan_piece(piece, weights=None, out=out, reads=False)
         self.set_up(parameters, formula_from(formula))
 
     cdef int set_up(self, parameters, Formula formula) except -1:
@@ -228,9 +226,10 @@ cdef class Transformer(JobKeeper):
 cdef JobKeeper literal_jobs = JobKeeper()  # 1.5x as fast on one row of 30
 
 
-def apply_literally(x, *, mu, sigma, epsilon, out, threads, outcome):
+def apply_literally(x, dict normalizer, out, *, threads, outcome):
     """(x - mu) / (sigma + epsilon), or None if the arguments need Python's checks."""
     # 40x as fast on one row of 30.
+    mu, sigma, epsilon = normalizer.get("mu"), normalizer.get("sigma"), normalizer.get("epsilon")
     if not (is_plain_table(mu) and is_plain_table(sigma) and type(epsilon) is float):
         return None
     if not (is_ordinary(x) and PyArray_SAMESHAPE(mu, sigma)):

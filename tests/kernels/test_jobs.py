@@ -5,20 +5,15 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from fastnorm._kernels.jobs import brackets, groups, measure, quantiles, tables
-
-ROUNDED = 2  # its row in a table of events
-PLAIN = SimpleNamespace(
-    inverse=False, low=-0.0, high=1.0, least=-np.inf, most=np.inf, literal=False, exact_ends=False
-)
-SPEC = SimpleNamespace(rule=0, ddof=0.0, epsilon=0.0, center=True, scale=True)
-ROWS = {"mask": None, "axes": (0,), "threads": lambda: 2}
+from fastnorm._core.events import Event
+from fastnorm._core.parameters import FitSpec, Formula
+from fastnorm._core.pieces import Examples, Labels, Values
+from fastnorm._kernels.bindings import TableJob, measure, transform, whole
+from fastnorm._kernels.jobs import brackets, quantiles, tables
 
 
 def moments_of(X):
-    job = measure.TableJob(X, weights=None, sums=True, extremes=True, **ROWS)
-    job.run()
-    return job.table
+    return measure(whole(X)).table
 
 
 def unaligned(array):
@@ -29,7 +24,7 @@ def unaligned(array):
 
 def test_a_job_tells_its_outcome():
     outcome = SimpleNamespace(written=False)
-    measure.TableJob(np.ones(3), weights=None, sums=True, extremes=True, **ROWS).run(outcome)
+    TableJob(whole(np.ones(3)), sums=True, extremes=True).run(outcome)
     assert outcome.written is True
 
 
@@ -37,7 +32,7 @@ def test_a_job_tells_its_outcome():
 def test_quantiles_of_any_percents(rng, count):
     X, percents = rng.normal(size=(501, 4)), rng.uniform(0, 100, count)
     X[:7, 1], X[:, 3] = np.inf, np.nan
-    job = quantiles.QuantileJob(X, percents=percents, features=4, **ROWS)
+    job = quantiles.QuantileJob(whole(X), percents=percents)
     job.run()
     below, rise = np.split(job.table[2:], 2)
     ordered = np.sort(np.where(np.isfinite(X), X, np.nan), 0).T
@@ -66,8 +61,10 @@ def test_merging_into_some_columns(rng, stored):
 def test_settling_centers_and_widths():
     rows = np.array([[1, 1e-20, 2, 0, 0], [5, 0, 0, 1, 0], [np.nan, 0, np.nan, 0, 0]]).T
     rows.flags.writeable = False
-    names = ["center", "remainder", "width", "infinities", "rounding"]
-    parameters, constant, events = tables.settle_table(SPEC, **dict(zip(names, rows, strict=True)))
+    found = SimpleNamespace(infinities=rows[3], rounding=rows[4])
+    parameters, constant, events = tables.settle_table(
+        found, FitSpec(), center=rows[0], remainder=rows[1], width=rows[2]
+    )
     assert parameters.T.tolist() == [[1, 1e-20, 2], [5, 0, 1], [0, 0, 1]]
     assert constant.tolist() == [False, True, True]
     assert events.any(0).tolist() == [False, True, True]
@@ -79,21 +76,19 @@ def test_groups_note_rounding_unless_constant_or_masked(order):
     X[401, :3] += 1
     mask, constant = np.zeros(X.shape, bool), np.zeros(8, bool)
     mask[401, 0] = constant[4 + 1] = constant[2] = True
-    job = groups.GroupTransformJob(
-        X,
-        **ROWS | {"mask": mask},
-        labels=np.arange(600, dtype=np.int64) % 2,
-        out=np.empty_like(X, float),
-        parameters=np.tile([[2.0**60], [0], [1]], 8),
-        constant=constant,
-        formula=PLAIN,
-    )
-    job.run()
-    assert np.argwhere(job.results.events).tolist() == [[ROUNDED, 2]]
+    examples = Examples((0,), labels=Labels(np.arange(600, dtype=np.int64) % 2, [0, 1]))
+    piece = whole(X)._replace(values=Values(X, mask), examples=examples)
+    table, out = np.tile([[2.0**60], [0], [1]], 8), np.empty_like(X, float)
+    events = transform(piece, table, Formula(), out=out, constant=constant)
+    assert np.argwhere(events).tolist() == [[Event.ROUNDED, 2]]
 
 
 def test_too_many_brackets():
-    tables = dict.fromkeys(["rows", "by_bits", "totals", "counts", "kept", "bins"])
     bounds = np.zeros((1, brackets.MAX_BRACKETS + 1, 2))
     with pytest.raises(ValueError, match="1 to 3 brackets"):
-        brackets.BracketJob(np.ones(3), bounds=bounds, **tables, **ROWS)
+        brackets.BracketJob(whole(np.ones(3)), rows=None, bounds=bounds, by_bits=False, into=None)
+
+
+def test_an_unknown_rule_is_refused():
+    with pytest.raises(ValueError, match="no rule 17"):
+        measure(whole(np.ones(3))).fit(FitSpec(17))

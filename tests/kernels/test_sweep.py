@@ -15,8 +15,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fastnorm
-from fastnorm._core.parameters import FitSpec
-from fastnorm._kernels import dense, dispatch
+from fastnorm._core.parameters import FitSpec, Formula
+from fastnorm._kernels import bindings, dispatch
 from fastnorm._kernels.jobs import job, routes
 from fastnorm._methods import METHODS
 
@@ -177,7 +177,8 @@ def test_every_threshold_has_its_sizes():
 
 def route_of(X, axis, out):
     axes = range(X.ndim) if axis is None else np.atleast_1d(axis) % X.ndim
-    planned = dense.fit_job(dense.whole(X, tuple(map(int, axes))), FitSpec(), out=out)
+    piece = bindings.whole(X, tuple(map(int, axes)))
+    planned = bindings.FitJob(piece, spec=FitSpec(), out=out, formula=Formula())
     return routes.route_of(planned)
 
 

@@ -1,23 +1,12 @@
-from ._types import Array, Axes, Threads
+from ..._core.pieces import Piece
+from ..._core.types import Array
 from .job import Job
 
 MAX_BRACKETS: int
 
 class BracketJob(Job):
     def __init__(
-        self,
-        x: Array,
-        *,
-        mask: Array | None,
-        axes: Axes,
-        rows: Array,
-        bounds: Array,
-        by_bits: bool,
-        totals: Array,
-        counts: Array,
-        kept: Array,
-        bins: Array,
-        threads: Threads,
+        self, piece: Piece, *, rows: Array, bounds: Array, by_bits: bool, into: object
     ) -> None: ...
 
 def append_kept(

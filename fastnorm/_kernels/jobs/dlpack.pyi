@@ -2,7 +2,7 @@ from typing import Any
 
 import numpy as np
 
-from ._types import Array
+from ..._core.types import Array
 
 BFLOAT16: np.dtype[Any]
 

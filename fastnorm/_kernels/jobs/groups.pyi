@@ -1,32 +1,15 @@
-from ._types import Array, Axes, Flags, Formula, Table, Threads
+from typing import Any
+
+from ..._core.parameters import Formula
+from ..._core.pieces import Piece
+from ..._core.types import Array, Table
 from .job import Job
 
 class GroupMomentsJob(Job):
     table: Table
-    def __init__(
-        self,
-        x: Array,
-        *,
-        mask: Array | None,
-        weights: Array | None,
-        axes: Axes,
-        labels: Array,
-        groups: int,
-        sums: bool,
-        threads: Threads,
-    ) -> None: ...
+    def __init__(self, piece: Piece, *, groups: int, sums: bool) -> None: ...
 
 class GroupTransformJob(Job):
     def __init__(
-        self,
-        x: Array,
-        *,
-        mask: Array | None,
-        axes: Axes,
-        labels: Array,
-        out: Array,
-        parameters: Table,
-        constant: Flags,
-        formula: Formula,
-        threads: Threads,
+        self, piece: Piece, *, parameters: Table, constant: Any, formula: Formula, out: Array
     ) -> None: ...

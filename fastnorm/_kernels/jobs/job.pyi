@@ -1,4 +1,4 @@
-from ._types import Flags, Outcome, Table
+from ..._core.types import Flags, Table
 
 LOOP_TABLE: object
 
@@ -18,4 +18,4 @@ class FitResults:
 class Job:
     results: FitResults
     threads: int
-    def run(self, outcome: Outcome | None = None) -> None: ...
+    def run(self, outcome: object = None) -> None: ...

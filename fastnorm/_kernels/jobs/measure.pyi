@@ -1,33 +1,22 @@
-from ._types import Array, Axes, Features, Formula, Spec, Table, Threads
+from ..._core.features import Features
+from ..._core.parameters import FitSpec, Formula
+from ..._core.pieces import Piece
+from ..._core.types import Array, Table, Threads
 from .job import Job
 
 class TableJob(Job):
     table: Table
-    def __init__(
-        self,
-        x: Array,
-        *,
-        mask: Array | None,
-        weights: Array | None,
-        axes: Axes,
-        sums: bool,
-        extremes: bool,
-        threads: Threads,
-    ) -> None: ...
+    def __init__(self, piece: Piece, *, sums: bool, extremes: bool) -> None: ...
 
 class FitJob(Job):
     def __init__(
         self,
-        x: Array,
+        piece: Piece,
         *,
-        mask: Array | None,
-        weights: Array | None,
-        axes: Axes,
-        spec: Spec,
-        out: Array | None,
-        formula: Formula,
-        keep: bool,
-        threads: Threads,
+        spec: FitSpec,
+        out: Array | None = None,
+        formula: Formula = ...,
+        keep: bool = True,
     ) -> None: ...
 
 def updated_table(

@@ -1,18 +1,10 @@
-from ._types import Array, Axes, Table, Threads
+from ..._core.pieces import Piece
+from ..._core.types import Array, Table, Threads
 from .job import Job
 
 class QuantileJob(Job):
     table: Table
-    def __init__(
-        self,
-        x: Array,
-        *,
-        mask: Array | None,
-        axes: Axes,
-        percents: Array,
-        features: int,
-        threads: Threads,
-    ) -> None: ...
+    def __init__(self, piece: Piece, *, percents: Array) -> None: ...
 
 class SelectJob(Job):
     def __init__(

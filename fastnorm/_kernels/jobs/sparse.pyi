@@ -1,30 +1,23 @@
-from ._types import Array, Formula, Matrix, Table, Threads
+from ..._core.parameters import Formula
+from ..._core.pieces import Compressed, Piece
+from ..._core.types import Table, Threads
 from .job import Job
 
 class CheckJob(Job):
     out_of_range: bool
     has_duplicates: bool
-    def __init__(self, matrix: Matrix, *, threads: Threads) -> None: ...
+    def __init__(self, matrix: Compressed, *, threads: Threads) -> None: ...
     def look_for_duplicates(self) -> None: ...
 
 class SparseMomentsJob(Job):
     table: Table
-    def __init__(
-        self, matrix: Matrix, *, weights: Array | None, sums: bool, threads: Threads
-    ) -> None: ...
+    def __init__(self, piece: Piece, *, sums: bool) -> None: ...
 
 class LineMomentsJob(Job):
     table: Table
-    def __init__(self, matrix: Matrix, *, sums: bool, threads: Threads) -> None: ...
+    def __init__(self, piece: Piece, *, sums: bool) -> None: ...
 
 class SparseTransformJob(Job):
     def __init__(
-        self,
-        matrix: Matrix,
-        *,
-        out: Array,
-        new_indices: Array | None,
-        parameters: Table,
-        formula: Formula,
-        threads: Threads,
+        self, piece: Piece, *, parameters: Table, formula: Formula, out: Compressed
     ) -> None: ...

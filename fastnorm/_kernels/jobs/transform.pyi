@@ -1,19 +1,14 @@
 from typing import Any
 
-from ._types import Array, Axes, Features, Formula, Outcome, Output, Table, Threads
+from ..._core.features import Features
+from ..._core.parameters import Formula, Output
+from ..._core.pieces import Piece
+from ..._core.types import Array, Table, Threads
 from .job import Job
 
 class TransformJob(Job):
     def __init__(
-        self,
-        x: Array,
-        *,
-        mask: Array | None,
-        axes: Axes,
-        out: Array,
-        parameters: Table,
-        formula: Formula,
-        threads: Threads,
+        self, piece: Piece, *, parameters: Table, formula: Formula, out: Array
     ) -> None: ...
 
 class Transformer:
@@ -21,16 +16,9 @@ class Transformer:
         self, features: Features, parameters: Table, output: Output, threads: Threads
     ) -> None: ...
     def apply(
-        self, x: object, out: object, dtype: object, *, inverse: bool, outcome: Outcome | None
+        self, x: object, out: object, dtype: object, *, inverse: bool, outcome: object
     ) -> Any: ...
 
 def apply_literally(
-    x: object,
-    *,
-    mu: object,
-    sigma: object,
-    epsilon: object,
-    out: object,
-    threads: Threads,
-    outcome: Outcome | None,
+    x: object, normalizer: dict[str, Any], out: object, *, threads: Threads, outcome: object
 ) -> Array | None: ...
