@@ -17,7 +17,7 @@ build() {
 
 # Arguments: objdump, a build, an instruction set, and how that spells a packed float64 product.
 vectorizes() {
-    for loop in tally mapping; do
+    for loop in accumulate mapping; do
         library=("$work/$2/fastnorm/_kernels/loops/${loop}_$3"*.so)
         count=$("$1" --disassemble --no-show-raw-insn "${library[0]}" | grep -cE "$4")
         echo "$2, $3: $count packed products in $loop"

@@ -53,8 +53,8 @@ _known: dict[type, Kind] = {}
 
 def kind_of(X: Any) -> Kind:
     kind = _known.get(type(X)) or _classify(X)
-    if isinstance(X, np.memmap) and X.filename is None and kind is Kind.MEMMAP:  # from arithmetic
-        return Kind.ARRAY
+    if kind in STORES and kind is Kind.MEMMAP and X.filename is None:
+        return Kind.ARRAY  # the result of arithmetic on a map
     return kind
 
 

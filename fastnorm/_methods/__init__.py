@@ -1,7 +1,6 @@
 """The scaling methods. Each is one file, which has a subclass of `Method` with the same name."""
 
 from collections.abc import Mapping
-from functools import cache
 from importlib import import_module
 from typing import Any, Literal, TypeAlias, get_args
 
@@ -14,23 +13,21 @@ METHODS: dict[str, type[Method]] = {
     name: getattr(import_module(f".{name}", __name__), name.capitalize())
     for name in get_args(MethodName)
 }
+_DEFAULTS = {name: method() for name, method in METHODS.items()}
 
 
 def method_named(name: str, options: Mapping[str, Any]) -> Method:
+    if not options and type(name) is str and name in _DEFAULTS:
+        return _DEFAULTS[name]
     if not isinstance(name, str) or name not in METHODS:
         raise ValueError(f"method must be one of {', '.join(map(repr, METHODS))}, got {name!r}")
-    known = METHODS[name].option_names
+    known = METHODS[name].option_names()
     for option in options:
-        if option not in known():
+        if option not in known:
             owners = [repr(other) for other in METHODS if option in METHODS[other].option_names()]
-            takes = f"method {name!r} takes {', '.join(known())}"
+            takes = f"method {name!r} takes {', '.join(known)}"
             if owners:
                 raise ValueError(f"{option} is an option of {' and '.join(owners)}; {takes}")
             # Polars looks for Python's own words, and then calls again without the argument.
             raise TypeError(f"got an unexpected keyword argument {option!r}; {takes}")
-    return METHODS[name](**options) if options else _with_defaults(name)
-
-
-@cache
-def _with_defaults(name: str) -> Method:
-    return METHODS[name]()
+    return METHODS[name](**options)

@@ -72,13 +72,6 @@ class BaseScaler(Saved):
     _parameters: Parameters
     _output: Output
 
-    @classmethod
-    def _of(cls, method: str, features: Features, parameters: Parameters, output: Output) -> Self:
-        state = (made := object.__new__(cls)).__dict__
-        state["_method"], state["_features"], state["_output"] = method, features, output
-        state["_parameters"] = parameters
-        return made
-
     def _shown(self, table: NDArray[Any]) -> NDArray[Any]:
         return read_only(table, self._features.shape)
 

@@ -79,7 +79,8 @@ def _parameters(data: Training, method: Method) -> Parameters:
 
 
 def _scaler(data: Training, method: Method, parameters: Parameters) -> Scaler | GroupedScaler:
-    if data.labels is None:
-        return Scaler._of(method.name, data.source.features, parameters, method.output)
-    grouped = GroupedScaler._of(method.name, data.source.features, parameters, method.output)
-    return grouped._with_groups(data.labels.groups, data.labels.by)
+    features, labels = data.source.features, data.labels
+    if labels is None:
+        return Scaler._of(method.name, features, parameters, method.output)
+    parts = {"_method": method.name, "_features": features, "_output": method.output}
+    return GroupedScaler._of(labels.groups, _by=labels.by, _parameters=parameters, **parts)

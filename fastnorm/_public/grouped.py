@@ -47,10 +47,11 @@ class GroupedScaler(BaseScaler):
     def __init__(self) -> None:
         raise TypeError("a GroupedScaler comes from fastnorm.fit(X, by=...) or load")
 
-    def _with_groups(self, groups: Sequence[Label], by: Names | None) -> Self:
-        """Completes one that `_of` has just made."""
-        vars(self).update(_groups=tuple(groups), _by=by)
-        return self
+    @classmethod
+    def _of(cls, groups: Sequence[Label], **parts: Any) -> Self:
+        """The `parts` are the values of the other attributes."""
+        vars(made := object.__new__(cls)).update(parts, _groups=tuple(groups))
+        return made
 
     def _shown(self, table: NDArray[Any]) -> NDArray[Any]:
         return read_only(table[:-1], (len(self), *self._features.shape))
@@ -219,5 +220,5 @@ class GroupedScaler(BaseScaler):
         features = read_header(state, self._FORMAT, [*SCALER_KEYS, "by", "groups"])
         groups, by = read_groups(state, features, key_of)
         method, parameters, output = read_scaler(state, (len(groups) + 1) * features.size, METHODS)
-        made = self._of(method, features, parameters.by_group(features.size), output)
-        self._become(made._with_groups(groups, by))
+        parts = {"_method": method, "_features": features, "_output": output, "_by": by}
+        self._become(self._of(groups, _parameters=parameters.by_group(features.size), **parts))

@@ -79,9 +79,10 @@ class Scaler(BaseScaler):
 
     @classmethod
     def _of(cls, method: str, features: Features, parameters: Parameters, output: Output) -> Self:
-        made = super()._of(method, features, parameters, output)
-        transformer = Transformer(features, parameters.table, output, get_num_threads)
-        made.__dict__["_transformer"] = transformer
+        state = (made := object.__new__(cls)).__dict__
+        state["_method"], state["_features"], state["_output"] = method, features, output
+        state["_parameters"] = parameters
+        state["_transformer"] = Transformer(features, parameters.table, output, get_num_threads)
         return made
 
     @classmethod
@@ -134,7 +135,8 @@ class Scaler(BaseScaler):
         >>> fastnorm.fit([[1, 10], [3, 30]]).transform([3, 0])
         array([ 1., -2.])
         """
-        return self._apply(X, out, dtype, columns=columns, progress=progress, inverse=False)
+        Z = transform_directly(self, X, out, dtype) if columns is None and not progress else None
+        return self._write(X, out, dtype, columns=columns, progress=progress) if Z is None else Z
 
     @overload
     def inverse_transform(
@@ -170,16 +172,13 @@ class Scaler(BaseScaler):
         -------
         X : array, or of the kind of `Z`
         """
-        return self._apply(Z, out, dtype, columns=columns, progress=progress, inverse=True)
+        is_plain = columns is None and not progress
+        if is_plain and (X := transform_directly(self, Z, out, dtype, inverse=True)) is not None:
+            return X
+        return self._write(Z, out, dtype, inverse=True, columns=columns, progress=progress)
 
-    def _apply(
-        self, X: Any, out: Any, dtype: Any, *, columns: Any, progress: bool, inverse: bool
-    ) -> Any:
-        if columns is None and not progress:
-            result = transform_directly(self, X, out, dtype, inverse=inverse)
-            if result is not None:
-                return result
-        source = open_source(X, columns=columns, progress=progress, fitted=self._features)
+    def _write(self, X: Any, out: Any, dtype: Any, inverse: bool = False, **how: Any) -> Any:
+        source = open_source(X, fitted=self._features, **how)
         transform = Transform(self._parameters.take(source.among_fitted), self._output.formula())
         return source.writer(out, dtype).write(transform.inverted() if inverse else transform, self)
 

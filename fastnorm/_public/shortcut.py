@@ -15,7 +15,7 @@ from .._transforms.outcome import Outcome, warn_about
 _ANY_FEATURES = Features(None, ())
 
 
-def transform_directly(scaler: Any, X: Any, out: Any, dtype: Any, *, inverse: bool) -> Any:
+def transform_directly(scaler: Any, X: Any, out: Any, dtype: Any, *, inverse: bool = False) -> Any:
     """The result, or None unless all is as usual: the general path then does the work, or words
     the error."""
     data, target, outcome = X, out, None if out is None else Outcome(scaler._features)
