@@ -34,12 +34,7 @@ class Quantiles:
 
     def distance(self, low: int, high: int) -> Array:
         """From one of the quantiles up to another."""
-        below, rise = self.below, self.rise
-        with np.errstate(all="ignore"):
-            size: Array = (below[high] - below[low]) + (rise[high] - rise[low])
-            if not (finite := np.isfinite(size)).all():  # perhaps only a step overflowed
-                size = np.where(finite, size, (below[high] + rise[high]) - (below[low] + rise[low]))
-            return np.maximum(size, 0.0, out=size)
+        return jobs.distances(self.below, self.rise, low, high)
 
 
 def settled(

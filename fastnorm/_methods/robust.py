@@ -41,7 +41,8 @@ class Robust(Method):
     def fit(self, data: Training) -> Parameters:
         found = data.quantiles(self.percents)
         fitted = median_and_range(found, self.spec)
-        if fitted.scale.min() < MAX_NOISE and (noise := _is_noise(fitted, found, data)).any():
+        is_suspect = np.count_nonzero(fitted.scale < MAX_NOISE)
+        if is_suspect and (noise := _is_noise(fitted, found, data)).any():
             fitted = fitted._replace(events=(events := fitted.event_table()))
             events[Event.NOISE] = noise
         return fitted

@@ -7,7 +7,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
 from ..common.block cimport Block, BlockView, is_wide_integer, line_in
-from ..common.platform cimport split_at
+from ..common.platform cimport is_finite, split_at
 from .arrays cimport NPY_INT64, PyArray_EMPTY, _import_array, ndarray, npy_intp, plain_table
 from .dense cimport DenseJob
 from .job cimport MAX_TASKS, Job, Scratch, new_table
@@ -168,3 +168,20 @@ def interpolate(percents, counts, neighbours):
                 wanted[i], sizes[j], found[j, 2 * i], found[j, 2 * i + 1]
             ))
     return table
+
+
+def distances(const double[:, :] below, const double[:, :] rise, Py_ssize_t low, Py_ssize_t high):
+    """For each feature, from one of its quantiles up to another."""
+    if not (0 <= low < below.shape[0] and 0 <= high < below.shape[0]):
+        raise IndexError(f"there are {below.shape[0]} quantiles, got numbers {low} and {high}")
+    cdef ndarray table = new_table(1, below.shape[1])
+    cdef double[:, ::1] found = borrow_table(table)
+    cdef Py_ssize_t j
+    cdef double size
+    for j in range(below.shape[1]):
+        # Differences first, so that data far from zero loses nothing.
+        size = (below[high, j] - below[low, j]) + (rise[high, j] - rise[low, j])
+        if not is_finite(size):  # perhaps only a step overflowed
+            size = (below[high, j] + rise[high, j]) - (below[low, j] + rise[low, j])
+        found[0, j] = max(size, 0.0)
+    return table[0]
