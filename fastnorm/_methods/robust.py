@@ -60,5 +60,5 @@ def _is_noise(fitted: Parameters, found: Quantiles, data: Training) -> Flags:
     suspect = ~fitted.constant & (scale < np.clip(SMALL_SHARE * size, SMALL, MAX_NOISE))
     noise: Flags = scale < np.minimum(LAST_DIGITS * size, SMALL)
     if (suspect & ~noise).any():
-        noise |= suspect & (data.fit_by(FitSpec(Rule.MINMAX)).scale / MAX_REACH > scale)
+        noise |= suspect & (data.fit_by(FitSpec(Rule.MINMAX)).scale.ravel() / MAX_REACH > scale)
     return noise

@@ -42,7 +42,10 @@ def sparse_quantiles(piece: Piece, percents: Array) -> Table:
     matrix: Compressed = piece.values
     values, starts, length = matrix.values, matrix.starts, matrix.width
     if not matrix.along:  # bring each feature's values together
-        length, arrays = len(starts) - 1, (values, matrix.indices, starts)
+        length, arrays = (
+            len(starts) - 1,
+            (values, matrix.indices, starts.astype(matrix.indices.dtype)),
+        )
         columns = sys.modules["scipy.sparse"].csr_matrix(arrays, (length, matrix.width)).tocsc()
         values, starts = columns.data, columns.indptr.astype(np.int64)
     found = quantiles_of_runs(values.astype(np.float64), starts, percents, length)

@@ -273,7 +273,7 @@ def mixed_frame(rng, rows):
     return pd.DataFrame(columns, index=np.arange(rows) // 2).rename_axis(columns="name")
 
 
-@pytest.mark.parametrize("rows", [20, 40_000])  # so that the others are copied, or shared
+@pytest.mark.parametrize("rows", [20, 90_000])  # so that the others are copied, or shared
 def test_the_other_columns_come_back_whole_and_independent(rng, rows):
     frame = mixed_frame(rng, rows)
     before, expected = frame.copy(deep=True), frame.copy(deep=True)
@@ -281,6 +281,8 @@ def test_the_other_columns_come_back_whole_and_independent(rng, rows):
         expected[name] = ((frame[name] - frame[name].mean()) / frame[name].std(ddof=0)).array
     found = fastnorm.standardize(frame, columns=list("cab"))
     pd.testing.assert_frame_equal(found, expected, rtol=1e-12)
+    is_shared = np.shares_memory(found["kept"].to_numpy(), frame["kept"].to_numpy())
+    assert is_shared == (rows > 20 and not pd.__version__.startswith("2."))
     found.iloc[0, 4], found.columns.name = 99, "other"
     pd.testing.assert_frame_equal(frame, before)
     frame.iloc[1, 4] = 99

@@ -4,6 +4,7 @@ the work."""
 import sys
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import groupby
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,7 +18,7 @@ from .base import Frame, Part, Scaled
 _NUMBERS = {"empty", "floating", "integer", "mixed-integer-float", "decimal", "boolean"}
 _FLOAT64 = np.dtype("d")
 _MAX_ROW = 100_000  # how many more labels than features to look at in the index of a Series
-MAX_COPIED = 2**17  # values of the other columns; copying more takes longer than pandas.concat
+MAX_COPIED = 2**17  # values of unscaled columns; copying more takes longer than slicing round them
 
 Block: TypeAlias = tuple[Any, Sequence[int]]  # values with a row for each column, and their places
 
@@ -128,14 +129,18 @@ class PandasFrame(Frame):
             for at, row in zip(columns, rows, strict=True):
                 values = self._stored(at, row, storage)
                 blocks.append((values[None] if type(values) is np.ndarray else values, [at]))
-        kept = set(range(len(self.labels))).difference(*(each.columns for each in scaled))
-        if len(kept) * self.rows > MAX_COPIED and hasattr(self.pd.api, "internals"):
-            # From pandas 3 on, frames share columns until one is written to.
-            new = np.setdiff1d(range(len(self.labels)), others := sorted(kept))
+        new = np.sort(np.concatenate([each.columns for each in scaled]))
+        kept = set(range(len(self.labels))).difference(new.tolist())
+        runs = 1 + np.count_nonzero(np.diff(new) > 1)
+        if len(kept) * self.rows > MAX_COPIED * runs and hasattr(self.pd.api, "internals"):
+            # From pandas 3 on, slices of a frame share its columns until one is written to.
             blocks = [(values, new.searchsorted(at).tolist()) for values, at in blocks]
-            halves = _from_blocks(blocks, old.index, old.columns[new]), old.iloc[:, others]
-            result = self.pd.concat(halves, axis=1).iloc[:, np.argsort(np.r_[new, others])]
-            return result.set_axis(old.columns.view(), axis=1)
+            made, parts = _from_blocks(blocks, old.index, old.columns[new]), []
+            for is_kept, places in groupby(range(len(self.labels)), kept.__contains__):
+                first, *others = places
+                start = first if is_kept else new.searchsorted(first)
+                parts.append((old if is_kept else made).iloc[:, start : start + 1 + len(others)])
+            return self.pd.concat(parts, axis=1).set_axis(old.columns.view(), axis=1)
         for values, held in blocks_of(old) if kept else ():
             for run in () if kept.isdisjoint(held) else _runs(held, kept):
                 blocks.append(((values if len(held) == 1 else values[run]).copy(), held[run]))
