@@ -24,12 +24,8 @@ def lines_of(X: Any) -> Compressed:
     lines, width = X.shape if X.format == "csr" else X.shape[::-1]
     starts = _plain(X.indptr, "i8")
     stored = min(len(X.data), len(X.indices))
-    if (
-        starts.shape != (lines + 1,)
-        or starts[0]
-        or starts[-1] > stored
-        or (starts[1:] < starts[:-1]).any()
-    ):
+    is_in_range = starts.shape == (lines + 1,) and starts[0] == 0 and starts[-1] <= stored
+    if not is_in_range or (starts[1:] < starts[:-1]).any():
         raise ValueError("the sparse matrix has an indptr that is out of range, or not ascending")
     values, indices = X.data[: starts[-1]], X.indices[: starts[-1]]
     return Compressed(

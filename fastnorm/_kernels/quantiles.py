@@ -9,6 +9,7 @@ from .jobs import quantiles as jobs
 from .jobs.brackets import MAX_BRACKETS as MAX_BRACKETS
 from .jobs.brackets import BracketJob as BracketJob
 from .jobs.brackets import append_kept as append_kept
+from .jobs.quantiles import interpolate as interpolate
 from .jobs.quantiles import quantile_ranks as quantile_ranks
 from .jobs.tables import settle_table
 from .moments import Moments
@@ -26,11 +27,6 @@ class Quantiles:
         self.table, self.infinities, self.rounding = table, table[0], table[1]
         middle = len(table) // 2 + 1
         self.below, self.rise = table[2:middle], table[middle:]
-
-    @classmethod
-    def between(cls, neighbours: Array, percents: Array, counts: Array) -> "Quantiles":
-        """Interpolated from each feature's values at its `quantile_ranks`."""
-        return cls(jobs.interpolate(percents, counts, neighbours))
 
     def distance(self, low: int, high: int) -> Array:
         """From one of the quantiles up to another."""

@@ -22,7 +22,7 @@ class Method:
 
     @classmethod
     def option_names(cls) -> Collection[str]:
-        return cls.__init__.__kwdefaults__ or ()
+        return getattr(cls.__init__, "__kwdefaults__", None) or ()
 
     def fit(self, data: Training) -> Parameters:
         """Without a `kernel_spec`, override this: ask the data for statistics, and derive the

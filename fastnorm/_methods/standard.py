@@ -15,10 +15,8 @@ class Standard(Method):
         scale: bool = True,
         clip: bool | float = False,
     ) -> None:
-        if clip is not False:
-            self.output = self.clipped_to_number(clip)
+        self.output = self.clipped_to_number(clip)
         center, scale = flag(center, "center"), flag(scale, "scale")
         ddof = non_negative(ddof, "ddof") * scale  # without a scale, no count is too small
-        self.kernel_spec = FitSpec(
-            ddof=ddof, epsilon=non_negative(epsilon, "epsilon"), center=center, scale=scale
-        )
+        epsilon = non_negative(epsilon, "epsilon")
+        self.kernel_spec = FitSpec(ddof=ddof, epsilon=epsilon, center=center, scale=scale)

@@ -53,7 +53,7 @@ class DaskSource(Source):
                 work = partial(_state_of, axes=axes, positions=positions)
                 state = dask.delayed(work)(shared, blocks[index], own)
                 groups[feature_shape(index, axes)].append(state)
-        return reduce_in_trees(reduction, list(groups.values()), self.progress)
+        return reduce_in_trees(reduction, list(groups.values()), self.progress)[0]
 
     def writer(self, out: Any, dtype: Any) -> Writer:
         if out is not None:

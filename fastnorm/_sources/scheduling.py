@@ -3,6 +3,8 @@
 import copy
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
+from functools import reduce
 from typing import Any
 
 from .._core.optional import require
@@ -15,11 +17,12 @@ TREE_WIDTH = 4
 
 
 def reduce_in_trees(
-    reduction: Reduction[State], groups: Sequence[Sequence[Any]], progress: bool
-) -> State:
-    """Each group holds the delayed states of the same features. Only its total comes back."""
+    reduction: Reduction[State], groups: Sequence[Sequence[Any]], progress: bool, also: Any = ()
+) -> tuple[State, Any]:
+    """Each group holds the delayed states of the same features. Only its total comes back.
+    `also` is computed in the same pass, and returned beside the state."""
     if progress and _client():  # compute the leaves now, for the bar: they stay on the workers
-        distributed, (groups,) = sys.modules["distributed"], dask.persist(groups)
+        distributed, (groups, also) = sys.modules["distributed"], dask.persist(groups, also)
         futures = distributed.futures_of(groups)
         with progress_bar(True, "statistics", len(futures), unit="block") as advance:
             for _ in distributed.as_completed(futures):
@@ -31,24 +34,19 @@ def reduce_in_trees(
             starts = range(0, len(states), TREE_WIDTH)
             states = [merge(shared, *states[start : start + TREE_WIDTH]) for start in starts]
         roots += states
-    if progress and not _client():
-        from tqdm.dask import TqdmCallback
+    with _local_bar() if progress and not _client() else nullcontext():
+        *found, also = dask.compute(*roots, also)
+    return reduce(reduction.merge, found, reduction.empty()), also
 
-        with TqdmCallback(tqdm_class=tqdm_class(), desc="statistics"):
-            found = dask.compute(*roots)
-    else:
-        found = dask.compute(*roots)
-    total = reduction.empty()
-    for state in found:
-        total = reduction.merge(total, state)
-    return total
+
+def _local_bar() -> Any:
+    from tqdm.dask import TqdmCallback
+
+    return TqdmCallback(tqdm_class=tqdm_class(), desc="statistics")
 
 
 def _merge(reduction: Reduction[State], first: State, *others: State) -> State:
-    total = copy.deepcopy(first)  # a task must leave its inputs alone
-    for state in others:
-        total = reduction.merge(total, state)
-    return total
+    return reduce(reduction.merge, others, copy.deepcopy(first))  # a task must not change its input
 
 
 def _client() -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 from .._core.pieces import Compressed, Labels, Piece, Values
 from .._core.rounding import dropped_from, rounding_range, sparse_rounding_range
 from .._core.types import Array, Table
-from .._kernels.quantiles import Quantiles, quantile_ranks, select
+from .._kernels.quantiles import Quantiles, interpolate, quantile_ranks, select
 
 
 def quantiles_of_runs(
@@ -33,7 +33,7 @@ def quantiles_of_runs(
         first, after = negatives[:, None], (negatives + zeros)[:, None]
         ranks = np.where(ranks < first, ranks, np.where(ranks < after, -1, ranks - zeros[:, None]))
     neighbours = np.where(ranks < 0, 0, select(values, np.cumsum(sizes) - sizes, sizes, ranks))
-    found = Quantiles.between(neighbours, percents, counts)
+    found = Quantiles(interpolate(percents, counts, neighbours))
     found.infinities[:] = infinities
     return found
 

@@ -13,7 +13,7 @@ from dataclasses import replace
 import numpy as np
 
 from .._core.types import Array
-from .._kernels.quantiles import Quantiles, quantile_ranks, select
+from .._kernels.quantiles import Quantiles, interpolate, quantile_ranks, select
 from .brackets import Brackets, Counted
 
 MAX_KEPT = 6_000_000  # values, in all; the state of one piece may hold as many again
@@ -72,7 +72,7 @@ class _Search:
         assert totals is not None
         counts, infinities, low, high = totals.T
         neighbours = self.found.reshape(len(counts), -1)
-        found = Quantiles.between(neighbours, self.percents, counts.copy())
+        found = Quantiles(interpolate(self.percents, counts, neighbours))
         found.infinities[:], found.rounding[:] = infinities, high - low
         return found
 

@@ -6,11 +6,14 @@ import re
 
 import dask.array as da
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
 import fastnorm
-from fastnorm._methods import METHODS
+from fastnorm._core.parameters import FitSpec
+from fastnorm._kernels.quantiles import settled
+from fastnorm._methods import METHODS, Method
 
 from ..helpers import ROOT
 
@@ -48,3 +51,21 @@ def test_it_works_by_groups_and_warns(rng):
 def test_its_options_are_checked():
     with pytest.raises(ValueError, match="method 'decile' takes clip"):
         fastnorm.fit([1, 2], method="decile", ddof=1)
+
+
+class Halfway(Method):
+    """From moments, by a rule that the kernels do not know."""
+
+    def fit(self, data):
+        found = data.moments()
+        return settled(found, FitSpec(), center=(found.min + found.max) / 2, width=found.std())
+
+
+def test_a_method_of_moments_takes_groups_in_several_pieces_and_stats(rng, monkeypatch):
+    monkeypatch.setitem(METHODS, "halfway", Halfway)
+    frame = pd.DataFrame({"a": rng.normal(size=90), "b": rng.integers(0, 99, 90), "k": [0, 1] * 45})
+    groups, grouped = frame.groupby("k"), fastnorm.fit(frame, by="k", method="halfway")
+    assert_allclose(grouped.center, (groups.min() + groups.max()) / 2)
+    assert_allclose(grouped.scale, groups.std(ddof=0))
+    pooled = fastnorm.fit(fastnorm.stats(frame[["a", "b"]]), method="halfway")
+    assert_allclose([pooled.scale, grouped.pooled.scale], [frame.std(ddof=0)[:2]] * 2)

@@ -34,9 +34,8 @@ class LazySource(Tabular):
         self.names, self.shape = self.empty.names, (-1, *self.empty.shape[1:])
         self.batch_rows = max(MIN_BATCH_ROWS, BATCH_VALUES // len(self.names or "."))
 
-    @staticmethod
     @abstractmethod
-    def empty_frame(X: Any) -> Any: ...
+    def empty_frame(self, X: Any) -> Any: ...
 
     @abstractmethod
     def count(self) -> int: ...
@@ -93,8 +92,7 @@ def _transform_batch(
 
 
 class PolarsLazy(LazySource):
-    @staticmethod
-    def empty_frame(X: Any) -> Any:
+    def empty_frame(self, X: Any) -> Any:
         return sys.modules["polars"].DataFrame(schema=X.collect_schema())
 
     def count(self) -> int:
@@ -124,8 +122,7 @@ class PolarsLazy(LazySource):
 
 
 class Dataset(LazySource):
-    @staticmethod
-    def empty_frame(X: Any) -> Any:
+    def empty_frame(self, X: Any) -> Any:
         return X.schema.empty_table()
 
     def count(self) -> int:
@@ -159,26 +156,16 @@ def _without_pre_buffering(dataset: Any) -> Iterator[None]:
         own.pre_buffer = True
 
 
-class _Counting(Reduction[tuple[Any, int]]):
-    """Reduces the partitions of a Dask frame and counts their rows, which saves a pass."""
-
-    def __init__(self, reduction: Reduction[Any], features: Features, columns: Any) -> None:
-        self.reduction, self.features, self.columns = reduction, features, columns
-
-    def empty(self) -> tuple[Any, int]:
-        return self.reduction.empty(), 0
-
-    def of(self, partition: Any, weights: Any = None) -> tuple[Any, int]:
-        source = FrameSource(partition, self.columns).bind(self.features, Examples((0,), weights))
-        return source.reduce(self.reduction), len(partition)
-
-    def merge(self, a: tuple[Any, int], b: tuple[Any, int]) -> tuple[Any, int]:
-        return self.reduction.merge(a[0], b[0]), a[1] + b[1]
+def _state_and_rows(
+    reduction: Reduction[State], partition: Any, weights: Any, *, features: Features, columns: Any
+) -> tuple[State, int]:
+    """Counting the rows of a partition here saves a pass."""
+    source = FrameSource(partition, columns).bind(features, Examples((0,), weights))
+    return source.reduce(reduction), len(partition)
 
 
 class DaskFrame(LazySource):
-    @staticmethod
-    def empty_frame(X: Any) -> Any:
+    def empty_frame(self, X: Any) -> Any:
         return X._meta
 
     def count(self) -> int:
@@ -190,15 +177,16 @@ class DaskFrame(LazySource):
         chosen = self.lazy
         if chosen.ndim == 2:
             chosen = chosen[[chosen.columns[column] for column in self.places()]]
-        partitions, counting = chosen.to_delayed(), _Counting(reduction, self.features, self.names)
+        partitions, shared = chosen.to_delayed(), dask.delayed(reduction, traverse=False)
         shares: list[Any] = [None] * len(partitions)
         if (weights := self.examples.take().weights) is not None:
             lengths = dask.compute(*map(dask.delayed(len), partitions))
             shares = np.split(weights, np.cumsum(lengths)[:-1])
-        shared, of = dask.delayed(counting, traverse=False), dask.delayed(_Counting.of)
-        states = [of(shared, *pair) for pair in zip(partitions, shares, strict=True)]
-        total: State
-        total, self.rows = reduce_in_trees(counting, [states], self.progress)
+        of = dask.delayed(partial(_state_and_rows, features=self.features, columns=self.names))
+        found = [of(shared, *pair) for pair in zip(partitions, shares, strict=True)]
+        states, rows = [each[0] for each in found], [each[1] for each in found]
+        total, rows = reduce_in_trees(reduction, [states], self.progress, also=rows)
+        self.rows = sum(rows)
         return total
 
     def mapped(self, work: partial[Any]) -> Any:
