@@ -1,9 +1,11 @@
 """Feature scaling at the speed of memory, and more accurate than NumPy."""
 
 import sys as _sys
+from types import SimpleNamespace as _Holder
 from typing import Any as _Any
 
 from ._kernels.threads import get_num_threads, set_num_threads
+from ._public import base as _base
 from ._public.functions import (
     fit,
     fit_and_transform,
@@ -50,7 +52,7 @@ for _name in __all__:
     if callable(globals()[_name]):
         globals()[_name].__module__ = __name__
 
-# The modules that the pickles of earlier releases name, and that have moved since.
+# The places that the pickles of earlier releases name, and that have moved since.
 _OLD_NAMES = {
     "_api": "_public.functions",
     "_drift": "_report.drift",
@@ -61,6 +63,8 @@ _OLD_NAMES = {
 _sys.modules.update(
     {f"{__name__}.{old}": _sys.modules[f"{__name__}.{new}"] for old, new in _OLD_NAMES.items()}
 )
+vars(_sys.modules[f"{__name__}._saving.state"]).update(Saved=_base.Saved)
+_sys.modules[f"{__name__}._saving.parameters"] = _Holder(Parameters=_base.BaseScaler)  # type: ignore[assignment]
 
 
 def __getattr__(name: str) -> _Any:

@@ -13,9 +13,7 @@ class Method:
 
     name: ClassVar[str]
     output = Output()
-    kernel_spec: FitSpec | None = (
-        None  # if the kernels know its rule, one job can fit and transform
-    )
+    kernel_spec: FitSpec | None = None  # given one, a single job can fit and transform
 
     def __init_subclass__(cls) -> None:
         cls.name = cls.__name__.lower()

@@ -16,8 +16,8 @@ from .training import Training
 # value that really differs enormous. Noise is small beside the median, even after a few steps in
 # float32, or else small outright.
 SMALL_SHARE, SMALL = 2.0**-15, 1e-9
-# So are some real spreads. It is noise if it is within the last digits of float64 too, or if the
-# extremes are so many scales apart.
+# A range that small may still be real. It counts as noise if it lies in the last digits of the
+# median, or if the feature's extremes are more than MAX_REACH ranges apart.
 LAST_DIGITS, MAX_REACH = 1e-12, 1e6
 MAX_NOISE = 0.1  # below the quartile range of whole numbers, which are exact
 

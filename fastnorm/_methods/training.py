@@ -6,9 +6,8 @@ from functools import partial
 import numpy as np
 
 from .._core.parameters import FitSpec, Parameters, Rule
-from .._core.pieces import EachPiece, Piece
-from .._core.types import Array, Table, joined
-from .._kernels import bindings
+from .._core.pieces import EachPiece, Labels, Piece
+from .._core.types import ALL, Array, Table, joined
 from .._kernels.moments import Moments
 from .._kernels.quantiles import Quantiles, of_whole_features
 from .._sources.base import Source
@@ -38,9 +37,8 @@ class Training:
         if self.labels is None:
             _, found = source.reduce(MomentReduction(features, sums=sums, extremes=extremes))
         else:
-            groups = len(self.labels.groups) + 1
-            _, found = source.reduce(GroupedMoments(features, groups, sums=sums))
-            found.pool(groups)
+            grouped = GroupedMoments(features, self.labels, sums=sums)
+            found = grouped.pooled(source.reduce(grouped))
         if not source.example_count:  # a stream is counted as it is read
             raise ValueError(_EMPTY)
         return found
@@ -52,7 +50,7 @@ class Training:
             return self.moments(sums=sums, extremes=not sums).fit(spec)
         # Each piece has all examples, so it can be fitted alone. With 100,000 groups in ten
         # pieces, that is 1.4x as fast as merging their moments.
-        work = partial(fit_piece, spec) if self.labels is None else partial(_fit_groups, spec)
+        work = partial(_fit_groups, spec, self.labels) if self.labels else partial(fit_piece, spec)
         return Parameters.joined(self.source.reduce(EachPiece(work)))
 
     def quantiles(self, percents: Sequence[float]) -> Quantiles:
@@ -80,11 +78,9 @@ class Training:
         return search_quantiles(source.reduce, percents, features=features, examples=examples).table
 
 
-def _fit_groups(spec: FitSpec, piece: Piece) -> Parameters:
-    assert piece.examples.labels is not None
-    groups = len(piece.examples.labels.groups) + 1
-    found = bindings.measure_groups(piece, groups, sums=spec.rule is Rule.STANDARD)
-    found.pool(groups)
+def _fit_groups(spec: FitSpec, labels: Labels, piece: Piece) -> Parameters:
+    grouped = GroupedMoments(piece.feature_count, labels, sums=spec.rule is Rule.STANDARD)
+    found = grouped.pooled(grouped.of(piece._replace(positions=ALL)))
     return found.fit(spec).by_group(piece.feature_count)
 
 

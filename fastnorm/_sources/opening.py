@@ -113,6 +113,8 @@ def _labels(source: Source, axes: Axes, by: Any) -> Labels:
 
 
 def _weights(source: Source, axes: Axes, weights: Any) -> Any:
+    if len(axes) > 1 and (source.is_sparse or source.names):
+        raise ValueError("frames and sparse data take weights along one axis only")
     warn_of_other_order(weights, source.index)
     if kind_of(weights) is Kind.XARRAY and source.data_array is not None:
         weights = aligned_weights(weights, source.data_array, axes)

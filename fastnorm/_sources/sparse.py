@@ -46,8 +46,6 @@ class SparseSource(Source):
         return super().match(fitted)
 
     def reduce(self, reduction: Reduction[State]) -> State:
-        if self.examples.weights is not None and len(self.examples.axes) > 1:
-            raise ValueError("sparse data takes weights along one axis only")
         return self.shown("statistics", len(self.lines.values), reduction.of, self.piece())
 
     def writer(self, out: Any, dtype: Any) -> Writer:

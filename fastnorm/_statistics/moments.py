@@ -4,7 +4,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._core.pieces import Piece, Reduction
+from .._core.pieces import Labels, Piece, Reduction
 from .._core.types import ALL, Positions, as_indices
 from .._kernels import bindings
 from .._kernels.moments import Moments
@@ -29,11 +29,17 @@ class MomentReduction(Reduction[Located]):
 
 
 class GroupedMoments(MomentReduction):
-    """Counts each feature of each group as a feature of its own, one group after another."""
+    """Counts each feature of each group as a feature of its own, one group after another. One
+    more group at the end stays empty until it is `pooled`."""
 
-    def __init__(self, features: int, groups: int, *, sums: bool = True) -> None:
-        super().__init__(groups * features, sums=sums)
-        self.groups, self.width = groups, features
+    def __init__(self, features: int, labels: Labels, *, sums: bool = True) -> None:
+        self.groups, self.width = len(labels.groups) + 1, features
+        super().__init__(self.groups * features, sums=sums)
+
+    def pooled(self, total: Located) -> Moments:
+        """The finished moments, whose last group is all examples together."""
+        total[1].pool(self.groups)
+        return total[1]
 
     def of(self, piece: Piece) -> Located:
         found = bindings.measure_groups(piece, self.groups, sums=self.sums)

@@ -52,7 +52,7 @@ class Outcome:
         """Add the events of some features. Several threads may do so at once."""
         if events is None:
             return
-        if events.ndim == 3:  # of a fit by groups, which comes before all others
+        if events.ndim == 3:  # a fit by groups has an axis more, and is the first to be noted
             self.events = events
             return
         table = vars(self).setdefault("events", no_events(self.features.size))

@@ -17,7 +17,7 @@ cdef struct Cell:
 cdef struct Extra:
     Pair weight
     Pair missing_weight
-    double weighty  # values of positive weight, usable or not
+    double weighted_count  # values of positive weight, usable or not
     double rounding_low
     double rounding_high
 
@@ -53,8 +53,9 @@ cdef class CellJob(DenseJob):
     cdef bint sums
     cdef bint unsound  # some cell needs another round
     cdef bint rescaled  # some cell has a unit other than 1
-    # Sparse data leaves out its zeros, which these totals over all examples restore. Else all 0.
-    cdef double examples, weighty
+    # For sparse data, totals over all examples: what a cell lacks of them is its zeros. For groups
+    # they are 0.
+    cdef double examples, weighted_count
     cdef Pair weight
 
     cdef int allocate(
@@ -98,7 +99,7 @@ cdef inline void add_value(
         weight = to.weights[example] * to.weight_unit
         weights = &to.extras[at].weight if is_finite(x) else &to.extras[at].missing_weight
         weights[0] = plus(weights[0], weight)
-        to.extras[at].weighty += weight > 0
+        to.extras[at].weighted_count += weight > 0
     if not is_finite(x):
         cell.missing += 1
         if x == x:

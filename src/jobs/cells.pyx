@@ -37,14 +37,14 @@ cdef inline void add_cell(Cell* cell, const Cell* more) noexcept nogil:
 cdef inline void add_extra(Extra* extra, const Extra* more) noexcept nogil:
     extra.weight = plus_pair(extra.weight, more.weight)
     extra.missing_weight = plus_pair(extra.missing_weight, more.missing_weight)
-    extra.weighty += more.weighty
+    extra.weighted_count += more.weighted_count
     extra.rounding_low = lesser(more.rounding_low, extra.rounding_low)
     extra.rounding_high = greater(more.rounding_high, extra.rounding_high)
 
 
 cdef inline Extra no_extra() noexcept nogil:
     return Extra(
-        weight=Pair(0, 0), missing_weight=Pair(0, 0), weighty=0,
+        weight=Pair(0, 0), missing_weight=Pair(0, 0), weighted_count=0,
         rounding_low=INFINITY, rounding_high=-INFINITY,
     )
 
@@ -140,7 +140,7 @@ cdef class CellJob(DenseJob):
         if self.example_weights is not None:
             left = plus_pair(extra.weight, extra.missing_weight)
             left = plus_pair(self.weight, Pair(-left.value, -left.remainder))
-            weight = left.value if extra.weighty < self.weighty else 0.0
+            weight = left.value if extra.weighted_count < self.weighted_count else 0.0
             extra.weight = plus(extra.weight, max(weight, 0.0))
         cell.count += count
         if weight > 0:

@@ -36,7 +36,7 @@ cdef struct Selection:
     bint far  # whether the cells are too many for the cache
 
 # A block to transform, and where it lies in the array.
-cdef struct Place:
+cdef struct PlacedBlock:
     const Tile* tile
     Block block
     Py_ssize_t first_example
@@ -181,7 +181,7 @@ cdef inline void shorten(Block* block, Py_ssize_t examples) noexcept nogil:
 cdef inline Block one_value(
     const Block* block, Py_ssize_t line, Py_ssize_t position
 ) noexcept nogil:
-    """A block of just that value."""
+    """The value at this line and position of a block, as a block of its own."""
     cdef Block one = block[0]
     cdef int role
     for role in range(<int>FEATURE):
@@ -211,18 +211,7 @@ cdef class GroupTransformJob(DenseJob):
             raise ValueError("expected a flag for each column of the parameters")
         self.formula = formula_from(formula)
         self.results = new_results(self.features.size, with_parameters=False)
-        self.rounding = self.may_round(&self.formula) and (
-            self.size < self.parameters.shape[1] or self.has_large_center()
-        )
-
-    cdef bint has_large_center(self) noexcept:
-        """Whether any cell's center is large enough for rounding to show."""
-        # Asking once, and not for each value, is 1.08x as fast on standardizing 500,000 x 10 int64.
-        cdef Py_ssize_t cell
-        for cell in range(self.parameters.shape[1]):
-            if fabs(self.parameters[<int>CENTER, cell]) >= EXACT_INTEGERS:
-                return True
-        return False
+        self.rounding = self.may_round(&self.formula)
 
     cdef void run_phases(self) noexcept nogil:
         self.run_phase(MAP_STRIPES, self.features.spans * self.writing.stripes)
@@ -232,12 +221,14 @@ cdef class GroupTransformJob(DenseJob):
         cdef const Traversal* walk = &self.writing
         cdef Py_ssize_t at, blocks = walk.examples.spans
         cdef const uint8_t* mask = NULL
-        cdef Place place
+        cdef PlacedBlock place
         cdef BlockView z
         for at in range(
             split_at(blocks, walk.stripes, stripe), split_at(blocks, walk.stripes, stripe + 1)
         ):
-            place = Place(tile, block_of(walk, tile, at), first_example=at * walk.examples.span)
+            place = PlacedBlock(
+                tile, block_of(walk, tile, at), first_example=at * walk.examples.span
+            )
             if self.mask != NULL:
                 mask = self.loops.gather_mask(self.mask, &place.block, s.buffers.mask)
             z = self.target(s, &place.block)
@@ -246,7 +237,7 @@ cdef class GroupTransformJob(DenseJob):
                 self.loops.scatter(self.out, &place.block, z, s.buffers.spare)
 
     cdef void map_block(
-        self, Scratch* s, const Place* place, BlockView x, BlockView z, const uint8_t* mask
+        self, Scratch* s, const PlacedBlock* place, BlockView x, BlockView z, const uint8_t* mask
     ) noexcept nogil:
         """A segment at a time. Lines without gaps between them are taken as one."""
         cdef bint packed = x.stride == z.stride == place.block.length
@@ -272,7 +263,7 @@ cdef class GroupTransformJob(DenseJob):
                 start += segment.size
 
     cdef void note_rounding(
-        self, const Mapping* m, const Place* place, Py_ssize_t first, Py_ssize_t n
+        self, const Mapping* m, const PlacedBlock* place, Py_ssize_t first, Py_ssize_t n
     ) noexcept nogil:
         """Note the features in which one of n values, from the block's `first` on, is visibly
         rounded. A constant cell has no scale to judge that by."""
@@ -290,7 +281,7 @@ cdef class GroupTransformJob(DenseJob):
                     self.results.note(1 << ROUNDED, feature)
 
     cdef void look_up(
-        self, Mapping* m, const Place* place, Py_ssize_t first, Py_ssize_t n
+        self, Mapping* m, const PlacedBlock* place, Py_ssize_t first, Py_ssize_t n
     ) noexcept nogil:
         """Copy the parameters of n values, from the block's `first` on, to the mapping's lanes."""
         cdef const Block* block = &place.block
@@ -318,7 +309,7 @@ cdef class GroupTransformJob(DenseJob):
             line, position, done = line + 1, 0, done + more
 
 
-cdef inline Py_ssize_t feature_of(const Place* place, Py_ssize_t i) noexcept nogil:
+cdef inline Py_ssize_t feature_of(const PlacedBlock* place, Py_ssize_t i) noexcept nogil:
     """The feature of a block's ith value, counting line after line."""
     cdef Py_ssize_t length = place.block.length
     return feature_at(place.tile, i % length if place.block.across else i // length)

@@ -224,7 +224,7 @@ cdef class SparseMomentsJob(CellJob):
             for i in range(self.example_weights.shape[0]):
                 weight = self.example_weights[i] * self.weight_unit
                 self.weight = plus(self.weight, weight)
-                self.weighty += weight > 0
+                self.weighted_count += weight > 0
 
     cdef void accumulate(
         self, const Targets* to, Py_ssize_t stripe, Py_ssize_t task, int worker

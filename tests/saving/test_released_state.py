@@ -103,3 +103,17 @@ def test_stacked_and_zoned_coordinates():
 def test_a_report_on_named_dimensions():
     report = load("report", V2)
     assert report.mean_shift.tolist() == [2] * 4 and report.scale_ratio == 1000
+
+
+@pytest.mark.parametrize(
+    ("module", "name", "today"),
+    [
+        ("_scaler", "Scaler.transform", fastnorm.Scaler.transform),
+        ("_groups", "GroupedScaler.transform", fastnorm.GroupedScaler.transform),
+        ("_stats", "Stats.updated", fastnorm.Stats.updated),
+        ("_saving.state", "Saved.save", fastnorm.Stats.save),
+        ("_saving.parameters", "Parameters.to_dict", fastnorm.Scaler.to_dict),
+    ],
+)
+def test_unbound_methods_under_the_names_that_their_pickles_have(module, name, today):
+    assert pickle.loads(b"\x80\x04" + f"cfastnorm.{module}\n{name}\n.".encode()) is today

@@ -298,3 +298,12 @@ def test_columns_serve_where_pandas_has_no_blocks(rng, monkeypatch):
         adapter, "blocks_of", lambda own: blocks_of(SimpleNamespace(items=own.items))
     )
     pd.testing.assert_frame_equal(fastnorm.standardize(frame, columns=list("cab")), expected)
+
+
+@pytest.mark.parametrize("rows", [10, 200_000])
+def test_a_subclass_gives_a_plain_frame_at_any_size(rows):
+    class Own(pd.DataFrame):
+        _constructor = property(lambda self: Own)
+
+    frame = Own({"kept": np.ones(rows), "a": np.arange(rows)})
+    assert type(fastnorm.standardize(frame, columns=["a"])) is pd.DataFrame

@@ -1,3 +1,5 @@
+from functools import partial
+
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -167,3 +169,24 @@ def test_a_scan_does_not_buffer_whole_files(folder):
         for _ in lazy.Dataset(X, "f", None).batches()
     }
     assert seen == {False} and X.format.default_fragment_scan_options.pre_buffer
+
+
+@pytest.mark.parametrize("second", ["f8", "i4"])
+@pytest.mark.parametrize(
+    "held",
+    [
+        pd.DataFrame,
+        pl.from_pandas,
+        lambda X: pl.from_pandas(X).lazy(),
+        partial(dd.from_pandas, npartitions=2),
+    ],
+)
+def test_one_feature_over_all_values_is_updated_by_every_column(held, second):
+    frame = pd.DataFrame({"a": [1.0, 2, 4], "b": np.array([3, 5, 90], second)})
+    start = fastnorm.stats([1.0, 7], axis=None)
+    assert_close_stats(
+        start.updated(held(frame)), fastnorm.stats([1, 7, 1, 2, 4, 3, 5, 90], axis=None)
+    )
+    for weights in ([1, 2, 3], np.ones((3, 2))):
+        with pytest.raises(ValueError, match="weights along one axis only"):
+            start.updated(held(frame), weights)

@@ -16,14 +16,16 @@ def test_pieces_merge(rng, is_weighted):
     X, codes = rng.normal(1e6, 1, (500, 5)), np.sort(rng.integers(0, 4, 500))
     mask, weights = rng.random(X.shape) < 0.1, rng.uniform(1, 2, 500) if is_weighted else None
     examples = Examples((0,), weights, Labels(codes, list("abcd")))
-    reduction = GroupedMoments(5, 4)
+    reduction = GroupedMoments(5, examples.labels)
     total = reduction.empty()
     for (start, stop), columns in product(pairwise([0, 1, 1, 90, 500]), [[3, 0], [1, 2, 4]]):
         rows = slice(start, stop)
         values = Values(X, mask).part((rows, columns))
         piece = Piece(values, examples.take((rows,)), np.array(columns), lambda: 1)
         total = reduction.merge(total, pickle.loads(pickle.dumps(reduction.of(piece))))
-    _, found = total
+    found = reduction.pooled(total)
+    overall = 1e6 + np.ma.average(np.ma.MaskedArray(X - 1e6, mask), 0, weights)
+    assert_allclose(found.mean[20:], overall, 1e-15)
     for group, feature in product(range(4), range(5)):
         own, at = (codes == group) & ~mask[:, feature], 5 * group + feature
         x, w = X[own, feature] - 1e6, weights[own] if is_weighted else None

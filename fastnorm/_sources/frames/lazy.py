@@ -6,6 +6,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial, reduce
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from ..._core.features import Features
 from ..._core.pieces import Examples, Reduction, State
 from ..._core.progress import progress_bar
-from ..._core.types import ALL, Axes, Shape
+from ..._core.types import ALL, Axes, Shape, example_shape
 from ..._inputs.registry import Kind
 from ..._transforms.outcome import Outcome
 from ..._transforms.transform import Transform
@@ -47,7 +48,7 @@ class LazySource(Tabular):
 
     def example_shape(self, axes: Axes) -> Shape:
         self.rows = self.count() if self.rows is None else self.rows
-        return (self.rows,)
+        return example_shape((self.rows, *self.shape[1:]), axes)
 
     def batches(self) -> Iterator[Any]:
         raise NotImplementedError
@@ -157,10 +158,10 @@ def _without_pre_buffering(dataset: Any) -> Iterator[None]:
 
 
 def _state_and_rows(
-    reduction: Reduction[State], partition: Any, weights: Any, *, features: Features, columns: Any
+    reduction: Reduction[State], partition: Any, examples: Any, *, features: Features, columns: Any
 ) -> tuple[State, int]:
     """Counting the rows of a partition here saves a pass."""
-    source = FrameSource(partition, columns).bind(features, Examples((0,), weights))
+    source = FrameSource(partition, columns).bind(features, examples)
     return source.reduce(reduction), len(partition)
 
 
@@ -178,10 +179,10 @@ class DaskFrame(LazySource):
         if chosen.ndim == 2:
             chosen = chosen[[chosen.columns[column] for column in self.places()]]
         partitions, shared = chosen.to_delayed(), dask.delayed(reduction, traverse=False)
-        shares: list[Any] = [None] * len(partitions)
-        if (weights := self.examples.take().weights) is not None:
-            lengths = dask.compute(*map(dask.delayed(len), partitions))
-            shares = np.split(weights, np.cumsum(lengths)[:-1])
+        shares = [examples := self.examples.take()] * len(partitions)
+        if examples.weights is not None:
+            ends = np.cumsum([0, *dask.compute(*map(dask.delayed(len), partitions))])
+            shares = [examples.take((slice(*pair),)) for pair in pairwise(ends)]
         of = dask.delayed(partial(_state_and_rows, features=self.features, columns=self.names))
         found = [of(shared, *pair) for pair in zip(partitions, shares, strict=True)]
         states, rows = [each[0] for each in found], [each[1] for each in found]

@@ -120,7 +120,8 @@ class PandasFrame(Frame):
         return result.__finalize__(self.native)  # its attrs and flags
 
     def _with_columns(self, scaled: Sequence[Scaled]) -> Any:
-        """From blocks, as replacing columns one by one takes time in the square of their number."""
+        """Build the result from blocks: replacing columns one by one would take quadratic time.
+        The other columns are copied, or shared if they are large and pandas has copy-on-write."""
         old, blocks = self.table, list[Block]()
         for columns, rows, storage in scaled:
             if not storage:
@@ -132,15 +133,15 @@ class PandasFrame(Frame):
         new = np.sort(np.concatenate([each.columns for each in scaled]))
         kept = set(range(len(self.labels))).difference(new.tolist())
         runs = 1 + np.count_nonzero(np.diff(new) > 1)
-        if len(kept) * self.rows > MAX_COPIED * runs and hasattr(self.pd.api, "internals"):
-            # From pandas 3 on, slices of a frame share its columns until one is written to.
+        if len(kept) * self.rows > MAX_COPIED * runs and not self.pd.__version__.startswith("2."):
             blocks = [(values, new.searchsorted(at).tolist()) for values, at in blocks]
             made, parts = _from_blocks(blocks, old.index, old.columns[new]), []
             for is_kept, places in groupby(range(len(self.labels)), kept.__contains__):
                 first, *others = places
                 start = first if is_kept else new.searchsorted(first)
                 parts.append((old if is_kept else made).iloc[:, start : start + 1 + len(others)])
-            return self.pd.concat(parts, axis=1).set_axis(old.columns.view(), axis=1)
+            result = self.pd.DataFrame(self.pd.concat(parts, axis=1))  # never a subclass
+            return result.set_axis(old.columns.view(), axis=1)
         for values, held in blocks_of(old) if kept else ():
             for run in () if kept.isdisjoint(held) else _runs(held, kept):
                 blocks.append(((values if len(held) == 1 else values[run]).copy(), held[run]))
