@@ -4,7 +4,6 @@ docs/architecture.md."""
 import pickle
 import re
 
-import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
@@ -31,7 +30,11 @@ def expected(X):
     return np.clip((X - low) / (high - low), -0.1, 0.1)
 
 
-@pytest.mark.parametrize("held", [np.array, lambda X: da.from_array(X, (70, 2))])
+def in_chunks(X):
+    return pytest.importorskip("dask.array").from_array(X, (70, 2))
+
+
+@pytest.mark.parametrize("held", [np.array, in_chunks])
 def test_it_fits_saves_and_transforms(rng, held):
     X = rng.normal(size=(300, 3))
     Z, scaler = fastnorm.fit_and_transform(held(X), method="decile", clip=0.1)
