@@ -9,7 +9,7 @@ import numpy as np
 import fastnorm
 
 # It changes only with the order of some sum, and then within the documented error.
-KNOWN = "422bb846155ac38579b4ea72029e238f719fd451c5b19abda60f77eed3941915"
+KNOWN = "fe69cb97fb99a9bf344d69df31f97114f065e5c8b1b77e5103796295b6fc0241"
 SHAPES = [(100_003, 3), (9001, 37), (700, 784), (64, 9000), (5, 60_000)]
 METHODS = [
     {},

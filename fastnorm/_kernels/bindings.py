@@ -12,6 +12,7 @@ from .jobs.job import Job
 from .jobs.measure import FitJob as FitJob
 from .jobs.measure import TableJob
 from .jobs.measure import updated_table as updated_table
+from .jobs.targets import target_for as target_for
 from .jobs.transform import Transformer as Transformer
 from .jobs.transform import TransformJob
 from .jobs.transform import apply_literally as apply_literally

@@ -4,12 +4,16 @@ from functools import partial
 from typing import Any
 
 from .._core.events import Event
+from .._core.features import Axis, Features
 from .._core.parameters import Parameters
+from .._core.types import Array
+from .._kernels.bindings import FitJob
+from .._kernels.threads import get_num_threads
 from .._methods.base import Method
 from .._methods.training import FinishedMoments, Training
 from .._sources.base import Source, Writer
 from .._transforms.fused import FusedFit
-from .._transforms.outcome import warn_about
+from .._transforms.outcome import Outcome, warn_about
 from .._transforms.transform import Transform
 from .grouped import GroupedScaler
 from .scaler import Scaler
@@ -40,10 +44,44 @@ def fit_and_write(
     """The scaled training data, or a pair of that and the scaler."""
     data, writer, transform = Training(source), source.writer(out, dtype), None
     if method.kernel_spec and writer.in_memory and not data.labels:
-        most = 0 if out is None else max(_MANY_FEATURES, out.nbytes // _SHORT_FEATURE_BYTES)
-        keep = with_scaler or (most > 0 and source.features.size <= most)
+        keep = with_scaler or _worth_keeping(source.features, out)
         transform = FusedFit(method.kernel_spec, method.output.formula(), keep)
     return _run(method, data, writer, transform, with_scaler=with_scaler)
+
+
+def fit_and_write_array(
+    X: Array, method: Method, axis: Axis, *, target: Array, out: Any, with_scaler: bool = False
+) -> Any:
+    """The same without a source, for a `target` from `target_for` and a method with a
+    `kernel_spec`. It takes a third of the time for a small array."""
+    spec = method.kernel_spec
+    assert spec is not None
+    (features, axes), formula = Features.of(X.shape, axis), method.output.formula()
+    keep, outcome = with_scaler or _worth_keeping(features, out), Outcome(features)
+    job = FitJob.of_array(
+        X, axes, get_num_threads, spec=spec, out=target, formula=formula, keep=keep
+    )
+    try:
+        job.run(None if out is None else outcome)
+        warn_about(job.results.events, features)
+        return (target, _scaler_from(job, method, features)) if with_scaler else target
+    except BaseException as error:  # Ctrl-C, or a warning made an error
+        if outcome.explain(error):
+            vars(error)["scaler"] = _scaler_from(job, method, features)
+        raise
+
+
+def _scaler_from(job: FitJob, method: Method, features: Features) -> Scaler | None:
+    table, constant = job.results.parameters, job.results.constant
+    if table is None or constant is None:
+        return None
+    return Scaler._of(method.name, features, Parameters(table, constant), method.output)
+
+
+def _worth_keeping(features: Features, out: Any) -> bool:
+    return out is not None and (
+        features.size <= _MANY_FEATURES or features.size <= out.nbytes // _SHORT_FEATURE_BYTES
+    )
 
 
 def _run(

@@ -6,6 +6,7 @@ from typing import Any, Unpack, overload
 
 from .._core.features import Axis
 from .._kernels import dispatch
+from .._kernels.bindings import target_for
 from .._kernels.threads import get_num_threads
 from .._methods import MethodName, method_named
 from .._methods.minmax import Minmax
@@ -14,7 +15,7 @@ from .._sources.batches import measure_batches
 from .._sources.opening import open_source
 from .._version import __version__
 from .docstrings import documented
-from .fitting import fit_and_write, fit_finished, fit_scaler
+from .fitting import fit_and_write, fit_and_write_array, fit_finished, fit_scaler
 from .grouped import GroupedScaler
 from .scaler import Scaler
 from .signatures import (
@@ -215,6 +216,9 @@ def fit_and_transform(
     (array([-1., -1.]), array([ 2., 20.]))
     """
     chosen = method_named(method, options)
+    is_plain = dim is by is weights is columns is None and not progress and chosen.kernel_spec
+    if is_plain and (target := target_for(X, out, dtype)) is not None:
+        return fit_and_write_array(X, chosen, axis, target=target, out=out, with_scaler=True)
     source = open_source(
         X, axis=axis, dim=dim, by=by, weights=weights, columns=columns, progress=progress
     )
@@ -275,6 +279,9 @@ def standardize(
         method = _standard(ddof=ddof, epsilon=epsilon, center=center, scale=scale, clip=clip)
     except TypeError:  # an option cannot be hashed
         method = Standard(ddof=ddof, epsilon=epsilon, center=center, scale=scale, clip=clip)
+    is_plain = dim is by is weights is columns is None and not progress
+    if is_plain and (target := target_for(X, out, dtype)) is not None:
+        return fit_and_write_array(X, method, axis, target=target, out=out)
     source = open_source(
         X, axis=axis, dim=dim, by=by, weights=weights, columns=columns, progress=progress
     )
@@ -329,5 +336,8 @@ def minmax_scale(
     array([-1. , -0.5,  1. ])
     """
     method = Minmax(feature_range=feature_range)
+    is_plain = dim is by is columns is None and not progress
+    if is_plain and (target := target_for(X, out, dtype)) is not None:
+        return fit_and_write_array(X, method, axis, target=target, out=out)
     source = open_source(X, axis=axis, dim=dim, by=by, columns=columns, progress=progress)
     return fit_and_write(source, method, out=out, dtype=dtype)

@@ -29,6 +29,12 @@ cdef struct BlockView:
     Py_ssize_t stride  # from line to line, in values
     Ahead ahead
 
+# A side of a block may be made of two axes, if the inner one is short. Its places then come in runs
+# of that axis' length, and each run ends with a jump on top of the usual stride.
+cdef struct Runs:
+    Py_ssize_t length  # 1 for a side of one axis
+    Py_ssize_t jump[<int>ROLES]
+
 # A rectangle of examples and features: `lines` lines of `length` values. Strides are in bytes.
 cdef struct Block:
     bint across  # a line is one example's features; otherwise it is one feature's examples
@@ -39,7 +45,26 @@ cdef struct Block:
     Py_ssize_t offset[<int>ROLES]  # of its first value, in each array
     Py_ssize_t line_stride[<int>ROLES]
     Py_ssize_t step[<int>ROLES]  # from value to value within a line
+    const Runs* line_runs
+    const Runs* runs  # within a line
     Py_ssize_t to_next[<int>ROLES]  # from this block to the one that is likely to follow
+
+
+cdef inline Py_ssize_t distance_to(
+    Py_ssize_t place, const Py_ssize_t* stride, const Runs* runs, int role
+) noexcept nogil:
+    """From the start of a side to one of its places."""
+    if runs.jump[role] == 0:
+        return place * stride[role]
+    return place * stride[role] + place // runs.length * runs.jump[role]
+
+
+cdef inline uint8_t* start_of(const Operand* array, const Block* block) noexcept nogil:
+    return array.data + block.offset[<int>array.role]
+
+
+cdef inline bint has_jumps(const Operand* array, const Block* block) noexcept nogil:
+    return block.runs.jump[<int>array.role] != 0 or block.line_runs.jump[<int>array.role] != 0
 
 
 cdef inline Ahead ahead_of(const Operand* array, const Block* block, int abreast) noexcept nogil:
@@ -56,7 +81,7 @@ cdef inline Ahead ahead_of(const Operand* array, const Block* block, int abreast
             distance = max(abreast, distance // size) * line_stride
         else:
             distance = block.to_next[<int>array.role]
-    return Ahead(<uintptr_t>address_of(array, block, 0, 0) + distance, 0)
+    return Ahead(<uintptr_t>start_of(array, block) + distance, 0)
 
 
 cdef inline bint fits_float32(const Operand* array) noexcept nogil:
@@ -70,9 +95,9 @@ cdef inline bint is_wide_integer(const Operand* array) noexcept nogil:
 cdef inline uint8_t* address_of(
     const Operand* array, const Block* block, Py_ssize_t line, Py_ssize_t position
 ) noexcept nogil:
-    cdef int role = array.role
-    return array.data + (
-        block.offset[role] + line * block.line_stride[role] + position * block.step[role]
+    return start_of(array, block) + (
+        distance_to(line, block.line_stride, block.line_runs, array.role)
+        + distance_to(position, block.step, block.runs, array.role)
     )
 
 
@@ -80,7 +105,7 @@ cdef inline BlockView view_of(const Operand* array, const Block* block, int abre
     """The block where it lies, in an array of native floats."""
     cdef Py_ssize_t stride = block.line_stride[<int>array.role] >> (2 if array.itemsize == 4 else 3)
     return BlockView(
-        values=address_of(array, block, 0, 0),
+        values=start_of(array, block),
         is_float32=array.itemsize == 4,
         stride=stride if block.lines > 1 else block.length,
         ahead=ahead_of(array, block, abreast),
@@ -96,30 +121,44 @@ cdef inline void* line_in(BlockView view, Py_ssize_t line) noexcept nogil:
     return <char*>view.values + line * view.stride * (4 if view.is_float32 else 8)
 
 
+cdef inline bint is_compact(const Operand* array, const Block* block) noexcept nogil:
+    """Whether the block runs forwards through memory, and its gaps are no more than its values."""
+    cdef uint8_t* last = address_of(array, block, block.lines - 1, block.length - 1)
+    cdef Py_ssize_t size = block.lines * block.length * array.itemsize
+    return size <= last + array.itemsize - start_of(array, block) <= 2 * size
+
+
+cdef inline Ahead copy_ahead(
+    const Operand* array, const Block* block, BlockView copy, Py_ssize_t distance
+) noexcept nogil:
+    """Where to prefetch while a loop works on the `copy` of a block: so far on in the array, if the
+    block is compact there."""
+    # 1.3x as fast on a fit of 300,000 x 100 float64 that is masked or byte-swapped.
+    cdef Py_ssize_t size = array.itemsize, width = 4 if copy.is_float32 else 8
+    if not is_compact(array, block):
+        return copy.ahead
+    return Ahead(
+        address=<uintptr_t>start_of(array, block) + distance,
+        slowed=(width > size) + (width > 2 * size),
+    )
+
+
 cdef inline Ahead next_block(
     const Operand* array, const Block* block, BlockView copy
 ) noexcept nogil:
-    """Where to prefetch while a loop works on the `copy` of a block: in the array's next block,
-    if that has no gaps."""
-    # 1.3x as fast on a fit of 300,000 x 100 float64 that is masked or byte-swapped.
-    cdef Py_ssize_t size = array.itemsize, widened = (4 if copy.is_float32 else 8) // size
-    cdef Py_ssize_t line = block.line_stride[<int>array.role], step = block.step[<int>array.role]
-    if not (
-        step == size and (block.lines == 1 or line == block.length * size)
-        or line == size and step == block.lines * size
-    ):
-        return copy.ahead
-    return Ahead(
-        address=<uintptr_t>address_of(array, block, 0, 0) + block.to_next[<int>array.role],
-        slowed=(widened > 1) + (widened > 2),
-    )
+    return copy_ahead(array, block, copy, block.to_next[<int>array.role])
+
+
+cdef inline Block turned(const Block* block) noexcept nogil:
+    """The same values, with the lines running the other way."""
+    cdef Block other = block[0]
+    other.across, other.lines, other.length = not block.across, block.length, block.lines
+    other.line_runs, other.runs = block.runs, block.line_runs
+    memcpy(other.line_stride, block.step, sizeof(block.step))
+    memcpy(other.step, block.line_stride, sizeof(block.step))
+    return other
 
 
 cdef inline Block along_features(const Block* block) noexcept nogil:
     """The same values, with one feature to a line."""
-    cdef Block along = block[0]
-    if block.across:
-        along.across, along.lines, along.length = False, block.length, block.lines
-        memcpy(along.line_stride, block.step, sizeof(block.step))
-        memcpy(along.step, block.line_stride, sizeof(block.step))
-    return along
+    return turned(block) if block.across else block[0]

@@ -45,6 +45,7 @@ cdef struct Mapping:
     double overflow  # the least magnitude that the result cannot hold
     Division division
     double most  # DBL_MAX, as a variable: gcc makes a minimum with a constant three instructions
+    bint harmless  # no value can need a second look
     bint hides_infinities  # an infinite value may leave no trace in the result
 
 cdef enum:
@@ -82,6 +83,11 @@ cdef inline Form form_of(const Formula* f, bint narrow_result) noexcept nogil:
     if not plain:
         return DIVIDE_INTO_RANGE
     return MULTIPLY if narrow_result and not f.literal else DIVIDE
+
+
+cdef inline bint suits_float32(const Formula* f, double overflow) noexcept nogil:
+    """Whether values that float32 holds may be transformed in it, for a result with this limit."""
+    return form_of(f, narrow_result=overflow < INFINITY) == MULTIPLY and not f.exact_ends
 
 
 cdef inline const double* factors_for(Form form, const Mapping* m) noexcept nogil:

@@ -15,9 +15,11 @@ cdef enum:
     SIFT_SEGMENT = 1024
     CONVERT_SEGMENT = 512  # values that are converted between two rounds of prefetches
     MAP_SEGMENT = 1024  # values that are transformed between two checks for overflow
-    MIN_LINE = 8  # shorter lines are moved together before they are converted
-    SHORT_LINE = 256  # up to this length, one vector of lanes sums a whole line of one feature
-    SHORT_LINES = TILE // VECTOR  # how many such lines the lanes hold
+    MIN_LINE = 64  # shorter lines are moved together before they are converted
+    ALIGNED_LINE = 256  # from this length on, a line's results are stored in whole cache lines
+    SUM_STEP = 2 * VECTOR  # values of one feature's line that are summed pairwise
+    SUM_SEGMENT = 16 * SUM_STEP  # and those that are summed before they join the line's total
+    LINES_AT_ONCE = TILE // VECTOR  # such lines each have a vector of lanes
     MIN_BYTE_LINE = 4 * DEPTH  # from this length on, uint8 is summed as integers
 
 # What `prepare_mapping` must know of the values that a mapping is for.
@@ -26,6 +28,7 @@ cdef struct Usage:
     Py_ssize_t fold
     double overflow  # as in Mapping
     bint from_float32
+    double reach  # no value lies more scales than this from its center; infinite if unknown
     bint reused  # for more than two examples
 
 # A segment of one feature's values, compared with its brackets.
@@ -80,6 +83,9 @@ cdef struct Loops:
     bint (*fit_block)(
         Accumulator* acc, BlockView x, const Block* block, Py_ssize_t fold, const FitSpec* spec,
         Mapping* mapping,
+    ) noexcept nogil
+    void (*merge_stripe)(
+        Accumulator* acc, const double* stripe, Py_ssize_t n
     ) noexcept nogil
     bint (*measure_bytes)(Accumulator* acc, const Operand* data, const Block* block) noexcept nogil
     bint (*fit_ordinary)(

@@ -148,10 +148,12 @@ cdef inline void add_m2_rescaled(
     set_m2(a, plus(within, ldexp(between, of_between - top)), top)
 
 
-cdef inline Moments merged(Moments a, Moments b) noexcept nogil:
-    """The moments of two sets of values together: the merge of Chan, Golub and LeVeque."""
-    if b.weight.value > a.weight.value:
-        a, b = b, a  # move the heavier mean: the shorter step has the smaller error
+cdef inline Pair either(bint second, Pair a, Pair b) noexcept nogil:
+    return Pair(b.value if second else a.value, b.remainder if second else a.remainder)
+
+
+cdef inline void merge_counts(Moments* a, const Moments* b) noexcept nogil:
+    """All but the weight, the mean and the squared deviations."""
     a.count += b.count
     a.low = lesser(b.low, a.low)
     a.high = greater(b.high, a.high)
@@ -159,6 +161,36 @@ cdef inline Moments merged(Moments a, Moments b) noexcept nogil:
     a.negative_infinities += b.negative_infinities
     a.rounding_low = lesser(b.rounding_low, a.rounding_low)
     a.rounding_high = greater(b.rounding_high, a.rounding_high)
+
+
+cdef inline bint merge_plainly(Moments* a, Moments b) noexcept nogil:
+    """Make `a` the moments of both sets of values: the merge of Chan, Golub and LeVeque. It has no
+    branches, so a loop over it vectorizes. False if a set is empty, or near the limits of float64;
+    `a` is then of no use."""
+    # Move the heavier mean: the shorter step has the smaller error.
+    cdef bint swap = b.weight.value > a.weight.value
+    cdef Pair mean = either(swap, a.mean, b.mean), other = either(swap, b.mean, a.mean)
+    cdef double light = lesser(a.weight.value, b.weight.value)
+    cdef double heavy = greater(a.weight.value, b.weight.value)
+    cdef double gap = (other.value - mean.value) + (other.remainder - mean.remainder)
+    merge_counts(a, &b)
+    a.weight = plus_pair(a.weight, b.weight)
+    a.mean = plus(mean, gap * (light / a.weight.value))
+    a.m2 = plus(plus_pair(a.m2, b.m2), gap * (light * (heavy / a.weight.value)) * gap)
+    return (
+        (light != 0) & (a.m2.value < HUGE) & ((a.m2.value > TINY) | (gap == 0))
+        & (a.exponent == 0) & (b.exponent == 0)
+    )
+
+
+cdef inline Moments merged(Moments a, Moments b) noexcept nogil:
+    """The moments of any two sets of values together."""
+    cdef Moments both = a
+    if a.weight.value != 0 and merge_plainly(&both, b):
+        return both
+    if b.weight.value > a.weight.value:
+        a, b = b, a
+    merge_counts(&a, &b)
     if b.weight.value == 0:
         return a
 
@@ -170,13 +202,7 @@ cdef inline Moments merged(Moments a, Moments b) noexcept nogil:
         gap = 0.5 * b.mean.value - 0.5 * a.mean.value
     a.mean = plus(a.mean, gap * (b.weight.value / weight.value) * (1 + halved))
     a.weight = weight
-
-    cdef Pair m2 = plus(plus_pair(a.m2, b.m2), gap * gap_weight * gap)
-    cdef bint in_range = m2.value < HUGE and (m2.value > TINY or gap == 0)
-    if in_range and not halved and a.exponent == 0 and b.exponent == 0:
-        a.m2 = m2
-    else:
-        add_m2_rescaled(&a, &b, gap, halved, gap_weight)
+    add_m2_rescaled(&a, &b, gap, halved, gap_weight)
     return a
 
 

@@ -69,6 +69,7 @@ cdef extern from * nogil:
     ctypedef float* UnaliasedFloatsOut "float* __restrict"
 
 cdef extern from "<fenv.h>" nogil:
+    int FE_INVALID
     int FE_OVERFLOW
     int FE_UNDERFLOW
     int feclearexcept(int flags)

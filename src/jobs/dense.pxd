@@ -26,6 +26,7 @@ cdef class DenseJob(Job):
     cdef const Loops* loops
     cdef Grid features
     cdef Traversal reading, writing
+    cdef bint without_runs  # set before the plan, by a job that steps through a tile's features
     cdef bint fused  # each tile is fitted, then transformed while it is in cache
     cdef Py_ssize_t first_tile, tiles  # those that the striped phases work on
 
@@ -40,14 +41,18 @@ cdef class DenseJob(Job):
     cdef BlockView load(self, Scratch* s, const Traversal* walk, const Block* block) noexcept nogil
     cdef BlockView load_usable(self, Scratch* s, const Block* block) noexcept nogil
     cdef BlockView load_along(self, Scratch* s, const Block* block) noexcept nogil
-    cdef BlockView target(self, Scratch* s, const Block* block) noexcept nogil
+    cdef BlockView target(
+        self, Scratch* s, const Block* block, const Formula* formula
+    ) noexcept nogil
     cdef void pace(
         self, BlockView* x, const Tile* tile, const Block* block, bint writing
     ) noexcept nogil
     cdef void load_parameters(
         self, Mapping* mapping, const Tile* tile, const double[:, ::1] table
     ) noexcept nogil
-    cdef void prepare(self, Mapping* m, const Formula* formula, Py_ssize_t features) noexcept nogil
+    cdef void prepare(
+        self, Mapping* m, const Formula* formula, Py_ssize_t features, double reach
+    ) noexcept nogil
     cdef bint may_round(self, const Formula* formula) noexcept nogil
     cdef bint rounding_shows(
         self, const Block* block, Py_ssize_t j, double center, double scale

@@ -3,10 +3,10 @@ from libc.math cimport fabs
 from libc.stdint cimport uint64_t, uint8_t, uintptr_t
 
 from ..common.block cimport (
-    DATA, FEATURE, MASK, OUT, WEIGHTS, Block, BlockView, address_of, along_features,
-    is_wide_integer, next_block, view_in, view_of,
+    DATA, FEATURE, MASK, OUT, WEIGHTS, Block, BlockView, along_features, copy_ahead,
+    is_wide_integer, next_block, start_of, view_in, view_of,
 )
-from ..common.formula cimport Formula, Mapping, note_events, overflow_of
+from ..common.formula cimport Formula, Mapping, note_events, overflow_of, suits_float32
 from ..common.loops cimport Usage
 from ..common.parameters cimport CENTER, REMAINDER, ROUNDED, SCALE
 from ..common.platform cimport (
@@ -15,8 +15,8 @@ from ..common.platform cimport (
 from .arrays cimport PyArray_SIZE, _import_array, ndarray, npy_intp, set_operand, strides_of
 from .job cimport MAX_TASKS, Job, Scratch, active_loops
 from .plan cimport (
-    CACHED_TILE_BYTES, Grid, Tile, Traversal, block_of, build_grid, feature_at, plan_traversal,
-    prefer_matrices, set_span, span_of, tile_width,
+    CACHED_TILE_BYTES, Grid, Tile, Traversal, arrange_examples, arrange_features, block_of,
+    build_grid, feature_at, plan_traversal, set_span, span_of, tile_width,
 )
 from .views cimport get_row
 
@@ -57,7 +57,6 @@ cdef class DenseJob(Job):
         """
         cdef const npy_intp* strides[<int>FEATURE]
         cdef bint buffered = mask is not None or weights is not None
-        cdef Py_ssize_t examples_held = 0  # by a buffer
         self.owners, self.loops = (x, mask, weights, out), active_loops()
         self.data = set_operand(&self.operands[<int>DATA], x, DATA)
         self.mask = set_operand(&self.operands[<int>MASK], mask, MASK)
@@ -72,7 +71,11 @@ cdef class DenseJob(Job):
         cdef Grid* examples = &self.reading.examples if reads else &self.writing.examples
         if reads:
             build_grid(examples, x, axes, of_examples=True, strides=strides)
-        prefer_matrices(&self.features, examples)
+        if out is not None:
+            arrange_examples(&self.writing.examples, &self.features)
+        if reads:
+            arrange_examples(examples, &self.features)
+        arrange_features(&self.features, examples, widest=0 if self.without_runs else widest)
         widest = min(widest, tile_width(&self.features, examples, reused=reads))
         set_span(&self.features, widest)
         if reads:
@@ -80,15 +83,11 @@ cdef class DenseJob(Job):
             if along and self.reading.across:
                 self.reading.direct_in = False
                 set_span(&self.reading.examples, BUFFER // self.features.span)
-            if buffered or not self.reading.direct_in:
-                examples_held = self.reading.examples.span
         if out is not None:
             plan_traversal(
                 &self.writing, &self.features, self.data, self.out, buffered=mask is not None
             )
-            if mask is not None or not (self.writing.direct_in and self.writing.direct_out):
-                examples_held = max(examples_held, self.writing.examples.span)
-        self.needs_scratch, self.buffer_values = True, examples_held * self.features.span
+        self.writes = out is not None
         self.fused = reads and out is not None and self.reading.stripes == 1
         self.first_tile, self.tiles = 0, self.features.spans
         return self.choose_threads(PyArray_SIZE(x), threads)
@@ -118,7 +117,7 @@ cdef class DenseJob(Job):
             return view_of(self.data, block, abreast=8 if walk == &self.reading else 1)
         cdef BlockView x = view_in(s.buffers.values, walk.is_float32, block)
         self.loops.gather(self.data, block, x, s.buffers.spare)
-        s.loaded = address_of(self.data, block, 0, 0)
+        s.loaded = start_of(self.data, block)
         x.ahead = next_block(self.data, block, x)
         return x
 
@@ -139,11 +138,19 @@ cdef class DenseJob(Job):
         cdef Block along = along_features(block)
         return self.load_usable(s, &along)
 
-    cdef BlockView target(self, Scratch* s, const Block* block) noexcept nogil:
+    cdef BlockView target(
+        self, Scratch* s, const Block* block, const Formula* formula
+    ) noexcept nogil:
         """Where the block's results lie, or else a buffer to scatter them from."""
         if self.writing.direct_out:
             return view_of(self.out, block, abreast=1)
-        return view_in(s.buffers.results, self.out.itemsize == 4, block)
+        cdef bint is_float32 = self.out.itemsize == 4 or self.writing.is_float32 and (
+            suits_float32(formula, overflow_of(self.out))
+        )
+        cdef BlockView z = view_in(s.buffers.results, is_float32, block)
+        if self.out.data != self.data.data:
+            z.ahead = copy_ahead(self.out, block, z, distance=0)
+        return z
 
     cdef void pace(
         self, BlockView* x, const Tile* tile, const Block* block, bint writing
@@ -173,10 +180,13 @@ cdef class DenseJob(Job):
         get_row(table, REMAINDER, tile, mapping.remainder)
         get_row(table, SCALE, tile, mapping.scale)
 
-    cdef void prepare(self, Mapping* m, const Formula* formula, Py_ssize_t features) noexcept nogil:
+    cdef void prepare(
+        self, Mapping* m, const Formula* formula, Py_ssize_t features, double reach
+    ) noexcept nogil:
         self.loops.prepare_mapping(m, formula, Usage(
             features=features, fold=self.writing.fold, overflow=overflow_of(self.out),
-            from_float32=self.writing.is_float32, reused=self.writing.examples.size > 2,
+            from_float32=self.writing.is_float32, reach=reach,
+            reused=self.writing.examples.size > 2,
         ))
 
     cdef bint may_round(self, const Formula* formula) noexcept nogil:
@@ -226,13 +236,14 @@ cdef class DenseJob(Job):
                         note_events(&s.events, 1 << ROUNDED, j, tile.size)
             if still_loaded:
                 x = view_in(s.buffers.values, walk.is_float32, &block)
+                x.ahead = next_block(self.data, &block, x)
             else:
                 x = self.load(s, walk, &block)
             if self.fused and walk.direct_in:
                 self.pace(&x, tile, &block, writing=True)
             if self.mask != NULL:
                 mask = self.loops.gather_mask(self.mask, &block, s.buffers.mask)
-            z = self.target(s, &block)
+            z = self.target(s, &block, &m.formula)
             self.loops.map_block(m, &s.events, x, z, mask, &block, walk.fold)
             if not walk.direct_out:
                 self.loops.scatter(self.out, &block, z, s.buffers.spare)

@@ -104,6 +104,7 @@ cdef class GroupMomentsJob(CellJob):
         # An example's cells are adjacent, so if there are many, visit them together in any layout.
         # 1.4x as fast on 2,000 groups of 10 features in Fortran order.
         self.features.whole_examples = groups * piece.feature_count > CACHED_CELLS
+        self.without_runs = True
         self.plan_piece(piece, weights=None, out=None, reads=True)
         self.labels, self.groups = piece.examples.labels.codes, groups
         cdef Py_ssize_t cells = groups * self.features.size
@@ -204,6 +205,7 @@ cdef class GroupTransformJob(DenseJob):
         parameters = parameters.reshape(<int>PARAMETERS, -1)
         # As for the moments: 2x as fast on 200,000 groups of 10 features in Fortran order.
         self.features.whole_examples = parameters.shape[1] > CACHED_CELLS
+        self.without_runs = True
         self.plan_piece(piece, weights=None, out=out, reads=False)
         self.labels = piece.examples.labels.codes
         self.parameters, self.constant = plain_table(parameters), constant.ravel()
@@ -231,7 +233,7 @@ cdef class GroupTransformJob(DenseJob):
             )
             if self.mask != NULL:
                 mask = self.loops.gather_mask(self.mask, &place.block, s.buffers.mask)
-            z = self.target(s, &place.block)
+            z = self.target(s, &place.block, &self.formula)
             self.map_block(s, &place, self.load(s, walk, &place.block), z, mask)
             if not walk.direct_out:
                 self.loops.scatter(self.out, &place.block, z, s.buffers.spare)

@@ -11,7 +11,9 @@ from .plan cimport Tile
 
 cdef enum:
     MAX_TASKS = 128
-    VALUES_PER_THREAD = 262144  # fewer are done before another thread wakes
+    VALUES_PER_THREAD = 262144  # of a large job; see `ways_to_split`
+    WAKING_VALUES = 131072  # fewer are done before another thread wakes
+    ROUND_VALUES = 16777216  # for each thread, between two looks for Ctrl-C
     GIL_FREE_VALUES = 16384  # a smaller job keeps the GIL: 1.1x as fast on a transform of one row
 
 # Each has room for one block. They follow the Scratch that points to them.
@@ -23,8 +25,8 @@ cdef struct Buffers:
 
 # One thread's working memory.
 cdef struct Scratch:
+    double lanes[MAPPING_ROWS][PITCH]  # where `mapping` points; first, so that it is aligned
     Accumulator acc
-    double lanes[MAPPING_ROWS][PITCH]  # where `mapping` points
     Mapping mapping
     Events events
     Buffers buffers
@@ -59,7 +61,6 @@ cdef FitResults new_results(Py_ssize_t features, bint with_parameters)
 cdef class Workspace:
     cdef ndarray room
     cdef double[:, ::1] rows  # for each thread a Scratch, and then its buffers
-    cdef Py_ssize_t values  # in each buffer
 
 
 cdef class Job:
@@ -69,12 +70,13 @@ cdef class Job:
     cdef Py_ssize_t tasks  # of the current phase
     cdef int helpers, phase
     cdef Workspace workspace  # while the job runs
-    cdef bint needs_scratch
-    cdef Py_ssize_t buffer_values  # in each buffer of the scratch
+    cdef bint writes  # to the user's memory, so it must not stop halfway
+    cdef object interruption  # what a signal's handler has raised, if anything
 
     cdef int choose_threads(self, Py_ssize_t size, threads) except -1
     cdef Scratch* scratch_of(self, int worker) noexcept nogil
     cpdef run(self, outcome=*)
     cdef void run_phases(self) noexcept nogil
     cdef void run_phase(self, int phase, Py_ssize_t tasks) noexcept nogil
+    cdef void hear_signals(self) noexcept with gil
     cdef void do_task(self, Py_ssize_t task, int worker) noexcept nogil

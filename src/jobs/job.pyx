@@ -1,8 +1,9 @@
-# What all jobs share. A job allocates all it needs first; it then works without the GIL and
-# cannot fail or be interrupted, so an array is never left half written.
+# What all jobs share. A job allocates all it needs first, and then works without the GIL. If it
+# writes, it cannot fail or be interrupted, so an array is never left half written.
 #
 # The work is one or more phases, each of some tasks that the threads take in turn.
 cimport cython
+from cpython.exc cimport PyErr_CheckSignals
 from cpython.pycapsule cimport PyCapsule_New
 from cpython.ref cimport Py_INCREF
 from libc.stdint cimport uint8_t, uintptr_t
@@ -18,12 +19,15 @@ from .arrays cimport (
     PyArray_NBYTES, PyArray_NewFromDescr, PyArray_SetBaseObject, PyArray_Type, PyArray_ZEROS,
     _import_array, ndarray, npy_intp,
 )
-from .plan cimport Tile
-from .pool cimport MAX_THREADS, claim_helpers, release_helpers, run_tasks
+from .plan cimport SHARED_VALUES, Tile, ways_to_split
+from .pool cimport (
+    MAX_THREADS, claim_helpers, follows_closely, note_finish, release_helpers, run_tasks,
+)
 from .views cimport borrow_flags, borrow_table, set_row
 
 cdef enum:
     POISON = 0x5B  # in every byte, it makes a huge number of any type; NaN would pass for missing
+    KEPT_THREADS = 16  # a workspace for more is not kept; its jobs are long enough to pay for it
 
 _import_array()
 
@@ -36,7 +40,7 @@ cdef class SharedState:
     """All that jobs share and change, besides the pool. It is used in critical sections alone.
     Those cost nothing under the GIL, and unlike a lock, none is left held by a fork."""
 
-    cdef Workspace idle  # for one thread; keeping it is 1.2x as fast on a transform of one row
+    cdef Workspace idle  # keeping it is 1.2x as fast on a transform of one row
     cdef Py_ssize_t jobs_run
     cdef bint poisoning
 
@@ -59,7 +63,7 @@ def poison_memory(bint on):
 
 
 def scratch_left():
-    """For tests: the scratch that the last job on one thread has left."""
+    """For tests: the scratch that the last job has left."""
     with cython.critical_section(shared):
         return None if shared.idle is None else shared.idle.room
 
@@ -165,22 +169,22 @@ cdef inline Py_ssize_t padded(Py_ssize_t size) noexcept nogil:
     return ceil_div(size, CACHE_LINE) * CACHE_LINE
 
 
-cdef inline Py_ssize_t buffer_bytes(Py_ssize_t values) noexcept nogil:
-    return padded(values * sizeof(double)) + CACHE_LINE  # a loop may write a vector beyond its end
+cdef inline Py_ssize_t buffer_bytes() noexcept nogil:
+    return BUFFER * sizeof(double) + CACHE_LINE  # a loop may write a vector beyond its end
 
 
 @cython.final
 cdef class Workspace:
     """The scratch of some threads."""
 
-    def __init__(self, int threads, Py_ssize_t values):
-        cdef Py_ssize_t size = padded(sizeof(Scratch)) + 3 * buffer_bytes(values) + padded(values)
-        self.room, self.values = new_aligned_table(threads, size // sizeof(double)), values
+    def __init__(self, int threads):
+        cdef Py_ssize_t size = padded(sizeof(Scratch)) + 3 * buffer_bytes() + BUFFER
+        self.room = new_aligned_table(threads, size // sizeof(double))
         self.rows = self.room
 
 
-cdef void set_up_scratch(Scratch* s, Py_ssize_t values) noexcept nogil:
-    cdef Py_ssize_t size = buffer_bytes(values)
+cdef void set_up_scratch(Scratch* s) noexcept nogil:
+    cdef Py_ssize_t size = buffer_bytes()
     cdef char* first = <char*>s + padded(sizeof(Scratch))
     s.acc.met_missing, s.loaded = False, NULL
     place_mapping(&s.mapping, s.lanes[0], PITCH)
@@ -188,26 +192,19 @@ cdef void set_up_scratch(Scratch* s, Py_ssize_t values) noexcept nogil:
     s.buffers.spare, s.buffers.mask = <double*>(first + 2 * size), <uint8_t*>first + 3 * size
 
 
-cdef Workspace take_idle_workspace():
-    """One that serves any job on one thread. It is new if another job has the idle one."""
+cdef Workspace take_workspace(int threads):
+    """The idle one, unless it is too small or another job has it."""
     cdef Workspace idle
     with cython.critical_section(shared):
         idle, shared.idle = shared.idle, None
-    if idle is None:
-        return Workspace(threads=1, values=BUFFER)
+    if idle is None or idle.rows.shape[0] < threads:
+        return Workspace(threads)
     poisoned(idle.room)
     return idle
 
 
-cdef inline Py_ssize_t spaced_out(Py_ssize_t task, Py_ssize_t tasks, int threads) noexcept nogil:
-    """Reorder the tasks so that those which run at the same time lie far apart. Otherwise threads
-    wait for each other on the same page of a new result."""
-    # Up to 1.09x as fast with two threads. It is meant for more, which were not measured.
-    return split_at(tasks, threads, task % threads) + task // threads
-
-
 cdef void run_task(void* job, Py_ssize_t task, int worker) noexcept nogil:
-    (<Job>job).do_task(spaced_out(task, (<Job>job).tasks, (<Job>job).threads), worker)
+    (<Job>job).do_task(task, worker)
 
 
 cdef class Job:
@@ -217,8 +214,8 @@ cdef class Job:
         """For work on so many values. `threads` is a function that gives the limit, so that a
         small job need not ask."""
         self.size, self.threads = size, 1
-        if size >= 2 * VALUES_PER_THREAD:
-            self.threads = min(threads(), MAX_THREADS, size // VALUES_PER_THREAD)
+        if size >= WAKING_VALUES or size >= SHARED_VALUES and follows_closely():
+            self.threads = min(threads(), MAX_THREADS, ways_to_split(size, VALUES_PER_THREAD))
         return 0
 
     cdef Scratch* scratch_of(self, int worker) noexcept nogil:
@@ -228,12 +225,9 @@ cdef class Job:
         """Do the work, and set `outcome.written`. No Python code runs between the two, so
         Ctrl-C cannot come between them."""
         cdef int worker
-        if self.threads == 1:
-            self.workspace = take_idle_workspace()
-        else:
-            self.workspace = Workspace(self.threads * self.needs_scratch, self.buffer_values)
-        for worker in range(self.workspace.rows.shape[0]):
-            set_up_scratch(self.scratch_of(worker), self.workspace.values)
+        self.workspace = take_workspace(self.threads)
+        for worker in range(self.threads):
+            set_up_scratch(self.scratch_of(worker))
         if self.size < GIL_FREE_VALUES:
             self.run_phases()
         else:
@@ -241,11 +235,18 @@ cdef class Job:
             with nogil:
                 self.run_phases()
                 release_helpers(self.helpers)
+            if self.size >= SHARED_VALUES:
+                note_finish()
         with cython.critical_section(shared):
             shared.jobs_run += 1
-            if self.threads == 1:
+            if self.threads <= KEPT_THREADS:
                 shared.idle = self.workspace
         self.workspace = None
+        if self.interruption is not None:
+            try:
+                raise self.interruption
+            finally:
+                self.interruption = None  # its traceback may lead back to this job
         if outcome is not None:
             outcome.written = True
 
@@ -253,9 +254,28 @@ cdef class Job:
         """Call `run_phase` for each phase in turn."""
 
     cdef void run_phase(self, int phase, Py_ssize_t tasks) noexcept nogil:
-        """Call `do_task` for each task, on the job's threads, and wait for them all."""
+        """Call `do_task` for each task, on the job's threads, and wait for them all. A long job that
+        only reads does so in rounds, and after Ctrl-C it skips the rest."""
+        cdef Py_ssize_t first = 0, each = tasks
+        cdef Py_ssize_t rounds = 0 if self.writes else self.size // self.threads // ROUND_VALUES
+        if rounds:
+            each = ceil_div(ceil_div(tasks, rounds), self.threads) * self.threads
         self.phase, self.tasks = phase, tasks
-        run_tasks(run_task, <void*>self, tasks, self.helpers)
+        while first < tasks and self.interruption is None:
+            run_tasks(run_task, <void*>self, first, min(each, tasks - first), self.helpers)
+            first += each
+            if rounds:
+                self.hear_signals()
+
+    cdef void hear_signals(self) noexcept with gil:
+        """Run Python's handlers. The pool is given up meanwhile, as one of them may fork."""
+        release_helpers(self.helpers)
+        self.helpers = 0
+        try:
+            PyErr_CheckSignals()
+            self.helpers = claim_helpers(self.threads - 1)
+        except BaseException as error:
+            self.interruption = error
 
     cdef void do_task(self, Py_ssize_t task, int worker) noexcept nogil:
         """`worker` numbers the thread, from 0."""

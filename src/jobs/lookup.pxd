@@ -1,5 +1,6 @@
 # The transform of values that each have parameters of their own, as in groups or sparse data. A
 # job looks those up for a segment of values, and the dense loops take that as one line of lanes.
+from libc.math cimport INFINITY
 from libc.stdint cimport uint8_t
 
 from ..common.block cimport Block, BlockView
@@ -38,7 +39,7 @@ cdef inline void map_looked_up(
     s.events.any = False
     active_loops().prepare_mapping(&s.mapping, formula, Usage(
         features=segment.size, fold=1, overflow=segment.overflow,
-        from_float32=segment.x.is_float32, reused=False,
+        from_float32=segment.x.is_float32, reach=INFINITY, reused=False,
     ))
     active_loops().map_block(
         &s.mapping, &s.events, segment.x, segment.z, segment.mask, &line, fold=1

@@ -1,22 +1,19 @@
 # The jobs that take moments and extremes.
 cimport cython
-from libc.math cimport fabs
+from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport uint64_t
+from libc.string cimport memcpy
 
-from ..common.accumulator cimport (
-    EXTREMES, SUMS, THOROUGH, WEIGHTED, Accumulator, add_moments, moments_of,
-)
-from ..common.block cimport FEATURE, Block, BlockView, is_wide_integer
+from ..common.accumulator cimport EXTREMES, SUMS, THOROUGH, WEIGHTED, Accumulator, moments_of
+from ..common.block cimport Block, BlockView, is_wide_integer
 from ..common.formula cimport Formula, Mapping, formula_from
-from ..common.moments cimport (
-    HIGH, LOW, MOMENTS, ROUNDING_HIGH, ROUNDING_LOW, Moments, merged, read_moments, write_moments,
-)
+from ..common.moments cimport HIGH, LOW, MOMENTS, ROUNDING_HIGH, ROUNDING_LOW, Moments, merged
 from ..common.parameters cimport STANDARD, FitSpec, Fitted, fit_feature, spec_from
 from ..common.platform cimport EXACT_INTEGERS, split_at
 from .arrays cimport _import_array, is_ordinary, is_plain_table, ndarray
 from .dense cimport MAP_STRIPES, MEASURE_STRIPES, MERGE_STRIPES, DenseJob, axis_bits
 from .job cimport Scratch, new_results, new_table
-from .plan cimport STRIPES_PER_THREAD, Tile, Traversal, block_of, feature_at
+from .plan cimport STRIPES_PER_THREAD, Tile, Traversal, block_of, feature_at, in_table_order
 from .views cimport borrow_table, get_column, set_column, set_row
 
 _import_array()
@@ -31,7 +28,7 @@ cdef class MomentsJob(DenseJob):
 
     cdef int mode
     cdef bint plain_bytes  # uint8 without a mask or weights, for `measure_bytes`
-    cdef double[:, ::1] stripe_moments  # a row for each feature of each stripe
+    cdef double[:, ::1] stripe_moments  # a row for each stripe of each tile
 
     cdef int plan_moments(self, bint sums, bint extremes) except -1:
         if self.weights != NULL:
@@ -45,7 +42,9 @@ cdef class MomentsJob(DenseJob):
             and self.mask == NULL and self.weights == NULL
         )
         if self.reading.stripes > 1:
-            self.stripe_moments = new_table(self.reading.stripes * self.features.size, MOMENTS)
+            self.stripe_moments = new_table(
+                self.reading.stripes * self.features.spans, <int>MOMENTS * self.features.span
+            )
         return 0
 
     cdef void run_phases(self) noexcept nogil:
@@ -113,25 +112,23 @@ cdef class MomentsJob(DenseJob):
                     &acc.moments[<int>ROUNDING_LOW][j], &acc.moments[<int>ROUNDING_HIGH][j],
                 )
 
-    cdef inline double* kept(
-        self, const Tile* tile, Py_ssize_t stripe, Py_ssize_t j
-    ) noexcept nogil:
-        """Where a stripe's moments of the tile's feature j wait to be merged."""
-        return &self.stripe_moments[stripe * self.features.size + feature_at(tile, j), 0]
+    cdef inline double* kept(self, const Tile* tile, Py_ssize_t stripe) noexcept nogil:
+        """Where the table of a stripe's moments waits to be merged."""
+        return &self.stripe_moments[tile.index * self.reading.stripes + stripe, 0]
 
     cdef void keep_stripe(
         self, Accumulator* acc, const Tile* tile, Py_ssize_t stripe
     ) noexcept nogil:
-        cdef Py_ssize_t j
-        for j in range(tile.size):
-            write_moments(moments_of(acc, j), self.kept(tile, stripe, j), 1)
+        cdef Py_ssize_t row, n = tile.size
+        for row in range(<int>MOMENTS):
+            memcpy(self.kept(tile, stripe) + row * n, acc.moments[row], n * sizeof(double))
 
     cdef void merge_stripes(self, Accumulator* acc, const Tile* tile) noexcept nogil:
-        cdef Py_ssize_t j, stripe
-        self.loops.clear_accumulator(acc, tile.size)
-        for stripe in range(self.reading.stripes):
-            for j in range(tile.size):
-                add_moments(acc, j, read_moments(self.kept(tile, stripe, j), 1))
+        cdef Py_ssize_t row, stripe, n = tile.size
+        for row in range(<int>MOMENTS):
+            memcpy(acc.moments[row], self.kept(tile, 0) + row * n, n * sizeof(double))
+        for stripe in range(1, self.reading.stripes):
+            self.loops.merge_stripe(acc, self.kept(tile, stripe), n)
 
 
 @cython.final
@@ -157,7 +154,7 @@ cdef class TableJob(MomentsJob):
         cdef int row
         for row in range(<int>MOMENTS):
             values = s.acc.moments[row]
-            if row == LOW or row == HIGH or tile.stride[<int>FEATURE] != 1:
+            if row == LOW or row == HIGH or not in_table_order(tile):
                 for j in range(n):
                     values[j] += 0.0  # -0 becomes 0
             set_row(self.table_view, row, tile, values)
@@ -173,11 +170,23 @@ cdef class FitJob(MomentsJob):
     cdef Formula formula
     # Whether one block holds all of a tile, and its sums are all that the fit needs.
     cdef bint one_block
+    cdef bint met_odd_feature  # in any tile so far
 
     def __init__(self, piece, *, spec, out=None, formula=None, keep=True):
         self.plan_piece(piece, value_weights(piece), out, reads=True)
+        self.set_up(spec, formula, keep)
+
+    @staticmethod
+    def of_array(ndarray x not None, axes, threads, *, spec, ndarray out, formula, keep):
+        """For a plain array, without the Python objects that make a piece of it."""
+        cdef FitJob job = FitJob.__new__(FitJob)
+        job.plan(x, None, None, out, axes=axis_bits(axes), threads=threads, reads=True)
+        job.set_up(spec, formula, keep)
+        return job
+
+    cdef int set_up(self, spec, formula, bint keep) except -1:
         self.spec = spec_from(spec)
-        if out is not None:
+        if self.out != NULL:
             self.formula = formula_from(formula)
         self.plan_moments(sums=self.spec.rule == STANDARD, extremes=self.spec.rule != STANDARD)
         self.results = new_results(
@@ -186,6 +195,7 @@ cdef class FitJob(MomentsJob):
         self.one_block = self.mode == SUMS and self.reading.examples.spans == 1 and not (
             self.plain_bytes or is_wide_integer(self.data)
         )
+        return 0
 
     cdef void run_phases(self) noexcept nogil:
         cdef Py_ssize_t tile, all_tiles = self.features.spans
@@ -204,7 +214,7 @@ cdef class FitJob(MomentsJob):
         cdef Scratch* s = self.scratch_of(worker)
         if self.phase == MAP_STRIPES:
             self.load_parameters(&s.mapping, tile, self.results.parameter_view)
-            self.map_tile(s, tile, stripe)
+            self.map_tile(s, tile, stripe, ordinary=not self.met_odd_feature)
         elif self.one_block:  # 1.5x as fast on standardizing 4 x 50,000
             self.fit_block(s, tile)
         else:
@@ -218,26 +228,35 @@ cdef class FitJob(MomentsJob):
             return
         self.results.record_ordinary(tile, &s.mapping)
         if self.fused:
-            self.map_tile(s, tile, stripe=0)
+            self.map_tile(s, tile, stripe=0, ordinary=True)
 
-    cdef void map_tile(self, Scratch* s, const Tile* tile, Py_ssize_t stripe) noexcept nogil:
-        self.prepare(&s.mapping, &self.formula, tile.size)
+    cdef void map_tile(
+        self, Scratch* s, const Tile* tile, Py_ssize_t stripe, bint ordinary
+    ) noexcept nogil:
+        """Features that are `ordinary` have the standard fit and no infinities. None of n values
+        then lies further than the root of n scales from their mean, if all counted alike."""
+        cdef double reach = INFINITY
+        if ordinary and self.mask == NULL and self.weights == NULL:
+            reach = sqrt(<double>self.reading.examples.size)
+        self.prepare(&s.mapping, &self.formula, tile.size, reach)
         self.map_stripe(s, &s.mapping, tile, stripe, rounding=False)
 
     cdef void conclude(self, Scratch* s, const Tile* tile) noexcept nogil:
         cdef Py_ssize_t j
         cdef Fitted fitted
         cdef Mapping* m = &s.mapping
-        if self.loops.fit_ordinary(&self.spec, &s.acc, tile.size, m):  # 1.5x as fast on 70 x 4,000
+        cdef bint ordinary = self.loops.fit_ordinary(&self.spec, &s.acc, tile.size, m)
+        if ordinary:  # 1.5x as fast on 70 x 4,000
             self.results.record_ordinary(tile, m)
         else:
+            self.met_odd_feature = True
             for j in range(tile.size):
                 fitted = fit_feature(&self.spec, moments_of(&s.acc, j))
                 self.results.record(feature_at(tile, j), fitted)
                 m.center[j], m.remainder[j] = fitted.center, fitted.remainder
                 m.scale[j] = fitted.scale
         if self.fused:
-            self.map_tile(s, tile, stripe=0)
+            self.map_tile(s, tile, stripe=0, ordinary=ordinary)
 
 
 def updated_table(earlier, x, *, features, threads):

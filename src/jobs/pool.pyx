@@ -1,10 +1,17 @@
 # A pool of native threads that never take the GIL. One caller has it at a time and works
 # along; a caller that finds it taken does its tasks alone.
+#
+# Waking a thread takes as long as a small job. So a helper stays awake for a moment after its work,
+# and the caller never waits for one that has not begun.
 cimport cython
 from cpython.pythread cimport (
     NOWAIT_LOCK, WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_release_lock,
     PyThread_type_lock,
 )
+from libc.stdint cimport int64_t, uint64_t
+
+from ..common.platform cimport split_at
+from .atomics cimport change_if, exchange, fetch_add, nanoseconds, read_now, relax
 
 import os
 
@@ -18,24 +25,46 @@ cdef extern from "pythread.h":
     unsigned long PyThread_start_new_thread(void (*main)(void*) noexcept nogil, void* argument)
     unsigned long PYTHREAD_INVALID_THREAD_ID
 
+cdef enum:
+    SPIN = 40000  # nanoseconds for which a thread waits actively, before it sleeps
+    APART = 128  # bytes of padding, so that no two threads' counters share a cache line
+
+# What a helper is doing.
+cdef enum:
+    WAITING
+    ASLEEP  # on `wake`, which whoever ends this state must release
+    CALLED
+    WORKING
+    AWAITED  # working, while the caller sleeps on `done`
+    DISMISSED
+
 cdef struct Helper:
+    int64_t state
     int worker
     PyThread_type_lock wake
     PyThread_type_lock done
+    char padding[APART]
+
+# The tasks that one thread does first. In every phase and job it is the same part of the data,
+# which that thread's cache may still hold.
+cdef struct Share:
+    int64_t next
+    int64_t end
+    char padding[APART]
 
 cdef struct Pool:
     long process
     PyThread_type_lock owner  # held by the caller that has the pool
-    PyThread_type_lock counter  # guards `next_task`
     int started
     Helper helpers[MAX_THREADS]
-    TaskFunction function  # NULL tells the helpers to exit
+    Share shares[MAX_THREADS]
+    int threads  # that have a share
+    TaskFunction function
     void* job
-    Py_ssize_t next_task
-    Py_ssize_t tasks
     fenv_t environment
 
 cdef Pool pool
+cdef int64_t last_finish = 0  # in nanoseconds; see `note_finish`
 # The pool's locks are made in a critical section on this object, which unlike a lock is never left
 # held by a fork. Everything else is changed only by the caller that holds `owner`.
 cdef object setting_up = object()
@@ -56,7 +85,7 @@ cdef int adopt_pool() except -1:
     with cython.critical_section(setting_up):
         if process != pool.process:
             # The old locks are abandoned: threads that this process lacks may have held them.
-            pool.owner, pool.counter = new_lock(), new_lock()
+            pool.owner = new_lock()
             for i in range(MAX_THREADS):
                 pool.helpers[i].done = NULL
             pool.started, pool.process = 0, process
@@ -80,27 +109,60 @@ cdef int make_helper_locks(int helpers) except -1:
 
 
 cdef void take_tasks(int worker) noexcept nogil:
-    cdef Py_ssize_t task
-    while True:
-        PyThread_acquire_lock(pool.counter, WAIT_LOCK)
-        task = pool.next_task
-        pool.next_task += 1
-        PyThread_release_lock(pool.counter)
-        if task >= pool.tasks:
-            return
-        pool.function(pool.job, task, worker)
+    """Do the thread's own share, and then what is left of the others'."""
+    cdef Share* share
+    cdef int64_t task
+    cdef int i
+    for i in range(pool.threads):
+        share = &pool.shares[(worker + i) % pool.threads]
+        while read_now(&share.next) < share.end:
+            task = fetch_add(&share.next, 1)
+            if task < share.end:
+                pool.function(pool.job, task, worker)
+
+
+cdef int64_t spin_while(Helper* helper, int64_t state) noexcept nogil:
+    """Wait actively for a moment, unless the helper leaves this state. Returns its state then."""
+    cdef uint64_t start = nanoseconds()
+    while read_now(&helper.state) == state and nanoseconds() - start < SPIN:
+        relax()
+    return read_now(&helper.state)
 
 
 cdef void helper_main(void* argument) noexcept nogil:
     cdef Helper* helper = <Helper*>argument
-    cdef bint working = True
-    while working:
-        PyThread_acquire_lock(helper.wake, WAIT_LOCK)
-        working = pool.function != NULL
-        if working:
+    while spin_while(helper, WAITING) != DISMISSED:
+        if change_if(&helper.state, CALLED, WORKING):
             fesetenv(&pool.environment)  # round and flush as the caller does
             take_tasks(helper.worker)
-        PyThread_release_lock(helper.done)
+            if exchange(&helper.state, WAITING) == AWAITED:
+                PyThread_release_lock(helper.done)
+        elif change_if(&helper.state, WAITING, ASLEEP):
+            PyThread_acquire_lock(helper.wake, WAIT_LOCK)
+    PyThread_release_lock(helper.done)
+
+
+cdef void tell(Helper* helper, int64_t state) noexcept nogil:
+    if exchange(&helper.state, state) == ASLEEP:
+        PyThread_release_lock(helper.wake)
+
+
+cdef void wait_for(Helper* helper) noexcept nogil:
+    """Until it has done its tasks. If it has not begun, the call is taken back."""
+    if change_if(&helper.state, CALLED, WAITING):
+        return
+    if spin_while(helper, WORKING) == WORKING and change_if(&helper.state, WORKING, AWAITED):
+        PyThread_acquire_lock(helper.done, WAIT_LOCK)
+
+
+cdef void note_finish() noexcept nogil:
+    """A job that threads could share has just ended, whether or not they did."""
+    exchange(&last_finish, nanoseconds())
+
+
+cdef bint follows_closely() noexcept nogil:
+    """Whether helpers would still be awake, had they shared the last such job."""
+    return nanoseconds() - <uint64_t>read_now(&last_finish) < SPIN
 
 
 cdef int claim_helpers(int wanted) except -1:
@@ -115,6 +177,7 @@ cdef int claim_helpers(int wanted) except -1:
         return 0
     while pool.started < wanted:
         helper = &pool.helpers[pool.started]
+        helper.state = WAITING
         if PyThread_start_new_thread(helper_main, helper) == PYTHREAD_INVALID_THREAD_ID:
             break  # fewer threads give the same result
         pool.started += 1
@@ -130,25 +193,26 @@ cdef void release_helpers(int helpers) noexcept nogil:
 
 
 cdef void run_tasks(
-    TaskFunction function, void* job, Py_ssize_t tasks, int helpers
+    TaskFunction function, void* job, Py_ssize_t first, Py_ssize_t tasks, int helpers
 ) noexcept nogil:
-    """Run the tasks, and return only when all are complete: signals do not cut the wait short."""
+    """Run so many tasks from the `first` on, and return only when all are complete: signals do not
+    cut the wait short."""
     cdef Py_ssize_t i
-    cdef Py_ssize_t woken = min(helpers, tasks - 1)
-    if woken < 1:
+    cdef Py_ssize_t called = min(helpers, tasks - 1)
+    if called < 1:
         for i in range(tasks):
-            function(job, i, 0)
+            function(job, first + i, 0)
         return
-    pool.function = function
-    pool.job = job
-    pool.next_task = 0
-    pool.tasks = tasks
+    pool.function, pool.job, pool.threads = function, job, called + 1
+    for i in range(pool.threads):
+        pool.shares[i].next = first + split_at(tasks, pool.threads, i)
+        pool.shares[i].end = first + split_at(tasks, pool.threads, i + 1)
     fegetenv(&pool.environment)
-    for i in range(woken):
-        PyThread_release_lock(pool.helpers[i].wake)
+    for i in range(called):
+        tell(&pool.helpers[i], CALLED)
     take_tasks(0)
-    for i in range(woken):
-        PyThread_acquire_lock(pool.helpers[i].done, WAIT_LOCK)
+    for i in range(called):
+        wait_for(&pool.helpers[i])
 
 
 def _stop_before_fork():
@@ -158,9 +222,8 @@ def _stop_before_fork():
     adopt_pool()
     with nogil:
         PyThread_acquire_lock(pool.owner, WAIT_LOCK)
-        pool.function = NULL
         for i in range(pool.started):
-            PyThread_release_lock(pool.helpers[i].wake)
+            tell(&pool.helpers[i], DISMISSED)
             PyThread_acquire_lock(pool.helpers[i].done, WAIT_LOCK)
         pool.started = 0
 

@@ -245,7 +245,7 @@ cdef class LineMomentsJob(Job):
 
     def __init__(self, piece, *, sums):
         self.matrix, self.mode = Compressed(piece.values), THOROUGH if sums else EXTREMES
-        self.table, self.needs_scratch = new_table(MOMENTS, self.matrix.lines), True
+        self.table = new_table(MOMENTS, self.matrix.lines)
         self.table_view = borrow_table(self.table)
         self.choose_threads(self.matrix.stored, piece.threads)
 
@@ -315,7 +315,7 @@ cdef class SparseTransformJob(Job):
         self.parameters, self.formula = plain_table(parameters), formula_from(formula)
         self.results = new_results(self.parameters.shape[1], with_parameters=False)
         self.centers = parameters[<int>CENTER].any()
-        self.needs_scratch = True
+        self.writes = True
         self.choose_threads(2 * len(out.values), piece.threads)
 
     cdef void run_phases(self) noexcept nogil:

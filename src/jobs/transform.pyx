@@ -2,8 +2,6 @@
 # check their arguments themselves. Whatever they decline goes to Python, which either opens it as a
 # source or words the error.
 cimport cython
-from cpython.object cimport PyObject
-from cpython.pycapsule cimport PyCapsule_CheckExact
 from libc.math cimport INFINITY
 from libc.stdint cimport uint64_t, uint8_t
 
@@ -12,18 +10,15 @@ from ..common.formula cimport MAPPING_ROWS, Formula, Mapping, formula_from, plac
 from ..common.parameters cimport CENTER, PARAMETERS, REMAINDER, SCALE
 from ..common.platform cimport TILE, VECTOR, ceil_div
 from .arrays cimport (
-    NPY_DOUBLE, NPY_KEEPORDER, PyArray_BASE, PyArray_CheckExact, PyArray_DATA, PyArray_DESCR,
-    PyArray_Descr, PyArray_DescrFromType, PyArray_DIMS, PyArray_ISALIGNED, PyArray_ISNOTSWAPPED,
-    PyArray_ISONESEGMENT, PyArray_ISWRITEABLE, PyArray_NBYTES, PyArray_NDIM, PyArray_NewLikeArray,
+    PyArray_DATA, PyArray_DIMS, PyArray_ISALIGNED, PyArray_ISNOTSWAPPED, PyArray_NDIM,
     PyArray_SAMESHAPE, PyArray_SIZE, PyArray_STRIDES, PyArray_TYPE, _import_array, is_ordinary,
     is_plain_table, ndarray, npy_intp, plain_table,
 )
 from .dense cimport MAP_STRIPES, DenseJob, axis_bits
 from .job cimport Scratch, new_aligned_table, new_results, new_table
 from .plan cimport Tile, span_of
+from .targets cimport target_for
 from .views cimport borrow_table
-
-import numpy as np
 
 cdef enum:
     MAX_REMEMBERED = 8  # dimensions
@@ -35,12 +30,6 @@ cdef struct Layout:
     npy_intp sizes[3][MAX_REMEMBERED]  # the shape, then the strides of the data and of `out`
 
 _import_array()
-
-cdef dict RESULT_TYPES = {  # never changed
-    name: np.dtype(kind)
-    for kind in (np.float16, np.float32, np.float64)
-    for name in (kind, np.dtype(kind), np.dtype(kind).name)
-}
 
 
 @cython.final
@@ -91,7 +80,7 @@ cdef class TransformJob(DenseJob):
         self.lanes = new_aligned_table(MAPPING_ROWS, pitch)
         place_mapping(&self.mapping, <double*>PyArray_DATA(self.lanes), pitch)
         self.load_parameters(&self.mapping, &tile, self.parameter_view)
-        self.prepare(&self.mapping, &self.formula, tile.size)
+        self.prepare(&self.mapping, &self.formula, tile.size, reach=INFINITY)
         return 0
 
     cdef void run_phases(self) noexcept nogil:
@@ -106,51 +95,8 @@ cdef class TransformJob(DenseJob):
         if self.lanes is None:
             m = &s.mapping
             self.load_parameters(m, tile, self.parameter_view)
-            self.prepare(m, &self.formula, tile.size)
+            self.prepare(m, &self.formula, tile.size, reach=INFINITY)
         self.map_stripe(s, m, tile, stripe, rounding=self.may_round(&self.formula))
-
-
-cdef bint is_apart(ndarray a, ndarray b) noexcept:
-    """Whether two arrays surely share no values; b must be contiguous. Addresses alone cannot
-    tell, as two maps of one file differ in those."""
-    cdef char* first = <char*>PyArray_DATA(a)
-    cdef char* second = <char*>PyArray_DATA(b)
-    return PyArray_ISONESEGMENT(a) and (is_private(a) or is_private(b)) and (
-        first + PyArray_NBYTES(a) <= second or second + PyArray_NBYTES(b) <= first
-    )
-
-
-cdef bint is_private(ndarray array) noexcept:
-    """Whether its memory came from NumPy or from a tensor, rather than from a mapped file."""
-    cdef PyObject* base = PyArray_BASE(array)
-    if base != NULL and PyArray_CheckExact(<object>base):
-        base = PyArray_BASE(<ndarray>base)
-    return base == NULL or PyCapsule_CheckExact(<object>base)
-
-
-cdef ndarray target_for(x, out, dtype):
-    """The array to write to: `out` or a new one. None if the arguments need Python's checks."""
-    cdef PyArray_Descr* kind = NULL
-    if not is_ordinary(x):
-        return None
-    if out is None:
-        if dtype is not None:
-            dtype = RESULT_TYPES.get(dtype) if type(dtype).__hash__ is not None else None
-            if dtype is None:
-                return None
-            kind = PyArray_DescrFromType(dtype.num)
-        elif PyArray_DESCR(x).kind != c'f':
-            kind = PyArray_DescrFromType(NPY_DOUBLE)
-        elif not PyArray_ISNOTSWAPPED(x):
-            return None
-        return PyArray_NewLikeArray(x, NPY_KEEPORDER, kind, False)
-    if (
-        dtype is None and is_ordinary(out) and PyArray_DESCR(out).kind == c'f'
-        and PyArray_ISWRITEABLE(out) and PyArray_ISONESEGMENT(out)
-        and (out is x or PyArray_SAMESHAPE(x, out) and is_apart(x, out))
-    ):
-        return out
-    return None
 
 
 cdef inline int type_code(ndarray array) noexcept:

@@ -3,10 +3,9 @@
 from libc.stdint cimport uint8_t
 from libc.string cimport memcpy
 
-from ..common.block cimport FEATURE
 from ..common.moments cimport Moments, read_moments, write_moments
 from .arrays cimport PyArray_DATA, PyArray_DIMS, PyArray_NDIM, PyArray_SIZE, is_plain_table, ndarray
-from .plan cimport Tile, feature_at
+from .plan cimport Tile, feature_at, in_table_order
 
 
 cdef inline double[:, ::1] borrow_table(ndarray table):
@@ -46,7 +45,7 @@ cdef inline void get_row(
 ) noexcept nogil:
     """Copy a row's entries for the tile's features to `values`."""
     cdef Py_ssize_t j
-    if tile.stride[<int>FEATURE] == 1:  # 1.7x as fast on a transform of one row of 100,000
+    if in_table_order(tile):  # 1.7x as fast on a transform of one row of 100,000
         memcpy(values, &table[row, feature_at(tile, 0)], tile.size * sizeof(double))
     else:
         for j in range(tile.size):
@@ -58,7 +57,7 @@ cdef inline void set_row(
 ) noexcept nogil:
     """Copy `values` to a row's entries for the tile's features."""
     cdef Py_ssize_t j
-    if tile.stride[<int>FEATURE] == 1:  # 1.5x as fast on a fit of 4 x 50,000
+    if in_table_order(tile):  # 1.5x as fast on a fit of 4 x 50,000
         memcpy(&table[row, feature_at(tile, 0)], values, tile.size * sizeof(double))
     else:
         for j in range(tile.size):

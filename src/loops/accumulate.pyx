@@ -5,18 +5,19 @@ from ..common.accumulator cimport (
     EXTREMES, SKIP_MISSING, SUMS, THOROUGH, WEIGHTED, Accumulator, LaneSums,
 )
 from ..common.block cimport Block, BlockView
-from ..common.loops cimport SHORT_LINE, SHORT_LINES, loops_in
+from ..common.loops cimport LINES_AT_ONCE, loops_in
 from ..common.platform cimport (
-    DEPTH, MIN_LANES, SIMD_NAME, VECTOR, Ahead, Unaliased, UnaliasedOut, fill, real, repeat,
+    SIMD_NAME, VECTOR, Ahead, Unaliased, UnaliasedOut, fill, real, repeat,
 )
-from .lanes cimport (
-    ADD, LEAST, MOST, Join, Rows, accumulate_rows_as, accumulate_short_as, extreme_of,
-)
+from .lanes cimport ADD, LEAST, MOST, Join, Rows, accumulate_rows_as, extreme_of
+from .lines cimport accumulate_lines_as
 
 # The lanes from some place on.
 cdef struct Lanes:
     LaneSums* sums
     Py_ssize_t at
+
+cdef double one = 1  # set at import, so the compiler cannot take it for a constant
 
 
 cdef void clear_lanes(int mode, LaneSums* lanes, Py_ssize_t n) noexcept nogil:
@@ -50,17 +51,21 @@ cdef void accumulate_rows(
         accumulate_rows_as(THOROUGH | WEIGHTED, lanes, x, ahead, rows, values, width)
 
 
-cdef void accumulate_short(
+cdef void accumulate_lines(
     int mode, LaneSums* lanes, const double* shifts, const real* x, Ahead ahead, Rows rows,
     Py_ssize_t lines, Py_ssize_t n,
 ) noexcept nogil:
     """Sum each of some lines of n values into a vector of lanes."""
     if mode == SUMS:
-        accumulate_short_as(SUMS, lanes, shifts, x, ahead, rows, lines, n)
+        accumulate_lines_as(SUMS, lanes, shifts, x, ahead, rows, lines, n)
     elif mode == EXTREMES:
-        accumulate_short_as(EXTREMES, lanes, shifts, x, ahead, rows, lines, n)
+        accumulate_lines_as(EXTREMES, lanes, shifts, x, ahead, rows, lines, n)
+    elif mode == SUMS | WEIGHTED:
+        accumulate_lines_as(SUMS | WEIGHTED, lanes, shifts, x, ahead, rows, lines, n)
+    elif not mode & WEIGHTED:
+        accumulate_lines_as(THOROUGH, lanes, shifts, x, ahead, rows, lines, n)
     else:
-        accumulate_short_as(THOROUGH, lanes, shifts, x, ahead, rows, lines, n)
+        accumulate_lines_as(THOROUGH | WEIGHTED, lanes, shifts, x, ahead, rows, lines, n)
 
 
 cdef inline double join_two(Join join, double a, double b) noexcept nogil:
@@ -128,26 +133,22 @@ cdef void accumulate_along(
     """For a block with one feature to a line. Each line is summed into one vector of lanes, and
     then the vectors of many lines are added up together, to one lane each. `whole` has a row
     for each line."""
-    cdef Py_ssize_t count, i, first = 0, n = block.examples, width = VECTOR
+    cdef Py_ssize_t count, i, first = 0, n = block.examples
     cdef Lanes lanes = Lanes(&acc.lanes, 0)
-    cdef Rows rows
-    while width * DEPTH < 2 * n and width < MIN_LANES:
-        width *= 2
     while first < block.features:
-        count = min(block.features - first, <Py_ssize_t>SHORT_LINES)
+        count = min(block.features - first, <Py_ssize_t>LINES_AT_ONCE)
         whole.at = first * whole.stride
-        if VECTOR <= n <= SHORT_LINE and not mode & WEIGHTED:
-            accumulate_short(
+        if n >= VECTOR:
+            accumulate_lines(
                 mode, &acc.vectors, acc.found.shift + first, x, ahead, rows=whole, lines=count, n=n
             )
         else:
             clear_lanes(mode, &acc.vectors, count * VECTOR)
             for i in range(count):
-                rows = Rows(at=whole.at + i * whole.stride, stride=width, w=whole.w, w_stride=width)
-                fill(acc.lanes.shift, width, acc.found.shift[first + i])
-                accumulate_rows(mode, &acc.lanes, x, ahead, rows, values=n, width=width)
-                fold_lanes(mode, &acc.lanes, VECTOR, width // VECTOR)
-                join_sums(mode, Lanes(&acc.vectors, i * VECTOR), lanes, VECTOR, by_fours=False)
+                fill(acc.lanes.shift, n, acc.found.shift[first + i])
+                accumulate_rows(mode, &acc.lanes, x, ahead, whole, values=n, width=n)
+                join_sums(mode, Lanes(&acc.vectors, i * VECTOR), lanes, n, by_fours=False)
+                whole.at += whole.stride
         join_sums(mode, lanes, Lanes(&acc.vectors, 0), 4 * count, by_fours=True)
         join_sums(mode, Lanes(&acc.found, first), lanes, count, by_fours=True)
         first += count
@@ -160,12 +161,12 @@ cdef void accumulate_values(
     cdef Py_ssize_t width = fold * block.features
     cdef Rows rows
     if not block.across:
-        rows = Rows(at=0, stride=view.stride, w=w, w_stride=0)
+        rows = Rows(at=0, stride=view.stride, w=w, w_stride=0, one=one)
         accumulate_along(mode, acc, x, view.ahead, rows, block)
         return
     if mode & SUMS:
         repeat(acc.found.shift, block.features, fold)
-    rows = Rows(at=0, stride=fold * view.stride, w=w, w_stride=width)
+    rows = Rows(at=0, stride=fold * view.stride, w=w, w_stride=width, one=one)
     accumulate_rows(
         mode, &acc.found, x, view.ahead, rows, values=block.examples * block.features, width=width
     )

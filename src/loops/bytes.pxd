@@ -3,7 +3,7 @@
 from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t
 
 from ..common.accumulator cimport Accumulator, add_moments
-from ..common.block cimport DATA, Block, Operand, address_of
+from ..common.block cimport DATA, Block, Operand, address_of, has_jumps
 from ..common.loops cimport MIN_BYTE_LINE
 from ..common.moments cimport Moments, no_moments, two_sum
 
@@ -35,6 +35,8 @@ cdef inline bint measure_bytes(
     line of adjacent bytes."""
     cdef Py_ssize_t j
     if block.across or block.step[<int>DATA] != 1 or block.examples < MIN_BYTE_LINE:
+        return False
+    if has_jumps(data, block):
         return False
     for j in range(block.features):
         add_moments(acc, j, byte_moments(address_of(data, block, j, 0), block.examples))

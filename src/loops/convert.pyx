@@ -7,7 +7,8 @@ from libc.stdint cimport (
 from libc.string cimport memcpy
 
 from ..common.block cimport (
-    Block, BlockView, Operand, address_of, ahead_of, along_features, fits_float32, view_in,
+    Block, BlockView, Operand, address_of, ahead_of, along_features, fits_float32, has_jumps,
+    start_of, turned, view_in,
 )
 from ..common.loops cimport CONVERT_SEGMENT, MIN_LINE, Loops, loops_in
 from ..common.platform cimport (
@@ -17,7 +18,7 @@ from ..common.platform cimport (
 from .halves cimport (
     HAS_F16C, float_of, from_half, narrow_8, rounded_to_odd, to_bfloat16, to_half, widen_8,
 )
-from .strides cimport Matrix, move_matrix
+from .strides cimport Matrix, move_block, move_matrix
 
 ctypedef fused number:
     int8_t
@@ -82,22 +83,25 @@ cdef void widen(const Operand* array, void* to, const void* items, Py_ssize_t n)
 
 
 cdef void narrow(
-    const Operand* array, uint16_t* to, const double* values, Py_ssize_t n
+    const Operand* array, uint16_t* to, const void* values, bint is_float32, Py_ssize_t n
 ) noexcept nogil:
     """Round at most CONVERT_SEGMENT values to float16 or bfloat16."""
     cdef float odd[CONVERT_SEGMENT]
+    cdef const float* floats = <const float*>values
     cdef Py_ssize_t j, done = 0
-    for j in range(n):
-        odd[j] = rounded_to_odd(values[j])
+    if not is_float32:
+        floats = odd
+        for j in range(n):
+            odd[j] = rounded_to_odd((<const double*>values)[j])
     if array.kind == c'V':
         for j in range(n):
-            to[j] = to_bfloat16(odd[j])
+            to[j] = to_bfloat16(floats[j])
         return
     while HAS_F16C and done + 8 <= n:
-        narrow_8(to + done, odd + done)
+        narrow_8(to + done, floats + done)
         done += 8
     for j in range(done, n):
-        to[j] = to_half(odd[j])
+        to[j] = to_half(floats[j])
 
 
 cdef void swap_bytes(void* to, const void* items, Py_ssize_t n, Py_ssize_t size) noexcept nogil:
@@ -123,20 +127,39 @@ cdef struct Lines:
     bint moved  # they are in the buffer, and the caller must move them to or from there
 
 
-cdef inline Matrix matrix_of(const Operand* array, const Block* block) noexcept nogil:
-    cdef int role = array.role
-    return Matrix(address_of(array, block, 0, 0), block.line_stride[role], block.step[role])
+cdef void move(
+    const Operand* array, const Block* block, void* buffer, bint to_buffer
+) noexcept nogil:
+    move_block(array, block, buffer, to_buffer)  # inlined here alone
+
+
+cdef void turn(void* to, BlockView source, Py_ssize_t lines) noexcept nogil:
+    """Transpose a buffer of so many lines into another."""
+    cdef Py_ssize_t size = 4 if source.is_float32 else 8
+    move_matrix(
+        Matrix(<uint8_t*>to, size, lines * size),
+        Matrix(<uint8_t*>source.values, source.stride * size, size), lines, source.stride, size,
+    )
+
+
+cdef inline bint converts_turned(const Operand* array, const Block* block) noexcept nogil:
+    """Whether the items are small, and adjacent from line to line. Floats are quicker to transpose,
+    so such a block is converted in its own order."""
+    cdef Py_ssize_t size = array.itemsize, role = array.role
+    return size < 4 and block.lines > 3 and block.line_stride[role] == size != block.step[role]
 
 
 cdef Lines lines_of(const Operand* array, const Block* block, void* spare) noexcept nogil:
-    cdef Py_ssize_t size = array.itemsize, n = block.length
+    cdef Py_ssize_t size = array.itemsize, n = block.length, role = array.role
     cdef Lines lines = Lines(
-        items=matrix_of(array, block), count=block.lines, length=n,
-        ahead=ahead_of(array, block, abreast=1), moved=False,
+        items=Matrix(start_of(array, block), block.line_stride[role], block.step[role]),
+        count=block.lines, length=n, ahead=ahead_of(array, block, abreast=1), moved=False,
     )
     cdef bint packed = block.lines == 1 or lines.items.line == n * size
     # Moving short lines together is 2x to 3x as fast on a fit of 3 columns out of 6.
-    if not ((n == 1 or lines.items.step == size) and (packed or n >= MIN_LINE)):
+    if has_jumps(array, block) or not (
+        (n == 1 or lines.items.step == size) and (packed or n >= MIN_LINE)
+    ):
         lines.items, lines.moved, packed = Matrix(<uint8_t*>spare, n * size, size), True, True
         lines.ahead = Ahead(<uintptr_t>spare, STANDING_STILL)
     if packed:
@@ -155,8 +178,14 @@ cdef void gather(
     cdef Lines lines = lines_of(source, block, buffer.values if as_is else spare)
     cdef char* to = <char*>buffer.values
     cdef const void* items
+    cdef Block other
+    if converts_turned(source, block):
+        other = turned(block)
+        gather(source, &other, view_in(<double*>spare, buffer.is_float32, &other), spare=to)
+        turn(to, view_in(<double*>spare, buffer.is_float32, &other), other.lines)
+        return
     if lines.moved:
-        move_matrix(lines.items, matrix_of(source, block), block.lines, block.length, size)
+        move(source, block, lines.items.data, to_buffer=True)
         if as_is:
             return
     for line in range(lines.count):
@@ -176,8 +205,8 @@ cdef void gather(
 cdef void scatter(
     const Operand* target, const Block* block, BlockView buffer, void* spare
 ) noexcept nogil:
-    """Write the buffer to a block of the target. It holds float32 for a target of float32, and
-    otherwise float64."""
+    """Write the buffer to a block of the target. Its floats are those of the target, unless
+    that has two-byte ones."""
     cdef uint64_t swapped[CONVERT_SEGMENT]
     cdef uint16_t halves[CONVERT_SEGMENT]
     cdef Py_ssize_t line, start, n, size = target.itemsize, width = 4 if buffer.is_float32 else 8
@@ -185,6 +214,12 @@ cdef void scatter(
     cdef Lines lines = lines_of(target, block, buffer.values if as_is else spare)
     cdef const char* values = <const char*>buffer.values
     cdef const void* items
+    cdef Block other
+    if converts_turned(target, block):
+        other = turned(block)
+        turn(spare, buffer, block.lines)
+        scatter(target, &other, view_in(<double*>spare, buffer.is_float32, &other), buffer.values)
+        return
     if lines.moved and as_is:
         lines.count = 0  # the buffer needs only to be moved
     for line in range(lines.count):
@@ -194,7 +229,7 @@ cdef void scatter(
             # With those of `gather`, 1.25x as fast on a transform of 10,000 x 3,000 float16.
             prefetch_range(lines.ahead, line * lines.items.line + start * size, n * size)
             if size == 2:
-                narrow(target, halves, <const double*>values, n)
+                narrow(target, halves, values, buffer.is_float32, n)
                 items = &halves[0]
             if target.swapped:
                 swap_bytes(swapped, items, n, size)
@@ -203,7 +238,7 @@ cdef void scatter(
             start += n
             values += n * width
     if lines.moved:
-        move_matrix(matrix_of(target, block), lines.items, block.lines, block.length, size)
+        move(target, block, lines.items.data, to_buffer=False)
 
 
 cdef void gather_weights(
@@ -235,7 +270,7 @@ cdef const uint8_t* gather_mask(
     cdef Lines lines = lines_of(mask, block, buffer)
     cdef Py_ssize_t line
     if lines.moved:
-        move_matrix(lines.items, matrix_of(mask, block), block.lines, block.length, 1)
+        move(mask, block, buffer, to_buffer=True)
     if lines.count == 1:
         return lines.items.data
     for line in range(lines.count):

@@ -1,8 +1,11 @@
 # Two ways to divide without the CPU's division, both by fused multiply-adds.
 from libc.float cimport DBL_EPSILON
-from libc.math cimport INFINITY, NAN, fabs, fma, fmaf
+from libc.math cimport INFINITY, NAN, fabs, floor, fma, fmaf
 
 from ..common.platform cimport HAS_FMA, lesser
+
+cdef extern from *:
+    const double ENLARGED "0x1p400"
 
 # A feature's parameters in float32, each as the sum of two floats.
 cdef struct Narrow:
@@ -12,14 +15,32 @@ cdef struct Narrow:
     float rest  # of the factor
 
 
+cdef inline double finite_quotient(double d, double divisor, double reciprocal) noexcept nogil:
+    """The very bits of d / divisor, unless a step underflows or overflows: Markstein's correction.
+    An infinite d raises the flag for an invalid operation."""
+    cdef double q = d * reciprocal
+    return fma(fma(q, divisor, -d), -reciprocal, q)  # gcc loses a zero's sign in -fma()
+
+
+cdef inline bint can_enlarge(double scale) noexcept nogil:
+    """Whether `enlarged_quotient` is right for this scale. An even one can put a subnormal quotient
+    exactly halfway between two floats, where the correction's own error would decide."""
+    return (scale > 1e-100) & (0.5 * scale != floor(0.5 * scale))
+
+
+cdef inline double enlarged_quotient(
+    double d, double remainder, double divisor, double reciprocal
+) noexcept nogil:
+    """The very bits of (d - remainder) / divisor, for any quotient below 1e50. The remainder and the
+    divisor come multiplied by ENLARGED, so the residual cannot underflow, however small d is."""
+    return finite_quotient(fma(d, ENLARGED, -remainder), divisor, reciprocal)
+
+
 cdef inline double quotient(
     double d, double divisor, double reciprocal, double most
 ) noexcept nogil:
-    """The very bits of d / divisor, unless a step underflows or overflows: Markstein's correction.
-
-    For an infinite d the residual is NaN. Taking the lesser of it and `most`, which is DBL_MAX,
-    keeps the quotient infinite.
-    """
+    """The same for any d. For an infinite one the residual is NaN, and taking the lesser of it and
+    `most`, which is DBL_MAX, keeps the quotient infinite."""
     cdef double q = d * reciprocal
     return fma(-lesser(fma(q, divisor, -d), most), reciprocal, q)
 

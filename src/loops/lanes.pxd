@@ -2,13 +2,15 @@
 #
 # Every lane has its own accumulators, so the compiler may vectorize without reordering any
 # sum. The loops ignore overflow; measure.pyx checks what they return.
-from libc.math cimport INFINITY, NAN
+from libc.math cimport NAN, fma
 from libc.stdint cimport uintptr_t
 
 from ..common.accumulator cimport (
     EXTREMES, SKIP_MISSING, SUMS, WEIGHTED, LaneSums, UnaliasedLaneSums,
 )
-from ..common.platform cimport VECTOR, Ahead, is_finite, prefetch, prefetch_at, prefetch_range, real
+from ..common.platform cimport (
+    HAS_FMA, VECTOR, Ahead, is_finite, prefetch, prefetch_at, prefetch_range, real,
+)
 
 # How two lanes become one.
 cdef enum Join:
@@ -29,14 +31,27 @@ cdef struct Rows:
     Py_ssize_t stride
     const double* w  # its weights
     Py_ssize_t w_stride
+    double one  # as a variable; see `deviation_of`
 
 
 cdef inline Sums joined(Sums a, Sums b) noexcept nogil:
     return Sums(a.count + b.count, a.weight + b.weight, a.sum + b.sum, a.squares + b.squares)
 
 
-cdef inline Sums sums_of_one(int mode, double value, double weight, double shift) noexcept nogil:
-    cdef double deviation = value - shift, count = 1
+cdef inline double weight_at(int mode, Rows rows, int row, Py_ssize_t j) noexcept nogil:
+    return rows.w[row * rows.w_stride + j] if mode & WEIGHTED else 1.0
+
+
+cdef inline double deviation_of(double value, double shift, double one) noexcept nogil:
+    """value - shift, to the bit. The adders of some CPUs are busy while their multipliers idle."""
+    return fma(value, one, -shift) if HAS_FMA else value - shift
+
+
+cdef inline Sums sums_of_one(
+    int mode, const real* x, Rows rows, int row, Py_ssize_t j, double shift
+) noexcept nogil:
+    cdef double value = x[rows.at + row * rows.stride + j], weight = weight_at(mode, rows, row, j)
+    cdef double deviation = deviation_of(value, shift, rows.one), count = 1
     if mode & SKIP_MISSING:
         count = 1.0 if is_finite(value) else 0.0
         deviation = deviation if is_finite(value) else 0.0
@@ -46,17 +61,11 @@ cdef inline Sums sums_of_one(int mode, double value, double weight, double shift
     return Sums(count, count, deviation, deviation * deviation)
 
 
-cdef inline double weight_at(int mode, Rows rows, int row, Py_ssize_t j) noexcept nogil:
-    return rows.w[row * rows.w_stride + j] if mode & WEIGHTED else 1.0
-
-
 cdef inline Sums sums_of_two(
     int mode, const real* x, Rows rows, int row, Py_ssize_t j, double shift
 ) noexcept nogil:
-    x += rows.at + row * rows.stride + j
     return joined(
-        sums_of_one(mode, x[0], weight_at(mode, rows, row, j), shift),
-        sums_of_one(mode, x[rows.stride], weight_at(mode, rows, row + 1, j), shift),
+        sums_of_one(mode, x, rows, row, j, shift), sums_of_one(mode, x, rows, row + 1, j, shift)
     )
 
 
@@ -84,13 +93,18 @@ cdef inline real counted(int mode, const real* x, Rows rows, int row, Py_ssize_t
     return value
 
 
-cdef inline real extreme_of_four(
+cdef inline real extreme_of_two(
     Join join, int mode, const real* x, Rows rows, int row, Py_ssize_t j, real best
 ) noexcept nogil:
     best = extreme_of(join, counted(mode, x, rows, row, j), best)
-    best = extreme_of(join, counted(mode, x, rows, row + 1, j), best)
-    best = extreme_of(join, counted(mode, x, rows, row + 2, j), best)
-    return extreme_of(join, counted(mode, x, rows, row + 3, j), best)
+    return extreme_of(join, counted(mode, x, rows, row + 1, j), best)
+
+
+cdef inline real extreme_of_four(
+    Join join, int mode, const real* x, Rows rows, int row, Py_ssize_t j, real best
+) noexcept nogil:
+    best = extreme_of_two(join, mode, x, rows, row, j, best)
+    return extreme_of_two(join, mode, x, rows, row + 2, j, best)
 
 
 cdef inline void add_rows(
@@ -105,9 +119,7 @@ cdef inline void add_rows(
         j = first + i
         if mode & SUMS:
             if depth == 1:
-                more = sums_of_one(
-                    mode, x[rows.at + j], weight_at(mode, rows, 0, j), lanes.shift[j]
-                )
+                more = sums_of_one(mode, x, rows, 0, j, lanes.shift[j])
             else:
                 more = joined(
                     sums_of_four(mode, x, rows, 0, j, lanes.shift[j]),
@@ -168,55 +180,3 @@ cdef inline void accumulate_rows_as(
         add_rows(mode, lanes, x, rows, depth=1, first=0, n=min(values, width))
         rows = rows_after(mode, rows, 1)
         values -= width
-
-
-cdef inline void accumulate_short_as(
-    int mode, UnaliasedLaneSums lanes, const double* shifts, const real* x, Ahead ahead, Rows rows,
-    Py_ssize_t lines, Py_ssize_t n,
-) noexcept nogil:
-    """Sum each line of n >= VECTOR values into a vector of lanes, without weights. A line's last
-    vector may overlap the one before, and its lanes that do so count for nothing."""
-    cdef double counts[VECTOR]
-    cdef double sums[VECTOR]
-    cdef double squares[VECTOR]
-    cdef real low[VECTOR]
-    cdef real high[VECTOR]
-    cdef Py_ssize_t line, vector, j
-    cdef int i, overlap = -n & (VECTOR - 1)
-    cdef Sums more
-    cdef real value
-    cdef const real* values
-    for line in range(lines):
-        values = x + rows.at + line * rows.stride
-        # 1.3x as fast on a fit of each of 300,000 rows of 100 float32.
-        prefetch_range(ahead, (rows.at + line * rows.stride) * sizeof(real), n * sizeof(real))
-        for i in range(VECTOR):
-            value = values[n - VECTOR + i]
-            more = sums_of_one(mode, value, 1, shifts[line])
-            if mode & SKIP_MISSING:
-                counts[i] = more.count if i >= overlap else 0.0
-            if mode & SUMS:
-                sums[i] = more.sum if i >= overlap else 0.0
-                squares[i] = more.squares if i >= overlap else 0.0
-            if mode & EXTREMES:
-                low[i] = extreme_of(LEAST, value, <real>INFINITY)
-                high[i] = extreme_of(MOST, value, <real>-INFINITY)
-        for vector in range((n - 1) // VECTOR):
-            for j in range(VECTOR):
-                value = values[vector * VECTOR + j]
-                more = sums_of_one(mode, value, 1, shifts[line])
-                if mode & SKIP_MISSING:
-                    counts[j] += more.count
-                if mode & SUMS:
-                    sums[j] += more.sum
-                    squares[j] += more.squares
-                if mode & EXTREMES:
-                    low[j] = extreme_of(LEAST, value, low[j])
-                    high[j] = extreme_of(MOST, value, high[j])
-        for j in range(VECTOR):
-            if mode & SKIP_MISSING:
-                lanes.count[line * VECTOR + j] = counts[j]
-            if mode & SUMS:
-                lanes.sum[line * VECTOR + j], lanes.squares[line * VECTOR + j] = sums[j], squares[j]
-            if mode & EXTREMES:
-                lanes.low[line * VECTOR + j], lanes.high[line * VECTOR + j] = low[j], high[j]

@@ -1,9 +1,8 @@
 # Transforms one block, a segment at a time. If a segment holds an infinity or its results overflow,
-# those values are done again with care, from the copies that the hot loop has set aside.
+# those values are done again with care, so a segment that is overwritten is first copied aside.
 from libc.float cimport DBL_MAX, FLT_MAX
-from libc.math cimport INFINITY, fabs
-from libc.stdint cimport int32_t, int64_t, uint8_t
-from libc.string cimport memcpy
+from libc.math cimport INFINITY, copysign, fabs
+from libc.stdint cimport int32_t, int64_t, uint8_t, uintptr_t
 
 from ..common.block cimport Block, BlockView
 from ..common.formula cimport (
@@ -12,10 +11,11 @@ from ..common.formula cimport (
 )
 from ..common.loops cimport MAP_SEGMENT, Loops, loops_in
 from ..common.platform cimport (
-    FE_OVERFLOW, FE_UNDERFLOW, HAS_FMA, SIMD_NAME, VECTOR, Ahead, real, take_flags,
+    BUFFER, CACHE_LINE, FE_INVALID, FE_OVERFLOW, FE_UNDERFLOW, HAS_FMA, SIMD_NAME, VECTOR, Ahead,
+    ceil_div, real, take_flags,
 )
 from .prepare cimport prepare_mapping
-from .segments cimport Segment, Variant, lane_of, map_segment_as, map_value, result
+from .segments cimport Segment, Variant, goes_by_flags, lane_of, map_segment_as, map_value, result
 
 # The arguments of `map_block`.
 cdef struct Work:
@@ -28,49 +28,55 @@ cdef struct Work:
 
 
 cdef inline void map_segment_by(
-    Form form, Division division, const Mapping* m, const real* x, result* z,
-    real* aside, result* largest, const Segment* segment,
+    Form form, Division division, const Mapping* m, const real* x, result* z, result* largest,
+    const Segment* segment,
 ) noexcept nogil:
-    cdef Variant v = Variant(form=form, division=division, across=True, singly=False)
+    cdef Variant v = Variant(
+        form=form, division=division, across=True, singly=False, harmless=largest == NULL
+    )
     if segment.across:
-        map_segment_as(v, m, x, z, aside, largest, segment)
+        map_segment_as(v, m, x, z, largest, segment)
     else:
         v.across = False
-        map_segment_as(v, m, x, z, aside, largest, segment)
+        map_segment_as(v, m, x, z, largest, segment)
 
 
 cdef inline void map_segment(
-    const Mapping* m, const real* x, result* z, real* aside, result* largest, const Segment* segment
+    const Mapping* m, Division division, const real* x, result* z, result* largest,
+    const Segment* segment,
 ) noexcept nogil:
-    """Run the copy of the hot loop that suits the mapping."""
+    """Run the copy of the hot loop that suits the mapping's form and this division."""
     cdef bint narrow = real is float and result is float
-    if narrow and m.division == IN_FLOAT32:
-        map_segment_by(DIVIDE, IN_FLOAT32, m, x, z, aside, largest, segment)
-    elif narrow and m.division == PARTLY_IN_FLOAT32:
-        map_segment_by(DIVIDE, PARTLY_IN_FLOAT32, m, x, z, aside, largest, segment)
-    elif HAS_FMA and m.division == BY_RECIPROCAL and m.form == DIVIDE:
-        map_segment_by(DIVIDE, BY_RECIPROCAL, m, x, z, aside, largest, segment)
-    elif HAS_FMA and m.division == BY_RECIPROCAL:
-        map_segment_by(DIVIDE_INTO_RANGE, BY_RECIPROCAL, m, x, z, aside, largest, segment)
+    if narrow and division == IN_FLOAT32:
+        map_segment_by(DIVIDE, IN_FLOAT32, m, x, z, largest, segment)
+    elif narrow and division == PARTLY_IN_FLOAT32:
+        map_segment_by(DIVIDE, PARTLY_IN_FLOAT32, m, x, z, largest, segment)
+    elif HAS_FMA and division == BY_RECIPROCAL and m.form == DIVIDE:
+        map_segment_by(DIVIDE, BY_RECIPROCAL, m, x, z, largest, segment)
+    elif HAS_FMA and division == BY_RECIPROCAL:
+        map_segment_by(DIVIDE_INTO_RANGE, BY_RECIPROCAL, m, x, z, largest, segment)
     elif m.form == MULTIPLY:
-        map_segment_by(MULTIPLY, PLAINLY, m, x, z, aside, largest, segment)
+        map_segment_by(MULTIPLY, PLAINLY, m, x, z, largest, segment)
     elif m.form == DIVIDE:
-        map_segment_by(DIVIDE, PLAINLY, m, x, z, aside, largest, segment)
+        map_segment_by(DIVIDE, PLAINLY, m, x, z, largest, segment)
     elif m.form == RESTORE:
-        map_segment_by(RESTORE, PLAINLY, m, x, z, aside, largest, segment)
+        map_segment_by(RESTORE, PLAINLY, m, x, z, largest, segment)
     elif m.form == DIVIDE_INTO_RANGE:
-        map_segment_by(DIVIDE_INTO_RANGE, PLAINLY, m, x, z, aside, largest, segment)
+        map_segment_by(DIVIDE_INTO_RANGE, PLAINLY, m, x, z, largest, segment)
     else:
-        map_segment_by(RESTORE_FROM_RANGE, PLAINLY, m, x, z, aside, largest, segment)
+        map_segment_by(RESTORE_FROM_RANGE, PLAINLY, m, x, z, largest, segment)
 
 
 cdef void map_one_by_one(
     const Mapping* m, const real* x, result* z, const Segment* segment
 ) noexcept nogil:
     """For lines that are too short for a vector, and values that a vector loop may get wrong."""
-    cdef Variant v = Variant(form=m.form, division=m.division, across=True, singly=True)
+    cdef Variant v = Variant(
+        form=m.form, division=m.division, across=True, singly=True, harmless=m.harmless
+    )
     cdef Py_ssize_t line, i, j, n = segment.length
-    v.division = PLAINLY if m.division == BY_RECIPROCAL else m.division
+    if m.division == BY_RECIPROCAL and not m.harmless:
+        v.division = PLAINLY
     for line in range(segment.lines):
         for i in range(line * n, (line + 1) * n):
             j = segment.lane + (i - line * n if segment.across else line)
@@ -92,21 +98,28 @@ cdef inline bint exceeds(const real* x, Py_ssize_t n, double limit) noexcept nog
 
 
 cdef void map_again(
-    const Mapping* m, const real* x, result* z, const Segment* segment, Py_ssize_t first,
-    Py_ssize_t step,
+    const Mapping* m, const real* x, result* z, const Segment* segment
 ) noexcept nogil:
-    """Redo the infinities and overflows among every `step`th value, and note their events."""
-    cdef Py_ssize_t i = first, j
+    """Redo the infinities and overflows, and note their events."""
+    cdef Py_ssize_t vector, i, j, n = segment.lines * segment.length
     cdef int bits
-    while i < segment.lines * segment.length:
-        if fabs(z[i]) >= m.overflow or fabs(x[i]) == INFINITY:
+    for vector in range(ceil_div(n, VECTOR)):
+        i = vector * VECTOR
+        if i + VECTOR <= n and not (
+            exceeds(z + i, VECTOR, 0.99 * m.overflow) | exceeds(x + i, VECTOR, INFINITY)
+        ):
+            continue
+        for i in range(vector * VECTOR, min(n, (vector + 1) * VECTOR)):
+            if not (fabs(z[i]) >= m.overflow or fabs(x[i]) == INFINITY):
+                continue
             j = segment.lane + (i % segment.length if segment.across else i // segment.length)
             j = j % segment.features if j >= segment.features else j
             bits = 0
             z[i] = <result>mapped_carefully(m, j, x[i], &bits)
+            if fabs(z[i]) >= m.overflow and not bits:  # float32 has rounded up to a narrower limit
+                z[i] = <result>copysign(0.9999 * m.overflow, z[i])
             if bits and (segment.mask == NULL or not segment.mask[i]):
                 note_events(segment.events, bits, j, segment.features)
-        i += step
 
 
 cdef void keep_masked(const real* x, result* z, const uint8_t* mask, Py_ssize_t n) noexcept nogil:
@@ -118,39 +131,61 @@ cdef void keep_masked(const real* x, result* z, const uint8_t* mask, Py_ssize_t 
         z[i] = old if mask[i] else new
 
 
+cdef void copy_values(real* to, const real* x, Py_ssize_t n) noexcept nogil:
+    """At a segment's size, memcpy takes an instruction that is slow on some CPUs."""
+    cdef Py_ssize_t i
+    for i in range(n):
+        to[i] = x[i]
+
+
+cdef inline int doubtful_flags(const Mapping* m) noexcept nogil:
+    """Those that put a division by the reciprocal in doubt; see division.pxd."""
+    return FE_UNDERFLOW | FE_OVERFLOW | (FE_INVALID if goes_by_flags(m.form, m.division) else 0)
+
+
 cdef inline void map_and_check(
     const Mapping* m, const real* x, result* z, const Segment* segment
 ) noexcept nogil:
     """Transform a segment, and mend whatever the hot loop got wrong."""
-    cdef real aside[MAP_SEGMENT + VECTOR]  # a copy of x, which z may overwrite
+    cdef real room[MAP_SEGMENT + 2 * VECTOR]
+    cdef real* aside = room + -<uintptr_t>room % CACHE_LINE // sizeof(real)
+    cdef const real* original = x
     cdef result largest[VECTOR]  # each lane's largest magnitude in z
-    cdef Py_ssize_t j, n = segment.lines * segment.length
-    cdef double limit = 0.99 * m.overflow
+    cdef Py_ssize_t n = segment.lines * segment.length
+    cdef Division division = m.division
     cdef bint singly = segment.length < VECTOR
+    if <void*>x == <void*>z:
+        copy_values(aside, x, n)
+        original = aside
+    while not singly:
+        map_segment(m, division, x, z, largest, segment)
+        if division != BY_RECIPROCAL or not take_flags(doubtful_flags(m)):
+            singly = not HAS_FMA and division != PLAINLY and exceeds(&largest[0], VECTOR, INFINITY)
+            break
+        x, division = original, PLAINLY  # and once more
     if singly:
-        memcpy(aside, x, n * sizeof(real))
-    else:
-        map_segment(m, x, z, aside, largest, segment)
-        # See division.pxd for when its results are in doubt.
-        if m.division == BY_RECIPROCAL:
-            singly = take_flags(FE_UNDERFLOW | FE_OVERFLOW)
-        elif not HAS_FMA and m.division != PLAINLY:
-            singly = exceeds(&largest[0], VECTOR, INFINITY)
-    if singly:
-        map_one_by_one(m, &aside[0], z, segment)
-    if m.formula.literal:
-        pass  # overflows stand, and nothing is noted
-    elif singly or m.hides_infinities and exceeds(&aside[0], n, INFINITY):
-        map_again(m, &aside[0], z, segment, first=0, step=1)
-    elif exceeds(&largest[0], VECTOR, limit):
-        if segment.length % VECTOR:
-            map_again(m, &aside[0], z, segment, first=0, step=1)
-        else:  # only the lanes at fault; 1.5x as fast when one value in 1,000 is infinite
-            for j in range(VECTOR):
-                if largest[j] >= limit:
-                    map_again(m, &aside[0], z, segment, first=j, step=VECTOR)
+        map_one_by_one(m, original, z, segment)
+    if not m.formula.literal and (  # literal overflows stand, and nothing is noted
+        singly or m.hides_infinities and exceeds(original, n, INFINITY)
+        or exceeds(&largest[0], VECTOR, 0.99 * m.overflow)
+    ):
+        map_again(m, original, z, segment)
     if segment.mask != NULL:
-        keep_masked(&aside[0], z, segment.mask, n)
+        keep_masked(original, z, segment.mask, n)
+    if division != m.division:
+        take_flags(doubtful_flags(m))  # or the next segment would be done twice too
+
+
+cdef inline void map_unchecked(
+    const Mapping* m, const real* x, result* z, const Segment* segment
+) noexcept nogil:
+    """Transform a segment by a `harmless` mapping."""
+    if segment.length < VECTOR:
+        map_one_by_one(m, x, z, segment)
+    elif result is float:
+        map_segment_by(DIVIDE, IN_FLOAT32, m, x, z, <result*>NULL, segment)
+    else:
+        map_segment_by(DIVIDE, BY_RECIPROCAL, m, x, z, <result*>NULL, segment)
 
 
 cdef inline Ahead advanced(Ahead ahead, Py_ssize_t position) noexcept nogil:
@@ -168,9 +203,10 @@ cdef void map_values(const Mapping* m, const real* x, result* z, const Work* wor
     cdef Py_ssize_t fold = work.fold if packed and block.across else 1
     segment.across, segment.events, segment.features = block.across, work.events, block.features
     # Taking short lines together is 1.4x as fast on float32 rows of 128 in cache.
-    cdef Py_ssize_t together = max(1, MAP_SEGMENT // (fold * block.length)) if packed else 1
-    if m.division == BY_RECIPROCAL:
-        take_flags(FE_UNDERFLOW | FE_OVERFLOW)
+    cdef Py_ssize_t most = BUFFER if m.harmless else MAP_SEGMENT
+    cdef Py_ssize_t together = max(1, most // (fold * block.length)) if packed else 1
+    if m.division == BY_RECIPROCAL and not m.harmless:
+        take_flags(doubtful_flags(m))
     while line < block.lines:
         lines, start = min(together * fold, block.lines - line), 0
         segment.lines = together if lines == together * fold else max(1, lines // fold)
@@ -178,14 +214,17 @@ cdef void map_values(const Mapping* m, const real* x, result* z, const Work* wor
         length = min(lines, fold) * block.length
         while start < length:
             segment.length = length - start
-            if segment.length >= MAP_SEGMENT + VECTOR:  # so that what is left fills a vector
-                segment.length = MAP_SEGMENT
+            if segment.length >= most + VECTOR:  # so that what is left fills a vector
+                segment.length = most
             segment.lane = start if block.across else line
             x_at, z_at = line * source.stride + start, line * target.stride + start
             segment.source = advanced(source.ahead, x_at * sizeof(real))
             segment.target = advanced(target.ahead, z_at * sizeof(result))
             segment.mask = mask if mask == NULL else mask + line * block.length + start
-            map_and_check(m, x + x_at, z + z_at, &segment)
+            if HAS_FMA and m.harmless:
+                map_unchecked(m, x + x_at, z + z_at, &segment)
+            else:
+                map_and_check(m, x + x_at, z + z_at, &segment)
             start += segment.length
         line += lines
 

@@ -9,7 +9,7 @@ from libc.string cimport memcpy
 
 from ..common.accumulator cimport (
     EXTREMES, SKIP_MISSING, SUMS, THOROUGH, WEIGHTED, Accumulator, LaneSums, UnaliasedAccumulator,
-    add_moments,
+    add_moments, moments_of,
 )
 from ..common.block cimport Block, BlockView, line_in
 from ..common.careful cimport Examples, careful_moments
@@ -18,24 +18,26 @@ from ..common.loops cimport Loops, loops_in
 from ..common.moments cimport (
     COUNT, HIGH, LOW, M2, M2_EXPONENT, M2_REMAINDER, MEAN, MEAN_REMAINDER, MOMENTS,
     NEGATIVE_INFINITIES, POSITIVE_INFINITIES, ROUNDING_HIGH, WEIGHT, WEIGHT_REMAINDER, Moments,
-    Pair, cancels_little, initial, no_moments, plus, two_sum,
+    Pair, cancels_little, initial, merge_plainly, no_moments, plus, read_moments, two_sum,
+    write_moments,
 )
 from ..common.parameters cimport FitSpec, Fitted, fit_standard, is_plain
 from ..common.platform cimport (
-    FE_UNDERFLOW, SIMD_NAME, VECTOR, UnaliasedOut, fill, greater, is_finite, is_safe, lesser, real,
-    take_flags,
+    FE_UNDERFLOW, SIMD_NAME, VECTOR, UnaliasedOut, ceil_div, fill, greater, is_finite, is_safe,
+    lesser, real, take_flags,
 )
 from .bytes cimport measure_bytes
 
 cdef const Loops* loops  # written only by `install`, at import
 
 
-cdef inline double mean_of_eight(const real* x, Py_ssize_t gap) noexcept nogil:
-    """The mean of 8 values `gap` apart. It adds pairwise, so that it is exact for a constant."""
-    return 0.125 * (
-        ((<double>x[0] + x[gap]) + (<double>x[2 * gap] + x[3 * gap]))
-        + ((<double>x[4 * gap] + x[5 * gap]) + (<double>x[6 * gap] + x[7 * gap]))
-    )
+cdef inline double sum_of_four(const real* x, Py_ssize_t near, Py_ssize_t far) noexcept nogil:
+    """It adds pairwise, so that it is exact for a constant. With a distance of 0, values repeat."""
+    return (<double>x[0] + x[near]) + (<double>x[far] + x[far + near])
+
+
+cdef inline double sum_of_eight(const real* x, Py_ssize_t gap) noexcept nogil:
+    return sum_of_four(x, gap, 2 * gap) + sum_of_four(x + 4 * gap, gap, 2 * gap)
 
 
 cdef inline double mean_of_vector(const real* x) noexcept nogil:
@@ -58,36 +60,41 @@ cdef double mean_of_usable(const real* x, Py_ssize_t n, Py_ssize_t gap) noexcept
     return first + total / count if count else 0.0
 
 
-cdef void mean_of_few(
-    UnaliasedOut mean, const real* x, Py_ssize_t n, Py_ssize_t count, Py_ssize_t gap,
-    Py_ssize_t step,
+cdef void sample_means(
+    UnaliasedOut mean, const real* x, Py_ssize_t n, Py_ssize_t sample, Py_ssize_t gap
 ) noexcept nogil:
-    """For each of n features `step` apart, the mean of `count` values `gap` apart. It sums their
-    differences from the first, so that it is exact for a constant."""
-    cdef Py_ssize_t i, j
-    fill(mean, n, 0)
-    for i in range(1, count):
+    """For each of n adjacent features, the mean of a sample of values `gap` apart. Its size is a
+    power of two, up to 16."""
+    cdef Py_ssize_t j
+    if sample == 16:
         for j in range(n):
-            mean[j] += <double>x[i * gap + j * step] - x[j * step]
-    for j in range(n):
-        mean[j] = x[j * step] + mean[j] * (1.0 / count)
+            mean[j] = 0.0625 * (sum_of_eight(x + j, gap) + sum_of_eight(x + j + 8 * gap, gap))
+    elif sample == 8:
+        for j in range(n):
+            mean[j] = 0.125 * sum_of_eight(x + j, gap)
+    else:
+        for j in range(n):
+            mean[j] = 0.25 * sum_of_four(x + j, gap * (sample > 1), 2 * gap * (sample > 2))
 
 
 cdef void choose_shifts(
     UnaliasedAccumulator acc, const real* x, const Block* block,
     Py_ssize_t example_step, Py_ssize_t feature_step, bint first,
 ) noexcept nogil:
-    cdef Py_ssize_t j, n = block.features, sample = min(8, block.examples)
+    """A sample of more than half the values cannot give a poor shift, and one of 16 seldom does."""
+    cdef Py_ssize_t j, n = block.features, sample = 16
+    while sample > block.examples:
+        sample //= 2
     cdef Py_ssize_t gap = block.examples // sample * example_step
     cdef double* shift = acc.found.shift
     if not first:
         for j in range(n):
             shift[j] = acc.moments[<int>MEAN][j] if acc.moments[<int>WEIGHT][j] > 0 else NAN
-    elif block.examples < (8 if block.across else VECTOR):
-        mean_of_few(shift, x, n, count=sample, gap=gap, step=feature_step)
     elif block.across:
+        sample_means(shift, x, n, sample, gap)
+    elif block.examples < VECTOR:
         for j in range(n):
-            shift[j] = mean_of_eight(x + j, gap)
+            sample_means(shift + j, x + j * feature_step, 1, sample, gap)
     else:  # from the start of each line, as the rest may still be on its way from memory
         for j in range(n):
             shift[j] = mean_of_vector(x + j * feature_step)
@@ -366,6 +373,32 @@ cdef bint fit_moments(
     return odd == 0
 
 
+cdef void merge_stripe(Accumulator* acc, const double* stripe, Py_ssize_t n) noexcept nogil:
+    """Add a table of moments with n columns to those in `acc`, a vector at a time."""
+    cdef double more[<int>MOMENTS][VECTOR]
+    cdef double both[<int>MOMENTS][VECTOR]
+    cdef double plain[VECTOR]  # NaN for a feature that needs the general merge
+    cdef Py_ssize_t vector, first, j, count
+    cdef Moments m
+    cdef int row
+    for vector in range(ceil_div(n, VECTOR)):
+        first, count = vector * VECTOR, min(<Py_ssize_t>VECTOR, n - vector * VECTOR)
+        for row in range(<int>MOMENTS):
+            for j in range(count):
+                more[row][j] = stripe[row * n + first + j]
+        for j in range(count):
+            m = moments_of(acc, first + j)
+            plain[j] = 0.0 if merge_plainly(&m, read_moments(<double*>more + j, VECTOR)) else NAN
+            write_moments(m, <double*>both + j, VECTOR)
+        if all_finite(plain, count):
+            for row in range(<int>MOMENTS):
+                for j in range(count):
+                    acc.moments[row][first + j] = both[row][j]
+        else:
+            for j in range(first, first + count):
+                add_moments(acc, j, read_moments(stripe + j, n))
+
+
 cdef void clear_accumulator(Accumulator* acc, Py_ssize_t features) noexcept nogil:
     cdef int row
     for row in range(<int>MOMENTS):
@@ -377,6 +410,6 @@ def install(table):
     cdef Loops* filled = loops_in(table)
     filled.measure_block, filled.measure_bytes = measure_block, measure_bytes
     filled.fit_ordinary, filled.clear_accumulator = fit_ordinary, clear_accumulator
-    filled.fit_block = fit_block
+    filled.fit_block, filled.merge_stripe = fit_block, merge_stripe
     loops = filled
     return SIMD_NAME.decode()

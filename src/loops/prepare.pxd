@@ -5,14 +5,14 @@ from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t, int64_t
 
 from ..common.formula cimport (
-    BY_RECIPROCAL, DIVIDE, DIVIDE_INTO_RANGE, FLOAT32_OVERFLOW, IN_FLOAT32, MULTIPLY, NEGLIGIBLE,
-    PARTLY_IN_FLOAT32, PLAINLY, Formula, Mapping, form_of,
+    BY_RECIPROCAL, DIVIDE, DIVIDE_INTO_RANGE, IN_FLOAT32, MULTIPLY, NEGLIGIBLE, PARTLY_IN_FLOAT32,
+    PLAINLY, Formula, Mapping, form_of, suits_float32,
 )
 from ..common.loops cimport Usage
 from ..common.platform cimport (
     HAS_FMA, HUGE, VECTOR, Unaliased, UnaliasedFloatsOut, UnaliasedOut, is_finite, repeat,
 )
-from .division cimport Narrow, narrowed
+from .division cimport ENLARGED, Narrow, can_enlarge, narrowed
 
 
 cdef inline void prepare_mapping(Mapping* m, const Formula* formula, Usage usage) noexcept nogil:
@@ -23,11 +23,9 @@ cdef inline void prepare_mapping(Mapping* m, const Formula* formula, Usage usage
     cdef bint all_narrow
     m.formula, m.overflow, m.pitch, m.most = formula[0], usage.overflow, pitch, DBL_MAX
     m.form = form_of(formula, narrow_result=usage.overflow < INFINITY)
-    m.division, m.hides_infinities = PLAINLY, False
-    if (
-        m.form == MULTIPLY and usage.from_float32 and usage.overflow == FLOAT32_OVERFLOW
-        and not formula.exact_ends
-    ):
+    cdef bint bounded = usage.reach < usage.overflow / 2
+    m.division, m.hides_infinities, m.harmless = PLAINLY, False, False
+    if usage.from_float32 and suits_float32(formula, usage.overflow):
         all_narrow = narrow_all(
             m.center, m.remainder, m.scale, features,
             centers=rows, offsets=rows + pitch, factors=rows + 2 * pitch, rests=rows + 3 * pitch,
@@ -36,6 +34,7 @@ cdef inline void prepare_mapping(Mapping* m, const Formula* formula, Usage usage
         for j in range(4):
             repeat(rows + j * pitch, features, fold)
         if all_narrow:
+            m.harmless = bounded and HAS_FMA
             return
     cdef bint ordinary = are_ordinary(m.center, m.scale, features)
     m.hides_infinities = formula.least > -INFINITY or not ordinary
@@ -47,6 +46,7 @@ cdef inline void prepare_mapping(Mapping* m, const Formula* formula, Usage usage
         # This is for CPUs that divide slowly, as Intel's do. On Zen 3 it is 0.85x to 1x as fast.
         if usage.reused:  # for one row of 100,000, a plain division is 2x as fast
             m.division = BY_RECIPROCAL
+            m.harmless = bounded and m.form == DIVIDE and enlarge_all(m.remainder, m.scale, features)
             for j in range(features):
                 m.reciprocal[j] = 1 / m.scale[j]
     repeat(m.center, features, fold)
@@ -81,6 +81,19 @@ cdef inline bint are_ordinary(Unaliased center, Unaliased scale, Py_ssize_t n) n
     for j in range(n):
         odd |= -<int64_t>(not (is_finite(center[j]) & (scale[j] >= 1 / HUGE) & (scale[j] <= HUGE)))
     return odd == 0
+
+
+cdef inline bint enlarge_all(UnaliasedOut remainder, UnaliasedOut scale, Py_ssize_t n) noexcept nogil:
+    """Make the parameters those of `enlarged_quotient`, if it is right for them all."""
+    cdef Py_ssize_t j
+    cdef int64_t odd = 0
+    for j in range(n):
+        odd |= -<int64_t>(not can_enlarge(scale[j]))
+    if odd:
+        return False
+    for j in range(n):
+        remainder[j], scale[j] = remainder[j] * ENLARGED, scale[j] * ENLARGED
+    return True
 
 
 cdef inline bint have_reciprocals(const double* scale, Py_ssize_t n) noexcept nogil:

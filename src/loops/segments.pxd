@@ -1,14 +1,15 @@
-# The hot loop of the transform. It does not handle overflow or infinities. It copies each value
-# aside and notes each lane's largest result, so that mapping.pyx can find and redo such values.
+# The hot loop of the transform. It does not handle overflow or infinities. It notes each lane's
+# largest result, so that mapping.pyx can find and redo such values.
 from libc.math cimport fabs
-from libc.stdint cimport uint8_t
+from libc.stdint cimport uint8_t, uintptr_t
 
 from ..common.formula cimport (
     BY_RECIPROCAL, DIVIDE, IN_FLOAT32, PARTLY_IN_FLOAT32, Division, Events, Form, Formula, Mapping,
     factors_for, into_range, mapped,
 )
+from ..common.loops cimport ALIGNED_LINE
 from ..common.platform cimport CACHE_LINE, VECTOR, Ahead, prefetch, real
-from .division cimport Narrow, narrow_quotient, quotient
+from .division cimport Narrow, enlarged_quotient, finite_quotient, narrow_quotient, quotient
 
 ctypedef fused result:
     float
@@ -19,6 +20,7 @@ cdef struct Variant:
     Form form
     Division division
     bint across  # each value has its own parameters; otherwise a line shares them
+    bint harmless  # as in Mapping
     bint singly  # one value at a time
 
 # Adjacent values: some of one line, or several short lines.
@@ -42,6 +44,12 @@ cdef struct Lane:
     Narrow narrow
 
 
+cdef inline bint goes_by_flags(Form form, Division division) noexcept nogil:
+    """Whether the CPU's flags show all trouble, an infinite value included, so that the loop need
+    not note its largest results."""
+    return form == DIVIDE and division == BY_RECIPROCAL
+
+
 cdef inline Lane lane_of(Variant v, const Mapping* m, Py_ssize_t j) noexcept nogil:
     """The parameters of lane j, as far as the variant needs them."""
     cdef Lane p = Lane(0, 0, 0, 0, Narrow(0, 0, 0, 0))
@@ -61,9 +69,14 @@ cdef inline void map_value(Variant v, const Mapping* m, Lane p, real x, result* 
     cdef result wide, narrow
     if v.division == IN_FLOAT32:
         z[0] = narrow_quotient(<float>x, p.narrow, v.singly)
+    elif v.harmless:
+        z[0] = <result>enlarged_quotient(x - p.center, p.remainder, p.factor, p.reciprocal)
+    elif goes_by_flags(v.form, v.division):
+        value = finite_quotient((x - p.center) - p.remainder, p.factor, p.reciprocal)
+        z[0] = <result>(f.low + value)
     elif v.division == BY_RECIPROCAL:
         value = quotient((x - p.center) - p.remainder, p.factor, p.reciprocal, m.most)
-        z[0] = <result>(f.low + value if v.form == DIVIDE else into_range(f, value))
+        z[0] = <result>into_range(f, value)
     elif v.division == PARTLY_IN_FLOAT32:
         wide = <result>mapped(v.form, f, x, p.center, p.remainder, p.factor)
         narrow = narrow_quotient(<float>x, p.narrow, v.singly)
@@ -74,7 +87,7 @@ cdef inline void map_value(Variant v, const Mapping* m, Lane p, real x, result* 
 
 cdef inline void map_vector(
     Variant v, const Mapping* m, Lane shared, Py_ssize_t lane, const real* x, result* z,
-    real* aside, result* largest,
+    result* largest,
 ) noexcept nogil:
     """Transform VECTOR values. They pass through local arrays, which nothing can overlap, so the
     compiler keeps them in registers even when z is x."""
@@ -88,8 +101,9 @@ cdef inline void map_vector(
         map_value(v, m, lane_of(v, m, lane + j) if v.across else shared, values[j], &results[j])
     for j in range(VECTOR):
         z[j] = results[j]
-        aside[j], size = values[j], <result>fabs(results[j])
-        largest[j] = size if size > largest[j] else largest[j]
+        size = <result>fabs(results[j])
+        if not (v.harmless or goes_by_flags(v.form, v.division)):
+            largest[j] = size if size > largest[j] else largest[j]
 
 
 cdef inline void prefetch_vector(Ahead* ahead, Py_ssize_t size) noexcept nogil:
@@ -103,32 +117,44 @@ cdef inline void prefetch_vector(Ahead* ahead, Py_ssize_t size) noexcept nogil:
 
 
 cdef inline void map_segment_as(
-    Variant v, const Mapping* mapping, const real* x, result* z, real* aside, result* largest,
+    Variant v, const Mapping* mapping, const real* x, result* z, result* largest,
     const Segment* segment,
 ) noexcept nogil:
-    """Transform a segment whose lines have at least VECTOR values. A line's last vector may overlap
-    the one before, so it is read before anything is written."""
+    """Transform a segment whose lines have at least VECTOR values. A line's first and last vector
+    may overlap the others, so they are read before anything is written."""
+    cdef real first[VECTOR]
     cdef real last[VECTOR]
     cdef result top[VECTOR]
-    cdef Py_ssize_t line, at, j, n = segment.length, lines = segment.lines, lane = segment.lane
+    cdef Py_ssize_t line, head, at, j, n = segment.length
+    cdef Py_ssize_t lines = segment.lines, lane = segment.lane
     cdef Mapping m = mapping[0]  # a copy, which no store can change
     cdef Ahead source = segment.source, target = segment.target
     cdef Lane shared
     for j in range(VECTOR):
         top[j] = 0
     for line in range(lines):
-        shared, at = lane_of(v, &m, lane if v.across else lane + line), 0
+        shared, head = lane_of(v, &m, lane if v.across else lane + line), 0
+        if not v.across and n >= ALIGNED_LINE:
+            head = -<uintptr_t>z % CACHE_LINE // sizeof(result)
+        if head:
+            for j in range(VECTOR):
+                first[j] = x[j]
+        at = head
         for j in range(VECTOR):
             last[j] = x[n - VECTOR + j]
         while True:
             prefetch_vector(&source, VECTOR * sizeof(real))
-            prefetch_vector(&target, VECTOR * sizeof(result))
+            if <void*>x != <void*>z:
+                prefetch_vector(&target, VECTOR * sizeof(result))
             if at >= n - VECTOR:
                 break
-            map_vector(v, &m, shared, lane + at, x + at, z + at, aside + at, &top[0])
+            map_vector(v, &m, shared, lane + at, x + at, z + at, &top[0])
             at += VECTOR
         at = n - VECTOR
-        map_vector(v, &m, shared, lane + at, &last[0], z + at, aside + at, &top[0])
-        x, z, aside = x + n, z + n, aside + n
-    for j in range(VECTOR):
-        largest[j] = top[j]
+        map_vector(v, &m, shared, lane + at, &last[0], z + at, &top[0])
+        if head:
+            map_vector(v, &m, shared, lane, &first[0], z, &top[0])
+        x, z = x + n, z + n
+    if not v.harmless:
+        for j in range(VECTOR):
+            largest[j] = top[j]

@@ -1,27 +1,53 @@
-# Moves a matrix of items between any strides and a plain buffer, without looking at the items.
+# Moves a block's items between any strides and a plain buffer, without looking at the items.
 from libc.stdint cimport uint8_t
 from libc.string cimport memcpy
+
+from ..common.block cimport Block, Operand, Runs, start_of
 
 cdef extern from * nogil:
     """
     #if defined(__SSE2__) || defined(_M_X64)
-    #include <xmmintrin.h>
+    #include <immintrin.h>
     #define HAS_TRANSPOSE 1
-    static CYTHON_INLINE void transpose_4(
-        uint8_t* to, Py_ssize_t to_line, const uint8_t* from, Py_ssize_t from_line
+    static CYTHON_INLINE void transpose_square(
+        uint8_t* to, Py_ssize_t to_line, const uint8_t* from, Py_ssize_t from_line, size_t size
     ) {
         __m128 rows[4];
-        for (int i = 0; i < 4; i++) memcpy(&rows[i], from + i * from_line, 16);
-        _MM_TRANSPOSE4_PS(rows[0], rows[1], rows[2], rows[3]);
-        for (int i = 0; i < 4; i++) memcpy(to + i * to_line, &rows[i], 16);
+        if (size == 4) {
+            for (int i = 0; i < 4; i++) memcpy(&rows[i], from + i * from_line, 16);
+            _MM_TRANSPOSE4_PS(rows[0], rows[1], rows[2], rows[3]);
+            for (int i = 0; i < 4; i++) memcpy(to + i * to_line, &rows[i], 16);
+            return;
+        }
+        for (int half = 0; half < 2; half++, from += 16, to += 2 * to_line) {
+            for (int i = 0; i < 4; i++) memcpy(&rows[i], from + i * from_line, 16);
+            _mm_storeu_ps((float*)to, _mm_movelh_ps(rows[0], rows[1]));
+            _mm_storeu_ps((float*)(to + 16), _mm_movelh_ps(rows[2], rows[3]));
+            _mm_storeu_ps((float*)(to + to_line), _mm_movehl_ps(rows[1], rows[0]));
+            _mm_storeu_ps((float*)(to + to_line + 16), _mm_movehl_ps(rows[3], rows[2]));
+        }
     }
     #else
     #define HAS_TRANSPOSE 0
-    #define transpose_4(to, to_line, from, from_line) ((void)0)
+    #define transpose_square(to, to_line, from, from_line, size) ((void)0)
     #endif
     """
     const bint HAS_TRANSPOSE
-    void transpose_4(uint8_t* to, Py_ssize_t to_line, const uint8_t* source, Py_ssize_t line)
+    # Of 4 x 4 items, which have four or eight bytes.
+    void transpose_square(
+        uint8_t* to, Py_ssize_t to_line, const uint8_t* source, Py_ssize_t line, size_t size
+    )
+
+# One axis of a block, with its strides in the array and in the buffer.
+cdef struct Way:
+    Py_ssize_t size
+    Py_ssize_t in_array
+    Py_ssize_t in_buffer
+
+# The two axes of a side. The `main` one goes to `move_matrix`, once for each place on the other.
+cdef struct Side:
+    Way main
+    Way other
 
 # Strides are in bytes.
 cdef struct Matrix:
@@ -34,44 +60,63 @@ cdef inline Matrix transposed(Matrix matrix) noexcept nogil:
     return Matrix(matrix.data, matrix.step, matrix.line)
 
 
+cdef inline void move_item(
+    uint8_t* to, const uint8_t* source, size_t size, size_t chunk
+) noexcept nogil:
+    """Copy in chunks of a constant size, which the compiler makes single instructions. The last may
+    overlap the one before. Unless they have 32 bytes, two must be enough."""
+    cdef size_t at = 0
+    if chunk == 32:
+        while at + chunk < size:
+            memcpy(to + at, source + at, chunk)
+            at += chunk
+    elif size > chunk:
+        memcpy(to, source, chunk)
+    memcpy(to + size - chunk, source + size - chunk, chunk)
+
+
 cdef inline void move_items(
-    Matrix to, Matrix source, Py_ssize_t lines, Py_ssize_t length, size_t size
+    Matrix to, Matrix source, Py_ssize_t lines, Py_ssize_t length, size_t size, size_t chunk
 ) noexcept nogil:
     cdef Py_ssize_t i, j
     for i in range(lines):
         for j in range(length):
-            memcpy(
+            move_item(
                 to.data + i * to.line + j * to.step,
                 source.data + i * source.line + j * source.step,
-                size,
+                size, chunk,
             )
 
 
 cdef inline void transpose(
-    Matrix to, Matrix source, Py_ssize_t lines, Py_ssize_t length
+    Matrix to, Matrix source, Py_ssize_t lines, Py_ssize_t length, size_t size
 ) noexcept nogil:
-    """Move four-byte items that are adjacent along the lines of `to` and across those of `source`,
-    in squares of 4 x 4. The last square on each side may overlap the one before."""
-    cdef Py_ssize_t i, j, square, row
-    for row in range((lines + 3) >> 2):
-        i = min(4 * row, lines - 4)
-        for square in range((length + 3) >> 2):
-            j = min(4 * square, length - 4)
-            transpose_4(
-                to.data + i * to.line + 4 * j, to.line,
-                source.data + 4 * i + j * source.step, source.step,
+    """Move items that are adjacent along the lines of `to` and across those of `source`, in squares
+    of 4 x 4. The last square on each side may overlap the one before."""
+    cdef Py_ssize_t i, j, outer, inner, few = min(lines, length), many = max(lines, length)
+    for outer in range((few + 3) >> 2):
+        for inner in range((many + 3) >> 2):
+            i, j = min(4 * outer, few - 4), min(4 * inner, many - 4)
+            if lines > length:
+                i, j = j, i
+            transpose_square(
+                to.data + i * to.line + size * j, to.line,
+                source.data + size * i + j * source.step, source.step, size,
             )
 
 
 cdef inline void move_matrix(
     Matrix to, Matrix source, Py_ssize_t lines, Py_ssize_t length, Py_ssize_t size
 ) noexcept nogil:
-    if HAS_TRANSPOSE and size == 4 and min(lines, length) >= 4:  # 1.7x as fast on rows of 20
-        if to.step == source.line == 4:
-            transpose(to, source, lines, length)
+    """The items may have any size."""
+    if to.line == source.step == size:
+        to, source, lines, length = transposed(to), transposed(source), length, lines
+    if HAS_TRANSPOSE and to.step == source.line == size and min(lines, length) >= 4:
+        if size == 4:  # 1.7x as fast on rows of 20
+            transpose(to, source, lines, length, 4)
             return
-        if to.line == source.step == 4:
-            transpose(transposed(to), transposed(source), length, lines)
+        if size == 8:
+            transpose(to, source, lines, length, 8)
             return
     # Make the inner loop the longer one, or the one that writes adjacent items. 1.6x as fast on an
     # image with its channels reversed.
@@ -80,12 +125,55 @@ cdef inline void move_matrix(
     # Constant steps let the copy vectorize. 1.8x as fast in splitting a float32 image's channels.
     if size == to.step == 4 and source.step == 12:
         to.step, source.step = 4, 12
-        move_items(to, source, lines, length, 4)
+        move_items(to, source, lines, length, size=4, chunk=4)
     elif size == 1:
-        move_items(to, source, lines, length, 1)
-    elif size == 2:
-        move_items(to, source, lines, length, 2)
-    elif size == 4:
-        move_items(to, source, lines, length, 4)
+        move_items(to, source, lines, length, size=1, chunk=1)
+    elif size < 4:
+        move_items(to, source, lines, length, size, chunk=2)
+    elif size < 8:
+        move_items(to, source, lines, length, size, chunk=4)
+    elif size < 16:
+        move_items(to, source, lines, length, size, chunk=8)
+    elif size <= 32:
+        move_items(to, source, lines, length, size, chunk=16)
     else:
-        move_items(to, source, lines, length, 8)
+        move_items(to, source, lines, length, size, chunk=32)
+
+
+cdef inline Side side_of(Way whole, const Runs* runs, const Operand* array) noexcept nogil:
+    """Its main axis is the one whose items are adjacent in the array, or else the longer."""
+    cdef Py_ssize_t n = runs.length, jump = runs.jump[<int>array.role]
+    if jump == 0 or whole.size <= n:
+        return Side(whole, Way(1, 0, 0))
+    cdef Way inner = Way(n, whole.in_array, whole.in_buffer)
+    cdef Way outer = Way(whole.size // n, n * whole.in_array + jump, n * whole.in_buffer)
+    if inner.in_array == array.itemsize or n > outer.size:
+        return Side(inner, outer)
+    return Side(outer, inner)
+
+
+cdef inline void move_block(
+    const Operand* array, const Block* block, void* buffer, bint to_buffer
+) noexcept nogil:
+    """The buffer has the items line after line."""
+    cdef Py_ssize_t i, j, size = array.itemsize
+    cdef Way lines = Way(block.lines, block.line_stride[<int>array.role], block.length * size)
+    cdef Side down = side_of(lines, block.line_runs, array)
+    cdef Side along = side_of(Way(block.length, block.step[<int>array.role], size), block.runs, array)
+    cdef Matrix to, source
+    if along.main.in_array == along.main.in_buffer == size:  # adjacent items move as one
+        size *= along.main.size
+        along = Side(along.other, Way(1, 0, 0))
+    for i in range(down.other.size):
+        for j in range(along.other.size):
+            source = Matrix(
+                start_of(array, block) + i * down.other.in_array + j * along.other.in_array,
+                down.main.in_array, along.main.in_array,
+            )
+            to = Matrix(
+                <uint8_t*>buffer + i * down.other.in_buffer + j * along.other.in_buffer,
+                down.main.in_buffer, along.main.in_buffer,
+            )
+            if not to_buffer:
+                to, source = source, to
+            move_matrix(to, source, down.main.size, along.main.size, size)

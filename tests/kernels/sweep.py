@@ -10,6 +10,7 @@ from ..strategies import FLOATS, INTEGERS
 
 TYPES = [np.dtype(name) for name in (*FLOATS, ml_dtypes.bfloat16, *INTEGERS)]
 THREADS = 2
+RUN = 3  # the short axis of the layouts that have one
 USED = set()
 
 
@@ -27,17 +28,18 @@ def _shapes():
     """Pairs of examples and features."""
     lines = [*map(size, ["MIN_LINE", "VECTOR", "SHORT", "MIN_LANES", "CONVERT_SEGMENT"])]
     lines += [size("MAP_SEGMENT"), size("MAP_SEGMENT") + size("VECTOR")]
-    lengths = ["SORTED_BELOW", "TRANSPOSED_LINE", "DEPTH", "SHORT_LINE", "MIN_BYTE_LINE"]
-    lengths += ["SIFT_SEGMENT"]
-    widths = ["SHORT_LINES", "TRANSPOSED_TILE", "NARROW_TILE", "TILE"]
+    lengths = ["SORTED_BELOW", "TRANSPOSED_LINE", "DEPTH", "ALIGNED_LINE", "MIN_BYTE_LINE"]
+    lengths += ["SIFT_SEGMENT", "SUM_STEP", "SUM_SEGMENT"]
+    lines += [size("GAPPED_LINE"), size("LONG_RUN")]
+    widths = ["LINES_AT_ONCE", "TRANSPOSED_TILE", "NARROW_TILE", "TILE"]
     short, long = size("SHORT") // 3, size("TRANSPOSED_LINE") + 3
     few, many = 3, size("SHORT") + 1
     for examples in around(2, *lines, *map(size, lengths)):
         yield from ((examples, features) for features in (1, few, many))
     for features in around(2, *lines, *map(size, widths), 16 * size("QUANTILE_TILE")):
         yield from ((examples, features) for examples in (short, long))
-    lanes = size("MIN_LANES") * size("DEPTH")  # a line's lanes double up to this length
-    for examples in around(lanes // 4, size("LONGEST_LINE"), size("BUFFER")):
+    yield from ((examples, 65) for examples in around(size("INTERLEAVED_LINE") // RUN))
+    for examples in around(size("LONGEST_LINE"), size("BUFFER"), 2 * size("BUFFER")):
         yield from ((examples, features) for features in (1, 2))
     for values in map(size, ["SMALL_MATRIX", "FOLDED_VALUES", "BUFFER", "GIL_FREE_VALUES"]):
         yield from ((examples, 4) for examples in around(values // 4))
@@ -54,6 +56,8 @@ def _shapes():
         yield 2 * task - step, 1
         yield 2 * task // 16 - step, 16
         yield 2 * size("DEPTH") - step, size("TILE")
+        yield size("SHARED_VALUES") // 8 - step, 8
+        yield size("WAKING_VALUES") // 8 - step, 8
         yield 2 * size("VALUES_PER_THREAD") // 8 - step, 8
         yield 2, size("MAX_TASKS") * size("NARROW_TILE") + step
         yield 2 * stripe - step, size("TILE") + 1
@@ -77,4 +81,6 @@ LAYOUTS = {
     "strided": lambda n, features, dtype: (np.empty((features, 2 * n), dtype)[:, ::2], 1),
     "stacked": lambda n, features, dtype: (np.empty((2, n, features), dtype), 1),
     "planes": lambda n, features, dtype: (np.empty((2, features, n), dtype), (0, 2)),
+    "runs": lambda n, features, dtype: (np.empty((n, features, RUN + 1), dtype)[..., 1:], (0, 2)),
+    "Fortran stack": lambda n, features, dtype: (np.empty((RUN, features, n), dtype, "F"), 2),
 }

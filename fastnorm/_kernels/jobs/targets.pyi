@@ -1,0 +1,3 @@
+from ..._core.types import Array
+
+def target_for(x: object, out: object, dtype: object) -> Array | None: ...

@@ -1,0 +1,4 @@
+from .arrays cimport ndarray
+
+
+cpdef ndarray target_for(x, out, dtype)
