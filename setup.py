@@ -34,8 +34,6 @@ GNU_FLAGS = [
 GCC_LOOP_FLAGS = ["--param=max-completely-peel-times=8", "-fno-tree-loop-distribute-patterns"]
 # It would also leave short loops to straddle two cache lines, which halves their speed.
 GCC_LOOP_FLAGS += ["-falign-loops=32", "--param=align-threshold=10000"]
-# And it would load a whole step before it adds, so that the sums no longer fit the registers.
-GCC_LOOP_FLAGS += ["-fschedule-insns", "-fsched-pressure"]
 SANITIZER_FLAGS = ["-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 MSVC_FLAGS = ["/O2", "/fp:precise"]  # platform.pxd turns contraction off, by a pragma
 

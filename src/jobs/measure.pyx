@@ -7,6 +7,7 @@ from libc.string cimport memcpy
 from ..common.accumulator cimport EXTREMES, SUMS, THOROUGH, WEIGHTED, Accumulator, moments_of
 from ..common.block cimport Block, BlockView, is_wide_integer
 from ..common.formula cimport Formula, Mapping, formula_from
+from ..common.loops cimport MIN_BYTE_LINE
 from ..common.moments cimport HIGH, LOW, MOMENTS, ROUNDING_HIGH, ROUNDING_LOW, Moments, merged
 from ..common.parameters cimport STANDARD, FitSpec, Fitted, fit_feature, spec_from
 from ..common.platform cimport EXACT_INTEGERS, split_at
@@ -27,7 +28,7 @@ cdef class MomentsJob(DenseJob):
     """Measures each tile, whole or in stripes that merge in a fixed order."""
 
     cdef int mode
-    cdef bint plain_bytes  # uint8 without a mask or weights, for `measure_bytes`
+    cdef bint plain_bytes  # long lines of uint8 without a mask or weights, for `measure_bytes`
     cdef double[:, ::1] stripe_moments  # a row for each stripe of each tile
 
     cdef int plan_moments(self, bint sums, bint extremes) except -1:
@@ -40,6 +41,7 @@ cdef class MomentsJob(DenseJob):
         self.plain_bytes = (
             self.data.kind == c'u' and self.data.itemsize == 1
             and self.mask == NULL and self.weights == NULL
+            and not self.reading.across and self.reading.examples.span >= MIN_BYTE_LINE
         )
         if self.reading.stripes > 1:
             self.stripe_moments = new_table(

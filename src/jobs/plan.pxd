@@ -22,11 +22,11 @@ cdef enum:
     SHORT = 16  # an axis shorter than this cannot feed a vector loop
     LONG_RUN = 128  # an innermost axis of this length is worth a block by itself
     GAPPED_LINE = 64  # shorter lines with gaps between them are quicker copied together
-    INTERLEAVED_LINE = 192  # examples in a block whose features lie between their runs
+    INTERLEAVED_LINE = 128  # examples in a block whose features lie between their runs
     LONGEST_LINE = 16384  # of one feature's examples
     NARROW_TILE = 512  # features, for a tile that should stay in cache
-    TRANSPOSED_LINE = 32  # features with up to this many float32 examples are quicker transposed
-    TRANSPOSED_TILE = 128  # features, so that tables and buffers all stay in the first cache
+    TRANSPOSED_LINE = 32  # features with up to this many small examples are quicker transposed
+    TRANSPOSED_BLOCK = 2048  # values, so that tables and buffers all stay in the first cache
     SMALL_MATRIX = 1024  # values: fewer cannot pay for a tile of their own
     CACHED_TILE_BYTES = 2 * 1024 * 1024  # for each thread; more loses when the cache is shared
     ENOUGH_TILES = 16  # with this many, threads share out tiles and need not split examples
@@ -100,10 +100,12 @@ cdef inline bint continues(const Axis* outer, const Axis* inner) noexcept nogil:
 
 cdef inline void choose_cut(Grid* grid) noexcept nogil:
     """Cut the innermost axis, unless it is short."""
+    cdef Py_ssize_t size
     cdef int i
     grid.cut = grid.ndim - 1
     for i in range(grid.ndim - 2, -1, -1):
-        if grid.axes[grid.cut].size < min(<Py_ssize_t>SHORT, grid.axes[i].size):
+        size = grid.axes[grid.cut].size
+        if size * grid.runs.length < SHORT and size < grid.axes[i].size:
             grid.cut = i
 
 
@@ -168,10 +170,9 @@ cdef inline void take_in_runs(Grid* grid) noexcept nogil:
     would give tiny blocks, or each of its places would take a pass over memory."""
     cdef Axis inner = inner_axis(grid)[0]
     cdef int role
-    grid.ndim -= 1
+    grid.ndim, grid.runs.length = grid.ndim - 1, inner.size
     choose_cut(grid)
     cdef Axis* both = &grid.axes[grid.cut]
-    grid.runs.length = inner.size
     both.size *= inner.size
     for role in range(<int>ROLES):
         grid.runs.jump[role] = both.stride[role] - inner.size * inner.stride[role]
@@ -218,8 +219,8 @@ cdef inline bint goes_across(const Grid* features, const Grid* examples) noexcep
     cdef const Axis* example = cut_axis(examples)
     return feature.size > 1 and (
         features.whole_examples or example.size < SHORT
-        or example.size <= TRANSPOSED_LINE and example.stride[<int>DATA] == 4
-        and feature.size > SHORT
+        or example.size <= TRANSPOSED_LINE and 0 < example.stride[<int>DATA] <= 4
+        and feature.size > SHORT and examples.runs.length == 1
         or reach(feature) < reach(example)
     )
 
@@ -246,7 +247,10 @@ cdef inline Py_ssize_t tile_width(
         tiles += tiles % 2 if tiles > 1 else 0  # for two threads to share evenly
         return ceil_div(size, tiles)
     if reach(cut_axis(features)) > reach(cut_axis(examples)):
-        widest = TRANSPOSED_TILE if cut_axis(examples).size > 1 else TILE
+        widest = min(<Py_ssize_t>TILE, TRANSPOSED_BLOCK // min(line, <Py_ssize_t>TRANSPOSED_LINE))
+    elif features.runs.jump[<int>DATA] > reach(cut_axis(examples)) * (line // 2):
+        # A stack of small matrices. One block holds some whole, so it is copied only once.
+        return max(<Py_ssize_t>VECTOR, min(<Py_ssize_t>TILE, BUFFER // 2 // line))
     elif reused and size >= NARROW_TILE * ENOUGH_TILES:
         widest = NARROW_TILE if narrow_tile_stays_cached(features, examples) else TILE
     return ceil_div(ceil_div(size, ceil_div(size, widest)), VECTOR) * VECTOR

@@ -46,17 +46,18 @@ cdef inline void widen_integers(real* to, const number* items, Py_ssize_t n) noe
 
 cdef void widen(const Operand* array, void* to, const void* items, Py_ssize_t n) noexcept nogil:
     """Convert n adjacent items of the array's type, in this machine's byte order, to floats."""
-    cdef Py_ssize_t j, done = 0, size = array.itemsize
+    cdef Py_ssize_t j, size = array.itemsize
     cdef float* narrow = <float*>to
     cdef bint is_signed = array.kind == c'i'
     if array.kind == c'f' and size > 2:
         if to != items:
             memcpy(to, items, n * size)
+    elif HAS_F16C and array.kind == c'f' and n >= 8:  # with `narrow_8`, 2.1x as fast in cache
+        for j in range(0, n - 8, 8):
+            widen_8(narrow + j, <const char*>items + 2 * j)
+        widen_8(narrow + n - 8, <const char*>items + 2 * (n - 8))
     elif array.kind == c'f':
-        while HAS_F16C and done + 8 <= n:  # with `narrow_8`, 2.1x as fast on float16 in cache
-            widen_8(narrow + done, <const char*>items + 2 * done)
-            done += 8
-        for j in range(done, n):
+        for j in range(n):
             narrow[j] = from_half(item_at(<const uint16_t*>items, j))
     elif array.kind == c'V':
         for j in range(n):
@@ -88,7 +89,7 @@ cdef void narrow(
     """Round at most CONVERT_SEGMENT values to float16 or bfloat16."""
     cdef float odd[CONVERT_SEGMENT]
     cdef const float* floats = <const float*>values
-    cdef Py_ssize_t j, done = 0
+    cdef Py_ssize_t j
     if not is_float32:
         floats = odd
         for j in range(n):
@@ -96,12 +97,13 @@ cdef void narrow(
     if array.kind == c'V':
         for j in range(n):
             to[j] = to_bfloat16(floats[j])
-        return
-    while HAS_F16C and done + 8 <= n:
-        narrow_8(to + done, floats + done)
-        done += 8
-    for j in range(done, n):
-        to[j] = to_half(floats[j])
+    elif HAS_F16C and n >= 8:
+        for j in range(0, n - 8, 8):
+            narrow_8(to + j, floats + j)
+        narrow_8(to + n - 8, floats + n - 8)
+    else:
+        for j in range(n):
+            to[j] = to_half(floats[j])
 
 
 cdef void swap_bytes(void* to, const void* items, Py_ssize_t n, Py_ssize_t size) noexcept nogil:

@@ -1,6 +1,6 @@
 # Two ways to divide without the CPU's division, both by fused multiply-adds.
 from libc.float cimport DBL_EPSILON
-from libc.math cimport INFINITY, NAN, fabs, floor, fma, fmaf
+from libc.math cimport INFINITY, NAN, fabs, fabsf, floor, fma, fmaf
 
 from ..common.platform cimport HAS_FMA, lesser
 
@@ -47,15 +47,17 @@ cdef inline double quotient(
 
 cdef inline Narrow narrowed(double center, double remainder, double scale) noexcept nogil:
     cdef Narrow p
-    cdef double reciprocal = 1 / scale, offset
+    cdef double reciprocal = 1 / scale
     p.center = <float>center
-    offset = -((center - p.center) + remainder) * reciprocal
+    p.offset = <float>(-((center - p.center) + remainder) * reciprocal)
     # The factor is taken a little low, so that the rest is positive. A negative rest would turn an
     # infinite value into NaN.
-    p.factor = <float>(reciprocal * (1 - 1.0 / 8388608) if (
-        (fabs(offset) <= 0.25) & (fabs(center) < 1e30) & (scale < 1e30) & (scale > 1e-30)
-    ) else <double>NAN)
-    p.offset, p.rest = <float>offset, <float>(reciprocal - p.factor)
+    p.factor = <float>(reciprocal * (1 - 1.0 / 8388608))
+    p.rest = <float>(reciprocal - p.factor)
+    p.factor = p.factor if (
+        (fabsf(p.offset) <= <float>0.25) & (fabsf(p.center) < <float>1e30)
+        & (p.factor < <float>1e30) & (p.factor > <float>1e-30)
+    ) else <float>NAN
     return p
 
 

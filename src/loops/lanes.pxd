@@ -111,7 +111,7 @@ cdef inline void add_rows(
     int mode, UnaliasedLaneSums lanes, const real* x, Rows rows, int depth, Py_ssize_t first,
     Py_ssize_t n,
 ) noexcept nogil:
-    """Add one row, or eight summed pairwise, to n lanes from the `first` on."""
+    """Add one row, or four or eight summed pairwise, to n lanes from the `first` on."""
     cdef Py_ssize_t i, j
     cdef Sums more
     cdef real low, high
@@ -121,10 +121,9 @@ cdef inline void add_rows(
             if depth == 1:
                 more = sums_of_one(mode, x, rows, 0, j, lanes.shift[j])
             else:
-                more = joined(
-                    sums_of_four(mode, x, rows, 0, j, lanes.shift[j]),
-                    sums_of_four(mode, x, rows, 4, j, lanes.shift[j]),
-                )
+                more = sums_of_four(mode, x, rows, 0, j, lanes.shift[j])
+            if depth == 8:
+                more = joined(more, sums_of_four(mode, x, rows, 4, j, lanes.shift[j]))
             lanes.sum[j] += more.sum
             lanes.squares[j] += more.squares
             if mode & SKIP_MISSING:
@@ -138,8 +137,9 @@ cdef inline void add_rows(
                 high = extreme_of(MOST, counted(mode, x, rows, 0, j), high)
             else:
                 low = extreme_of_four(LEAST, mode, x, rows, 0, j, low)
-                low = extreme_of_four(LEAST, mode, x, rows, 4, j, low)
                 high = extreme_of_four(MOST, mode, x, rows, 0, j, high)
+            if depth == 8:
+                low = extreme_of_four(LEAST, mode, x, rows, 4, j, low)
                 high = extreme_of_four(MOST, mode, x, rows, 4, j, high)
             lanes.low[j], lanes.high[j] = low, high
 
@@ -175,6 +175,12 @@ cdef inline void accumulate_rows_as(
         add_rows(mode, lanes, x, rows, depth=8, first=j, n=width & (VECTOR - 1))
         rows = rows_after(mode, rows, 8)
         values -= 8 * width
+    if values >= 4 * width:
+        for row in range(4):
+            prefetch_range(ahead, (rows.at + row * rows.stride) * size, width * size)
+        add_rows(mode, lanes, x, rows, depth=4, first=0, n=width)
+        rows = rows_after(mode, rows, 4)
+        values -= 4 * width
     while values > 0:
         prefetch_range(ahead, rows.at * size, min(values, width) * size)
         add_rows(mode, lanes, x, rows, depth=1, first=0, n=min(values, width))

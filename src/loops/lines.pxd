@@ -17,7 +17,7 @@ cdef extern from * nogil:
     #define widen_4(to, from) _mm256_storeu_pd(to, _mm256_cvtps_pd(_mm_loadu_ps(from)))
     #else
     #define HAS_WIDENING 0
-    #define widen_4(to, from) ((void)0)
+    #define widen_4(to, from) ((void)(from))
     #endif
     """
     const bint HAS_WIDENING

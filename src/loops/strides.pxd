@@ -3,6 +3,7 @@ from libc.stdint cimport uint8_t
 from libc.string cimport memcpy
 
 from ..common.block cimport Block, Operand, Runs, start_of
+from ..common.loops cimport MOVE_SEGMENT
 
 cdef extern from * nogil:
     """
@@ -78,31 +79,39 @@ cdef inline void move_item(
 cdef inline void move_items(
     Matrix to, Matrix source, Py_ssize_t lines, Py_ssize_t length, size_t size, size_t chunk
 ) noexcept nogil:
-    cdef Py_ssize_t i, j
-    for i in range(lines):
-        for j in range(length):
-            move_item(
-                to.data + i * to.line + j * to.step,
-                source.data + i * source.line + j * source.step,
-                size, chunk,
-            )
+    """Some of each line at a time, as the lines may share cache lines."""
+    cdef Py_ssize_t i, j, stop, start = 0
+    while start < length:
+        stop = length if length - start < 2 * MOVE_SEGMENT else start + MOVE_SEGMENT
+        for i in range(lines):
+            for j in range(start, stop):
+                move_item(
+                    to.data + i * to.line + j * to.step,
+                    source.data + i * source.line + j * source.step,
+                    size, chunk,
+                )
+        start = stop
 
 
 cdef inline void transpose(
-    Matrix to, Matrix source, Py_ssize_t lines, Py_ssize_t length, size_t size
+    Matrix to, Matrix source, Py_ssize_t lines, Py_ssize_t length, Py_ssize_t size
 ) noexcept nogil:
     """Move items that are adjacent along the lines of `to` and across those of `source`, in squares
     of 4 x 4. The last square on each side may overlap the one before."""
-    cdef Py_ssize_t i, j, outer, inner, few = min(lines, length), many = max(lines, length)
-    for outer in range((few + 3) >> 2):
-        for inner in range((many + 3) >> 2):
-            i, j = min(4 * outer, few - 4), min(4 * inner, many - 4)
-            if lines > length:
-                i, j = j, i
-            transpose_square(
-                to.data + i * to.line + size * j, to.line,
-                source.data + size * i + j * source.step, source.step, size,
-            )
+    cdef Py_ssize_t row, at, _square, few = min(lines, length), many = max(lines, length)
+    cdef bint down = lines > length  # the inner loop goes along the longer side
+    cdef Py_ssize_t to_on = to.line if down else size, source_on = size if down else source.step
+    cdef uint8_t* target
+    cdef uint8_t* first
+    for row in range((few + 3) >> 2):
+        at = min(4 * row, few - 4)
+        target = to.data + at * (size if down else to.line)
+        first = source.data + at * (source.step if down else size)
+        for _square in range((many - 1) >> 2):
+            transpose_square(target, to.line, first, source.step, size)
+            target, first = target + 4 * to_on, first + 4 * source_on
+        at = -many & 3
+        transpose_square(target - at * to_on, to.line, first - at * source_on, source.step, size)
 
 
 cdef inline void move_matrix(

@@ -30,15 +30,16 @@ def _shapes():
     lines += [size("MAP_SEGMENT"), size("MAP_SEGMENT") + size("VECTOR")]
     lengths = ["SORTED_BELOW", "TRANSPOSED_LINE", "DEPTH", "ALIGNED_LINE", "MIN_BYTE_LINE"]
     lengths += ["SIFT_SEGMENT", "SUM_STEP", "SUM_SEGMENT"]
-    lines += [size("GAPPED_LINE"), size("LONG_RUN")]
-    widths = ["LINES_AT_ONCE", "TRANSPOSED_TILE", "NARROW_TILE", "TILE"]
+    lines += [size("GAPPED_LINE"), size("LONG_RUN"), 2 * size("MOVE_SEGMENT")]
+    widths = ["LINES_AT_ONCE", "NARROW_TILE", "TILE"]
     short, long = size("SHORT") // 3, size("TRANSPOSED_LINE") + 3
     few, many = 3, size("SHORT") + 1
     for examples in around(2, *lines, *map(size, lengths)):
         yield from ((examples, features) for features in (1, few, many))
     for features in around(2, *lines, *map(size, widths), 16 * size("QUANTILE_TILE")):
         yield from ((examples, features) for examples in (short, long))
-    yield from ((examples, 65) for examples in around(size("INTERLEAVED_LINE") // RUN))
+    yield from ((short, features) for features in around(size("TRANSPOSED_BLOCK") // short))
+    yield from ((examples, 97) for examples in around(size("INTERLEAVED_LINE") // RUN))
     for examples in around(size("LONGEST_LINE"), size("BUFFER"), 2 * size("BUFFER")):
         yield from ((examples, features) for features in (1, 2))
     for values in map(size, ["SMALL_MATRIX", "FOLDED_VALUES", "BUFFER", "GIL_FREE_VALUES"]):
