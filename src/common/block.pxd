@@ -121,6 +121,14 @@ cdef inline void* line_in(BlockView view, Py_ssize_t line) noexcept nogil:
     return <char*>view.values + line * view.stride * (4 if view.is_float32 else 8)
 
 
+cdef inline BlockView advanced(BlockView view, Py_ssize_t values) noexcept nogil:
+    """The view from so many values on."""
+    cdef Py_ssize_t distance = values * (4 if view.is_float32 else 8)
+    view.values = <char*>view.values + distance
+    view.ahead.address += distance >> view.ahead.slowed
+    return view
+
+
 cdef inline bint is_compact(const Operand* array, const Block* block) noexcept nogil:
     """Whether the block runs forwards through memory, and its gaps are no more than its values."""
     cdef uint8_t* last = address_of(array, block, block.lines - 1, block.length - 1)

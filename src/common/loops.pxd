@@ -38,14 +38,14 @@ cdef struct Sifted "Sifted":
     int infinities
     int below[BRACKETS]
     Py_ssize_t sizes[BRACKETS]
+    bint may_touch[BRACKETS]  # false only if none of those within equals an end
     double within[BRACKETS][SIFT_SEGMENT]  # ends included
 
 # Each is described where it is defined, in the file of loops/ that is named above it.
 cdef struct Loops:
     # brackets.pyx
-    void (*sift)(
-        Sifted* found, const void* x, bint is_float32, int n, const double* bounds
-    ) noexcept nogil
+    void (*sift)(Sifted* found, BlockView x, int n, const double* bounds) noexcept nogil
+    double (*value_at_rank)(const double* values, int rank) noexcept nogil
     Py_ssize_t (*partition)(double* values, Py_ssize_t n, double pivot) noexcept nogil
     Py_ssize_t (*keep_usable)(
         const void* x, bint is_float32, Py_ssize_t n, double* kept, double* infinities

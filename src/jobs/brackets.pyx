@@ -11,7 +11,7 @@ from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from ..common.block cimport Block, BlockView, is_wide_integer, line_in
+from ..common.block cimport Block, BlockView, advanced, is_wide_integer
 from ..common.loops cimport BRACKETS, SIFT_SEGMENT, Sifted
 from ..common.platform cimport ceil_div, fill, greater, lesser, split_at
 from .arrays cimport _import_array
@@ -147,7 +147,7 @@ cdef class BracketJob(DenseJob):
                         &stage.pending[j].totals[<int>ROUNDING_LOW],
                         &stage.pending[j].totals[<int>ROUNDING_HIGH],
                     )
-        self.flush(stage)
+        self.flush(stage, 0, tile.size)
 
     cdef bint begin(self, Stage* stage, const Tile* tile) noexcept nogil:
         """Clear the stage for a tile. False if none of its features is wanted."""
@@ -170,37 +170,48 @@ cdef class BracketJob(DenseJob):
     cdef void sift_line(self, Stage* stage, Py_ssize_t j, BlockView x, Py_ssize_t n) noexcept nogil:
         """Stage what a block has for feature j: its line of n values."""
         cdef Pending* own = &stage.pending[j]
-        cdef Py_ssize_t segment, start, b, i, size = 4 if x.is_float32 else 8
-        cdef int64_t* counts
-        cdef double value
+        cdef Py_ssize_t segment, start, b
         for segment in range(ceil_div(n, SIFT_SEGMENT)):
             start = segment * SIFT_SEGMENT
             self.loops.sift(
-                &stage.sifted, <char*>line_in(x, j) + start * size, x.is_float32,
+                &stage.sifted, advanced(x, j * x.stride + start),
                 min(<Py_ssize_t>SIFT_SEGMENT, n - start), own.bounds,
             )
             own.totals[<int>USABLE] += stage.sifted.usable
             own.totals[<int>INFINITE] += stage.sifted.infinities
             for b in range(BRACKETS):
-                counts = own.counts[b]
-                counts[<int>BELOW] += stage.sifted.below[b]
-                for i in range(stage.sifted.sizes[b]):
-                    value = stage.sifted.within[b][i]
-                    if value == own.bounds[2 * b]:
-                        counts[<int>AT_LOW] += 1
-                    elif value == own.bounds[2 * b + 1]:
-                        counts[<int>AT_HIGH] += 1
-                    else:
-                        if counts[<int>INSIDE] == stage.room:
-                            self.flush(stage)
-                        stage.inside[b][j * stage.room + counts[<int>INSIDE]] = value
-                        counts[<int>INSIDE] += 1
+                own.counts[b][<int>BELOW] += stage.sifted.below[b]
+                self.stage_within(stage, j, b)
 
-    cdef void flush(self, Stage* stage) noexcept nogil:
-        """Add what is staged to the tables."""
+    cdef inline void stage_within(self, Stage* stage, Py_ssize_t j, Py_ssize_t b) noexcept nogil:
+        """Of the values just sifted into bracket b, count those at its ends and keep the others."""
+        cdef int64_t* counts = stage.pending[j].counts[b]
+        cdef double value, low = stage.pending[j].bounds[2 * b]
+        cdef double high = stage.pending[j].bounds[2 * b + 1]
+        cdef double* inside = stage.inside[b] + j * stage.room
+        cdef Py_ssize_t i, size = counts[<int>INSIDE], room = stage.room
+        cdef Py_ssize_t n = stage.sifted.sizes[b]
+        if size + n <= room and not stage.sifted.may_touch[b]:
+            memcpy(inside + size, stage.sifted.within[b], n * sizeof(double))
+            counts[<int>INSIDE] += n
+            return
+        for i in range(n):
+            value = stage.sifted.within[b][i]
+            if not low < value < high:
+                counts[<int>AT_LOW if value == low else <int>AT_HIGH] += 1
+                continue
+            if size == room:  # the others are nearly full too, unless one segment fills the room
+                counts[<int>INSIDE], size = size, 0
+                self.flush(stage, j, j + 1 if n > room // 2 else stage.features)
+            inside[size] = value
+            size += 1
+        counts[<int>INSIDE] = size
+
+    cdef void flush(self, Stage* stage, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+        """Add what is staged for some features to the tables."""
         cdef Py_ssize_t j
         PyThread_acquire_lock(self.lock, WAIT_LOCK)
-        for j in range(stage.features):
+        for j in range(start, stop):
             if stage.pending[j].row >= 0:
                 self.flush_feature(stage, j)
         PyThread_release_lock(self.lock)

@@ -10,13 +10,13 @@ from ..common.formula cimport Formula, Mapping, note_events, overflow_of, suits_
 from ..common.loops cimport Usage
 from ..common.parameters cimport CENTER, REMAINDER, ROUNDED, SCALE
 from ..common.platform cimport (
-    BUFFER, EXACT_INTEGERS, PREFETCH_BYTES, TILE, VISIBLE_ROUNDING, split_at,
+    EXACT_INTEGERS, PREFETCH_BYTES, TILE, VECTOR, VISIBLE_ROUNDING, split_at,
 )
 from .arrays cimport PyArray_SIZE, _import_array, ndarray, npy_intp, set_operand, strides_of
 from .job cimport MAX_TASKS, Job, Scratch, active_loops
 from .plan cimport (
     CACHED_TILE_BYTES, Grid, Tile, Traversal, arrange_examples, arrange_features, block_of,
-    build_grid, feature_at, plan_traversal, set_span, span_of, tile_width,
+    block_room, build_grid, feature_at, plan_traversal, set_span, span_of, tile_width,
 )
 from .views cimport get_row
 
@@ -57,6 +57,7 @@ cdef class DenseJob(Job):
         """
         cdef const npy_intp* strides[<int>FEATURE]
         cdef bint buffered = mask is not None or weights is not None
+        cdef Py_ssize_t span
         self.owners, self.loops = (x, mask, weights, out), active_loops()
         self.data = set_operand(&self.operands[<int>DATA], x, DATA)
         self.mask = set_operand(&self.operands[<int>MASK], mask, MASK)
@@ -82,7 +83,8 @@ cdef class DenseJob(Job):
             plan_traversal(&self.reading, &self.features, self.data, out=NULL, buffered=buffered)
             if along and self.reading.across:
                 self.reading.direct_in = False
-                set_span(&self.reading.examples, BUFFER // self.features.span)
+                span = block_room(&self.reading, buffered) // self.features.span
+                set_span(&self.reading.examples, span // VECTOR * VECTOR)
         if out is not None:
             plan_traversal(
                 &self.writing, &self.features, self.data, self.out, buffered=mask is not None

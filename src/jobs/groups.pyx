@@ -4,7 +4,7 @@ cimport cython
 from libc.math cimport fabs
 from libc.stdint cimport int64_t, uint64_t, uint8_t, uintptr_t
 
-from ..common.block cimport FEATURE, Block, BlockView, is_wide_integer
+from ..common.block cimport FEATURE, Block, BlockView, advanced, is_wide_integer
 from ..common.formula cimport Formula, Mapping, formula_from, overflow_of
 from ..common.parameters cimport CENTER, PARAMETERS, REMAINDER, ROUNDED, SCALE
 from ..common.platform cimport EXACT_INTEGERS, ceil_div, prefetch, real, split_at
@@ -15,7 +15,7 @@ from .cells cimport (
 )
 from .dense cimport MAP_STRIPES, DenseJob
 from .job cimport Scratch, new_results
-from .lookup cimport LOOKUP_SEGMENT, LookedUp, advanced, map_looked_up
+from .lookup cimport LOOKUP_SEGMENT, LookedUp, map_looked_up
 from .plan cimport Tile, Traversal, block_of, feature_at, span_of
 
 cdef enum:

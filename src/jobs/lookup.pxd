@@ -20,14 +20,6 @@ cdef struct LookedUp:
     double overflow  # as in Mapping
 
 
-cdef inline BlockView advanced(BlockView view, Py_ssize_t values) noexcept nogil:
-    """The view from so many values on."""
-    cdef Py_ssize_t distance = values * (4 if view.is_float32 else 8)
-    view.values = <char*>view.values + distance
-    view.ahead.address += distance >> view.ahead.slowed
-    return view
-
-
 cdef inline void map_looked_up(
     Scratch* s, const Formula* formula, const LookedUp* segment
 ) noexcept nogil:

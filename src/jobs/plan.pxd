@@ -37,8 +37,8 @@ cdef enum:
     STRIPES_PER_THREAD = 4  # with this many, threads finish one long feature before the next
     ALIASING_STRIDE = 2048  # bytes; rows this far apart compete for a small part of the cache
     FOLDED_VALUES = 32 * VECTOR  # from here on, a fold leaves eight lines to sum side by side
-    QUANTILE_TILE = 16  # most features that are copied out together, for their quantiles
-    COPIED_VALUES = 131072  # most values in such a tile, unless it has only four features
+    QUANTILE_TILE = 32  # most features that are copied out together, for their quantiles
+    COPIED_VALUES = 524288  # most values in such a tile, unless it has only four features
     BRACKET_TILE = 128  # features; wider tiles would make the lines of each too short
 
 cdef struct Axis:
@@ -318,6 +318,11 @@ cdef inline Py_ssize_t count_stripes(
     return max(1, min(wanted, walk.examples.size // least_examples, walk.examples.spans))
 
 
+cdef inline Py_ssize_t block_room(const Traversal* walk, bint buffered) noexcept nogil:
+    """The values that a buffer holds for reading, where each block costs some work per feature."""
+    return 2 * BUFFER if walk.is_float32 and not buffered else BUFFER
+
+
 cdef inline void plan_traversal(
     Traversal* walk, const Grid* features, const Operand* data, const Operand* out,
     bint buffered
@@ -331,8 +336,8 @@ cdef inline void plan_traversal(
     walk.direct_out = out == NULL or is_direct(out, features, walk)
     walk.is_float32 = fits_float32(data)
     walk.fold = 1
-    if out == NULL and walk.is_float32 and not buffered:
-        room *= 2  # a buffer holds as many; each block costs a merge for each feature
+    if out == NULL:
+        room = block_room(walk, buffered)
     if walk.across:
         if not walk.direct_in or is_packed(data, features, walk):
             walk.fold = best_fold(width, cut_axis(&walk.examples).size)

@@ -2,11 +2,12 @@
 from libc.math cimport NAN, floor
 from libc.stdint cimport int64_t, uint64_t
 
-from ..common.platform cimport EXACT_INTEGERS, greater, is_finite, lesser
+from ..common.platform cimport EXACT_INTEGERS, VECTOR, greater, is_finite, lesser
 from .job cimport active_loops
 
 cdef enum:
     SORTED_BELOW = 8
+    AIMED_FROM = 96  # values; see `pivot_for`
     RANKS = 256  # most ranks that one selection looks for
 
 # A quantile is the sum of the two. They are kept apart, so that data far from zero loses nothing.
@@ -38,17 +39,27 @@ cdef inline void insertion_sort(double* values, Py_ssize_t n) noexcept nogil:
         values[j] = value
 
 
-cdef inline double random_median(
-    const double* values, Py_ssize_t n, uint64_t* state
+cdef inline double random_value(const double* values, Py_ssize_t n, uint64_t* state) noexcept nogil:
+    """Pivots are picked at random, so that no order of the data is slow. The quantiles do not depend
+    on the picks."""
+    state[0] = state[0] * 6364136223846793005ULL + 1442695040888963407ULL
+    return values[<Py_ssize_t>(<double><int64_t>(state[0] >> 12) * (n / EXACT_INTEGERS))]
+
+
+cdef inline double pivot_for(
+    Py_ssize_t rank, const double* values, Py_ssize_t n, uint64_t* state
 ) noexcept nogil:
-    """The median of three values picked at random, so that no order of the data is slow. The
-    quantiles do not depend on the picks."""
-    cdef double picked[3]
+    """A value near that rank, and rather towards the middle, so that the rank falls in the smaller
+    part. Among few values, the median of three will do."""
+    cdef double picked[VECTOR]
     cdef int i
-    for i in range(3):
-        state[0] = state[0] * 6364136223846793005ULL + 1442695040888963407ULL
-        picked[i] = values[<Py_ssize_t>(<double><int64_t>(state[0] >> 12) / EXACT_INTEGERS * n)]
-    return greater(lesser(picked[0], picked[1]), lesser(greater(picked[0], picked[1]), picked[2]))
+    if n < AIMED_FROM:
+        for i in range(3):
+            picked[i] = random_value(values, n, state)
+        return greater(lesser(picked[0], picked[1]), lesser(greater(picked[0], picked[1]), picked[2]))
+    for i in range(VECTOR):
+        picked[i] = random_value(values, n, state)
+    return active_loops().value_at_rank(picked, <int>(2 + (VECTOR - 4.0) * rank / n))
 
 
 cdef inline void place_ranks(
@@ -61,7 +72,7 @@ cdef inline void place_ranks(
     cdef int left
     cdef bint all_equal
     while wanted and stop - start >= SORTED_BELOW:
-        pivot = random_median(values + start, stop - start, state)
+        pivot = pivot_for(ranks[wanted // 2] - start, values + start, stop - start, state)
         split = start + active_loops().partition(values + start, stop - start, pivot)
         all_equal = split == start
         if all_equal:  # the pivot is the minimum: set all its copies aside

@@ -1,14 +1,16 @@
 # The hot loops of the quantiles: comparing values with brackets, and quickselect's partition.
 from libc.float cimport DBL_MAX, FLT_MAX
-from libc.math cimport fabs
-from libc.stdint cimport uint64_t, uint8_t, uintptr_t
+from libc.math cimport INFINITY, NAN, fabs
+from libc.stdint cimport int32_t, int64_t, uint64_t, uint8_t
 from libc.string cimport memcpy, memset
 
+from ..common.block cimport BlockView
 from ..common.loops cimport BRACKETS, SIFT_SEGMENT, Loops, Sifted, loops_in
 from ..common.platform cimport (
-    PY_LITTLE_ENDIAN, SIMD_NAME, greater, is_finite, lesser, prefetch, real, swapped_64,
+    PY_LITTLE_ENDIAN, SIMD_NAME, VECTOR, Ahead, greater, is_finite, lesser, prefetch_at, real,
+    swapped_64,
 )
-from .packing cimport HAS_PACKING, pack_doubles, pack_floats, split_8
+from .packing cimport HAS_PACKING, PACKED_BYTES, pack_doubles, pack_floats, prepare_packing, split_8
 
 cdef extern from * nogil:
     """
@@ -24,6 +26,11 @@ cdef extern from * nogil:
     #endif
     """
     int lowest_bit(uint64_t bits)
+
+# As wide as the values that it counts, or a vector loop would have to shuffle its flags.
+ctypedef fused counter:
+    int32_t
+    int64_t
 
 
 cdef inline uint64_t packed_flags(const uint8_t* flags, int bit) noexcept nogil:
@@ -58,37 +65,68 @@ cdef inline void keep_flagged(Sifted* found, const real* x, int n, const real* e
                 within[0] = x[i + lowest_bit(bits)]
                 within += 1
                 bits &= bits - 1
-        found.sizes[b] = within - found.within[b]
+        found.sizes[b], found.may_touch[b] = within - found.within[b], True
 
 
-cdef inline void keep_packed(Sifted* found, const real* x, int n, const real* ends) noexcept nogil:
-    """As `keep_flagged`, by the instructions of packing.pxd."""
-    cdef real kept[SIFT_SEGMENT]
-    cdef int i, b, size, lanes = 64 // sizeof(real)
+cdef inline Py_ssize_t pack_within(
+    real* kept, const real* x, Py_ssize_t n, const real* ends, int brackets, Ahead ahead
+) noexcept nogil:
+    """Keep the values within any of some brackets, and return their number. It may write a vector
+    beyond them."""
+    cdef real own[2 * BRACKETS]  # a copy, which no store can change
+    cdef real last[VECTOR]
+    cdef Py_ssize_t i, at = 0, size = 0, lanes = PACKED_BYTES // sizeof(real)
+    for i in range(2 * brackets):
+        own[i] = ends[i]
+    while at + lanes <= n:
+        if brackets > 1:
+            prefetch_at(ahead, at * sizeof(real))
+        size += pack_vector(kept + size, x + at, &own[0], brackets)
+        at += lanes
+    if at == n:
+        return size
+    for i in range(lanes):
+        last[i] = x[at + i] if at + i < n else <real>NAN
+    return size + pack_vector(kept + size, &last[0], &own[0], brackets)
+
+
+cdef inline Py_ssize_t pack_vector(
+    real* to, const real* x, const real* ends, int brackets
+) noexcept nogil:
+    if real is float:
+        return pack_floats(to, x, ends, brackets)
+    else:
+        return pack_doubles(to, x, ends, brackets)
+
+
+cdef inline void keep_packed(
+    Sifted* found, const real* x, int n, const real* ends, Ahead ahead
+) noexcept nogil:
+    """As `keep_flagged`, by the instructions of packing.pxd. Few values lie in any bracket, so they
+    are packed first, and then shared out."""
+    cdef real in_any[SIFT_SEGMENT + VECTOR]
+    cdef real kept[SIFT_SEGMENT + VECTOR]
+    cdef Py_ssize_t i, b, size, count = pack_within(&in_any[0], x, n, ends, BRACKETS, ahead)
     cdef real low, high
+    cdef int at_ends
+    for i in range(VECTOR):
+        in_any[count + i] = NAN  # to fill the last vector
+    count += -count & (PACKED_BYTES // sizeof(real) - 1)
     for b in range(BRACKETS):
-        i, size, low, high = 0, 0, ends[2 * b], ends[2 * b + 1]
-        while i + lanes <= n:
-            prefetch(<uintptr_t>(x + n + i))  # the next segment
-            if real is float:
-                size += pack_floats(kept + size, x + i, low, high)
-            else:
-                size += pack_doubles(kept + size, x + i, low, high)
-            i += lanes
-        while i < n:
-            kept[size] = x[i]
-            size, i = size + ((x[i] >= low) & (x[i] <= high)), i + 1
+        size = pack_within(&kept[0], &in_any[0], count, ends + 2 * b, 1, ahead)
+        low, high, at_ends = ends[2 * b], ends[2 * b + 1], 0
         for i in range(size):
             found.within[b][i] = kept[i]
-        found.sizes[b] = size
+            at_ends += (kept[i] == low) | (kept[i] == high)
+        found.sizes[b], found.may_touch[b] = size, at_ends > 0
 
 
 cdef inline void sift_values(
-    Sifted* found, const real* x, int n, const double* bounds
+    Sifted* found, const real* x, counter n, const double* bounds, Ahead ahead
 ) noexcept nogil:
     cdef real largest = FLT_MAX if real is float else DBL_MAX
     cdef real ends[2 * BRACKETS]
-    cdef int i, usable = 0, negative = 0, positive = 0, first = 0, second = 0, third = 0
+    cdef counter i, usable = 0, negative = 0, positive = 0, first = 0, second = 0, third = 0
     for i in range(2 * BRACKETS):  # no infinity lies within; an unused bracket stays NaN
         ends[i] = <real>lesser(largest, greater(-largest, bounds[i]))
     for i in range(n):
@@ -104,20 +142,18 @@ cdef inline void sift_values(
     found.below[0], found.below[1] = max(0, first - negative), max(0, second - negative)
     found.below[2] = max(0, third - negative)
     if HAS_PACKING:
-        keep_packed(found, x, n, &ends[0])
+        keep_packed(found, x, n, &ends[0], ahead)
     else:
         keep_flagged(found, x, n, &ends[0])
 
 
-cdef void sift(
-    Sifted* found, const void* x, bint is_float32, int n, const double* bounds
-) noexcept nogil:
+cdef void sift(Sifted* found, BlockView x, int n, const double* bounds) noexcept nogil:
     """Count a segment's usable values, and those under each bracket; keep those within each.
     `bounds` has the low and the high end of each bracket in turn."""
-    if is_float32:
-        sift_values(found, <const float*>x, n, bounds)
+    if x.is_float32:
+        sift_values(found, <const float*>x.values, <int32_t>n, bounds, x.ahead)
     else:
-        sift_values(found, <const double*>x, n, bounds)
+        sift_values(found, <const double*>x.values, <int64_t>n, bounds, x.ahead)
 
 
 cdef Py_ssize_t keep_usable(
@@ -126,13 +162,9 @@ cdef Py_ssize_t keep_usable(
     """Copy the finite values and return their number; add to the count of infinities."""
     cdef Py_ssize_t i, count = 0, usable = 0
     cdef double value
-    if is_float32:
-        for i in range(n):
-            kept[i] = (<const float*>x)[i]
-    else:
-        memcpy(kept, x, n * sizeof(double))
     for i in range(n):
-        usable += is_finite(kept[i])
+        value = kept[i] = (<const float*>x)[i] if is_float32 else (<const double*>x)[i]
+        usable += is_finite(value)
     if usable == n:  # 1.7x as fast on a robust fit of 2,000 x 100
         return n
     for i in range(n):
@@ -140,6 +172,22 @@ cdef Py_ssize_t keep_usable(
         count += is_finite(value)
         infinities[0] += fabs(value) > DBL_MAX
     return usable
+
+
+cdef double value_at_rank(const double* values, int rank) noexcept nogil:
+    """Among VECTOR values, by comparing all with all, which needs no branch."""
+    cdef int64_t under[VECTOR]
+    cdef double candidate, found = -INFINITY
+    cdef int i, j
+    for j in range(VECTOR):
+        under[j] = 0
+    for i in range(VECTOR):
+        for j in range(VECTOR):
+            under[j] += values[i] < values[j]
+    for j in range(VECTOR):
+        candidate = -INFINITY if under[j] > rank else values[j]
+        found = greater(candidate, found)
+    return found
 
 
 cdef Py_ssize_t partition(double* values, Py_ssize_t n, double pivot) noexcept nogil:
@@ -158,32 +206,42 @@ cdef Py_ssize_t partition(double* values, Py_ssize_t n, double pivot) noexcept n
 
 cdef inline Py_ssize_t partition_packed(double* values, Py_ssize_t n, double pivot) noexcept nogil:
     """`partition`, 16 values at a time. The first and the last 16 are set aside, which leaves room
-    to write at both ends, and the next are read from the end that has less room."""
-    cdef double ends[32]
+    to write at both ends, and the next are read from the end that has less room. They are read a
+    step early and without a branch, as no CPU can predict which end that is."""
+    cdef double last[16]
+    cdef double held[16]
     cdef double taken[16]
     cdef double* low = values
     cdef double* high = values + n
     cdef double* left = low + 16
     cdef double* right = high - 16
     cdef const double* source
+    cdef Py_ssize_t from_right  # all ones, or 0
     cdef int i
-    cdef bint from_left
     for i in range(16):
-        ends[i], ends[16 + i] = low[i], right[i]
+        held[i], last[i] = low[i], right[i]
     while left < right:
-        from_left = left - low <= high - right
-        source = left if from_left else right - 16
-        left, right = left + 16 * from_left, right - 16 * (not from_left)
+        from_right = -<Py_ssize_t>(left - low > high - right)
+        source = left + (right - 16 - left & from_right)
+        left, right = left + (16 & ~from_right), right - (16 & from_right)
         for i in range(16):
             taken[i] = source[i]
-        split_8(&low, &high, taken, pivot)
-        split_8(&low, &high, taken + 8, pivot)
-    for i in range(4):
-        split_8(&low, &high, ends + 8 * i, pivot)
+        split_16(&low, &high, held, pivot)
+        for i in range(16):
+            held[i] = taken[i]
+    split_16(&low, &high, held, pivot)
+    split_16(&low, &high, last, pivot)
     return low - values
+
+
+cdef inline void split_16(double** low, double** high, const double* x, double pivot) noexcept nogil:
+    split_8(low, high, x, pivot)
+    split_8(low, high, x + 8, pivot)
 
 
 def install(table):
     cdef Loops* loops = loops_in(table)
+    prepare_packing()
     loops.sift, loops.partition, loops.keep_usable = sift, partition, keep_usable
+    loops.value_at_rank = value_at_rank
     return SIMD_NAME.decode()

@@ -61,6 +61,11 @@ cdef inline Matrix transposed(Matrix matrix) noexcept nogil:
     return Matrix(matrix.data, matrix.step, matrix.line)
 
 
+cdef inline Py_ssize_t segment_of(Py_ssize_t left) noexcept nogil:
+    """How many of each line's items to move next. Not all, as the lines may share cache lines."""
+    return left if left < 2 * MOVE_SEGMENT else <Py_ssize_t>MOVE_SEGMENT
+
+
 cdef inline void move_item(
     uint8_t* to, const uint8_t* source, size_t size, size_t chunk
 ) noexcept nogil:
@@ -79,10 +84,9 @@ cdef inline void move_item(
 cdef inline void move_items(
     Matrix to, Matrix source, Py_ssize_t lines, Py_ssize_t length, size_t size, size_t chunk
 ) noexcept nogil:
-    """Some of each line at a time, as the lines may share cache lines."""
     cdef Py_ssize_t i, j, stop, start = 0
     while start < length:
-        stop = length if length - start < 2 * MOVE_SEGMENT else start + MOVE_SEGMENT
+        stop = start + segment_of(length - start)
         for i in range(lines):
             for j in range(start, stop):
                 move_item(
@@ -98,20 +102,23 @@ cdef inline void transpose(
 ) noexcept nogil:
     """Move items that are adjacent along the lines of `to` and across those of `source`, in squares
     of 4 x 4. The last square on each side may overlap the one before."""
-    cdef Py_ssize_t row, at, _square, few = min(lines, length), many = max(lines, length)
+    cdef Py_ssize_t row, at, n, _square, few = min(lines, length), many = max(lines, length)
     cdef bint down = lines > length  # the inner loop goes along the longer side
     cdef Py_ssize_t to_on = to.line if down else size, source_on = size if down else source.step
     cdef uint8_t* target
     cdef uint8_t* first
-    for row in range((few + 3) >> 2):
-        at = min(4 * row, few - 4)
-        target = to.data + at * (size if down else to.line)
-        first = source.data + at * (source.step if down else size)
-        for _square in range((many - 1) >> 2):
-            transpose_square(target, to.line, first, source.step, size)
-            target, first = target + 4 * to_on, first + 4 * source_on
-        at = -many & 3
-        transpose_square(target - at * to_on, to.line, first - at * source_on, source.step, size)
+    while many:
+        n = segment_of(many)
+        for row in range((few + 3) >> 2):
+            at = min(4 * row, few - 4)
+            target = to.data + at * (size if down else to.line)
+            first = source.data + at * (source.step if down else size)
+            for _square in range((n - 1) >> 2):
+                transpose_square(target, to.line, first, source.step, size)
+                target, first = target + 4 * to_on, first + 4 * source_on
+            at = -n & 3
+            transpose_square(target - at * to_on, to.line, first - at * source_on, source.step, size)
+        to.data, source.data, many = to.data + n * to_on, source.data + n * source_on, many - n
 
 
 cdef inline void move_matrix(
