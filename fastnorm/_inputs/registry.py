@@ -89,6 +89,11 @@ def is_pandas_series(X: Any) -> bool:
     return kind_of(X) is Kind.PANDAS and X.ndim == 1
 
 
+def is_pandas_frame(X: Any) -> bool:
+    """Of that very class, and no subclass."""
+    return type(X) is getattr(sys.modules.get("pandas"), "DataFrame", None)
+
+
 def is_table(X: Any) -> bool:
     """A frame with columns, lazy or not; no series."""
     kind = kind_of(X)

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import sklearn
@@ -12,11 +12,19 @@ from sklearn.exceptions import InconsistentVersionWarning
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from .._core.parameters import Formula
-from .._core.types import Array
-from . import _dense, _sparse
+from . import _dense, _plain, _sparse
 from ._internals import VERSION_KEY, as_fit_method
 
 Coefficients = tuple[Any, Any, Formula]  # center, scale, and what to do with them
+_IN_NUMPY = np.ndarray | list | float | None
+
+
+class Batch(NamedTuple):
+    """Training data that has been checked."""
+
+    array: Any
+    named: Any  # the same, with any names of its features
+    plain: _plain.PlainTable | None = None
 
 
 def fits_dense_data(method: Callable[..., Any]) -> Callable[..., Any]:
@@ -28,7 +36,8 @@ def fits_dense_data(method: Callable[..., Any]) -> Callable[..., Any]:
     def dispatch(self: Any, X: Any, *args: Any, **kwargs: Any) -> Any:
         skips_override = method.__name__ == "fit" and _overrides_partial_fit(type(self))
         if not skips_override and self._can_fit(X, *args, **kwargs):
-            return checked(self, X, *args, **kwargs)
+            fit = method if _plain.has_plain_parameters(self) else checked
+            return fit(self, X, *args, **kwargs)
         return getattr(self._original, method.__name__)(self, X, *args, **kwargs)
 
     return dispatch
@@ -65,43 +74,53 @@ class OnKernels:
         return self._can_take(X)
 
     def _can_take(self, X: Any) -> bool:
-        """Whether the kernels can take X, and we know each parameter that is not a default."""
+        is_ours = _dense.is_dense_on_cpu(X) or (self._keeps_zeros() and _sparse.is_ours(X))
+        return is_ours and self._suits_kernels()
+
+    def _suits_kernels(self) -> bool:
+        """Whether any fit is in NumPy, and we know each parameter that is not a default."""
         defaults = self._original.__init__.__kwdefaults__
-        return (
-            (_dense.is_dense_on_cpu(X) or (self._keeps_zeros() and _sparse.is_ours(X)))
-            and isinstance(getattr(self, "scale_", None), np.ndarray | list | float | None)
-            and all(
-                getattr(self, name, default) is default
-                for name, default in defaults.items()
-                if name not in self._known_parameters
-            )
+        return isinstance(getattr(self, "scale_", None), _IN_NUMPY) and all(
+            getattr(self, name, defaults[name]) is defaults[name]
+            for name in defaults.keys() - self._known_parameters
         )
 
-    def _training_array(self, X: Any) -> Any:
-        X = _sparse.sound(X) if _sparse.is_ours(X) else X
-        return check_array(X, ("csr", "csc"), estimator=self, input_name="X", **_dense.UNSCANNED)
+    def _batch(self, X: Any) -> Batch:
+        if table := _plain.plain_table(self, X):
+            return Batch(table.array, X, table)
+        sound, checks = _sparse.sound(X) if _sparse.is_ours(X) else X, _dense.UNSCANNED
+        array = check_array(sound, ("csr", "csc"), estimator=self, input_name="X", **checks)
+        return Batch(array, X if hasattr(X, "columns") else array)
 
-    def _note_features(self, X: Any, array: Array, first: bool) -> None:
+    def _note_features(self, batch: Batch, first: bool) -> None:
         """Note the number and names of the features. Call it last: a refused fit sets nothing."""
-        validate_data(
-            self, X if hasattr(X, "columns") else array, reset=first, skip_check_array=True
-        )
+        if batch.plain and first:
+            _plain.note_features(self, batch.plain)
+        elif not (batch.plain and _plain.fits_scaler(self, batch.plain)):
+            validate_data(self, batch.named, reset=first, skip_check_array=True)
+
+    def _checked(self, X: Any, inverse: bool, copies: bool) -> Any:
+        """Later data as an array or a sparse matrix, once the scaler is known to be fitted."""
+        checks = _dense.UNSCANNED | {"force_writeable": not copies}
+        if _sparse.is_ours(X):
+            X, checks = _sparse.sound(X), checks | {"accept_sparse": self._sparse_results}
+        return check_array(X, **checks) if inverse else validate_data(self, X, reset=False, **checks)
 
     def _apply(self, X: Any, inverse: bool, **copy: Any) -> Any:
         """`copy` holds StandardScaler's argument of that name."""
         original = self._original.inverse_transform if inverse else self._original.transform
-        if not self._can_take(X):
+        table = _plain.plain_table(self, X)
+        if not (self._suits_kernels() if table else self._can_take(X)):
             return original(self, X, **copy)
-        check_is_fitted(self)
+        if table and not _plain.fits_scaler(self, table, inverse):
+            table = None
+        if not table:
+            check_is_fitted(self)
         copies = self.copy if copy.get("copy") is None else copy["copy"]  # type: ignore[attr-defined]
-        checks = _dense.UNSCANNED | {"force_writeable": not copies}
-        given = X
-        if is_sparse := _sparse.is_ours(X):
-            X, checks = _sparse.sound(X), checks | {"accept_sparse": self._sparse_results}
-        if inverse:
-            array = check_array(X, **checks)
+        if table and (copies or table.array.flags.writeable):
+            array = table.array
         else:
-            array = validate_data(self, X, reset=False, **checks)
+            array = self._checked(X, inverse, copies)
         center, scale, formula = self._coefficients(inverse, array.dtype)
         width = array.shape[1]
         if not {np.size(center), np.size(scale)} <= {1, width}:
@@ -109,8 +128,8 @@ class OnKernels:
         parameters = np.zeros((3, width))
         parameters[0], parameters[2] = center, scale
         name = "" if inverse else "X"
-        if is_sparse:
-            in_place = not copies and array.data.flags.writeable and array is given
+        if not isinstance(array, np.ndarray):
+            in_place = not copies and array.data.flags.writeable and array is X
             return _sparse.apply(array, parameters, formula, in_place=in_place, input_name=name)
         in_place = _dense.may_overwrite(array, X, copies)
         return _dense.apply(array, parameters, formula, in_place=in_place, input_name=name)

@@ -41,9 +41,9 @@ def scan(X: Array, input_name: str) -> None:
 
 def is_sparse(X: Any) -> bool:
     """A sparse matrix, or a pandas frame of sparse columns, which scikit-learn turns into one."""
-    return kind_of(X) is Kind.SPARSE or (
-        kind_of(X) is Kind.PANDAS and hasattr(getattr(X, "sparse", 0), "to_coo")
-    )
+    if (kind := kind_of(X)) is not Kind.PANDAS:
+        return kind is Kind.SPARSE
+    return hasattr(getattr(X, "sparse", 0), "to_coo")
 
 
 def is_dense_on_cpu(X: Any) -> bool:

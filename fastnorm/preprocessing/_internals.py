@@ -24,14 +24,14 @@ def checked_sample_weight(weights: Any, X: Any) -> Any:
     return None if weights is None else _check_sample_weight(weights, X, dtype=X.dtype)
 
 
-def _has_callbacks(estimator: Any) -> bool:
+def has_callbacks(estimator: Any) -> bool:
     return bool(getattr(estimator, "_skl_callbacks", None))
 
 
 def callback_context(estimator: Any) -> Any:
-    return estimator._init_callback_context() if _has_callbacks(estimator) else None
+    return estimator._init_callback_context() if has_callbacks(estimator) else None
 
 
 def routes_to_callbacks(estimator: Any) -> bool:
     """From 1.10 on, callbacks get their metadata by routing, which is left to scikit-learn."""
-    return _has_callbacks(estimator) and hasattr(estimator, "_get_manual_callback_params")
+    return has_callbacks(estimator) and hasattr(estimator, "_get_manual_callback_params")

@@ -63,11 +63,11 @@ class StandardScaler(OnKernels, preprocessing.StandardScaler):
         return self._add_batch(X, y, sample_weight)
 
     def _add_batch(self, X: Any, y: Any, sample_weight: Any) -> Self:
-        first, array = not hasattr(self, "n_samples_seen_"), self._training_array(X)
+        first, array = not hasattr(self, "n_samples_seen_"), (batch := self._batch(X)).array
         weights = checked_sample_weight(sample_weight, array)
         tracked = self.with_mean or self.with_std
         found = _dense.measure(array, weights if tracked else None, moments=True)
-        self._note_features(X, array, first)
+        self._note_features(batch, first)
         callbacks = callback_context(self)
         task = {"estimator": self, "X": array, "y": y}
         if callbacks:
@@ -181,9 +181,9 @@ def _ascending(pair: Any) -> bool:
 
 def _batch_extremes(scaler: Any, X: Any) -> tuple[bool, Array, Array]:
     """Count a batch in; return whether it is the first, and its extremes."""
-    first, array = not hasattr(scaler, "n_samples_seen_"), scaler._training_array(X)
+    first, array = not hasattr(scaler, "n_samples_seen_"), (batch := scaler._batch(X)).array
     found = _dense.measure(array, moments=False)
-    scaler._note_features(X, array, first)
+    scaler._note_features(batch, first)
     low, high = _dense.extremes(found, array.dtype)
     scaler.n_samples_seen_ = array.shape[0] + (0 if first else scaler.n_samples_seen_)
     return first, low, high
@@ -234,14 +234,14 @@ class RobustScaler(OnKernels, preprocessing.RobustScaler):
 
     @fits_dense_data
     def fit(self, X: Any, y: Any = None) -> Self:
-        array, (low, high) = self._training_array(X), self.quantile_range
+        array, (low, high) = (batch := self._batch(X)).array, self.quantile_range
         source = array_source(array)
         source.bind(Features(0, array.shape[1:]), Examples((0,)))
         found = Training(source).quantiles((low, 50, high))
         parameters, _, events = median_and_range(found, FitSpec())
         if events is not None and events[Event.HELD_INFINITY].any():
             _dense.refuse_infinities(array, "X")
-        self._note_features(X, array, True)
+        self._note_features(batch, first=True)
         if events is not None and events[Event.UNFIT].any():
             parameters[:, events[Event.UNFIT]] = np.nan
             if self.with_centering or self.with_scaling:
@@ -267,7 +267,7 @@ class RobustScaler(OnKernels, preprocessing.RobustScaler):
 
     def _refuse_centring_sparse(self, X: Any) -> None:
         """Raise where the parent class would silently leave the centring out."""
-        if _dense.is_sparse(X) and self.with_centering and hasattr(self, "center_"):
+        if self.with_centering and _dense.is_sparse(X) and hasattr(self, "center_"):
             raise ValueError(
                 "Cannot center sparse matrices: pass dense data, or use `with_centering=False`"
             )

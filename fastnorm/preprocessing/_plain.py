@@ -1,0 +1,78 @@
+"""Input that scikit-learn's checks would pass without a word, and so can skip them. They take a
+hundred times as long as scaling a row. Whatever is in any doubt goes through them."""
+
+from functools import cache
+from inspect import signature
+from typing import Any, NamedTuple
+
+import numpy as np
+import sklearn
+
+from .._core.types import Array
+from .._inputs.registry import is_pandas_frame
+from ._internals import has_callbacks
+
+_FLOATS = frozenset(map(np.dtype, "efd"))
+_NUMBERS = _FLOATS | frozenset(map(np.dtype, "bBhHiIlLqQ"))
+
+
+class PlainTable(NamedTuple):
+    array: Array  # as `check_array` gives it
+    names: list[str] | None
+
+
+def plain_table(estimator: Any, X: Any) -> PlainTable | None:
+    """An array or a pandas frame of NumPy's own numbers, in two dimensions and not empty."""
+    if not _is_plain(estimator):
+        return None
+    if type(X) is np.ndarray and X.dtype in _NUMBERS:
+        array, names = X, None
+    elif is_pandas_frame(X) and _NUMBERS.issuperset(X.dtypes.array) and X.columns.is_unique:
+        array, names = X.to_numpy(), X.columns.tolist()
+        if (types := set(map(type, names))) == {int}:
+            names = None
+        elif types != {str}:
+            return None
+    else:
+        return None
+    if array.ndim != 2 or array.size == 0:
+        return None
+    return PlainTable(array if array.dtype in _FLOATS else array.astype(np.float64), names)
+
+
+def fits_scaler(estimator: Any, table: PlainTable, inverse: bool = False) -> bool:
+    """Whether the scaler is fitted, and to these features. An inverse does not look at names."""
+    fitted = getattr(estimator, "feature_names_in_", None)
+    if fitted is not None and type(fitted) is not np.ndarray:
+        return False
+    names = None if fitted is None else fitted.tolist()
+    width = getattr(estimator, "n_features_in_", 0)
+    return width == table.array.shape[1] and (inverse or names == table.names)
+
+
+def note_features(estimator: Any, table: PlainTable) -> None:
+    if table.names is None:
+        vars(estimator).pop("feature_names_in_", None)
+    else:
+        estimator.feature_names_in_ = np.array(table.names, object)
+    estimator.n_features_in_ = table.array.shape[1]
+
+
+def has_plain_parameters(estimator: Any) -> bool:
+    """Whether a fit can skip their checks, which ask only for a bool or a tuple."""
+    types = _default_types(estimator._original)
+    return (
+        _is_plain(estimator)
+        and not has_callbacks(estimator)
+        and all(type(getattr(estimator, name, None)) is kind for name, kind in types)
+    )
+
+
+def _is_plain(estimator: Any) -> bool:
+    """A user's subclass may have checks of its own."""
+    return "_original" in vars(type(estimator)) and not sklearn.get_config()["array_api_dispatch"]
+
+
+@cache
+def _default_types(original: type) -> list[tuple[str, type]]:
+    return [(name, type(own.default)) for name, own in signature(original).parameters.items()]
