@@ -30,6 +30,7 @@ SUMMARIES = [
     ("`inverse_transform` in place", "variants", "inverse", "write floor", "its second half"),
     ("`transform` to a new array", "variants", "new array", "copy", "`X.copy()`"),
 ]
+SHORT_CALLS = ["fastnorm", "no scaler", "tables"]
 
 
 def version(package: str) -> str:
@@ -112,11 +113,51 @@ def arrays(run: Run) -> str:
     )
 
 
+def cached(run: Run) -> str:
+    rows = [
+        [shared["case"], *_beside_numba(shared["seconds"]), *_beside_numba(alone["seconds"])]
+        for shared, alone in zip(run.of("cached"), run.of("cached alone"), strict=True)
+    ]
+    if not rows:
+        return "Not run."
+    means = [
+        f"{run.mean_ratio(name, 'fastnorm', 'Numba'):.2f}" for name in ("cached", "cached alone")
+    ]
+    rows.append(["**geometric mean**", "", means[0], "", means[1]])
+    return table(["table", "all threads", "÷ Numba", "one thread", "÷ Numba"], rows)
+
+
+def _beside_numba(seconds: dict[str, float]) -> list[str]:
+    return [duration(seconds["fastnorm"]), ratio_text(seconds["fastnorm"] / seconds["Numba"])]
+
+
+def shapes(run: Run) -> str:
+    records, ratios = run.of("shapes"), run.ratios("shapes", "fastnorm", "floor")
+    worst = sorted(zip(ratios, (record["case"] for record in records), strict=True))[::-1][:3]
+    return (
+        f"With seed {records[0]['seed']}, {len(ratios)} arrays take {geometric_mean(ratios):.2f} "
+        "times the floor in geometric mean. The slowest:\n\n"
+    ) + table(["array", "÷ floor"], [[case, f"{ratio:.2f}"] for ratio, case in worst])
+
+
+def short_features(run: Run) -> str:
+    rows = [
+        [record["case"]]
+        + [f"{record['seconds'][name] / record['seconds']['floor']:.2f}" for name in SHORT_CALLS]
+        for record in run.of("short features")
+    ]
+    return table(["each", "with the scaler", "without", "only filling the scaler's memory"], rows)
+
+
+def ratio_text(ratio: float) -> str:
+    return f"{ratio:.2f}" if ratio <= 1 else f"**{ratio:.2f}**"
+
+
 def comparisons(run: Run, *names: str) -> str:
     rows = []
     for record in (record for name in names for record in run.of(name)):
         ours, theirs = record["seconds"]["fastnorm"], record["seconds"][other := beside(record)]
-        ratio = f"{ours / theirs:.2f}" if ours <= theirs else f"**{ours / theirs:.2f}**"
+        ratio = ratio_text(ours / theirs)
         rows.append([record["case"], duration(ours), other, duration(theirs), ratio])
     return table(["work", "fastnorm", "beside", "its time", "ratio"], rows)
 
@@ -152,6 +193,10 @@ def main() -> None:
         "peers": peers(run),
         "cells": cells(run),
         "arrays": arrays(run),
+        "cached": cached(run),
+        "shapes": shapes(run),
+        "short-features": short_features(run),
+        "drop-ins": comparisons(run, "drop-ins"),
         "calls": comparisons(run, "calls", "other calls"),
         "doublings": doublings(run),
         "import": importing(run),

@@ -1,6 +1,7 @@
 """Large arrays off the grid: other types, masks, weights, layouts and axes, beside the floor."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -66,7 +67,7 @@ class Cases:
 
 
 def cases(
-    width: int, side: int, rows: tuple[int, int], window: tuple[int, int], maps: tuple[int, ...]
+    width: int, side: int, row: int, maps: tuple[int, ...]
 ) -> dict[str, Callable[[Cases], Work]]:
     def spelled(shape: tuple[int, ...]) -> str:
         return "×".join(map(str, shape))
@@ -87,16 +88,14 @@ def cases(
         "int64 to float32": lambda c: c.converted(width, "i8"),
         "C order to Fortran order": lambda c: c.converted(width, "f4", "F"),
         "uint8 NHWC to float32 NCHW": lambda c: c.planes(side),
-        f"each row of {rows[0]}": lambda c: c.in_place(rows[0], axis=1),
-        f"each row of {rows[1]}": lambda c: c.in_place(rows[1], axis=1),
-        f"each window of {spelled(window)}": lambda c: c.in_place(*window, axis=1),
+        f"each row of {row}": lambda c: c.in_place(row, axis=1),
         f"channels of {spelled(maps)}": lambda c: c.in_place(*maps, axis=(0, 2, 3)),
     }
 
 
 CASES = {
-    "arrays": cases(100, 224, (8, 32), (96, 7), (256, 7, 7)),
-    "other arrays": cases(77, 160, (10, 48), (60, 12), (128, 14, 14)),
+    "arrays": cases(100, 224, 32, (256, 7, 7)),
+    "other arrays": cases(77, 160, 48, (128, 14, 14)),
 }
 
 
@@ -125,6 +124,22 @@ def test_images(turns: Turns, count: int, side: int, layout: str, other: str, mo
         "fastnorm": lambda: fastnorm.standardize(images, axis=axis, dtype=np.float32),
     }
     turns(contenders, table="cases", case=f"{count:,} uint8 images of {side}², {layout}", most=most)
+
+
+@pytest.mark.parametrize("shape", [(5,), (8,), (10,), (15,), (96, 7), (60, 12)], ids=str)
+def test_short_features(turns: Turns, noise: np.ndarray, shape: tuple[int, ...]) -> None:
+    X = Cases(noise).data(*shape)
+    original, threads = X.copy(), fastnorm.get_num_threads()
+    shares = [3 * X[:, 0].size // threads] * threads  # a center, a remainder and a scale for each
+    with ThreadPoolExecutor(threads) as pool:
+        contenders = {
+            "floor": floor(X),
+            "tables": lambda: list(pool.map(np.ones, shares)),
+            "no scaler": lambda: fastnorm.standardize(X, axis=1, out=X),
+            "fastnorm": lambda: fastnorm.fit_and_transform(X, axis=1, out=X),
+        }
+        case = f"row of {shape[0]}" if len(shape) == 1 else f"window of {shape[0]}×{shape[1]}"
+        turns(contenders, lambda _: np.copyto(X, original), table="short features", case=case)
 
 
 def test_memory_of_short_rows(turns: Turns, noise: np.ndarray) -> None:

@@ -124,16 +124,12 @@ def test_running_statistics(beside: Any, noise: np.ndarray) -> None:
     beside(case, ours, welford, "a Welford step in NumPy", "other calls")
 
 
-@pytest.mark.parametrize("name", ["Standard", "MinMax", "MaxAbs", "Robust"])
-@pytest.mark.parametrize("call", ["transform", "fit_transform"])
-def test_drop_ins(turns: Turns, small: np.ndarray, name: str, call: str) -> None:
-    modules = pytest.importorskip("sklearn.preprocessing"), fastnorm.preprocessing
-    theirs, ours = (getattr(getattr(own, f"{name}Scaler")().fit(small), call) for own in modules)
-    X, what = (small[:1], "1 row") if call == "transform" else (small, "178×13")
-    contenders = {"scikit-learn": lambda: theirs(X), "fastnorm": lambda: ours(X)}
-    turns(
-        contenders, repeats=50, table="other calls", case=f"`{name}Scaler.{call}`, {what}", most=1
-    )
+def test_torch_module(turns: Turns, train: np.ndarray) -> None:
+    torch, scaler = pytest.importorskip("torch"), fastnorm.fit(train)
+    x, mean, std = (torch.tensor(own).float() for own in (train[:256], scaler.center, scaler.scale))
+    module, case = scaler.to_torch(), "`to_torch()` forward, 256 rows"
+    contenders = {"PyTorch": lambda: (x - mean) / std, "fastnorm": lambda: module(x)}
+    turns(contenders, repeats=500, table="other calls", case=case, most=2)
 
 
 @pytest.mark.parametrize("rows", [*(2**power for power in range(20)), 1_000_000])

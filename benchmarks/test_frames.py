@@ -12,7 +12,9 @@ from .conftest import Turns
 from .peers import polars_expressions
 
 over_shapes = pytest.mark.parametrize(
-    "shape", [(256_000, 100), (5000, 2000), (200, 5000), (1000, 30)], ids=str
+    "shape",
+    [(256_000, 100), (5000, 2000), (200, 5000), (50_000, 20), (1000, 30), (500, 12)],
+    ids=str,
 )
 
 
@@ -30,7 +32,7 @@ def test_standardize(turns: Turns, noise: np.ndarray, library: str, shape: tuple
         contenders = {"Polars": polars_expressions(frame)}
     contenders["fastnorm"] = lambda: fastnorm.standardize(frame)
     case, repeats = f"`standardize`, {shape[0]:,}×{shape[1]:,}", 20 if shape[1] < 50 else 1
-    turns(contenders, repeats=repeats, table="frames", case=case, most=1)
+    turns(contenders, repeats=repeats, table="frames", case=case, most=0.8)
 
 
 def test_one_row(turns: Turns, noise: np.ndarray) -> None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
@@ -23,6 +23,15 @@ _CAST = (
 )
 
 
+class _Ready(NamedTuple):
+    """The rows of the float32 table, as views. Looking them up takes as long as scaling a batch."""
+
+    table: torch.Tensor
+    address: int  # of its values, which a cast from outside replaces
+    rows: tuple[torch.Tensor, ...]
+    examples: int  # axes
+
+
 class ScalerModule(torch.nn.Module):
     """What `Scaler.to_torch` returns: call it to transform, and `inverse` to go back.
 
@@ -36,6 +45,7 @@ class ScalerModule(torch.nn.Module):
     wide: torch.Tensor  # center, its remainder and scale, with any feature range folded in
     narrow: torch.Tensor  # the same in float32, where the remainder matters all the more
     limits: torch.Tensor  # to clip to
+    _ready: _Ready | None = None  # never saved
 
     def __init__(self, features: Features, parameters: Parameters, formula: Formula) -> None:
         super().__init__()
@@ -78,6 +88,30 @@ class ScalerModule(torch.nn.Module):
         parent: Any = super()
         parent.__setstate__({"parked": {}} | state)
         self.wide, self.narrow = self._laid_out(self.wide), self._laid_out(self.narrow)
+        self._get_ready()
+
+    def __getstate__(self) -> dict[str, Any]:
+        parent: Any = super()
+        return {name: value for name, value in parent.__getstate__().items() if name != "_ready"}
+
+    def _get_ready(self) -> None:
+        """Only for the usual layout, in which the example axes come first."""
+        table, self._ready = self.narrow.detach(), None
+        is_usual = self.fits_float32 and self.axes and self.axes == list(range(len(self.axes)))
+        if is_usual and type(table) is torch.Tensor and table.dtype == torch.float32:
+            self._ready = _Ready(self.narrow, table.data_ptr(), table.unbind(), len(self.axes))
+
+    def _ready_rows(self, x: torch.Tensor) -> tuple[torch.Tensor, ...] | None:
+        """The short cut for a float32 batch. A tracer or a compiler must see the buffer itself."""
+        jit: Any = torch.jit
+        if torch.compiler.is_compiling() or jit.is_tracing() or self._ready is None:
+            return None
+        table, address, rows, examples = self._ready
+        is_current = self._buffers["narrow"] is table and table.data_ptr() == address
+        is_batch = type(x) is torch.Tensor and x.dtype is torch.float32 and x.ndim >= examples
+        if is_current and is_batch and x.shape[examples:] == self.features:
+            return None if table.requires_grad else rows
+        return None
 
     def _load_from_state_dict(self, state: Any, prefix: str, *arguments: Any) -> None:
         errors, keys = arguments[-1], [prefix + name for name in ("wide", "narrow", "limits")]
@@ -100,6 +134,7 @@ class ScalerModule(torch.nn.Module):
         super()._load_from_state_dict(state, prefix, *arguments)
         if not self.wide.is_meta:
             self._read_buffers()
+        self._get_ready()
 
     def _apply(self, fn: Callable[[torch.Tensor], torch.Tensor], recurse: bool = True) -> Self:
         """Every cast and move of a model comes through here. The statistics survive them all."""
@@ -114,6 +149,7 @@ class ScalerModule(torch.nn.Module):
                 buffer = fn(buffer).to(buffer.dtype)
             buffer = buffer.to("cpu" if stays else device)
             setattr(self, name, buffer.share_memory_() if shared else buffer)
+        self._get_ready()
         return self
 
     def _parameters_for(self, x: torch.Tensor) -> torch.Tensor:
@@ -143,21 +179,23 @@ class ScalerModule(torch.nn.Module):
         table = self._parameters_for(x)
         dtype = x.dtype if x.is_floating_point() else torch.float32
         if table.device == self.narrow.device:
-            return step(x.to(table.dtype), table).to(dtype)
+            return step(x.to(table.dtype), table.unbind()).to(dtype)
         # The device lacks float64, so the data goes to the table.
-        return step(x.to(table.device).to(table.dtype), table).to(dtype).to(x.device)
+        return step(x.to(table.device).to(table.dtype), table.unbind()).to(dtype).to(x.device)
 
-    def _scaled(self, x: torch.Tensor, table: torch.Tensor) -> torch.Tensor:
-        z = ((x - table[0]) - table[1]) / table[2]
+    def _scaled(self, x: torch.Tensor, rows: Any) -> torch.Tensor:
+        center, remainder, scale = rows
+        z = x.sub(center).sub_(remainder).div_(scale)  # in place, to spare two allocations
         return z.clamp(self.least, self.most) if self.most < np.inf else z
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         """Scale a batch, or one example."""
-        return self._through(self._scaled, x)
+        rows = self._ready_rows(x)
+        return self._through(self._scaled, x) if rows is None else self._scaled(x, rows)
 
     def inverse(self, z: torch.Tensor) -> torch.Tensor:
         """Return scaled values to their original units."""
-        return self._through(lambda z, table: (z * table[2] + table[1]) + table[0], z)
+        return self._through(lambda z, rows: (z * rows[2] + rows[1]) + rows[0], z)
 
     def extra_repr(self) -> str:
         return f"features={self.features}, axes={self.axes}"

@@ -13,10 +13,24 @@ from .types import ALL, Array, Axes, Box, Positions, Threads, example_shape, fea
 State = TypeVar("State")
 
 
+class Columns:
+    """A table whose columns each lie in memory of their own, and have one type and length. A job
+    reads them where they lie, and NumPy takes a copy."""
+
+    ndim = 2
+
+    def __init__(self, arrays: list[Array]) -> None:
+        self.arrays, self.dtype = arrays, arrays[0].dtype
+        self.shape, self.size = (len(arrays[0]), len(arrays)), len(arrays[0]) * len(arrays)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.arrays, dtype).T
+
+
 class Values(NamedTuple):
     """An array in memory, and its mask of the same shape."""
 
-    data: Array
+    data: Array  # in a piece of a frame, Columns may stand in for it
     mask: Array | None = None
 
     def part(self, index: tuple[Any, ...]) -> "Values":

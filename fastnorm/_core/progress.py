@@ -1,7 +1,7 @@
 """Progress bars, through tqdm."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 from .optional import require
@@ -14,16 +14,19 @@ def tqdm_class() -> Any:
     return tqdm
 
 
-@contextmanager
+_HIDDEN = nullcontext(lambda _: None)
+
+
 def progress_bar(
     shown: bool, label: str, total: int | None, *, unit: str = "value", done: int = 0
-) -> Iterator[Callable[[int], object]]:
-    """Yields the function that advances the bar."""
-    if shown:
-        scaled = unit == "value"
-        with tqdm_class()(
-            desc=label, total=total, initial=done, unit=unit, unit_scale=scaled
-        ) as bar:
-            yield bar.update
-    else:
-        yield lambda _: None
+) -> AbstractContextManager[Callable[[int], object]]:
+    """Gives the function that advances the bar."""
+    if not shown:
+        return _HIDDEN
+    return _shown(desc=label, total=total, initial=done, unit=unit, unit_scale=unit == "value")
+
+
+@contextmanager
+def _shown(**options: Any) -> Iterator[Callable[[int], object]]:
+    with tqdm_class()(**options) as bar:
+        yield bar.update

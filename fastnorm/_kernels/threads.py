@@ -15,7 +15,9 @@ Result = TypeVar("Result")
 
 _count: int | None = None
 _joined = False
-_default = (0, 0)  # a process, and its count: a forked child may have other CPUs than its parent
+# A process, the count that its environment asks of us, and its usual count. A forked child may have
+# other CPUs than its parent.
+_default: tuple[int, int | None, int] = (0, None, 0)
 
 
 def set_num_threads(n: int) -> None:
@@ -47,9 +49,11 @@ def get_num_threads() -> int:
 
 def _default_count() -> int:
     global _default
-    if _default[0] != os.getpid():
-        _default = os.getpid(), _from_environment() or _usable_cpus()
-    return _default[1]
+    if _default[0] != (process := os.getpid()):
+        asked = _from_environment("FASTNORM_NUM_THREADS")
+        _default = process, asked, _from_environment("OMP_NUM_THREADS") or _usable_cpus()
+    _, asked, usual = _default
+    return asked or (1 if _inside_loader_worker() else usual)
 
 
 def join_threadpoolctl() -> None:
@@ -89,12 +93,15 @@ def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[R
 
     def share(index: int) -> list[Result]:
         start, stop = (len(items) * i // threads for i in (index, index + 1))
-        return [work(item) for item in items[start:stop]]
+        return [work(item) for item in items[start:stop] if not over]
 
-    threads = min(get_num_threads(), len(items))
+    threads, over = min(get_num_threads(), len(items)), False
     with ThreadPoolExecutor(max(1, threads - 1)) as pool:
-        others = [pool.submit(share, index) for index in range(1, threads)]
-        return share(0) + [result for other in others for result in other.result()]
+        try:
+            others = [pool.submit(share, index) for index in range(1, threads)]
+            return share(0) + [result for other in others for result in other.result()]
+        finally:
+            over = True  # after Ctrl-C or an error, the other threads skip the rest
 
 
 def _inside_dask_task() -> bool:
@@ -106,14 +113,19 @@ def _inside_dask_task() -> bool:
     return True
 
 
-def _from_environment() -> int | None:
-    for variable in ("FASTNORM_NUM_THREADS", "OMP_NUM_THREADS"):
-        text = os.environ.get(variable, "").split(",")[0].strip()  # OpenMP allows "4,2"
-        if text.isdecimal() and int(text) > 0:
-            return int(text)
-        if text and variable == "FASTNORM_NUM_THREADS":
-            message = f"ignoring {variable}={text!r}: expected a positive integer"
-            warnings.warn(message, RuntimeWarning, stacklevel=3)
+def _inside_loader_worker() -> bool:
+    """Whether this process works for a PyTorch DataLoader, which starts one for each core."""
+    get_info = getattr(sys.modules.get("torch.utils.data"), "get_worker_info", None)
+    return get_info is not None and get_info() is not None
+
+
+def _from_environment(variable: str) -> int | None:
+    text = os.environ.get(variable, "").split(",")[0].strip()  # OpenMP allows "4,2"
+    if text.isdecimal() and int(text) > 0:
+        return int(text)
+    if text and variable == "FASTNORM_NUM_THREADS":
+        message = f"ignoring {variable}={text!r}: expected a positive integer"
+        warnings.warn(message, RuntimeWarning, stacklevel=3)
     return None
 
 

@@ -105,7 +105,7 @@ def _sampled(piece: Piece, rate: float) -> Piece:
     picks = ((np.arange(size) + random.random(size)) * (examples / max(size, 1))).astype(np.intp)
     index = np.unravel_index(np.minimum(picks, examples - 1), shape)
     data, mask = (
-        None if array is None else np.moveaxis(array, axes, range(len(shape)))[index]
+        None if array is None else np.moveaxis(np.asarray(array), axes, range(len(shape)))[index]
         for array in piece.values
     )
     assert data is not None

@@ -78,7 +78,9 @@ def grouped_quantiles(labels: Labels, percents: Array) -> Callable[[Piece], Tabl
 
     def of_piece(piece: Piece) -> Table:
         (axis,) = piece.examples.axes
-        runs = Values._make(a if a is None else np.moveaxis(a, axis, -1) for a in piece.values)
+        runs = Values._make(
+            a if a is None else np.moveaxis(np.asarray(a), axis, -1) for a in piece.values
+        )
         features = np.ndindex(runs.data.shape[:-1])
         return np.stack([of_feature(*runs.part(feature)) for feature in features], -1)
 

@@ -16,7 +16,7 @@ from . import _dense, _plain, _sparse
 from ._internals import VERSION_KEY, as_fit_method
 
 Coefficients = tuple[Any, Any, Formula]  # center, scale, and what to do with them
-_IN_NUMPY = np.ndarray | list | float | None
+_IN_NUMPY = (np.ndarray, list, float, type(None))
 
 
 class Batch(NamedTuple):
@@ -104,7 +104,9 @@ class OnKernels:
         checks = _dense.UNSCANNED | {"force_writeable": not copies}
         if _sparse.is_ours(X):
             X, checks = _sparse.sound(X), checks | {"accept_sparse": self._sparse_results}
-        return check_array(X, **checks) if inverse else validate_data(self, X, reset=False, **checks)
+        return (
+            check_array(X, **checks) if inverse else validate_data(self, X, reset=False, **checks)
+        )
 
     def _apply(self, X: Any, inverse: bool, **copy: Any) -> Any:
         """`copy` holds StandardScaler's argument of that name."""

@@ -45,7 +45,9 @@ cdef struct Mapping:
     double overflow  # the least magnitude that the result cannot hold
     Division division
     double most  # DBL_MAX, as a variable: gcc makes a minimum with a constant three instructions
-    bint harmless  # no value can need a second look
+    # No value can need a second look: 1.3x as fast on standardizing in cache. For BY_RECIPROCAL,
+    # the parameters are then those of `enlarged_quotient`.
+    bint harmless
     bint hides_infinities  # an infinite value may leave no trace in the result
 
 cdef enum:

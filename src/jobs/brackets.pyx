@@ -16,8 +16,9 @@ from ..common.loops cimport BRACKETS, SIFT_SEGMENT, Sifted
 from ..common.platform cimport ceil_div, fill, greater, lesser, split_at
 from .arrays cimport _import_array
 from .dense cimport MEASURE_STRIPES, DenseJob
+from .grid cimport Tile, feature_at
 from .job cimport new_table
-from .plan cimport BRACKET_TILE, Tile, Traversal, block_of, feature_at
+from .plan cimport BRACKET_TILE, Traversal, block_of
 
 cdef enum:
     STAGED = 16384  # values of one bracket, shared out among a tile's features

@@ -4,8 +4,9 @@ from ..common.block cimport FEATURE, Block, BlockView, Operand
 from ..common.formula cimport Formula, Mapping
 from ..common.loops cimport Loops
 from .arrays cimport ndarray
+from .grid cimport Grid, Tile
 from .job cimport Job, Scratch
-from .plan cimport Grid, Tile, Traversal
+from .plan cimport Traversal
 
 cdef enum Phase:
     WHOLE_TILES  # a task is some tiles
@@ -18,6 +19,8 @@ cdef uint64_t axis_bits(axes) except? 0
 
 cdef class DenseJob(Job):
     cdef tuple owners  # of the operands' memory
+    cdef object columns  # these too, if the data is Columns; see `take_columns`
+    cdef Py_ssize_t[::1] starts
     cdef Operand operands[<int>FEATURE]
     cdef const Operand* data  # these point to the operands, or are NULL
     cdef const Operand* mask
@@ -33,6 +36,7 @@ cdef class DenseJob(Job):
     cdef int plan_piece(
         self, piece, ndarray weights, ndarray out, bint reads, Py_ssize_t widest=*, bint along=*
     ) except -1
+    cdef ndarray take_columns(self, columns, uint64_t axes)
     cdef int plan(
         self, ndarray x, ndarray mask, ndarray weights, ndarray out, uint64_t axes, threads,
         bint reads, Py_ssize_t widest=*, bint along=*,

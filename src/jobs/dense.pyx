@@ -12,13 +12,19 @@ from ..common.parameters cimport CENTER, REMAINDER, ROUNDED, SCALE
 from ..common.platform cimport (
     EXACT_INTEGERS, PREFETCH_BYTES, TILE, VECTOR, VISIBLE_ROUNDING, split_at,
 )
-from .arrays cimport PyArray_SIZE, _import_array, ndarray, npy_intp, set_operand, strides_of
+from .arrays cimport (
+    PyArray_DATA, PyArray_ISCARRAY_RO, PyArray_SAMESHAPE, PyArray_SIZE, PyArray_TYPE, _import_array,
+    ndarray, npy_intp, set_operand, strides_of,
+)
+from .grid cimport Grid, Tile, build_grid, feature_at, set_span, span_of
 from .job cimport MAX_TASKS, Job, Scratch, active_loops
 from .plan cimport (
-    CACHED_TILE_BYTES, Grid, Tile, Traversal, arrange_examples, arrange_features, block_of,
-    block_room, build_grid, feature_at, plan_traversal, set_span, span_of, tile_width,
+    CACHED_TILE_BYTES, Traversal, arrange_examples, arrange_features, block_of, block_room,
+    plan_traversal, tile_width,
 )
 from .views cimport get_row
+
+import numpy as np
 
 _import_array()
 
@@ -40,11 +46,31 @@ cdef class DenseJob(Job):
         bint along=False,
     ) except -1:
         """As `plan`, for a Piece of fastnorm/_core/pieces.py."""
-        values = piece.values
+        x, mask = piece.values
+        cdef uint64_t axes = axis_bits(piece.examples.axes)
+        if not isinstance(x, ndarray):
+            x = self.take_columns(x, axes)
         return self.plan(
-            values.data, values.mask, weights, out, axes=axis_bits(piece.examples.axes),
-            threads=piece.threads, reads=reads, widest=widest, along=along,
+            x, mask, weights, out, axes=axes, threads=piece.threads, reads=reads, widest=widest,
+            along=along,
         )
+
+    cdef ndarray take_columns(self, columns, uint64_t axes):
+        """An array to plan by: the first column, repeated. Each tile then goes to its own. That is
+        for columns that are features and are laid out alike; any others are copied together."""
+        cdef list arrays = list(columns.arrays)
+        cdef ndarray first = arrays[0], array
+        cdef Py_ssize_t j
+        self.starts = np.empty(len(arrays), np.intp)
+        for j, array in enumerate(arrays):
+            if not (
+                axes == 1 and PyArray_ISCARRAY_RO(array) and PyArray_SAMESHAPE(array, first)
+                and PyArray_TYPE(array) == PyArray_TYPE(first)
+            ):
+                return np.asarray(columns)
+            self.starts[j] = <uintptr_t>PyArray_DATA(array) - <uintptr_t>PyArray_DATA(first)
+        self.columns, self.features.starts = arrays, &self.starts[0]
+        return np.ndarray(columns.shape, first.dtype, first, strides=(first.itemsize, 0))
 
     cdef int plan(
         self, ndarray x, ndarray mask, ndarray weights, ndarray out, uint64_t axes, threads,

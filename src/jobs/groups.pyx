@@ -14,9 +14,10 @@ from .cells cimport (
     stripes_for,
 )
 from .dense cimport MAP_STRIPES, DenseJob
+from .grid cimport Tile, feature_at, span_of
 from .job cimport Scratch, new_results
 from .lookup cimport LOOKUP_SEGMENT, LookedUp, map_looked_up
-from .plan cimport Tile, Traversal, block_of, feature_at, span_of
+from .plan cimport Traversal, block_of
 
 cdef enum:
     EXAMPLES_AHEAD = 16  # how early an example's cells are requested from memory

@@ -7,7 +7,7 @@ from ..common.loops cimport Loops
 from ..common.parameters cimport Fitted
 from ..common.platform cimport PITCH
 from .arrays cimport ndarray
-from .plan cimport Tile
+from .grid cimport Tile
 
 cdef enum:
     MAX_TASKS = 128

@@ -13,13 +13,14 @@ from libc.string cimport memcpy, memset
 from ..common.formula cimport Mapping, place_mapping
 from ..common.loops cimport Loops
 from ..common.parameters cimport CENTER, EVENTS, PARAMETERS, REMAINDER, SCALE, Fitted
-from ..common.platform cimport BUFFER, CACHE_LINE, PITCH, ceil_div, set_if_null, split_at
+from ..common.platform cimport BUFFER, CACHE_LINE, PITCH, ceil_div, set_if_null
 from .arrays cimport (
     NPY_ARRAY_WRITEABLE, NPY_BOOL, NPY_DOUBLE, PyArray_DATA, PyArray_DescrFromType, PyArray_EMPTY,
     PyArray_NBYTES, PyArray_NewFromDescr, PyArray_SetBaseObject, PyArray_Type, PyArray_ZEROS,
     _import_array, ndarray, npy_intp,
 )
-from .plan cimport SHARED_VALUES, Tile, ways_to_split
+from .grid cimport Tile
+from .plan cimport SHARED_VALUES, ways_to_split
 from .pool cimport (
     MAX_THREADS, claim_helpers, follows_closely, note_finish, release_helpers, run_tasks,
 )
@@ -254,8 +255,8 @@ cdef class Job:
         """Call `run_phase` for each phase in turn."""
 
     cdef void run_phase(self, int phase, Py_ssize_t tasks) noexcept nogil:
-        """Call `do_task` for each task, on the job's threads, and wait for them all. A long job that
-        only reads does so in rounds, and after Ctrl-C it skips the rest."""
+        """Call `do_task` for each task, on the job's threads, and wait for them all. A long job
+        that only reads does so in rounds, and after Ctrl-C it skips the rest."""
         cdef Py_ssize_t first = 0, each = tasks
         cdef Py_ssize_t rounds = 0 if self.writes else self.size // self.threads // ROUND_VALUES
         if rounds:

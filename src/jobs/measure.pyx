@@ -13,8 +13,9 @@ from ..common.parameters cimport STANDARD, FitSpec, Fitted, fit_feature, spec_fr
 from ..common.platform cimport EXACT_INTEGERS, split_at
 from .arrays cimport _import_array, is_ordinary, is_plain_table, ndarray
 from .dense cimport MAP_STRIPES, MEASURE_STRIPES, MERGE_STRIPES, DenseJob, axis_bits
+from .grid cimport Tile, feature_at, in_table_order
 from .job cimport Scratch, new_results, new_table
-from .plan cimport STRIPES_PER_THREAD, Tile, Traversal, block_of, feature_at, in_table_order
+from .plan cimport STRIPES_PER_THREAD, Traversal, block_of
 from .views cimport borrow_table, get_column, set_column, set_row
 
 _import_array()

@@ -10,8 +10,9 @@ from ..common.block cimport Block, BlockView, is_wide_integer, line_in
 from ..common.platform cimport is_finite, split_at
 from .arrays cimport NPY_INT64, PyArray_EMPTY, _import_array, ndarray, npy_intp, plain_table
 from .dense cimport DenseJob
+from .grid cimport Tile, feature_at
 from .job cimport MAX_TASKS, Job, Scratch, new_table
-from .plan cimport COPIED_VALUES, QUANTILE_TILE, Tile, Traversal, block_of, feature_at
+from .plan cimport COPIED_VALUES, QUANTILE_TILE, Traversal, block_of
 from .selection cimport RANKS, Quantile, interpolated, neighbour_ranks, select_ranks
 from .views cimport borrow_table
 

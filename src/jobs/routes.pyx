@@ -1,7 +1,7 @@
 # For tests: the sizes at which the kernels change their route, and the route that a job takes.
 # The sweep in tests/kernels/sweep.py tries each side of every size, so a new one belongs here.
 from ..common cimport loops, platform
-from . cimport job, plan, selection
+from . cimport grid, job, plan, selection
 from .dense cimport DenseJob
 from .plan cimport Traversal
 
@@ -25,7 +25,7 @@ THRESHOLDS = {
     "VALUES_PER_THREAD": job.VALUES_PER_THREAD,
     "WAKING_VALUES": job.WAKING_VALUES,
     "GIL_FREE_VALUES": job.GIL_FREE_VALUES,
-    "SHORT": plan.SHORT,
+    "SHORT": grid.SHORT,
     "LONG_RUN": plan.LONG_RUN,
     "GAPPED_LINE": plan.GAPPED_LINE,
     "INTERLEAVED_LINE": plan.INTERLEAVED_LINE,

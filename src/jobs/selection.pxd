@@ -40,8 +40,8 @@ cdef inline void insertion_sort(double* values, Py_ssize_t n) noexcept nogil:
 
 
 cdef inline double random_value(const double* values, Py_ssize_t n, uint64_t* state) noexcept nogil:
-    """Pivots are picked at random, so that no order of the data is slow. The quantiles do not depend
-    on the picks."""
+    """Pivots are picked at random, so that no order of the data is slow. The quantiles do not
+    depend on the picks."""
     state[0] = state[0] * 6364136223846793005ULL + 1442695040888963407ULL
     return values[<Py_ssize_t>(<double><int64_t>(state[0] >> 12) * (n / EXACT_INTEGERS))]
 
@@ -52,11 +52,13 @@ cdef inline double pivot_for(
     """A value near that rank, and rather towards the middle, so that the rank falls in the smaller
     part. Among few values, the median of three will do."""
     cdef double picked[VECTOR]
+    cdef double low, high
     cdef int i
     if n < AIMED_FROM:
         for i in range(3):
             picked[i] = random_value(values, n, state)
-        return greater(lesser(picked[0], picked[1]), lesser(greater(picked[0], picked[1]), picked[2]))
+        low, high = lesser(picked[0], picked[1]), greater(picked[0], picked[1])
+        return greater(low, lesser(high, picked[2]))
     for i in range(VECTOR):
         picked[i] = random_value(values, n, state)
     return active_loops().value_at_rank(picked, <int>(2 + (VECTOR - 4.0) * rank / n))

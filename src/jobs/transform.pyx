@@ -15,8 +15,8 @@ from .arrays cimport (
     is_plain_table, ndarray, npy_intp, plain_table,
 )
 from .dense cimport MAP_STRIPES, DenseJob, axis_bits
+from .grid cimport Tile, span_of
 from .job cimport Scratch, new_aligned_table, new_results, new_table
-from .plan cimport Tile, span_of
 from .targets cimport target_for
 from .views cimport borrow_table
 

@@ -5,7 +5,7 @@ from libc.string cimport memcpy
 
 from ..common.moments cimport Moments, read_moments, write_moments
 from .arrays cimport PyArray_DATA, PyArray_DIMS, PyArray_NDIM, PyArray_SIZE, is_plain_table, ndarray
-from .plan cimport Tile, feature_at, in_table_order
+from .grid cimport Tile, feature_at, in_table_order
 
 
 cdef inline double[:, ::1] borrow_table(ndarray table):

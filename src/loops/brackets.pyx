@@ -234,7 +234,9 @@ cdef inline Py_ssize_t partition_packed(double* values, Py_ssize_t n, double piv
     return low - values
 
 
-cdef inline void split_16(double** low, double** high, const double* x, double pivot) noexcept nogil:
+cdef inline void split_16(
+    double** low, double** high, const double* x, double pivot
+) noexcept nogil:
     split_8(low, high, x, pivot)
     split_8(low, high, x + 8, pivot)
 

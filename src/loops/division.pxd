@@ -5,7 +5,7 @@ from libc.math cimport INFINITY, NAN, fabs, fabsf, floor, fma, fmaf
 from ..common.platform cimport HAS_FMA, lesser
 
 cdef extern from *:
-    const double ENLARGED "0x1p400"
+    const double ENLARGED "2.5822498780869086e120"  # 2**400
 
 # A feature's parameters in float32, each as the sum of two floats.
 cdef struct Narrow:
@@ -31,8 +31,8 @@ cdef inline bint can_enlarge(double scale) noexcept nogil:
 cdef inline double enlarged_quotient(
     double d, double remainder, double divisor, double reciprocal
 ) noexcept nogil:
-    """The very bits of (d - remainder) / divisor, for any quotient below 1e50. The remainder and the
-    divisor come multiplied by ENLARGED, so the residual cannot underflow, however small d is."""
+    """The very bits of (d - remainder) / divisor, for any quotient below 1e50. The remainder and
+    the divisor come multiplied by ENLARGED, so no residual underflows, however small d is."""
     return finite_quotient(fma(d, ENLARGED, -remainder), divisor, reciprocal)
 
 

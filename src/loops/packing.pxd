@@ -35,7 +35,9 @@ cdef extern from * nogil:
         return count_bits(chosen);
     }
 
-    static CYTHON_INLINE size_t pack_doubles(double* to, const double* x, const double* ends, int n) {
+    static CYTHON_INLINE size_t pack_doubles(
+        double* to, const double* x, const double* ends, int n
+    ) {
         __m512d values = _mm512_loadu_pd(x);
         __mmask8 chosen = 0;
         for (int i = 0; i < n; i++)
@@ -91,7 +93,9 @@ cdef extern from * nogil:
         return count_bits(_mm256_movemask_ps(flags));
     }
 
-    static CYTHON_INLINE size_t pack_doubles(double* to, const double* x, const double* ends, int n) {
+    static CYTHON_INLINE size_t pack_doubles(
+        double* to, const double* x, const double* ends, int n
+    ) {
         __m256d values = _mm256_loadu_pd(x), flags = _mm256_setzero_pd();
         for (int i = 0; i < n; i++)
             flags = _mm256_or_pd(flags, _mm256_and_pd(
@@ -114,8 +118,8 @@ cdef extern from * nogil:
     const bint HAS_PACKING
     const int PACKED_BYTES  # in a vector
     void prepare_packing()  # once, before the others
-    # Eight values go after `low` if they are under the pivot, and otherwise before `high`. Both ends
-    # must have room for eight.
+    # Eight values go after `low` if they are under the pivot, and otherwise before `high`. Both
+    # ends must have room for eight.
     void split_8(double** low, double** high, const double* x, double pivot)
     # Write a whole vector that begins with the values in any of n ranges, and return their number.
     # `ends` has the low and the high end of each range in turn.

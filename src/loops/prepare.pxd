@@ -46,7 +46,8 @@ cdef inline void prepare_mapping(Mapping* m, const Formula* formula, Usage usage
         # This is for CPUs that divide slowly, as Intel's do. On Zen 3 it is 0.85x to 1x as fast.
         if usage.reused:  # for one row of 100,000, a plain division is 2x as fast
             m.division = BY_RECIPROCAL
-            m.harmless = bounded and m.form == DIVIDE and enlarge_all(m.remainder, m.scale, features)
+            if bounded and m.form == DIVIDE:
+                m.harmless = enlarge_all(m.remainder, m.scale, features)
             for j in range(features):
                 m.reciprocal[j] = 1 / m.scale[j]
     repeat(m.center, features, fold)
@@ -83,7 +84,9 @@ cdef inline bint are_ordinary(Unaliased center, Unaliased scale, Py_ssize_t n) n
     return odd == 0
 
 
-cdef inline bint enlarge_all(UnaliasedOut remainder, UnaliasedOut scale, Py_ssize_t n) noexcept nogil:
+cdef inline bint enlarge_all(
+    UnaliasedOut remainder, UnaliasedOut scale, Py_ssize_t n
+) noexcept nogil:
     """Make the parameters those of `enlarged_quotient`, if it is right for them all."""
     cdef Py_ssize_t j
     cdef int64_t odd = 0

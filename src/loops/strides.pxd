@@ -117,7 +117,8 @@ cdef inline void transpose(
                 transpose_square(target, to.line, first, source.step, size)
                 target, first = target + 4 * to_on, first + 4 * source_on
             at = -n & 3
-            transpose_square(target - at * to_on, to.line, first - at * source_on, source.step, size)
+            target, first = target - at * to_on, first - at * source_on
+            transpose_square(target, to.line, first, source.step, size)
         to.data, source.data, many = to.data + n * to_on, source.data + n * source_on, many - n
 
 
@@ -174,8 +175,9 @@ cdef inline void move_block(
     """The buffer has the items line after line."""
     cdef Py_ssize_t i, j, size = array.itemsize
     cdef Way lines = Way(block.lines, block.line_stride[<int>array.role], block.length * size)
+    cdef Way line = Way(block.length, block.step[<int>array.role], size)
     cdef Side down = side_of(lines, block.line_runs, array)
-    cdef Side along = side_of(Way(block.length, block.step[<int>array.role], size), block.runs, array)
+    cdef Side along = side_of(line, block.runs, array)
     cdef Matrix to, source
     if along.main.in_array == along.main.in_buffer == size:  # adjacent items move as one
         size *= along.main.size

@@ -6,11 +6,12 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from ..._core.pieces import Values
+from ..._core.pieces import Columns, Values
 from ..._core.text import Names, listed, repeated
 from ..._core.types import Array
 
 STACKED_VALUES = 2**18  # the most that is copied to make one array of small parts
+SHARED_PART = 2**21  # values; threads take a part each up to this size, and share a larger one
 SMALL_PART = 2**14  # values; starting a job takes as long as copying so many
 
 
@@ -19,7 +20,9 @@ class Part(NamedTuple):
 
     columns: Sequence[int]  # where they are in the frame
     dtype: np.dtype[Any]
-    read: Callable[[], Values]  # a view if the library has one to give, and otherwise a copy
+    read: Callable[
+        [], Values | Columns
+    ]  # a view if the library has one to give, and otherwise a copy
     storage: str = ""  # how the library is to hold the result
 
 

@@ -106,8 +106,15 @@ class PolarsLazy(LazySource):
                 f"reading a LazyFrame needs Polars {MIN_POLARS[0]}.{MIN_POLARS[1]} or later, as "
                 f"{pl.__version__} can hide an error in the query: upgrade it, or pass X.collect()"
             )
-        chosen = self.lazy.select(pl.nth(self.places()))
-        yield from chosen.collect_batches(chunk_size=self.batch_rows)
+        # Asking for a size would copy every column whose rows come from two of Polars' own batches.
+        waiting, rows = [], 0
+        for batch in self.lazy.select(pl.nth(self.places())).collect_batches():
+            waiting.append(batch)
+            if 2 * (rows := rows + len(batch)) >= self.batch_rows:
+                yield from pl.concat(waiting).iter_slices(2 * self.batch_rows)
+                waiting, rows = [], 0
+        if waiting:
+            yield pl.concat(waiting)
 
     def mapped(self, work: partial[Any]) -> Any:
         """A column at a time. Polars' own arithmetic would give other bits, as it multiplies by

@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from ..._core.pieces import Values
-from .base import SMALL_PART, STACKED_VALUES, Frame, Part, Scaled
+from ..._core.pieces import Columns, Values
+from .base import SHARED_PART, STACKED_VALUES, Frame, Part, Scaled
 
 pl = sys.modules["polars"]
 
 _MIN_TOGETHER = 16  # columns; fewer are read sooner than Polars wakes its threads
+_MIN_APART = 2048  # rows; longer columns are not worth copying together
 _PLAIN = {
     getattr(pl, f"{name}{bits}"): np.dtype(f"{name.lower()}{bits}")
     for name in ("Int", "UInt", "Float")
@@ -44,8 +45,9 @@ class PolarsFrame(Frame):
         if self.rows in self.null_counts and self.rows:  # a reader takes blank cells for text
             counts = zip(types, self.null_counts, strict=True)
             types = [pl.Null() if own == (pl.String, self.rows) else own[0] for own in counts]
-        most = max(1, STACKED_VALUES // self.rows) if 0 < self.rows < SMALL_PART else 1
-        # Neighbours of one type, without nulls, are copied together by Polars itself.
+        room = STACKED_VALUES if self.rows < _MIN_APART else SHARED_PART
+        most = max(1, room // max(1, self.rows))
+        # Neighbours of one type, without nulls, make one part.
         for (kind, _), run in groupby(
             columns, lambda at: (type(types[at]), at if self.null_counts[at] else -1)
         ):
@@ -53,21 +55,24 @@ class PolarsFrame(Frame):
             if (dtype := numpy_dtype(types[alike[0]])) is None:
                 others += [(column, types[column]) for column in alike]
                 continue
-            step = most if kind in _PLAIN and len(alike) >= _MIN_TOGETHER else 1
+            step = most if kind in _PLAIN else 1
             for start in range(0, len(alike), step):
                 some = alike[start : start + step]
                 parts.append(Part(some, dtype, partial(self._read, some, kind in _PLAIN)))
         return self.refuse(others) if others else parts
 
-    def _read(self, columns: list[int], plain: bool) -> Values:
+    def _read(self, columns: list[int], plain: bool) -> Values | Columns:
         if len(columns) == 1:
             return _read(self.table.to_series(columns[0]), plain)
-        some = self.table if len(columns) == self.table.width else self.table[:, columns]
-        return Values(some.to_numpy().T)
+        is_all = len(columns) == self.table.width
+        if self.rows < _MIN_APART and len(columns) >= _MIN_TOGETHER:
+            return Values((self.table if is_all else self.table[:, columns]).to_numpy().T)
+        chosen = self.table.get_columns() if is_all else map(self.table.to_series, columns)
+        return Columns([series.to_numpy() for series in chosen])
 
     def replaced(self, scaled: Sequence[Scaled]) -> Any:
         everything = sum(len(each.columns) for each in scaled) == len(self.labels)
-        new = [None] * len(self.labels) if everything else self.table.get_columns()
+        new: list[Any] = [None] * len(self.labels) if everything else self.table.get_columns()
         for columns, rows, _ in scaled:
             joined = pl.Series(rows.reshape(-1))  # a slice costs a fraction of a new series
             for index, column in enumerate(columns):
@@ -75,10 +80,8 @@ class PolarsFrame(Frame):
                 if self.null_counts[column]:
                     series = series.scatter(self.column(column).is_null().arg_true(), None)
                 new[column] = series
-        if self.is_series:
-            return new[0]
-        # From a list, Polars would make up a name for the column "".
-        return pl.DataFrame(dict(zip(self.labels, new, strict=True)) if "" in self.labels else new)
+        # The constructor takes four times as long, and would make up a name for the column "".
+        return new[0] if self.is_series else new[0].to_frame().hstack(new[1:])
 
 
 def _read(series: Any, plain: bool) -> Values:

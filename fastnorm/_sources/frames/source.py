@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from ..._core.features import Axis, Features
-from ..._core.pieces import Piece, Reduction, State, Values
+from ..._core.pieces import Columns, Piece, Reduction, State, Values
 from ..._core.progress import progress_bar
 from ..._core.text import Names, label_texts, listed, repeated
 from ..._core.types import ALL, Array, Axes, Positions
@@ -20,11 +20,11 @@ from ..._transforms.fused import FusedFit
 from ..._transforms.outcome import Outcome
 from ..._transforms.transform import Transform
 from ..base import Source, Writer
-from .base import SMALL_PART, STACKED_VALUES, Frame, Part, Scaled
+from .base import SHARED_PART, SMALL_PART, STACKED_VALUES, Frame, Part, Scaled
 
 Result = TypeVar("Result")
 
-SHARED_PART = 2**21  # values; threads take a part each up to this size, and share a larger one
+MANY_VALUES = 2**22  # in all parts; fewer do not pay for starting threads in Python
 
 
 def open_frame(X: Any) -> Frame:
@@ -124,8 +124,10 @@ class FrameSource(Tabular):
 
         def one(index: int) -> Result:
             part = self.parts[index]
-            data, mask = part.read()
-            values = Values(data.T, None if mask is None else mask.T)
+            if isinstance(read := part.read(), Columns):
+                values = Values(cast(Array, read))
+            else:
+                values = Values(read.data.T, None if read.mask is None else read.mask.T)
             if self.frame.is_series:  # it may be one example
                 values = values.part((ALL, 0))
             result = work(index, Piece(values, examples, self.positions(part), threads))
@@ -135,6 +137,7 @@ class FrameSource(Tabular):
         examples, sizes = self.examples.take(), [len(part.columns) for part in self.parts]
         largest = max(sizes) * self.frame.rows
         apart = len(sizes) > 3 and SMALL_PART < largest <= SHARED_PART
+        apart = apart and sum(sizes) * self.frame.rows >= MANY_VALUES
         threads = one_thread if apart else get_num_threads
         with progress_bar(self.progress, label, sum(sizes), unit="column") as advance:
             return in_parallel(one, range(len(sizes))) if apart else [*map(one, range(len(sizes)))]
@@ -174,7 +177,8 @@ def _stacked(parts: list[Part], rows: int) -> list[Part]:
 
 
 def _read_together(parts: list[Part]) -> Values:
-    read = [part.read() for part in parts]
+    found = (part.read() for part in parts)
+    read = [Values(np.array(own.arrays)) if isinstance(own, Columns) else own for own in found]
     data = np.concatenate([values.data for values in read])
     if all(values.mask is None for values in read):
         return Values(data)
