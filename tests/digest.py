@@ -9,7 +9,7 @@ import numpy as np
 import fastnorm
 
 # It changes only with the order of some sum, and then within the documented error.
-KNOWN = "fe69cb97fb99a9bf344d69df31f97114f065e5c8b1b77e5103796295b6fc0241"
+KNOWN = "e47d469e66990c2e78af0e236ed5db18ae88ff7cdb492f148c237da566e29356"
 SHAPES = [(100_003, 3), (9001, 37), (700, 784), (64, 9000), (5, 60_000)]
 METHODS = [
     {},

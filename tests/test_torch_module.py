@@ -1,3 +1,4 @@
+import copy
 import io
 import pickle
 
@@ -171,3 +172,20 @@ def test_integers_on_a_device_without_float64():
         print(z.device.type, z.dtype, z.cpu().tolist())
     """
     assert run_python(code) == "lazy torch.float32 [-1.0, 1.0]"
+
+
+def test_the_short_cut_gives_the_same_and_follows_the_buffers(rng, monkeypatch):
+    scalers = [fastnorm.fit(rng.normal(1e4, 3, (50, 2, 3)), axis=(0, 1), clip=2) for _ in "ab"]
+    (module, other), x = (s.to_torch() for s in scalers), torch.randn(4, 2, 3) + 1e4
+    expected, changed = (own._through(own._scaled, x) for own in (module, other))
+    assert not torch.equal(expected, changed)
+    copies = [module, copy.deepcopy(module), pickle.loads(pickle.dumps(module))]
+    with monkeypatch.context() as patch:
+        patch.delattr(type(module), "_through")
+        assert all(torch.equal(own(x), expected) for own in copies)
+    assert torch.equal(torch.func.functional_call(module, other.state_dict(), x), changed)
+    copies[0].load_state_dict(other.state_dict())
+    copies[1].narrow.data = other.narrow.clone()
+    copies[2].narrow = other.narrow.clone()
+    assert all(torch.equal(own(x), changed) for own in copies)
+    assert b"_ready" not in pickle.dumps(module)

@@ -3,6 +3,7 @@
 from ..common cimport loops, platform
 from . cimport grid, job, plan, selection
 from .dense cimport DenseJob
+from .job cimport Scratch
 from .plan cimport Traversal
 
 THRESHOLDS = {
@@ -72,3 +73,8 @@ def route_of(DenseJob planned):
         **{f"reading {name}": flag for name, flag in choices(&planned.reading).items()},
         **{f"writing {name}": flag for name, flag in choices(&planned.writing).items()},
     }
+
+
+def skipped_checks(const double[:, ::1] scratch):
+    """Whether the mapping in the `scratch_left` by a job was harmless."""
+    return (<const Scratch*>&scratch[0, 0]).mapping.harmless

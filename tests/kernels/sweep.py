@@ -1,5 +1,7 @@
 """The cases of the sweep: sizes on each side of the kernels' own thresholds, and layouts."""
 
+import itertools
+
 import ml_dtypes
 import numpy as np
 
@@ -85,3 +87,18 @@ LAYOUTS = {
     "runs": lambda n, features, dtype: (np.empty((n, features, RUN + 1), dtype)[..., 1:], (0, 2)),
     "Fortran stack": lambda n, features, dtype: (np.empty((RUN, features, n), dtype, "F"), 2),
 }
+
+# Shapes with short axes beside longer ones, and ways to store any shape.
+SHORT_AXES = [(700, 3, 5, 2), (2, 45, 37, 3), (3, 7, 130, 9), (5, 2, 33, 17), (11, 9, 3, 127)]
+SHORT_AXES += [(2, 3, 4, 5), (600, 70, 3, 2)]
+AXES = [axes for n in (1, 2, 3) for axes in itertools.combinations(range(4), n)]
+STORAGES = {
+    "C": np.empty,
+    "Fortran": lambda shape, dtype: np.empty(shape, dtype, "F"),
+    "gapped": lambda shape, dtype: np.empty(np.add(shape, 1), dtype)[1:, 1:, 1:, 1:],
+    "reversed": lambda shape, dtype: np.empty(shape, dtype)[:, ::-1, :, ::-1],
+}
+
+
+def stored(name, shape, axis, dtype):
+    return STORAGES[name](shape, dtype), axis

@@ -1,10 +1,13 @@
 """The loops avoid the CPU's division. Float64 must keep its bits, and float32 its bound."""
 
+import platform
+
 import numpy as np
 import pytest
 
 import fastnorm
 from fastnorm._kernels import dispatch
+from fastnorm._kernels.jobs import job, routes
 
 from ..helpers import assert_same_bits
 
@@ -27,6 +30,56 @@ def test_float64_has_the_bits_of_a_division(rng, simd, order, decades):
     normalizer = {"mu": np.zeros(37), "sigma": scale, "epsilon": 0.0}
     assert_same_bits(fastnorm.transform_inputs(X, normalizer), expected)
     assert_same_bits(fastnorm.Scaler(0, scale).transform(X, out=X), expected)
+
+
+def skipped_checks():
+    return routes.skipped_checks(job.scratch_left())
+
+
+@over_orders
+@pytest.mark.parametrize("decades", [0, 1, 12, -12, -90])
+def test_training_data_has_those_bits_without_any_check(rng, simd, order, decades):
+    """A center next to 0 leaves the smallest values as they are, down to subnormal results."""
+    scale = rng.uniform(1, 2, 12) * 10.0**decades
+    tiny = rng.uniform(-1, 1, (900, 12)) * 2.0 ** rng.integers(-1074, -940, (900, 12))
+    tiny[:300] = rng.integers(-99, 99, (300, 12)) * 5e-324 * max(1, int(10.0**decades))
+    tiny[:2] = [[0.0], [-0.0]]
+    X = np.array(tiny, order=order)
+    X[17], X[18] = scale, -scale  # where no shift is sampled, so that they cancel exactly
+    Z, scaler = fastnorm.fit_and_transform(X)
+    assert skipped_checks() == (simd != "baseline" or platform.machine() in ("aarch64", "arm64"))
+    center, remainder, _ = scaler._parameters.table
+    assert (abs(center) + abs(remainder) < 1e-280).all()
+    assert_same_bits(Z, ((X - center) - remainder) / scaler.scale)
+    assert_same_bits(fastnorm.standardize(X, out=X), Z)
+
+
+def test_a_subnormal_tie_rounds_to_even(simd):
+    """The scale is 6, so an odd multiple of 3 lies halfway between two results."""
+    tiny = 3 * np.arange(1, 49) * 5e-324
+    x = np.r_[[12.0, -12.0] * 16, np.c_[tiny, -tiny].ravel()]
+    Z, scaler = fastnorm.fit_and_transform(x)
+    assert (scaler.center, scaler.scale) == (0, 6) and not skipped_checks()
+    assert_same_bits(Z, x / 6)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_values_outside_the_fit_are_checked(rng, simd, dtype):
+    X = rng.normal(0, 1e-9, (100, 3)).astype(dtype)
+    X[5, 1], weights = np.finfo(dtype).max, np.arange(100) != 5
+    with pytest.warns(RuntimeWarning, match="overflow"):
+        assert fastnorm.standardize(X, weights=weights)[5, 1] == np.inf
+    assert not skipped_checks()
+
+
+def test_float16_by_way_of_float32(rng, simd):
+    X = rng.normal(60, 9, (20_000, 20)).astype("f2")
+    exact = (X - X.mean(0, "f8")) / X.std(0, "f8")
+    Z = fastnorm.standardize(X)
+    assert (abs(Z - exact) <= 0.501 * np.spacing(abs(Z)).astype("f8")).all()
+    # Just under the limit, which float32 rounds up to.
+    edge = fastnorm.Scaler(0, 1 / 65519.999).transform(np.ones(40, "f2"))
+    assert (edge == np.finfo("f2").max).all()
 
 
 @over_orders

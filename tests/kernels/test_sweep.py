@@ -158,6 +158,27 @@ def test_sweep(shape, extras, request, passes):
     assert passes() >= calls > 0 and fastnorm.info()["simd"] == instruction_sets[-1]
 
 
+@pytest.mark.parametrize("extras", EXTRAS)
+@pytest.mark.parametrize("shape", sweep.SHORT_AXES, ids=str)
+def test_short_axes_in_every_role(shape, extras, simd):
+    """Each axis holds examples or features in turn. Types, methods and entry points take turns."""
+    rng, wrong, routes_taken = np.random.default_rng(len(extras)), [], set()
+    methods = [name for name in METHODS if name != "robust" or "weighted" not in extras]
+    for axis, name in itertools.product(sweep.AXES, sweep.STORAGES):
+        layout = partial(sweep.stored, name, shape, axis)
+        dtype = rng.choice([*sweep.TYPES, *[np.dtype("f4"), np.dtype("f8")] * 5])
+        (X, _), method, entry = layout(dtype), rng.choice(methods), rng.choice(ENTRIES)
+        [(values, mask, expected)], weights = drawn(rng, 1, X, axis, method, extras)
+        X[...] = values
+        routes_taken |= {key for key, taken in route_of(X, axis, layout("f4")[0]).items() if taken}
+        how = {"axis": axis, "method": str(method), "weights": weights}
+        Z = entry(X if mask is None else np.ma.MaskedArray(X, mask.copy()), how, layout)
+        if Z is not None and not is_right(Z, values, mask, expected):
+            wrong.append(f"{dtype} {name} {axis} {entry.__name__} {method}")
+    assert not wrong
+    assert routes_taken > {"reading runs", "writing runs", "runs of features"}
+
+
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("layout", sweep.LAYOUTS)
 def test_the_two_twins_agree(rng, method, layout):
@@ -170,7 +191,7 @@ def test_the_two_twins_agree(rng, method, layout):
 
 def test_every_threshold_has_its_sizes():
     assert set(routes.THRESHOLDS) == sweep.USED
-    for header in ("src/jobs/plan.pxd", "src/common/loops.pxd"):
+    for header in ("src/jobs/grid.pxd", "src/jobs/plan.pxd", "src/common/loops.pxd"):
         enums = "".join(re.findall(r"(?s)cdef enum:\n.*?\n\n", (ROOT / header).read_text()))
         assert set() < set(re.findall(r"(\w+) = ", enums)) - {"MAX_AXES", "BRACKETS"} < sweep.USED
 
@@ -185,10 +206,14 @@ def route_of(X, axis, out):
 def test_the_sweep_reaches_every_pair_of_choices_that_random_shapes_do():
     """The fault to fear is where two short cuts meet."""
     reached = set()
-    for shape, layout in itertools.product(sweep.SHAPES, sweep.LAYOUTS.values()):
+    layouts = [partial(own, *shape) for shape in sweep.SHAPES for own in sweep.LAYOUTS.values()]
+    for case in itertools.product(sweep.STORAGES, sweep.SHORT_AXES, sweep.AXES):
+        layouts.append(partial(sweep.stored, *case))
+    for layout in layouts:
         for dtype, result in [("f8", "f8"), ("f8", "f4"), ("u1", "f4"), ("f2", "f2")]:
-            route = route_of(*layout(*shape, dtype), layout(*shape, result)[0])
-            reached.update(itertools.combinations(route.items(), 2))
+            X, axis = layout(dtype)
+            for out in (layout(result)[0], np.empty_like(X, result)):
+                reached.update(itertools.combinations(route_of(X, axis, out).items(), 2))
 
     @given(st.data())
     @settings(max_examples=500)

@@ -12,7 +12,8 @@ import pytest
 
 import fastnorm
 from fastnorm._kernels import dispatch
-from fastnorm._kernels.threads import cgroup_quotas
+from fastnorm._kernels.jobs import job
+from fastnorm._kernels.threads import cgroup_quotas, in_parallel
 
 from ..digest import KNOWN, digest
 from ..helpers import assert_same_bits, run_python
@@ -50,6 +51,54 @@ def test_threads_start_only_for_large_arrays():
             print(count() - before)
     """
     assert run_python(code, FASTNORM_NUM_THREADS="3").split() == ["0", "2"]
+
+
+@linux_only
+def test_a_run_of_small_jobs_is_shared_and_then_the_helpers_sleep():
+    code = """
+        import os, time, numpy as np, fastnorm
+        tasks = lambda: set(os.listdir("/proc/self/task"))
+        before, X = tasks(), np.random.default_rng(0).normal(size=(1000, 50))
+        expected = fastnorm.standardize(X)
+        print(len(tasks() - before))
+        for _ in range(20_000):
+            Z = fastnorm.standardize(X)
+        (helper,) = tasks() - before
+        time.sleep(1)
+        print(open(f"/proc/self/task/{helper}/stat").read().split()[2], (Z == expected).all())
+    """
+    assert run_python(code, FASTNORM_NUM_THREADS="2").split() == ["0", "S", "True"]
+
+
+@pytest.mark.parametrize("threads", [2, 9])
+def test_helpers_that_wake_late_or_not_at_all(rng, threads):
+    fastnorm.set_num_threads(1)
+    X = rng.normal(size=(6000, 25)).astype("f4")
+    expected = fastnorm.standardize(X)
+    fastnorm.set_num_threads(threads)
+    for pause in rng.uniform(0, 1e-4, 1500):  # on both sides of their time awake
+        end = time.perf_counter() + pause
+        while time.perf_counter() < end:
+            pass
+        assert_same_bits(fastnorm.standardize(X), expected)
+
+
+@linux_only
+@pytest.mark.needs("torch")
+@pytest.mark.parametrize(
+    ("variable", "in_worker"), [("OMP_NUM_THREADS", "1"), ("FASTNORM_NUM_THREADS", "3")]
+)
+def test_a_loader_worker_defaults_to_one_thread(variable, in_worker):
+    code = """
+        import fastnorm, torch
+        def count(_):
+            return fastnorm.get_num_threads()
+        def first(**options):
+            return next(iter(torch.utils.data.DataLoader([0], collate_fn=count, **options)))
+        asking = lambda _: fastnorm.set_num_threads(5)
+        print(first(), first(num_workers=1), first(num_workers=1, worker_init_fn=asking))
+    """
+    assert run_python(code, **{variable: "3"}).split() == ["3", in_worker, "5"]
 
 
 @linux_only
@@ -193,6 +242,74 @@ def test_ctrl_c_in_the_middle_of_writing(rng, method, order):
         if hasattr(caught.value, "scaler"):
             break
     assert_same_bits(caught.value.scaler.scale, fitted.scale)
+
+
+@pytest.fixture
+def on_timer():
+    """Installs a handler that a signal calls for every millisecond."""
+
+    def start(handler):
+        signal.signal(signal.SIGALRM, handler)
+        signal.setitimer(signal.ITIMER_REAL, 1e-3, 1e-3)
+
+    before = signal.getsignal(signal.SIGALRM)
+    yield start
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    signal.signal(signal.SIGALRM, before)
+
+
+@linux_only
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize("method", ["standard", "robust"])
+def test_a_long_fit_hears_signals(rng, on_timer, threads, method):
+    """Unless the job stops to listen, no handler runs between its start and its end."""
+    fastnorm.set_num_threads(threads)
+    column = rng.normal(size=2000)
+    X, start, heard = np.broadcast_to(column, (100_000, 2000)), job.jobs_run(), []
+
+    def third_time(number, frame):
+        is_running = frame.f_code.co_name in ("fit_piece", "of_whole_features")
+        if is_running and "job" in frame.f_locals and job.jobs_run() == start:
+            heard.append(number)
+            if len(heard) == 3:
+                raise KeyboardInterrupt
+
+    on_timer(third_time)
+    with pytest.raises(KeyboardInterrupt):
+        fastnorm.fit(X, axis=1, method=method)
+    small = X[:200].T.copy()  # the pool is free again
+    np.testing.assert_allclose(fastnorm.fit(small).center, column.mean(), rtol=1e-12)
+
+
+@linux_only
+def test_a_handler_may_fork_in_the_middle_of_a_fit():
+    code = """
+        import os, signal, numpy as np, fastnorm
+        X = np.broadcast_to(np.arange(2000.0), (400_000, 2000))
+        def fork(*_):
+            if (child := os.fork()) == 0:
+                os._exit(0)
+            print(os.waitpid(child, 0)[1], fastnorm.fit(X[:100], axis=1).center[0])
+        signal.signal(signal.SIGALRM, fork)
+        signal.setitimer(signal.ITIMER_REAL, 0.02)
+        print((fastnorm.fit(X, axis=1).center == 999.5).all())
+    """
+    assert sorted(run_python(code, FASTNORM_NUM_THREADS="2").split()) == ["0", "999.5", "True"]
+
+
+def test_python_threads_skip_the_rest_after_an_error():
+    fastnorm.set_num_threads(2)
+    done = []
+
+    def work(item):
+        if item == 0:
+            raise KeyboardInterrupt
+        time.sleep(0.05)
+        done.append(item)
+
+    with pytest.raises(KeyboardInterrupt):
+        in_parallel(work, range(400))
+    assert len(done) < 200
 
 
 def test_an_interrupt_at_any_line_loses_nothing(rng):

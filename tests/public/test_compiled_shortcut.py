@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastnorm
+from fastnorm._public import functions as _functions
 from fastnorm._public import scaler as _scaler
 from fastnorm._public import stats as _stats
 from fastnorm._public import textbook as _textbook
@@ -36,6 +37,7 @@ def outcome(call, X):
 def no_sources(monkeypatch):
     """Takes the general path away."""
     for module, name in [
+        (_functions, "open_source"),
         (_scaler, "open_source"),
         (_stats, "open_source"),
         (_textbook, "array_source"),
@@ -43,10 +45,11 @@ def no_sources(monkeypatch):
         monkeypatch.delattr(module, name)
 
 
-@pytest.mark.usefixtures("no_sources")
 @pytest.mark.parametrize("rows", [1, 64, 20_000])
-def test_ordinary_arrays_need_no_source(rng, rows):
+def test_ordinary_arrays_need_no_source(rng, rows, request):
     X, scaler = rng.normal(size=(rows, 30)), fastnorm.Scaler(np.ones(30), 2)
+    total = fastnorm.stats(X)
+    request.getfixturevalue("no_sources")
     for Z in (
         scaler.transform(X),
         scaler.transform(X, out=np.empty_like(X)),
@@ -55,7 +58,9 @@ def test_ordinary_arrays_need_no_source(rng, rows):
     ):
         assert_same_bits(Z, (X - 1) / 2)
     assert_same_bits(scaler.inverse_transform(X[0]), X[0] * 2 + 1)
-    assert fastnorm.stats(X).updated(X[0]).count[0] == rows + 1
+    assert total.updated(X[0]).count[0] == rows + 1
+    assert_same_bits(fastnorm.standardize(X), fastnorm.fit_and_transform(X)[0])
+    assert fastnorm.minmax_scale(X, axis=1, out=X).max() == 1
     with pytest.raises(NameError):
         scaler.transform(X.view(Subclass))
 
@@ -80,6 +85,9 @@ def test_results_warnings_and_errors_are_the_same(data):
         lambda X: scaler.transform(X, out=np.empty(X.shape, "f4")),
         lambda X: fastnorm.transform_inputs(X, normalizer),
         lambda X: total.updated(X).std(),
+        lambda X: fastnorm.standardize(X, axis=axis, dtype=dtype, ddof=1),
+        lambda X: fastnorm.minmax_scale(X, (-1, 2), axis=axis, out=np.empty(X.shape, "f4")),
+        lambda X: fastnorm.fit_and_transform(X, axis=axis, method=method, **options)[1].scale,
     ]
     for _ in range(2):
         own = data.draw(st.sampled_from([shape, shape, shape, shape[1:] or shape, shape[::-1]]))
