@@ -1,8 +1,9 @@
 # Transforms one block, a segment at a time. If a segment holds an infinity or its results overflow,
-# those values are done again with care, so a segment that is overwritten is first copied aside.
+# those values are done again with care, from the copies that the hot loop has set aside.
 from libc.float cimport DBL_MAX, FLT_MAX
 from libc.math cimport INFINITY, copysign, fabs
 from libc.stdint cimport int32_t, int64_t, uint8_t, uintptr_t
+from libc.string cimport memcpy
 
 from ..common.block cimport Block, BlockView
 from ..common.formula cimport (
@@ -28,43 +29,44 @@ cdef struct Work:
 
 
 cdef inline void map_segment_by(
-    Form form, Division division, const Mapping* m, const real* x, result* z, result* largest,
-    const Segment* segment,
+    Form form, Division division, const Mapping* m, const real* x, result* z,
+    real* aside, result* largest, const Segment* segment,
 ) noexcept nogil:
     cdef Variant v = Variant(
-        form=form, division=division, across=True, singly=False, harmless=largest == NULL
+        form=form, division=division, across=True, in_place=False, singly=False,
+        harmless=largest == NULL
     )
     if segment.across:
-        map_segment_as(v, m, x, z, largest, segment)
+        map_segment_as(v, m, x, z, aside, largest, segment)
     else:
         v.across = False
-        map_segment_as(v, m, x, z, largest, segment)
+        map_segment_as(v, m, x, z, aside, largest, segment)
 
 
 cdef inline void map_segment(
-    const Mapping* m, Division division, const real* x, result* z, result* largest,
-    const Segment* segment,
+    const Mapping* m, Division division, const real* x, result* z,
+    real* aside, result* largest, const Segment* segment,
 ) noexcept nogil:
     """Run the copy of the hot loop that suits the mapping's form and this division."""
     cdef bint narrow = real is float and result is float
     if narrow and division == IN_FLOAT32:
-        map_segment_by(DIVIDE, IN_FLOAT32, m, x, z, largest, segment)
+        map_segment_by(DIVIDE, IN_FLOAT32, m, x, z, aside, largest, segment)
     elif narrow and division == PARTLY_IN_FLOAT32:
-        map_segment_by(DIVIDE, PARTLY_IN_FLOAT32, m, x, z, largest, segment)
+        map_segment_by(DIVIDE, PARTLY_IN_FLOAT32, m, x, z, aside, largest, segment)
     elif HAS_FMA and division == BY_RECIPROCAL and m.form == DIVIDE:
-        map_segment_by(DIVIDE, BY_RECIPROCAL, m, x, z, largest, segment)
+        map_segment_by(DIVIDE, BY_RECIPROCAL, m, x, z, aside, largest, segment)
     elif HAS_FMA and division == BY_RECIPROCAL:
-        map_segment_by(DIVIDE_INTO_RANGE, BY_RECIPROCAL, m, x, z, largest, segment)
+        map_segment_by(DIVIDE_INTO_RANGE, BY_RECIPROCAL, m, x, z, aside, largest, segment)
     elif m.form == MULTIPLY:
-        map_segment_by(MULTIPLY, PLAINLY, m, x, z, largest, segment)
+        map_segment_by(MULTIPLY, PLAINLY, m, x, z, aside, largest, segment)
     elif m.form == DIVIDE:
-        map_segment_by(DIVIDE, PLAINLY, m, x, z, largest, segment)
+        map_segment_by(DIVIDE, PLAINLY, m, x, z, aside, largest, segment)
     elif m.form == RESTORE:
-        map_segment_by(RESTORE, PLAINLY, m, x, z, largest, segment)
+        map_segment_by(RESTORE, PLAINLY, m, x, z, aside, largest, segment)
     elif m.form == DIVIDE_INTO_RANGE:
-        map_segment_by(DIVIDE_INTO_RANGE, PLAINLY, m, x, z, largest, segment)
+        map_segment_by(DIVIDE_INTO_RANGE, PLAINLY, m, x, z, aside, largest, segment)
     else:
-        map_segment_by(RESTORE_FROM_RANGE, PLAINLY, m, x, z, largest, segment)
+        map_segment_by(RESTORE_FROM_RANGE, PLAINLY, m, x, z, aside, largest, segment)
 
 
 cdef void map_one_by_one(
@@ -72,7 +74,8 @@ cdef void map_one_by_one(
 ) noexcept nogil:
     """For lines that are too short for a vector, and values that a vector loop may get wrong."""
     cdef Variant v = Variant(
-        form=m.form, division=m.division, across=True, singly=True, harmless=m.harmless
+        form=m.form, division=m.division, across=True, in_place=False, singly=True,
+        harmless=m.harmless
     )
     cdef Py_ssize_t line, i, j, n = segment.length
     if m.division == BY_RECIPROCAL and not m.harmless:
@@ -131,13 +134,6 @@ cdef void keep_masked(const real* x, result* z, const uint8_t* mask, Py_ssize_t 
         z[i] = old if mask[i] else new
 
 
-cdef void copy_values(real* to, const real* x, Py_ssize_t n) noexcept nogil:
-    """At a segment's size, memcpy takes an instruction that is slow on some CPUs."""
-    cdef Py_ssize_t i
-    for i in range(n):
-        to[i] = x[i]
-
-
 cdef inline int doubtful_flags(const Mapping* m) noexcept nogil:
     """Those that put a division by the reciprocal in doubt; see division.pxd."""
     return FE_UNDERFLOW | FE_OVERFLOW | (FE_INVALID if goes_by_flags(m.form, m.division) else 0)
@@ -148,17 +144,18 @@ cdef inline void map_and_check(
 ) noexcept nogil:
     """Transform a segment, and mend whatever the hot loop got wrong."""
     cdef real room[MAP_SEGMENT + 2 * VECTOR]
-    cdef real* aside = room + -<uintptr_t>room % CACHE_LINE // sizeof(real)
+    cdef real* aside = room + (<uintptr_t>x - <uintptr_t>room) % CACHE_LINE // sizeof(real)
     cdef const real* original = x
+    if <void*>x == <void*>z:
+        original = aside  # which is aligned where x is
     cdef result largest[VECTOR]  # each lane's largest magnitude in z
     cdef Py_ssize_t n = segment.lines * segment.length
     cdef Division division = m.division
     cdef bint singly = segment.length < VECTOR
-    if <void*>x == <void*>z:
-        copy_values(aside, x, n)
-        original = aside
+    if singly and original != x:
+        memcpy(aside, x, n * sizeof(real))
     while not singly:
-        map_segment(m, division, x, z, largest, segment)
+        map_segment(m, division, x, z, aside, largest, segment)
         if division != BY_RECIPROCAL or not take_flags(doubtful_flags(m)):
             singly = not HAS_FMA and division != PLAINLY and exceeds(&largest[0], VECTOR, INFINITY)
             break
@@ -183,9 +180,9 @@ cdef inline void map_unchecked(
     if segment.length < VECTOR:
         map_one_by_one(m, x, z, segment)
     elif result is float:
-        map_segment_by(DIVIDE, IN_FLOAT32, m, x, z, <result*>NULL, segment)
+        map_segment_by(DIVIDE, IN_FLOAT32, m, x, z, <real*>x, <result*>NULL, segment)
     else:
-        map_segment_by(DIVIDE, BY_RECIPROCAL, m, x, z, <result*>NULL, segment)
+        map_segment_by(DIVIDE, BY_RECIPROCAL, m, x, z, <real*>x, <result*>NULL, segment)
 
 
 cdef inline Ahead advanced(Ahead ahead, Py_ssize_t position) noexcept nogil:

@@ -1,5 +1,5 @@
 # The hot loop of the transform. It does not handle overflow or infinities. It notes each lane's
-# largest result, so that mapping.pyx can find and redo such values.
+# largest result and sets aside what it overwrites, so that mapping.pyx can find and redo them.
 from libc.math cimport fabs
 from libc.stdint cimport uint8_t, uintptr_t
 
@@ -21,6 +21,7 @@ cdef struct Variant:
     Division division
     bint across  # each value has its own parameters; otherwise a line shares them
     bint harmless  # as in Mapping
+    bint in_place
     bint singly  # one value at a time
 
 # Adjacent values: some of one line, or several short lines.
@@ -87,7 +88,7 @@ cdef inline void map_value(Variant v, const Mapping* m, Lane p, real x, result* 
 
 cdef inline void map_vector(
     Variant v, const Mapping* m, Lane shared, Py_ssize_t lane, const real* x, result* z,
-    result* largest,
+    real* aside, result* largest,
 ) noexcept nogil:
     """Transform VECTOR values. They pass through local arrays, which nothing can overlap, so the
     compiler keeps them in registers even when z is x."""
@@ -97,6 +98,9 @@ cdef inline void map_vector(
     cdef Py_ssize_t j
     for j in range(VECTOR):
         values[j] = x[j]
+    if v.in_place and not v.harmless:
+        for j in range(VECTOR):
+            aside[j] = values[j]
     for j in range(VECTOR):
         map_value(v, m, lane_of(v, m, lane + j) if v.across else shared, values[j], &results[j])
     for j in range(VECTOR):
@@ -117,7 +121,7 @@ cdef inline void prefetch_vector(Ahead* ahead, Py_ssize_t size) noexcept nogil:
 
 
 cdef inline void map_segment_as(
-    Variant v, const Mapping* mapping, const real* x, result* z, result* largest,
+    Variant v, const Mapping* mapping, const real* x, result* z, real* aside, result* largest,
     const Segment* segment,
 ) noexcept nogil:
     """Transform a segment whose lines have at least VECTOR values. A line's first and last vector
@@ -130,6 +134,7 @@ cdef inline void map_segment_as(
     cdef Mapping m = mapping[0]  # a copy, which no store can change
     cdef Ahead source = segment.source, target = segment.target
     cdef Lane shared
+    v.in_place = <void*>x == <void*>z
     for j in range(VECTOR):
         top[j] = 0
     for line in range(lines):
@@ -144,17 +149,17 @@ cdef inline void map_segment_as(
             last[j] = x[n - VECTOR + j]
         while True:
             prefetch_vector(&source, VECTOR * sizeof(real))
-            if <void*>x != <void*>z:
+            if not (v.in_place and v.harmless):  # which is mostly in cache, from the fit
                 prefetch_vector(&target, VECTOR * sizeof(result))
             if at >= n - VECTOR:
                 break
-            map_vector(v, &m, shared, lane + at, x + at, z + at, &top[0])
+            map_vector(v, &m, shared, lane + at, x + at, z + at, aside + at, &top[0])
             at += VECTOR
         at = n - VECTOR
-        map_vector(v, &m, shared, lane + at, &last[0], z + at, &top[0])
+        map_vector(v, &m, shared, lane + at, &last[0], z + at, aside + at, &top[0])
         if head:
-            map_vector(v, &m, shared, lane, &first[0], z, &top[0])
-        x, z = x + n, z + n
+            map_vector(v, &m, shared, lane, &first[0], z, aside, &top[0])
+        x, z, aside = x + n, z + n, aside + n
     if not v.harmless:
         for j in range(VECTOR):
             largest[j] = top[j]

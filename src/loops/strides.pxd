@@ -102,8 +102,10 @@ cdef inline void transpose(
 ) noexcept nogil:
     """Move items that are adjacent along the lines of `to` and across those of `source`, in squares
     of 4 x 4. The last square on each side may overlap the one before."""
-    cdef Py_ssize_t row, at, n, _square, few = min(lines, length), many = max(lines, length)
-    cdef bint down = lines > length  # the inner loop goes along the longer side
+    # The inner loop writes adjacent items, unless they are few.
+    cdef bint down = length < min(lines, <Py_ssize_t>MOVE_SEGMENT // 2)
+    cdef Py_ssize_t row, at, n, _square
+    cdef Py_ssize_t few = length if down else lines, many = lines if down else length
     cdef Py_ssize_t to_on = to.line if down else size, source_on = size if down else source.step
     cdef uint8_t* target
     cdef uint8_t* first
