@@ -11,6 +11,7 @@ from ..common.accumulator cimport (
 from ..common.platform cimport (
     HAS_FMA, VECTOR, Ahead, is_finite, prefetch, prefetch_at, prefetch_range, real,
 )
+from .floats cimport add_floats, adds_floats
 
 # How two lanes become one.
 cdef enum Join:
@@ -167,7 +168,13 @@ cdef inline void accumulate_rows_as(
                 prefetch(address + row * to_row)
                 if real is double:
                     prefetch(address + row * to_row + to_vector // 2)
-            add_rows(mode, lanes, x, rows, depth=8, first=j, n=VECTOR)
+            if adds_floats(mode, sizeof(real)):
+                add_floats(
+                    lanes.sum + j, lanes.squares + j, <const float*>x + rows.at + j, rows.stride, 8,
+                    lanes.shift + j, 1, rows.one,
+                )
+            else:
+                add_rows(mode, lanes, x, rows, depth=8, first=j, n=VECTOR)
             j, address = j + VECTOR, address + to_vector
         if rows.stride != width:  # each row's end; 1.1x as fast on 30 float32 columns out of 150
             for row in range(8):

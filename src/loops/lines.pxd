@@ -5,23 +5,10 @@ from libc.stdint cimport uintptr_t
 from ..common.accumulator cimport EXTREMES, SKIP_MISSING, SUMS, WEIGHTED, UnaliasedLaneSums
 from ..common.loops cimport SUM_SEGMENT, SUM_STEP
 from ..common.platform cimport CACHE_LINE, VECTOR, Ahead, prefetch, prefetch_range, real
+from .floats cimport add_floats, adds_floats
 from .lanes cimport (
     LEAST, MOST, Rows, Sums, counted, extreme_of, extreme_of_two, sums_of_one, sums_of_two,
 )
-
-cdef extern from * nogil:
-    """
-    #if defined(__AVX2__) && !defined(__AVX512F__)
-    #include <immintrin.h>
-    #define HAS_WIDENING 1
-    #define widen_4(to, from) _mm256_storeu_pd(to, _mm256_cvtps_pd(_mm_loadu_ps(from)))
-    #else
-    #define HAS_WIDENING 0
-    #define widen_4(to, from) ((void)(from))
-    #endif
-    """
-    const bint HAS_WIDENING
-    void widen_4(double* to, const float* x)
 
 # Only the rows that the mode needs are ever read or written.
 cdef struct VectorSums:
@@ -78,15 +65,9 @@ cdef inline void add_step(
     int mode, VectorSums* to, const real* x, Rows rows, double shift
 ) noexcept nogil:
     """Add two vectors. More at a time would push the sums out of the registers."""
-    cdef double wide[SUM_STEP]
     cdef int j
-    if HAS_WIDENING and sizeof(real) == 4 and mode == SUMS:
-        # gcc would load eight floats and then split them, which takes the same units as the sums.
-        for j in range(SUM_STEP // 4):
-            widen_4(&wide[4 * j], <const float*>x + rows.at + 4 * j)
-        rows.at = 0
-        for j in range(VECTOR):
-            add_to_vector(mode, to, j, sums_of_two(mode, &wide[0], rows, 0, j, shift))
+    if adds_floats(mode, sizeof(real)):
+        add_floats(to.sum, to.squares, <const float*>x + rows.at, VECTOR, 2, &shift, 0, rows.one)
     else:
         for j in range(VECTOR):
             add_to_vector(mode, to, j, sums_of_two(mode, x, rows, 0, j, shift))
