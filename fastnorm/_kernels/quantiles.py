@@ -10,6 +10,7 @@ from .jobs.brackets import MAX_BRACKETS as MAX_BRACKETS
 from .jobs.brackets import BracketJob as BracketJob
 from .jobs.brackets import append_kept as append_kept
 from .jobs.quantiles import interpolate as interpolate
+from .jobs.quantiles import order_by_group as order_by_group
 from .jobs.quantiles import quantile_ranks as quantile_ranks
 from .jobs.tables import settle_table
 from .moments import Moments

@@ -9,7 +9,9 @@ import numpy as np
 from .._core.pieces import Compressed, Labels, Piece, Values
 from .._core.rounding import dropped_from, rounding_range, sparse_rounding_range
 from .._core.types import Array, Table
-from .._kernels.quantiles import Quantiles, interpolate, quantile_ranks, select
+from .._kernels.quantiles import Quantiles, interpolate, order_by_group, quantile_ranks, select
+
+_STEP = 2**20  # examples
 
 
 def quantiles_of_runs(
@@ -55,19 +57,27 @@ def sparse_quantiles(piece: Piece, percents: Array) -> Table:
     return found.table
 
 
+def _taken(values: Array, order: Array) -> Array:
+    """In steps, as Ctrl-C is not heard during one."""
+    values, taken = np.ascontiguousarray(values), np.empty(len(order), values.dtype)
+    for start in range(0, len(order), _STEP):
+        taken[start : start + _STEP] = values.take(order[start : start + _STEP])
+    return taken
+
+
 def grouped_quantiles(labels: Labels, percents: Array) -> Callable[[Piece], Table]:
     """A function that gives a piece's table, with an axis of groups before that of features."""
     starts = np.r_[0, np.bincount(labels.codes).cumsum()]
-    order = np.argsort(labels.codes.astype(np.min_scalar_type(len(labels.groups))), kind="stable")
+    order = order_by_group(labels.codes, starts)
 
     def of_feature(data: Array, mask: Array | None) -> Table:
-        column = data.take(order)
+        column = _taken(data, order)
         dropped = dropped_from(column)
         if column.dtype.kind == "V":  # bfloat16 is the top half of a float32
             column = (column.view("u2").astype("u4") << 16).view("f4")
         column = column.astype(np.float64, copy=False)
         if mask is not None:
-            column[mask.take(order)] = np.nan
+            column[_taken(mask, order)] = np.nan
         if dropped is not None:
             dropped[np.isnan(column)] = np.nan
         found = quantiles_of_runs(column, starts, percents)

@@ -17,6 +17,7 @@ cdef enum:
     MOVE_SEGMENT = 64  # items of one line that are copied before those of the next
     MAP_SEGMENT = 1024  # values that are transformed between two checks for overflow
     MIN_LINE = 128  # shorter lines are moved together before they are converted
+    ABREAST = 4  # lines across the features that are transformed together
     ALIGNED_LINE = 256  # from this length on, a line's results are stored in whole cache lines
     SUM_STEP = 2 * VECTOR  # values of one feature's line that are summed pairwise
     SUM_SEGMENT = 16 * SUM_STEP  # and those that are summed before they join the line's total

@@ -1,4 +1,5 @@
 cimport cython
+from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport uint8_t
 
 from ..common.accumulator cimport Accumulator
@@ -35,6 +36,11 @@ cdef struct Scratch:
 cdef Loops* active_loops() noexcept nogil
 cdef ndarray new_table(Py_ssize_t rows, Py_ssize_t columns)
 cdef ndarray new_aligned_table(Py_ssize_t rows, Py_ssize_t columns)
+
+
+cdef inline int listen(Py_ssize_t step) except -1:
+    """Hear Ctrl-C now and then, in a long loop that is no job and writes nothing of the user's."""
+    return 0 if (step + 1) % 65536 else PyErr_CheckSignals()
 
 
 @cython.final

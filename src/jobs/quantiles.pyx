@@ -11,7 +11,7 @@ from ..common.platform cimport is_finite, split_at
 from .arrays cimport NPY_INT64, PyArray_EMPTY, _import_array, ndarray, npy_intp, plain_table
 from .dense cimport DenseJob
 from .grid cimport Tile, feature_at
-from .job cimport MAX_TASKS, Job, Scratch, new_table
+from .job cimport MAX_TASKS, Job, Scratch, listen, new_table
 from .plan cimport COPIED_VALUES, QUANTILE_TILE, Traversal, block_of
 from .selection cimport RANKS, Quantile, interpolated, neighbour_ranks, select_ranks
 from .views cimport borrow_table
@@ -186,3 +186,17 @@ def distances(const double[:, :] below, const double[:, :] rise, Py_ssize_t low,
             size = (below[high, j] + rise[high, j]) - (below[low, j] + rise[low, j])
         found[0, j] = max(size, 0.0)
     return table[0]
+
+
+def order_by_group(const int64_t[::1] codes, starts):
+    """The examples of the first group, then those of the next: a counting sort, which unlike
+    NumPy's sort hears Ctrl-C. `starts` has the place of each group's first."""
+    cdef int64_t[::1] places = starts.astype("int64")
+    cdef npy_intp i, n = codes.shape[0]
+    found = PyArray_EMPTY(1, &n, NPY_INT64, False)
+    cdef int64_t[::1] order = found
+    for i in range(n):
+        listen(i)
+        order[places[codes[i]]] = i
+        places[codes[i]] += 1
+    return found

@@ -12,7 +12,7 @@ from .arrays cimport (
     NPY_DOUBLE, PyArray_DATA, PyArray_DIMS, PyArray_EMPTY, PyArray_NDIM, _import_array, ndarray,
     npy_intp, plain_table,
 )
-from .job cimport FitResults, new_results, new_table
+from .job cimport FitResults, listen, new_results, new_table
 from .views cimport borrow_table, get_column, set_column
 
 _import_array()
@@ -98,6 +98,7 @@ def fit_table(table, spec):
     cdef FitResults results = new_results(moments.shape[1], with_parameters=True)
     cdef Py_ssize_t j
     for j in range(moments.shape[1]):
+        listen(j)
         results.record(j, fit_feature(&chosen, get_column(moments, j)))
     return results.tables()
 
@@ -114,6 +115,7 @@ def settle_table(found, spec, *, center, remainder, width):
     cdef FitSpec chosen = spec_from(spec)
     cdef FitResults results = new_results(n, with_parameters=True)
     for j in range(n):
+        listen(j)
         results.record(j, settle(
             &chosen, two_sum(centers[j], remainders[j]), widths[j], infinite[j], rounded[j]
         ))

@@ -7,7 +7,7 @@ from ..common.formula cimport (
     BY_RECIPROCAL, DIVIDE, IN_FLOAT32, PARTLY_IN_FLOAT32, Division, Events, Form, Formula, Mapping,
     factors_for, into_range, mapped,
 )
-from ..common.loops cimport ALIGNED_LINE
+from ..common.loops cimport ABREAST, ALIGNED_LINE
 from ..common.platform cimport CACHE_LINE, VECTOR, Ahead, prefetch, real
 from .division cimport Narrow, enlarged_quotient, finite_quotient, narrow_quotient, quotient
 
@@ -120,6 +120,30 @@ cdef inline void prefetch_vector(Ahead* ahead, Py_ssize_t size) noexcept nogil:
     ahead.address += size >> ahead.slowed
 
 
+cdef inline void map_abreast(
+    Variant v, const Mapping* m, const real* x, result* z, const Segment* segment, Ahead* source,
+    Ahead* target,
+) noexcept nogil:
+    """Transform ABREAST lines of whole vectors, which go across the features. They share each load
+    of the parameters, of which there are four times as many as values."""
+    cdef result results[ABREAST][VECTOR]
+    cdef Py_ssize_t vector, at, line, j, n = segment.length, lane = segment.lane
+    cdef Lane p
+    for vector in range(n // VECTOR):
+        at = vector * VECTOR
+        for line in range(ABREAST):
+            prefetch_vector(source, VECTOR * sizeof(real))
+            if not v.in_place:
+                prefetch_vector(target, VECTOR * sizeof(result))
+        for j in range(VECTOR):
+            p = lane_of(v, m, lane + at + j)
+            for line in range(ABREAST):
+                map_value(v, m, p, x[line * n + at + j], &results[line][j])
+        for line in range(ABREAST):
+            for j in range(VECTOR):
+                z[line * n + at + j] = results[line][j]
+
+
 cdef inline void map_segment_as(
     Variant v, const Mapping* mapping, const real* x, result* z, real* aside, result* largest,
     const Segment* segment,
@@ -137,6 +161,10 @@ cdef inline void map_segment_as(
     v.in_place = <void*>x == <void*>z
     for j in range(VECTOR):
         top[j] = 0
+    # 1.1x as fast on standardizing 30,000 x 50 in C order.
+    while v.harmless and v.across and lines >= ABREAST and n % VECTOR == 0:
+        map_abreast(v, &m, x, z, segment, &source, &target)
+        x, z, lines = x + ABREAST * n, z + ABREAST * n, lines - ABREAST
     for line in range(lines):
         shared, head = lane_of(v, &m, lane if v.across else lane + line), 0
         if not v.across and n >= ALIGNED_LINE:

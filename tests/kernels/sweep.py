@@ -41,6 +41,7 @@ def _shapes():
     for features in around(2, *lines, *map(size, widths), 16 * size("QUANTILE_TILE")):
         yield from ((examples, features) for examples in (short, long))
     yield from ((short, features) for features in around(size("TRANSPOSED_BLOCK") // short))
+    yield from ((examples, 2 * size("VECTOR")) for examples in around(size("ABREAST")))
     yield from ((examples, 97) for examples in around(size("INTERLEAVED_LINE") // RUN))
     for examples in around(size("LONGEST_LINE"), size("BUFFER"), 2 * size("BUFFER")):
         yield from ((examples, features) for features in (1, 2))
