@@ -10,7 +10,7 @@ from ..common.formula cimport Formula, Mapping, note_events, overflow_of, suits_
 from ..common.loops cimport Usage
 from ..common.parameters cimport CENTER, REMAINDER, ROUNDED, SCALE
 from ..common.platform cimport (
-    EXACT_INTEGERS, PREFETCH_BYTES, TILE, VECTOR, VISIBLE_ROUNDING, split_at,
+    BUFFER, EXACT_INTEGERS, PREFETCH_BYTES, TILE, VECTOR, VISIBLE_ROUNDING, split_at,
 )
 from .arrays cimport (
     PyArray_DATA, PyArray_ISCARRAY_RO, PyArray_SAMESHAPE, PyArray_SIZE, PyArray_TYPE, _import_array,
@@ -98,13 +98,12 @@ cdef class DenseJob(Job):
         cdef Grid* examples = &self.reading.examples if reads else &self.writing.examples
         if reads:
             build_grid(examples, x, axes, of_examples=True, strides=strides)
-        if out is not None:
-            arrange_examples(&self.writing.examples, &self.features)
-        if reads:
-            arrange_examples(examples, &self.features)
+        arrange_examples(examples, &self.features, longest=BUFFER)
         arrange_features(&self.features, examples, widest=0 if self.without_runs else widest)
         widest = min(widest, tile_width(&self.features, examples, reused=reads))
         set_span(&self.features, widest)
+        if reads and out is not None:  # the tiles are cut, so a run of each must fit a buffer
+            arrange_examples(&self.writing.examples, &self.features, BUFFER // self.features.span)
         if reads:
             plan_traversal(&self.reading, &self.features, self.data, out=NULL, buffered=buffered)
             if along and self.reading.across:

@@ -120,7 +120,7 @@ cdef inline const Axis* inner_axis(const Grid* grid) noexcept nogil:
     return &grid.axes[grid.ndim - 1]
 
 
-cdef inline Py_ssize_t reach(const Axis* axis) noexcept nogil:
+cdef inline Py_ssize_t stride_of(const Axis* axis) noexcept nogil:
     """The bytes of data from one place on the axis to the next."""
     return magnitude(axis.stride[<int>DATA])
 

@@ -15,7 +15,7 @@ from libc.math cimport sqrt
 from ..common.block cimport DATA, ROLES, Block, Operand, distance_to, fits_float32
 from ..common.platform cimport BUFFER, DEPTH, MIN_LANES, TILE, VECTOR, ceil_div, magnitude
 from .grid cimport (
-    SHORT, Axis, Grid, Span, Tile, cut_axis, inner_axis, reach, set_span, span_of, take_in_runs,
+    SHORT, Axis, Grid, Span, Tile, cut_axis, inner_axis, set_span, span_of, stride_of, take_in_runs,
 )
 
 cdef enum:
@@ -51,13 +51,16 @@ cdef struct Traversal:
     Py_ssize_t stripes  # in each tile
 
 
-cdef inline void arrange_examples(Grid* examples, const Grid* features) noexcept nogil:
-    """Take them in runs, if they lie innermost and a block of one run would be small."""
+cdef inline void arrange_examples(
+    Grid* examples, const Grid* features, Py_ssize_t longest
+) noexcept nogil:
+    """Take them in runs of at most `longest`, if they lie innermost and a block of one run would be
+    small."""
     cdef const Axis* inner = inner_axis(examples)
-    if (
-        examples.ndim > 1 and (features.size == 1 or reach(inner) < reach(inner_axis(features)))
-        and (inner.size < LONG_RUN or inner.size * features.size < SMALL_MATRIX)
-    ):
+    cdef const Axis* feature = inner_axis(features)
+    cdef bint is_innermost = features.size == 1 or stride_of(inner) < stride_of(feature)
+    cdef bint is_small = inner.size < LONG_RUN or inner.size * features.size < SMALL_MATRIX
+    if examples.ndim > 1 and is_innermost and is_small and inner.size <= longest:
         take_in_runs(examples)
 
 
@@ -67,12 +70,14 @@ cdef inline void arrange_features(
     """Decide what a tile is made of, if blocks will go across features of several axes."""
     cdef const Axis* inner = inner_axis(features)
     cdef const Axis* example = cut_axis(examples)
-    if features.ndim == 1 or reach(inner) > reach(example) and example.size >= SHORT:
+    if features.ndim == 1 or stride_of(inner) > stride_of(example) and example.size >= SHORT:
         return
     cdef const Axis* outer = inner - 1
-    cdef bint has_no_gaps = reach(outer) == inner.size * reach(inner)  # only the tables jump
-    if reach(inner) < reach(example) < reach(outer) and example.size * inner.size >= SMALL_MATRIX:
-        features.cut = features.ndim - 1  # a stack of matrices: each is a tile
+    # The axes may run on in the data, and jump only in the tables; such runs need no copy.
+    cdef bint has_no_gaps = stride_of(outer) == inner.size * stride_of(inner)
+    cdef bint is_stack = stride_of(inner) < stride_of(example) < stride_of(outer)
+    if is_stack and example.size * inner.size >= SMALL_MATRIX:
+        features.cut = features.ndim - 1  # each matrix is a tile
     elif inner.size <= widest and inner.size < (TILE // 2 if has_no_gaps else LONG_RUN):
         take_in_runs(features)
 
@@ -85,14 +90,14 @@ cdef inline bint goes_across(const Grid* features, const Grid* examples) noexcep
         features.whole_examples or example.size < SHORT
         or example.size <= TRANSPOSED_LINE and 0 < example.stride[<int>DATA] <= 4
         and feature.size > SHORT and examples.runs.length == 1
-        or reach(feature) < reach(example)
+        or stride_of(feature) < stride_of(example)
     )
 
 
 cdef inline bint narrow_tile_stays_cached(
     const Grid* features, const Grid* examples
 ) noexcept nogil:
-    cdef Py_ssize_t size = examples.size * NARROW_TILE * reach(cut_axis(features))
+    cdef Py_ssize_t size = examples.size * NARROW_TILE * stride_of(cut_axis(features))
     if cut_axis(examples).stride[<int>DATA] % ALIASING_STRIDE == 0:
         size *= 16
     return size <= CACHED_TILE_BYTES
@@ -107,14 +112,15 @@ cdef inline Py_ssize_t tile_width(
     if features.starts != NULL:
         return 1
     if not goes_across(features, examples):
-        if magnitude(examples.runs.jump[<int>DATA]) >= reach(cut_axis(features)):
+        # Features that lie between the runs share cache lines, so many must be read together.
+        if magnitude(examples.runs.jump[<int>DATA]) >= stride_of(cut_axis(features)):
             line = min(line, max(<Py_ssize_t>INTERLEAVED_LINE, examples.runs.length))
         tiles = ceil_div(size, max(1, min(<Py_ssize_t>NARROW_TILE, BUFFER // line)))
         tiles += tiles % 2 if tiles > 1 else 0  # for two threads to share evenly
         return ceil_div(size, tiles)
-    if reach(cut_axis(features)) > reach(cut_axis(examples)):
+    if stride_of(cut_axis(features)) > stride_of(cut_axis(examples)):
         widest = min(<Py_ssize_t>TILE, TRANSPOSED_BLOCK // min(line, <Py_ssize_t>TRANSPOSED_LINE))
-    elif features.runs.jump[<int>DATA] > reach(cut_axis(examples)) * (line // 2):
+    elif features.runs.jump[<int>DATA] > stride_of(cut_axis(examples)) * (line // 2):
         # A stack of small matrices. One block holds some whole, so it is copied only once.
         return max(<Py_ssize_t>VECTOR, min(<Py_ssize_t>TILE, BUFFER // 2 // line))
     elif reused and size >= NARROW_TILE * ENOUGH_TILES:
@@ -161,7 +167,7 @@ cdef inline Py_ssize_t best_fold(Py_ssize_t width, Py_ssize_t examples) noexcept
 
 cdef inline Py_ssize_t ways_to_split(Py_ssize_t values, Py_ssize_t each) noexcept nogil:
     """Into parts of `each` values. Small work gets smaller parts, or it could not be shared: two
-    from SHARED_VALUES on, and two more as the root of its size grows by as much."""
+    at SHARED_VALUES, four at four times that, six at nine times, and so on."""
     return max(1, values // each, 2 * <Py_ssize_t>sqrt(<double>(values // SHARED_VALUES)))
 
 

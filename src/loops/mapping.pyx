@@ -34,7 +34,7 @@ cdef inline void map_segment_by(
 ) noexcept nogil:
     cdef Variant v = Variant(
         form=form, division=division, across=True, in_place=False, singly=False,
-        harmless=largest == NULL
+        harmless=largest == NULL,
     )
     if segment.across:
         map_segment_as(v, m, x, z, aside, largest, segment)
@@ -75,7 +75,7 @@ cdef void map_one_by_one(
     """For lines that are too short for a vector, and values that a vector loop may get wrong."""
     cdef Variant v = Variant(
         form=m.form, division=m.division, across=True, in_place=False, singly=True,
-        harmless=m.harmless
+        harmless=m.harmless,
     )
     cdef Py_ssize_t line, i, j, n = segment.length
     if m.division == BY_RECIPROCAL and not m.harmless:
@@ -146,20 +146,20 @@ cdef inline void map_and_check(
     cdef real room[MAP_SEGMENT + 2 * VECTOR]
     cdef real* aside = room + (<uintptr_t>x - <uintptr_t>room) % CACHE_LINE // sizeof(real)
     cdef const real* original = x
-    if <void*>x == <void*>z:
-        original = aside  # which is aligned where x is
     cdef result largest[VECTOR]  # each lane's largest magnitude in z
     cdef Py_ssize_t n = segment.lines * segment.length
     cdef Division division = m.division
     cdef bint singly = segment.length < VECTOR
-    if singly and original != x:
-        memcpy(aside, x, n * sizeof(real))
-    while not singly:
+    if <void*>x == <void*>z:
+        original = aside  # the hot loop fills it; it is aligned where x is
+        if singly:
+            memcpy(aside, x, n * sizeof(real))
+    while not singly:  # a second time, with a plain division, if the first is in doubt
         map_segment(m, division, x, z, aside, largest, segment)
         if division != BY_RECIPROCAL or not take_flags(doubtful_flags(m)):
             singly = not HAS_FMA and division != PLAINLY and exceeds(&largest[0], VECTOR, INFINITY)
             break
-        x, division = original, PLAINLY  # and once more
+        x, division = original, PLAINLY
     if singly:
         map_one_by_one(m, original, z, segment)
     if not m.formula.literal and (  # literal overflows stand, and nothing is noted
@@ -176,7 +176,7 @@ cdef inline void map_and_check(
 cdef inline void map_unchecked(
     const Mapping* m, const real* x, result* z, const Segment* segment
 ) noexcept nogil:
-    """Transform a segment by a `harmless` mapping."""
+    """Transform a segment by a `harmless` mapping. Nothing is set aside, and no result is noted."""
     if segment.length < VECTOR:
         map_one_by_one(m, x, z, segment)
     elif result is float:
@@ -199,8 +199,8 @@ cdef void map_values(const Mapping* m, const real* x, result* z, const Work* wor
     cdef Segment segment
     cdef Py_ssize_t fold = work.fold if packed and block.across else 1
     segment.across, segment.events, segment.features = block.across, work.events, block.features
-    # Taking short lines together is 1.4x as fast on float32 rows of 128 in cache.
     cdef Py_ssize_t most = BUFFER if m.harmless else MAP_SEGMENT
+    # Taking short lines together is 1.4x as fast on float32 rows of 128 in cache.
     cdef Py_ssize_t together = max(1, most // (fold * block.length)) if packed else 1
     if m.division == BY_RECIPROCAL and not m.harmless:
         take_flags(doubtful_flags(m))

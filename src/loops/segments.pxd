@@ -127,11 +127,11 @@ cdef inline void map_abreast(
     """Transform ABREAST lines of whole vectors, which go across the features. They share each load
     of the parameters, of which there are four times as many as values."""
     cdef result results[ABREAST][VECTOR]
-    cdef Py_ssize_t vector, at, line, j, n = segment.length, lane = segment.lane
+    cdef Py_ssize_t vector, at, line, _line, j, n = segment.length, lane = segment.lane
     cdef Lane p
     for vector in range(n // VECTOR):
         at = vector * VECTOR
-        for line in range(ABREAST):
+        for _line in range(ABREAST):
             prefetch_vector(source, VECTOR * sizeof(real))
             if not v.in_place:
                 prefetch_vector(target, VECTOR * sizeof(result))

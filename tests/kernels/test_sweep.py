@@ -179,6 +179,17 @@ def test_short_axes_in_every_role(shape, extras, simd):
     assert routes_taken > {"reading runs", "writing runs", "runs of features"}
 
 
+def test_runs_that_are_longer_for_writing_than_for_reading(rng):
+    """The weights keep the axes apart for reading. That gives wide tiles, and a run of each of
+    their features would overflow the buffer for writing."""
+    X, axis = rng.normal(size=(600, 3, 82))[..., :81].reshape(600, 3, 3, 3, 3, 3), (1, 2, 3, 4, 5)
+    weights = np.asfortranarray(rng.uniform(1, 2, X.shape[1:]))
+    expected, _ = twin.fit_and_transform(X, axis, "standard", weights)
+    out = np.empty(X.shape, ">f8")
+    fastnorm.standardize(X, axis=axis, weights=weights, out=out)
+    np.testing.assert_allclose(out, expected, atol=1e-13)
+
+
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("layout", sweep.LAYOUTS)
 def test_the_two_twins_agree(rng, method, layout):
