@@ -107,7 +107,7 @@ class ScalerModule(torch.nn.Module):
         if torch.compiler.is_compiling() or jit.is_tracing() or self._ready is None:
             return None
         table, address, rows, examples = self._ready
-        is_current = self._buffers["narrow"] is table and table.data_ptr() == address
+        is_current = self._buffers.get("narrow") is table and table.data_ptr() == address
         is_batch = type(x) is torch.Tensor and x.dtype is torch.float32 and x.ndim >= examples
         if is_current and is_batch and x.shape[examples:] == self.features:
             return None if table.requires_grad else rows

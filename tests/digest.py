@@ -9,7 +9,7 @@ import numpy as np
 import fastnorm
 
 # It changes only with the order of some sum, and then within the documented error.
-KNOWN = "e47d469e66990c2e78af0e236ed5db18ae88ff7cdb492f148c237da566e29356"
+KNOWN = "c2ae73bc406833b5e5ac1fdaf48090e580f09a0f554bd5c85d4272439d48991c"
 SHAPES = [(100_003, 3), (9001, 37), (700, 784), (64, 9000), (5, 60_000)]
 METHODS = [
     {},

@@ -189,3 +189,11 @@ def test_the_short_cut_gives_the_same_and_follows_the_buffers(rng, monkeypatch):
     copies[2].narrow = other.narrow.clone()
     assert all(torch.equal(own(x), changed) for own in copies)
     assert b"_ready" not in pickle.dumps(module)
+
+
+def test_a_table_made_learnable(rng):
+    module, x = fastnorm.fit(rng.normal(size=(20, 4))).to_torch(), torch.ones(3, 4)
+    expected = module(x)
+    module.narrow = torch.nn.Parameter(module.narrow.clone())
+    (found := module(x)).sum().backward()
+    assert torch.equal(found, expected) and module.narrow.grad.abs().min() > 0

@@ -59,6 +59,8 @@ def sparse_quantiles(piece: Piece, percents: Array) -> Table:
 
 def _taken(values: Array, order: Array) -> Array:
     """In steps, as Ctrl-C is not heard during one."""
+    if len(order) <= _STEP:
+        return values.take(order)
     values, taken = np.ascontiguousarray(values), np.empty(len(order), values.dtype)
     for start in range(0, len(order), _STEP):
         taken[start : start + _STEP] = values.take(order[start : start + _STEP])

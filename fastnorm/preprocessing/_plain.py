@@ -27,12 +27,11 @@ def plain_table(estimator: Any, X: Any) -> PlainTable | None:
         return None
     if type(X) is np.ndarray and X.dtype in _NUMBERS:
         array, names = X, None
-    elif is_pandas_frame(X) and _NUMBERS.issuperset(X.dtypes.array) and X.columns.is_unique:
-        array, names = X.to_numpy(), X.columns.tolist()
-        if (types := set(map(type, names))) == {int}:
-            names = None
-        elif types != {str}:
+    elif is_pandas_frame(X) and _NUMBERS.issuperset(X.dtypes.array):
+        types = set(map(type, labels := X.columns.tolist()))
+        if types not in ({str}, {int}) or len(set(labels)) < len(labels):
             return None
+        array, names = X.to_numpy(), labels if str in types else None
     else:
         return None
     if array.ndim != 2 or array.size == 0:

@@ -30,7 +30,7 @@ cdef struct BlockView:
     Ahead ahead
 
 # A side of a block may be made of two axes, if the inner one is short. Its places then come in runs
-# of that axis' length, and each run ends with a jump on top of the usual stride.
+# of that axis' length: place i lies i * stride + i // length * jump bytes from the first.
 cdef struct Runs:
     Py_ssize_t length  # 1 for a side of one axis
     Py_ssize_t jump[<int>ROLES]

@@ -20,7 +20,7 @@ cdef enum:
     ABREAST = 4  # lines across the features that are transformed together
     ALIGNED_LINE = 256  # from this length on, a line's results are stored in whole cache lines
     SUM_STEP = 2 * VECTOR  # values of one feature's line that are summed pairwise
-    SUM_SEGMENT = 16 * SUM_STEP  # and those that are summed before they join the line's total
+    SUM_SEGMENT = 8 * SUM_STEP  # and those that are summed before they join the line's total
     LINES_AT_ONCE = TILE // VECTOR  # such lines each have a vector of lanes
     MIN_BYTE_LINE = 4 * DEPTH  # from this length on, uint8 is summed as integers
 

@@ -92,7 +92,7 @@ cdef enum:
     PITCH = TILE + 8  # padded, so that scratch rows do not share cache sets
     BUFFER = 12288  # values in a conversion buffer
     VECTOR = 16  # lanes that a loop takes in one step, whatever the CPU's registers hold
-    DEPTH = 64  # values that one lane sums in a block; more would let rounding errors build up
+    DEPTH = 64  # lines that a lane sums across a block; more would let rounding errors build up
     MIN_LANES = 128  # short lines are folded until they fill this many
 
 # A variable in a .pxd file is never initialized, so the float constants are spelled for C.

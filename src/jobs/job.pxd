@@ -14,7 +14,7 @@ cdef enum:
     MAX_TASKS = 128
     VALUES_PER_THREAD = 262144  # of a large job; see `ways_to_split`
     WAKING_VALUES = 131072  # fewer are done before another thread wakes
-    ROUND_VALUES = 16777216  # for each thread, between two looks for Ctrl-C
+    BATCH_VALUES = 16777216  # for each thread, between two looks for Ctrl-C
     GIL_FREE_VALUES = 16384  # a smaller job keeps the GIL: 1.1x as fast on a transform of one row
 
 # Each has room for one block. They follow the Scratch that points to them.

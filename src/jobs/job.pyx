@@ -256,16 +256,16 @@ cdef class Job:
 
     cdef void run_phase(self, int phase, Py_ssize_t tasks) noexcept nogil:
         """Call `do_task` for each task, on the job's threads, and wait for them all. A long job
-        that only reads does so in rounds, and after Ctrl-C it skips the rest."""
+        that only reads does so in batches, and after Ctrl-C it skips the rest."""
         cdef Py_ssize_t first = 0, each = tasks
-        cdef Py_ssize_t rounds = 0 if self.writes else self.size // self.threads // ROUND_VALUES
-        if rounds:
-            each = ceil_div(ceil_div(tasks, rounds), self.threads) * self.threads
+        cdef Py_ssize_t batches = 0 if self.writes else self.size // self.threads // BATCH_VALUES
+        if batches:
+            each = ceil_div(ceil_div(tasks, batches), self.threads) * self.threads
         self.phase, self.tasks = phase, tasks
         while first < tasks and self.interruption is None:
             run_tasks(run_task, <void*>self, first, min(each, tasks - first), self.helpers)
             first += each
-            if rounds:
+            if batches:
                 self.hear_signals()
 
     cdef void hear_signals(self) noexcept with gil:

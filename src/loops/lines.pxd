@@ -52,6 +52,23 @@ cdef inline void set_in_vector(int mode, VectorSums* to, int j, Sums sums) noexc
         to.sum[j], to.squares[j] = sums.sum, sums.squares
 
 
+cdef inline void carry(double* total, double* part) noexcept nogil:
+    """Add the part to the total, and leave in it what was lost by rounding (Kahan). Otherwise equal
+    small parts after a large one would all round the same way."""
+    cdef double before = total[0]
+    total[0] = before + part[0]
+    part[0] -= total[0] - before
+
+
+cdef inline void carry_over(int mode, VectorSums* total, VectorSums* part, int j) noexcept nogil:
+    """Counts are exact, and stay in the part."""
+    if mode & WEIGHTED:
+        carry(&total.weight[j], &part.weight[j])
+    if mode & SUMS:
+        carry(&total.sum[j], &part.sum[j])
+        carry(&total.squares[j], &part.squares[j])
+
+
 cdef inline Rows vectors_from(int mode, Rows line, Py_ssize_t at) noexcept nogil:
     """A line from some place on, as rows of one vector."""
     if mode & WEIGHTED:
@@ -92,14 +109,13 @@ cdef inline void accumulate_lines_as(
         shift, rows, at = shifts[i], vectors_from(mode, line, last), 0
         for j in range(VECTOR):
             more = sums_of_one(mode, x, rows, 0, j, shift)
-            set_in_vector(mode, &total, j, kept_if(j >= overlap, more))
+            set_in_vector(mode, &part, j, kept_if(j >= overlap, more))
+            set_in_vector(mode, &total, j, Sums(0, 0, 0, 0))
             if mode & EXTREMES:
                 low[j] = extreme_of(LEAST, counted(mode, x, rows, 0, j), <real>INFINITY)
                 high[j] = extreme_of(MOST, counted(mode, x, rows, 0, j), <real>-INFINITY)
         while at + SUM_STEP - VECTOR < last:
             stop = min(at + SUM_SEGMENT, last - (SUM_STEP - VECTOR))
-            for j in range(VECTOR):
-                set_in_vector(mode, &part, j, Sums(0, 0, 0, 0))
             address = ahead.address + ((line.at + at) * size >> ahead.slowed)
             while at < stop:
                 rows = vectors_from(mode, line, at)
@@ -113,19 +129,20 @@ cdef inline void accumulate_lines_as(
                         high[j] = extreme_of_two(MOST, mode, x, rows, 0, j, high[j])
                 at += SUM_STEP
             for j in range(VECTOR):
-                add_to_vector(mode, &total, j, sums_in(mode, &part, j))
+                carry_over(mode, &total, &part, j)
         # 1.3x as fast on a fit of each of 300,000 rows of 100 float32.
         prefetch_range(ahead, (line.at + at) * size, (n - at) * size)
         while at < last:
             rows = vectors_from(mode, line, at)
             for j in range(VECTOR):
                 more = sums_of_one(mode, x, rows, 0, j, shift)
-                add_to_vector(mode, &total, j, more)
+                add_to_vector(mode, &part, j, more)
                 if mode & EXTREMES:
                     low[j] = extreme_of(LEAST, counted(mode, x, rows, 0, j), low[j])
                     high[j] = extreme_of(MOST, counted(mode, x, rows, 0, j), high[j])
             at += VECTOR
         for j in range(VECTOR):
+            add_to_vector(mode, &total, j, sums_in(mode, &part, j))
             if mode & SKIP_MISSING:
                 lanes.count[i * VECTOR + j] = total.count[j]
             if mode & WEIGHTED:

@@ -113,7 +113,8 @@ cdef void map_again(
         ):
             continue
         for i in range(vector * VECTOR, min(n, (vector + 1) * VECTOR)):
-            if not (fabs(z[i]) >= m.overflow or fabs(x[i]) == INFINITY):
+            # Float32 may have rounded a result that overflows to just under the limit.
+            if not (fabs(z[i]) >= 0.995 * m.overflow or fabs(x[i]) == INFINITY):
                 continue
             j = segment.lane + (i % segment.length if segment.across else i // segment.length)
             j = j % segment.features if j >= segment.features else j

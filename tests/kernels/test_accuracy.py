@@ -1,3 +1,5 @@
+from decimal import Decimal
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -128,6 +130,18 @@ def test_the_largest_values():
     Z, scaler = fastnorm.fit_and_transform(x)
     assert Exact(x).error_in_eps(Z) <= 8
     np.testing.assert_allclose(scaler.inverse_transform(Z * 0.9), 0.9 * x + top / 20, rtol=1e-14)
+
+
+@pytest.mark.parametrize("n", [2000, 16_384, 65_536])
+@pytest.mark.parametrize("width", [1, 3])
+def test_equal_small_squares_after_a_large_one(rng, simd, n, width):
+    """Added one by one, they would all round the same way."""
+    for _ in range(150):
+        X, few = np.full((n, width), rng.random()), int(rng.integers(1, 17))
+        X[:few] = 1 + 3 * rng.random()
+        exact = (Decimal(n - few) / few).sqrt()
+        error = abs(Decimal(fastnorm.standardize(X)[0, 0]) / exact - 1)
+        assert error < 4 * np.finfo(float).eps
 
 
 def test_float16_converts_as_numpy_does(rng):

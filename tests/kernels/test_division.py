@@ -80,6 +80,10 @@ def test_float16_by_way_of_float32(rng, simd):
     # Just under the limit, which float32 rounds up to.
     edge = fastnorm.Scaler(0, 1 / 65519.999).transform(np.ones(40, "f2"))
     assert (edge == np.finfo("f2").max).all()
+    # And just over it, which float32 rounds down.
+    scaler = fastnorm.Scaler(0.4190214623046095, 1.4348583162516644)
+    with pytest.warns(RuntimeWarning, match="overflow"):
+        assert (scaler.transform(np.full(40, 94012.336, "f4"), dtype="f2") == np.inf).all()
 
 
 @over_orders

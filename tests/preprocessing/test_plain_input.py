@@ -49,6 +49,7 @@ INPUTS = {
     "numbered": lambda: frame(range(3)),
     "mixed names": lambda: frame(["a", 1, "c"]),
     "NumPy's text": lambda: frame(np.array([*"abc"])),
+    "lists as names": lambda: frame().set_axis(pd.Index(pd.Series([[1], [2], [3]])), axis=1),
     "levels": lambda: frame().set_axis(pd.MultiIndex.from_product([["x"], [*"abc"]]), axis=1),
     "nullable": lambda: frame().astype("Float64"),
     "one sparse column": lambda: frame().astype({"b": pd.SparseDtype(float)}),

@@ -20,9 +20,8 @@ class Part(NamedTuple):
 
     columns: Sequence[int]  # where they are in the frame
     dtype: np.dtype[Any]
-    read: Callable[
-        [], Values | Columns
-    ]  # a view if the library has one to give, and otherwise a copy
+    # A view if the library has one to give, and otherwise a copy.
+    read: Callable[[], Values | Columns]
     storage: str = ""  # how the library is to hold the result
 
 
