@@ -18,7 +18,7 @@ for library in $(find fastnorm -name "*.so"); do grep -q __asan_init "$library";
 "$bin/python" -c "import fastnorm, os; assert fastnorm.__file__.startswith(os.getcwd())"
 # Two files only run other people's code. And a fork can leave ASan's own allocator locked, if
 # another thread is in it.
-"$bin/python" -m pytest --quiet --capture=sys --numprocesses auto --maxprocesses 4 \
+"$bin/python" -m pytest --quiet --capture=sys --numprocesses auto --maxprocesses 4 --dist worksteal \
     --hypothesis-profile quick --ignore tests/public/test_docstrings_and_types.py \
     --ignore tests/project/test_benchmark_peers.py \
     --deselect tests/kernels/test_threads.py::test_forking_while_another_thread_computes "$@"

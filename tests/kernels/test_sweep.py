@@ -64,7 +64,8 @@ def pytest_generate_tests(metafunc):
 
 def cases_of(size, extras, turn):
     """Types, layouts, methods and lists of entry points. A large shape has every type in every
-    layout, each with one method and entry point. A huge one has each type in one layout."""
+    layout, each with one method and entry point. A huge one has each type in one layout. The
+    largest keep to the first four layouts, as the others multiply their size."""
     methods = [name for name in METHODS if name != "robust" or "weighted" not in extras]
     size *= 1 if extras == "plain" else 4
     for (row, dtype), (column, layout) in itertools.product(
@@ -72,7 +73,7 @@ def cases_of(size, extras, turn):
     ):
         if size <= LARGE:
             yield from ((dtype, layout, method, ENTRIES) for method in methods)
-        elif size <= HUGE or column == row % len(sweep.LAYOUTS):
+        elif size <= HUGE or column == row % (len(sweep.LAYOUTS) if size <= 4 * HUGE else 4):
             entries = ENTRIES[:-1] if dtype.kind in "iub" else ENTRIES
             method = methods[(row // 2 + column) % len(methods)]
             yield dtype, layout, method, [entries[(row // 3 + column) % len(entries)]]
