@@ -130,11 +130,15 @@ def test_images(turns: Turns, count: int, side: int, layout: str, other: str, mo
 def test_short_features(turns: Turns, noise: np.ndarray, shape: tuple[int, ...]) -> None:
     X = Cases(noise).data(*shape)
     original, threads = X.copy(), fastnorm.get_num_threads()
-    shares = [3 * X[:, 0].size // threads] * threads  # a center, a remainder and a scale for each
+
+    def fill_tables() -> None:  # with a center, a remainder and a scale for each feature
+        shares = np.array_split(np.empty(3 * X[:, 0].size), threads)
+        list(pool.map(lambda share: share.fill(1), shares))
+
     with ThreadPoolExecutor(threads) as pool:
         contenders = {
             "floor": floor(X),
-            "tables": lambda: list(pool.map(np.ones, shares)),
+            "tables": fill_tables,
             "no scaler": lambda: fastnorm.standardize(X, axis=1, out=X),
             "fastnorm": lambda: fastnorm.fit_and_transform(X, axis=1, out=X),
         }

@@ -19,7 +19,8 @@ from .grid cimport (
 )
 
 cdef enum:
-    LONG_RUN = 128  # an innermost axis of this length is worth a block by itself
+    LONG_RUN = 128  # an innermost axis of so many features is worth a tile by itself
+    LONG_LINE = 32  # and one of so many examples is worth a line
     GAPPED_LINE = 64  # shorter lines with gaps between them are quicker copied together
     INTERLEAVED_LINE = 128  # examples in a block whose features lie between their runs
     LONGEST_LINE = 16384  # of one feature's examples
@@ -59,7 +60,7 @@ cdef inline void arrange_examples(
     cdef const Axis* inner = inner_axis(examples)
     cdef const Axis* feature = inner_axis(features)
     cdef bint is_innermost = features.size == 1 or stride_of(inner) < stride_of(feature)
-    cdef bint is_small = inner.size < LONG_RUN or inner.size * features.size < SMALL_MATRIX
+    cdef bint is_small = inner.size < LONG_LINE or inner.size * features.size < SMALL_MATRIX
     if examples.ndim > 1 and is_innermost and is_small and inner.size <= longest:
         take_in_runs(examples)
 

@@ -31,7 +31,7 @@ def _shapes():
     lines = [*map(size, ["MIN_LINE", "VECTOR", "SHORT", "MIN_LANES", "CONVERT_SEGMENT"])]
     lines += [size("MAP_SEGMENT"), size("MAP_SEGMENT") + size("VECTOR")]
     lengths = ["SORTED_BELOW", "TRANSPOSED_LINE", "DEPTH", "ALIGNED_LINE", "MIN_BYTE_LINE"]
-    lengths += ["SIFT_SEGMENT", "SUM_STEP", "SUM_SEGMENT", "AIMED_FROM"]
+    lengths += ["SIFT_SEGMENT", "SUM_STEP", "SUM_SEGMENT", "AIMED_FROM", "LONG_LINE"]
     lines += [size("GAPPED_LINE"), size("LONG_RUN"), 2 * size("MOVE_SEGMENT")]
     widths = ["LINES_AT_ONCE", "NARROW_TILE", "TILE"]
     short, long = size("SHORT") // 3, size("TRANSPOSED_LINE") + 3
