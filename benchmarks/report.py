@@ -30,7 +30,7 @@ SUMMARIES = [
     ("`inverse_transform` in place", "variants", "inverse", "write floor", "its second half"),
     ("`transform` to a new array", "variants", "new array", "copy", "`X.copy()`"),
 ]
-SHORT_CALLS = ["fastnorm", "no scaler", "tables"]
+SHORT_CALLS = ["fastnorm", "no scaler"]
 
 
 def version(package: str) -> str:
@@ -146,7 +146,7 @@ def short_features(run: Run) -> str:
         + [f"{record['seconds'][name] / record['seconds']['floor']:.2f}" for name in SHORT_CALLS]
         for record in run.of("short features")
     ]
-    return table(["each", "with the scaler", "without", "only filling the scaler's memory"], rows)
+    return table(["each", "with the scaler", "without"], rows)
 
 
 def ratio_text(ratio: float) -> str:

@@ -1,7 +1,6 @@
 """Large arrays off the grid: other types, masks, weights, layouts and axes, beside the floor."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -129,21 +128,14 @@ def test_images(turns: Turns, count: int, side: int, layout: str, other: str, mo
 @pytest.mark.parametrize("shape", [(5,), (8,), (10,), (15,), (96, 7), (60, 12)], ids=str)
 def test_short_features(turns: Turns, noise: np.ndarray, shape: tuple[int, ...]) -> None:
     X = Cases(noise).data(*shape)
-    original, threads = X.copy(), fastnorm.get_num_threads()
-
-    def fill_tables() -> None:  # with a center, a remainder and a scale for each feature
-        shares = np.array_split(np.empty(3 * X[:, 0].size), threads)
-        list(pool.map(lambda share: share.fill(1), shares))
-
-    with ThreadPoolExecutor(threads) as pool:
-        contenders = {
-            "floor": floor(X),
-            "tables": fill_tables,
-            "no scaler": lambda: fastnorm.standardize(X, axis=1, out=X),
-            "fastnorm": lambda: fastnorm.fit_and_transform(X, axis=1, out=X),
-        }
-        case = f"row of {shape[0]}" if len(shape) == 1 else f"window of {shape[0]}×{shape[1]}"
-        turns(contenders, lambda _: np.copyto(X, original), table="short features", case=case)
+    original = X.copy()
+    contenders = {
+        "floor": floor(X),
+        "no scaler": lambda: fastnorm.standardize(X, axis=1, out=X),
+        "fastnorm": lambda: fastnorm.fit_and_transform(X, axis=1, out=X),
+    }
+    case = f"row of {shape[0]}" if len(shape) == 1 else f"window of {shape[0]}×{shape[1]}"
+    turns(contenders, lambda _: np.copyto(X, original), table="short features", case=case)
 
 
 def test_memory_of_short_rows(turns: Turns, noise: np.ndarray) -> None:

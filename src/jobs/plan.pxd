@@ -20,7 +20,7 @@ from .grid cimport (
 
 cdef enum:
     LONG_RUN = 128  # an innermost axis of so many features is worth a tile by itself
-    LONG_LINE = 32  # and one of so many examples is worth a line
+    LONG_LINE = 32  # and one of so many examples is worth a line, if many such lines are adjacent
     GAPPED_LINE = 64  # shorter lines with gaps between them are quicker copied together
     INTERLEAVED_LINE = 128  # examples in a block whose features lie between their runs
     LONGEST_LINE = 16384  # of one feature's examples
@@ -60,7 +60,9 @@ cdef inline void arrange_examples(
     cdef const Axis* inner = inner_axis(examples)
     cdef const Axis* feature = inner_axis(features)
     cdef bint is_innermost = features.size == 1 or stride_of(inner) < stride_of(feature)
-    cdef bint is_small = inner.size < LONG_LINE or inner.size * features.size < SMALL_MATRIX
+    cdef bint has_no_gaps = stride_of(feature) == inner.size * stride_of(inner)
+    cdef Py_ssize_t long_enough = LONG_LINE if has_no_gaps and feature.size >= SHORT else LONG_RUN
+    cdef bint is_small = inner.size < long_enough or inner.size * feature.size < SMALL_MATRIX
     if examples.ndim > 1 and is_innermost and is_small and inner.size <= longest:
         take_in_runs(examples)
 
