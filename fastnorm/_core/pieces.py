@@ -17,10 +17,8 @@ class Columns:
     """A table whose columns each lie in memory of their own, and have one type and length. A job
     reads them where they lie, and NumPy takes a copy."""
 
-    ndim = 2
-
     def __init__(self, arrays: list[Array]) -> None:
-        self.arrays, self.dtype = arrays, arrays[0].dtype
+        self.arrays = arrays
         self.shape, self.size = (len(arrays[0]), len(arrays)), len(arrays[0]) * len(arrays)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:

@@ -53,7 +53,7 @@ def fit_and_write_array(
     X: Array, method: Method, axis: Axis, *, target: Array, out: Any, with_scaler: bool = False
 ) -> Any:
     """The same without a source, for a `target` from `target_for` and a method with a
-    `kernel_spec`. It takes a third of the time for a small array."""
+    `kernel_spec`. It takes about half the time for a small array."""
     spec = method.kernel_spec
     assert spec is not None
     (features, axes), formula = Features.of(X.shape, axis), method.output.formula()

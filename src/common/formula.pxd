@@ -45,8 +45,8 @@ cdef struct Mapping:
     double overflow  # the least magnitude that the result cannot hold
     Division division
     double most  # DBL_MAX, as a variable: gcc makes a minimum with a constant three instructions
-    # No value can need a second look: 1.3x as fast on standardizing in cache. For BY_RECIPROCAL,
-    # the parameters are then those of `enlarged_quotient`.
+    # No value can need a second look. For BY_RECIPROCAL, the parameters are then
+    # those of `enlarged_quotient`.
     bint harmless
     bint hides_infinities  # an infinite value may leave no trace in the result
 

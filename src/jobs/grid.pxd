@@ -41,7 +41,7 @@ ctypedef Span Tile
 cdef inline void insert_axis(Grid* grid, const Axis* axis) noexcept nogil:
     """Keep the axes sorted by their stride in the data, largest first."""
     cdef int i = grid.ndim
-    while i and magnitude(grid.axes[i - 1].stride[<int>DATA]) < magnitude(axis.stride[<int>DATA]):
+    while i and stride_of(&grid.axes[i - 1]) < stride_of(axis):
         grid.axes[i] = grid.axes[i - 1]
         i -= 1
     grid.axes[i] = axis[0]

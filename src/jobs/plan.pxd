@@ -213,13 +213,14 @@ cdef inline void plan_traversal(
     walk.fold = 1
     if out == NULL:
         room = block_room(walk, buffered)
+    cdef bint uses_buffer = buffered or not (walk.direct_in and walk.direct_out)
     if walk.across:
         if not walk.direct_in or is_packed(data, features, walk):
             walk.fold = best_fold(width, cut_axis(&walk.examples).size)
         span = DEPTH * walk.fold
-        if buffered or not (walk.direct_in and walk.direct_out):
+        if uses_buffer:
             span = min(span, room // (8 * walk.fold * width) * 8 * walk.fold)
-    elif buffered or not (walk.direct_in and walk.direct_out):
+    elif uses_buffer:
         span = min(span, room // width)
     set_span(&walk.examples, span)
     walk.stripes = count_stripes(features, walk, writing=out != NULL)

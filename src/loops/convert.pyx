@@ -177,7 +177,6 @@ cdef void gather(
     cdef Py_ssize_t line, start, n, size = source.itemsize, width = 4 if buffer.is_float32 else 8
     # Floats go straight to the buffer: with `scatter`, 1.2x as fast from C to Fortran order.
     cdef bint as_is = source.kind == c'f' and size == width and not source.swapped
-    cdef Lines lines = lines_of(source, block, buffer.values if as_is else spare)
     cdef char* to = <char*>buffer.values
     cdef const void* items
     cdef Block other
@@ -186,6 +185,7 @@ cdef void gather(
         gather(source, &other, view_in(<double*>spare, buffer.is_float32, &other), spare=to)
         turn(to, view_in(<double*>spare, buffer.is_float32, &other), other.lines)
         return
+    cdef Lines lines = lines_of(source, block, buffer.values if as_is else spare)
     if lines.moved:
         move(source, block, lines.items.data, to_buffer=True)
         if as_is:
@@ -213,7 +213,6 @@ cdef void scatter(
     cdef uint16_t halves[CONVERT_SEGMENT]
     cdef Py_ssize_t line, start, n, size = target.itemsize, width = 4 if buffer.is_float32 else 8
     cdef bint as_is = size == width and not target.swapped
-    cdef Lines lines = lines_of(target, block, buffer.values if as_is else spare)
     cdef const char* values = <const char*>buffer.values
     cdef const void* items
     cdef Block other
@@ -222,6 +221,7 @@ cdef void scatter(
         turn(spare, buffer, block.lines)
         scatter(target, &other, view_in(<double*>spare, buffer.is_float32, &other), buffer.values)
         return
+    cdef Lines lines = lines_of(target, block, buffer.values if as_is else spare)
     if lines.moved and as_is:
         lines.count = 0  # the buffer needs only to be moved
     for line in range(lines.count):
