@@ -16,6 +16,7 @@ from ._public.functions import (
     stats_from_batches,
 )
 from ._public.grouped import GroupedScaler
+from ._public.grouped_stats import GroupedStats
 from ._public.loading import from_dict, load
 from ._public.scaler import Scaler
 from ._public.stats import Stats
@@ -26,6 +27,7 @@ from ._version import __version__
 
 __all__ = [
     "GroupedScaler",
+    "GroupedStats",
     "Report",
     "Scaler",
     "Stats",

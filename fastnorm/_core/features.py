@@ -124,6 +124,19 @@ class Features(NamedTuple):
             raise ValueError(f"fitted on {self.describe()}, got shape {shape}: {mend}")
         return axes
 
+    def widened(self, shape: Shape) -> "Features":
+        """These features, in data that may have further example axes. Those follow the fitted
+        ones, except that a single feature may lie in any shape."""
+        if self.axis is None:
+            return self
+        axes = self.axis if isinstance(self.axis, tuple) else (self.axis,)
+        if (more := len(shape) - len(axes) - len(self.shape)) < 0:
+            return self
+        axes += tuple(range(axes[-1] + 1, axes[-1] + 1 + more))
+        if self.size == 1 and feature_shape(shape, axes) != self.shape:
+            return self._replace(axis=None, shape=())
+        return self._replace(axis=axes) if more else self
+
     def positions(self, chosen: Any) -> Array:
         """The flat positions of features given as indices, a mask or names."""
         if isinstance(chosen, slice):

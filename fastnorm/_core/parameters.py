@@ -9,7 +9,7 @@ import numpy as np
 
 from .events import Event, no_events
 from .options import pair, real_number
-from .types import ALL, Flags, Positions, Table, joined
+from .types import ALL, Flags, Positions, Table, as_indices, joined
 
 
 class Parameters(NamedTuple):
@@ -54,6 +54,15 @@ class Parameters(NamedTuple):
         if positions is ALL:
             return self
         return Parameters(self.table[..., positions].copy(), self.constant[..., positions].copy())
+
+    def of_groups(self, places: Positions, positions: Positions = ALL) -> "Parameters":
+        """Those of some groups, and some of their features."""
+        if isinstance(places, slice):  # all of them
+            return self.take(positions)
+        if positions is ALL:
+            return Parameters(self.table.take(places, 1), self.constant.take(places, 0))
+        groups, features = np.ix_(places, as_indices(positions, self.constant.shape[1]))
+        return Parameters(self.table[:, groups, features], self.constant[groups, features])
 
     def by_group(self, features: int) -> "Parameters":
         """From tables that hold the features of one group after another."""

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from .text import Names
+from .labels import Label
 from .types import ALL, Array, Axes, Box, Positions, Threads, example_shape, feature_shape
 
 State = TypeVar("State")
@@ -20,6 +20,7 @@ class Columns:
     def __init__(self, arrays: list[Array]) -> None:
         self.arrays = arrays
         self.shape, self.size = (len(arrays[0]), len(arrays)), len(arrays[0]) * len(arrays)
+        self.dtype = arrays[0].dtype
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self.arrays, dtype).T
@@ -46,13 +47,41 @@ class Compressed(NamedTuple):
     along: bool  # whether each line is a feature, and not an example
     dropped: Array | None = None  # from each value, if they were integers that float64 rounded
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of examples and of features."""
+        lines = len(self.starts) - 1
+        return (self.width, lines) if self.along else (lines, self.width)
+
+    def cells(self, labels: "Labels | None") -> tuple[Array, Array]:
+        """Each stored value's feature, and each feature's number of examples. With labels, the
+        features are those of the first group, then those of the next."""
+        examples, features = self.shape
+        lines = np.arange(len(self.starts) - 1).repeat(np.diff(self.starts))
+        example, feature = (self.indices, lines) if self.along else (lines, self.indices)
+        if labels is None:
+            return feature, np.full(features, examples)
+        group = labels.without_runs().codes[example]
+        return group * features + feature, labels.sizes().repeat(features)
+
 
 class Labels(NamedTuple):
-    """The group of each example."""
+    """The group of each example, counted in C order. Where examples with one label lie in long
+    runs, it is that of each run."""
 
     codes: Array  # int64: positions in `groups`
-    groups: list[Any]  # sorted, with None last
-    by: Names | None = None  # the columns or index levels that the labels came from
+    groups: list[Label]  # sorted; each has some example
+    starts: Array | None = None  # int64: each run's first example, and last the number of all
+
+    def without_runs(self) -> "Labels":
+        if self.starts is None:
+            return self
+        return Labels(self.codes.repeat(np.diff(self.starts)), self.groups)
+
+    def sizes(self) -> Array:
+        """How many examples each group has."""
+        lengths = None if self.starts is None else np.diff(self.starts)
+        return np.bincount(self.codes, lengths, len(self.groups)).astype(np.int64)
 
 
 class Examples(NamedTuple):
@@ -60,7 +89,7 @@ class Examples(NamedTuple):
 
     axes: Axes
     weights: Any = None  # in the shape of those axes; a source's may still be on disk
-    labels: Labels | None = None
+    labels: Any = None  # Labels; or LazyLabels, in a source that is read a box at a time
 
     def take(self, box: Box | None = None) -> "Examples":
         """Those within a box of the data, or else all, with their weights in memory."""
@@ -70,7 +99,7 @@ class Examples(NamedTuple):
         if box is not None:
             own = tuple(box[axis] for axis in axes)
             weights = None if weights is None else weights[own]
-            labels = labels and labels._replace(codes=labels.codes[own])
+            labels = labels and labels.take(own)
         return Examples(axes, None if weights is None else np.asarray(weights), labels)
 
 
@@ -82,14 +111,16 @@ class Piece(NamedTuple):
     positions: Positions
     threads: Threads
 
+    @property
+    def feature_count(self) -> int:
+        if isinstance(self.values, Compressed):
+            return self.values.shape[1]
+        return math.prod(feature_shape(self.values.data.shape, self.examples.axes))
+
     # The rest is for dense pieces.
     @property
     def example_count(self) -> int:
         return math.prod(example_shape(self.values.data.shape, self.examples.axes))
-
-    @property
-    def feature_count(self) -> int:
-        return math.prod(feature_shape(self.values.data.shape, self.examples.axes))
 
     def weight_of_each_value(self) -> Array:
         (axes, weights, _), shape = self.examples, self.values.data.shape

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .pieces import Compressed
+from .pieces import Compressed, Labels
 from .types import Array, Table
 
 
@@ -25,19 +25,20 @@ def rounding_range(dropped: Array, features: Array, size: int) -> tuple[Array, A
     return low, high
 
 
-def sparse_rounding_range(matrix: Compressed) -> tuple[Array, Array]:
+def sparse_rounding_range(matrix: Compressed, labels: Labels | None) -> tuple[Array, Array]:
+    """For each feature, of each group if there are labels."""
     assert matrix.dropped is not None
-    lines = len(matrix.starts) - 1
-    size, examples = (lines, matrix.width) if matrix.along else (matrix.width, lines)
-    features = np.repeat(range(lines), np.diff(matrix.starts)) if matrix.along else matrix.indices
-    with_zeros = np.flatnonzero(np.bincount(features, minlength=size) < examples)
-    return rounding_range(np.r_[matrix.dropped, 0 * with_zeros], np.r_[features, with_zeros], size)
+    cells, examples = matrix.cells(labels)
+    with_zeros = np.flatnonzero(np.bincount(cells, minlength=len(examples)) < examples)
+    dropped = np.r_[matrix.dropped, 0 * with_zeros]
+    return rounding_range(dropped, np.r_[cells, with_zeros], len(examples))
 
 
-def sparse_rounding_shows(matrix: Compressed, parameters: Table) -> Array:
+def sparse_rounding_shows(matrix: Compressed, labels: Labels | None, parameters: Table) -> Array:
     """For each feature, whether it changes a transform by a millionth of the scale. The rule is
     that of `rounding_shows` in src/jobs/dense.pyx."""
-    low, high = sparse_rounding_range(matrix)
+    low, high = sparse_rounding_range(matrix, labels)
+    parameters = parameters.reshape(3, -1)[:, : len(low)]
     step, visible = abs(parameters[0]) / 2**52, 1e-6 * parameters[2]
-    shows: Array = (step >= 1) & (step > visible) & (np.maximum(-low, high) > visible)
-    return shows
+    shows = (step >= 1) & (step > visible) & (np.maximum(-low, high) > visible)
+    return np.asarray(shows.reshape(-1, matrix.shape[1]).any(0))

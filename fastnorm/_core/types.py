@@ -32,6 +32,11 @@ def as_indices(positions: Positions, features: int) -> Array:
     return np.arange(*positions.indices(features)) if isinstance(positions, slice) else positions
 
 
+def inverse_of(order: Positions) -> Positions:
+    """Where each feature lies in an order of them all."""
+    return order if isinstance(order, slice) else np.argsort(order)
+
+
 def joined(parts: Sequence[tuple[Positions, Array]]) -> Array:
     """One table of all features, from tables that each have some along their last axis."""
     positions, first = parts[0]

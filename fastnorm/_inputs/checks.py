@@ -126,6 +126,11 @@ def _overlap_partly(a: Array, b: Array) -> bool:
     return a_low < b_high and b_low < a_high
 
 
+def in_one_file(a: Array, b: Array) -> bool:
+    first, second = _place_in_file(a), _place_in_file(b)
+    return first is not None and second is not None and first[0] == second[0]
+
+
 def _place_in_file(array: Array) -> tuple[object, int] | None:
     """The file and offset of a memory map. Two maps can overlap without sharing addresses."""
     root = array

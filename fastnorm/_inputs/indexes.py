@@ -31,6 +31,12 @@ def level_names(labels: Any) -> Names | None:
     return names if set(map(type, names)) == {str} and not repeated(names) else None
 
 
+def named_levels(index: Any) -> dict[str, int]:
+    """The position of each level of an index, or of None, that has a name of its own."""
+    names = [] if index is None else [name if name is None else str(name) for name in index.names]
+    return {name: at for at, name in enumerate(names) if name and names.count(name) == 1}
+
+
 def in_level_order(labels: Any, fitted: Names | None) -> Any:
     """Put the levels of a MultiIndex in the fitted order, if they have the fitted names."""
     names = level_names(labels)

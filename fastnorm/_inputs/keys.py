@@ -1,19 +1,22 @@
-"""Whether `by` names columns of a frame, or holds the labels themselves."""
+"""Whether `by` names columns or index levels of a frame, or holds the labels themselves."""
 
 from typing import Any
 
 import numpy as np
 
 from .._core.text import Names, label_text, label_texts, listed, repeated
+from .labels import Broadcasting
 
 
 class Keys(tuple[str, ...]):
-    """Names that are known to be of columns."""
+    """Names that are known to be of columns, levels or coordinates."""
 
 
 def key_columns(by: Any, labels: Names, rows: int) -> Names:
-    """The columns of a frame that `by` names; none if it holds the labels themselves."""
+    """Those of a frame's `labels` that `by` names; none if it holds the groups' labels itself."""
     known = set(labels)
+    if isinstance(by, Broadcasting):
+        return ()
     if type(by) is list or (type(by) is tuple and label_text(by) not in known):
         if len(by) == rows and (rows > len(labels) or repeated(map(label_text, by))):
             return ()

@@ -1,218 +1,144 @@
-"""Numbers the examples' group labels, with their own library's routine where it has one."""
+"""Gives each example its group, from columns of labels: all at once, or a box at a time."""
 
-import re
-import sys
-from collections import defaultdict
-from collections.abc import Sequence
-from typing import Any, TypeAlias
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._core.labels import Label, key_of, parts_of
 from .._core.pieces import Labels
-from .._core.types import Array
-from .arrays import as_array, values_of
-from .registry import Kind, is_table, kind_of
+from .._core.types import ALL, Array, Box, Shape
+from .._kernels.labels import SHORTEST_RUN
+from .arrays import as_array
+from .numbering import from_codes, is_lazy_column, number_column
+from .registry import STORES, Kind, kind_of
 
-Label: TypeAlias = int | str | bool | tuple[int | str | bool | None, ...] | None
-
-_ORDER = {bool: 0, int: 1, str: 2, type(None): 3}
-_WHOLE_NUMBER = re.compile(r"([+-]?[0-9]{1,40})(\.0*)?")
-
-
-def plain_label(label: Any) -> Any:
-    if type(label) in _ORDER:
-        return label
-    if isinstance(label, tuple):
-        return tuple(map(plain_label, label))
-    if isinstance(label, np.generic) and label.dtype.kind in "biufU":
-        return plain_label(label.item())
-    if isinstance(label, str):
-        return str.__str__(label) + ""
-    # pandas turns whole numbers into floats as soon as one is missing.
-    if isinstance(label, int) or (isinstance(label, float) and label.is_integer()):
-        return int(label)
-    if label is np.ma.masked or type(label).__name__ == "NAType":
-        return None
-    if isinstance(label, float) and label != label:
-        return None
-    raise TypeError(
-        f"group labels must be integers, text or bools, got {label!r:.60}: convert them, as with "
-        "astype(str), or for dates with their month or another part"
-    )
+SCANNED_LABELS = 2**20  # at a time, when only the groups are wanted
+_ARRAYS = (Kind.ARRAY, Kind.TENSOR, Kind.XARRAY)
 
 
-def key_of(label: Any) -> Any:
-    """The label as a dict's key. A plain True would be the same key as 1."""
-    if type(label) is tuple:
-        return tuple(map(key_of, label))
-    return (bool, label) if type(label) is bool else label
+class Broadcasting(tuple[Any, ...]):
+    """Columns of labels in which any axis of length 1 holds for all examples along it."""
 
 
-def check_same_types(unseen: Sequence[Label], fitted: Sequence[Label]) -> None:
-    """Refuse an unseen label that is a fitted one in another type, such as 7 for "7"."""
-    widths = [len(own[0]) if type(own[0]) is tuple else 1 for own in (unseen, fitted)]
-    if widths[0] != widths[1]:
-        raise ValueError(
-            f"by gives {widths[0]} label(s) for each example, as in {unseen[0]!r:.80}, but the "
-            f"groups were fitted with {widths[1]}, as in {fitted[0]!r:.80}"
-        )
-    if len({_types_of(label) for label in (*unseen, *fitted) if label is not None}) < 2:
-        return
-    alike = defaultdict(list)
-    for label in fitted:
-        alike[_whatever_type(label)].append(label)
-    for label in unseen:
-        for known in alike.get(_whatever_type(label), ()):
-            if _types_of(known) != _types_of(label):
-                raise ValueError(
-                    f"group {label!r:.80} was not seen in training, but {known!r:.80} was: the "
-                    "labels have changed their type, so convert them back"
-                )
+def is_one_label(by: Any) -> bool:
+    """Rather than a column of them."""
+    if (kind := kind_of(by)) in _ARRAYS:
+        return not (by.ndim if hasattr(by, "ndim") else np.ndim(by))
+    is_other = kind is Kind.OTHER and not isinstance(by, Iterable) and not is_lazy_column(by)
+    return is_other or isinstance(by, str | bytes)
 
 
-def _types_of(label: Label) -> Any:
-    return tuple(map(type, label)) if type(label) is tuple else type(label)
+def numbered(columns: Sequence[Any], shape: Shape) -> Labels:
+    """For examples of this shape. Several columns make one key, a tuple."""
+    return _spread(*_checked(columns, shape), shape)
 
 
-def _whatever_type(label: Label) -> Any:
-    """A value that is the same for 1, True, "1", "001", "1.0" and "true"."""
-    if type(label) is tuple:
-        return tuple(map(_whatever_type, label))
-    if type(label) is not str:
-        return label
-    if number := _WHOLE_NUMBER.fullmatch(text := label.strip().lower()):
-        return int(number[1])
-    return {"true": 1, "false": 0}.get(text, label)
+class LazyLabels(NamedTuple):
+    """Labels that are numbered a box at a time, so that each piece has its own groups alone."""
+
+    array: Any  # it can be sliced, and has the shape that `_check_shape` asks for
+    groups: list[Label] | None = None  # if they are known, the array holds positions in them
+
+    @classmethod
+    def of(cls, columns: Sequence[Any], shape: Shape) -> "LazyLabels":
+        """Labels in a store or a Dask array stay there."""
+        if len(columns) == 1 and shape and kind_of(columns[0]) in (*STORES, Kind.DASK):
+            _check_shape(tuple(columns[0].shape), shape, isinstance(columns, Broadcasting))
+            return cls(columns[0])
+        return cls.holding(*_checked(columns, shape))
+
+    @classmethod
+    def holding(cls, labels: Labels, shape: Shape) -> "LazyLabels":
+        small = labels.codes.astype(np.min_scalar_type(len(labels.groups)))
+        return cls(labels._replace(codes=small).without_runs().codes.reshape(shape), labels.groups)
+
+    def take(self, box: Box) -> Labels:
+        """`box` has a slice of each example axis."""
+        sizes = zip(box, self.array.shape, strict=False)
+        own = self.array[(*(ALL if size == 1 else part for part, size in sizes), ...)]
+        return self.read(own, tuple(part.stop - part.start for part in box))
+
+    def of_rows(self, rows: Array) -> Labels:
+        """Of some of a table's rows, given their numbers."""
+        start, stop = (int(rows.min()), int(rows.max()) + 1) if len(rows) else (0, 0)
+        return self.read(as_array(self.array[start:stop], "by")[rows - start], rows.shape)
+
+    def read(self, part: Any, shape: Shape) -> Labels:
+        """Number a part of the array, for examples of this shape."""
+        found, own = number_column(part)
+        if self.groups is not None:
+            found = found._replace(groups=[self.groups[code] for code in found.groups])
+        return _spread(found, own, shape)
+
+    def all_groups(self) -> list[Label]:
+        """In no order. It reads the labels, unless the groups are known."""
+        if self.groups is not None:
+            return self.groups
+        rows, *others = self.array.shape
+        step, groups = max(1, SCANNED_LABELS // max(1, math.prod(others))), {}
+        for start in range(0, rows, step):
+            found, _ = number_column(self.array[start : start + step])
+            groups.update({key_of(label): label for label in found.groups})
+        return [*groups.values()]
 
 
-def numbered(columns: Sequence[Any], examples: int) -> Labels:
-    """Number the groups, from one or more columns with a label for each example."""
-    if isinstance(columns[0], str | int | np.generic):
-        if examples != 1:
-            raise TypeError(
-                f"by must have one label for each example, got {columns[0]!r:.60} alone"
-            )
-        columns = [[columns[0]]]
-    found = _all_columns(columns)
-    if len(found.codes) != examples:
-        raise ValueError(f"by has {len(found.codes)} labels, but there are {examples} examples")
-    return found
-
-
-def _all_columns(columns: Sequence[Any]) -> Labels:
-    """Several columns make one key, a tuple. So do the levels of a pandas MultiIndex."""
-    if hasattr(index := columns[0], "get_level_values"):
+def _checked(columns: Sequence[Any], shape: Shape) -> tuple[Labels, Shape]:
+    """The labels of all columns together, and their own shape."""
+    broadcasts = isinstance(columns, Broadcasting)
+    if len(columns) == 1 and is_one_label(label := columns[0]):
+        if math.prod(shape) != 1 and not broadcasts:
+            raise TypeError(f"by must have one label for each example, got {label!r:.60} alone")
+        columns = [as_array(label, "by").reshape(1) if kind_of(label) in _ARRAYS else [label]]
+    if hasattr(index := columns[0], "get_level_values"):  # the levels of a MultiIndex are columns
         columns = [index.get_level_values(level) for level in range(index.nlevels)]
-    parts = [_one_column(column) for column in columns]
-    if len(parts) == 1:
-        return parts[0]
-    codes, keys = np.zeros_like(parts[0].codes), [()]
-    for own, labels, _ in parts:
-        codes, pairs, _ = _integers(codes * len(labels) + own)
-        keys = [(*keys[pair // len(labels)], labels[pair % len(labels)]) for pair in pairs]
-    return Labels(codes, keys)
+    found, own = number_column(columns[0])
+    for column in columns[1:]:
+        found, own = _paired(found, own, *number_column(column))
+    _check_shape(own, shape, broadcasts)
+    return found, own if shape else ()
 
 
-def _one_column(column: Any) -> Labels:
-    kind = kind_of(column)
-    if is_table(column):
-        raise ValueError("by must have one label for each example, got a frame: pass one column")
-    if kind is Kind.POLARS and not (column.dtype.is_integer() and not column.null_count()):
-        return _polars(column)
-    if kind is Kind.ARROW:
-        return _arrow(column)
-    if hasattr(column, "factorize") and not hasattr(column, "hasnans"):  # an extension array
-        column = sys.modules["pandas"].Series(column, copy=False)
-    if hasattr(column, "factorize") and hasattr(column.dtype, "pyarrow_dtype"):
-        return _arrow(sys.modules["pyarrow"].array(column.array))
-    if hasattr(column, "factorize") and column.dtype.kind not in "iub" and column.dtype != object:
-        codes, labels = column.factorize(use_na_sentinel=False)
-        return _sorted(codes, labels.tolist())
-    if hasattr(column, "factorize") and column.hasnans:
-        column = column.astype(object)
-    if isinstance(column, list | tuple):  # NumPy would make text of [1, "1"]
-        return _objects(column)
-    labels, mask = values_of(as_array(column, "by"))
-    if labels.ndim != 1:
-        raise ValueError(f"by must have one label for each example, got shape {labels.shape}")
-    if mask is not None and mask.any():
-        return _objects(np.where(mask, None, labels.astype(object)).tolist())  # type: ignore[call-overload]
-    if labels.dtype.kind in "iu":
-        return _integers(labels)
-    if labels.dtype.kind in "bf":
-        found, codes = np.unique(labels, return_inverse=True)
-        return _sorted(codes, found.tolist())
-    if labels.dtype.kind in "Mm" and labels.size:
-        plain_label(labels[0])
-    return _objects(labels.tolist())
+def _paired(a: Labels, a_shape: Shape, b: Labels, b_shape: Shape) -> tuple[Labels, Shape]:
+    def label_of(code: int) -> Label:
+        first, second = divmod(code, len(b.groups))
+        return (*parts_of(a.groups[first]), b.groups[second])
+
+    codes = a.without_runs().codes.reshape(a_shape) * len(b.groups)
+    codes = codes + b.without_runs().codes.reshape(b_shape)
+    return from_codes(codes.ravel(), label_of), codes.shape
 
 
-def _arrow(column: Any) -> Labels:
-    pa = sys.modules["pyarrow"]
-
-    def plain(array: Any) -> Any:
-        """Decode dictionaries, and cast string views, whose nulls Arrow hashes as empty text."""
-        if pa.types.is_dictionary(array.type):
-            return plain(array.dictionary).take(array.indices)
-        return array.cast(pa.large_string()) if str(array.type) == "string_view" else array
-
-    chunks = [plain(chunk) for chunk in getattr(column, "chunks", [column])]
-    if not chunks:
-        return _objects([])
-    found = pa.concat_arrays(chunks).dictionary_encode(null_encoding="encode")
-    return _sorted(found.indices.to_numpy(), found.dictionary.to_pylist())
-
-
-def _polars(column: Any) -> Labels:
-    pl = sys.modules["polars"]
-    labels = column.drop_nulls().unique()
-    if column.dtype == pl.String:
-        codes = column.cast(pl.Enum(labels)).to_physical().cast(pl.Int64)
-    elif len(labels):
-        codes = column.replace_strict(labels, pl.int_range(len(labels), eager=True))
-    else:
-        return _objects([None] * len(column))
-    missing = [None] * bool(column.null_count())
-    return _sorted(codes.fill_null(len(labels)).to_numpy(), labels.to_list() + missing)
+def _check_shape(own: Shape, shape: Shape, broadcasts: bool) -> None:
+    """Labels run along the first example axis, or have an axis for each."""
+    sizes = zip(own, shape, strict=False)
+    fits = len(own) in (1, len(shape)) and all(size in (1, full) for size, full in sizes)
+    if own == (shape or (1,))[:1] or (fits and (broadcasts or len(own) > 1)):
+        return
+    if len(shape) > 1:
+        raise ValueError(
+            f"by must have the shape of the example axes, {shape}, or run along the first of "
+            f"them, got shape {own}"
+        )
+    if len(own) != 1:
+        raise ValueError(f"by must have one label for each example, got shape {own}")
+    raise ValueError(f"by has {own[0]} labels, but there are {math.prod(shape)} examples")
 
 
-def _integers(labels: Array) -> Labels:
-    low, high = (int(labels.min()), int(labels.max())) if labels.size else (0, 0)
-    if high - low > 4 * labels.size or high >= 2**63:
-        if "pandas" in sys.modules and labels.dtype.isnative:  # hashing beats sorting
-            codes, found = sys.modules["pandas"].factorize(labels, sort=True)
-        else:
-            found, codes = np.unique(labels, return_inverse=True)
-        return Labels(codes.astype(np.int64, copy=False), found.tolist())
-    codes, present = np.require(labels, np.int64, ["C", "A"]), np.zeros(high - low + 1, bool)
-    codes = codes - low if low else codes
-    present[codes] = True
-    if not present.all():
-        codes = (np.cumsum(present, dtype=np.int64) - 1).take(codes)
-    return Labels(codes, (np.flatnonzero(present) + low).tolist())
-
-
-def _objects(labels: Sequence[Any]) -> Labels:
-    keys = labels
-    if not set(map(type, labels)) <= {int, str, type(None)}:
-        labels = [*map(plain_label, labels)]
-        keys = [*map(key_of, labels)]
-    found = dict(zip(keys, labels, strict=True))
-    place = {key: code for code, key in enumerate(found)}
-    return _sorted(
-        np.fromiter(map(place.__getitem__, keys), np.int64, len(keys)), [*found.values()]
-    )
-
-
-def _sorted(codes: Array, labels: list[Any]) -> Labels:
-    """Sort the labels and renumber the codes. Equal labels, such as NaN and None, become one."""
-    ranks: list[Any] = labels
-    if set(map(type, labels)) not in ({str}, {int}):
-        labels = [*map(plain_label, labels)]
-        if any(type(label) is tuple for label in labels):
-            raise TypeError("group labels must be integers, text or bools: name several columns")
-        ranks = [(_ORDER[type(label)], label) for label in labels]
-    label_of = dict(zip(ranks, labels, strict=True))
-    place = {rank: code for code, rank in enumerate(sorted(label_of))}
-    recoded = np.array([place[rank] for rank in ranks], np.int64).take(codes)
-    return Labels(recoded, [label_of[rank] for rank in place])
+def _spread(found: Labels, own: Shape, shape: Shape) -> Labels:
+    """Repeat the labels along the example axes that they lack."""
+    if math.prod(own) == math.prod(shape):
+        return found
+    if 0 in shape:
+        return Labels(found.codes[:0], [])
+    kept = max((axis + 1 for axis, size in enumerate(own) if size > 1), default=0)
+    if own[:kept] != shape[:kept]:
+        codes = found.without_runs().codes.reshape(own[:kept])
+        found = Labels(np.broadcast_to(codes, shape[:kept]).ravel(), found.groups)
+    times = math.prod(shape[kept:])  # each label holds for so many examples in a row
+    if found.starts is not None:
+        return found._replace(starts=found.starts * times)
+    if times < SHORTEST_RUN:
+        return found._replace(codes=found.codes.repeat(times))
+    return found._replace(starts=np.arange(len(found.codes) + 1, dtype=np.int64) * times)

@@ -42,6 +42,7 @@ class Kind(Enum):
 STORES = frozenset({Kind.MEMMAP, Kind.HDF5, Kind.NETCDF, Kind.ZARR})
 FRAMES = frozenset({Kind.PANDAS, Kind.POLARS, Kind.ARROW})
 LAZY_FRAMES = frozenset({Kind.POLARS_LAZY, Kind.DASK_FRAME, Kind.ARROW_DATASET})
+HAVE_NAMES = FRAMES | LAZY_FRAMES | {Kind.XARRAY}  # of columns or coordinates, which by= can give
 MASKED = frozenset({Kind.MASKED, Kind.ASTROPY_MASKED})
 
 _CLASSES = [

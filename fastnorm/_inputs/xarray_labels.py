@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from .._core.dimensions import Auxiliary, Coordinate, Dims
-from .._core.text import Names, label_text, listed
-from .._core.types import Array, Axes
+from .._core.text import Names, label_text, listed, repeated
+from .._core.types import ALL, Array, Axes
+from .keys import Keys
 
 
 def _values(coordinate: Any) -> Any:
@@ -60,15 +61,56 @@ def left_behind(X: Any, dim: str, known: Dims) -> tuple[Coordinate, tuple[Auxili
     return _coordinate(X, dim) if dim in scalars else None, auxiliary
 
 
+def _aligned(other: Any, X: Any, axes: Axes, argument: str) -> Any:
+    """A DataArray that goes with the examples, in the order of X's labels."""
+    if others := [name for name in other.dims if name not in [X.dims[axis] for axis in axes]]:
+        raise ValueError(f"{argument} has dimension {listed(others)}, which is not in dim=")
+    for name in other.dims:
+        if (places := places_in(other, X, name, argument)) is not None:
+            other = other.isel({name: places})
+    return other
+
+
 def aligned_weights(weights: Any, X: Any, axes: Axes) -> Any:
     """The values of a DataArray of weights, in the order of X's dimensions and labels."""
     examples = [X.dims[axis] for axis in axes]
-    if others := [name for name in weights.dims if name not in examples]:
-        raise ValueError(f"weights has dimension {listed(others)}, which is not in dim=")
-    for name in weights.dims:
-        if (places := places_in(weights, X, name, "weights")) is not None:
-            weights = weights.isel({name: places})
-    return weights.variable.set_dims(examples).data
+    return _aligned(weights, X, axes, "weights").variable.set_dims(examples).data
+
+
+def aligned_labels(by: Any, X: Any, axes: Axes) -> Any:
+    """The same for group labels. An axis has length 1 only if `by` lacks its dimension."""
+    by, examples = _aligned(by, X, axes, "by"), [X.dims[axis] for axis in axes]
+    if wrong := [name for name in by.dims if by.sizes[name] != X.sizes[name]]:
+        raise ValueError(f"by differs from the data in the length of dimension {listed(wrong)}")
+    if by.dims == tuple(examples[:1]) and by.ndim and by.chunks is None:
+        return by.variable.to_index()  # it keeps time zones, periods and stacked levels
+    if getattr(by.dtype, "tz", None) is not None:
+        by = by.copy(data=np.asarray(by.variable.to_index(), object).reshape(by.shape))
+    variable = by.variable.to_base_variable()
+    held = variable.data if by.chunks else variable.values
+    places = [by.dims.index(name) for name in examples if name in by.dims]
+    return held.transpose(places)[(*(ALL if name in by.dims else None for name in examples), ...)]
+
+
+def named_coordinates(by: Any, X: Any) -> dict[str, Any]:
+    """Those that `by` names as `groupby` takes them, such as "time.month"; none if it is labels."""
+    names = [by] if isinstance(by, str) else by if type(by) in (list, tuple, Keys) else ()
+    known = {*map(str, X.coords), *map(str, X.dims)}
+    are_names = all(
+        isinstance(name, str) and {name, name.partition(".")[0]} & known for name in names
+    )
+    if not (isinstance(by, str | Keys) or (are_names and not repeated(names))):
+        return {}
+    found = {}
+    for name in names:
+        try:
+            found[name] = X[name]
+        except (KeyError, AttributeError, TypeError):
+            raise ValueError(
+                f"missing coordinate {name!r} in by=; the data has {listed(sorted(known))}, and a "
+                "time has parts such as 'time.month'"
+            ) from None
+    return found
 
 
 def places_in(other: Any, X: Any, dim: Any, argument: str) -> Array | None:

@@ -7,7 +7,7 @@ from .._core.parameters import Formula
 from .._core.pieces import Compressed, Examples, Piece, Values
 from .._core.rounding import sparse_rounding_range, sparse_rounding_shows
 from .._core.types import ALL, Array, Axes, Flags, Table
-from .jobs import dlpack, groups, sparse
+from .jobs import dlpack, groups, runs, sparse
 from .jobs.job import Job
 from .jobs.measure import FitJob as FitJob
 from .jobs.measure import TableJob
@@ -21,6 +21,7 @@ from .threads import get_num_threads
 
 BFLOAT16, view_dlpack = dlpack.BFLOAT16, dlpack.view
 MIN_LINE = 64  # stored values in an average sparse line, from which the dense loops are quicker
+EXACT_INTEGERS = 2.0**52  # as in src/common/platform.pxd
 
 
 def whole(values: Array | Compressed, axes: Axes = (0,), weights: Array | None = None) -> Piece:
@@ -30,24 +31,50 @@ def whole(values: Array | Compressed, axes: Axes = (0,), weights: Array | None =
 
 
 def measure(piece: Piece, *, sums: bool = True, extremes: bool = True) -> Moments:
-    if isinstance(matrix := piece.values, Compressed):
-        has_long_lines = len(matrix.values) > MIN_LINE * len(matrix.starts)
-        by_lines = matrix.along and has_long_lines and piece.examples.weights is None
-        job = sparse.LineMomentsJob if by_lines else sparse.SparseMomentsJob
-        found = _moments_from(job(piece, sums=sums))
-        if matrix.dropped is not None:
-            found.rounding_low[:], found.rounding_high[:] = sparse_rounding_range(matrix)
-        return found
+    if isinstance(piece.values, Compressed):
+        return _measure_sparse(piece, 1, sums=sums)
     if piece.values.data.size == 0:
         return Moments.of(piece.feature_count)
     return _moments_from(TableJob(piece, sums=sums, extremes=extremes))
 
 
-def measure_groups(piece: Piece, count: int, *, sums: bool) -> Moments:
-    """The features of the first group, then those of the next."""
-    if piece.values.data.size == 0:
+def measure_groups(piece: Piece, count: int, *, sums: bool, extremes: bool) -> Moments:
+    """The features of the first group, then those of the next. There may be spare groups."""
+    if isinstance(piece.values, Compressed):
+        return _measure_sparse(_without_runs(piece), count, sums=sums)
+    if (data := piece.values.data).size == 0:
         return Moments.of(count * piece.feature_count)
-    return _moments_from(groups.GroupMomentsJob(piece, groups=count, sums=sums))
+    if piece.examples.labels.starts is not None and piece.examples.weights is None:
+        may_round = _is_wide_integer(data.dtype)
+        job = runs.RunMomentsJob(piece, groups=count, sums=sums, extremes=extremes or may_round)
+        if job.in_order:
+            found = _moments_from(job)
+            if not may_round or max(-found.min.min(), found.max.max()) < EXACT_INTEGERS:
+                return found
+    return _moments_from(groups.GroupMomentsJob(_without_runs(piece), groups=count, sums=sums))
+
+
+def _measure_sparse(piece: Piece, count: int, *, sums: bool) -> Moments:
+    matrix, (_, weights, labels) = piece.values, piece.examples
+    has_long_lines = len(matrix.values) > MIN_LINE * len(matrix.starts)
+    if matrix.along and has_long_lines and weights is labels is None:
+        found = _moments_from(sparse.LineMomentsJob(piece, sums=sums))
+    else:
+        found = _moments_from(sparse.SparseMomentsJob(piece, sums=sums, groups=count))
+    if matrix.dropped is not None:
+        low, high = sparse_rounding_range(matrix, labels)
+        found.rounding_low[: len(low)], found.rounding_high[: len(low)] = low, high
+    return found
+
+
+def _without_runs(piece: Piece) -> Piece:
+    if (labels := piece.examples.labels) is None or labels.starts is None:
+        return piece
+    return piece._replace(examples=piece.examples._replace(labels=labels.without_runs()))
+
+
+def _is_wide_integer(dtype: Any) -> bool:
+    return bool(dtype.itemsize == 8 and dtype.kind != "f")
 
 
 def _moments_from(job: Any) -> Moments:
@@ -65,22 +92,35 @@ def transform(
     outcome: Any = None,
 ) -> Flags | None:
     """Write the result to `out`, mark the `outcome` as written, and return any events."""
+    job: Job | None
     if is_sparse := isinstance(piece.values, Compressed):
-        job: Job = sparse.SparseTransformJob(piece, parameters=table, formula=formula, out=out)
+        piece = _without_runs(piece)
+        job = sparse.SparseTransformJob(piece, parameters=table, formula=formula, out=out)
     elif out.size == 0:
         return None
     elif piece.examples.labels is None:
         job = TransformJob(piece, parameters=table, formula=formula, out=out)
-    else:
+    elif (job := _run_transform(piece, table, formula, out)) is None:
         job = groups.GroupTransformJob(
-            piece, parameters=table, constant=constant, formula=formula, out=out
+            _without_runs(piece), parameters=table, constant=constant, formula=formula, out=out
         )
     job.run(outcome)
     events = job.results.events
     if is_sparse and piece.values.dropped is not None and not formula.inverse:
-        events = no_events(table.shape[1]) if events is None else events
-        events[Event.ROUNDED] = sparse_rounding_shows(piece.values, table)
+        events = no_events(piece.feature_count) if events is None else events
+        events[Event.ROUNDED] = sparse_rounding_shows(piece.values, piece.examples.labels, table)
     return events
+
+
+def _run_transform(piece: Piece, table: Table, formula: Formula, out: Array) -> Job | None:
+    """The job that goes run by run, if it can do this work."""
+    data, mask = piece.values
+    if piece.examples.labels.starts is None or mask is not None:
+        return None
+    if _is_wide_integer(data.dtype) and abs(table[0]).max() >= EXACT_INTEGERS:
+        return None
+    job = runs.RunTransformJob(piece, parameters=table, formula=formula, out=out)
+    return job if job.in_order else None
 
 
 def check_indices(matrix: Compressed) -> bool:

@@ -73,6 +73,12 @@ class Moments:
     def take(self, positions: Positions) -> "Moments":
         return Moments(self.table[:, positions])
 
+    def extended(self, features: int) -> "Moments":
+        """With further features that have no values yet, so that there are so many."""
+        table = tables.empty_table(features)
+        table[:, : self.table.shape[1]] = self.table
+        return Moments(table)
+
     def merged(self, other: "Moments") -> "Moments":
         return Moments(tables.merge_tables(self.table, other.table))
 

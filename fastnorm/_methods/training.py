@@ -5,14 +5,17 @@ from functools import partial
 
 import numpy as np
 
+from .._core.features import Features
+from .._core.groups import Groups
 from .._core.parameters import FitSpec, Parameters, Rule
 from .._core.pieces import EachPiece, Labels, Piece
-from .._core.types import ALL, Array, Table, joined
+from .._core.types import Array, Table, joined
 from .._kernels.moments import Moments
 from .._kernels.quantiles import Quantiles, of_whole_features
 from .._sources.base import Source
-from .._statistics.moments import GroupedMoments, MomentReduction
-from .._statistics.runs import grouped_quantiles, sparse_quantiles
+from .._statistics.groups import GroupedMoments
+from .._statistics.moments import MomentReduction
+from .._statistics.runs import grouped_quantiles, sparse_grouped_quantiles, sparse_quantiles
 from .._statistics.search import MAX_KEPT, search_quantiles
 from .._transforms.fused import fit_piece
 
@@ -26,19 +29,24 @@ class Training:
     """Each statistic has a column for each feature. By groups, it has those of the first group,
     then those of the next, and last those of all examples together."""
 
+    groups: Groups | None  # unless the labels are in memory, only once there has been a statistic
+
     def __init__(self, source: Source) -> None:
         if 0 in source.shape:
             raise ValueError(f"cannot fit on empty data: shape {source.shape} has no examples")
-        self.source, self.labels = source, source.examples.labels
+        self.source, self.features, self.groups = source, source.features, None
+        if isinstance(labels := source.examples.labels, Labels):
+            self.groups = Groups(labels.groups, source.by)
 
     def moments(self, *, sums: bool = True, extremes: bool = True) -> Moments:
         """With `sums`, the mean and variance; with `extremes`, the minimum and maximum."""
         source, features = self.source, self.source.features.size
-        if self.labels is None:
+        if not source.is_grouped:
             _, found = source.reduce(MomentReduction(features, sums=sums, extremes=extremes))
         else:
-            grouped = GroupedMoments(features, self.labels, sums=sums)
-            found = grouped.pooled(source.reduce(grouped))
+            grouped = GroupedMoments(features, sums=sums, extremes=extremes, counts=False)
+            totals = source.reduce(grouped)[1].finished()
+            found, self.groups = totals.moments, Groups(totals.labels, source.by)
         if not source.example_count:  # a stream is counted as it is read
             raise ValueError(_EMPTY)
         return found
@@ -50,7 +58,7 @@ class Training:
             return self.moments(sums=sums, extremes=not sums).fit(spec)
         # Each piece has all examples, so it can be fitted alone. With 100,000 groups in ten
         # pieces, that is 1.4x as fast as merging their moments.
-        work = partial(_fit_groups, spec, self.labels) if self.labels else partial(fit_piece, spec)
+        work = partial(_fit_groups if self.source.is_grouped else fit_piece, spec)
         return Parameters.joined(self.source.reduce(EachPiece(work)))
 
     def quantiles(self, percents: Sequence[float]) -> Quantiles:
@@ -61,10 +69,22 @@ class Training:
                 "a method that goes by quantiles, such as 'robust', takes no weights: repeat the "
                 "examples instead"
             )
-        pooled = self._pooled_quantiles(wanted)
-        if self.labels is None:
-            return Quantiles(pooled)
-        each = joined(source.reduce(EachPiece(grouped_quantiles(self.labels, wanted))))
+        if not source.is_grouped:
+            return Quantiles(self._pooled_quantiles(wanted))
+        if not isinstance(labels := source.examples.labels, Labels):
+            raise TypeError(
+                "by groups, a method that goes by quantiles, such as 'robust', needs the data in "
+                "memory: load it first, or fit each group on its own"
+            )
+        pooled, work = (
+            self._pooled_quantiles(wanted),
+            partial(sparse_grouped_quantiles, percents=wanted),
+        )
+        each = joined(
+            source.reduce(
+                EachPiece(work if source.is_sparse else grouped_quantiles(labels, wanted))
+            )
+        )
         return Quantiles(np.hstack([each.reshape(len(each), -1), pooled]))
 
     def _pooled_quantiles(self, percents: Array) -> Table:
@@ -78,17 +98,17 @@ class Training:
         return search_quantiles(source.reduce, percents, features=features, examples=examples).table
 
 
-def _fit_groups(spec: FitSpec, labels: Labels, piece: Piece) -> Parameters:
-    grouped = GroupedMoments(piece.feature_count, labels, sums=spec.rule is Rule.STANDARD)
-    found = grouped.pooled(grouped.of(piece._replace(positions=ALL)))
-    return found.fit(spec).by_group(piece.feature_count)
+def _fit_groups(spec: FitSpec, piece: Piece) -> Parameters:
+    sums, features = spec.rule is Rule.STANDARD, piece.feature_count
+    _, totals = GroupedMoments(features, sums=sums, extremes=not sums, counts=False).of(piece)
+    return totals.finished().moments.fit(spec).by_group(features)
 
 
 class FinishedMoments(Training):
     """Finished statistics in the place of data."""
 
-    def __init__(self, found: Moments) -> None:
-        self.found = found
+    def __init__(self, found: Moments, features: Features, groups: Groups | None) -> None:
+        self.found, self.features, self.groups = found, features, groups
 
     def moments(self, *, sums: bool = True, extremes: bool = True) -> Moments:
         return self.found

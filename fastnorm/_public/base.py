@@ -1,15 +1,23 @@
 """The base classes of what can be saved: scalers and statistics."""
 
 import os
+from collections.abc import Iterator
 from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._core.features import Axis, Features
+from .._core.groups import Groups
+from .._core.labels import Label
+from .._core.options import non_negative
 from .._core.parameters import Output, Parameters
-from .._core.text import Names
-from .._core.types import Array
+from .._core.text import Names, listed
+from .._core.types import Array, Table
+from .._inputs.indexes import in_level_order
+from .._inputs.keys import Keys
+from .._inputs.registry import HAVE_NAMES, kind_of
+from .._kernels.moments import Moments
 from .._saving.scalers import scaler_state
 from .._saving.state import State, header
 from .docstrings import documented
@@ -109,6 +117,133 @@ class BaseScaler(Saved):
         """Plain data, as in the saved file, for `fastnorm.from_dict`."""
         state = header(self._FORMAT, self._features, 1 if isinstance(self.clip, bool) else 2)
         return state | scaler_state(self._method, self._parameters, self._output)
+
+
+class BaseStats(Saved):
+    """What plain and grouped statistics both show."""
+
+    _examples: Any  # for all columns of the moments, or for each
+    _moments: Moments
+
+    def _check_arguments(self, axis: Axis, dim: Any, **unused: Any) -> None:
+        """Refuse the arguments that make no sense where a call got these in the place of data."""
+        for name, value in unused.items():
+            if value is not None:
+                raise ValueError(f"{name} cannot apply to a finished Stats: pass it to stats()")
+        own = self._features.dims and self._features.dims.examples
+        if dim is not None and sorted([dim] if isinstance(dim, str) else dim) != sorted(own or ()):
+            raise ValueError(f"the Stats was taken over {own}, got dim={dim!r}: drop it")
+        if axis != 0 and Features.declared(axis, self._features.shape, None).axis != self.axis:
+            raise ValueError(
+                f"the Stats was taken along axis {self.axis}, got axis={axis}: drop it"
+            )
+
+    def _shaped(self, values: NDArray[Any]) -> NDArray[Any]:
+        return values.reshape(self._features.shape)
+
+    def _where_weighted(self, values: Table) -> NDArray[np.float64]:
+        return self._shaped(np.where(self._moments.weight_sum > 0, values, np.nan))
+
+    @property
+    def count(self) -> NDArray[np.int64]:
+        """How many values were usable, whatever their weights."""
+        return self._shaped(self._moments.count.astype(np.int64))
+
+    @property
+    def missing(self) -> NDArray[np.int64]:
+        """How many values were NaN, infinite or masked."""
+        return self._shaped(self._examples - self._moments.count.astype(np.int64))
+
+    @property
+    def weight_sum(self) -> NDArray[np.float64]:
+        """The total weight of the usable values; their count if there were no weights."""
+        return self._shaped(self._moments.weight_sum.copy())
+
+    @property
+    def mean(self) -> NDArray[np.float64]:
+        """The weighted mean."""
+        return self._where_weighted(self._moments.mean)
+
+    @property
+    def min(self) -> NDArray[np.float64]:
+        """The least value that has a positive weight."""
+        return self._where_weighted(self._moments.min)
+
+    @property
+    def max(self) -> NDArray[np.float64]:
+        """The greatest value that has a positive weight."""
+        return self._where_weighted(self._moments.max)
+
+    def var(self, ddof: float = 0) -> NDArray[np.float64]:
+        """The variance.
+
+        Parameters
+        ----------
+        ddof : float, default 0
+            The divisor is ``weight_sum - ddof``.
+
+        Returns
+        -------
+        ndarray
+        """
+        return self._shaped(self._moments.variance(non_negative(ddof, "ddof")))
+
+    def std(self, ddof: float = 0) -> NDArray[np.float64]:
+        """The standard deviation; right even where the variance is beyond float64.
+
+        Parameters
+        ----------
+        ddof : float, default 0
+            As for `var`.
+
+        Returns
+        -------
+        ndarray
+        """
+        return self._shaped(self._moments.std(non_negative(ddof, "ddof")))
+
+    def __radd__(self, other: int) -> Self:
+        """For `sum`, which starts from 0."""
+        return self if type(other) is int and other == 0 else NotImplemented
+
+
+class ByGroups:
+    """What a grouped scaler and grouped statistics both offer: their groups."""
+
+    _groups: Groups
+
+    @property
+    def groups(self) -> tuple[Label, ...]:
+        """The sorted labels: tuples if several columns make the key, and None if missing."""
+        return self._groups.shown
+
+    @property
+    def by(self) -> Names | None:
+        """The names of the columns, index levels or coordinates that gave the labels, or None."""
+        return self._groups.by
+
+    def _by_for(self, X: Any, by: Any) -> Any:
+        """The `by` to open later data with."""
+        if by is None and (self.by is None or kind_of(X) not in HAVE_NAMES):
+            raise TypeError("each example needs its group: pass the labels as by=")
+        if by is None:
+            return Keys(self.by or ())
+        is_one_key = type(by) is tuple and kind_of(X) not in HAVE_NAMES and by in self
+        return [by] if is_one_key else in_level_order(by, self.by)
+
+    def _place_of(self, label: Label) -> int:
+        if (place := self._groups.find(label)) is None:
+            raise KeyError(f"no group {label!r:.80}; there are {listed(self.groups)}")
+        return place
+
+    def __contains__(self, label: object) -> bool:
+        return self._groups.find(label) is not None
+
+    def __iter__(self) -> Iterator[Label]:
+        return iter(self.groups)
+
+    def __len__(self) -> int:
+        return len(self._groups.labels)
 
 
 def read_only(values: Array, shape: tuple[int, ...]) -> Array:

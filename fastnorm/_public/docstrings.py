@@ -14,9 +14,11 @@ _PARAMETERS = {
     The axes along which the examples run; the others are the features.""",
     "dim": """dim : str or tuple of str, optional
     For an xarray ``DataArray``: the example dimensions by name, in place of `axis`.""",
-    "by": """by : labels or column names, optional
-    Treat each group of examples on its own. Give an integer, text or bool for each example, or
-    name the columns of a frame that hold them. A pandas Series goes by its index.""",
+    "by": """by : labels or names, optional
+    Treat each group of examples on its own. Give a label for each example (a number, text, bool,
+    date, time, period or interval), or name what holds them: columns or index levels of a frame,
+    or coordinates of a ``DataArray``, such as "time.month". A pandas Series goes by its index.
+    With several example axes, labels have their shape or run along the first.""",
     "method": """method : {"standard", "minmax", "maxabs", "robust"}, default "standard"
     Mean and standard deviation; minimum and range; 0 and the largest magnitude; or median and
     quantile range.""",

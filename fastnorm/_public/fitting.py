@@ -16,6 +16,7 @@ from .._transforms.fused import FusedFit
 from .._transforms.outcome import Outcome, warn_about
 from .._transforms.transform import Transform
 from .grouped import GroupedScaler
+from .grouped_stats import GroupedStats
 from .scaler import Scaler
 from .stats import Stats
 
@@ -24,18 +25,20 @@ from .stats import Stats
 _MANY_FEATURES, _SHORT_FEATURE_BYTES = 40_000, 2500
 
 
-def fit_scaler(source: Source, method: Method) -> Any:
-    parameters = _parameters(data := Training(source), method)
-    warn_about(parameters.events, source.features, data.labels)
+def fit_scaler(data: Training, method: Method) -> Any:
+    parameters = _parameters(data, method)
+    warn_about(parameters.events, data.features, data.groups)
     return _scaler(data, method, parameters)
 
 
-def fit_finished(found: Stats, method: Method) -> Scaler:
-    if found._examples == 0:
+def fit_finished(found: Stats | GroupedStats, method: Method) -> Any:
+    if isinstance(found, GroupedStats):
+        examples, groups = len(found), found._groups
+    else:
+        examples, groups = found._examples, None
+    if examples == 0:
         raise ValueError("cannot fit on empty statistics: they have no examples")
-    parameters = method.fit(FinishedMoments(found._moments))
-    warn_about(parameters.events, found._features)
-    return Scaler._of(method.name, found._features, parameters, method.output)
+    return fit_scaler(FinishedMoments(found._moments, found._features, groups), method)
 
 
 def fit_and_write(
@@ -43,7 +46,7 @@ def fit_and_write(
 ) -> Any:
     """The scaled training data, or a pair of that and the scaler."""
     data, writer, transform = Training(source), source.writer(out, dtype), None
-    if method.kernel_spec and writer.in_memory and not data.labels:
+    if method.kernel_spec and writer.in_memory and not source.is_grouped:
         keep = with_scaler or _worth_keeping(source.features, out)
         transform = FusedFit(method.kernel_spec, method.output.formula(), keep)
     return _run(method, data, writer, transform, with_scaler=with_scaler)
@@ -93,9 +96,11 @@ def _run(
             table, constant, events = _parameters(data, method)
             writer.outcome.note(events)
             formula = method.output.formula()
-            transform = Transform(Parameters(table, constant), formula, on_training_data=True)
+            transform = Transform(
+                Parameters(table, constant), formula, on_training_data=True, groups=data.groups
+            )
         result = writer.map(transform)
-        warn_about(writer.outcome.events, data.source.features, data.labels)
+        warn_about(writer.outcome.events, data.features, data.groups)
         return (result, _scaler(data, method, transform.parameters)) if with_scaler else result
     except BaseException as error:  # Ctrl-C, an I/O error, or a warning made an error
         if writer.outcome.explain(error, resume=partial(_run, method, data, writer, transform)):
@@ -106,9 +111,9 @@ def _run(
 
 def _parameters(data: Training, method: Method) -> Parameters:
     parameters = method.fit(data)
-    if data.labels is None:
+    if data.groups is None:
         return parameters
-    table, constant, events = parameters = parameters.by_group(data.source.features.size)
+    table, constant, events = parameters = parameters.by_group(data.features.size)
     if events is not None:  # a group that cannot be fitted gets the numbers of all examples
         group, feature = events[Event.UNFIT].nonzero()
         table[:, group, feature] = table[:, -1, feature]
@@ -117,8 +122,7 @@ def _parameters(data: Training, method: Method) -> Parameters:
 
 
 def _scaler(data: Training, method: Method, parameters: Parameters) -> Scaler | GroupedScaler:
-    features, labels = data.source.features, data.labels
-    if labels is None:
-        return Scaler._of(method.name, features, parameters, method.output)
-    parts = {"_method": method.name, "_features": features, "_output": method.output}
-    return GroupedScaler._of(labels.groups, _by=labels.by, _parameters=parameters, **parts)
+    name, features, output = method.name, data.features, method.output
+    if data.groups is None:
+        return Scaler._of(name, features, parameters, output)
+    return GroupedScaler._of(name, features, parameters, output=output, groups=data.groups)

@@ -1,6 +1,6 @@
 """The native functions: statistics, fitting, and scaling in one call."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any, Unpack, overload
 
@@ -11,12 +11,14 @@ from .._kernels.threads import get_num_threads
 from .._methods import MethodName, method_named
 from .._methods.minmax import Minmax
 from .._methods.standard import Standard
+from .._methods.training import Training
 from .._sources.batches import measure_batches
 from .._sources.opening import open_source
 from .._version import __version__
 from .docstrings import documented
 from .fitting import fit_and_write, fit_and_write_array, fit_finished, fit_scaler
 from .grouped import GroupedScaler
+from .grouped_stats import GroupedStats
 from .scaler import Scaler
 from .signatures import (
     Columns,
@@ -29,7 +31,9 @@ from .signatures import (
     MaskedFloats,
     Out,
     Own,
+    Picking,
     Placing,
+    Reading,
     Scaling,
 )
 from .stats import Stats
@@ -42,25 +46,31 @@ def info() -> dict[str, Any]:
     return {"version": __version__, "simd": dispatch.active(), "threads": get_num_threads()}
 
 
+@overload
+def stats(X: Any, *, by: None = ..., weights: Any = ..., **how: Unpack[Reading]) -> Stats: ...
+@overload
+def stats(X: Any, *, by: Labelling, weights: Any = ..., **how: Unpack[Reading]) -> GroupedStats: ...
 @documented
 def stats(
     X: Any,
     *,
     axis: Axis = 0,
     dim: Dim = None,
+    by: Any = None,
     weights: Any = None,
     columns: Columns = None,
     progress: bool = False,
-) -> Stats:
+) -> Any:
     """Each feature's count, mean, variance and extremes, from one pass over the data.
 
     Parameters
     ----------
-    $X $axis $dim $weights $columns $progress
+    $X $axis $dim $by $weights $columns $progress
 
     Returns
     -------
     Stats
+        Or with `by`, a GroupedStats.
 
     Examples
     --------
@@ -68,20 +78,35 @@ def stats(
     >>> found.mean, found.std()
     (array([ 2., 20.]), array([ 1., 10.]))
     """
-    source = open_source(X, axis=axis, dim=dim, weights=weights, columns=columns, progress=progress)
-    return Stats._measured(source)
+    source = open_source(
+        X, axis=axis, dim=dim, by=by, weights=weights, columns=columns, progress=progress
+    )
+    return (Stats if by is None else GroupedStats)._measured(source)
 
 
+@overload
+def stats_from_batches(
+    iterable: Iterable[Any], *, key: Picking | None = ..., by: None = ..., **how: Unpack[Reading]
+) -> Stats: ...
+@overload
+def stats_from_batches(
+    iterable: Iterable[Any],
+    *,
+    key: Picking | None = ...,
+    by: Picking | Sequence[Any],
+    **how: Unpack[Reading],
+) -> GroupedStats: ...
 @documented
 def stats_from_batches(
     iterable: Iterable[Any],
     *,
     axis: Axis = 0,
     dim: Dim = None,
-    key: int | str | Callable[[Any], Any] | None = None,
+    key: Picking | None = None,
+    by: Picking | Sequence[Any] | None = None,
     columns: Columns = None,
     progress: bool = False,
-) -> Stats:
+) -> Any:
     """The statistics of all batches together, holding one batch at a time.
 
     Parameters
@@ -91,11 +116,15 @@ def stats_from_batches(
     $axis $dim
     key : int, str or function, optional
         The part of each batch to measure: ``key=0`` for batches of (x, y).
+    by : names, int or function, optional
+        Where each batch has its group labels: in the columns or coordinates of these names, or
+        else in the part that this picks, as `key` does. One label may hold for a whole batch.
     $columns $progress
 
     Returns
     -------
     Stats
+        Or with `by`, a GroupedStats.
 
     Examples
     --------
@@ -103,11 +132,15 @@ def stats_from_batches(
     array(3.)
     """
     found = measure_batches(
-        iterable, key=key, axis=axis, dim=dim, columns=columns, progress=progress
+        iterable, key=key, by=by, axis=axis, dim=dim, columns=columns, progress=progress
     )
-    return Stats._reported(*found)
+    if by is None:
+        return Stats._reported(found.features, found.examples, found.state[1])
+    return GroupedStats._reported(found.features, found.state[1], found.by)
 
 
+@overload
+def fit(X: GroupedStats, *, by: None = ..., **how: Unpack[Fitting]) -> GroupedScaler: ...
 @overload
 def fit(X: Any, *, by: None = ..., **how: Unpack[Fitting]) -> Scaler: ...
 @overload
@@ -125,7 +158,7 @@ def fit(
     progress: bool = False,
     **options: Any,
 ) -> Any:
-    """Fit a scaler to training data, or to its `Stats`.
+    """Fit a scaler to training data, or to its `Stats` or `GroupedStats`.
 
     Parameters
     ----------
@@ -134,7 +167,7 @@ def fit(
     Returns
     -------
     Scaler
-        Or with `by`, a GroupedScaler.
+        Or by groups, a GroupedScaler.
 
     Examples
     --------
@@ -143,14 +176,14 @@ def fit(
     array([[ 3., -1.]])
     """
     chosen = method_named(method, options)
-    if isinstance(X, Stats):
+    if isinstance(X, Stats | GroupedStats):
         if weights is not None or columns is not None or axis != 0 or by is not None or dim:
             X._check_arguments(axis, dim, weights=weights, columns=columns, by=by)
         return fit_finished(X, chosen)
     source = open_source(
         X, axis=axis, dim=dim, by=by, weights=weights, columns=columns, progress=progress
     )
-    return fit_scaler(source, chosen)
+    return fit_scaler(Training(source), chosen)
 
 
 @overload

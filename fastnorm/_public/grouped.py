@@ -1,31 +1,36 @@
 """A scaler for each group of examples."""
 
-from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, Literal, Self, Unpack, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._core.parameters import Parameters
-from .._core.text import Names, listed
-from .._inputs.indexes import in_level_order
-from .._inputs.keys import Keys
-from .._inputs.labels import Label, check_same_types, key_of, plain_label
-from .._inputs.registry import FRAMES, kind_of
+from .._core.features import Features
+from .._core.groups import Groups
+from .._core.labels import Label
+from .._core.parameters import Output, Parameters
+from .._core.types import ALL, Shape
+from .._inputs.labels import LazyLabels
+from .._kernels.bindings import Transformer
+from .._kernels.threads import get_num_threads
 from .._methods import METHODS
-from .._saving.scalers import SCALER_KEYS, grouped_state, read_groups, read_scaler
+from .._saving.groups import group_keys, groups_state, read_groups
+from .._saving.scalers import SCALER_KEYS, read_scaler
 from .._saving.state import State, read_header
-from .._sources.base import Source
 from .._sources.opening import open_source
 from .._transforms.transform import Transform
-from .base import BaseScaler, read_only
+from .base import BaseScaler, ByGroups, read_only
 from .docstrings import documented
 from .scaler import Scaler
+from .shortcut import transform_directly
 from .signatures import Columns, Floats, Grouping, Masked, MaskedFloats, Out, Own
 
+_UNSEEN = ("error", "pooled")
+_OWN_KEYS = {int, str, np.int64, np.int32, np.str_}  # labels that need no converting to be found
 
-class GroupedScaler(BaseScaler):
+
+class GroupedScaler(BaseScaler, ByGroups):
     """A scaler for each group, from ``fastnorm.fit(X, by=...)``. It is immutable.
 
     `center`, `scale` and `constant` have the groups along their first axis. ``grouped[label]`` is
@@ -41,39 +46,33 @@ class GroupedScaler(BaseScaler):
     """
 
     _FORMAT = "fastnorm.grouped"
-    _groups: tuple[Label, ...]  # the parameters have one more, for all examples together
-    _by: Names | None
 
     def __init__(self) -> None:
         raise TypeError("a GroupedScaler comes from fastnorm.fit(X, by=...) or load")
 
     @classmethod
-    def _of(cls, groups: Sequence[Label], **parts: Any) -> Self:
-        """The `parts` are the values of the other attributes."""
-        vars(made := object.__new__(cls)).update(parts, _groups=tuple(groups))
+    def _of(
+        cls,
+        method: str,
+        features: Features,
+        parameters: Parameters,
+        *,
+        output: Output,
+        groups: Groups,
+    ) -> Self:
+        """The parameters have one group more, for all examples together."""
+        state = vars(made := object.__new__(cls))
+        state.update(_method=method, _features=features, _parameters=parameters)
+        state.update(_output=output, _groups=groups)
         return made
 
     def _shown(self, table: NDArray[Any]) -> NDArray[Any]:
         return read_only(table[:-1], (len(self), *self._features.shape))
 
     @property
-    def groups(self) -> tuple[Label, ...]:
-        """The sorted labels: tuples if several columns make the key, and None if missing."""
-        return self._groups
-
-    @property
-    def by(self) -> Names | None:
-        """The names of the columns, or MultiIndex levels, that gave `fit` its labels, or None."""
-        return self._by
-
-    @property
     def pooled(self) -> Scaler:
         """The scaler of all the training data together."""
         return self._scaler(-1)
-
-    @cached_property
-    def _places(self) -> dict[Any, int]:
-        return {key_of(label): place for place, label in enumerate(self._groups)}
 
     def _scaler(self, place: int) -> Scaler:
         table, constant, _ = self._parameters
@@ -81,21 +80,7 @@ class GroupedScaler(BaseScaler):
         return Scaler._of(self._method, self._features, own, self._output)
 
     def __getitem__(self, label: Label) -> Scaler:
-        if label not in self:
-            raise KeyError(f"no group {label!r:.80}; there are {listed(self._groups)}")
-        return self._scaler(self._places[key_of(plain_label(label))])
-
-    def __contains__(self, label: object) -> bool:
-        try:
-            return key_of(plain_label(label)) in self._places
-        except TypeError:
-            return False
-
-    def __iter__(self) -> Iterator[Label]:
-        return iter(self._groups)
-
-    def __len__(self) -> int:
-        return len(self._groups)
+        return self._scaler(self._place_of(label))
 
     @overload
     def transform(
@@ -127,11 +112,12 @@ class GroupedScaler(BaseScaler):
 
         Parameters
         ----------
-        X : array_like, tensor or frame
-            The data, in memory.
-        by : labels or column names, optional
-            Each example's group, of the type that it was fitted with. By default the columns that
-            `fit` was given.
+        X : whatever `fastnorm.fit` takes
+            The data. An array may have further example axes, as a forecast of shape
+            (series, horizon) has.
+        by : labels or names, optional
+            Each example's group, of the type that it was fitted with. With several example axes
+            it has their shape, or runs along the first. By default the names that `fit` was given.
         unseen : {"error", "pooled"}, default "error"
             What to do with a label that the training data lacked: raise, or use `pooled`.
         $out $dtype $columns $progress
@@ -140,8 +126,10 @@ class GroupedScaler(BaseScaler):
         -------
         $Z
         """
-        source, transform = self._open(X, by, unseen, columns=columns, progress=progress)
-        return source.writer(out, dtype).write(transform, self)
+        place = self._only_group(X, by, unseen) if columns is None and not progress else -1
+        if place >= 0 and (Z := transform_directly(self, X, out, dtype, group=place)) is not None:
+            return Z
+        return self._write(X, by, unseen, out=out, dtype=dtype, columns=columns, progress=progress)
 
     @overload
     def inverse_transform(
@@ -183,30 +171,91 @@ class GroupedScaler(BaseScaler):
         -------
         X : array, or of the kind of `Z`
         """
-        source, transform = self._open(Z, by, unseen, columns=columns, progress=progress)
-        return source.writer(out, dtype).write(transform.inverted(), self)
+        place = self._only_group(Z, by, unseen) if columns is None and not progress else -1
+        X = (
+            None
+            if place < 0
+            else transform_directly(self, Z, out, dtype, inverse=True, group=place)
+        )
+        if X is not None:
+            return X
+        how: Any = {"out": out, "dtype": dtype, "columns": columns, "progress": progress}
+        return self._write(Z, by, unseen, inverse=True, **how)
 
-    def _open(self, X: Any, by: Any, unseen: str, **how: Any) -> tuple[Source, Transform]:
-        """The data, and a transform with the parameters of the groups that it has."""
-        if unseen not in ("error", "pooled"):
+    def _only_group(self, X: Any, by: Any, unseen: str) -> int:
+        """For the short cut: the place of the group if X is one example in an array; else -1."""
+        if type(X) is not np.ndarray or X.shape not in self._one_example or unseen not in _UNSEEN:
+            return -1
+        if type(by) in _OWN_KEYS:
+            return self._groups.places.get(by, -1)
+        if type(by) in (list, np.ndarray) and np.shape(by) == (1,):
+            by = by[0]
+        place = None if by is None else self._groups.find(by)
+        return -1 if place is None else place
+
+    @cached_property
+    def _one_example(self) -> tuple[Shape, ...]:
+        shape = self._features.shape
+        return (shape, (1, *shape)) if self._features.axis == 0 else ()
+
+    @cached_property
+    def _transformer(self) -> Transformer:
+        table, groups = self._parameters.table.reshape(3, -1), len(self) + 1
+        return Transformer(self._features, table, self._output, get_num_threads, groups)
+
+    def _write(
+        self,
+        X: Any,
+        by: Any,
+        unseen: str,
+        *,
+        out: Any,
+        dtype: Any,
+        inverse: bool = False,
+        **how: Any,
+    ) -> Any:
+        if unseen not in _UNSEEN:
             raise ValueError(f"unseen must be 'error' or 'pooled', got {unseen!r}")
-        if by is None and (self._by is None or kind_of(X) not in FRAMES):
-            raise TypeError("each example needs its group: pass the labels as by=")
-        by = Keys(self._by or ()) if by is None else in_level_order(by, self._by)
-        source = open_source(X, by=by, fitted=self._features, **how)
-        assert source.examples.labels is not None
-        groups = source.examples.labels.groups
-        places = np.array([self._places.get(key_of(label), -1) for label in groups], np.intp)
-        if new := [groups[i] for i in np.flatnonzero(places < 0)]:
-            check_same_types(new, self._groups)
-        if new and unseen == "error":
-            raise ValueError(
-                f"group {listed(new)} was not seen in training: pass unseen='pooled' to scale it "
-                "by the statistics of all the data"
-            )
-        table, constant, _ = self._parameters  # place -1 has the pooled ones
-        own = Parameters(table[:, places], constant[places]).take(source.among_fitted)
-        return source, Transform(own, self._output.formula())
+        source = open_source(X, by=self._by_for(X, by), fitted=self._features, **how)
+        writer, labels = source.writer(out, dtype), source.examples.labels
+        transform = Transform(
+            self._parameters,
+            self._output.formula(),
+            groups=self._groups,
+            pools_unseen=unseen == "pooled",
+        )
+        known = labels and labels.groups
+        if out is not None and isinstance(labels, LazyLabels):
+            known = labels.all_groups()  # an unseen one must not stop the writing halfway
+        if known is not None:
+            transform = transform.for_groups(known, source.among_fitted)
+        elif source.among_fitted is not ALL:
+            transform = transform.take(source.among_fitted)
+        return writer.write(transform.inverted() if inverse else transform, self)
+
+    def select(self, features: Any) -> Self:
+        """A scaler for some of the features, with the same groups.
+
+        Parameters
+        ----------
+        features : indices, a mask or names
+            As for `Scaler.select`.
+
+        Returns
+        -------
+        GroupedScaler
+
+        Examples
+        --------
+        >>> grouped = fastnorm.fit([[1, 0], [3, 4], [5, 10], [7, 30]], by=["a", "a", "b", "b"])
+        >>> forecast = [[0, 1, 2], [0, 1, 2]]  # two series, three steps ahead
+        >>> grouped.select([1]).inverse_transform(forecast, by=["a", "b"])
+        array([[ 2.,  4.,  6.],
+               [20., 30., 40.]])
+        """
+        positions = self._features.positions(features)
+        chosen, own = self._features.subset(positions), self._parameters.take(positions)
+        return self._of(self._method, chosen, own, output=self._output, groups=self._groups)
 
     def __repr__(self) -> str:
         what = f"{len(self):,} groups of {self._features.describe()}"
@@ -214,11 +263,13 @@ class GroupedScaler(BaseScaler):
 
     def to_dict(self) -> State:
         """Plain data, as in the saved file, for `fastnorm.from_dict`."""
-        return grouped_state(super().to_dict(), self._groups, self._by)
+        state = super().to_dict()
+        return state | groups_state(self._groups, self._features, max(2, state["version"]))
 
     def __setstate__(self, state: State) -> None:
-        features = read_header(state, self._FORMAT, [*SCALER_KEYS, "by", "groups"])
-        groups, by = read_groups(state, features, key_of)
-        method, parameters, output = read_scaler(state, (len(groups) + 1) * features.size, METHODS)
-        parts = {"_method": method, "_features": features, "_output": output, "_by": by}
-        self._become(self._of(groups, _parameters=parameters.by_group(features.size), **parts))
+        features = read_header(state, self._FORMAT, [*SCALER_KEYS, *group_keys(state)])
+        groups = read_groups(state, features)
+        size = (len(groups.labels) + 1) * features.size
+        method, parameters, output = read_scaler(state, size, METHODS)
+        own = parameters.by_group(features.size)
+        self._become(self._of(method, features, own, output=output, groups=groups))

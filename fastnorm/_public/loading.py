@@ -6,12 +6,13 @@ from typing import Any
 
 from .docstrings import documented
 from .grouped import GroupedScaler
+from .grouped_stats import GroupedStats
 from .scaler import Scaler
 from .stats import Stats
 
 
 @documented
-def load(path: str | os.PathLike[str]) -> Scaler | GroupedScaler | Stats:
+def load(path: str | os.PathLike[str]) -> Scaler | GroupedScaler | Stats | GroupedStats:
     """Read what a `save` method wrote. No code from the file is run.
 
     Parameters
@@ -20,7 +21,7 @@ def load(path: str | os.PathLike[str]) -> Scaler | GroupedScaler | Stats:
 
     Returns
     -------
-    Scaler, GroupedScaler or Stats
+    Scaler, GroupedScaler, Stats or GroupedStats
         With the bits that were saved. Anything amiss in the file is a ValueError.
     """
     from .._saving.files import read_state
@@ -32,7 +33,7 @@ def load(path: str | os.PathLike[str]) -> Scaler | GroupedScaler | Stats:
         raise ValueError(f"cannot load {path}: {error}") from None
 
 
-def from_dict(state: Mapping[str, Any]) -> Scaler | GroupedScaler | Stats:
+def from_dict(state: Mapping[str, Any]) -> Scaler | GroupedScaler | Stats | GroupedStats:
     """Rebuild what a `to_dict` method returned, with the checks of `load`.
 
     Parameters
@@ -42,7 +43,7 @@ def from_dict(state: Mapping[str, Any]) -> Scaler | GroupedScaler | Stats:
 
     Returns
     -------
-    Scaler, GroupedScaler or Stats
+    Scaler, GroupedScaler, Stats or GroupedStats
 
     Examples
     --------
@@ -62,4 +63,9 @@ def from_dict(state: Mapping[str, Any]) -> Scaler | GroupedScaler | Stats:
     raise ValueError(f"'format' must be {' or '.join(repr(kind._FORMAT) for kind in _KINDS)}")
 
 
-_KINDS: tuple[type[Scaler | GroupedScaler | Stats], ...] = (Scaler, GroupedScaler, Stats)
+_KINDS: tuple[type[Scaler | GroupedScaler | Stats | GroupedStats], ...] = (
+    Scaler,
+    GroupedScaler,
+    Stats,
+    GroupedStats,
+)

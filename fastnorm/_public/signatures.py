@@ -1,6 +1,6 @@
 """The types that the public signatures share."""
 
-from collections.abc import Iterable, Sequence, Sized
+from collections.abc import Callable, Iterable, Sequence, Sized
 from typing import Any, Literal, Protocol, TypeAlias, TypedDict, TypeVar
 
 import numpy as np
@@ -41,7 +41,15 @@ MaskedFloats: TypeAlias = "np.ma.MaskedArray[Any, np.dtype[np.floating[Any]]]"
 Masked: TypeAlias = "np.ma.MaskedArray[Any, Any]"
 Dim: TypeAlias = str | Sequence[str] | None
 Labelling: TypeAlias = int | Sized
+Picking: TypeAlias = int | str | Callable[[Any], Any]  # a part of a batch
 Columns: TypeAlias = Iterable[Any] | None
+
+
+class Reading(TypedDict, total=False):
+    axis: Axis
+    dim: Dim
+    columns: Columns
+    progress: bool
 
 
 class Applying(TypedDict, total=False):

@@ -13,6 +13,7 @@ from .._core.types import Array
 from .._inputs.registry import Kind, is_table, kind_of
 from .._public.docstrings import documented
 from .._public.functions import stats
+from .._public.grouped_stats import GroupedStats
 from .._public.signatures import Columns, Dim
 from .._public.stats import Stats
 from .drift import Drift, compare
@@ -58,6 +59,8 @@ def report(
         raise TypeError(
             f"reference must be a Stats, got {type(reference).__name__}: pass stats(X_train)"
         )
+    if isinstance(X, GroupedStats):
+        raise TypeError("a report is of one group or of all: pass X[label], or X.pooled")
     if isinstance(X, Stats):
         X._check_arguments(axis, dim, columns=columns)
         return Report(X, reference)

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from types import MappingProxyType
 from typing import Any, Self, TypeVar
@@ -12,6 +12,8 @@ from .._core.pieces import Examples, Reduction, State
 from .._core.progress import progress_bar
 from .._core.text import Names
 from .._core.types import ALL, Axes, Positions, Shape, example_shape
+from .._inputs.indexes import in_row_order
+from .._inputs.labels import Broadcasting
 from .._transforms.outcome import Outcome, warn_about
 from .._transforms.transform import Transform
 
@@ -24,7 +26,7 @@ class Source(ABC):
     shape: Shape
     names: Names | None = None  # of the columns to work on
     index: Any = None  # pandas' labels of the examples
-    keys: Mapping[str, Any] = MappingProxyType({})  # the columns that by= names
+    keys: Mapping[str, Any] = MappingProxyType({})  # the columns or levels that by= names
     data_array: Any = None  # xarray's, if its dimensions and coordinates count
     in_memory = False  # whether each piece is dense and has all examples, in their order
     is_sparse = False
@@ -32,6 +34,8 @@ class Source(ABC):
     features: Features
     examples: Examples
     progress: bool
+    is_grouped = False  # whether its pieces have labels
+    by: Names | None = None  # the names of what gives them
     among_fitted: Positions = ALL  # where the features of later data lie among those of its scaler
 
     def bind(self, features: Features, examples: Examples, progress: bool = False) -> Self:
@@ -45,6 +49,12 @@ class Source(ABC):
     def match(self, fitted: Features) -> tuple[Features, Axes]:
         """The features and example axes of later data. It may set `among_fitted`."""
         return fitted, fitted.axes_in(self.shape)
+
+    def label_columns(self, by: Any, axes: Axes) -> Sequence[Any]:
+        """The columns of labels that `by` stands for; none if each piece has to find its own."""
+        if isinstance(by, Broadcasting):
+            return by
+        return [*self.keys.values()] or [in_row_order(by, self.index)]
 
     def example_shape(self, axes: Axes) -> Shape:
         """A stream has to count its examples, unless it has been reduced already."""

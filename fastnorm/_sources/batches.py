@@ -5,53 +5,133 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
+
 from .._core.features import Features
+from .._core.label_types import TypeCheck
+from .._core.labels import Label, key_of, keys_of, kind_of_label, parts_of
 from .._core.progress import progress_bar
-from .._inputs.registry import FRAMES, LAZY_FRAMES, Kind, kind_of
-from .._kernels.moments import Moments
+from .._core.text import Names, label_texts
+from .._core.types import inverse_of
+from .._inputs.keys import Keys
+from .._inputs.labels import Broadcasting, is_one_label
+from .._inputs.registry import FRAMES, HAVE_NAMES, LAZY_FRAMES, Kind, kind_of
+from .._statistics.groups import GroupedMoments
 from .._statistics.moments import MomentReduction
+from .base import Source
 from .opening import open_source
 
 
+class BatchTotal:
+    """The moments of the batches so far, with the features as the first one has them."""
+
+    features: Features
+    by: Names | None
+    reduction: Any = None
+    state: Any
+
+    def __init__(self) -> None:
+        self.examples, self.kinds = 0, set[tuple[int, str]]()
+
+    def add(self, source: Source) -> None:
+        if self.reduction is None:
+            self.features, self.by = source.features, source.by
+            kind = GroupedMoments if source.is_grouped else MomentReduction
+            self.reduction = kind(self.features.size)
+            self.state = self.reduction.empty()
+        order = self.features.order_in(source.features)
+        _, found = source.reduce(self.reduction)
+        if source.is_grouped:
+            self._check_labels(found.labels)
+        self.state = self.reduction.merge(self.state, (inverse_of(order), found))
+        self.examples += source.example_count
+
+    def _check_labels(self, labels: list[Label]) -> None:
+        """A reader may take the labels of one file for numbers, and those of the next for text."""
+        parts = (pair for label in labels for pair in enumerate(parts_of(label)))
+        self.kinds |= {(column, kind_of_label(part)) for column, part in parts if part is not None}
+        known = self.state[1].labels
+        if (
+            known
+            and labels
+            and len(self.kinds) > min(len(parts_of(own[0])) for own in (known, labels))
+        ):
+            keys = set(keys_of(known))
+            new = [label for label in labels if key_of(label) not in keys]
+            TypeCheck(known).refuse_changed(new, "in an earlier batch")
+
+
 def measure_batches(
-    iterable: Iterable[Any], *, key: Any, columns: Any, progress: bool, **how: Any
-) -> tuple[Features, int, Moments]:
-    """The features as the first batch has them, the number of examples, and their moments."""
+    iterable: Iterable[Any], *, key: Any, by: Any, columns: Any, progress: bool, **how: Any
+) -> BatchTotal:
+    """An error tells the position of its batch."""
     is_array = hasattr(iterable, "shape") and hasattr(iterable, "dtype")
     if is_array or kind_of(iterable) in {*FRAMES, *LAZY_FRAMES, Kind.SPARK}:
         raise TypeError("expected an iterable of batches, got one array or frame: use stats(X)")
+    names = by if isinstance(by, list | tuple) else [by]
+    if not (by is None or callable(by) or all(isinstance(own, str | int | tuple) for own in names)):
+        raise TypeError(
+            f"by must say where each batch has its labels, got {type(by).__name__}: pass the name "
+            "of a column, the index or name of a part, or a function of the batch"
+        )
     columns = list(columns) if isinstance(columns, Iterator) else columns  # every batch needs them
     is_collated = kind_of(iterable) is Kind.LOADER and _collates(iterable)
-    features, examples, batches = None, 0, operator.length_hint(iterable) or None
+    total, batches = BatchTotal(), operator.length_hint(iterable) or None
     with progress_bar(progress, "statistics", batches, unit="batch") as advance:
         for position, batch in enumerate(iterable):
             if not isinstance(batch, list | tuple) or batch:  # an empty list has no features
                 with _naming(position):
-                    source = open_source(_part_of(batch, key, is_collated), columns=columns, **how)
-                    if features is None:
-                        features, total = source.features, Moments.of(source.features.size)
-                    order = features.order_in(source.features)
-                    _, found = source.reduce(MomentReduction(features.size))
-                    total = total.merged(found.take(order))
-                examples += source.example_count
+                    data = _part_of(batch, key, is_collated)
+                    labels = None if by is None else _labels_of(batch, data, by)
+                    total.add(open_source(data, columns=columns, by=labels, **how))
             advance(1)
-    if features is None:
+    if total.reduction is None:
         raise ValueError("got no batches: the iterable is empty, or was already used up")
-    return features, examples, total
+    return total
+
+
+def _labels_of(batch: Any, data: Any, by: Any) -> Any:
+    """`by` names columns or coordinates of the data, or else picks from the batch as `key` does.
+    One label then holds for the whole batch."""
+    has_names = kind_of(data) in HAVE_NAMES
+    if callable(by):
+        labels = by(batch)
+    elif has_names and (data is batch or not _has_part(batch, by)):
+        return Keys(label_texts(by, ()))
+    elif data is batch or not isinstance(by, str | int):
+        raise ValueError(
+            f"by={by!r} names no part of this {type(batch).__name__}: give batches such as "
+            "(x, labels), with key=0 and by=1"
+        )
+    else:
+        labels = _picked(batch, by, "by")
+    if labels is None or is_one_label(labels):
+        return Broadcasting([labels])
+    return np.fromiter(labels, object) if isinstance(labels, list | tuple) and has_names else labels
+
+
+def _has_part(batch: Any, by: Any) -> bool:
+    if isinstance(batch, Mapping):
+        return isinstance(by, str | int) and by in batch
+    return isinstance(batch, list | tuple) and (
+        type(by) is int or by in getattr(batch, "_fields", ())
+    )
+
+
+def _picked(batch: Any, key: Any, argument: str) -> Any:
+    if isinstance(key, str) and key in getattr(batch, "_fields", ()):
+        return getattr(batch, key)
+    if not isinstance(key, str) and hasattr(batch, "shape"):
+        raise TypeError(f"{argument}={key!r} would pick one row of this array: leave it out")
+    try:
+        return batch[key]
+    except (LookupError, TypeError):
+        raise ValueError(f"this {type(batch).__name__} has no {argument}={key!r}") from None
 
 
 def _part_of(batch: Any, key: Any, is_collated: bool) -> Any:
     if key is not None:
-        if callable(key):
-            return key(batch)
-        if isinstance(key, str) and key in getattr(batch, "_fields", ()):
-            return getattr(batch, key)
-        if not isinstance(key, str) and hasattr(batch, "shape"):
-            raise TypeError(f"key={key!r} would pick one row of this array: leave it out")
-        try:
-            return batch[key]
-        except (LookupError, TypeError):
-            raise ValueError(f"this {type(batch).__name__} has no key={key!r}") from None
+        return key(batch) if callable(key) else _picked(batch, key, "key")
     if is_collated and isinstance(batch, list | tuple) and len(batch) == 1:
         return batch[0]
     if isinstance(batch, Mapping) or (

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -11,14 +12,16 @@ from .._core.features import Features
 from .._core.optional import require
 from .._core.parameters import Parameters
 from .._core.pieces import Examples, Piece, Reduction, State
-from .._core.types import ALL, Axes, Positions, feature_shape
+from .._core.types import ALL, Axes, Box, Positions, Shape, example_shape, feature_shape
 from .._inputs import arrays, checks
+from .._inputs.labels import LazyLabels
+from .._inputs.registry import Kind, kind_of
 from .._kernels.threads import one_thread
 from .._transforms.outcome import Outcome, warn_about
 from .._transforms.transform import Transform
 from .base import Source, Writer
 from .scheduling import dask, reduce_in_trees
-from .stores.boxes import features_in
+from .stores.boxes import features_in, shape_of
 
 da = require("dask.array", "dask", "Scaling a Dask array")
 
@@ -44,16 +47,42 @@ class DaskSource(Source):
         if weights is not None:
             chunks = tuple(array.chunks[axis] for axis in axes)
             weights = da.asarray(weights).rechunk(chunks).to_delayed()
-        blocks, groups = array.to_delayed(), defaultdict(list)
+        blocks, groups, labels = array.to_delayed(), defaultdict(list), self._labels_of_blocks()
         boxes = da.core.slices_from_chunks(array.chunks)
         for index, box in zip(np.ndindex(blocks.shape), boxes, strict=True):
             positions = features_in(box, self.shape, axes)
             if all(part.stop > part.start for part in box) and reduction.wants(positions):
                 own = None if weights is None else weights[tuple(index[axis] for axis in axes)]
                 work = partial(_state_of, axes=axes, positions=positions)
-                state = dask.delayed(work)(shared, blocks[index], own)
+                state = dask.delayed(work)(shared, blocks[index], own, labels(index, box))
                 groups[feature_shape(index, axes)].append(state)
         return reduce_in_trees(reduction, list(groups.values()), self.progress)[0]
+
+    def cut_labels(self) -> tuple[Any, Axes]:
+        """The array of the labels, in the chunks of the data; and the data's axes that it has."""
+        held = self.examples.labels.array
+        axes = self.examples.axes[: held.ndim]
+        sizes = zip(axes, held.shape, strict=True)
+        chunks = tuple(self.array.chunks[at] if n == self.shape[at] else (1,) for at, n in sizes)
+        is_dask = kind_of(held) is Kind.DASK
+        return held.rechunk(chunks) if is_dask else da.from_array(held, chunks), axes
+
+    def _labels_of_blocks(self) -> Callable[[Shape, Box], Any]:
+        """Gives the delayed labels of a block. Blocks with the same examples share them."""
+        if (labels := self.examples.labels) is None:
+            return lambda index, box: None
+        (cut, axes), made = self.cut_labels(), {}
+        parts, bare = cut.to_delayed(), dask.delayed(labels._replace(array=None), traverse=False)
+
+        def of_block(index: Shape, box: Box) -> Any:
+            if (own := example_shape(index, self.examples.axes)) not in made:
+                part = parts[
+                    tuple(np.minimum(example_shape(index, axes), np.subtract(parts.shape, 1)))
+                ]
+                made[own] = bare.read(part, example_shape(shape_of(box), self.examples.axes))
+            return made[own]
+
+        return of_block
 
     def writer(self, out: Any, dtype: Any) -> Writer:
         if out is not None:
@@ -67,37 +96,62 @@ class DaskWriter(Writer):
 
     def map(self, transform: Transform) -> Any:
         array, axes, fitted = self.source.array, self.source.examples.axes, transform.parameters
-        records = np.zeros(len(fitted.constant), RECORD)
-        records["parameters"], records["constant"] = fitted.table.T, fitted.constant
-        records["position"] = np.arange(len(records))
+        records = np.zeros(fitted.constant.shape, RECORD)
+        records["parameters"] = np.moveaxis(fitted.table, 0, -1)
+        records["constant"], records["position"] = (
+            fitted.constant,
+            np.arange(self.source.features.size),
+        )
+        groups: Shape = fitted.constant.shape[:-1]  # their axis, if any, is not cut
         index = tuple(range(array.ndim))
         feature_index = feature_shape(index, axes)
         cut = da.from_array(
-            records.reshape(feature_shape(array.shape, axes)),
-            tuple(array.chunks[axis] for axis in feature_index),
+            records.reshape(groups + feature_shape(array.shape, axes)),
+            groups + tuple(array.chunks[axis] for axis in feature_index),
         )
         shared: Any = {"features": self.source.features, "axes": axes, "dtype": self.dtype}
         work = partial(_transform_block, transform=transform.take(slice(0)), **shared)
-        meta, operands = array._meta.astype(self.dtype), (array, index, cut, feature_index)
+        operands = [array, index, cut, (array.ndim,) * len(groups) + feature_index]
+        if (labels := self.source.examples.labels) is not None:
+            work = partial(work, labels=labels._replace(array=None))
+            operands += self.source.cut_labels()
         # The chunks agree already, and Dask's aligning fails on empty ones.
-        return da.blockwise(work, index, *operands, meta=meta, align_arrays=False, token="fastnorm")
+        how = {"align_arrays": False, "concatenate": True, "token": "fastnorm"}
+        return da.blockwise(work, index, *operands, meta=array._meta.astype(self.dtype), **how)
 
 
 def _state_of(
-    reduction: Reduction[State], block: Any, weights: Any, *, axes: Axes, positions: Positions
+    reduction: Reduction[State],
+    block: Any,
+    weights: Any,
+    labels: Any,
+    *,
+    axes: Axes,
+    positions: Positions,
 ) -> State:
-    examples = Examples(axes, weights).take()
+    examples = Examples(axes, weights, labels).take()
     return reduction.of(Piece(arrays.as_values(block), examples, positions, one_thread))
 
 
 def _transform_block(
-    block: Any, records: Any, *, transform: Transform, features: Features, axes: Axes, dtype: Any
+    block: Any,
+    records: Any,
+    part: Any = None,
+    *,
+    transform: Transform,
+    features: Features,
+    axes: Axes,
+    dtype: Any,
+    labels: LazyLabels | None = None,
 ) -> Any:
-    """Runs on a worker, and warns there. The records replace the transform's parameters."""
-    block, records, outcome = arrays.as_array(block), np.ravel(records), Outcome(features)
-    own = Parameters(records["parameters"].T, records["constant"])
-    piece = Piece(arrays.as_values(block), Examples(axes), ALL, one_thread)
+    """Runs on a worker, and warns there. The records replace the transform's parameters, and
+    `part` is the block's own of the labels' array."""
+    block, outcome = arrays.as_array(block), Outcome(features)
+    records = np.reshape(records, (*transform.parameters.constant.shape[:-1], -1))
+    own = Parameters(np.moveaxis(records["parameters"], -1, 0), records["constant"])
+    found = None if labels is None else labels.read(part, example_shape(block.shape, axes))
+    piece = Piece(arrays.as_values(block), Examples(axes, labels=found), ALL, one_thread)
     out = np.empty_like(piece.values.data, dtype)
-    outcome.note(transform._replace(parameters=own).apply(piece, out), records["position"])
+    outcome.note(transform._replace(parameters=own).apply(piece, out), records["position"].ravel())
     warn_about(outcome.events, features)
     return arrays.wrap_like(block, out)

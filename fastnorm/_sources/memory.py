@@ -35,8 +35,6 @@ class MemorySource(Source):
     def writer(self, out: Any, dtype: Any) -> Writer:
         if out is None or type(out) is np.ndarray or kind_of(out) not in STORES:
             return MemoryWriter(self, out, dtype)
-        if self.examples.labels is not None:
-            raise TypeError("by= cannot write to a store yet: pass an array in memory as out")
         from .stores.access import ArrayStore
         from .stores.writer import StoreWriter
 

@@ -6,20 +6,19 @@ from typing import Any
 import numpy as np
 
 from .._core.features import Axis, Features
-from .._core.pieces import Examples, Labels
+from .._core.pieces import Examples
 from .._core.progress import tqdm_class
 from .._core.types import Axes
 from .._core.warning import warn
-from .._inputs.indexes import in_row_order, level_names, warn_of_other_order
-from .._inputs.labels import numbered
+from .._inputs.indexes import level_names, warn_of_other_order
+from .._inputs.keys import Keys
+from .._inputs.labels import Broadcasting, LazyLabels, is_one_label, numbered
 from .._inputs.registry import FRAMES, LAZY_FRAMES, STORES, Kind, kind_of, refuse
 from .._inputs.weights import check_weight_values, shaped_weights
 from .._inputs.xarray_labels import aligned_weights
 from .._statistics.moments import MomentReduction
 from .base import Source
 from .memory import MemorySource
-
-_CANNOT_GROUP = {*STORES, *LAZY_FRAMES, Kind.DASK, Kind.SPARSE, Kind.XARRAY}
 
 
 def open_source(
@@ -40,8 +39,10 @@ def open_source(
         source: Source = MemorySource(X)
     else:
         source = _by_kind(X, dim=dim, columns=columns, by=by, fitted=fitted)
+    if by is not None and fitted and not (_has_one_axis(source) or source.data_array is not None):
+        fitted = fitted.widened(source.shape)
     features, axes = source.features_along(axis) if fitted is None else source.match(fitted)
-    labels = None if by is None else _labels(source, axes, by)
+    labels = None if by is None else _labels(source, axes, by, fitted)
     if weights is not None:
         is_one = fitted is not None and np.ndim(weights) < len(axes) == 1  # as for a row of a frame
         weights = _weights(source, axes, [weights] if is_one else weights)
@@ -64,19 +65,12 @@ def _by_kind(
     kind = kind_of(X)
     if kind is Kind.SPARK:
         refuse(X, "X")
-    if by is not None and dim is not None:
-        raise TypeError("by= cannot be used with dim= yet: use xarray's own groupby")
-    if by is not None and kind in _CANNOT_GROUP:
-        raise TypeError(
-            f"by= takes arrays and frames in memory, and cannot group a {type(X).__name__} yet: "
-            "load it first"
-        )
     if dim is not None and kind not in (Kind.XARRAY, Kind.XARRAY_DATASET):
         raise TypeError(f"dim= is for an xarray DataArray, got {type(X).__name__}: pass axis=")
     if kind in LAZY_FRAMES:
         from .frames.lazy import LAZY_SOURCES
 
-        return LAZY_SOURCES[kind](X, columns, fitted)
+        return LAZY_SOURCES[kind](X, columns, fitted, by)
     if kind in FRAMES:
         from .frames.source import FrameSource
 
@@ -86,7 +80,9 @@ def _by_kind(
     if kind is Kind.XARRAY and (dim is not None or (fitted and fitted.dims)):
         from .xarray import XarraySource
 
-        return XarraySource(X, _by_kind(X.data), dim)
+        return XarraySource(X, _by_kind(X.data), dim, by)
+    if kind is Kind.XARRAY and isinstance(by, str | Keys):
+        raise TypeError("by= can name a coordinate only where dim= names the example dimensions")
     if kind is Kind.XARRAY:
         warn(
             "this DataArray is taken as a plain array, by position: fit with dim= to match it by "
@@ -104,16 +100,26 @@ def _by_kind(
     return array_source(X)
 
 
-def _labels(source: Source, axes: Axes, by: Any) -> Labels:
-    if len(axes) > 1:
-        raise ValueError(f"by= needs one example axis, got {len(axes)}: reshape the data")
-    columns = [*source.keys.values()] or [in_row_order(by, source.index)]
-    codes, groups, _ = numbered(columns, source.shape[axes[0]] if axes else 1)
-    return Labels(codes, groups, tuple(source.keys) or level_names(by))
+def _has_one_axis(source: Source) -> bool:
+    """For weights and labels: a frame or a sparse matrix has them for rows or columns alone."""
+    return source.is_sparse or bool(source.names)
+
+
+def _labels(source: Source, axes: Axes, by: Any, fitted: Features | None) -> Any:
+    """None where each piece finds its own. Either way, the source is marked as grouped."""
+    if len(axes) > 1 and _has_one_axis(source):
+        raise ValueError("frames and sparse data take by= along one example axis only")
+    source.is_grouped, source.by = True, tuple(source.keys) or level_names(by)
+    if not (columns := source.label_columns(by, axes)):
+        return None
+    if fitted and isinstance(fitted.axis, tuple) and len(axes) < len(fitted.axis):
+        columns = Broadcasting(columns) if is_one_label(columns[0]) else columns  # as of one image
+    is_whole = source.in_memory or source.is_sparse
+    return (numbered if is_whole else LazyLabels.of)(columns, source.example_shape(axes))
 
 
 def _weights(source: Source, axes: Axes, weights: Any) -> Any:
-    if len(axes) > 1 and (source.is_sparse or source.names):
+    if len(axes) > 1 and _has_one_axis(source):
         raise ValueError("frames and sparse data take weights along one axis only")
     warn_of_other_order(weights, source.index)
     if kind_of(weights) is Kind.XARRAY and source.data_array is not None:

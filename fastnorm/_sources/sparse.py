@@ -81,8 +81,11 @@ class SparseWriter(Writer):
 
     def map(self, transform: Transform) -> Any:
         source, out, outcome = self.source, self.out, self.outcome
-        zeros = np.zeros(source.features.size)
-        transform.apply(bindings.whole(zeros, ()), zeros)
+        if (labels := source.examples.labels) is not None:
+            transform = transform.for_groups(labels.groups)
+        table = transform.parameters.table.reshape(3, -1)
+        zeros = np.zeros(table.shape[1])
+        bindings.transform(bindings.whole(zeros, ()), table, transform.formula, out=zeros)
         if zeros.any():
             raise ValueError(
                 "the result would be dense, as this scaler moves zero: keep it sparse by fitting "

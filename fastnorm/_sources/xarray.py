@@ -1,6 +1,6 @@
 """xarray's DataArray: unwraps it, leaves the work to the source of its data, and rewraps."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 from .._core.dimensions import Dims
@@ -8,8 +8,15 @@ from .._core.features import Axis, Features
 from .._core.pieces import Examples, Reduction, State
 from .._core.text import listed, repeated
 from .._core.types import Axes, feature_shape
+from .._inputs.labels import Broadcasting
 from .._inputs.registry import Kind, kind_of
-from .._inputs.xarray_labels import dims_of, left_behind, places_in
+from .._inputs.xarray_labels import (
+    aligned_labels,
+    dims_of,
+    left_behind,
+    named_coordinates,
+    places_in,
+)
 from .._transforms.fused import FusedFit
 from .._transforms.transform import Transform
 from .base import Source, Writer
@@ -24,11 +31,12 @@ _OF_OLD_VALUES = {
 
 
 class XarraySource(Source):
-    def __init__(self, X: Any, inner: Source, dim: Any) -> None:
+    def __init__(self, X: Any, inner: Source, dim: Any, by: Any) -> None:
         self.array = self.data_array = X
         self.inner, self.dim, self.shape = inner, dim, X.shape
         self.in_memory, self.is_sparse = inner.in_memory, inner.is_sparse
         self.dims = tuple(map(str, X.dims))
+        self.keys = named_coordinates(by, X)
         if twice := repeated(self.dims):
             raise ValueError(f"dimension {listed(twice)} is duplicated: rename one")
 
@@ -72,6 +80,12 @@ class XarraySource(Source):
                 shape += (1,)
         self.among_fitted = dims.positions_in(shape, known, fitted.shape)
         return features, axes
+
+    def label_columns(self, by: Any, axes: Axes) -> Sequence[Any]:
+        columns = [*self.keys.values()] or [by]
+        if kind_of(columns[0]) is not Kind.XARRAY:
+            return super().label_columns(by, axes)
+        return Broadcasting(aligned_labels(column, self.array, axes) for column in columns)
 
     def reduce(self, reduction: Reduction[State]) -> State:
         return self.inner.reduce(reduction)

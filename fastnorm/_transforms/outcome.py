@@ -6,7 +6,8 @@ from typing import Any
 
 from .._core.events import Event, describe, no_events
 from .._core.features import Features
-from .._core.pieces import Labels, Values
+from .._core.groups import Groups
+from .._core.pieces import Values
 from .._core.types import ALL, Flags, Positions, as_indices
 from .._core.warning import warn
 
@@ -22,11 +23,11 @@ def worth_reporting(
     return events
 
 
-def warn_about(events: Flags | None, features: Features, labels: Labels | None = None) -> None:
+def warn_about(events: Flags | None, features: Features, groups: Groups | None = None) -> None:
     """Give one warning for all the events, if there are any."""
     if events is not None:
-        groups = labels.groups if labels and events.ndim == 3 else ()
-        if text := describe(events, features, groups):
+        labels = groups.shown if groups and events.ndim == 3 else ()
+        if text := describe(events, features, labels):
             warn(text)
 
 

@@ -2,9 +2,11 @@
 
 from typing import Any, NamedTuple
 
+from .._core.groups import Groups
+from .._core.labels import Label
 from .._core.parameters import Formula, Parameters
 from .._core.pieces import Piece
-from .._core.types import Flags, Positions
+from .._core.types import ALL, Flags, Positions
 from .._kernels import bindings
 from .outcome import Outcome, worth_reporting
 
@@ -15,19 +17,32 @@ class Transform(NamedTuple):
     parameters: Parameters
     formula: Formula
     on_training_data: bool = False  # whether the same call has just fitted it to that data
+    groups: Groups | None = None  # those of the parameters, which may end with the pooled ones
+    pools_unseen: bool = False  # whether those serve an unseen label, or it is an error
 
     def take(self, positions: Positions) -> "Transform":
         return self._replace(parameters=self.parameters.take(positions))
 
     def inverted(self) -> "Transform":
-        return Transform(self.parameters, self.formula.inverted())
+        return self._replace(formula=self.formula.inverted(), on_training_data=False)
+
+    def for_groups(self, labels: list[Label], positions: Positions = ALL) -> "Transform":
+        """With just these groups in this order, and some of the features. It raises for a label
+        that it cannot serve."""
+        assert self.groups is not None
+        places = self.groups.places_of(labels, pooled=self.pools_unseen)
+        own = self.parameters.of_groups(places, positions)
+        return self._replace(parameters=own, groups=Groups(labels), pools_unseen=False)
 
     def apply(self, piece: Piece, out: Any, outcome: Outcome | None = None) -> Flags | None:
         """Write the piece's result to `out`, and return the events of its features.
 
         Pass the `outcome` if this write completes the user's `out`: the job then marks it.
         """
-        table, constant, _ = self.parameters.take(piece.positions)
+        if (labels := piece.examples.labels) is None:
+            table, constant, _ = self.parameters.take(piece.positions)
+        else:
+            table, constant, _ = self.for_groups(labels.groups, piece.positions).parameters
         events = bindings.transform(
             piece, table, self.formula, out=out, constant=constant, outcome=outcome
         )

@@ -23,6 +23,8 @@ cdef extern from "numpy/arrayobject.h":
     int _import_array() except -1
     bint PyArray_CheckExact(object)
     void* PyArray_DATA(ndarray)
+    void* PyArray_GETPTR1(ndarray, npy_intp)
+    object PyArray_GETITEM(ndarray, void*)
     int PyArray_NDIM(ndarray)
     int PyArray_TYPE(ndarray)
     npy_intp* PyArray_DIMS(ndarray)

@@ -21,6 +21,12 @@ cdef struct Extra:
     double rounding_low
     double rounding_high
 
+# Of all the examples of a group.
+cdef struct Total:
+    double examples
+    double weighted_count  # as in Extra
+    Pair weight
+
 # What a task's innermost loop adds to. All but the weights have an entry for each cell.
 cdef struct Targets:
     Cell* cells
@@ -53,10 +59,8 @@ cdef class CellJob(DenseJob):
     cdef bint sums
     cdef bint unsound  # some cell needs another round
     cdef bint rescaled  # some cell has a unit other than 1
-    # For sparse data, totals over all examples: what a cell lacks of them is its zeros. For groups
-    # they are 0.
-    cdef double examples, weighted_count
-    cdef Pair weight
+    # For sparse data, a Total for each group: what a cell lacks of it is its zeros. Else None.
+    cdef double[:, ::1] totals
 
     cdef int allocate(
         self, Py_ssize_t cells, Py_ssize_t stripes, weights, bint sums, bint extras

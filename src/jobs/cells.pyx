@@ -77,9 +77,9 @@ cdef class CellJob(DenseJob):
         self.shifts, self.units, self.infinities = rows[0], rows[1], rows[2]
         self.shifts[:], self.units[:], self.infinities[:] = 0, 1, 0
         self.round = UNSHIFTED if sums else ONLY_EXTREMES
-        self.example_weights, self.weight_unit = None, 1
+        self.example_weights, self.weight_unit, self.totals = None, 1, None
         if weights is not None:
-            self.example_weights = weights = plain_table(weights)
+            self.example_weights = weights = plain_table(weights).ravel()
             self.weight_unit = ldexp(1, -unit_exponent(weights.max()))
             self.round, self.sums = WITH_CARE, True
         return 0
@@ -134,13 +134,15 @@ cdef class CellJob(DenseJob):
 
     cdef void add_zeros(self, Cell* cell, Extra* extra, Py_ssize_t at) noexcept nogil:
         """Add the zeros that sparse data does not store: one for each example not yet met."""
-        cdef double count = self.examples - cell.count - cell.missing, weight = count
+        cdef Py_ssize_t group = at // (self.cells // self.totals.shape[0])
+        cdef const Total* total = <Total*>&self.totals[group, 0]
+        cdef double count = total.examples - cell.count - cell.missing, weight = count
         cdef double shift = self.shifts[at]
         cdef Pair left
         if self.example_weights is not None:
             left = plus_pair(extra.weight, extra.missing_weight)
-            left = plus_pair(self.weight, Pair(-left.value, -left.remainder))
-            weight = left.value if extra.weighted_count < self.weighted_count else 0.0
+            left = plus_pair(total.weight, Pair(-left.value, -left.remainder))
+            weight = left.value if extra.weighted_count < total.weighted_count else 0.0
             extra.weight = plus(extra.weight, max(weight, 0.0))
         cell.count += count
         if weight > 0:
@@ -158,7 +160,7 @@ cdef class CellJob(DenseJob):
                 add_cell(&cell, cell_at(self, stripe, at))
             if self.extra_rows.shape[0]:
                 add_extra(&extra, extra_at(self, stripe, at))
-        if self.examples:
+        if self.totals is not None:
             self.add_zeros(&cell, &extra, at)
 
         cdef Moments m = no_moments()

@@ -29,7 +29,8 @@ cdef class DenseJob(Job):
     cdef const Loops* loops
     cdef Grid features
     cdef Traversal reading, writing
-    cdef bint without_runs  # set before the plan, by a job that steps through a tile's features
+    # Set before the plan. Examples are then numbered, and each side of a block has one stride.
+    cdef bint by_groups
     cdef bint fused  # each tile is fitted, then transformed while it is in cache
     cdef Py_ssize_t first_tile, tiles  # those that the striped phases work on
 
@@ -52,7 +53,7 @@ cdef class DenseJob(Job):
         self, BlockView* x, const Tile* tile, const Block* block, bint writing
     ) noexcept nogil
     cdef void load_parameters(
-        self, Mapping* mapping, const Tile* tile, const double[:, ::1] table
+        self, Mapping* mapping, const Tile* tile, const double[:, ::1] table, Py_ssize_t group
     ) noexcept nogil
     cdef void prepare(
         self, Mapping* m, const Formula* formula, Py_ssize_t features, double reach

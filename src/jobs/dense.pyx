@@ -91,6 +91,7 @@ cdef class DenseJob(Job):
         self.out = set_operand(&self.operands[<int>OUT], out, OUT)
         strides[<int>DATA], strides[<int>MASK] = strides_of(x), strides_of(mask)
         strides[<int>OUT], strides[<int>WEIGHTS] = strides_of(out), NULL
+        self.reading.examples.numbered = self.writing.examples.numbered = self.by_groups
         build_grid(&self.features, x, axes, of_examples=False, strides=strides)
         if out is not None:
             build_grid(&self.writing.examples, x, axes, of_examples=True, strides=strides)
@@ -99,7 +100,7 @@ cdef class DenseJob(Job):
         if reads:
             build_grid(examples, x, axes, of_examples=True, strides=strides)
         arrange_examples(examples, &self.features, longest=BUFFER)
-        arrange_features(&self.features, examples, widest=0 if self.without_runs else widest)
+        arrange_features(&self.features, examples, widest=0 if self.by_groups else widest)
         widest = min(widest, tile_width(&self.features, examples, reused=reads))
         set_span(&self.features, widest)
         if reads and out is not None:  # the tiles are cut, so a run of each must fit a buffer
@@ -201,11 +202,14 @@ cdef class DenseJob(Job):
             x.ahead.slowed = 1
 
     cdef void load_parameters(
-        self, Mapping* mapping, const Tile* tile, const double[:, ::1] table
+        self, Mapping* mapping, const Tile* tile, const double[:, ::1] table, Py_ssize_t group
     ) noexcept nogil:
-        get_row(table, CENTER, tile, mapping.center)
-        get_row(table, REMAINDER, tile, mapping.remainder)
-        get_row(table, SCALE, tile, mapping.scale)
+        """The table has the features of one group after another. Without groups, pass 0."""
+        cdef Tile own = tile[0]
+        own.offset[<int>FEATURE] += group * self.features.size
+        get_row(table, CENTER, &own, mapping.center)
+        get_row(table, REMAINDER, &own, mapping.remainder)
+        get_row(table, SCALE, &own, mapping.scale)
 
     cdef void prepare(
         self, Mapping* m, const Formula* formula, Py_ssize_t features, double reach

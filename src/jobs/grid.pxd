@@ -19,6 +19,7 @@ cdef struct Grid:
     int ndim
     int cut
     bint whole_examples  # of the features: blocks must go across them, whatever the layout
+    bint numbered  # of the examples: their FEATURE strides count them, in C order
     Py_ssize_t size
     Py_ssize_t span
     Py_ssize_t spans
@@ -104,7 +105,7 @@ cdef inline int build_grid(
         for role in range(<int>FEATURE):
             if strides[role] != NULL:
                 axis.stride[role] = strides[role][i]
-        if not of_examples:
+        if not of_examples or grid.numbered:
             axis.stride[<int>FEATURE] = feature_stride
             feature_stride *= axis.size
         insert_axis(grid, &axis)

@@ -1,5 +1,5 @@
-# The jobs for data whose examples each belong to a group. It has one example axis, and is read
-# in its own order. Labels are numbers from 0, and a group's cells lie together.
+# The jobs for data whose examples each belong to a group. It is read in its own order. Labels
+# are numbers from 0, one for each example in C order, and a group's cells lie together.
 cimport cython
 from libc.math cimport fabs
 from libc.stdint cimport int64_t, uint64_t, uint8_t, uintptr_t
@@ -14,10 +14,10 @@ from .cells cimport (
     stripes_for,
 )
 from .dense cimport MAP_STRIPES, DenseJob
-from .grid cimport Tile, feature_at, span_of
+from .grid cimport Tile, cut_axis, feature_at, span_of
 from .job cimport Scratch, new_results
 from .lookup cimport LOOKUP_SEGMENT, LookedUp, map_looked_up
-from .plan cimport Traversal, block_of
+from .plan cimport Traversal, block_of, first_example, shorten
 
 cdef enum:
     EXAMPLES_AHEAD = 16  # how early an example's cells are requested from memory
@@ -29,6 +29,7 @@ cdef enum:
 cdef struct Selection:
     const int64_t* labels  # from the block's first example on
     Py_ssize_t first_example
+    Py_ssize_t example_step  # from one of the block's examples to the next
     Py_ssize_t features  # of all tiles
     Py_ssize_t first_cell
     Py_ssize_t cell_step
@@ -40,17 +41,19 @@ cdef struct Selection:
 cdef struct PlacedBlock:
     const Tile* tile
     Block block
-    Py_ssize_t first_example
+    const int64_t* labels  # as in Selection
+    Py_ssize_t example_step
 
 _import_array()
 
 
 cdef inline bint takes(const Selection* own, Py_ssize_t example) noexcept nogil:
-    return own.labels[example] - own.first_group < own.groups  # unsigned, so it tests both ends
+    # Unsigned, so it tests both ends.
+    return own.labels[example * own.example_step] - own.first_group < own.groups
 
 
 cdef inline Py_ssize_t first_cell_of(const Selection* own, Py_ssize_t example) noexcept nogil:
-    return own.labels[example] * own.features + own.first_cell
+    return own.labels[example * own.example_step] * own.features + own.first_cell
 
 
 cdef inline void accumulate_as(
@@ -73,7 +76,8 @@ cdef inline void accumulate_as(
                 at = first_cell_of(&own, i)
                 for j in range(inner):
                     add_value(
-                        round, to, at + j * own.cell_step, x[i * step + j], own.first_example + i
+                        round, to, at + j * own.cell_step, x[i * step + j],
+                        example=own.first_example + i * own.example_step,
                     )
         if not block.across:
             x += view.stride
@@ -105,7 +109,7 @@ cdef class GroupMomentsJob(CellJob):
         # An example's cells are adjacent, so if there are many, visit them together in any layout.
         # 1.4x as fast on 2,000 groups of 10 features in Fortran order.
         self.features.whole_examples = groups * piece.feature_count > CACHED_CELLS
-        self.without_runs = True
+        self.by_groups = True
         self.plan_piece(piece, weights=None, out=None, reads=True)
         self.labels, self.groups = piece.examples.labels.codes, groups
         cdef Py_ssize_t cells = groups * self.features.size
@@ -128,6 +132,7 @@ cdef class GroupMomentsJob(CellJob):
         cdef BlockView x
         own.features, own.far = self.features.size, self.cells > CACHED_CELLS
         own.first_group, own.groups = 0, self.groups
+        own.example_step = cut_axis(&self.reading.examples).stride[<int>FEATURE]
         if last >= tasks:
             first, last = split_at(last, tasks, task), split_at(last, tasks, task + 1)
         else:
@@ -140,7 +145,7 @@ cdef class GroupMomentsJob(CellJob):
                 split_at(blocks, self.stripes, stripe), split_at(blocks, self.stripes, stripe + 1)
             ):
                 block = block_of(&self.reading, &tile, at)
-                own.first_example = at * self.reading.examples.span
+                own.first_example = first_example(&block, &tile)
                 own.labels = &self.labels[own.first_example]
                 if self.round == ROUGH and self.labels.shape[0] >= 32 * SAMPLED * self.groups:
                     shorten(&block, ceil_div(block.examples, SAMPLED))
@@ -171,15 +176,6 @@ cdef class GroupMomentsJob(CellJob):
                     )
 
 
-cdef inline void shorten(Block* block, Py_ssize_t examples) noexcept nogil:
-    """Keep only the block's first examples."""
-    block.examples = examples
-    if block.across:
-        block.lines = examples
-    else:
-        block.length = examples
-
-
 cdef inline Block one_value(
     const Block* block, Py_ssize_t line, Py_ssize_t position
 ) noexcept nogil:
@@ -206,7 +202,7 @@ cdef class GroupTransformJob(DenseJob):
         parameters = parameters.reshape(<int>PARAMETERS, -1)
         # As for the moments: 2x as fast on 200,000 groups of 10 features in Fortran order.
         self.features.whole_examples = parameters.shape[1] > CACHED_CELLS
-        self.without_runs = True
+        self.by_groups = True
         self.plan_piece(piece, weights=None, out=out, reads=False)
         self.labels = piece.examples.labels.codes
         self.parameters, self.constant = plain_table(parameters), constant.ravel()
@@ -226,12 +222,12 @@ cdef class GroupTransformJob(DenseJob):
         cdef const uint8_t* mask = NULL
         cdef PlacedBlock place
         cdef BlockView z
+        place.tile, place.example_step = tile, cut_axis(&walk.examples).stride[<int>FEATURE]
         for at in range(
             split_at(blocks, walk.stripes, stripe), split_at(blocks, walk.stripes, stripe + 1)
         ):
-            place = PlacedBlock(
-                tile, block_of(walk, tile, at), first_example=at * walk.examples.span
-            )
+            place.block = block_of(walk, tile, at)
+            place.labels = &self.labels[first_example(&place.block, tile)]
             if self.mask != NULL:
                 mask = self.loops.gather_mask(self.mask, &place.block, s.buffers.mask)
             z = self.target(s, &place.block, &self.formula)
@@ -277,7 +273,7 @@ cdef class GroupTransformJob(DenseJob):
             if fabs(m.center[i]) < EXACT_INTEGERS:
                 continue
             line, position = (first + i) // block.length, (first + i) % block.length
-            group = self.labels[place.first_example + (line if block.across else position)]
+            group = place.labels[(line if block.across else position) * place.example_step]
             feature, one = feature_of(place, first + i), one_value(block, line, position)
             if not self.constant[group * self.features.size + feature]:
                 if self.rounding_shows(&one, 0, m.center[i], m.scale[i]):
@@ -291,7 +287,8 @@ cdef class GroupTransformJob(DenseJob):
         cdef Py_ssize_t line = first // block.length, position = first % block.length, done = 0
         cdef Py_ssize_t j, more, at, width = self.features.size
         cdef Py_ssize_t step = place.tile.stride[<int>FEATURE], pitch = self.parameters.shape[1]
-        cdef const int64_t* labels = &self.labels[place.first_example]
+        cdef const int64_t* labels = place.labels
+        cdef Py_ssize_t onward = place.example_step
         cdef const double* table = &self.parameters[0, feature_at(place.tile, 0)]
         cdef Mapping lanes = m[0]  # a copy, which the stores below cannot change
         cdef bint far = pitch > CACHED_CELLS
@@ -299,15 +296,15 @@ cdef class GroupTransformJob(DenseJob):
             more = min(n - done, block.length - position)
             if block.across:
                 if far and line + EXAMPLES_AHEAD < block.lines:  # 2x as fast on 50,000 groups of 10
-                    at = labels[line + EXAMPLES_AHEAD] * width
+                    at = labels[(line + EXAMPLES_AHEAD) * onward] * width
                     prefetch_parameters(table + at, pitch)
                     prefetch_parameters(table + at + (block.length - 1) * step, pitch)
-                at = labels[line] * width + position * step
+                at = labels[line * onward] * width + position * step
                 for j in range(more):
                     take_parameters(&lanes, done + j, table + at + j * step, pitch)
             else:
                 for j in range(more):
-                    at = labels[position + j] * width + line * step
+                    at = labels[(position + j) * onward] * width + line * step
                     take_parameters(&lanes, done + j, table + at, pitch)
             line, position, done = line + 1, 0, done + more
 

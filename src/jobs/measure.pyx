@@ -216,7 +216,7 @@ cdef class FitJob(MomentsJob):
     cdef void do_tile(self, const Tile* tile, Py_ssize_t stripe, int worker) noexcept nogil:
         cdef Scratch* s = self.scratch_of(worker)
         if self.phase == MAP_STRIPES:
-            self.load_parameters(&s.mapping, tile, self.results.parameter_view)
+            self.load_parameters(&s.mapping, tile, self.results.parameter_view, group=0)
             self.map_tile(s, tile, stripe, ordinary=not self.met_odd_feature)
         elif self.one_block:  # 1.5x as fast on standardizing 4 x 50,000
             self.fit_block(s, tile)

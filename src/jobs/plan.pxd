@@ -12,7 +12,7 @@
 #   fold     the number of short lines that are read as one, so that they fill the lanes
 from libc.math cimport sqrt
 
-from ..common.block cimport DATA, ROLES, Block, Operand, distance_to, fits_float32
+from ..common.block cimport DATA, FEATURE, ROLES, Block, Operand, distance_to, fits_float32
 from ..common.platform cimport BUFFER, DEPTH, MIN_LANES, TILE, VECTOR, ceil_div, magnitude
 from .grid cimport (
     SHORT, Axis, Grid, Span, Tile, cut_axis, inner_axis, set_span, span_of, stride_of, take_in_runs,
@@ -40,6 +40,9 @@ cdef enum:
     QUANTILE_TILE = 32  # most features that are copied out together, for their quantiles
     COPIED_VALUES = 524288  # most values in such a tile, unless it has only four features
     BRACKET_TILE = 128  # features; wider tiles would make the lines of each too short
+    MIN_RUN = 16  # examples in an average run of one label, from which groups go run by run
+    SHORT_RUN = 256  # values: runs of one label that have up to so many are measured together
+    RUNS_AT_ONCE = 64  # and up to so many of them
 
 # One walk over the examples of a tile.
 cdef struct Traversal:
@@ -64,7 +67,8 @@ cdef inline void arrange_examples(
     cdef Py_ssize_t long_enough = LONG_LINE if has_no_gaps and feature.size >= SHORT else LONG_RUN
     cdef bint is_small = inner.size < long_enough or inner.size * feature.size < SMALL_MATRIX
     if examples.ndim > 1 and is_innermost and is_small and inner.size <= longest:
-        take_in_runs(examples)
+        if not examples.numbered:
+            take_in_runs(examples)
 
 
 cdef inline void arrange_features(
@@ -249,3 +253,17 @@ cdef inline Block block_of(
         block.step[role] = inner.stride[role]
         block.to_next[role] = distance_to(onward.size, onward.stride, onward.runs, role)
     return block
+
+
+cdef inline Py_ssize_t first_example(const Block* block, const Tile* tile) noexcept nogil:
+    """The number of a block's first example, if the examples are `numbered`."""
+    return block.offset[<int>FEATURE] - tile.offset[<int>FEATURE]
+
+
+cdef inline void shorten(Block* block, Py_ssize_t examples) noexcept nogil:
+    """Keep only the block's first examples."""
+    block.examples = examples
+    if block.across:
+        block.lines = examples
+    else:
+        block.length = examples

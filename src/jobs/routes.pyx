@@ -49,6 +49,9 @@ THRESHOLDS = {
     "QUANTILE_TILE": plan.QUANTILE_TILE,
     "COPIED_VALUES": plan.COPIED_VALUES,
     "BRACKET_TILE": plan.BRACKET_TILE,
+    "MIN_RUN": plan.MIN_RUN,
+    "SHORT_RUN": plan.SHORT_RUN,
+    "RUNS_AT_ONCE": plan.RUNS_AT_ONCE,
     "AIMED_FROM": selection.AIMED_FROM,
     "SORTED_BELOW": selection.SORTED_BELOW,
 }

@@ -9,11 +9,11 @@ from ..common.accumulator cimport EXTREMES, THOROUGH, Accumulator, add_moments, 
 from ..common.block cimport Block, BlockView
 from ..common.formula cimport FLOAT32_OVERFLOW, Formula, formula_from
 from ..common.moments cimport MOMENTS, Moments, no_moments, plus
-from ..common.parameters cimport CENTER, REMAINDER, SCALE
+from ..common.parameters cimport CENTER, PARAMETERS, REMAINDER, SCALE
 from ..common.platform cimport PREFETCH_BYTES, Ahead, ceil_div, fill, prefetch, real, split_at
 from .arrays cimport _import_array, ndarray, plain_table
 from .cells cimport (
-    ONLY_EXTREMES, UNSHIFTED, WITH_CARE, CellJob, Round, Targets, add_value, stripes_for,
+    ONLY_EXTREMES, UNSHIFTED, WITH_CARE, CellJob, Round, Targets, Total, add_value, stripes_for,
 )
 from .job cimport MAX_TASKS, Job, Scratch, active_loops, new_results, new_table
 from .lookup cimport LOOKUP_SEGMENT, LookedUp, map_looked_up
@@ -35,6 +35,8 @@ cdef struct Lines:
     Py_ssize_t start
     Py_ssize_t stop
     bint along  # each is a feature
+    const int64_t* labels  # the group of each example, or NULL
+    Py_ssize_t features
 
 _import_array()
 
@@ -56,19 +58,28 @@ cdef class Compressed:
     cdef const int32_t[::1] indices32
     cdef const int64_t[::1] indices64
     cdef const int64_t[::1] starts  # of the lines, and the end of the last
-    cdef Py_ssize_t lines, width, stored
+    cdef const int64_t[::1] labels  # the group of each example, or None
+    cdef Py_ssize_t lines, width, stored, features
     cdef bint along  # a line is a feature
 
-    def __init__(self, matrix):
+    def __init__(self, matrix, labels=None):
         values, indices = matrix.values, matrix.indices
         self.values32, self.values64 = by_size(values)
         self.indices32, self.indices64 = by_size(indices)
         self.starts, self.width, self.along = matrix.starts, matrix.width, matrix.along
         self.lines = self.starts.shape[0] - 1
         self.stored = self.starts[self.lines]
+        self.features = self.lines if self.along else self.width
+        self.labels = None if labels is None else labels.codes
 
     cdef inline Py_ssize_t index_at(self, Py_ssize_t k) noexcept nogil:
         return self.indices64[k] if self.indices32 is None else self.indices32[k]
+
+    cdef inline Py_ssize_t cell_of(self, Py_ssize_t line, Py_ssize_t k) noexcept nogil:
+        """Of the kth stored value, which is in `line`. There must be labels."""
+        if self.along:
+            return self.labels[self.index_at(k)] * self.features + line
+        return self.labels[line] * self.features + self.index_at(k)
 
     cdef inline BlockView values_from(self, Py_ssize_t k) noexcept nogil:
         if self.values32 is None:
@@ -80,7 +91,13 @@ cdef class Compressed:
 
     cdef Lines lines_of(self, Py_ssize_t tasks, Py_ssize_t task) noexcept nogil:
         """A task's lines. All tasks get about equally many stored values."""
-        return Lines(self.first_line(tasks, task), self.first_line(tasks, task + 1), self.along)
+        cdef Lines lines = Lines(
+            self.first_line(tasks, task), self.first_line(tasks, task + 1), self.along,
+            labels=NULL, features=self.features,
+        )
+        if self.labels is not None and self.labels.shape[0]:
+            lines.labels = &self.labels[0]
+        return lines
 
     cdef Py_ssize_t first_line(self, Py_ssize_t tasks, Py_ssize_t task) noexcept nogil:
         cdef Py_ssize_t low = 0, high = self.lines, middle
@@ -160,20 +177,27 @@ cdef void check_lines(
                 job.seen[worker, indices[k]] = 0
 
 
+cdef inline Py_ssize_t first_cell(Lines lines, Py_ssize_t example) noexcept nogil:
+    """That of the first feature, in the example's group."""
+    return 0 if lines.labels == NULL else lines.labels[example] * lines.features
+
+
 cdef inline void accumulate_as(
     Round round, const Targets* to, const real[::1] x, const index[::1] indices,
     const int64_t[::1] starts, Lines lines,
 ) noexcept nogil:
-    cdef Py_ssize_t line, k, last = starts[lines.stop] - 1
+    cdef Py_ssize_t line, k, first, last = starts[lines.stop] - 1
     for line in range(lines.start, lines.stop):
         if lines.along:
             for k in range(starts[line], starts[line + 1]):
-                add_value(round, to, at=line, x=x[k], example=indices[k])
+                first = first_cell(lines, indices[k])
+                add_value(round, to, at=first + line, x=x[k], example=indices[k])
         else:
+            first = first_cell(lines, line)
             for k in range(starts[line], starts[line + 1]):
                 # 2x as fast on a fit of 100,000 features.
-                prefetch(<uintptr_t>(to.cells + indices[min(k + VALUES_AHEAD, last)]))
-                add_value(round, to, at=indices[k], x=x[k], example=line)
+                prefetch(<uintptr_t>(to.cells + first + indices[min(k + VALUES_AHEAD, last)]))
+                add_value(round, to, at=first + indices[k], x=x[k], example=line)
 
 
 cdef void accumulate_lines(
@@ -203,16 +227,16 @@ cdef void accumulate_matrix(
 
 @cython.final
 cdef class SparseMomentsJob(CellJob):
-    """Takes the moments of each feature, in a matrix of either orientation."""
+    """Takes the moments of each feature, in a matrix of either orientation. By groups, its table
+    has the features of the first group, then those of the next."""
 
     cdef Compressed matrix
 
-    def __init__(self, piece, *, sums):
+    def __init__(self, piece, *, sums, groups=1):
         weights = piece.examples.weights
-        cdef Compressed m = Compressed(piece.values)
-        cdef Py_ssize_t i, cells = m.lines if m.along else m.width
-        cdef double weight
-        self.matrix, self.examples = m, m.width if m.along else m.lines
+        cdef Compressed m = Compressed(piece.values, piece.examples.labels)
+        cdef Py_ssize_t cells = groups * m.features
+        self.matrix = m
         self.choose_threads(4 * (m.stored + cells), piece.threads)
         # Lines that are features touch different cells, so their tasks can share one stripe.
         self.allocate(
@@ -220,11 +244,24 @@ cdef class SparseMomentsJob(CellJob):
             sums=sums, extras=weights is not None,
         )
         self.tasks_per_stripe = m.count_tasks() if m.along else 1
-        if weights is not None:
-            for i in range(self.example_weights.shape[0]):
+        self.totals = np.zeros((groups, sizeof(Total) // sizeof(double)))
+        self.add_up_examples(m.width if m.along else m.lines)
+
+    cdef void add_up_examples(self, Py_ssize_t examples) noexcept:
+        cdef Py_ssize_t i
+        cdef double weight
+        cdef Total* total = <Total*>&self.totals[0, 0]
+        if self.matrix.labels is None and self.example_weights is None:
+            total.examples = examples  # which may be far more than the stored values
+            return
+        for i in range(examples):
+            if self.matrix.labels is not None:
+                total = <Total*>&self.totals[self.matrix.labels[i], 0]
+            total.examples += 1
+            if self.example_weights is not None:
                 weight = self.example_weights[i] * self.weight_unit
-                self.weight = plus(self.weight, weight)
-                self.weighted_count += weight > 0
+                total.weight = plus(total.weight, weight)
+                total.weighted_count += weight > 0
 
     cdef void accumulate(
         self, const Targets* to, Py_ssize_t stripe, Py_ssize_t task, int worker
@@ -302,18 +339,19 @@ cdef class SparseTransformJob(Job):
     cdef double[::1] out64
     cdef int32_t[::1] new_indices32  # one of these two is None, or both
     cdef int64_t[::1] new_indices64
-    cdef const double[:, ::1] parameters
+    cdef const double[:, ::1] parameters  # a column for each cell
     cdef bint centers  # whether any center is not 0
     cdef Formula formula
 
     def __init__(self, piece, *, parameters, formula, out):
         """`out` is the piece's own matrix, or one with room for its values and indices."""
         new_indices = None if out is piece.values else out.indices
-        self.matrix = Compressed(piece.values)
+        self.matrix = Compressed(piece.values, piece.examples.labels)
         self.out32, self.out64 = by_size(out.values)
         self.new_indices32, self.new_indices64 = by_size(new_indices)
-        self.parameters, self.formula = plain_table(parameters), formula_from(formula)
-        self.results = new_results(self.parameters.shape[1], with_parameters=False)
+        self.parameters = plain_table(parameters.reshape(<int>PARAMETERS, -1))
+        self.formula = formula_from(formula)
+        self.results = new_results(self.matrix.features, with_parameters=False)
         self.centers = parameters[<int>CENTER].any()
         self.writes = True
         self.choose_threads(2 * len(out.values), piece.threads)
@@ -358,8 +396,13 @@ cdef class SparseTransformJob(Job):
     ) noexcept nogil:
         """Fill the lanes from a row of the parameters, for n stored values from the kth, which is
         in `line`."""
-        cdef Py_ssize_t stop = k + n
-        if self.matrix.along:
+        cdef Py_ssize_t i, stop = k + n
+        if self.matrix.labels is not None:
+            for i in range(n):
+                while self.matrix.starts[line + 1] <= k + i:
+                    line += 1
+                lanes[i] = self.parameters[row, self.matrix.cell_of(line, k + i)]
+        elif self.matrix.along:
             while k < stop:
                 n = min(self.matrix.starts[line + 1], stop) - k
                 fill(lanes, n, self.parameters[row, line])

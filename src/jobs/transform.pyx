@@ -36,6 +36,7 @@ _import_array()
 cdef class TransformJob(DenseJob):
     cdef ndarray parameters
     cdef double[:, ::1] parameter_view
+    cdef Py_ssize_t group  # whose parameters to use, where the table has those of several
     cdef Formula formula
     # The rest is for a job that is kept, and run again on other arrays.
     cdef Layout layout
@@ -45,13 +46,13 @@ cdef class TransformJob(DenseJob):
 
     def __init__(self, piece, *, parameters, formula, out):
         self.plan_piece(piece, weights=None, out=out, reads=False)
-        self.set_up(parameters, formula_from(formula))
+        self.set_up(parameters, formula_from(formula), groups=1)
 
-    cdef int set_up(self, parameters, Formula formula) except -1:
+    cdef int set_up(self, parameters, Formula formula, Py_ssize_t groups) except -1:
         self.parameters, self.formula = plain_table(parameters), formula
         self.parameter_view = borrow_table(self.parameters)
         cdef Py_ssize_t rows = self.parameter_view.shape[0], columns = self.parameter_view.shape[1]
-        if rows != PARAMETERS or columns != self.features.size:
+        if rows != PARAMETERS or columns != groups * self.features.size:
             raise ValueError("expected a table of parameters with a column for each feature")
         self.results = new_results(self.features.size, with_parameters=False)
         return 0
@@ -79,7 +80,7 @@ cdef class TransformJob(DenseJob):
         cdef Tile tile = span_of(&self.features, 0)
         self.lanes = new_aligned_table(MAPPING_ROWS, pitch)
         place_mapping(&self.mapping, <double*>PyArray_DATA(self.lanes), pitch)
-        self.load_parameters(&self.mapping, &tile, self.parameter_view)
+        self.load_parameters(&self.mapping, &tile, self.parameter_view, self.group)
         self.prepare(&self.mapping, &self.formula, tile.size, reach=INFINITY)
         return 0
 
@@ -94,7 +95,7 @@ cdef class TransformJob(DenseJob):
         cdef Mapping* m = &self.mapping
         if self.lanes is None:
             m = &s.mapping
-            self.load_parameters(m, tile, self.parameter_view)
+            self.load_parameters(m, tile, self.parameter_view, self.group)
             self.prepare(m, &self.formula, tile.size, reach=INFINITY)
         self.map_stripe(s, m, tile, stripe, rounding=self.may_round(&self.formula))
 
@@ -137,17 +138,21 @@ cdef class JobKeeper:
 
 @cython.final
 cdef class Transformer(JobKeeper):
-    """Applies one scaler's parameters to ordinary arrays."""
+    """Applies one scaler's parameters to ordinary arrays. Those of a grouped scaler have the
+    features of one group after another."""
 
     cdef object features, parameters, output, threads
+    cdef Py_ssize_t groups
 
-    def __init__(self, features, parameters, output, threads):
+    def __init__(self, features, parameters, output, threads, groups=1):
         self.features, self.parameters = features, parameters
-        self.output, self.threads = output, threads
+        self.output, self.threads, self.groups = output, threads, groups
 
-    def apply(self, x, out, dtype, *, bint inverse, outcome):
+    def apply(self, x, out, dtype, bint inverse, outcome, Py_ssize_t group):
         """The result; a pair of it and a table of events, if there were any; or None if the
         arguments need Python's checks."""
+        if not 0 <= group < self.groups:
+            raise IndexError(f"there is no group {group}")
         cdef ndarray target = target_for(x, out, dtype)
         if target is None:
             return None
@@ -156,12 +161,13 @@ cdef class Transformer(JobKeeper):
             job is not None and job.formula.inverse == inverse
             and job.take_over(x, target, self.threads)
         ):
-            if job.lanes is None and job.features.spans == 1:
+            if job.lanes is None and job.features.spans == self.groups == 1:
                 job.keep_mapping()  # 4.6x as fast on one row of 784 float32
         else:
             job = TransformJob.__new__(TransformJob)
             job.plan_to_keep(x, target, axis_bits(self.features.axes_in(x.shape)), self.threads)
-            job.set_up(self.parameters, formula_from(self.output.formula(inverse)))
+            job.set_up(self.parameters, formula_from(self.output.formula(inverse)), self.groups)
+        job.group = group
         job.run(outcome)
         if job.results.eventful:
             return target, job.results.events
@@ -198,7 +204,7 @@ def apply_literally(x, dict normalizer, out, *, threads, outcome):
         job.set_up(new_table(PARAMETERS, n), Formula(
             inverse=False, low=-0.0, high=1, least=-INFINITY, most=INFINITY, literal=True,
             exact_ends=False,
-        ))
+        ), groups=1)
     cdef double[:, ::1] table = job.parameter_view
     cdef const double* centers = <double*>PyArray_DATA(mu)  # these two may have any rank
     cdef const double* spreads = <double*>PyArray_DATA(sigma)

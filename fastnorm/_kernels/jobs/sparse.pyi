@@ -11,7 +11,7 @@ class CheckJob(Job):
 
 class SparseMomentsJob(Job):
     table: Table
-    def __init__(self, piece: Piece, *, sums: bool) -> None: ...
+    def __init__(self, piece: Piece, *, sums: bool, groups: int = 1) -> None: ...
 
 class LineMomentsJob(Job):
     table: Table

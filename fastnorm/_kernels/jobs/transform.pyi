@@ -13,10 +13,15 @@ class TransformJob(Job):
 
 class Transformer:
     def __init__(
-        self, features: Features, parameters: Table, output: Output, threads: Threads
+        self,
+        features: Features,
+        parameters: Table,
+        output: Output,
+        threads: Threads,
+        groups: int = 1,
     ) -> None: ...
     def apply(
-        self, x: object, out: object, dtype: object, *, inverse: bool, outcome: object
+        self, x: object, out: object, dtype: object, inverse: bool, outcome: object, group: int, /
     ) -> Any: ...
 
 def apply_literally(

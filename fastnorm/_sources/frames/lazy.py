@@ -3,18 +3,21 @@ the same columns stands in for the checks."""
 
 import sys
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial, reduce
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..._core.features import Features
 from ..._core.pieces import Examples, Reduction, State
 from ..._core.progress import progress_bar
+from ..._core.text import Names
 from ..._core.types import ALL, Axes, Shape, example_shape
+from ..._inputs.keys import Keys
+from ..._inputs.labels import LazyLabels, numbered
 from ..._inputs.registry import Kind
 from ..._transforms.outcome import Outcome
 from ..._transforms.transform import Transform
@@ -26,12 +29,28 @@ MIN_BATCH_ROWS = 2**14
 MIN_POLARS = (1, 37)  # before it, a query that fails midway just stops giving batches
 
 
+class Reader(NamedTuple):
+    """How to open a batch. It pickles, and holds nothing of the data."""
+
+    features: Features
+    axes: Axes
+    columns: Names | None
+    keys: Keys
+
+    def open(self, batch: Any, weights: Any = None, labels: Any = None) -> FrameSource:
+        source = FrameSource(batch, self.columns, by=self.keys or None)
+        if self.keys:
+            labels = numbered([*source.keys.values()], source.shape[:1])
+        return source.bind(self.features, Examples(self.axes, weights, labels))
+
+
 class LazySource(Tabular):
     rows: int | None = None  # once they are counted
 
-    def __init__(self, X: Any, columns: Any, fitted: Features | None) -> None:
+    def __init__(self, X: Any, columns: Any, fitted: Features | None, by: Any) -> None:
         self.lazy, empty = X, self.empty_frame(X)
-        self.empty = FrameSource(empty, columns, fitted if len(empty.shape) == 2 else None)
+        self.empty = FrameSource(empty, columns, fitted if len(empty.shape) == 2 else None, by)
+        self.keys = self.empty.keys
         self.names, self.shape = self.empty.names, (-1, *self.empty.shape[1:])
         self.batch_rows = max(MIN_BATCH_ROWS, BATCH_VALUES // len(self.names or "."))
 
@@ -42,9 +61,16 @@ class LazySource(Tabular):
     def count(self) -> int: ...
 
     def places(self) -> list[int]:
-        """The positions of the chosen columns. Polars might take their labels for patterns."""
+        """The positions of the chosen columns, then of those that hold labels. Polars might take
+        their names for patterns."""
         place = {label: column for column, label in enumerate(self.empty.frame.labels)}
-        return [place[name] for name in self.names or ()]
+        return [place[name] for name in (*(self.names or ()), *self.keys) if name in place]
+
+    def label_columns(self, by: Any, axes: Axes) -> Sequence[Any]:
+        return () if self.keys else super().label_columns(by, axes)
+
+    def reader(self) -> "Reader":
+        return Reader(self.features, self.examples.axes, self.names, Keys(self.keys))
 
     def example_shape(self, axes: Axes) -> Shape:
         self.rows = self.count() if self.rows is None else self.rows
@@ -57,8 +83,8 @@ class LazySource(Tabular):
         total, done, examples = reduction.empty(), 0, self.examples.take()
         with progress_bar(self.progress, "statistics", self.rows, unit="row") as advance:
             for batch in self.batches():
-                own = examples.take((slice(done, done + len(batch)),))
-                source = FrameSource(batch, self.names).bind(self.features, own)
+                _, weights, labels = examples.take((slice(done, done + len(batch)),))
+                source = self.reader().open(batch, weights, labels)
                 total = reduce(reduction.merge, source.states(reduction), total)
                 done += len(batch)
                 advance(len(batch))
@@ -80,15 +106,16 @@ class LazyWriter(Writer):
 
     def map(self, transform: Transform) -> Any:
         work = partial(_transform_batch, transform=transform, dtype=self.dtype)
-        features, axes, names = self.source.features, self.source.examples.axes, self.source.names
-        return self.source.mapped(partial(work, features=features, axes=axes, columns=names))
+        return self.source.mapped(partial(work, reader=self.source.reader()))
 
 
 def _transform_batch(
-    frame: Any, *, transform: Transform, features: Features, axes: Axes, columns: Any, dtype: Any
+    frame: Any, labels: Any = None, *, transform: Transform, reader: Reader, dtype: Any
 ) -> Any:
     """Runs when the result is computed, and warns then."""
-    source = FrameSource(frame, columns).bind(features, Examples(axes))
+    source = reader.open(frame, labels=labels)
+    if source.examples.labels is not None:  # once, and not for each type of column
+        transform = transform.for_groups(source.examples.labels.groups)
     return source.writer(None, dtype).write(transform, scaler=None)
 
 
@@ -119,14 +146,45 @@ class PolarsLazy(LazySource):
     def mapped(self, work: partial[Any]) -> Any:
         """A column at a time. Polars' own arithmetic would give other bits, as it multiplies by
         a reciprocal."""
+        if self.is_grouped:
+            return self._mapped_by_groups(work)
         pl, names, expressions = sys.modules["polars"], self.names or (), []
         types, transform = work(self.empty.frame.native).dtypes, work.keywords["transform"]
         for feature, column in enumerate(self.places()):
             own = transform.take(ALL if self.features.axis is None else np.array([feature]))
-            alone = Features(0, (), names[feature : feature + 1])
-            one = partial(work, transform=own, features=alone, axes=(0,), columns=None)
+            alone = Reader(Features(0, (), names[feature : feature + 1]), (0,), None, Keys())
+            one = partial(work, transform=own, reader=alone)
             expressions.append(pl.nth(column).map_batches(one, types[column], is_elementwise=True))
         return self.lazy.with_columns(expressions)
+
+    def _mapped_by_groups(self, work: partial[Any]) -> Any:
+        """All columns in one call, as a struct, so that the labels are numbered once."""
+        pl, names, all_names = sys.modules["polars"], self.names or (), self.empty.frame.labels
+        lazy, places, labels = self.lazy, self.places(), self.examples.labels
+        extra = "_" * (1 + max(map(len, all_names)))  # a name that no column has
+        if labels is not None:  # they go by position
+            lazy, places = lazy.with_row_index(extra), [*(at + 1 for at in places), 0]
+        packed = pl.struct([pl.nth(at).alias(str(index)) for index, at in enumerate(places)])
+        one = partial(_transform_struct, work=work, labels=labels)
+        returned = one(pl.DataFrame(schema=lazy.collect_schema()).select(packed).to_series()).dtype
+        scaled = packed.map_batches(one, returned, is_elementwise=True).alias(extra)
+        unpacked = [
+            pl.col(extra).struct.field(str(at)).alias(name) for at, name in enumerate(names)
+        ]
+        return lazy.with_columns(scaled).with_columns(unpacked).drop(extra)
+
+
+def _transform_struct(packed: Any, *, work: partial[Any], labels: LazyLabels | None) -> Any:
+    """Its fields are the columns to scale, then those of the labels or else the rows' numbers."""
+    reader, fields, own = work.keywords["reader"], packed.struct.unnest().get_columns(), None
+    if labels is not None:
+        own = labels.of_rows(fields.pop().to_numpy())
+    names = (*reader.columns, *reader.keys)
+    first, *others = (field.alias(name) for field, name in zip(fields, names, strict=True))
+    scaled = work(first.to_frame().hstack(others), own).get_columns()[: len(reader.columns)]
+    return (
+        sys.modules["polars"].DataFrame({str(at): own for at, own in enumerate(scaled)}).to_struct()
+    )
 
 
 class Dataset(LazySource):
@@ -140,7 +198,7 @@ class Dataset(LazySource):
         # By default a scan reads ahead, and keeps each file's buffers, without a bound.
         options = {"batch_size": self.batch_rows, "batch_readahead": 2, "fragment_readahead": 1}
         with _without_pre_buffering(self.lazy):
-            yield from self.lazy.to_batches(columns=list(self.names or ()), **options)
+            yield from self.lazy.to_batches(columns=[*(self.names or ()), *self.keys], **options)
 
     def writer(self, out: Any, dtype: Any) -> Writer:
         raise TypeError(
@@ -165,10 +223,10 @@ def _without_pre_buffering(dataset: Any) -> Iterator[None]:
 
 
 def _state_and_rows(
-    reduction: Reduction[State], partition: Any, examples: Any, *, features: Features, columns: Any
+    reduction: Reduction[State], partition: Any, examples: Examples, *, reader: Reader
 ) -> tuple[State, int]:
     """Counting the rows of a partition here saves a pass."""
-    source = FrameSource(partition, columns).bind(features, examples)
+    source = reader.open(partition, examples.weights, examples.labels)
     return source.reduce(reduction), len(partition)
 
 
@@ -186,19 +244,34 @@ class DaskFrame(LazySource):
         if chosen.ndim == 2:
             chosen = chosen[[chosen.columns[column] for column in self.places()]]
         partitions, shared = chosen.to_delayed(), dask.delayed(reduction, traverse=False)
-        shares = [examples := self.examples.take()] * len(partitions)
-        if examples.weights is not None:
-            ends = np.cumsum([0, *dask.compute(*map(dask.delayed(len), partitions))])
-            shares = [examples.take((slice(*pair),)) for pair in pairwise(ends)]
-        of = dask.delayed(partial(_state_and_rows, features=self.features, columns=self.names))
-        found = [of(shared, *pair) for pair in zip(partitions, shares, strict=True)]
+        of = dask.delayed(partial(_state_and_rows, reader=self.reader()))
+        found = [of(shared, *pair) for pair in zip(partitions, self._shares(), strict=True)]
         states, rows = [each[0] for each in found], [each[1] for each in found]
         total, rows = reduce_in_trees(reduction, [states], self.progress, also=rows)
         self.rows = sum(rows)
         return total
 
+    def _shares(self) -> list[Any]:
+        """The `Examples` of each partition. Weights and labels that go by position need a count."""
+        from ..scheduling import dask
+
+        examples = self.examples.take()
+        if examples.weights is examples.labels is None:
+            return [examples] * self.lazy.npartitions
+        ends = np.cumsum([0, *dask.compute(*map(dask.delayed(len), self.lazy.to_delayed()))])
+        return [
+            dask.delayed(examples.take((slice(*pair),)), traverse=False) for pair in pairwise(ends)
+        ]
+
     def mapped(self, work: partial[Any]) -> Any:
-        return self.lazy.map_partitions(work, meta=work(self.lazy._meta), enforce_metadata=False)
+        labels = self.examples.labels
+        meta = work(self.lazy._meta, labels and labels.take((slice(0, 0),)))
+        if labels is None:
+            return self.lazy.map_partitions(work, meta=meta, enforce_metadata=False)
+        dd, delayed = sys.modules["dask.dataframe"], sys.modules["dask"].delayed
+        pairs, one = zip(self.lazy.to_delayed(), self._shares(), strict=True), delayed(work)
+        parts = [one(partition, share.labels) for partition, share in pairs]
+        return dd.from_delayed(parts, meta, self.lazy.divisions, verify_meta=False)
 
 
 LAZY_SOURCES: dict[Kind, Callable[..., LazySource]] = {

@@ -13,7 +13,8 @@ from ..._core.progress import progress_bar
 from ..._core.text import Names, label_texts, listed, repeated
 from ..._core.types import ALL, Array, Axes, Positions
 from ..._inputs.checks import result_dtype
-from ..._inputs.keys import key_columns
+from ..._inputs.indexes import named_levels
+from ..._inputs.keys import Keys, key_columns
 from ..._inputs.registry import Kind, is_pandas_series, kind_of
 from ..._kernels.threads import get_num_threads, in_parallel, one_thread
 from ..._transforms.fused import FusedFit
@@ -55,6 +56,22 @@ def chosen_columns(labels: Names, columns: Any, default: Names) -> Names:
     return names
 
 
+def _keys(frame: Frame, index: Any, by: Any) -> dict[str, Any]:
+    """The labels in the columns that `by` names, or else in those levels of the index."""
+    levels, columns = named_levels(index), () if frame.is_series else frame.labels
+    if frame.is_series and not levels and not isinstance(by, Keys):
+        return {}
+    if frame.is_series and frame.rows == 1 and isinstance(by, str) and by not in levels:
+        return {}  # the label of its only example
+    known = (*columns, *(name for name in levels if name not in columns))
+    return {
+        name: frame.column(columns.index(name))
+        if name in columns
+        else index.get_level_values(levels[name])
+        for name in key_columns(by, known, frame.rows)
+    }
+
+
 class Tabular(Source):
     """The rules for data whose rows are examples and whose columns have names."""
 
@@ -89,15 +106,15 @@ class FrameSource(Tabular):
                 self.row, X = X, X.to_frame(0).T.infer_objects()
         self.frame = frame = open_frame(X)
         self.index = frame.index if self.row is None else None
-        if by is not None and not frame.is_series:
-            keys = key_columns(by, frame.labels, frame.rows)
-            self.keys = {name: frame.column(frame.labels.index(name)) for name in keys}
+        if by is not None:
+            self.keys = _keys(frame, self.index, by)
+        keys = () if frame.is_series else self.keys
         if not names or frame.is_series:  # the series' own name picks the feature
             names = frame.data_labels()
-            names = tuple(name for name in names if name not in self.keys) if self.keys else names
+            names = tuple(name for name in names if name not in keys) if keys else names
         if columns is not None or names != frame.labels or not names:
             names = chosen_columns(frame.labels, columns, names)
-        if self.keys and (both := [name for name in self.keys if name in names]):
+        if keys and (both := [name for name in keys if name in names]):
             raise ValueError(f"column {listed(both)} is in by=, so it cannot be scaled too")
         self.shape = (frame.rows,) if frame.is_series else (frame.rows, len(names))
         self.names = names if names != ("",) or not frame.is_series else None

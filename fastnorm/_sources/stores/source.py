@@ -11,7 +11,7 @@ from .boxes import Boxes, features_in
 from .writer import StoreWriter
 
 CACHED_PIECE_VALUES = 500_000
-WEIGHTED_PIECE_VALUES = 2**22  # stored weights are read a piece at a time too
+ANNOTATED_PIECE_VALUES = 2**22  # stored weights and labels are read a piece at a time too
 
 
 class StoreSource(Source):
@@ -20,13 +20,13 @@ class StoreSource(Source):
         self.shape = self.store.shape
 
     def reduce(self, reduction: Reduction[State]) -> State:
-        store, total, (axes, weights, _) = self.store, reduction.empty(), self.examples
+        store, total, (axes, weights, labels) = self.store, reduction.empty(), self.examples
         size = boxes.PIECE_BYTES if store.values is None else boxes.MAPPED_PIECE_BYTES
         size = min(size // store.dtype.itemsize, store.max_values)
         if store.stays_in_cache:  # small pieces, but large beside the states that they merge
             size = min(size, max(CACHED_PIECE_VALUES, 1024 * self.features.size))
-        if weights is not None:
-            size = min(size, WEIGHTED_PIECE_VALUES)
+        if weights is not None or labels is not None:
+            size = min(size, ANNOTATED_PIECE_VALUES)
         cuts = Boxes(self.shape, store.chunks, store.order, size)
         for box in cuts.shown(self.progress, "statistics"):
             if not reduction.wants(positions := features_in(box, self.shape, axes)):

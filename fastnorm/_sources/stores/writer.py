@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ..._core.pieces import Examples, Piece, Values
+from ..._core.pieces import Examples, Labels, Piece, Values
 from ..._core.types import Array, Box
 from ..._inputs import arrays, checks
-from ..._inputs.registry import MASKED, STORES, kind_of
+from ..._inputs.labels import Broadcasting, LazyLabels, numbered
+from ..._inputs.registry import MASKED, STORES, Kind, kind_of
 from ..._kernels.threads import get_num_threads
 from ..._transforms.outcome import Outcome
 from ..._transforms.transform import Transform
@@ -36,8 +37,18 @@ class StoreWriter(Writer):
             unit = list(target.write_unit)
         self.boxes = Boxes(store.shape, unit, target.order, size)
         self.outcome.boxes = None if self.is_new else self.boxes
+        self.examples = Examples(source.examples.axes, labels=self._labels())
         self.buffer: Array | None = None
         self.mask: Array | None = None  # of a result in memory, once a piece has had one
+
+    def _labels(self) -> LazyLabels | None:
+        """Those of a memory map are read now if they may be part of `out`, as its first column."""
+        axes, _, labels = self.source.examples
+        shape, written = self.source.example_shape(axes), self.target.values
+        is_mapped = isinstance(labels, LazyLabels) and kind_of(labels.array) is Kind.MEMMAP
+        if is_mapped and written is not None and checks.in_one_file(labels.array, written.data):
+            labels = numbered(Broadcasting([labels.array]), shape)
+        return LazyLabels.holding(labels, shape) if isinstance(labels, Labels) else labels
 
     def _new_array(self, dtype: Any) -> Array:
         dtype = checks.result_dtype(self.store.dtype, dtype)
@@ -88,7 +99,7 @@ class StoreWriter(Writer):
         return flat.transpose(np.argsort(outermost_first))
 
     def _transform(self, transform: Transform, box: Box, out: Array) -> Values:
-        values, examples = self.store.read(box), Examples(self.source.examples.axes)
+        values, examples = self.store.read(box), self.examples.take(box)
         positions = features_in(box, self.store.shape, examples.axes)
         piece = Piece(values, examples, positions, get_num_threads)
         self.outcome.note(transform.apply(piece, out), positions)

@@ -1,0 +1,133 @@
+"""The saved state of group labels. JSON holds some as they are, and the others go with a type."""
+
+import json
+import math
+import re
+from datetime import date, datetime, time, timedelta
+from typing import Any
+
+import numpy as np
+
+from .._core.features import Features
+from .._core.groups import Groups
+from .._core.labels import Label, keys_of, pandas_for, parts_of, plain_label
+from .state import State
+
+_OLD_TYPES = {int, str, bool, type(None)}  # all that version 2 holds
+_NANOSECONDS = re.compile(r"(.*\.[0-9]{6})([0-9]{3})(\+00:00)?")
+
+
+def groups_state(groups: Groups, features: Features, version: int = 2) -> State:
+    """The keys for the groups, and the oldest version from this one on that holds them."""
+    columns = [*zip(*map(parts_of, groups.labels), strict=True)] or [()] * len(groups.by or ".")
+    is_old = all(set(map(type, column)) <= _OLD_TYPES for column in columns)
+    if not is_old or isinstance(features.axis, tuple) or features.dims:
+        version = 3
+    state = {"version": version, "by": groups.by and list(groups.by)}
+    if is_old:
+        return state | {"groups": [*map(list, columns)]}
+    written = [[*map(_written, column)] for column in columns]
+    return state | {
+        "groups": [[value for _, value in column] for column in written],
+        "group_types": [[kind for kind, _ in column] for column in written],
+    }
+
+
+def group_keys(state: State) -> list[str]:
+    return ["by", "groups", *["group_types"] * ("group_types" in state)]
+
+
+def read_groups(state: State, features: Features, *, may_be_empty: bool = False) -> Groups:
+    columns, by, version = state["groups"], state["by"], state["version"]
+    if version < 2 + (
+        isinstance(features.axis, tuple) or bool(features.dims) or "group_types" in state
+    ):
+        raise ValueError(f"version {version} cannot hold these groups")
+    sizes = _sizes(columns)
+    if not sizes or len(set(sizes)) > 1 or not (sizes[0] or may_be_empty):
+        raise ValueError("'groups' must be lists of equally many labels")
+    if "group_types" in state:
+        if _sizes(kinds := state["group_types"]) != sizes:
+            raise ValueError("'group_types' must have a type for each label of 'groups'")
+        columns = [[*map(_read, *pair)] for pair in zip(kinds, columns, strict=True)]
+    elif not all(set(map(type, column)) <= _OLD_TYPES for column in columns):
+        raise ValueError("'groups' must be lists of equally many integers, texts, bools or nulls")
+    if by is not None and not (
+        isinstance(by, list) and len(by) == len(columns) and set(map(type, by)) == {str}
+    ):
+        raise ValueError("'by' must be null, or a name for each list of 'groups'")
+    labels = list(columns[0] if len(columns) == 1 else zip(*columns, strict=True))
+    if len(set(keys_of(labels))) < len(labels):
+        raise ValueError("'groups' has a label twice")
+    return Groups(labels, None if by is None else tuple(by))
+
+
+def _sizes(lists: Any) -> list[int] | None:
+    is_nested = isinstance(lists, list) and all(isinstance(own, list) for own in lists)
+    return [*map(len, lists)] if is_nested else None
+
+
+def _written(label: Label) -> tuple[str | None, Any]:
+    """Its type and its value."""
+    if type(label) in _OLD_TYPES:
+        return None, label
+    if isinstance(label, float):
+        return "float", label if math.isfinite(label) else str(label)
+    if isinstance(label, date | time):
+        kinds = {date: "date", time: "time"}
+        return kinds.get(type(label), "datetime"), label.isoformat()
+    if isinstance(label, timedelta):
+        seconds = label.days * 86400 + label.seconds
+        return "duration", seconds * 10**9 + label.microseconds * 1000 + getattr(
+            label, "nanoseconds", 0
+        )
+    if hasattr(label, "closed"):
+        ends = [_written(plain_label(end)) for end in (label.left, label.right)]
+        return f"interval[{label.closed}]", json.dumps(ends)
+    return f"period[{label.freqstr}]", label.ordinal
+
+
+def _read(kind: Any, value: Any) -> Label:
+    try:
+        return plain_label(_parsed(kind, value))
+    except (TypeError, ValueError, OverflowError, RecursionError):
+        raise ValueError(
+            f"'groups' has {value!r:.80}, which is no label of type {kind!r:.40}"
+        ) from None
+
+
+def _parsed(kind: Any, value: Any) -> Any:
+    name, _, detail = str(kind).removesuffix("]").partition("[")
+    if kind is None and type(value) in _OLD_TYPES:
+        return value
+    if kind == "float" and (
+        value in ("inf", "-inf") or (type(value) is float and math.isfinite(value))
+    ):
+        return float(value)
+    if kind in ("date", "time"):
+        return (date if kind == "date" else time).fromisoformat(value)
+    if kind == "datetime":  # Python's would drop the nanoseconds
+        is_finer = _NANOSECONDS.fullmatch(value)
+        return (
+            pandas_for("times finer than a microsecond").Timestamp(value)
+            if is_finer
+            else datetime.fromisoformat(value)
+        )
+    if kind == "duration" and type(value) is int:
+        return (
+            np.timedelta64(value, "ns") if value % 1000 else timedelta(microseconds=value // 1000)
+        )
+    if name == "period" and type(value) is int:
+        return pandas_for("periods").Period(ordinal=value, freq=detail)
+    if name == "interval":
+        pd, ends = pandas_for("intervals"), [_read(*end) for end in json.loads(value)]
+        left, right = (
+            pd.Timestamp(end)
+            if isinstance(end, date)
+            else pd.Timedelta(end)
+            if isinstance(end, timedelta)
+            else end
+            for end in ends
+        )
+        return pd.Interval(left, right, detail)
+    raise ValueError(kind)
