@@ -91,8 +91,7 @@ def _checked(columns: Sequence[Any], shape: Shape) -> tuple[Labels, Shape]:
         if math.prod(shape) != 1 and not broadcasts:
             raise TypeError(f"by must have one label for each example, got {label!r:.60} alone")
         columns = [as_array(label, "by").reshape(1) if kind_of(label) in _ARRAYS else [label]]
-    if hasattr(index := columns[0], "get_level_values"):  # the levels of a MultiIndex are columns
-        columns = [index.get_level_values(level) for level in range(index.nlevels)]
+    columns = [level for column in columns for level in _levels(column)]
     found, own = number_column(columns[0])
     for column in columns[1:]:
         found, own = _paired(found, own, *number_column(column))
@@ -100,13 +99,21 @@ def _checked(columns: Sequence[Any], shape: Shape) -> tuple[Labels, Shape]:
     return found, own if shape else ()
 
 
+def _levels(column: Any) -> list[Any]:
+    """Those of a MultiIndex are columns of their own."""
+    if not hasattr(type(column), "set_levels"):
+        return [column]
+    return [column.get_level_values(level) for level in range(column.nlevels)]
+
+
 def _paired(a: Labels, a_shape: Shape, b: Labels, b_shape: Shape) -> tuple[Labels, Shape]:
     def label_of(code: int) -> Label:
         first, second = divmod(code, len(b.groups))
         return (*parts_of(a.groups[first]), b.groups[second])
 
-    codes = a.without_runs().codes.reshape(a_shape) * len(b.groups)
-    codes = codes + b.without_runs().codes.reshape(b_shape)
+    # Transposed, so that one-dimensional labels run along the first axis.
+    codes = a.without_runs().codes.reshape(a_shape).T * len(b.groups)
+    codes = (codes + b.without_runs().codes.reshape(b_shape).T).T
     return from_codes(codes.ravel(), label_of), codes.shape
 
 

@@ -160,7 +160,7 @@ def _polars(column: Any) -> Labels:
     is_integer = dtype.is_integer() and "128" not in str(dtype) and not column.null_count()
     if is_integer or dtype.is_float() or dtype in (pl.Date, pl.Datetime, pl.Duration):
         return _array(column.to_numpy(), in_utc=getattr(dtype, "time_zone", None) is not None)
-    if dtype == pl.Time and (column.to_physical() % 1000).any():
+    if dtype == pl.Time and (column.to_physical() % 1000).max():
         raise ValueError("times of day as group labels must be whole microseconds: round them")
     if dtype.is_nested() or dtype in (pl.Object, pl.Null):
         return number_column(column.to_list())[0]

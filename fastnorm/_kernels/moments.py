@@ -71,7 +71,9 @@ class Moments:
         return tables.spreads(self.table, ddof=ddof, root=True)
 
     def take(self, positions: Positions) -> "Moments":
-        return Moments(self.table[:, positions])
+        if isinstance(positions, slice):
+            return Moments(self.table[:, positions])
+        return Moments(self.table.take(positions, 1))  # indexing would give Fortran order
 
     def extended(self, features: int) -> "Moments":
         """With further features that have no values yet, so that there are so many."""

@@ -21,8 +21,7 @@ def groups_state(groups: Groups, features: Features, version: int = 2) -> State:
     """The keys for the groups, and the oldest version from this one on that holds them."""
     columns = [*zip(*map(parts_of, groups.labels), strict=True)] or [()] * len(groups.by or ".")
     is_old = all(set(map(type, column)) <= _OLD_TYPES for column in columns)
-    if not is_old or isinstance(features.axis, tuple) or features.dims:
-        version = 3
+    version = max(version, _version_for(features) if is_old else 3)
     state = {"version": version, "by": groups.by and list(groups.by)}
     if is_old:
         return state | {"groups": [*map(list, columns)]}
@@ -33,15 +32,18 @@ def groups_state(groups: Groups, features: Features, version: int = 2) -> State:
     }
 
 
+def _version_for(features: Features) -> int:
+    """Version 2 has groups along one unnamed axis only."""
+    return 2 if isinstance(features.axis, int) and not features.dims else 3
+
+
 def group_keys(state: State) -> list[str]:
     return ["by", "groups", *["group_types"] * ("group_types" in state)]
 
 
 def read_groups(state: State, features: Features, *, may_be_empty: bool = False) -> Groups:
     columns, by, version = state["groups"], state["by"], state["version"]
-    if version < 2 + (
-        isinstance(features.axis, tuple) or bool(features.dims) or "group_types" in state
-    ):
+    if version < (3 if "group_types" in state else _version_for(features)):
         raise ValueError(f"version {version} cannot hold these groups")
     sizes = _sizes(columns)
     if not sizes or len(set(sizes)) > 1 or not (sizes[0] or may_be_empty):
@@ -78,12 +80,11 @@ def _written(label: Label) -> tuple[str | None, Any]:
         return kinds.get(type(label), "datetime"), label.isoformat()
     if isinstance(label, timedelta):
         seconds = label.days * 86400 + label.seconds
-        return "duration", seconds * 10**9 + label.microseconds * 1000 + getattr(
-            label, "nanoseconds", 0
-        )
+        nanoseconds = 1000 * label.microseconds + getattr(label, "nanoseconds", 0)
+        return "duration", 10**9 * seconds + nanoseconds
     if hasattr(label, "closed"):
-        ends = [_written(plain_label(end)) for end in (label.left, label.right)]
-        return f"interval[{label.closed}]", json.dumps(ends)
+        ends = (e if isinstance(e, float) else plain_label(e) for e in (label.left, label.right))
+        return f"interval[{label.closed}]", json.dumps([*map(_written, ends)])
     return f"period[{label.freqstr}]", label.ordinal
 
 
@@ -100,34 +101,29 @@ def _parsed(kind: Any, value: Any) -> Any:
     name, _, detail = str(kind).removesuffix("]").partition("[")
     if kind is None and type(value) in _OLD_TYPES:
         return value
-    if kind == "float" and (
-        value in ("inf", "-inf") or (type(value) is float and math.isfinite(value))
-    ):
+    is_number = type(value) in (int, float) and math.isfinite(value)
+    if kind == "float" and (is_number or value in ("inf", "-inf")):
         return float(value)
     if kind in ("date", "time"):
         return (date if kind == "date" else time).fromisoformat(value)
-    if kind == "datetime":  # Python's would drop the nanoseconds
-        is_finer = _NANOSECONDS.fullmatch(value)
-        return (
-            pandas_for("times finer than a microsecond").Timestamp(value)
-            if is_finer
-            else datetime.fromisoformat(value)
-        )
+    if kind == "datetime" and _NANOSECONDS.fullmatch(value):  # which Python's would drop
+        return pandas_for("times finer than a microsecond").Timestamp(value)
+    if kind == "datetime":
+        return datetime.fromisoformat(value)
     if kind == "duration" and type(value) is int:
-        return (
-            np.timedelta64(value, "ns") if value % 1000 else timedelta(microseconds=value // 1000)
-        )
+        whole, rest = divmod(value, 1000)
+        return np.timedelta64(value, "ns") if rest else timedelta(microseconds=whole)
     if name == "period" and type(value) is int:
         return pandas_for("periods").Period(ordinal=value, freq=detail)
     if name == "interval":
-        pd, ends = pandas_for("intervals"), [_read(*end) for end in json.loads(value)]
-        left, right = (
-            pd.Timestamp(end)
-            if isinstance(end, date)
-            else pd.Timedelta(end)
-            if isinstance(end, timedelta)
-            else end
-            for end in ends
-        )
-        return pd.Interval(left, right, detail)
+        left, right = (_interval_end(*end) for end in json.loads(value))
+        return pandas_for("intervals").Interval(left, right, detail)
     raise ValueError(kind)
+
+
+def _interval_end(kind: Any, value: Any) -> Any:
+    """pandas takes only its own types of time."""
+    pd, end = pandas_for("intervals"), _parsed(kind, value)
+    if kind == "duration":
+        return pd.Timedelta(end)
+    return pd.Timestamp(end) if isinstance(end, date) else end

@@ -112,7 +112,7 @@ def grouped_quantiles(labels: Labels, percents: Array) -> Callable[[Piece], Tabl
         for start in range(0, features, step):
             some = np.arange(start, min(start + step, features))
             index = np.unravel_index(some, held[0].shape[: -len(axes)])
-            rows = [a if a is None else a[index].reshape(len(some), -1) for a in held]
+            rows: Any = [a if a is None else a[index].reshape(len(some), -1) for a in held]
             tables.append(of_rows(*rows))
         return np.concatenate(tables, -1)
 

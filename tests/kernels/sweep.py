@@ -77,6 +77,15 @@ def _shapes():
 
 SHAPES = sorted(set(_shapes()))
 
+# How many examples in a row have one label, for test_runs.py.
+RUN_LENGTHS = {
+    "the shortest": [size("MIN_RUN")] * (2 * size("RUNS_AT_ONCE") + 1),
+    "short and long": around(size("VECTOR"), size("DEPTH"), size("SHORT_RUN")) * 2 + [1, 2, 1],
+    "ragged": [1 + 37 * run % 150 for run in range(3 * size("MAX_STRIPES"))],
+    "across blocks": [5, *around(size("BUFFER")), 60, size("LONGEST_LINE") + 1, 1, 40],
+    "across stripes": [size("MIN_TASK"), *[45] * size("MAX_STRIPES"), size("MIN_TASK") + 7],
+}
+
 # Each gives an uninitialized array of n examples, and their axis.
 LAYOUTS = {
     "C": lambda n, features, dtype: (np.empty((n, features), dtype), 0),

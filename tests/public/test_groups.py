@@ -14,6 +14,7 @@ import fastnorm
 from .. import strategies, twin
 from ..exact import Exact
 from ..helpers import assert_same_bits, peak_bytes
+from ..kernels.sweep import STORAGES
 
 
 @given(st.data())
@@ -175,9 +176,9 @@ def test_refusals():
     X, frame = np.ones((4, 2)), pd.DataFrame({"g": [1, 2], "x": [1.0, 2]})
     for call, error, cause in [
         (lambda: fastnorm.fit(X, by=[1, 2]), ValueError, "2 labels.*4 examples"),
-        (lambda: fastnorm.fit(X, by=[0.5] * 4), TypeError, "integers, text or bools"),
+        (lambda: fastnorm.fit(X, by=[1j] * 4), TypeError, "must be numbers, text"),
         (lambda: fastnorm.fit(X, by="store"), TypeError, "one label for each"),
-        (lambda: fastnorm.fit(X, by=[1] * 4, axis=None), ValueError, "one example axis"),
+        (lambda: fastnorm.fit(X, by=[1] * 2, axis=None), ValueError, "shape of the example axes"),
         (lambda: fastnorm.fit(fastnorm.stats(X), by=[1] * 4), ValueError, "finished Stats"),
         (lambda: fastnorm.fit(frame, by="store"), ValueError, "missing column 'store'"),
         (lambda: fastnorm.fit(frame, by="g", columns=["g"]), ValueError, "'g' is in by="),
@@ -194,3 +195,73 @@ def test_many_groups_in_fortran_order(rng, dtype):
     parts = X.astype("f8").reshape(10, 3000, 5)
     expected = ((parts - parts.mean(0)) / parts.std(0)).reshape(X.shape)
     np.testing.assert_allclose(fastnorm.standardize(X, by=labels), expected, atol=5e-7)
+
+
+def test_a_forecast_is_inverted_directly(rng):
+    ids = np.array(["c", "a", "b"])
+    history = pd.DataFrame({"id": ids.repeat(30), "price": rng.random(90), "sold": rng.random(90)})
+    grouped, each = fastnorm.fit(history, by="id"), history.groupby("id", sort=False)
+    mean, std = each.mean().to_numpy(), each.std(ddof=0).to_numpy()
+    sold = grouped.select("sold")
+    assert (sold.feature_names, sold.groups, sold.by) == (("sold",), grouped.groups, ("id",))
+    for shape in [(3,), (3, 1), (3, 2), (3, 40), (3, 7, 5)]:
+        z = rng.normal(size=shape)
+        expected = (z.T * std[:, 1] + mean[:, 1]).T
+        for layout in (z, np.asfortranarray(z)):
+            assert_allclose(sold.inverse_transform(layout, ids), expected)
+    z = rng.normal(size=(3, 24, 2))
+    assert_allclose(grouped.inverse_transform(z, ids), z * std[:, None] + mean[:, None])
+    with pytest.raises(ValueError, match="run along the first"):
+        grouped.inverse_transform(z, ids.repeat(8))
+
+
+@pytest.mark.parametrize("axis", [(0, 1), (0, 2), (1, 2), (0, 2, 3), None], ids=str)
+@pytest.mark.parametrize("method", ["standard", "robust"])
+@pytest.mark.parametrize("shape", [(6, 4, 3, 2), (9, 40, 35, 3)], ids=str)
+def test_several_example_axes(rng, axis, method, shape):
+    axes = range(4) if axis is None else axis
+    examples = [shape[at] for at in axes]
+    partial = [examples[0], 1, *examples[2:]]
+    for labelled in (examples, examples[:1], partial):
+        by = rng.permutation(np.prod(labelled)).reshape(labelled) % 3
+        flat = np.broadcast_to(
+            by.reshape(by.shape + (1,) * (len(axes) - by.ndim)), examples
+        ).ravel()
+        for storage in STORAGES.values():
+            X = storage(shape, "f8")
+            X[...] = rng.normal(5, 2, shape)
+            Z, grouped = fastnorm.fit_and_transform(X, axis=axis, by=by, method=method)
+            x, z = (np.moveaxis(a, axes, range(len(axes))).reshape(len(flat), -1) for a in (X, Z))
+            for label in range(3):
+                expected, _ = twin.fit_and_transform(x[flat == label], 0, method)
+                assert_allclose(z[flat == label], expected, atol=1e-13)
+            assert_same_bits(fastnorm.from_dict(grouped.to_dict()).transform(X, by), Z)
+
+
+@pytest.mark.parametrize("how", [{}, {"method": "minmax", "clip": True}], ids=str)
+@pytest.mark.parametrize("dtype", ["f8", "f4", "i2"])
+def test_one_row_takes_the_short_cut(rng, monkeypatch, how, dtype):
+    X = rng.normal(50, 9, (60, 5)).astype(dtype)
+    for labels in ([3, 1, 2], ["c", "a", "b"], np.array(["2024", "2001", "2020"], "M8[D]")):
+        by = np.tile(labels, 20)
+        grouped = fastnorm.fit(X, by=by, **how)
+        for call in (grouped.transform, grouped.inverse_transform):
+            expected = call(X, by)
+            with monkeypatch.context() as patch:
+                patch.delattr(fastnorm.GroupedScaler, "_write")
+                for row in range(3):
+                    assert_same_bits(call(X[row], labels[row]), expected[row])
+                    assert_same_bits(call(X[row], by[row]), expected[row])
+                    assert_same_bits(call(X[[row]], by[[row]]), expected[[row]])
+
+
+def test_one_row_with_a_label_that_is_not_there():
+    grouped, x = (
+        fastnorm.fit([[0, 0], [2, 4], [4, 8], [6, 12]], by=[0, 0, 1, 1]),
+        np.array([3.0, 6]),
+    )
+    assert grouped.transform(x, 2, "pooled").tolist() == [0, 0]
+    for label, cause in [(2, "not seen"), (True, "changed their type"), ("1", "changed their")]:
+        with pytest.raises(ValueError, match=cause):
+            grouped.transform(x, label, out=x)
+    assert x.tolist() == [3, 6]

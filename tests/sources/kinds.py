@@ -69,21 +69,22 @@ def _frame_values(Z):
     return np.column_stack([column.to_numpy() for column in table.columns])
 
 
-NO_GROUPS = {"by": "cannot group"}
+NOT_LOADED = {"robust by groups": "needs the data in memory"}
 NO_OUT = {"out": "a frame takes no `out`"}
 ONLY_FITTED = dict.fromkeys(["transform", "out"], "can only be measured and fitted")
-BY_BATCHES = dict.fromkeys(["transform", "out", "by"], "stats_from_batches")
+BY_BATCHES = dict.fromkeys(["transform", "out"], "stats_from_batches")
+READ_ONCE = dict.fromkeys(["robust", "robust by groups"], "a Stats has no quantiles")
 
 ARRAYS = Row("arrays", _array_values, {})
 TENSORS = Row("CPU PyTorch", lambda Z: Z.numpy(), {})
 FRAMES = Row("pandas", _frame_values, NO_OUT, is_named=True)
-XARRAY = Row("xarray", lambda Z: Z.values, {"by": "by= cannot be used with dim="})
-SPARSE = Row("SciPy", lambda Z: Z.toarray(), NO_GROUPS)
-STORES = Row("memory maps", _array_values, NO_GROUPS)
-DASK = Row("Dask arrays", lambda Z: Z.compute(), NO_GROUPS | {"out": "da.store"}, is_lazy=True)
-LAZY = Row("Polars `LazyFrame`", _frame_values, NO_GROUPS | NO_OUT, is_named=True, is_lazy=True)
-DATA_SETS = Row("PyArrow data sets", None, NO_GROUPS | ONLY_FITTED, is_named=True)
-STREAMS = Row("streams", None, BY_BATCHES | {"robust": "a Stats has no quantiles"})
+XARRAY = Row("xarray", lambda Z: Z.values, {})
+SPARSE = Row("SciPy", lambda Z: Z.toarray(), {})
+STORES = Row("memory maps", _array_values, NOT_LOADED)
+DASK = Row("Dask arrays", lambda Z: Z.compute(), NOT_LOADED | {"out": "da.store"}, is_lazy=True)
+LAZY = Row("Polars `LazyFrame`", _frame_values, NOT_LOADED | NO_OUT, is_named=True, is_lazy=True)
+DATA_SETS = Row("PyArrow data sets", None, NOT_LOADED | ONLY_FITTED, is_named=True)
+STREAMS = Row("streams", None, BY_BATCHES | READ_ONCE)
 
 
 def _masked(X):

@@ -4,6 +4,7 @@ that the docs promise. The kinds are in kinds.py, and a new method is a line of 
 import ast
 import re
 from collections.abc import Callable
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -47,14 +48,19 @@ class Kind:
     def of(self, X):
         return self.source.make(X.copy(), self.folder)
 
-    def stats(self, data, **how):
-        measure = fastnorm.stats_from_batches if self.row is STREAMS else fastnorm.stats
-        return measure(data, **self.naming, **how)
+    def stats(self, data, by=None, **how):
+        if self.row is not STREAMS:
+            return fastnorm.stats(data, by=by, **self.naming, **how)
+        if by is None:
+            return fastnorm.stats_from_batches(data, **how)
+        labels = iter(by)
+        pairs = ((batch, np.array([*islice(labels, len(batch))])) for batch in data)
+        return fastnorm.stats_from_batches(pairs, key=0, by=1, **how)
 
-    def fit(self, data, **how):
-        if self.row is STREAMS and "by" not in how:
-            return fastnorm.fit(self.stats(data), **how)
-        return fastnorm.fit(data, **self.naming, **how)
+    def fit(self, data, by=None, **how):
+        if self.row is STREAMS:
+            return fastnorm.fit(self.stats(data, by), **how)
+        return fastnorm.fit(data, by=by, **self.naming, **how)
 
     def fit_and_transform(self, data, **how):
         return fastnorm.fit_and_transform(data, **self.naming, **how)
@@ -72,17 +78,16 @@ class Kind:
 
     def stays_dense(self, scaler, call):
         """Whether the result would have no zeros left. If so, sparse data must refuse."""
-        if (
-            is_refused := self.row is SPARSE
-            and scaler.transform(np.zeros(scaler.scale.shape)).any()
-        ):
+        plain = scaler if isinstance(scaler, fastnorm.Scaler) else scaler.pooled
+        if is_refused := self.row is SPARSE and plain.transform(np.zeros(plain.scale.shape)).any():
             with pytest.raises(ValueError, match="the result would be dense"):
                 call()
         return is_refused
 
     def scaler(self, X, **how):
         """Fitted on this kind, or on the array where this kind cannot be."""
-        if self.refuses(how.get("method"), lambda: self.fit(self.of(X), **how)):
+        what = how["method"] + " by groups" * ("by" in how)
+        if self.refuses(what, lambda: self.fit(self.of(X), **how)):
             return fastnorm.fit(X, **how)
         return self.fit(self.of(X), **how)
 
@@ -124,7 +129,8 @@ def test_the_suite_covers_the_readme_and_every_method():
         assert title.startswith(row.title)
         offers = dict(zip(["robust", "transform", "out", "by"], cells, strict=True))
         refusals = ("no", "an error", "one batch at a time")
-        assert {what for what, cell in offers.items() if cell in refusals} == set(row.refuses)
+        refused = {what for what, cell in offers.items() if cell in refusals}
+        assert refused == set(row.refuses) - {"robust by groups"} and offers["by"] == "yes"
     assert {how["method"] for how in METHODS} == set(_methods.METHODS)
     assert set(WARNINGS) == set(Event)
 
@@ -218,24 +224,87 @@ def test_out(kind, rng, how):
         assert_array_equal(kind.row.read(data), scaler.inverse_transform(Z))
 
 
+def labels_for(rng, order):
+    """Some pieces lack some of the groups."""
+    by = np.r_[rng.choice(list("qr"), ROWS // 3), rng.choice(list("pqr"), ROWS - ROWS // 3)]
+    return np.sort(by)[::-1] if order == "in runs" else by
+
+
+either_order = pytest.mark.parametrize("order", ["shuffled", "in runs"])
+
+
+@either_order
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_statistics_of_groups(kind, rng, order, is_weighted):
+    X, by = drawn(rng), labels_for(rng, order)
+    weights = rng.integers(0, 4, ROWS) / 2 if is_weighted and kind.row is not STREAMS else None
+    found = kind.stats(kind.of(X), by, **({} if weights is None else {"weights": weights}))
+    assert found.groups == tuple("pqr")
+    assert_close_stats(found.pooled, fastnorm.stats(X, weights=weights))
+    for label in found:
+        own = None if weights is None else weights[by == label]
+        assert_close_stats(found[label], fastnorm.stats(X[by == label], weights=own))
+
+
 @every_method
-@pytest.mark.parametrize("dtype", ["f8", "u1"])
-def test_groups(kind, rng, how, dtype):
-    X, by = drawn(rng, dtype), rng.choice(list("pqr"), ROWS)
-    data, expected = kind.of(X), np.empty(X.shape)
-    if kind.refuses("by", lambda: kind.fit(data, by=by, **how)):
+@pytest.mark.parametrize(("dtype", "order"), [("f8", "shuffled"), ("u1", "in runs")])
+def test_groups(kind, rng, how, dtype, order):
+    X, by = drawn(rng, dtype), labels_for(rng, order)
+    data, expected, grouped = kind.of(X), np.empty(X.shape), kind.scaler(X, by=by, **how)
+    assert_same_fit(grouped, fastnorm.fit(X, by=by, **how))
+    if kind.refuses("transform", lambda: grouped.transform(data, by)):
+        return
+    if kind.stays_dense(grouped, lambda: grouped.transform(data, by)):
         return
     for label in "pqr":
         expected[by == label] = twin.fit_and_transform(X[by == label], 0, **how)[0]
-    Z, grouped = kind.fit_and_transform(data, by=by, **how)
-    assert_close(kind.values(Z, data), expected)
-    assert_same_fit(kind.fit(data, by=by, **how), fastnorm.fit(X, by=by, **how))
+    if f"{how['method']} by groups" not in kind.row.refuses:
+        assert_close(kind.values(kind.fit_and_transform(data, by=by, **how)[0], data), expected)
     for call in (grouped.transform, grouped.inverse_transform):
         assert_array_equal(kind.values(call(data, by), data), call(X, by))
-        if kind.row.is_named:
+        if grouped.feature_names:
             expected = np.where(np.isin(range(4), SOME), call(X, by), X)
             found = call(data, by, columns=[NAMES[i] for i in SOME])
             assert_array_equal(kind.values(found, data), expected)
+
+
+@either_order
+def test_groups_into_out(kind, rng, order):
+    """An unseen label, however late, comes before the first write."""
+    X, by = drawn(rng), labels_for(rng, order)
+    data, grouped = kind.of(X), fastnorm.fit(X, by=by, center=False)
+    if kind.refuses("out", lambda: grouped.transform(data, by, out=np.empty(X.shape))):
+        return
+    grouped, by = kind.fit(data, by=by, center=False), np.r_[by[:-1], ["new"]]
+    out = data if kind.source.takes_results else X.copy()
+    read = kind.row.read if out is data else np.asarray
+    with pytest.raises(ValueError, match="'new' was not seen"):
+        grouped.transform(data, by, out=out)
+    assert_array_equal(read(out), X)
+    assert grouped.transform(data, by, "pooled", out=out) is out
+    assert_array_equal(read(out)[:-1], grouped.transform(X[:-1], by[:-1]))
+    assert_array_equal(read(out)[-1], grouped.pooled.transform(X[-1]))
+
+
+@either_order
+@pytest.mark.parametrize("kind", [n for n, s in SOURCES.items() if s.row.is_named], indirect=True)
+def test_a_column_gives_the_groups(kind, rng, order):
+    """Here by floats, of which some are missing."""
+    X, by = drawn(rng), labels_for(rng, order)
+    X[:, 0] = np.select([by == "p", by == "q"], [0.1, 2.5], np.nan)
+    data, plain = kind.of(X), fastnorm.fit(X[:, 1:], by=by)
+    assert_same_fit(grouped := kind.fit(data, by="a"), plain)
+    assert (grouped.groups, grouped.by) == ((0.1, 2.5, None), ("a",))
+    if kind.refuses("transform", lambda: grouped.transform(data)):
+        return
+    assert_close(kind.values(grouped.transform(data), data)[:, 1:], plain.transform(X[:, 1:], by))
+    found = kind.values(grouped.select("c").transform(data), data)
+    assert_close(found, np.c_[X[:, :2], plain.transform(X[:, 1:], by)[:, 1], X[:, 3]])
+    X[-1, 0] = 7
+    if kind.row.is_lazy:
+        result = grouped.transform(data := kind.of(X))
+    with pytest.raises(Exception, match="group 7 was not seen"):
+        kind.values(result, data) if kind.row.is_lazy else grouped.transform(kind.of(X))
 
 
 def with_values(value, dtype="f8"):
@@ -332,3 +401,14 @@ def test_warnings_of_a_transform(kind, rng, how, event, inverse):
     at_most = len(SOME) if kind.row.is_lazy else 1
     found = warned(kind, event, lambda: kind.values(call(data, dtype="f4"), data), at_most)
     assert_array_equal(found, expected, strict=True)
+
+
+@either_order
+@pytest.mark.parametrize("event", [Event.HELD_INFINITY, Event.ROUNDED], ids=lambda e: e.name)
+def test_warnings_by_groups(kind, rng, event, order):
+    X, by = WARNINGS[event].change(drawn(rng)), labels_for(rng, order)
+    data = kind.of(X)
+    grouped = warned(kind, event, lambda: kind.fit(data, by=by, center=False))
+    if "transform" not in kind.row.refuses and event is Event.HELD_INFINITY:
+        at_most = len(SOME) if kind.row.is_lazy else 1
+        warned(kind, event, lambda: kind.values(grouped.transform(data, by), data), at_most)

@@ -7,23 +7,26 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastnorm._core.pieces import Examples, Labels, Piece, Values
-from fastnorm._statistics.moments import GroupedMoments
+from fastnorm._core.pieces import Examples, Piece, Values
+from fastnorm._inputs.labels import LazyLabels
+from fastnorm._statistics.groups import GroupedMoments
 
 
 @pytest.mark.parametrize("is_weighted", [False, True])
 def test_pieces_merge(rng, is_weighted):
     X, codes = rng.normal(1e6, 1, (500, 5)), np.sort(rng.integers(0, 4, 500))
     mask, weights = rng.random(X.shape) < 0.1, rng.uniform(1, 2, 500) if is_weighted else None
-    examples = Examples((0,), weights, Labels(codes, list("abcd")))
-    reduction = GroupedMoments(5, examples.labels)
-    total = reduction.empty()
-    for (start, stop), columns in product(pairwise([0, 1, 1, 90, 500]), [[3, 0], [1, 2, 4]]):
+    examples = Examples((0,), weights, LazyLabels(codes, list("abcd")))
+    reduction = GroupedMoments(5)
+    total, cuts = reduction.empty(), [*pairwise([0, 1, 1, 90, 300, 500])][::-1]
+    for (start, stop), columns in product(cuts, [[3, 0], [1, 2, 4]]):
         rows = slice(start, stop)
         values = Values(X, mask).part((rows, columns))
         piece = Piece(values, examples.take((rows,)), np.array(columns), lambda: 1)
         total = reduction.merge(total, pickle.loads(pickle.dumps(reduction.of(piece))))
-    found = reduction.pooled(total)
+    totals = total[1].finished()
+    found = totals.moments
+    assert totals.labels == list("abcd") and totals.examples.tolist() == [*np.bincount(codes), 500]
     overall = 1e6 + np.ma.average(np.ma.MaskedArray(X - 1e6, mask), 0, weights)
     assert_allclose(found.mean[20:], overall, 1e-15)
     for group, feature in product(range(4), range(5)):

@@ -47,7 +47,7 @@ class Reader(NamedTuple):
 class LazySource(Tabular):
     rows: int | None = None  # once they are counted
 
-    def __init__(self, X: Any, columns: Any, fitted: Features | None, by: Any) -> None:
+    def __init__(self, X: Any, columns: Any, fitted: Features | None, by: Any = None) -> None:
         self.lazy, empty = X, self.empty_frame(X)
         self.empty = FrameSource(empty, columns, fitted if len(empty.shape) == 2 else None, by)
         self.keys = self.empty.keys
@@ -245,23 +245,22 @@ class DaskFrame(LazySource):
             chosen = chosen[[chosen.columns[column] for column in self.places()]]
         partitions, shared = chosen.to_delayed(), dask.delayed(reduction, traverse=False)
         of = dask.delayed(partial(_state_and_rows, reader=self.reader()))
-        found = [of(shared, *pair) for pair in zip(partitions, self._shares(), strict=True)]
+        found = [of(shared, *pair) for pair in self._with_examples(partitions)]
         states, rows = [each[0] for each in found], [each[1] for each in found]
         total, rows = reduce_in_trees(reduction, [states], self.progress, also=rows)
         self.rows = sum(rows)
         return total
 
-    def _shares(self) -> list[Any]:
-        """The `Examples` of each partition. Weights and labels that go by position need a count."""
+    def _with_examples(self, partitions: list[Any]) -> list[tuple[Any, Any]]:
+        """Each with its `Examples`. Weights and labels go by position, and so need a count."""
         from ..scheduling import dask
 
         examples = self.examples.take()
         if examples.weights is examples.labels is None:
-            return [examples] * self.lazy.npartitions
-        ends = np.cumsum([0, *dask.compute(*map(dask.delayed(len), self.lazy.to_delayed()))])
-        return [
-            dask.delayed(examples.take((slice(*pair),)), traverse=False) for pair in pairwise(ends)
-        ]
+            return [(partition, examples) for partition in partitions]
+        ends = np.cumsum([0, *dask.compute(*map(dask.delayed(len), partitions))])
+        shares = (examples.take((slice(*pair),)) for pair in pairwise(ends))
+        return [*zip(partitions, map(partial(dask.delayed, traverse=False), shares), strict=True)]
 
     def mapped(self, work: partial[Any]) -> Any:
         labels = self.examples.labels
@@ -269,9 +268,10 @@ class DaskFrame(LazySource):
         if labels is None:
             return self.lazy.map_partitions(work, meta=meta, enforce_metadata=False)
         dd, delayed = sys.modules["dask.dataframe"], sys.modules["dask"].delayed
-        pairs, one = zip(self.lazy.to_delayed(), self._shares(), strict=True), delayed(work)
-        parts = [one(partition, share.labels) for partition, share in pairs]
-        return dd.from_delayed(parts, meta, self.lazy.divisions, verify_meta=False)
+        lazy, one = self.lazy.optimize(), delayed(work)  # optimizing may join partitions
+        pairs = self._with_examples(lazy.to_delayed(optimize_graph=False))
+        parts = [one(partition, examples.labels) for partition, examples in pairs]
+        return dd.from_delayed(parts, meta, lazy.divisions, verify_meta=False)
 
 
 LAZY_SOURCES: dict[Kind, Callable[..., LazySource]] = {
