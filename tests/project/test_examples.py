@@ -87,6 +87,14 @@ def test_forecast(example):
     assert 30 < example("forecast")["error"] < 50  # the noise that was added is 40 kW
 
 
+@pytest.mark.parametrize("level", ["firm", "year"])
+def test_panel(example, level):
+    variables = example("panel")
+    panel, each = variables["panel"], variables["panel"].groupby(level)
+    expected = (panel - each.transform("mean")) / each.transform("std", ddof=0)
+    assert_allclose(variables[f"by_{level}"], expected, atol=1e-13)
+
+
 @pytest.mark.needs("torch", "onnxruntime", "onnxscript")
 @pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning")  # the exporter's
 def test_served_model(example):
