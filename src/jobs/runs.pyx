@@ -227,7 +227,9 @@ cdef class RunMomentsJob(RunJob):
                 )
         padded.ahead = advanced(x, own.stop).ahead
         self.loops.clear_accumulator(&s.acc, lines)
-        self.loops.measure_block(&s.acc, self.mode, padded, w=NULL, block=&block, fold=1, first=True)
+        self.loops.measure_block(
+            &s.acc, self.mode, padded, w=NULL, block=&block, fold=1, first=True
+        )
         for line in range(lines):
             self.add(work, runs.start + line, 0, moments_of(&s.acc, line))
         return runs.start + lines

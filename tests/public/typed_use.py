@@ -26,6 +26,10 @@ def use(
     assert_type(scaler.inverse_transform(x), torch.Tensor)
     assert_type(grouped.transform(frame, unseen="pooled"), pl.DataFrame)
     assert_type(fastnorm.transform_inputs(x, fastnorm.fit_normalizer(X)), torch.Tensor)
+    total = assert_type(fastnorm.stats(frame, by="store"), fastnorm.GroupedStats)
+    assert_type(total["north"] + total.pooled, fastnorm.Stats)
+    assert_type(fastnorm.stats_from_batches([frame], by="store") + total, fastnorm.GroupedStats)
+    assert_type(fastnorm.fit(total).select(["sold"]), fastnorm.GroupedScaler)
     assert_type(fastnorm.report(X), fastnorm.Report)
     fastnorm.fit(X, method="zscore")  # type: ignore[call-overload]
     fastnorm.standardize(X, dof=1)  # type: ignore[call-overload]

@@ -40,7 +40,8 @@ def test_a_data_set_that_is_partitioned_by_its_key(sales, tmp_path):
         pl.scan_parquet(tmp_path, hive_partitioning=True),
         dd.read_parquet(tmp_path),
     ):
-        assert (found := fastnorm.stats(data, by=["store", "day"])).groups == expected.groups
+        found = fastnorm.stats(data, by=["store", "day"])
+        assert found.groups == expected.groups
         assert_close_stats(found, expected)
 
 
