@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.labels import items_of, key_of, keys_of, plain_label, sorting_order
+from .._core.labels import IntegerLabels, items_of, key_of, keys_of, plain_label, sorting_order
 from .._core.pieces import Labels
 from .._core.types import Array, Shape
 from .._kernels.labels import find_runs, number_integers, number_objects
@@ -57,7 +57,7 @@ def _array(labels: Array, *, in_utc: bool = False) -> Labels:
     labels = labels.astype(labels.dtype.newbyteorder("="), copy=False)
     if labels.dtype.kind in "iu":
         found, values = _integers(labels)
-        return found._replace(groups=values.tolist())
+        return found._replace(groups=IntegerLabels(values))
     found, bits = _integers(labels.view(f"i{labels.itemsize}"))
     items = items_of(bits.view(labels.dtype))
     return _sorted(
@@ -69,7 +69,9 @@ def _integers(labels: Array) -> tuple[Labels, Array]:
     """The codes and runs, and the sorted values that they stand for."""
     labels = np.require(labels, requirements=["C", "A"])
     if (starts := find_runs(labels)) is not None:
-        labels = labels[starts[:-1]]
+        labels = labels.take(starts[:-1])
+        if (labels[1:] > labels[:-1]).all():  # sorted data
+            return Labels(np.arange(len(labels), dtype=np.int64), [], starts), labels
     low, high = (int(labels.min()), int(labels.max())) if labels.size else (0, -1)
     if high - low > 4 * labels.size or high >= 2**63:
         bits = labels.view(np.uint64) if labels.itemsize == 8 else labels.astype(np.uint64)

@@ -6,7 +6,8 @@ import numpy as np
 
 from .._core.parameters import FitSpec, Parameters
 from .._core.types import Array, Flags, Positions, Table, as_indices
-from .jobs import tables
+from .jobs import finish, tables
+from .threads import get_num_threads
 
 # The first rows, under the names that saved files give them.
 SAVED_ROWS = (
@@ -14,6 +15,7 @@ SAVED_ROWS = (
     *("m2", "m2_remainder", "m2_exponent", "min", "max"),
 )
 _ROWS = (*SAVED_ROWS, "positive_infinities", "negative_infinities", "rounding_low", "rounding_high")
+_POOLED_AT_ONCE = 32  # groups, in each step of a tree
 
 
 class _Row:
@@ -90,12 +92,20 @@ class Moments:
         tables.merge_into(self.table, columns, other.table)
 
     def pool(self, groups: int) -> None:
-        """Merge the features of all other groups into those of the last."""
-        tables.pool_table(self.table, groups)
+        """Merge the features of all other groups into those of the last, which is empty."""
+        table, features = self.table, self.table.shape[1] // groups
+        while groups > 1:
+            groups = -(-groups // _POOLED_AT_ONCE)
+            job = finish.PoolJob(table, width=groups * features, threads=get_num_threads)
+            job.run()
+            table = job.table
+        self.table[:, -features:] = table
 
     def take_events(self) -> Flags | None:
         """The infinities and rounding that were met. They are no statistics, and are cleared."""
         return tables.take_events(self.table)
 
     def fit(self, spec: FitSpec) -> Parameters:
-        return Parameters(*tables.fit_table(self.table, spec))
+        job = finish.FitTableJob(self.table, spec, threads=get_num_threads)
+        job.run()
+        return Parameters(*job.results.tables())

@@ -87,7 +87,7 @@ cdef struct Loops:
         Mapping* mapping,
     ) noexcept nogil
     void (*merge_stripe)(
-        Accumulator* acc, const double* stripe, Py_ssize_t n
+        Accumulator* acc, const double* stripe, Py_ssize_t pitch, Py_ssize_t n
     ) noexcept nogil
     bint (*measure_bytes)(Accumulator* acc, const Operand* data, const Block* block) noexcept nogil
     bint (*fit_ordinary)(

@@ -108,7 +108,7 @@ cdef class GroupMomentsJob(CellJob):
         weights = piece.examples.weights
         # An example's cells are adjacent, so if there are many, visit them together in any layout.
         # 1.4x as fast on 2,000 groups of 10 features in Fortran order.
-        self.features.whole_examples = groups * piece.feature_count > CACHED_CELLS
+        self.features.whole_examples = groups > 2048
         self.by_groups = True
         self.plan_piece(piece, weights=None, out=None, reads=True)
         self.labels, self.groups = piece.examples.labels.codes, groups
@@ -201,7 +201,7 @@ cdef class GroupTransformJob(DenseJob):
     def __init__(self, piece, *, parameters, constant, formula, out):
         parameters = parameters.reshape(<int>PARAMETERS, -1)
         # As for the moments: 2x as fast on 200,000 groups of 10 features in Fortran order.
-        self.features.whole_examples = parameters.shape[1] > CACHED_CELLS
+        self.features.whole_examples = parameters.shape[1] > 2048 * piece.feature_count
         self.by_groups = True
         self.plan_piece(piece, weights=None, out=out, reads=False)
         self.labels = piece.examples.labels.codes

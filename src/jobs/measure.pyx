@@ -131,7 +131,7 @@ cdef class MomentsJob(DenseJob):
         for row in range(<int>MOMENTS):
             memcpy(acc.moments[row], self.kept(tile, 0) + row * n, n * sizeof(double))
         for stripe in range(1, self.reading.stripes):
-            self.loops.merge_stripe(acc, self.kept(tile, stripe), n)
+            self.loops.merge_stripe(acc, self.kept(tile, stripe), pitch=n, n=n)
 
 
 @cython.final

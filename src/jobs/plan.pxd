@@ -41,8 +41,8 @@ cdef enum:
     COPIED_VALUES = 524288  # most values in such a tile, unless it has only four features
     BRACKET_TILE = 128  # features; wider tiles would make the lines of each too short
     MIN_RUN = 16  # examples in an average run of one label, from which groups go run by run
-    SHORT_RUN = 256  # values: runs of one label that have up to so many are measured together
-    RUNS_AT_ONCE = 64  # and up to so many of them
+    SHORT_RUN = 256  # examples: a run of one label with up to so many is measured in two passes
+    LOOKED_UP_RUN = 96  # examples in an average run, up to which several are transformed at once
 
 # One walk over the examples of a tile.
 cdef struct Traversal:

@@ -51,7 +51,7 @@ THRESHOLDS = {
     "BRACKET_TILE": plan.BRACKET_TILE,
     "MIN_RUN": plan.MIN_RUN,
     "SHORT_RUN": plan.SHORT_RUN,
-    "RUNS_AT_ONCE": plan.RUNS_AT_ONCE,
+    "LOOKED_UP_RUN": plan.LOOKED_UP_RUN,
     "AIMED_FROM": selection.AIMED_FROM,
     "SORTED_BELOW": selection.SORTED_BELOW,
 }

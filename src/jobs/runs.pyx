@@ -1,26 +1,27 @@
 # The jobs for groups whose examples lie in runs, as when one series follows another. Each run goes
 # through the dense loops, which is several times as fast as a cell for each value (groups.pyx).
 cimport cython
-from libc.math cimport INFINITY, NAN
+from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
-from libc.string cimport memcpy
 
 from ..common.accumulator cimport EXTREMES, SUMS, THOROUGH, moments_of
-from ..common.block cimport FEATURE, Block, BlockView, advanced, view_in
-from ..common.formula cimport Formula, formula_from, overflow_of
+from ..common.block cimport FEATURE, Block, BlockView, advanced
+from ..common.formula cimport Formula, Mapping, formula_from, overflow_of
 from ..common.loops cimport Usage
 from ..common.moments cimport MOMENTS, Moments, initial, merged
-from ..common.parameters cimport PARAMETERS
-from ..common.platform cimport BUFFER, ceil_div, fill, real, split_at
+from ..common.parameters cimport CENTER, PARAMETERS, REMAINDER, SCALE
+from ..common.platform cimport ceil_div, fill, split_at
 from .arrays cimport _import_array, ndarray, plain_table
 from .cells cimport stripes_for
 from .dense cimport MAP_STRIPES, MEASURE_STRIPES, MERGE_STRIPES, WHOLE_TILES, DenseJob
 from .grid cimport Tile, cut_axis, feature_at
 from .job cimport MAX_TASKS, Scratch, new_results, new_table
+from .lookup cimport LOOKUP_SEGMENT, LookedUp, map_looked_up
 from .plan cimport (
-    MAX_STRIPES, MIN_TASK, RUNS_AT_ONCE, SHORT_RUN, Traversal, best_fold, block_of, first_example,
+    LOOKED_UP_RUN, MAX_STRIPES, MIN_TASK, SHORT_RUN, Traversal, best_fold, block_of, first_example,
     shorten, ways_to_split,
 )
+from .two_pass cimport measure_ordinary
 from .views cimport get_column, set_column
 
 cdef enum:
@@ -53,16 +54,6 @@ cdef inline Py_ssize_t fold_for(
     const Traversal* walk, const Tile* tile, Py_ssize_t examples
 ) noexcept nogil:
     return 1 if walk.fold == 1 else best_fold(tile.size, examples)
-
-
-cdef inline void copy_padded(
-    real* line, Py_ssize_t length, const real* x, Py_ssize_t n
-) noexcept nogil:
-    """Copy n values to a line, and fill the rest of it with NaN."""
-    cdef Py_ssize_t i
-    memcpy(line, x, n * sizeof(real))
-    for i in range(n, length):
-        line[i] = NAN
 
 
 cdef class RunJob(DenseJob):
@@ -108,8 +99,8 @@ cdef class RunMomentsJob(RunJob):
     cdef readonly ndarray table
     cdef double[:, ::1] table_view
     cdef double[:, ::1] copies  # of the table, side by side: one for each stripe, or just itself
-    cdef Py_ssize_t cells, stripes
-    cdef bint shared  # stripes hold whole groups, so they need no copies of the table
+    cdef Py_ssize_t cells, stripes, first_cleared
+    cdef bint shared  # each group is one run, so its cells are written once, by one stripe
     cdef int mode
 
     def __init__(self, piece, *, groups, sums, extremes):
@@ -122,6 +113,7 @@ cdef class RunMomentsJob(RunJob):
             and self.reading.examples.ndim == 1
         )
         if self.shared:
+            self.first_cleared = self.codes.shape[0] * self.features.size
             self.stripes = min(ways_to_split(self.reading.examples.size, MIN_TASK), MAX_STRIPES)
             return
         self.stripes = min(stripes_for(self.size, self.cells), self.reading.examples.spans)
@@ -144,7 +136,8 @@ cdef class RunMomentsJob(RunJob):
         if self.phase == MEASURE_STRIPES:
             DenseJob.do_task(self, task, worker)
         elif self.phase == CLEAR:
-            for row in range(<int>MOMENTS):
+            start = max(start, self.first_cleared)
+            for row in range(<int>MOMENTS if start < stop else 0):
                 fill(&self.copies[row, start], stop - start, initial(row))
         else:
             for at in range(start, stop):
@@ -181,74 +174,64 @@ cdef class RunMomentsJob(RunJob):
         cdef Py_ssize_t run = max(work.runs.start, self.run_of(first))
         cdef Py_ssize_t stop = min(work.runs.stop, self.run_of(examples.stop - 1) + 1)
         cdef Block part = block[0]
-        while run < stop:
+        for run in range(run, stop):
             own = self.within(run, examples)
+            shorten(&part, own.stop - own.start)
             if run != work.open_run:
                 self.close_run(work)
-                if block.features == 1 and not block.across and own.stop - own.start <= SHORT_RUN:
-                    run = self.measure_together(work, x, Range(run, stop), examples)
+                if self.measure_short(work, run, view_from(x, block, own.start), &part):
                     continue
                 self.loops.clear_accumulator(&work.scratch.acc, block.features)
-            shorten(&part, own.stop - own.start)
             self.loops.measure_block(
                 &work.scratch.acc, self.mode, view_from(x, block, own.start), w=NULL, block=&part,
                 fold=fold_for(&self.reading, work.tile, part.examples), first=run != work.open_run,
             )
-            work.open_run, run = run, run + 1
+            work.open_run = run
 
-    cdef Py_ssize_t measure_together(
-        self, Work* work, BlockView x, Range runs, Range examples
+    cdef inline bint measure_short(
+        self, const Work* work, Py_ssize_t run, BlockView x, const Block* part
     ) noexcept nogil:
-        """Measure some short runs of one feature as the lines of one block, so that they share the
-        work that a block costs. Missing values make them equally long. Returns the next run."""
-        cdef Scratch* s = work.scratch
-        cdef Py_ssize_t line, n, lines = 0, length = 0
-        cdef Range own
-        cdef Block block
-        while lines < min(runs.stop - runs.start, <Py_ssize_t>RUNS_AT_ONCE):
-            own = self.within(runs.start + lines, examples)
-            n = max(length, own.stop - own.start)
-            if n > SHORT_RUN or (lines + 1) * n > BUFFER // 2:
-                break
-            lines, length = lines + 1, n
-        block.across, block.examples, block.features = False, length, lines
-        block.lines, block.length = lines, length
-        cdef BlockView padded = view_in(s.buffers.results, x.is_float32, &block)
-        for line in range(lines):
-            own = self.within(runs.start + line, examples)
-            n = own.stop - own.start
-            if x.is_float32:
-                copy_padded(
-                    <float*>padded.values + line * length, length, <float*>x.values + own.start, n
-                )
-            else:
-                copy_padded(
-                    <double*>padded.values + line * length, length, <double*>x.values + own.start, n
-                )
-        padded.ahead = advanced(x, own.stop).ahead
-        self.loops.clear_accumulator(&s.acc, lines)
-        self.loops.measure_block(
-            &s.acc, self.mode, padded, w=NULL, block=&block, fold=1, first=True
-        )
-        for line in range(lines):
-            self.add(work, runs.start + line, 0, moments_of(&s.acc, line))
-        return runs.start + lines
+        """Add the run's moments, if it is short and this part is the whole of it."""
+        cdef Py_ssize_t j, n = part.examples
+        cdef Moments m
+        if part.across or n > SHORT_RUN or n != self.starts[run + 1] - self.starts[run]:
+            return False
+        for j in range(part.features):
+            if not (
+                measure_ordinary(&m, self.mode, <float*>x.values + j * x.stride, n) if x.is_float32
+                else measure_ordinary(&m, self.mode, <double*>x.values + j * x.stride, n)
+            ):
+                m = self.measure_line(work.scratch, advanced(x, j * x.stride), part)
+            self.add(work, run, j, &m)
+        return True
+
+    cdef Moments measure_line(self, Scratch* s, BlockView x, const Block* part) noexcept nogil:
+        cdef Block line = part[0]
+        line.features = line.lines = 1
+        self.loops.clear_accumulator(&s.acc, 1)
+        self.loops.measure_block(&s.acc, self.mode, x, w=NULL, block=&line, fold=1, first=True)
+        return moments_of(&s.acc, 0)
 
     cdef void close_run(self, Work* work) noexcept nogil:
         """Move the open run's moments from the accumulator to its group."""
         cdef Py_ssize_t j
+        cdef Moments m
         if work.open_run >= 0:
             for j in range(work.tile.size):
-                self.add(work, work.open_run, j, moments_of(&work.scratch.acc, j))
+                m = moments_of(&work.scratch.acc, j)
+                self.add(work, work.open_run, j, &m)
         work.open_run = -1
 
     cdef inline void add(
-        self, const Work* work, Py_ssize_t run, Py_ssize_t j, Moments more
+        self, const Work* work, Py_ssize_t run, Py_ssize_t j, const Moments* more
     ) noexcept nogil:
         """Add to the moments that the tile's feature j has in the run's group."""
         cdef Py_ssize_t at = work.first_column + self.codes[run] * self.features.size
         at += feature_at(work.tile, j)
-        set_column(self.copies, at, merged(get_column(self.copies, at), more))
+        if self.shared:
+            set_column(self.copies, at, more[0])
+        else:
+            set_column(self.copies, at, merged(get_column(self.copies, at), more[0]))
 
 
 @cython.final
@@ -271,31 +254,85 @@ cdef class RunTransformJob(RunJob):
     cdef void do_tile(self, const Tile* tile, Py_ssize_t stripe, int worker) noexcept nogil:
         cdef Scratch* s = self.scratch_of(worker)
         cdef const Traversal* walk = &self.writing
-        cdef Py_ssize_t at, j, run, first, fold = 1, prepared = -1, blocks = walk.examples.spans
-        cdef Range own
-        cdef Block block, part
+        cdef Py_ssize_t at, blocks = walk.examples.spans
+        cdef bint are_short = walk.examples.size <= LOOKED_UP_RUN * self.codes.shape[0]
+        cdef Block block
         cdef BlockView x, z
-        s.events.any = False
         for at in range(
             split_at(blocks, walk.stripes, stripe), split_at(blocks, walk.stripes, stripe + 1)
         ):
-            part = block = block_of(walk, tile, at)
-            first = first_example(&block, tile)
+            block = block_of(walk, tile, at)
             x, z = self.load(s, walk, &block), self.target(s, &block, &self.formula)
-            for run in range(self.run_of(first), self.run_of(first + block.examples - 1) + 1):
-                if run != prepared:
-                    prepared, fold = run, self.prepare_run(s, tile, run)
-                own = self.within(run, Range(first, first + block.examples))
-                shorten(&part, own.stop - own.start)
-                self.loops.map_block(
-                    &s.mapping, &s.events, view_from(x, &block, own.start),
-                    view_from(z, &block, own.start), mask=NULL, block=&part, fold=fold,
-                )
+            if are_short and not block.across:
+                self.map_segments(s, tile, &block, x, z)
+            else:
+                self.map_runs(s, tile, &block, x, z)
             if not walk.direct_out:
                 self.loops.scatter(self.out, &block, z, s.buffers.spare)
-        if s.events.any:
-            for j in range(tile.size):
-                self.results.note(s.events.bits[j], feature_at(tile, j))
+
+    cdef void map_segments(
+        self, Scratch* s, const Tile* tile, const Block* block, BlockView x, BlockView z
+    ) noexcept nogil:
+        """Several runs at a time, with parameters for each value."""
+        cdef Py_ssize_t i, j, done, run, first = first_example(block, tile)
+        cdef LookedUp segment
+        segment.mask, segment.overflow = NULL, overflow_of(self.out)
+        for j in range(block.features):
+            done, run = 0, self.run_of(first)
+            while done < block.examples:
+                segment.size = min(<Py_ssize_t>LOOKUP_SEGMENT, block.examples - done)
+                segment.x = advanced(x, j * x.stride + done)
+                segment.z = advanced(z, j * z.stride + done)
+                run = self.look_up(
+                    &s.mapping, feature_at(tile, j), run,
+                    Range(first + done, first + done + segment.size),
+                )
+                map_looked_up(s, &self.formula, &segment)
+                for i in range(segment.size if s.events.any else 0):
+                    self.results.note(s.events.bits[i], feature_at(tile, j))
+                done += segment.size
+
+    cdef Py_ssize_t look_up(
+        self, const Mapping* m, Py_ssize_t feature, Py_ssize_t run, Range examples
+    ) noexcept nogil:
+        """Give each example's lane its parameters, from this run on. Returns the last run."""
+        cdef Py_ssize_t i, at
+        cdef double center, remainder, scale
+        cdef Range own
+        while True:
+            own, at = self.within(run, examples), self.codes[run] * self.features.size + feature
+            center, scale = self.parameters[<int>CENTER, at], self.parameters[<int>SCALE, at]
+            remainder = self.parameters[<int>REMAINDER, at]
+            while own.start < own.stop:  # whole steps: the lanes have room beyond a segment
+                for i in range(8):
+                    m.center[own.start + i] = center
+                for i in range(8):
+                    m.remainder[own.start + i] = remainder
+                for i in range(8):
+                    m.scale[own.start + i] = scale
+                own.start += 8
+            if self.starts[run + 1] >= examples.stop:
+                return run
+            run += 1
+
+    cdef void map_runs(
+        self, Scratch* s, const Tile* tile, const Block* block, BlockView x, BlockView z
+    ) noexcept nogil:
+        """A run at a time."""
+        cdef Py_ssize_t j, run, fold, first = first_example(block, tile)
+        cdef Range own
+        cdef Block part = block[0]
+        s.events.any = False
+        for run in range(self.run_of(first), self.run_of(first + block.examples - 1) + 1):
+            fold = self.prepare_run(s, tile, run)
+            own = self.within(run, Range(first, first + block.examples))
+            shorten(&part, own.stop - own.start)
+            self.loops.map_block(
+                &s.mapping, &s.events, view_from(x, block, own.start),
+                view_from(z, block, own.start), mask=NULL, block=&part, fold=fold,
+            )
+        for j in range(tile.size if s.events.any else 0):
+            self.results.note(s.events.bits[j], feature_at(tile, j))
 
     cdef Py_ssize_t prepare_run(self, Scratch* s, const Tile* tile, Py_ssize_t run) noexcept nogil:
         """Make the mapping that of the run's group, and return its fold."""

@@ -9,19 +9,12 @@ from ..common.moments cimport (
 from ..common.parameters cimport STANDARD, UNFIT, FitSpec, fit_feature, settle, spec_from
 from ..common.platform cimport fill, is_finite
 from .arrays cimport (
-    NPY_DOUBLE, PyArray_DATA, PyArray_DIMS, PyArray_EMPTY, PyArray_NDIM, _import_array, ndarray,
-    npy_intp, plain_table,
+    NPY_DOUBLE, PyArray_DATA, PyArray_EMPTY, _import_array, ndarray, npy_intp, plain_table,
 )
 from .job cimport FitResults, listen, new_results, new_table
-from .views cimport borrow_table, get_column, set_column
+from .views cimport borrow_moments, get_column, set_column
 
 _import_array()
-
-
-cdef double[:, ::1] borrow_moments(ndarray table):
-    if PyArray_NDIM(table) != 2 or PyArray_DIMS(table)[0] != MOMENTS:
-        raise ValueError("expected a table of moments")
-    return borrow_table(table)
 
 
 cdef inline void clear_rows(double[:, ::1] table, int first) noexcept:
@@ -91,18 +84,6 @@ def spreads(table, *, double ddof, bint root):
     return found
 
 
-def fit_table(table, spec):
-    table = plain_table(table)
-    cdef const double[:, ::1] moments = borrow_moments(table)
-    cdef FitSpec chosen = spec_from(spec)
-    cdef FitResults results = new_results(moments.shape[1], with_parameters=True)
-    cdef Py_ssize_t j
-    for j in range(moments.shape[1]):
-        listen(j)
-        results.record(j, fit_feature(&chosen, get_column(moments, j)))
-    return results.tables()
-
-
 def settle_table(found, spec, *, center, remainder, width):
     """Turn centers and widths that were found elsewhere into parameters, by the shared rules.
     `found` has the `infinities` and `rounding` of the statistics that they came from."""
@@ -137,15 +118,3 @@ def take_events(ndarray table):
             results.note(fit_feature(&spec, get_column(moments, j)).events & ~(1 << UNFIT), j)
     clear_rows(moments, first=POSITIVE_INFINITIES)
     return results.events
-
-
-def pool_table(ndarray table, Py_ssize_t groups):
-    """Merge the features of all other groups into those of the last, in place."""
-    cdef double[:, ::1] moments = borrow_moments(table)
-    cdef Py_ssize_t j, group, features = moments.shape[1] // groups
-    cdef Py_ssize_t last = moments.shape[1] - features
-    cdef Moments own
-    for group in range(groups - 1):
-        for j in range(features):
-            own = get_column(moments, group * features + j)
-            set_column(moments, last + j, merged(get_column(moments, last + j), own))

@@ -3,7 +3,7 @@
 from libc.stdint cimport uint8_t
 from libc.string cimport memcpy
 
-from ..common.moments cimport Moments, read_moments, write_moments
+from ..common.moments cimport MOMENTS, Moments, read_moments, write_moments
 from .arrays cimport PyArray_DATA, PyArray_DIMS, PyArray_NDIM, PyArray_SIZE, is_plain_table, ndarray
 from .grid cimport Tile, feature_at, in_table_order
 
@@ -22,6 +22,12 @@ cdef inline double[:, ::1] borrow_table(ndarray table):
     view.shape[0], view.shape[1] = PyArray_DIMS(table)[0], PyArray_DIMS(table)[1]
     view.strides[0], view.strides[1] = view.shape[1] * sizeof(double), sizeof(double)
     return view
+
+
+cdef inline double[:, ::1] borrow_moments(ndarray table):
+    if PyArray_NDIM(table) != 2 or PyArray_DIMS(table)[0] != MOMENTS:
+        raise ValueError("expected a table of moments")
+    return borrow_table(table)
 
 
 cdef inline uint8_t[::1] borrow_flags(ndarray flags):

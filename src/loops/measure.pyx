@@ -293,8 +293,10 @@ cdef bint fit_moments(
     return odd == 0
 
 
-cdef void merge_stripe(Accumulator* acc, const double* stripe, Py_ssize_t n) noexcept nogil:
-    """Add a table of moments with n columns to those in `acc`, a vector at a time."""
+cdef void merge_stripe(
+    Accumulator* acc, const double* stripe, Py_ssize_t pitch, Py_ssize_t n
+) noexcept nogil:
+    """Add n columns of moments, whose rows are `pitch` apart, to those in `acc`."""
     cdef double more[<int>MOMENTS][VECTOR]
     cdef double both[<int>MOMENTS][VECTOR]
     cdef double plain[VECTOR]  # NaN for a feature that needs the general merge
@@ -305,7 +307,7 @@ cdef void merge_stripe(Accumulator* acc, const double* stripe, Py_ssize_t n) noe
         first, count = vector * VECTOR, min(<Py_ssize_t>VECTOR, n - vector * VECTOR)
         for row in range(<int>MOMENTS):
             for j in range(count):
-                more[row][j] = stripe[row * n + first + j]
+                more[row][j] = stripe[row * pitch + first + j]
         for j in range(count):
             m = moments_of(acc, first + j)
             plain[j] = 0.0 if merge_plainly(&m, read_moments(<double*>more + j, VECTOR)) else NAN
@@ -316,7 +318,7 @@ cdef void merge_stripe(Accumulator* acc, const double* stripe, Py_ssize_t n) noe
                     acc.moments[row][first + j] = both[row][j]
         else:
             for j in range(first, first + count):
-                add_moments(acc, j, read_moments(stripe + j, n))
+                add_moments(acc, j, read_moments(stripe + j, pitch))
 
 
 cdef void clear_accumulator(Accumulator* acc, Py_ssize_t features) noexcept nogil:
