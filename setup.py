@@ -15,11 +15,8 @@ SANITIZE = os.environ.get("FASTNORM_SANITIZE") == "1"
 BUILD = Path("build/checked" if SANITIZE else "build/release")
 PACKAGE = "fastnorm._kernels"
 STAGE = BUILD / "cython"
-SCALAR_LOOPS = (
-    "groups",
-    "labels",
-    "sparse",
-)  # jobs with hot loops that no instruction set would help
+# Jobs with hot loops that no instruction set would help.
+SCALAR_LOOPS = ("groups", "labels", "sparse")
 INSTRUCTION_SETS = runpy.run_path("fastnorm/_kernels/instruction_sets.py")["INSTRUCTION_SETS"]
 
 # None of these changes a value. Contraction into fused multiply-adds would, so it is off; the

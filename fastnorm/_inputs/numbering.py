@@ -67,11 +67,9 @@ def _array(labels: Array, *, in_utc: bool = False) -> Labels:
 
 def _integers(labels: Array) -> tuple[Labels, Array]:
     """The codes and runs, and the sorted values that they stand for."""
-    labels = np.require(labels, requirements=["C", "A"])
-    if (starts := find_runs(labels)) is not None:
-        labels = labels.take(starts[:-1])
-        if (labels[1:] > labels[:-1]).all():  # sorted data
-            return Labels(np.arange(len(labels), dtype=np.int64), [], starts), labels
+    labels, starts = find_runs(np.require(labels, requirements=["C", "A"]))
+    if starts is not None and (labels[1:] > labels[:-1]).all():  # sorted data
+        return Labels(np.arange(len(labels), dtype=np.int64), [], starts), labels
     low, high = (int(labels.min()), int(labels.max())) if labels.size else (0, -1)
     if high - low > 4 * labels.size or high >= 2**63:
         bits = labels.view(np.uint64) if labels.itemsize == 8 else labels.astype(np.uint64)
@@ -167,9 +165,8 @@ def _polars(column: Any) -> Labels:
     if dtype.is_nested() or dtype in (pl.Object, pl.Null):
         return number_column(column.to_list())[0]
     # Numbering the hashes is five times as fast as numbering the text in Polars.
-    hashes = column.hash().to_numpy()
-    starts = find_runs(hashes)
-    codes, firsts = number_integers(hashes if starts is None else hashes[starts[:-1]])
+    hashes, starts = find_runs(column.hash().to_numpy())
+    codes, firsts = number_integers(hashes)
     found = Labels(codes, [], starts)
     distinct = column.gather(firsts if starts is None else starts[firsts])
     if distinct.gather(found.without_runs().codes).ne_missing(column).any():  # two share a hash

@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import Any, Literal, Self, Unpack, overload
 
 import numpy as np
+from numpy import ndarray
 from numpy.typing import NDArray
 
 from .._core.features import Features
@@ -184,14 +185,15 @@ class GroupedScaler(BaseScaler, ByGroups):
 
     def _only_group(self, X: Any, by: Any, unseen: str) -> int:
         """For the short cut: the place of the group if X is one example in an array; else -1."""
-        if type(X) is not np.ndarray or X.shape not in self._one_example or unseen not in _UNSEEN:
+        if type(X) is not ndarray or X.shape not in self._one_example or unseen not in _UNSEEN:
             return -1
-        if type(by) in _OWN_KEYS:
-            return self._groups.places.get(by, -1)
-        if type(by) in (list, np.ndarray) and np.shape(by) == (1,):
-            by = by[0]
-        place = None if by is None else self._groups.find(by)
-        return -1 if place is None else place
+        if type(by) not in _OWN_KEYS:
+            if (type(by) is list or (type(by) is ndarray and by.ndim == 1)) and len(by) == 1:
+                by = by[0]
+            if type(by) not in _OWN_KEYS:
+                place = None if by is None else self._groups.find(by)
+                return -1 if place is None else place
+        return self._groups.places.get(by, -1)
 
     @cached_property
     def _one_example(self) -> tuple[Shape, ...]:

@@ -5,6 +5,7 @@ from libc.stdint cimport uint8_t
 from .accumulator cimport Accumulator
 from .block cimport Block, BlockView, Operand
 from .formula cimport Events, Formula, Mapping
+from .moments cimport Moments
 from .parameters cimport FitSpec
 from .platform cimport DEPTH, TILE, VECTOR
 
@@ -85,6 +86,10 @@ cdef struct Loops:
     bint (*fit_block)(
         Accumulator* acc, BlockView x, const Block* block, Py_ssize_t fold, const FitSpec* spec,
         Mapping* mapping,
+    ) noexcept nogil
+    bint (*measure_run)(Moments* m, int mode, const BlockView* x, Py_ssize_t n) noexcept nogil
+    void (*repeat_parameters)(
+        const Mapping* m, Py_ssize_t start, Py_ssize_t stop, const double* column, Py_ssize_t pitch
     ) noexcept nogil
     void (*merge_stripe)(
         Accumulator* acc, const double* stripe, Py_ssize_t pitch, Py_ssize_t n

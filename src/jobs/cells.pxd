@@ -1,17 +1,22 @@
 # The moments of groups and of sparse data, where an index says which statistics each value belongs
 # to. Those are a cell: one feature, or one feature of one group.
+from libc.stdint cimport int64_t
+
 from ..common.moments cimport Pair, plus, two_sum
 from ..common.platform cimport greater, is_finite, lesser
 from .arrays cimport ndarray
 from .dense cimport DenseJob
 
+cdef enum:
+    PLAIN_TERMS = 32  # are summed without compensation, which is less than the dense loops' DEPTH
+
 cdef struct Cell:
     double total[2]  # of the deviations from the shift, and of their squares
-    double lost[2]  # what rounding took from those, as in Neumaier's compensated sum
+    double lost[2]  # what rounding took from those, and the terms that are yet to be added
     double low
     double high
-    double count
-    double missing
+    int64_t count
+    int64_t missing
 
 # What only weights and 64-bit integers need.
 cdef struct Extra:
@@ -56,6 +61,8 @@ cdef class CellJob(DenseJob):
     cdef double weight_unit
     cdef Round round
     cdef Py_ssize_t cells, stripes, tasks_per_stripe
+    # Above 1, each feature has so many adjacent cells, one for each group. The table is unaffected.
+    cdef Py_ssize_t feature_step
     cdef bint sums
     cdef bint unsound  # some cell needs another round
     cdef bint rescaled  # some cell has a unit other than 1
@@ -92,6 +99,13 @@ cdef inline void add_to_totals(Cell* cell, double first, double second) noexcept
         cell.lost[i] += added.remainder
 
 
+cdef inline void carry_over(Cell* cell) noexcept nogil:
+    """Leave in `lost` only what the totals cannot hold."""
+    cdef double first = cell.lost[0], second = cell.lost[1]
+    cell.lost[0] = cell.lost[1] = 0
+    add_to_totals(cell, first, second)
+
+
 cdef inline void add_value(
     Round round, const Targets* to, Py_ssize_t at, double x, Py_ssize_t example
 ) noexcept nogil:
@@ -116,7 +130,12 @@ cdef inline void add_value(
         cell.total[0] += x
         return
     cell.low, cell.high = lesser(x, cell.low), greater(x, cell.high)
-    if round != ONLY_EXTREMES:
-        if round != UNSHIFTED:
-            deviation = (x * to.units[at] if round == WITH_CARE else x) - to.shifts[at]
+    if round == SHIFTED:
+        deviation = x - to.shifts[at]
+        cell.lost[0], cell.lost[1] = cell.lost[0] + deviation, cell.lost[1] + deviation * deviation
+        if cell.count & (PLAIN_TERMS - 1) == 0:
+            carry_over(cell)
+    elif round != ONLY_EXTREMES:
+        if round == WITH_CARE:
+            deviation = x * to.units[at] - to.shifts[at]
         add_to_totals(cell, weight * deviation, weight * deviation * deviation)

@@ -2,6 +2,7 @@
 # any order, so they cannot be summed pairwise or around a running mean. The sums are compensated
 # instead, and if they show that some cell's shift was poor, its mean is the shift of another round.
 from libc.math cimport INFINITY, ldexp
+from libc.stdint cimport int64_t
 from libc.string cimport memset
 
 from ..common.careful cimport unit_exponent
@@ -29,7 +30,7 @@ _import_array()
 
 cdef inline void add_cell(Cell* cell, const Cell* more) noexcept nogil:
     add_to_totals(cell, more.total[0], more.total[1])
-    cell.lost[0], cell.lost[1] = cell.lost[0] + more.lost[0], cell.lost[1] + more.lost[1]
+    add_to_totals(cell, more.lost[0], more.lost[1])
     cell.low, cell.high = lesser(more.low, cell.low), greater(more.high, cell.high)
     cell.count, cell.missing = cell.count + more.count, cell.missing + more.missing
 
@@ -69,6 +70,7 @@ cdef class CellJob(DenseJob):
     ) except -1:
         """`weights` has one for each example, or is None."""
         self.cells, self.stripes, self.tasks_per_stripe, self.sums = cells, stripes, 1, sums
+        self.feature_step = 1
         self.table = new_table(MOMENTS, cells)
         self.table_view = borrow_table(self.table)
         self.cell_rows = new_aligned_table(stripes * cells, sizeof(Cell) // sizeof(double))
@@ -144,7 +146,7 @@ cdef class CellJob(DenseJob):
             left = plus_pair(total.weight, Pair(-left.value, -left.remainder))
             weight = left.value if extra.weighted_count < total.weighted_count else 0.0
             extra.weight = plus(extra.weight, max(weight, 0.0))
-        cell.count += count
+        cell.count += <int64_t>count
         if weight > 0:
             cell.low, cell.high = lesser(0, cell.low), greater(0, cell.high)
             add_to_totals(cell, -weight * shift, weight * shift * shift)
@@ -155,6 +157,7 @@ cdef class CellJob(DenseJob):
         cdef Cell cell = cell_at(self, 0, at)[0]
         cdef Extra extra = no_extra()
         cdef Py_ssize_t stripe
+        carry_over(&cell)
         for stripe in range(self.stripes):
             if stripe:
                 add_cell(&cell, cell_at(self, stripe, at))
@@ -189,4 +192,6 @@ cdef class CellJob(DenseJob):
             if unit != 1 or of_weights:
                 m.mean = scaled(m.mean, 1 - exponent_of(unit))
                 set_m2(&m, m.m2, 2 * (1 - exponent_of(unit)) + of_weights)
+        if self.feature_step > 1:
+            at = at % self.feature_step * self.features.size + at // self.feature_step
         set_column(self.table_view, at, m)

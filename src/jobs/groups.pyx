@@ -17,7 +17,7 @@ from .dense cimport MAP_STRIPES, DenseJob
 from .grid cimport Tile, cut_axis, feature_at, span_of
 from .job cimport Scratch, new_results
 from .lookup cimport LOOKUP_SEGMENT, LookedUp, map_looked_up
-from .plan cimport Traversal, block_of, first_example, shorten
+from .plan cimport CACHED_GROUPS, Traversal, block_of, first_example, shorten
 
 cdef enum:
     EXAMPLES_AHEAD = 16  # how early an example's cells are requested from memory
@@ -25,12 +25,12 @@ cdef enum:
     SAMPLED = 8  # with large groups, one example in this many is enough to find the shifts
 
 # Which of a block's values a task takes, and where their cells are. Feature j of an example has
-# cell label * features + first_cell + j * cell_step.
+# cell label * group_step + first_cell + j * cell_step.
 cdef struct Selection:
     const int64_t* labels  # from the block's first example on
     Py_ssize_t first_example
     Py_ssize_t example_step  # from one of the block's examples to the next
-    Py_ssize_t features  # of all tiles
+    Py_ssize_t group_step
     Py_ssize_t first_cell
     Py_ssize_t cell_step
     uint64_t first_group  # the task takes `groups` of them, from this one on
@@ -53,35 +53,57 @@ cdef inline bint takes(const Selection* own, Py_ssize_t example) noexcept nogil:
 
 
 cdef inline Py_ssize_t first_cell_of(const Selection* own, Py_ssize_t example) noexcept nogil:
-    return own.labels[example * own.example_step] * own.features + own.first_cell
+    return own.labels[example * own.example_step] * own.group_step + own.first_cell
+
+
+cdef inline void accumulate_across(
+    Round round, const Targets* to, const real* x, BlockView view, const Block* block, Selection own
+) noexcept nogil:
+    cdef Py_ssize_t i, j, at, n = block.features, examples = block.examples
+    for i in range(examples):
+        # 1.7x as fast on 50,000 groups of 10 features.
+        if own.far and i + EXAMPLES_AHEAD < examples and takes(&own, i + EXAMPLES_AHEAD):
+            at = first_cell_of(&own, i + EXAMPLES_AHEAD)
+            for j in range(n):
+                prefetch(<uintptr_t>(to.cells + at + j * own.cell_step))
+            prefetch(<uintptr_t>(to.shifts + at))
+            prefetch(<uintptr_t>(to.shifts + at + (n - 1) * own.cell_step))
+        if takes(&own, i):
+            at = first_cell_of(&own, i)
+            for j in range(n):
+                add_value(
+                    round, to, at + j * own.cell_step, x[i * view.stride + j],
+                    example=own.first_example + i * own.example_step,
+                )
+
+
+cdef inline void accumulate_along(
+    Round round, const Targets* to, const real* x, Py_ssize_t n, Selection own
+) noexcept nogil:
+    """One feature's values."""
+    cdef Py_ssize_t i, at
+    for i in range(n):
+        if own.far and i + EXAMPLES_AHEAD < n and takes(&own, i + EXAMPLES_AHEAD):
+            at = first_cell_of(&own, i + EXAMPLES_AHEAD)
+            prefetch(<uintptr_t>(to.cells + at))
+            prefetch(<uintptr_t>(to.shifts + at))
+        if takes(&own, i):
+            add_value(
+                round, to, first_cell_of(&own, i), x[i],
+                example=own.first_example + i * own.example_step,
+            )
 
 
 cdef inline void accumulate_as(
     Round round, const Targets* to, const real* x, BlockView view, const Block* block, Selection own
 ) noexcept nogil:
-    cdef Py_ssize_t _line, i, j, at
-    cdef Py_ssize_t outer = 1 if block.across else block.features
-    cdef Py_ssize_t inner = block.features if block.across else 1
-    cdef Py_ssize_t step = view.stride if block.across else 1
-    for _line in range(outer):
-        for i in range(block.examples):
-            # 1.7x as fast on 50,000 groups of 10 features.
-            if own.far and i + EXAMPLES_AHEAD < block.examples and takes(&own, i + EXAMPLES_AHEAD):
-                at = first_cell_of(&own, i + EXAMPLES_AHEAD)
-                for j in range(inner):
-                    prefetch(<uintptr_t>(to.cells + at + j * own.cell_step))
-                prefetch(<uintptr_t>(to.shifts + at))
-                prefetch(<uintptr_t>(to.shifts + at + (inner - 1) * own.cell_step))
-            if takes(&own, i):
-                at = first_cell_of(&own, i)
-                for j in range(inner):
-                    add_value(
-                        round, to, at + j * own.cell_step, x[i * step + j],
-                        example=own.first_example + i * own.example_step,
-                    )
-        if not block.across:
-            x += view.stride
-            own.first_cell += own.cell_step
+    cdef Py_ssize_t j
+    if block.across:
+        accumulate_across(round, to, x, view, block, own)
+        return
+    for j in range(block.features):
+        accumulate_along(round, to, x + j * view.stride, block.examples, own)
+        own.first_cell += own.cell_step
 
 
 cdef void accumulate_values(
@@ -108,7 +130,7 @@ cdef class GroupMomentsJob(CellJob):
         weights = piece.examples.weights
         # An example's cells are adjacent, so if there are many, visit them together in any layout.
         # 1.4x as fast on 2,000 groups of 10 features in Fortran order.
-        self.features.whole_examples = groups > 2048
+        self.features.whole_examples = groups > CACHED_GROUPS
         self.by_groups = True
         self.plan_piece(piece, weights=None, out=None, reads=True)
         self.labels, self.groups = piece.examples.labels.codes, groups
@@ -117,6 +139,8 @@ cdef class GroupMomentsJob(CellJob):
             cells, stripes=min(stripes_for(self.size, cells), self.reading.examples.spans),
             weights=weights, sums=sums, extras=weights is not None or is_wide_integer(self.data),
         )
+        if groups <= CACHED_GROUPS and not self.reading.across:
+            self.feature_step = groups
         self.tasks_per_stripe = ceil_div(self.threads, self.stripes)
         self.round = ROUGH if self.round == UNSHIFTED else self.round
 
@@ -130,7 +154,8 @@ cdef class GroupMomentsJob(CellJob):
         cdef Tile tile
         cdef Block block
         cdef BlockView x
-        own.features, own.far = self.features.size, self.cells > CACHED_CELLS
+        own.group_step = self.features.size if self.feature_step == 1 else 1
+        own.far = self.cells > CACHED_CELLS and self.feature_step == 1
         own.first_group, own.groups = 0, self.groups
         own.example_step = cut_axis(&self.reading.examples).stride[<int>FEATURE]
         if last >= tasks:
@@ -140,7 +165,8 @@ cdef class GroupMomentsJob(CellJob):
             own.groups = split_at(self.groups, tasks, task + 1) - own.first_group
         for index in range(first, last):
             tile = span_of(&self.features, index)
-            own.first_cell, own.cell_step = feature_at(&tile, 0), tile.stride[<int>FEATURE]
+            own.first_cell = feature_at(&tile, 0) * self.feature_step
+            own.cell_step = tile.stride[<int>FEATURE] * self.feature_step
             for at in range(
                 split_at(blocks, self.stripes, stripe), split_at(blocks, self.stripes, stripe + 1)
             ):
@@ -196,16 +222,22 @@ cdef class GroupTransformJob(DenseJob):
     cdef const double[:, ::1] parameters  # a column for each cell
     cdef const uint8_t[:] constant  # a flag for each cell
     cdef Formula formula
+    cdef Py_ssize_t group_step, feature_step  # from one of its columns to the next
     cdef bint rounding  # whether `note_rounding` may find anything
 
     def __init__(self, piece, *, parameters, constant, formula, out):
-        parameters = parameters.reshape(<int>PARAMETERS, -1)
+        cdef Py_ssize_t groups = parameters.size // PARAMETERS // piece.feature_count
         # As for the moments: 2x as fast on 200,000 groups of 10 features in Fortran order.
-        self.features.whole_examples = parameters.shape[1] > 2048 * piece.feature_count
+        self.features.whole_examples = groups > CACHED_GROUPS
         self.by_groups = True
         self.plan_piece(piece, weights=None, out=out, reads=False)
         self.labels = piece.examples.labels.codes
-        self.parameters, self.constant = plain_table(parameters), constant.ravel()
+        self.group_step, self.feature_step = self.features.size, 1
+        if groups <= CACHED_GROUPS and not self.writing.across:
+            self.group_step, self.feature_step = 1, groups
+            parameters = parameters.reshape(<int>PARAMETERS, groups, -1).swapaxes(1, 2)
+        self.parameters = plain_table(parameters).reshape(<int>PARAMETERS, -1)
+        self.constant = constant.ravel()
         if self.constant.shape[0] != self.parameters.shape[1]:
             raise ValueError("expected a flag for each column of the parameters")
         self.formula = formula_from(formula)
@@ -285,11 +317,12 @@ cdef class GroupTransformJob(DenseJob):
         """Copy the parameters of n values, from the block's `first` on, to the mapping's lanes."""
         cdef const Block* block = &place.block
         cdef Py_ssize_t line = first // block.length, position = first % block.length, done = 0
-        cdef Py_ssize_t j, more, at, width = self.features.size
-        cdef Py_ssize_t step = place.tile.stride[<int>FEATURE], pitch = self.parameters.shape[1]
+        cdef Py_ssize_t j, more, at, width = self.group_step
+        cdef Py_ssize_t step = place.tile.stride[<int>FEATURE] * self.feature_step
+        cdef Py_ssize_t pitch = self.parameters.shape[1]
         cdef const int64_t* labels = place.labels
         cdef Py_ssize_t onward = place.example_step
-        cdef const double* table = &self.parameters[0, feature_at(place.tile, 0)]
+        cdef const double* table = &self.parameters[0, feature_at(place.tile, 0) * self.feature_step]
         cdef Mapping lanes = m[0]  # a copy, which the stores below cannot change
         cdef bint far = pitch > CACHED_CELLS
         while done < n:

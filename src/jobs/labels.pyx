@@ -2,9 +2,9 @@
 cimport cython
 from cpython.dict cimport PyDict_GetItemWithError
 from cpython.object cimport PyObject
-from libc.stdint cimport int64_t, uint16_t, uint32_t, uint64_t, uint8_t
+from libc.stdint cimport int64_t, uint16_t, uint32_t, uint64_t, uint8_t, uintptr_t
 
-from ..common.platform cimport VECTOR, split_at
+from ..common.platform cimport CACHE_LINE, PREFETCH_BYTES, VECTOR, prefetch, split_at
 from .arrays cimport PyArray_GETITEM, PyArray_GETPTR1, _import_array, ndarray
 from .job cimport MAX_TASKS, Job, listen
 from .plan cimport MIN_RUN, MIN_TASK, ways_to_split
@@ -23,23 +23,27 @@ _import_array()
 
 
 cdef Py_ssize_t find_changes(
-    const bits[::1] labels, Py_ssize_t start, Py_ssize_t stop, int64_t[::1] changes
+    const bits[::1] labels, Py_ssize_t start, Py_ssize_t stop, uint64_t[:, ::1] changes
 ) noexcept nogil:
-    """List the places in a range whose label is not the one before, and count them. It gives up,
-    with -1, when `changes` is full."""
+    """List each place in a range whose label is not the one before, with that label, and count
+    them. It gives up, with -1, when `changes` is full."""
     cdef Py_ssize_t i, end, found = 0
     cdef bits different
     while start < stop:
-        if found + VECTOR > changes.shape[0]:
+        if found + VECTOR > changes.shape[1]:
             return -1
+        prefetch(<uintptr_t>&labels[start] + PREFETCH_BYTES)
+        prefetch(<uintptr_t>&labels[start] + PREFETCH_BYTES + CACHE_LINE)
         end, different = min(start + VECTOR, stop), 0
         for i in range(start, end):
             different |= labels[i] ^ labels[i - 1]
         if different:
             for i in range(start, end):
-                changes[found] = i
+                changes[0, found] = i
                 found += labels[i] != labels[i - 1]
         start = end
+    for i in range(found):
+        changes[1, i] = labels[changes[0, i]]
     return found
 
 
@@ -51,7 +55,7 @@ cdef class FindRunsJob(Job):
     cdef const uint16_t[::1] labels16
     cdef const uint32_t[::1] labels32
     cdef const uint64_t[::1] labels64
-    cdef int64_t[:, ::1] changes  # a row for each task
+    cdef uint64_t[:, :, ::1] changes  # two rows for each task
     cdef int64_t[::1] counts
     cdef bint gave_up
 
@@ -60,16 +64,16 @@ cdef class FindRunsJob(Job):
         self.labels8, self.labels16, self.labels32, self.labels64 = map(views.get, (1, 2, 4, 8))
         self.choose_threads(len(labels), threads)
         tasks = min(ways_to_split(self.size, MIN_TASK), MAX_TASKS)
-        self.changes = np.empty((tasks, 4 * self.size // tasks // MIN_RUN + VECTOR), np.int64)
+        self.changes = np.empty((tasks, 2, 4 * self.size // tasks // MIN_RUN + VECTOR), np.uint64)
         self.counts = np.zeros(tasks, np.int64)
 
-    def starts(self):
-        """Where each run begins, and the last one ends. None if they are too short to be of use."""
+    def runs(self):
+        """Where each run after the first begins, and the bits of its label, as two rows of uint64.
+        None if the runs are too short to be of use."""
         counts, changes = np.asarray(self.counts), np.asarray(self.changes)
         if self.gave_up or (counts.sum() + 1) * MIN_RUN > self.size:
             return None
-        found = [row[:count] for row, count in zip(changes, counts)]
-        return np.concatenate([[0], *found, [self.size]], dtype=np.int64)
+        return np.concatenate([rows[:, :count] for rows, count in zip(changes, counts)], 1)
 
     cdef void run_phases(self) noexcept nogil:
         self.run_phase(0, self.counts.shape[0])

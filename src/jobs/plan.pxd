@@ -41,7 +41,8 @@ cdef enum:
     COPIED_VALUES = 524288  # most values in such a tile, unless it has only four features
     BRACKET_TILE = 128  # features; wider tiles would make the lines of each too short
     MIN_RUN = 16  # examples in an average run of one label, from which groups go run by run
-    SHORT_RUN = 256  # examples: a run of one label with up to so many is measured in two passes
+    SHORT_RUN = 256  # examples: a run of one label with up to so many has a loop of its own
+    CACHED_GROUPS = 2048  # one feature's cells of so many stay in cache
     LOOKED_UP_RUN = 96  # examples in an average run, up to which several are transformed at once
 
 # One walk over the examples of a tile.

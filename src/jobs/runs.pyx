@@ -9,7 +9,7 @@ from ..common.block cimport FEATURE, Block, BlockView, advanced
 from ..common.formula cimport Formula, Mapping, formula_from, overflow_of
 from ..common.loops cimport Usage
 from ..common.moments cimport MOMENTS, Moments, initial, merged
-from ..common.parameters cimport CENTER, PARAMETERS, REMAINDER, SCALE
+from ..common.parameters cimport PARAMETERS
 from ..common.platform cimport ceil_div, fill, split_at
 from .arrays cimport _import_array, ndarray, plain_table
 from .cells cimport stripes_for
@@ -21,7 +21,6 @@ from .plan cimport (
     LOOKED_UP_RUN, MAX_STRIPES, MIN_TASK, SHORT_RUN, Traversal, best_fold, block_of, first_example,
     shorten, ways_to_split,
 )
-from .two_pass cimport measure_ordinary
 from .views cimport get_column, set_column
 
 cdef enum:
@@ -197,11 +196,9 @@ cdef class RunMomentsJob(RunJob):
         if part.across or n > SHORT_RUN or n != self.starts[run + 1] - self.starts[run]:
             return False
         for j in range(part.features):
-            if not (
-                measure_ordinary(&m, self.mode, <float*>x.values + j * x.stride, n) if x.is_float32
-                else measure_ordinary(&m, self.mode, <double*>x.values + j * x.stride, n)
-            ):
-                m = self.measure_line(work.scratch, advanced(x, j * x.stride), part)
+            if not self.loops.measure_run(&m, self.mode, &x, n):
+                m = self.measure_line(work.scratch, x, part)
+            x = advanced(x, x.stride)
             self.add(work, run, j, &m)
         return True
 
@@ -296,21 +293,14 @@ cdef class RunTransformJob(RunJob):
         self, const Mapping* m, Py_ssize_t feature, Py_ssize_t run, Range examples
     ) noexcept nogil:
         """Give each example's lane its parameters, from this run on. Returns the last run."""
-        cdef Py_ssize_t i, at
-        cdef double center, remainder, scale
         cdef Range own
         while True:
-            own, at = self.within(run, examples), self.codes[run] * self.features.size + feature
-            center, scale = self.parameters[<int>CENTER, at], self.parameters[<int>SCALE, at]
-            remainder = self.parameters[<int>REMAINDER, at]
-            while own.start < own.stop:  # whole steps: the lanes have room beyond a segment
-                for i in range(8):
-                    m.center[own.start + i] = center
-                for i in range(8):
-                    m.remainder[own.start + i] = remainder
-                for i in range(8):
-                    m.scale[own.start + i] = scale
-                own.start += 8
+            own = self.within(run, examples)
+            self.loops.repeat_parameters(
+                m, own.start, own.stop,
+                column=&self.parameters[0, self.codes[run] * self.features.size + feature],
+                pitch=self.parameters.shape[1],
+            )
             if self.starts[run + 1] >= examples.stop:
                 return run
             run += 1

@@ -79,7 +79,8 @@ SHAPES = sorted(set(_shapes()))
 
 # How many examples in a row have one label, for test_runs.py.
 RUN_LENGTHS = {
-    "the shortest": [size("MIN_RUN")] * (2 * size("RUNS_AT_ONCE") + 1),
+    "the shortest": [size("MIN_RUN")] * (2 * size("MAX_STRIPES") + 1),
+    **{f"of {length}": [length] * 7 for length in around(size("LOOKED_UP_RUN"))},
     "short and long": around(size("VECTOR"), size("DEPTH"), size("SHORT_RUN")) * 2 + [1, 2, 1],
     "ragged": [1 + 37 * run % 150 for run in range(3 * size("MAX_STRIPES"))],
     "across blocks": [5, *around(size("BUFFER")), 60, size("LONGEST_LINE") + 1, 1, 40],

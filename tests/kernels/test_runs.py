@@ -42,7 +42,7 @@ def by_cells(monkeypatch):
 
     def call(function, *arguments, **how):
         with monkeypatch.context() as patch:
-            patch.setattr(numbering, "find_runs", lambda labels: None)
+            patch.setattr(numbering, "find_runs", lambda labels: (labels, None))
             return function(*arguments, **how)
 
     return call
@@ -87,12 +87,13 @@ def test_every_length_type_and_layout(rng, jobs, by_cells, name, repeats, simd):
 @pytest.mark.parametrize("dtype", ["u1", "i2", "f4", "f8"])
 @pytest.mark.parametrize("length", sweep.around(sweep.size("MIN_RUN")))
 def test_runs_are_found_if_they_are_long_enough(dtype, length):
-    labels = (np.arange(20_000) % 100).astype(dtype).repeat(length)
-    found = find_runs(labels)
+    labels = (np.arange(20_000) % 100 - 3).astype(dtype).repeat(length)
+    found, starts = find_runs(labels)
     if length < sweep.size("MIN_RUN"):
-        assert found is None
+        assert found is labels and starts is None
     else:
-        assert_array_equal(found, np.arange(20_001) * length)
+        assert_array_equal(found, labels[::length], strict=True)
+        assert_array_equal(starts, np.arange(20_001) * length)
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
