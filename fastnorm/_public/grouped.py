@@ -3,15 +3,13 @@
 from functools import cached_property
 from typing import Any, Literal, Self, Unpack, overload
 
-import numpy as np
-from numpy import ndarray
 from numpy.typing import NDArray
 
 from .._core.features import Features
 from .._core.groups import Groups
 from .._core.labels import Label
 from .._core.parameters import Output, Parameters
-from .._core.types import ALL, Shape
+from .._core.types import ALL
 from .._inputs.labels import LazyLabels
 from .._kernels.bindings import Transformer
 from .._kernels.threads import get_num_threads
@@ -28,7 +26,6 @@ from .shortcut import transform_directly
 from .signatures import Columns, Floats, Grouping, Masked, MaskedFloats, Out, Own
 
 _UNSEEN = ("error", "pooled")
-_OWN_KEYS = {int, str, np.int64, np.int32, np.str_}  # labels that need no converting to be found
 
 
 class GroupedScaler(BaseScaler, ByGroups):
@@ -127,9 +124,10 @@ class GroupedScaler(BaseScaler, ByGroups):
         -------
         $Z
         """
-        place = self._only_group(X, by, unseen) if columns is None and not progress else -1
-        if place >= 0 and (Z := transform_directly(self, X, out, dtype, group=place)) is not None:
-            return Z
+        if columns is None and not progress and unseen in _UNSEEN:
+            Z = transform_directly(self, X, out, dtype, by=by)
+            if Z is not None:
+                return Z
         return self._write(X, by, unseen, out=out, dtype=dtype, columns=columns, progress=progress)
 
     @overload
@@ -172,38 +170,17 @@ class GroupedScaler(BaseScaler, ByGroups):
         -------
         X : array, or of the kind of `Z`
         """
-        place = self._only_group(Z, by, unseen) if columns is None and not progress else -1
-        X = (
-            None
-            if place < 0
-            else transform_directly(self, Z, out, dtype, inverse=True, group=place)
-        )
-        if X is not None:
-            return X
+        if columns is None and not progress and unseen in _UNSEEN:
+            X = transform_directly(self, Z, out, dtype, inverse=True, by=by)
+            if X is not None:
+                return X
         how: Any = {"out": out, "dtype": dtype, "columns": columns, "progress": progress}
         return self._write(Z, by, unseen, inverse=True, **how)
 
-    def _only_group(self, X: Any, by: Any, unseen: str) -> int:
-        """For the short cut: the place of the group if X is one example in an array; else -1."""
-        if type(X) is not ndarray or X.shape not in self._one_example or unseen not in _UNSEEN:
-            return -1
-        if type(by) not in _OWN_KEYS:
-            if (type(by) is list or (type(by) is ndarray and by.ndim == 1)) and len(by) == 1:
-                by = by[0]
-            if type(by) not in _OWN_KEYS:
-                place = None if by is None else self._groups.find(by)
-                return -1 if place is None else place
-        return self._groups.places.get(by, -1)
-
-    @cached_property
-    def _one_example(self) -> tuple[Shape, ...]:
-        shape = self._features.shape
-        return (shape, (1, *shape)) if self._features.axis == 0 else ()
-
     @cached_property
     def _transformer(self) -> Transformer:
-        table, groups = self._parameters.table.reshape(3, -1), len(self) + 1
-        return Transformer(self._features, table, self._output, get_num_threads, groups)
+        table = self._parameters.table.reshape(3, -1)
+        return Transformer(self._features, table, self._output, get_num_threads, self._groups)
 
     def _write(
         self,

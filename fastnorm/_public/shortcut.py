@@ -16,16 +16,16 @@ _ANY_FEATURES = Features(None, ())
 
 
 def transform_directly(
-    scaler: Any, X: Any, out: Any, dtype: Any, *, inverse: bool = False, group: int = 0
+    scaler: Any, X: Any, out: Any, dtype: Any, *, inverse: bool = False, by: Any = None
 ) -> Any:
     """The result, or None unless all is as usual: the general path then does the work, or words
-    the error. A grouped scaler gives the place of the one `group` that the data has."""
+    the error. By groups, it takes only one example."""
     data, target, outcome = X, out, None if out is None else Outcome(scaler._features)
     if is_tensor := type(X) is not ndarray and kind_of(X) is Kind.TENSOR:
         data, dtype = tensors.as_array(X, "X"), tensors.numpy_dtype(dtype)
         target = data if out is X else out
     try:
-        result = scaler._transformer.apply(data, target, dtype, inverse, outcome, group)
+        result = scaler._transformer.apply(data, target, dtype, inverse, outcome, by)
         if is_tensor and out is X and result is not None:
             arrays.mark_written(out, None)
         if type(result) is tuple:

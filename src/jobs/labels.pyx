@@ -23,27 +23,25 @@ _import_array()
 
 
 cdef Py_ssize_t find_changes(
-    const bits[::1] labels, Py_ssize_t start, Py_ssize_t stop, uint64_t[:, ::1] changes
+    const bits[::1] labels, Py_ssize_t start, Py_ssize_t stop, uint32_t[::1] changes
 ) noexcept nogil:
-    """List each place in a range whose label is not the one before, with that label, and count
-    them. It gives up, with -1, when `changes` is full."""
-    cdef Py_ssize_t i, end, found = 0
+    """List the places in a range whose label is not the one before, counted from its start, and
+    return how many. It gives up, with -1, when `changes` is full."""
+    cdef Py_ssize_t i, end, at = max(1, start), found = 0
     cdef bits different
-    while start < stop:
-        if found + VECTOR > changes.shape[1]:
+    while at < stop:
+        if found + VECTOR > changes.shape[0]:
             return -1
-        prefetch(<uintptr_t>&labels[start] + PREFETCH_BYTES)
-        prefetch(<uintptr_t>&labels[start] + PREFETCH_BYTES + CACHE_LINE)
-        end, different = min(start + VECTOR, stop), 0
-        for i in range(start, end):
+        prefetch(<uintptr_t>&labels[at] + PREFETCH_BYTES)
+        prefetch(<uintptr_t>&labels[at] + PREFETCH_BYTES + CACHE_LINE)
+        end, different = min(at + VECTOR, stop), 0
+        for i in range(at, end):
             different |= labels[i] ^ labels[i - 1]
         if different:
-            for i in range(start, end):
-                changes[0, found] = i
+            for i in range(at, end):
+                changes[found] = i - start
                 found += labels[i] != labels[i - 1]
-        start = end
-    for i in range(found):
-        changes[1, i] = labels[changes[0, i]]
+        at = end
     return found
 
 
@@ -55,44 +53,64 @@ cdef class FindRunsJob(Job):
     cdef const uint16_t[::1] labels16
     cdef const uint32_t[::1] labels32
     cdef const uint64_t[::1] labels64
-    cdef uint64_t[:, :, ::1] changes  # two rows for each task
+    cdef uint32_t[:, ::1] changes  # a row for each task
     cdef int64_t[::1] counts
     cdef bint gave_up
+    # For the second time that the job is run, which lists the runs of all tasks together.
+    cdef int64_t[::1] starts, ends  # `ends` counts the runs up to each task's last
+    cdef uint64_t[::1] items
 
     def __init__(self, labels, *, threads):
         views = {labels.itemsize: labels.view(f"u{labels.itemsize}")}
         self.labels8, self.labels16, self.labels32, self.labels64 = map(views.get, (1, 2, 4, 8))
         self.choose_threads(len(labels), threads)
-        tasks = min(ways_to_split(self.size, MIN_TASK), MAX_TASKS)
-        self.changes = np.empty((tasks, 2, 4 * self.size // tasks // MIN_RUN + VECTOR), np.uint64)
-        self.counts = np.zeros(tasks, np.int64)
+        tasks = max(min(ways_to_split(self.size, MIN_TASK), MAX_TASKS), (self.size >> 31) + 1)
+        self.changes = np.empty((tasks, 4 * self.size // tasks // MIN_RUN + VECTOR), np.uint32)
+        self.counts, self.starts = np.zeros(tasks, np.int64), None
 
-    def runs(self):
-        """Where each run after the first begins, and the bits of its label, as two rows of uint64.
+    def find(self):
+        """The bits of each run's item as uint64, and where each run begins and the last one ends.
         None if the runs are too short to be of use."""
-        counts, changes = np.asarray(self.counts), np.asarray(self.changes)
-        if self.gave_up or (counts.sum() + 1) * MIN_RUN > self.size:
+        self.run()
+        self.ends = ends = 1 + np.cumsum(self.counts, dtype=np.int64)
+        if self.gave_up or ends[-1] * MIN_RUN > self.size:
             return None
-        return np.concatenate([rows[:, :count] for rows, count in zip(changes, counts)], 1)
+        self.items = items = np.empty(ends[-1], np.uint64)
+        self.starts = starts = np.empty(ends[-1] + 1, np.int64)
+        items[0], starts[0], starts[-1] = self.item_at(0), 0, self.size
+        self.run()
+        return items, starts
+
+    cdef inline uint64_t item_at(self, Py_ssize_t i) noexcept nogil:
+        if self.labels8 is not None:
+            return self.labels8[i]
+        if self.labels16 is not None:
+            return self.labels16[i]
+        return self.labels32[i] if self.labels32 is not None else self.labels64[i]
 
     cdef void run_phases(self) noexcept nogil:
         self.run_phase(0, self.counts.shape[0])
 
     cdef void do_task(self, Py_ssize_t task, int worker) noexcept nogil:
-        cdef Py_ssize_t start = max(1, split_at(self.size, self.tasks, task))
-        cdef Py_ssize_t stop = split_at(self.size, self.tasks, task + 1)
-        if self.gave_up:
-            return
+        cdef Py_ssize_t i, run, start = split_at(self.size, self.tasks, task)
+        if self.starts is not None:
+            for i in range(self.counts[task]):
+                run = self.ends[task] - self.counts[task] + i
+                self.starts[run] = start + self.changes[task, i]
+                self.items[run] = self.item_at(start + self.changes[task, i])
+        elif not self.gave_up:
+            self.counts[task] = self.search(start, split_at(self.size, self.tasks, task + 1), task)
+            if self.counts[task] < 0:
+                self.gave_up = True
+
+    cdef Py_ssize_t search(self, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t task) noexcept nogil:
         if self.labels8 is not None:
-            self.counts[task] = find_changes(self.labels8, start, stop, self.changes[task])
-        elif self.labels16 is not None:
-            self.counts[task] = find_changes(self.labels16, start, stop, self.changes[task])
-        elif self.labels32 is not None:
-            self.counts[task] = find_changes(self.labels32, start, stop, self.changes[task])
-        else:
-            self.counts[task] = find_changes(self.labels64, start, stop, self.changes[task])
-        if self.counts[task] < 0:
-            self.gave_up = True
+            return find_changes(self.labels8, start, stop, self.changes[task])
+        if self.labels16 is not None:
+            return find_changes(self.labels16, start, stop, self.changes[task])
+        if self.labels32 is not None:
+            return find_changes(self.labels32, start, stop, self.changes[task])
+        return find_changes(self.labels64, start, stop, self.changes[task])
 
 
 cdef inline Py_ssize_t slot_of(const uint64_t[:, ::1] table, uint64_t label) noexcept nogil:

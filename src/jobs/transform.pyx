@@ -20,6 +20,8 @@ from .job cimport Scratch, new_aligned_table, new_results, new_table
 from .targets cimport target_for
 from .views cimport borrow_table
 
+import numpy as np
+
 cdef enum:
     MAX_REMEMBERED = 8  # dimensions
 
@@ -30,6 +32,8 @@ cdef struct Layout:
     npy_intp sizes[3][MAX_REMEMBERED]  # the shape, then the strides of the data and of `out`
 
 _import_array()
+
+cdef tuple NUMPY_KEYS = (np.int64, np.int32, np.str_)  # labels that a dict finds as they are
 
 
 @cython.final
@@ -141,18 +145,37 @@ cdef class Transformer(JobKeeper):
     """Applies one scaler's parameters to ordinary arrays. Those of a grouped scaler have the
     features of one group after another."""
 
-    cdef object features, parameters, output, threads
-    cdef Py_ssize_t groups
+    cdef object features, parameters, output, threads, groups
+    cdef Py_ssize_t scalers  # whose parameters the table has
+    cdef dict places  # of the groups
+    cdef Py_ssize_t size, rank  # of one example; the size is -1 if it has no such form
 
-    def __init__(self, features, parameters, output, threads, groups=1):
+    def __init__(self, features, parameters, output, threads, groups=None):
         self.features, self.parameters = features, parameters
         self.output, self.threads, self.groups = output, threads, groups
+        self.scalers = 1
+        if groups is not None:
+            self.scalers, self.places = len(groups.labels) + 1, groups.places
+            self.size, self.rank = features.size if features.axis == 0 else -1, len(features.shape)
 
-    def apply(self, x, out, dtype, bint inverse, outcome, Py_ssize_t group):
+    cdef object group_of(self, x, by):
+        """The place of the group, if x is one example with a known label; else None."""
+        if not (is_ordinary(x) and PyArray_SIZE(x) == self.size):
+            return None
+        if not self.rank <= PyArray_NDIM(x) <= self.rank + 1:
+            return None
+        if (type(by) is list or type(by) is ndarray and by.ndim == 1) and len(by) == 1:
+            by = by[0]
+        if type(by) is int or type(by) is str or type(by) in NUMPY_KEYS:
+            return self.places.get(by)
+        return None if by is None else self.groups.find(by)
+
+    def apply(self, x, out, dtype, bint inverse, outcome, by):
         """The result; a pair of it and a table of events, if there were any; or None if the
         arguments need Python's checks."""
-        if not 0 <= group < self.groups:
-            raise IndexError(f"there is no group {group}")
+        group = 0 if self.groups is None else self.group_of(x, by)
+        if group is None:
+            return None
         cdef ndarray target = target_for(x, out, dtype)
         if target is None:
             return None
@@ -161,12 +184,12 @@ cdef class Transformer(JobKeeper):
             job is not None and job.formula.inverse == inverse
             and job.take_over(x, target, self.threads)
         ):
-            if job.lanes is None and job.features.spans == self.groups == 1:
+            if job.lanes is None and job.features.spans == self.scalers == 1:
                 job.keep_mapping()  # 4.6x as fast on one row of 784 float32
         else:
             job = TransformJob.__new__(TransformJob)
             job.plan_to_keep(x, target, axis_bits(self.features.axes_in(x.shape)), self.threads)
-            job.set_up(self.parameters, formula_from(self.output.formula(inverse)), self.groups)
+            job.set_up(self.parameters, formula_from(self.output.formula(inverse)), self.scalers)
         job.group = group
         job.run(outcome)
         if job.results.eventful:

@@ -1,6 +1,7 @@
 from typing import Any
 
 from ..._core.features import Features
+from ..._core.groups import Groups
 from ..._core.parameters import Formula, Output
 from ..._core.pieces import Piece
 from ..._core.types import Array, Table, Threads
@@ -18,10 +19,10 @@ class Transformer:
         parameters: Table,
         output: Output,
         threads: Threads,
-        groups: int = 1,
+        groups: Groups | None = None,
     ) -> None: ...
     def apply(
-        self, x: object, out: object, dtype: object, inverse: bool, outcome: object, group: int, /
+        self, x: object, out: object, dtype: object, inverse: bool, outcome: object, by: object, /
     ) -> Any: ...
 
 def apply_literally(
