@@ -41,6 +41,7 @@ def digest():
                 Z, scaler = fastnorm.fit_and_transform(X, **options)
                 results += [Z, scaler.center, scaler.scale, scaler.inverse_transform(Z)]
             results += [fastnorm.standardize(X, by=np.arange(len(X)) % 3)]
+            results += [fastnorm.standardize(X, by=np.sqrt(np.arange(len(X))).astype(int))]  # runs
             for result in results:
                 total.update(np.where(np.isnan(result), -1, result).tobytes())
     return total.hexdigest()

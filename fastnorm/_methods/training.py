@@ -10,6 +10,7 @@ from .._core.groups import Groups
 from .._core.parameters import FitSpec, Parameters, Rule
 from .._core.pieces import EachPiece, Labels, Piece
 from .._core.types import Array, Table, joined
+from .._kernels.bindings import fit_series
 from .._kernels.moments import Moments
 from .._kernels.quantiles import Quantiles, of_whole_features
 from .._sources.base import Source
@@ -31,10 +32,12 @@ class Training:
 
     groups: Groups | None  # unless the labels are in memory, only once there has been a statistic
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, *, pooled: bool = True) -> None:
+        """Without `pooled`, parameters by groups may lack those of all examples together."""
         if 0 in source.shape:
             raise ValueError(f"cannot fit on empty data: shape {source.shape} has no examples")
         self.source, self.features, self.groups = source, source.features, None
+        self.pooled = pooled
         if isinstance(labels := source.examples.labels, Labels):
             self.groups = Groups(labels.groups, source.by)
 
@@ -58,8 +61,15 @@ class Training:
             return self.moments(sums=sums, extremes=not sums).fit(spec)
         # Each piece has all examples, so it can be fitted alone. With 100,000 groups in ten
         # pieces, that is 1.4x as fast as merging their moments.
-        work = partial(_fit_groups if self.source.is_grouped else fit_piece, spec)
+        work = partial(self._fit_groups if self.source.is_grouped else fit_piece, spec)
         return Parameters.joined(self.source.reduce(EachPiece(work)))
+
+    def _fit_groups(self, spec: FitSpec, piece: Piece) -> Parameters:
+        if not self.pooled and (fitted := fit_series(piece, spec)):
+            return fitted
+        sums, features = spec.rule is Rule.STANDARD, piece.feature_count
+        _, totals = GroupedMoments(features, sums=sums, extremes=not sums, counts=False).of(piece)
+        return totals.finished().moments.fit(spec).by_group(features)
 
     def quantiles(self, percents: Sequence[float]) -> Quantiles:
         """Exact, and interpolated linearly."""
@@ -96,12 +106,6 @@ class Training:
             select = sparse_quantiles if source.is_sparse else of_whole_features
             return joined(source.reduce(EachPiece(partial(select, percents=percents))))
         return search_quantiles(source.reduce, percents, features=features, examples=examples).table
-
-
-def _fit_groups(spec: FitSpec, piece: Piece) -> Parameters:
-    sums, features = spec.rule is Rule.STANDARD, piece.feature_count
-    _, totals = GroupedMoments(features, sums=sums, extremes=not sums, counts=False).of(piece)
-    return totals.finished().moments.fit(spec).by_group(features)
 
 
 class FinishedMoments(Training):

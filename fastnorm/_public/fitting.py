@@ -45,7 +45,8 @@ def fit_and_write(
     source: Source, method: Method, *, out: Any, dtype: Any, with_scaler: bool = False
 ) -> Any:
     """The scaled training data, or a pair of that and the scaler."""
-    data, writer, transform = Training(source), source.writer(out, dtype), None
+    data = Training(source, pooled=with_scaler or out is not None)  # an exception may carry one
+    writer, transform = source.writer(out, dtype), None
     if method.kernel_spec and writer.in_memory and not source.is_grouped:
         keep = with_scaler or _worth_keeping(source.features, out)
         transform = FusedFit(method.kernel_spec, method.output.formula(), keep)

@@ -9,7 +9,7 @@ from ..common.block cimport FEATURE, Block, BlockView, advanced
 from ..common.formula cimport Formula, Mapping, formula_from, overflow_of
 from ..common.loops cimport Usage
 from ..common.moments cimport MOMENTS, Moments, initial, merged
-from ..common.parameters cimport PARAMETERS
+from ..common.parameters cimport PARAMETERS, FitSpec, fit_feature, spec_from
 from ..common.platform cimport ceil_div, fill, split_at
 from .arrays cimport _import_array, ndarray, plain_table
 from .cells cimport stripes_for
@@ -93,57 +93,73 @@ cdef class RunJob(DenseJob):
 @cython.final
 cdef class RunMomentsJob(RunJob):
     """Its table has the features of the first group, then those of the next. It takes no weights,
-    and does not note what float64 drops from 64-bit integers."""
+    and does not note what float64 drops from 64-bit integers.
+
+    Given a `spec`, and if each group is one run, it has fitted `results` in place of a table.
+    """
 
     cdef readonly ndarray table
     cdef double[:, ::1] table_view
     cdef double[:, ::1] copies  # of the table, side by side: one for each stripe, or just itself
-    cdef Py_ssize_t cells, stripes, first_cleared
+    cdef Py_ssize_t cells, stripes
     cdef bint shared  # each group is one run, so its cells are written once, by one stripe
     cdef int mode
+    cdef FitSpec spec
 
-    def __init__(self, piece, *, groups, sums, extremes):
+    def __init__(self, piece, *, groups, sums, extremes, spec=None):
         self.plan_runs(piece, out=None)
         self.mode = THOROUGH if sums and extremes else SUMS if sums else EXTREMES
         self.cells = groups * self.features.size
-        self.table_view = self.copies = self.table = new_table(MOMENTS, self.cells)
         self.shared = (
             MAX_STRIPES <= self.codes.shape[0] == len(piece.examples.labels.groups)
             and self.reading.examples.ndim == 1
         )
         if self.shared:
-            self.first_cleared = self.codes.shape[0] * self.features.size
             self.stripes = min(ways_to_split(self.reading.examples.size, MIN_TASK), MAX_STRIPES)
+        else:
+            self.stripes = min(stripes_for(self.size, self.cells), self.reading.examples.spans)
+        if self.shared and spec is not None:
+            self.spec, self.results = spec_from(spec), new_results(self.cells, with_parameters=True)
             return
-        self.stripes = min(stripes_for(self.size, self.cells), self.reading.examples.spans)
-        if self.stripes > 1:
+        self.table_view = self.copies = self.table = new_table(MOMENTS, self.cells)
+        if self.stripes > 1 and not self.shared:
             self.copies = new_table(MOMENTS, self.stripes * self.cells)
 
     cdef void run_phases(self) noexcept nogil:
-        cdef Py_ssize_t tasks = min(ceil_div(self.copies.shape[1], 4096), <Py_ssize_t>MAX_TASKS)
-        self.run_phase(CLEAR, tasks)
+        cdef Py_ssize_t tasks = min(ceil_div(self.cells, 4096), <Py_ssize_t>MAX_TASKS)
+        if self.results is None:
+            self.run_phase(CLEAR, tasks)
         self.run_phase(MEASURE_STRIPES, self.tiles * self.stripes)
-        if self.copies.shape[1] > self.cells:
+        if self.stripes > 1 and not self.shared:
             self.run_phase(MERGE_STRIPES, tasks)
 
     cdef void do_task(self, Py_ssize_t task, int worker) noexcept nogil:
-        cdef Py_ssize_t columns = self.copies.shape[1] if self.phase == CLEAR else self.cells
-        cdef Py_ssize_t at, stripe, start = split_at(columns, self.tasks, task)
-        cdef Py_ssize_t stop = split_at(columns, self.tasks, task + 1)
-        cdef Moments total
-        cdef int row
         if self.phase == MEASURE_STRIPES:
             DenseJob.do_task(self, task, worker)
         elif self.phase == CLEAR:
-            start = max(start, self.first_cleared)
-            for row in range(<int>MOMENTS if start < stop else 0):
-                fill(&self.copies[row, start], stop - start, initial(row))
+            self.clear(task)
         else:
-            for at in range(start, stop):
-                total = get_column(self.copies, at)
-                for stripe in range(1, self.stripes):
-                    total = merged(total, get_column(self.copies, stripe * self.cells + at))
-                set_column(self.table_view, at, total)
+            self.merge_copies(task)
+
+    cdef void clear(self, Py_ssize_t task) noexcept nogil:
+        """If the table is shared, only the cells of spare groups need it."""
+        cdef Py_ssize_t first = self.shared * self.codes.shape[0] * self.features.size
+        cdef Py_ssize_t n = self.copies.shape[1] - first, start = split_at(n, self.tasks, task)
+        cdef Py_ssize_t size = split_at(n, self.tasks, task + 1) - start
+        cdef int row
+        for row in range(<int>MOMENTS if size else 0):
+            fill(&self.copies[row, first + start], size, initial(row))
+
+    cdef void merge_copies(self, Py_ssize_t task) noexcept nogil:
+        cdef Py_ssize_t at, stripe
+        cdef Moments total
+        for at in range(
+            split_at(self.cells, self.tasks, task), split_at(self.cells, self.tasks, task + 1)
+        ):
+            total = get_column(self.copies, at)
+            for stripe in range(1, self.stripes):
+                total = merged(total, get_column(self.copies, stripe * self.cells + at))
+            set_column(self.table_view, at, total)
 
     cdef void do_tile(self, const Tile* tile, Py_ssize_t stripe, int worker) noexcept nogil:
         cdef Py_ssize_t at, n = self.reading.examples.size, spans = self.reading.examples.spans
@@ -225,7 +241,9 @@ cdef class RunMomentsJob(RunJob):
         """Add to the moments that the tile's feature j has in the run's group."""
         cdef Py_ssize_t at = work.first_column + self.codes[run] * self.features.size
         at += feature_at(work.tile, j)
-        if self.shared:
+        if self.results is not None:
+            self.results.record(at, fit_feature(&self.spec, more[0]))
+        elif self.shared:
             set_column(self.copies, at, more[0])
         else:
             set_column(self.copies, at, merged(get_column(self.copies, at), more[0]))

@@ -12,6 +12,7 @@ import fastnorm
 from fastnorm._inputs import numbering
 from fastnorm._kernels.jobs import groups, runs
 from fastnorm._kernels.labels import find_runs
+from fastnorm._methods import training
 
 from .. import twin
 from ..exact import Exact
@@ -122,6 +123,28 @@ def test_threads_change_no_bit(rng, jobs, groups, features):
         results.append(fastnorm.standardize(X, by=by))
         assert_same_bits(results[-1], results[0])
     assert jobs() == BY_RUNS
+
+
+@pytest.mark.parametrize("method", ["standard", "minmax"])
+@pytest.mark.parametrize("shape", [(), (3,)])
+@pytest.mark.parametrize("order", "CF")
+def test_series_are_fitted_without_moments_if_no_scaler_is_kept(
+    rng, monkeypatch, method, shape, order
+):
+    taken, plain = [], training.fit_series
+    monkeypatch.setattr(training, "fit_series", lambda *a: taken.append(plain(*a)) or taken[-1])
+    scale = fastnorm.standardize if method == "standard" else fastnorm.minmax_scale
+    by = rng.permutation(400).repeat(rng.integers(1, 400, 400))
+    X = np.array(rng.normal(1e6, 1, (len(by), *shape)).cumsum(0), order=order)
+    X[by == 7], X[np.flatnonzero(by == np.bincount(by).argmax())[9]] = 0.1, np.nan
+    assert_same_bits(scale(X, by=by), fastnorm.fit_and_transform(X, by=by, method=method)[0])
+    assert len(taken) == 1 and taken[0] is not None
+
+    X[by == 8] = np.nan  # it gets the pooled numbers
+    with pytest.warns(RuntimeWarning, match="group 8"):
+        Z, (expected, _) = scale(X, by=by), fastnorm.fit_and_transform(X, by=by, method=method)
+    assert_same_bits(Z, expected)
+    assert taken[1:] == [None]
 
 
 def test_in_place_with_an_overflow_and_infinities(jobs):
