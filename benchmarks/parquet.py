@@ -22,12 +22,23 @@ from .peers import Call
 from .tables import table
 
 ROWS, FEATURES, ROW_GROUP = 625_000, 20, 125_000  # a file of 100 MB
+STORES = 1000
 SIZES = (10, 40)  # files
 OPEN = {"Polars": pl.scan_parquet, "Dask": dd.read_parquet, "PyArrow": ds.dataset}
 
 
 def one_file() -> np.ndarray:
     return np.random.default_rng(0).normal(5, 2, (FEATURES, ROWS))
+
+
+def stores() -> np.ndarray:
+    return np.random.default_rng(1).integers(0, STORES, ROWS)
+
+
+def polars_group_by(folder: str) -> Call:
+    each = pl.exclude("store")
+    both = each.mean().name.suffix(" mean"), each.std(ddof=0).name.suffix(" std")
+    return lambda: pl.scan_parquet(folder).group_by("store").agg(both).collect(engine="streaming")
 
 
 def only_reading(library: str, data: Any) -> dict[str, Call]:
@@ -42,9 +53,10 @@ def only_reading(library: str, data: Any) -> dict[str, Call]:
     return {"batches": lambda: sum(map(len, data.to_batches()))}
 
 
-def timed(library: str, folder: str) -> float:
+def timed(library: str, folder: str, by: str | None = None) -> float:
     data = OPEN[library](folder)
-    calls = {**only_reading(library, data), "fit": lambda: fastnorm.fit(data)}
+    others = {"group_by": polars_group_by(folder)} if by else only_reading(library, data)
+    calls = {**others, "fit": lambda: fastnorm.fit(data, by=by)}
     times: dict[str, list[float]] = {name: [] for name in calls}
     for _ in range(3):
         for name, call in calls.items():
@@ -55,11 +67,11 @@ def timed(library: str, folder: str) -> float:
     return ours / min(map(statistics.median, times.values()))
 
 
-def peak(library: str, folder: str) -> float:
+def peak(library: str, folder: str, by: str | None = None) -> float:
     data, values = OPEN[library](folder), one_file()
 
-    def work() -> fastnorm.Scaler:
-        scaler = fastnorm.fit(data)
+    def work() -> Any:
+        scaler = fastnorm.fit(data, by=by)
         if library == "Polars":
             scaler.transform(data).sink_parquet(f"{out}/all.parquet", compression="uncompressed")
         elif library == "Dask":
@@ -68,6 +80,9 @@ def peak(library: str, folder: str) -> float:
 
     with tempfile.TemporaryDirectory() as out:
         scaler, extra = with_peak_memory(work)
+        if by:  # check the first row's store
+            labels = stores()
+            scaler, values = scaler[labels[0]], values[:, labels == labels[0]]
         np.testing.assert_allclose(scaler.scale, values.std(1), rtol=1e-12)
         if library != "PyArrow":
             first = ds.dataset(out).head(1)["c0"].to_numpy()
@@ -75,21 +90,25 @@ def peak(library: str, folder: str) -> float:
     return extra
 
 
-def section() -> str:
+def section(by: str | None = None) -> str:
     if sys.platform != "linux":
         return "Not run."
     rows = {library: [library] for library in OPEN}
     contents = pa.table({f"c{i}": values for i, values in enumerate(one_file())})
+    if by:
+        contents = contents.append_column(by, pa.array(stores()))
     with tempfile.TemporaryDirectory() as folder:
+        where = [folder, by] if by else [folder]
         for start, stop in zip((0, *SIZES), SIZES, strict=False):
             for index in range(start, stop):
                 path = Path(folder, f"{index}.parquet")
                 pq.write_table(contents, path, ROW_GROUP, use_dictionary=False)
             for library, row in rows.items():
-                row.append(f"{in_a_new_process(__name__, 'peak', library, folder) / 1e6:.0f} MB")
+                row.append(f"{in_a_new_process(__name__, 'peak', library, *where) / 1e6:.0f} MB")
         for library, row in rows.items():
-            row.append(f"{in_a_new_process(__name__, 'timed', library, folder):.2f}")
-    head = ["library", "extra resident, 1 GB", "extra resident, 4 GB", "fit ÷ only reading, 4 GB"]
+            row.append(f"{in_a_new_process(__name__, 'timed', library, *where):.2f}")
+    other = "Polars' `group_by`" if by else "only reading"
+    head = ["library", "extra resident, 1 GB", "extra resident, 4 GB", f"fit ÷ {other}, 4 GB"]
     return table(head, list(rows.values()))
 
 

@@ -15,7 +15,7 @@ DOCS = Path(__file__).parent.parent / "docs"
 PACKAGES = [
     *("numpy", "numba", "scipy", "scikit-learn", "bottleneck", "pandas", "polars", "pyarrow"),
     *("torch", "scikit-learn-intelex", "opencv-python-headless", "fast-array-utils"),
-    *("h5py", "zarr", "dask"),
+    *("h5py", "zarr", "dask", "coreforecast"),
 ]
 # A label, the table, the two contenders, and a label for the second.
 SUMMARIES = [
@@ -201,10 +201,13 @@ def main() -> None:
         "doublings": doublings(run),
         "import": importing(run),
         "columns": column_costs(run),
-        **{name: comparisons(run, name) for name in ("frames", "groups", "quantiles", "sparse")},
+        **{name: comparisons(run, name) for name in ("frames", "quantiles", "sparse")},
+        "groups": comparisons(run, "groups", "text labels", "one of a group"),
+        "series": comparisons(run, "series", "other series"),
         "cases": comparisons(run, "cases"),
         "out-of-core": out_of_core.section(),
         "parquet": parquet.section(),
+        "grouped-parquet": parquet.section(by="store"),
         "accuracy": accuracy.section(),
     }
     chart.draw(run, hardware(run), picture := arguments.folder / "benchmarks.png")

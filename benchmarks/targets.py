@@ -26,6 +26,7 @@ RATIOS = [
     ("small calls ÷ bare expression", ["calls"], "fastnorm", None, 0.6, 1),
     ("doublings ÷ NumPy", ["doublings"], "fastnorm", None, None, 1),
     ("frames ÷ their library", ["frames"], "fastnorm", None, 0.6, 1),
+    ("series and text labels ÷ peers", ["series", "text labels"], "fastnorm", None, 0.6, 1),
 ]
 
 

@@ -54,26 +54,3 @@ def test_mixed_columns(turns: Turns, noise: np.ndarray, library: str) -> None:
         "fastnorm": lambda: fastnorm.standardize(frame),
     }
     turns(contenders, table="mixed columns", case=library, columns=width)
-
-
-@pytest.mark.parametrize(("groups", "most"), [(10, 1 / 5), (1000, 1 / 5), (100_000, 1 / 3)])
-@pytest.mark.parametrize("held", ["an array", "a frame"])
-def test_groups(turns: Turns, noise: np.ndarray, held: str, groups: int, most: float) -> None:
-    values = frame_of(noise, 2_000_000, 10)
-    labels = np.random.default_rng(1).integers(0, groups, len(values))
-    X, frame, each = values.to_numpy(), values.assign(key=labels), pl.exclude("key")
-    polars = pl.from_pandas(frame)
-
-    def with_pandas() -> pd.DataFrame:
-        grouped = frame.groupby("key", sort=False)
-        return (values - grouped.transform("mean")) / grouped.transform("std", ddof=0)
-
-    data, by = (X, labels) if held == "an array" else (frame, "key")
-    contenders = {
-        "pandas": with_pandas,
-        "Polars": lambda: polars.with_columns(
-            (each - each.mean().over("key")) / each.std(ddof=0).over("key")
-        ),
-        "fastnorm": lambda: fastnorm.standardize(data, by=by),
-    }
-    turns(contenders, rounds=5, table="groups", case=f"{groups:,} groups, {held}", most=most)

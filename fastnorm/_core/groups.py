@@ -16,7 +16,7 @@ from .types import ALL, Positions
 class Groups:
     """Distinct, plain labels. `by` names the columns, levels or coordinates that gave them."""
 
-    def __init__(self, labels: list[Label], by: Names | None = None) -> None:
+    def __init__(self, labels: Sequence[Label], by: Names | None = None) -> None:
         self.labels, self.by = labels, by
 
     @cached_property

@@ -36,7 +36,8 @@ class IntegerLabels(Sequence[int]):
         return self.values[index].tolist()
 
     def __iter__(self) -> Iterator[int]:
-        return iter(self.values.tolist())
+        items: list[int] = self.values.tolist()
+        return iter(items)
 
 
 def pandas_for(what: str) -> Any:
@@ -127,7 +128,8 @@ def key_of(label: Label) -> Any:
     return (bool, label) if type(label) is bool else label
 
 
-def keys_of(labels: Sequence[Label]) -> Sequence[Any]:
+def keys_of(labels: Sequence[Label]) -> list[Any]:
+    labels = labels if isinstance(labels, list) else [*labels]
     return labels if set(map(type, labels)) <= _OWN_KEYS else [*map(key_of, labels)]
 
 

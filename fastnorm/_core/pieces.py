@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -70,7 +70,7 @@ class Labels(NamedTuple):
     runs, it is that of each run."""
 
     codes: Array  # int64: positions in `groups`
-    groups: list[Label]  # sorted; each has some example
+    groups: Sequence[Label]  # sorted; each has some example
     starts: Array | None = None  # int64: each run's first example, and last the number of all
 
     def without_runs(self) -> "Labels":

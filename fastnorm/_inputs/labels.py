@@ -39,7 +39,7 @@ class LazyLabels(NamedTuple):
     """Labels that are numbered a box at a time, so that each piece has its own groups alone."""
 
     array: Any  # it can be sliced, and has the shape that `_check_shape` asks for
-    groups: list[Label] | None = None  # if they are known, the array holds positions in them
+    groups: Sequence[Label] | None = None  # if they are known, the array holds positions in them
 
     @classmethod
     def of(cls, columns: Sequence[Any], shape: Shape) -> "LazyLabels":
@@ -72,7 +72,7 @@ class LazyLabels(NamedTuple):
             found = found._replace(groups=[self.groups[code] for code in found.groups])
         return _spread(found, own, shape)
 
-    def all_groups(self) -> list[Label]:
+    def all_groups(self) -> Sequence[Label]:
         """In no order. It reads the labels, unless the groups are known."""
         if self.groups is not None:
             return self.groups

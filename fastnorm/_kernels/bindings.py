@@ -57,7 +57,7 @@ def measure_groups(piece: Piece, count: int, *, sums: bool, extremes: bool) -> M
 
 def fit_series(piece: Piece, spec: FitSpec) -> Parameters | None:
     """The short cut for groups that are one run each, and need no pooled parameters: those are NaN.
-    It keeps no moments, which is 1.2x as fast on standardizing 200,000 series of 50."""
+    It keeps no moments, which is 1.15x as fast on standardizing 200,000 series of 50."""
     _, weights, labels = piece.examples
     if labels.starts is None or weights is not None or isinstance(piece.values, Compressed):
         return None

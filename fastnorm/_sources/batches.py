@@ -1,7 +1,7 @@
 """Measures an iterable of batches, each a source of its own. It is read once."""
 
 import operator
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -46,7 +46,7 @@ class BatchTotal:
         self.state = self.reduction.merge(self.state, (inverse_of(order), found))
         self.examples += source.example_count
 
-    def _check_labels(self, labels: list[Label]) -> None:
+    def _check_labels(self, labels: Sequence[Label]) -> None:
         """A reader may take the labels of one file for numbers, and those of the next for text."""
         parts = (pair for label in labels for pair in enumerate(parts_of(label)))
         self.kinds |= {(column, kind_of_label(part)) for column, part in parts if part is not None}

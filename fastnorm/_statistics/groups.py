@@ -1,5 +1,7 @@
 """The moments of each group. Pieces may have different groups, and merge over the union of them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from .._core.labels import Label, keys_of, sorting_order
@@ -13,7 +15,7 @@ class GroupTotals:
     """The moments of some features in the groups met so far: those of the first group, then those
     of the next. At least one spare group follows, and is empty until they are `finished`."""
 
-    def __init__(self, labels: list[Label], examples: Array, moments: Moments) -> None:
+    def __init__(self, labels: Sequence[Label], examples: Array, moments: Moments) -> None:
         """The labels are sorted. `examples` counts those of each group, spare ones included."""
         self.labels, self.examples, self.moments = labels, examples, moments
         self.width = moments.count.size // len(examples)
@@ -25,7 +27,9 @@ class GroupTotals:
         return cls([], np.zeros(1, np.int64), Moments.of(features))
 
     @classmethod
-    def of_any_order(cls, labels: list[Label], examples: Array, moments: Moments) -> "GroupTotals":
+    def of_any_order(
+        cls, labels: Sequence[Label], examples: Array, moments: Moments
+    ) -> "GroupTotals":
         made = cls(labels, examples, moments)
         made.is_sorted = False
         return made
@@ -53,7 +57,7 @@ class GroupTotals:
     def _columns(self, places: Array, positions: Positions = ALL) -> Array:
         return np.ravel(places[:, None] * self.width + as_indices(positions, self.width))
 
-    def _places_of(self, labels: list[Label]) -> Array:
+    def _places_of(self, labels: Sequence[Label]) -> Array:
         """New groups are added at the end."""
         if not self.labels and self.places is None:
             self.labels = labels
@@ -61,11 +65,11 @@ class GroupTotals:
         if labels is self.labels or (self.places is None and _are_same(labels, self.labels)):
             return np.arange(len(labels))
         if self.places is None:
-            self.labels = list(self.labels)  # the list may be another's
             self.places = {key: place for place, key in enumerate(keys_of(self.labels))}
         known, place_of = len(self.labels), self.places.setdefault
         places = np.array([place_of(key, len(self.places)) for key in keys_of(labels)], np.intp)
-        self.labels += [labels[i] for i in np.flatnonzero(places >= known)]
+        if new := [labels[i] for i in np.flatnonzero(places >= known)]:
+            self.labels = [*self.labels, *new]
         if len(self.labels) >= len(self.examples):
             self._make_room(len(self.labels) * 3 // 2 + 1)  # so that growing takes linear time
         return places
@@ -75,7 +79,7 @@ class GroupTotals:
         self.moments = self.moments.extended(groups * self.width)
 
 
-def _are_same(a: list[Label], b: list[Label]) -> bool:
+def _are_same(a: Sequence[Label], b: list[Label]) -> bool:
     return len(a) == len(b) and keys_of(a) == keys_of(b)
 
 

@@ -1,5 +1,6 @@
 """A fitted transform, as a value."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from .._core.groups import Groups
@@ -26,7 +27,7 @@ class Transform(NamedTuple):
     def inverted(self) -> "Transform":
         return self._replace(formula=self.formula.inverted(), on_training_data=False)
 
-    def for_groups(self, labels: list[Label], positions: Positions = ALL) -> "Transform":
+    def for_groups(self, labels: Sequence[Label], positions: Positions = ALL) -> "Transform":
         """With just these groups in this order, and some of the features. It raises for a label
         that it cannot serve."""
         assert self.groups is not None
