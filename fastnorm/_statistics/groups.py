@@ -65,11 +65,12 @@ class GroupTotals:
         if labels is self.labels or (self.places is None and _are_same(labels, self.labels)):
             return np.arange(len(labels))
         if self.places is None:
+            self.labels = list(self.labels)  # they may be another's
             self.places = {key: place for place, key in enumerate(keys_of(self.labels))}
         known, place_of = len(self.labels), self.places.setdefault
         places = np.array([place_of(key, len(self.places)) for key in keys_of(labels)], np.intp)
-        if new := [labels[i] for i in np.flatnonzero(places >= known)]:
-            self.labels = [*self.labels, *new]
+        assert isinstance(self.labels, list)
+        self.labels += [labels[i] for i in np.flatnonzero(places >= known).tolist()]
         if len(self.labels) >= len(self.examples):
             self._make_room(len(self.labels) * 3 // 2 + 1)  # so that growing takes linear time
         return places
@@ -79,7 +80,7 @@ class GroupTotals:
         self.moments = self.moments.extended(groups * self.width)
 
 
-def _are_same(a: Sequence[Label], b: list[Label]) -> bool:
+def _are_same(a: Sequence[Label], b: Sequence[Label]) -> bool:
     return len(a) == len(b) and keys_of(a) == keys_of(b)
 
 
