@@ -87,7 +87,7 @@ class Moments:
         return Moments(tables.merge_tables(self.table, other.table))
 
     def merge_in(self, other: "Moments", positions: Positions) -> None:
-        """Add the examples of `other`, which has the features at these positions."""
+        """Add the examples of `other`, whose first features are those at these positions."""
         columns = np.ascontiguousarray(as_indices(positions, self.table.shape[1]), np.int64)
         tables.merge_into(self.table, columns, other.table)
 

@@ -39,8 +39,7 @@ class GroupTotals:
         places, count = self._places_of(other.labels), len(other.labels)
         self.is_sorted &= other.is_sorted and self.places is None
         self.examples[places] += other.examples[:count]
-        more = other.moments.take(slice(count * other.width))
-        self.moments.merge_in(more, self._columns(places, positions))
+        self.moments.merge_in(other.moments, self._columns(places, positions))
 
     def finished(self) -> "GroupTotals":
         """With the groups sorted, and the one spare group holding all examples together."""

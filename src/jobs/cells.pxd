@@ -76,7 +76,7 @@ cdef class CellJob(DenseJob):
         self, const Targets* to, Py_ssize_t stripe, Py_ssize_t task, int worker
     ) noexcept nogil
     cdef void clear(self, Py_ssize_t at) noexcept nogil
-    cdef void conclude(self, Py_ssize_t at) noexcept nogil
+    cdef void conclude(self, Py_ssize_t column) noexcept nogil
     cdef void add_zeros(self, Cell* cell, Extra* extra, Py_ssize_t at) noexcept nogil
 
 

@@ -151,9 +151,12 @@ cdef class CellJob(DenseJob):
             cell.low, cell.high = lesser(0, cell.low), greater(0, cell.high)
             add_to_totals(cell, -weight * shift, weight * shift * shift)
 
-    cdef void conclude(self, Py_ssize_t at) noexcept nogil:
+    cdef void conclude(self, Py_ssize_t column) noexcept nogil:
         """Add up a cell's stripes and write its moments. If they cannot be trusted, also give it a
         better shift or unit, and ask for another round."""
+        cdef Py_ssize_t at = column
+        if self.feature_step > 1:
+            at = column % self.features.size * self.feature_step + column // self.features.size
         cdef Cell cell = cell_at(self, 0, at)[0]
         cdef Extra extra = no_extra()
         cdef Py_ssize_t stripe
@@ -192,6 +195,4 @@ cdef class CellJob(DenseJob):
             if unit != 1 or of_weights:
                 m.mean = scaled(m.mean, 1 - exponent_of(unit))
                 set_m2(&m, m.m2, 2 * (1 - exponent_of(unit)) + of_weights)
-        if self.feature_step > 1:
-            at = at % self.feature_step * self.features.size + at // self.feature_step
-        set_column(self.table_view, at, m)
+        set_column(self.table_view, column, m)

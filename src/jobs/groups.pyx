@@ -15,14 +15,15 @@ from .cells cimport (
 )
 from .dense cimport MAP_STRIPES, DenseJob
 from .grid cimport Tile, cut_axis, feature_at, span_of
-from .job cimport Scratch, new_results
+from .job cimport MAX_TASKS, Scratch, new_results
 from .lookup cimport LOOKUP_SEGMENT, LookedUp, map_looked_up
 from .plan cimport CACHED_GROUPS, Traversal, block_of, first_example, shorten
 
 cdef enum:
     EXAMPLES_AHEAD = 16  # how early an example's cells are requested from memory
     CACHED_CELLS = 8192  # more than these do not stay in cache
-    SAMPLED = 8  # with large groups, one example in this many is enough to find the shifts
+    SAMPLE = 32  # examples of an average group that are enough to find its shifts
+    SAMPLED = 8  # but at least one example in this many is taken
 
 # Which of a block's values a task takes, and where their cells are. Feature j of an example has
 # cell label * group_step + first_cell + j * cell_step.
@@ -135,13 +136,18 @@ cdef class GroupMomentsJob(CellJob):
         self.plan_piece(piece, weights=None, out=None, reads=True)
         self.labels, self.groups = piece.examples.labels.codes, groups
         cdef Py_ssize_t cells = groups * self.features.size
+        cdef bint by_feature = groups <= CACHED_GROUPS and not self.reading.across
+        # Tiles are then tasks of their own, so fewer stripes will do.
+        cdef Py_ssize_t tiles = self.features.spans if by_feature else 1
+        cdef Py_ssize_t stripes = stripes_for(self.size // tiles, cells // tiles)
         self.allocate(
-            cells, stripes=min(stripes_for(self.size, cells), self.reading.examples.spans),
+            cells, stripes=min(stripes, self.reading.examples.spans),
             weights=weights, sums=sums, extras=weights is not None or is_wide_integer(self.data),
         )
-        if groups <= CACHED_GROUPS and not self.reading.across:
-            self.feature_step = groups
-        self.tasks_per_stripe = ceil_div(self.threads, self.stripes)
+        self.feature_step = groups if by_feature else 1
+        self.tasks_per_stripe = max(
+            ceil_div(self.threads, self.stripes), min(tiles, MAX_TASKS // self.stripes)
+        )
         self.round = ROUGH if self.round == UNSHIFTED else self.round
 
     cdef void accumulate(
@@ -150,6 +156,7 @@ cdef class GroupMomentsJob(CellJob):
         """A stripe's tasks each take some of the tiles; or, if those are few, of the groups."""
         cdef Py_ssize_t index, at, blocks = self.reading.examples.spans
         cdef Py_ssize_t first = 0, last = self.features.spans, tasks = self.tasks_per_stripe
+        cdef Py_ssize_t sampled = min(self.labels.shape[0] // (SAMPLE * self.groups), SAMPLED)
         cdef Selection own
         cdef Tile tile
         cdef Block block
@@ -173,8 +180,8 @@ cdef class GroupMomentsJob(CellJob):
                 block = block_of(&self.reading, &tile, at)
                 own.first_example = first_example(&block, &tile)
                 own.labels = &self.labels[own.first_example]
-                if self.round == ROUGH and self.labels.shape[0] >= 32 * SAMPLED * self.groups:
-                    shorten(&block, ceil_div(block.examples, SAMPLED))
+                if self.round == ROUGH and sampled > 1:
+                    shorten(&block, ceil_div(block.examples, sampled))
                 x = self.load_usable(self.scratch_of(worker), &block)
                 if x.is_float32:
                     accumulate_values(self.round, to[0], <const float*>x.values, x, &block, own)

@@ -52,15 +52,16 @@ def merge_tables(a, b):
 
 
 def merge_into(total, const int64_t[:] columns, part):
-    """Merge column j of `part` into column columns[j] of `total`, in place."""
+    """Merge column j of `part` into column columns[j] of `total`, in place. Any further columns
+    of the part are left out."""
     if not total.flags.writeable:
         raise ValueError("the total is read-only")
     plain, part = plain_table(total), plain_table(part)
     cdef double[:, ::1] sums = borrow_moments(plain)
     cdef const double[:, ::1] more = borrow_moments(part)
     cdef Py_ssize_t j, at
-    if columns.shape[0] != more.shape[1]:
-        raise ValueError("expected a position for each column of the part")
+    if columns.shape[0] > more.shape[1]:
+        raise ValueError("expected a column of the part for each position")
     for j in range(columns.shape[0]):
         at = columns[j]
         if not 0 <= at < sums.shape[1]:

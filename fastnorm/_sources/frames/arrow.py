@@ -4,13 +4,14 @@ import json
 import sys
 from collections.abc import Sequence
 from functools import cache, partial
-from typing import Any
+from itertools import groupby
+from typing import Any, cast
 
 import numpy as np
 
-from ..._core.pieces import Values
+from ..._core.pieces import Columns, Values
 from ..._core.text import Names
-from .base import Frame, Part, Scaled
+from .base import SHARED_PART, SMALL_PART, Frame, Part, Scaled
 
 pa = sys.modules["pyarrow"]
 
@@ -48,6 +49,10 @@ def _read(array: Any, dtype: np.dtype[Any]) -> Values:
     return Values(filled.to_numpy(zero_copy_only=False)[None], _nulls(array)[None])
 
 
+def _read_apart(parts: list[Part]) -> Columns:
+    return Columns([cast(Values, part.read()).data[0] for part in parts])
+
+
 def _nulls(array: Any) -> Any:
     return array.is_null().to_numpy(zero_copy_only=False)
 
@@ -71,7 +76,23 @@ class ArrowFrame(Frame):
         parts = {column: arrow_part(column, self.arrays[column]) for column in columns}
         if others := [(at, self.arrays[at].type) for at, part in parts.items() if part is None]:
             self.refuse(others)
-        return [part for part in parts.values() if part is not None]
+        found = [part for part in parts.values() if part is not None]
+        if self.rows < SMALL_PART:  # they will be copied together
+            return found
+        joined, step = [], max(1, SHARED_PART // self.rows)
+        for (dtype, is_view), run in groupby(found, lambda p: (p.dtype, self._is_view(p))):
+            alike = list(run)
+            for start in range(0, len(alike), step if is_view else 1):
+                some = alike[start : start + (step if is_view else 1)]
+                places, read = [part.columns[0] for part in some], partial(_read_apart, some)
+                joined.append(some[0] if len(some) == 1 else Part(places, dtype, read))
+        return joined
+
+    def _is_view(self, part: Part) -> bool:
+        """Whether reading it copies nothing, so that one job can take it with its neighbours."""
+        array = self.arrays[part.columns[0]]
+        is_number = pa.types.is_integer(array.type) or pa.types.is_floating(array.type)
+        return is_number and not array.null_count and getattr(array, "num_chunks", 1) == 1
 
     def replaced(self, scaled: Sequence[Scaled]) -> Any:
         new, old, changed = list(self.arrays), self.native, {}
