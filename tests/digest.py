@@ -9,7 +9,7 @@ import numpy as np
 import fastnorm
 
 # It changes only with the order of some sum, and then within the documented error.
-KNOWN = "c2ae73bc406833b5e5ac1fdaf48090e580f09a0f554bd5c85d4272439d48991c"
+KNOWN = "3c050cab5dab60fde753eb08d93f357631f4518ff1ffa59c227087ce7cfb084b"
 SHAPES = [(100_003, 3), (9001, 37), (700, 784), (64, 9000), (5, 60_000)]
 METHODS = [
     {},

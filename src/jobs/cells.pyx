@@ -1,6 +1,7 @@
 # The rounds that take the moments of cells, by the shifted-data algorithm. A cell's values come in
 # any order, so they cannot be summed pairwise or around a running mean. The sums are compensated
-# instead, and if they show that some cell's shift was poor, its mean is the shift of another round.
+# instead, at least every few terms. If they show that some cell's shift was poor, its mean is the
+# shift of another round.
 from libc.math cimport INFINITY, ldexp
 from libc.stdint cimport int64_t
 from libc.string cimport memset

@@ -1,5 +1,5 @@
 # The jobs for data whose examples each belong to a group. It is read in its own order. Labels
-# are numbers from 0, one for each example in C order, and a group's cells lie together.
+# are numbers from 0, one for each example in C order. A table has one group's cells together.
 cimport cython
 from libc.math cimport fabs
 from libc.stdint cimport int64_t, uint64_t, uint8_t, uintptr_t
@@ -129,15 +129,14 @@ cdef class GroupMomentsJob(CellJob):
 
     def __init__(self, piece, *, groups, sums):
         weights = piece.examples.weights
-        # An example's cells are adjacent, so if there are many, visit them together in any layout.
-        # 1.4x as fast on 2,000 groups of 10 features in Fortran order.
+        # An example's cells are adjacent, so with many groups, visit them together in any layout.
         self.features.whole_examples = groups > CACHED_GROUPS
         self.by_groups = True
         self.plan_piece(piece, weights=None, out=None, reads=True)
         self.labels, self.groups = piece.examples.labels.codes, groups
         cdef Py_ssize_t cells = groups * self.features.size
+        # Along a feature, its cells had better lie together. Its tile is then a task of its own.
         cdef bint by_feature = groups <= CACHED_GROUPS and not self.reading.across
-        # Tiles are then tasks of their own, so fewer stripes will do.
         cdef Py_ssize_t tiles = self.features.spans if by_feature else 1
         cdef Py_ssize_t stripes = stripes_for(self.size // tiles, cells // tiles)
         self.allocate(
@@ -234,7 +233,8 @@ cdef class GroupTransformJob(DenseJob):
 
     def __init__(self, piece, *, parameters, constant, formula, out):
         cdef Py_ssize_t groups = parameters.size // PARAMETERS // piece.feature_count
-        # As for the moments: 2x as fast on 200,000 groups of 10 features in Fortran order.
+        # The choices are those of the moments. This is 2x as fast on 200,000 groups of 10
+        # features in Fortran order.
         self.features.whole_examples = groups > CACHED_GROUPS
         self.by_groups = True
         self.plan_piece(piece, weights=None, out=out, reads=False)

@@ -51,6 +51,7 @@ THRESHOLDS = {
     "BRACKET_TILE": plan.BRACKET_TILE,
     "MIN_RUN": plan.MIN_RUN,
     "SHORT_RUN": plan.SHORT_RUN,
+    "CACHED_GROUPS": plan.CACHED_GROUPS,
     "LOOKED_UP_RUN": plan.LOOKED_UP_RUN,
     "AIMED_FROM": selection.AIMED_FROM,
     "SORTED_BELOW": selection.SORTED_BELOW,

@@ -147,6 +147,18 @@ def test_series_are_fitted_without_moments_if_no_scaler_is_kept(
     assert taken[1:] == [None]
 
 
+@pytest.mark.parametrize("count", sweep.around(sweep.size("CACHED_GROUPS") - 1, 32, 1024))
+@pytest.mark.parametrize("order", "CF")
+def test_many_shuffled_groups_and_their_pool(rng, jobs, count, order):
+    by = rng.permutation(np.arange(count).repeat(40))
+    X = np.array(rng.normal(by[:, None] + [0, 1e3, -7], [1, 2, 3]), order=order)
+    Z, grouped = fastnorm.fit_and_transform(X, by=by)
+    assert jobs() == BY_CELLS
+    each = X[by.argsort(kind="stable")].reshape(count, 40, 3)
+    assert_allclose(Z, (X - each.mean(1)[by]) / each.std(1)[by], atol=1e-11)
+    assert_allclose([grouped.pooled.center, grouped.pooled.scale], [X.mean(0), X.std(0)], 1e-12)
+
+
 def test_in_place_with_an_overflow_and_infinities(jobs):
     by, x = np.arange(3).repeat(40), np.tile([1, 3], 60).astype("f4")
     grouped = fastnorm.fit(x * np.array([1, 1e-30, 1], "f4")[by], by=by)
