@@ -329,7 +329,8 @@ cdef class GroupTransformJob(DenseJob):
         cdef Py_ssize_t pitch = self.parameters.shape[1]
         cdef const int64_t* labels = place.labels
         cdef Py_ssize_t onward = place.example_step
-        cdef const double* table = &self.parameters[0, feature_at(place.tile, 0) * self.feature_step]
+        cdef Py_ssize_t first_column = feature_at(place.tile, 0) * self.feature_step
+        cdef const double* table = &self.parameters[0, first_column]
         cdef Mapping lanes = m[0]  # a copy, which the stores below cannot change
         cdef bint far = pitch > CACHED_CELLS
         while done < n:
