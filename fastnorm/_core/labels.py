@@ -93,8 +93,8 @@ def _plain_datetime(moment: datetime) -> date:
 
 def items_of(values: Array) -> list[Any]:
     """The items of a 1-D array in Python's own types, without a loss. They need not be plain."""
-    if values.dtype.kind == "f" and values.itemsize < 8:  # so that float32's 0.1 is 0.1
-        return [float(item if item.is_integer() else str(item)) for item in values]
+    if values.dtype.kind == "f" and values.itemsize != 8:  # so that float32's 0.1 is 0.1
+        return [int(item) if item.is_integer() else float(str(item)) for item in values]
     if values.dtype.kind not in "mM":
         return list(values.astype(float).tolist() if values.dtype.kind == "f" else values.tolist())
     unit = np.datetime_data(values.dtype)[0]

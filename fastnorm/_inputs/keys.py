@@ -6,10 +6,19 @@ import numpy as np
 
 from .._core.text import Names, label_text, label_texts, listed, repeated
 from .labels import Broadcasting
+from .registry import HAVE_NAMES, kind_of
 
 
 class Keys(tuple[str, ...]):
     """Names that are known to be of columns, levels or coordinates."""
+
+
+def refuse_list_of_columns(by: Any) -> None:
+    """`groupby` takes one for a key of several parts, but here a list has names or labels."""
+    if type(by) in (list, tuple) and any(kind_of(own) in HAVE_NAMES for own in by[:1] + by[-1:]):
+        raise TypeError(
+            "by cannot be a list of series: pass their names, or pandas.MultiIndex.from_arrays(by)"
+        )
 
 
 def key_columns(by: Any, labels: Names, rows: int) -> Names:

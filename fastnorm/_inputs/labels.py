@@ -45,6 +45,8 @@ class LazyLabels(NamedTuple):
     def of(cls, columns: Sequence[Any], shape: Shape) -> "LazyLabels":
         """Labels in a store or a Dask array stay there."""
         if len(columns) == 1 and shape and kind_of(columns[0]) in (*STORES, Kind.DASK):
+            if any(map(math.isnan, columns[0].shape)):
+                raise ValueError("by has unknown chunk sizes: call by.compute_chunk_sizes()")
             _check_shape(tuple(columns[0].shape), shape, isinstance(columns, Broadcasting))
             return cls(columns[0])
         return cls.holding(*_checked(columns, shape))

@@ -16,6 +16,7 @@ from .._core.text import Names, listed
 from .._core.types import Array, Table
 from .._inputs.indexes import in_level_order
 from .._inputs.keys import Keys
+from .._inputs.labels import is_one_label
 from .._inputs.registry import HAVE_NAMES, kind_of
 from .._kernels.moments import Moments
 from .._saving.scalers import scaler_state
@@ -228,8 +229,9 @@ class ByGroups:
             raise TypeError("each example needs its group: pass the labels as by=")
         if by is None:
             return Keys(self.by or ())
-        is_one_key = type(by) is tuple and kind_of(X) not in HAVE_NAMES and by in self
-        return [by] if is_one_key else in_level_order(by, self.by)
+        has_parts = len(self) and type(self._groups.labels[0]) is tuple
+        is_one_key = has_parts and type(by) is tuple and all(map(is_one_label, by))
+        return [by] if is_one_key and kind_of(X) not in HAVE_NAMES else in_level_order(by, self.by)
 
     def _place_of(self, label: Label) -> int:
         if (place := self._groups.find(label)) is None:

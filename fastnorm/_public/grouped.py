@@ -195,7 +195,8 @@ class GroupedScaler(BaseScaler, ByGroups):
     ) -> Any:
         if unseen not in _UNSEEN:
             raise ValueError(f"unseen must be 'error' or 'pooled', got {unseen!r}")
-        source = open_source(X, by=self._by_for(X, by), fitted=self._features, **how)
+        by = self._by_for(X, by)
+        source = open_source(X, by=by, fitted=self._features, further_axes=True, **how)
         writer, labels = source.writer(out, dtype), source.examples.labels
         transform = Transform(
             self._parameters,
@@ -247,7 +248,7 @@ class GroupedScaler(BaseScaler, ByGroups):
 
     def __setstate__(self, state: State) -> None:
         features = read_header(state, self._FORMAT, [*SCALER_KEYS, *group_keys(state)])
-        groups = read_groups(state, features)
+        groups = read_groups(state)
         size = (len(groups.labels) + 1) * features.size
         method, parameters, output = read_scaler(state, size, METHODS)
         own = parameters.by_group(features.size)

@@ -99,9 +99,7 @@ class GroupedStats(BaseStats, ByGroups):
         """
         source = open_source(X, weights=weights, by=self._by_for(X, by), fitted=self._features)
         _, totals = source.reduce(GroupedMoments(source.features.size))
-        # Further example axes are no part of the features.
-        features = source.features if source.names or source.features.dims else self._features
-        return self + GroupedStats._reported(features, totals, self.by)
+        return self + GroupedStats._reported(source.features, totals, self.by)
 
     def __add__(self, other: "GroupedStats") -> "GroupedStats":
         if not isinstance(other, GroupedStats):
@@ -139,7 +137,7 @@ class GroupedStats(BaseStats, ByGroups):
         features = read_header(state, self._FORMAT, [*STATS_KEYS, *group_keys(state)])
         if state["version"] < 3:
             raise ValueError("statistics of groups need version 3")
-        groups, examples = read_groups(state, features, may_be_empty=True), state["examples"]
+        groups, examples = read_groups(state, may_be_empty=True), state["examples"]
         count, size = len(groups.labels), features.size
         is_list = isinstance(examples, list) and len(examples) == count
         if not (is_list and all(map(is_count, examples)) and is_count(sum(examples))):

@@ -21,7 +21,8 @@ def groups_state(groups: Groups, features: Features, version: int = 2) -> State:
     """The keys for the groups, and the oldest version from this one on that holds them."""
     columns = [*zip(*map(parts_of, groups.labels), strict=True)] or [()] * len(groups.by or ".")
     is_old = all(set(map(type, column)) <= _OLD_TYPES for column in columns)
-    version = max(version, _version_for(features) if is_old else 3)
+    has_one_axis = not (isinstance(features.axis, tuple) or features.dims)
+    version = max(version, 2 if is_old and has_one_axis else 3)
     state = {"version": version, "by": groups.by and list(groups.by)}
     if is_old:
         return state | {"groups": [*map(list, columns)]}
@@ -32,18 +33,13 @@ def groups_state(groups: Groups, features: Features, version: int = 2) -> State:
     }
 
 
-def _version_for(features: Features) -> int:
-    """Version 2 has groups along one unnamed axis only."""
-    return 2 if isinstance(features.axis, int) and not features.dims else 3
-
-
 def group_keys(state: State) -> list[str]:
     return ["by", "groups", *["group_types"] * ("group_types" in state)]
 
 
-def read_groups(state: State, features: Features, *, may_be_empty: bool = False) -> Groups:
+def read_groups(state: State, *, may_be_empty: bool = False) -> Groups:
     columns, by, version = state["groups"], state["by"], state["version"]
-    if version < (3 if "group_types" in state else _version_for(features)):
+    if version < (3 if "group_types" in state else 2):
         raise ValueError(f"version {version} cannot hold these groups")
     sizes = _sizes(columns)
     if not sizes or len(set(sizes)) > 1 or not (sizes[0] or may_be_empty):

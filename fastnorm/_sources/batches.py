@@ -11,8 +11,9 @@ from .._core.features import Features
 from .._core.label_types import TypeCheck
 from .._core.labels import Label, key_of, keys_of, kind_of_label, parts_of
 from .._core.progress import progress_bar
-from .._core.text import Names, label_texts
+from .._core.text import Names, label_texts, listed
 from .._core.types import inverse_of
+from .._inputs.indexes import in_level_order
 from .._inputs.keys import Keys
 from .._inputs.labels import Broadcasting, is_one_label
 from .._inputs.registry import FRAMES, HAVE_NAMES, LAZY_FRAMES, Kind, kind_of
@@ -26,12 +27,13 @@ class BatchTotal:
     """The moments of the batches so far, with the features as the first one has them."""
 
     features: Features
-    by: Names | None
+    by: Names | None = None
     reduction: Any = None
     state: Any
 
     def __init__(self) -> None:
         self.examples, self.kinds = 0, set[tuple[int, str]]()
+        self.has_floats = False
 
     def add(self, source: Source) -> None:
         if self.reduction is None:
@@ -39,6 +41,8 @@ class BatchTotal:
             kind = GroupedMoments if source.is_grouped else MomentReduction
             self.reduction = kind(self.features.size)
             self.state = self.reduction.empty()
+        if self.by and source.by and self.by != source.by:
+            raise ValueError(f"the groups differ: by {listed(self.by)}, and by {listed(source.by)}")
         order = self.features.order_in(source.features)
         _, found = source.reduce(self.reduction)
         if source.is_grouped:
@@ -48,14 +52,14 @@ class BatchTotal:
 
     def _check_labels(self, labels: Sequence[Label]) -> None:
         """A reader may take the labels of one file for numbers, and those of the next for text."""
-        parts = (pair for label in labels for pair in enumerate(parts_of(label)))
+        parts = [pair for label in labels for pair in enumerate(parts_of(label))]
+        self.has_floats |= any(type(part) is float for _, part in parts)
         self.kinds |= {(column, kind_of_label(part)) for column, part in parts if part is not None}
         known = self.state[1].labels
-        if (
-            known
-            and labels
-            and len(self.kinds) > min(len(parts_of(own[0])) for own in (known, labels))
-        ):
+        if not (known and labels):
+            return
+        width = min(len(parts_of(own[0])) for own in (known, labels))
+        if self.has_floats or len(self.kinds) > width:  # the check is slow, and else cannot fail
             keys = set(keys_of(known))
             new = [label for label in labels if key_of(label) not in keys]
             TypeCheck(known).refuse_changed(new, "in an earlier batch")
@@ -83,6 +87,7 @@ def measure_batches(
                 with _naming(position):
                     data = _part_of(batch, key, is_collated)
                     labels = None if by is None else _labels_of(batch, data, by)
+                    labels = in_level_order(labels, total.by)
                     total.add(open_source(data, columns=columns, by=labels, **how))
             advance(1)
     if total.reduction is None:

@@ -11,7 +11,7 @@ from .._core.progress import tqdm_class
 from .._core.types import Axes
 from .._core.warning import warn
 from .._inputs.indexes import level_names, warn_of_other_order
-from .._inputs.keys import Keys
+from .._inputs.keys import Keys, refuse_list_of_columns
 from .._inputs.labels import Broadcasting, LazyLabels, is_one_label, numbered
 from .._inputs.registry import FRAMES, LAZY_FRAMES, STORES, Kind, kind_of, refuse
 from .._inputs.weights import check_weight_values, shaped_weights
@@ -31,15 +31,19 @@ def open_source(
     by: Any = None,
     weights: Any = None,
     fitted: Features | None = None,
+    further_axes: bool = False,
 ) -> Source:
-    """Check the arguments that say how to read X. Later data must have the `fitted` features."""
+    """Check the arguments that say how to read X. Later data must have the `fitted` features, and
+    as many example axes unless `further_axes` allows an array more."""
+    if by is not None:
+        refuse_list_of_columns(by)
     if progress:
         tqdm_class()  # a missing extra must not show up halfway
     if type(X) is np.ndarray and columns is None and dim is None:
         source: Source = MemorySource(X)
     else:
         source = _by_kind(X, dim=dim, columns=columns, by=by, fitted=fitted)
-    if by is not None and fitted and not (_has_one_axis(source) or source.data_array is not None):
+    if further_axes and fitted and not (_has_one_axis(source) or source.data_array is not None):
         fitted = fitted.widened(source.shape)
     features, axes = source.features_along(axis) if fitted is None else source.match(fitted)
     labels = None if by is None else _labels(source, axes, by, fitted)
@@ -82,7 +86,12 @@ def _by_kind(
 
         return XarraySource(X, _by_kind(X.data), dim, by)
     if kind is Kind.XARRAY and isinstance(by, str | Keys):
-        raise TypeError("by= can name a coordinate only where dim= names the example dimensions")
+        raise TypeError(
+            "this scaler has no dimension names, as it was selected or not fitted with dim=: pass "
+            "the labels themselves as by=, or use a whole scaler, which takes some features too"
+            if fitted
+            else "by= can name a coordinate only where dim= names the example dimensions"
+        )
     if kind is Kind.XARRAY:
         warn(
             "this DataArray is taken as a plain array, by position: fit with dim= to match it by "

@@ -8,7 +8,7 @@ from .._core.features import Axis, Features
 from .._core.pieces import Examples, Reduction, State
 from .._core.text import listed, repeated
 from .._core.types import Axes, feature_shape
-from .._inputs.labels import Broadcasting
+from .._inputs.labels import Broadcasting, is_one_label
 from .._inputs.registry import Kind, kind_of
 from .._inputs.xarray_labels import (
     aligned_labels,
@@ -83,9 +83,16 @@ class XarraySource(Source):
 
     def label_columns(self, by: Any, axes: Axes) -> Sequence[Any]:
         columns = [*self.keys.values()] or [by]
-        if kind_of(columns[0]) is not Kind.XARRAY:
-            return super().label_columns(by, axes)
-        return Broadcasting(aligned_labels(column, self.array, axes) for column in columns)
+        if kind_of(columns[0]) is Kind.XARRAY:
+            return Broadcasting(aligned_labels(column, self.array, axes) for column in columns)
+        is_flat = not (isinstance(by, Broadcasting) or is_one_label(by))
+        is_flat = is_flat and len(getattr(by, "shape", ())) < 2
+        if len(axes) > 1 and is_flat:
+            raise ValueError(
+                f"by could run along any of {listed([self.dims[axis] for axis in axes])}: name a "
+                "coordinate, or pass a DataArray"
+            )
+        return super().label_columns(by, axes)
 
     def reduce(self, reduction: Reduction[State]) -> State:
         return self.inner.reduce(reduction)

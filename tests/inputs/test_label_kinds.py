@@ -190,3 +190,15 @@ def test_a_file_with_bad_labels(change, cause, tmp_path):
     )
     with pytest.raises(ValueError, match=cause):
         fastnorm.load(path)
+
+
+def test_whole_long_doubles_are_exact():
+    first = 2 ** np.finfo(np.longdouble).nmant
+    labels = np.longdouble(2) ** np.finfo(np.longdouble).nmant + np.arange(2)
+    assert fastnorm.stats([1, 2], by=labels).groups == (first, first + 1)
+
+
+def test_bfloat16_is_refused():
+    torch = pytest.importorskip("torch")
+    with pytest.raises(TypeError, match="cannot be bfloat16"):
+        fastnorm.stats([1, 2], by=torch.tensor([1, 2], dtype=torch.bfloat16))

@@ -146,3 +146,20 @@ def test_refusals(panel):
 def test_bad_state(change, cause):
     with pytest.raises(ValueError, match=cause):
         fastnorm.from_dict(fastnorm.stats([1, 2], by=["a", "b"]).to_dict() | change)
+
+
+@pytest.mark.parametrize("shape", [(2,), (2, 1)])
+def test_further_columns_are_not_pooled_into_one_feature(shape):
+    with pytest.raises(ValueError, match=r"fitted on 1 feature .* got shape \(2, 3\)"):
+        fastnorm.stats(np.ones(shape), by=["a", "b"]).updated(np.ones((2, 3)), by=["a", "b"])
+
+
+def test_batches_match_their_labels_as_a_sum_does():
+    index = pd.MultiIndex.from_arrays([[1, 2], [3, 4]], names=["p", "q"])
+    frame = pd.DataFrame({"v": [1.0, 2]}, index)
+    total = fastnorm.stats_from_batches([frame, frame.swaplevel()], by=lambda batch: batch.index)
+    assert total.groups == ((1, 3), (2, 4)) and total.count.tolist() == [[2], [2]]
+    with pytest.raises(ValueError, match="batch 1 .*the groups differ"):
+        fastnorm.stats_from_batches([frame, frame.rename_axis(["r", "q"])], by=lambda b: b.index)
+    with pytest.raises(ValueError, match="batch 1 .*changed their type, precision"):
+        fastnorm.stats_from_batches([([1], 0.1), ([2], float(np.float32(0.1)))], key=0, by=1)

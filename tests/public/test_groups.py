@@ -265,3 +265,19 @@ def test_one_row_with_a_label_that_is_not_there():
         with pytest.raises(ValueError, match=cause):
             grouped.transform(x, label, out=x)
     assert x.tolist() == [3, 6]
+
+
+def test_one_row_with_a_key_of_two_parts():
+    X, by = np.array([[0.0, 0], [2, 4], [4, 8], [6, 12]]), [("a", 1)] * 2 + [("b", 1)] * 2
+    grouped, x = fastnorm.fit(X, by=by), np.array([3.0, 6])
+    assert grouped.transform(x, ("a", 1)).tolist() == [2, 2]
+    assert grouped.transform(x, ("z", 1), "pooled").tolist() == [0, 0]
+    assert grouped.transform(X, tuple(by))[:, 0].tolist() == [-1, 1, -1, 1]
+    assert fastnorm.stats(X, by=by).updated(x, by=("z", 1)).groups[-1] == ("z", 1)
+
+
+def test_a_list_of_series_is_refused():
+    frame = pd.DataFrame({"g": [1, 2], "h": [1, 2], "x": [1.0, 2]})
+    for by in ([frame.g, frame.h], ["g", frame.h], (pl.Series([1, 2]),)):
+        with pytest.raises(TypeError, match="list of series"):
+            fastnorm.stats(frame, by=by)

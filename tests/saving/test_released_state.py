@@ -117,3 +117,25 @@ def test_a_report_on_named_dimensions():
 )
 def test_unbound_methods_under_the_names_that_their_pickles_have(module, name, today):
     assert pickle.loads(b"\x80\x04" + f"cfastnorm.{module}\n{name}\n.".encode()) is today
+
+
+def test_groups_over_all_values():
+    """As 0.2.0 wrote it for `fit([1, 3, 10, 30], axis=None, by=[0, 0, 1, 1])`."""
+    state = {
+        "format": "fastnorm.grouped",
+        "version": 2,
+        "axis": None,
+        "shape": [],
+        "feature_names": None,
+        "method": "standard",
+        "feature_range": None,
+        "clip": False,
+        "center": [2.0, 20.0, 11.0],
+        "center_remainder": [0.0, 0.0, 0.0],
+        "scale": [1.0, 10.0, 11.467344941179714],
+        "constant": [False, False, False],
+        "by": None,
+        "groups": [[0, 1]],
+    }
+    assert fastnorm.from_dict(state).transform([3, 0], by=[0, 1]).tolist() == [1, -2]
+    assert fastnorm.fit([1, 3, 10, 30], axis=None, by=[0, 0, 1, 1]).to_dict() == state

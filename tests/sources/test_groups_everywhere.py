@@ -195,3 +195,28 @@ def test_an_unloaded_column_of_labels_is_refused(sales):
     for data, by in (frame, frame.store), (pl.from_arrow(pa.table(sales)).lazy(), pl.col("store")):
         with pytest.raises(TypeError, match="by cannot be lazy"):
             fastnorm.fit(data, by=by, columns="sold")
+
+
+def test_labels_that_dask_cannot_match_to_its_rows():
+    frame = pd.DataFrame({"v": [1.0, 100, 3, 300], "g": list("abab")}, index=[3, 2, 1, 0])
+    lazy = dd.from_pandas(frame, 2)  # it sorts the rows
+    with pytest.raises(TypeError, match="cannot be matched to a Dask frame by index"):
+        fastnorm.fit(lazy[["v"]], by=frame.g)
+    with pytest.raises(ValueError, match="by has unknown chunk sizes"):
+        fastnorm.fit(lazy[["v"]], by=lazy.v.values)
+    assert fastnorm.fit(lazy, by="g").center.tolist() == [[2], [200]]
+
+
+def test_plain_labels_do_not_choose_among_dimensions():
+    array = xr.DataArray([1.0, 3, 10, 30], {"g": ("time", [0, 0, 1, 1])}, "time")
+    grouped, members = fastnorm.fit(array, dim="time", by="g"), array.expand_dims(member=4)
+    for by in ([0, 0, 1, 1], array.g.values, pd.Index(array.g)):
+        with pytest.raises(ValueError, match="could run along any of 'member', 'time'"):
+            grouped.transform(members, by)
+    for by in (array.g, np.tile(array.g, (4, 1))):
+        assert grouped.transform(members, by).values.tolist() == [[-1, 1, -1, 1]] * 4
+
+
+def test_a_selected_scaler_has_no_dimensions(heat):
+    with pytest.raises(TypeError, match="no dimension names, as it was selected"):
+        fastnorm.fit(heat, dim="time", by="time.month").select([1]).transform(heat[1:])

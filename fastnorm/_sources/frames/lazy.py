@@ -18,7 +18,7 @@ from ..._core.text import Names
 from ..._core.types import ALL, Axes, Shape, example_shape
 from ..._inputs.keys import Keys
 from ..._inputs.labels import LazyLabels, numbered
-from ..._inputs.registry import Kind
+from ..._inputs.registry import Kind, is_pandas_series
 from ..._transforms.outcome import Outcome
 from ..._transforms.transform import Transform
 from ..base import Writer
@@ -236,6 +236,14 @@ class DaskFrame(LazySource):
 
     def count(self) -> int:
         return len(self.lazy)
+
+    def label_columns(self, by: Any, axes: Axes) -> Sequence[Any]:
+        if is_pandas_series(by):  # Dask may well have sorted the rows
+            raise TypeError(
+                "a pandas Series of labels cannot be matched to a Dask frame by index: name a "
+                "column of the frame, or pass by.to_numpy() if it is in the order of the rows"
+            )
+        return super().label_columns(by, axes)
 
     def reduce(self, reduction: Reduction[State]) -> State:
         from ..scheduling import dask, reduce_in_trees
