@@ -85,7 +85,8 @@ def peak(library: str, folder: str, by: str | None = None) -> float:
             scaler, values = scaler[labels[0]], values[:, labels == labels[0]]
         np.testing.assert_allclose(scaler.scale, values.std(1), rtol=1e-12)
         if library != "PyArrow":
-            first = ds.dataset(out).head(1)["c0"].to_numpy()
+            # Not Dataset.head, which leaves a scan running that can crash the process at exit.
+            first = pq.ParquetFile(min(Path(out).iterdir())).read_row_group(0)["c0"][0].as_py()
             np.testing.assert_allclose(first, (values[0, 0] - values[0].mean()) / values[0].std())
     return extra
 
