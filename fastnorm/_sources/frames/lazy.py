@@ -24,8 +24,8 @@ from ..._transforms.transform import Transform
 from ..base import Writer
 from .source import FrameSource, Tabular
 
-BATCH_VALUES = 2**21
-MIN_BATCH_ROWS = 2**14
+BATCH_VALUES = 2**22  # at most; smaller batches slow a grouped fit, as each merges all its groups
+MIN_BATCH_ROWS = 2**15
 MIN_POLARS = (1, 37)  # before it, a query that fails midway just stops giving batches
 
 
@@ -137,8 +137,8 @@ class PolarsLazy(LazySource):
         waiting, rows = [], 0
         for batch in self.lazy.select(pl.nth(self.places())).collect_batches():
             waiting.append(batch)
-            if 2 * (rows := rows + len(batch)) >= self.batch_rows:
-                yield from pl.concat(waiting).iter_slices(2 * self.batch_rows)
+            if 4 * (rows := rows + len(batch)) >= self.batch_rows:
+                yield from pl.concat(waiting).iter_slices(self.batch_rows)
                 waiting, rows = [], 0
         if waiting:
             yield pl.concat(waiting)
