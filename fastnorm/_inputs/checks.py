@@ -25,10 +25,15 @@ _REFUSED = {
 }
 
 
+def is_bfloat16(dtype: np.dtype[Any]) -> bool:
+    """As ml_dtypes has it, or as a tensor is viewed."""
+    return dtype.name == "bfloat16" or dtype == BFLOAT16
+
+
 def _is_float(dtype: np.dtype[Any]) -> bool:
     if dtype.char == "g":  # long double, which is float64 on Windows and on Apple's ARM
         return dtype.itemsize == 8
-    return dtype.char in "efd" or dtype.name == "bfloat16" or dtype == BFLOAT16
+    return dtype.char in "efd" or is_bfloat16(dtype)
 
 
 def check_dtype(dtype: np.dtype[Any], name: str = "X") -> None:

@@ -10,9 +10,9 @@ import numpy as np
 from .._core.labels import IntegerLabels, items_of, key_of, keys_of, plain_label, sorting_order
 from .._core.pieces import Labels
 from .._core.types import Array, Shape
-from .._kernels.bindings import BFLOAT16
 from .._kernels.labels import find_runs, number_integers, number_objects
 from .arrays import as_array, values_of
+from .checks import is_bfloat16
 from .registry import LAZY_FRAMES, Kind, is_table, kind_of
 
 
@@ -38,7 +38,7 @@ def number_column(column: Any) -> tuple[Labels, Shape]:
         is_nested = column and isinstance(column[0], list | np.ndarray) and np.ndim(column[0])
         column = np.array(column, object) if is_nested else np.fromiter(column, object, len(column))
     labels, mask = values_of(as_array(column, "by"))
-    if labels.dtype == BFLOAT16 or labels.dtype.name == "bfloat16":
+    if is_bfloat16(labels.dtype):
         raise TypeError("group labels cannot be bfloat16, which rounds them: pass integers")
     found = _array(labels.ravel())
     if mask is not None and mask.any():
