@@ -60,9 +60,9 @@ class BatchTotal:
             return
         width = min(len(parts_of(own[0])) for own in (known, labels))
         if self.has_floats or len(self.kinds) > width:  # the check is slow, and else cannot fail
-            keys = set(keys_of(known))
-            new = [label for label in labels if key_of(label) not in keys]
-            TypeCheck(known).refuse_changed(new, "in an earlier batch")
+            keys = self.state[1].places or set(keys_of(known))
+            if new := [label for label in labels if key_of(label) not in keys]:
+                TypeCheck(known).refuse_changed(new, "in an earlier batch")
 
 
 def measure_batches(
