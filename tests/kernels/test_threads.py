@@ -55,14 +55,16 @@ def test_threads_start_only_for_large_arrays():
 
 @linux_only
 def test_a_run_of_small_jobs_is_shared_and_then_the_helpers_sleep():
+    """The calls write into one array. Freeing a result can take longer than a helper stays awake,
+    and then they would not count as a run."""
     code = """
         import os, time, numpy as np, fastnorm
         tasks = lambda: set(os.listdir("/proc/self/task"))
-        before, X = tasks(), np.random.default_rng(0).normal(size=(1000, 50))
-        expected = fastnorm.standardize(X)
+        before, (other, X) = tasks(), np.random.default_rng(0).normal(size=(2, 1000, 50))
+        expected, Z = fastnorm.standardize(X), np.empty_like(X)
         print(len(tasks() - before))
-        for _ in range(20_000):
-            Z = fastnorm.standardize(X)
+        for data in (other, X) * 10_000:
+            fastnorm.standardize(data, out=Z)
         (helper,) = tasks() - before
         time.sleep(1)
         print(open(f"/proc/self/task/{helper}/stat").read().split()[2], (Z == expected).all())
