@@ -41,6 +41,15 @@ class TypeCheck:
                     "changed their type, precision or time zone, so convert them back"
                 )
 
+    def add(self, new: Sequence[Label]) -> None:
+        """Count these as known too, without going over the others again."""
+        more = TypeCheck(new)
+        self.types |= more.types
+        for examples, further in zip(self._examples, more._examples, strict=True):
+            examples.update(further)
+        for value, labels in more._alike.items():
+            self._alike[value] += labels
+
     def _mistaken_for(self, label: Label) -> list[Label]:
         """A date or a time counts as changed beside any labels of another kind."""
         parts = parts_of(label)

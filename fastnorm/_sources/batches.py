@@ -34,6 +34,7 @@ class BatchTotal:
     def __init__(self) -> None:
         self.examples, self.kinds = 0, set[tuple[int, str]]()
         self.has_floats = False
+        self.type_check: TypeCheck | None = None
 
     def add(self, source: Source) -> None:
         if self.reduction is None:
@@ -62,7 +63,9 @@ class BatchTotal:
         if self.has_floats or len(self.kinds) > width:  # the check is slow, and else cannot fail
             keys = self.state[1].places or set(keys_of(known))
             if new := [label for label in labels if key_of(label) not in keys]:
-                TypeCheck(known).refuse_changed(new, "in an earlier batch")
+                self.type_check = self.type_check or TypeCheck(known)
+                self.type_check.refuse_changed(new, "in an earlier batch")
+                self.type_check.add(new)
 
 
 def measure_batches(

@@ -163,3 +163,18 @@ def test_batches_match_their_labels_as_a_sum_does():
         fastnorm.stats_from_batches([frame, frame.rename_axis(["r", "q"])], by=lambda b: b.index)
     with pytest.raises(ValueError, match="batch 1 .*changed their type, precision"):
         fastnorm.stats_from_batches([([1], 0.1), ([2], float(np.float32(0.1)))], key=0, by=1)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        [0.5, 0.1, 2.5, float(np.float32(0.1))],
+        ["a", 7, "b", "7"],
+        [None, 0.5, 2.5, date(2020, 1, 1)],
+    ],
+)
+def test_a_label_is_checked_against_every_earlier_batch(labels):
+    batches = [([1, 2], label) for label in labels]
+    assert len(fastnorm.stats_from_batches(batches[:3], key=0, by=1)) == 3
+    with pytest.raises(ValueError, match="batch 3 .*in an earlier batch.*changed their type"):
+        fastnorm.stats_from_batches(batches, key=0, by=1)
