@@ -20,6 +20,7 @@ _EXACT = {bool, int, str, date, type(None)}  # types that have no precision, zon
 class TypeCheck:
     def __init__(self, known: Sequence[Label]) -> None:
         self.known, self.types = known, _types_of(known)
+        self.added: list[Label] = []  # known too, but not yet in `_examples` and `_alike`
 
     def refuse_changed(self, new: Sequence[Label], seen: str) -> None:
         """Raise if one of the `new` labels is not really so. `seen` says where the known were."""
@@ -34,6 +35,8 @@ class TypeCheck:
         types = self.types | _types_of(new)
         if len(types) == 1 and _EXACT.issuperset(*types):
             return
+        if self.added:
+            self._index_added()
         for label in new:
             for known in self._mistaken_for(label):
                 raise ValueError(
@@ -43,8 +46,11 @@ class TypeCheck:
 
     def add(self, new: Sequence[Label]) -> None:
         """Count these as known too, without going over the others again."""
-        more = TypeCheck(new)
-        self.types |= more.types
+        self.types |= _types_of(new)
+        self.added += new
+
+    def _index_added(self) -> None:
+        more, self.added = TypeCheck(self.added), []
         for examples, further in zip(self._examples, more._examples, strict=True):
             examples.update(further)
         for value, labels in more._alike.items():

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._core.features import Features
 from .._core.label_types import TypeCheck
-from .._core.labels import Label, key_of, keys_of, kind_of_label, parts_of
+from .._core.labels import Label, key_of, keys_of
 from .._core.progress import progress_bar
 from .._core.text import Names, label_texts, listed
 from .._core.types import inverse_of
@@ -32,8 +32,7 @@ class BatchTotal:
     state: Any
 
     def __init__(self) -> None:
-        self.examples, self.kinds = 0, set[tuple[int, str]]()
-        self.has_floats = False
+        self.examples = 0
         self.type_check: TypeCheck | None = None
 
     def add(self, source: Source) -> None:
@@ -53,19 +52,13 @@ class BatchTotal:
 
     def _check_labels(self, labels: Sequence[Label]) -> None:
         """A reader may take the labels of one file for numbers, and those of the next for text."""
-        parts = [pair for label in labels for pair in enumerate(parts_of(label))]
-        self.has_floats |= any(type(part) is float for _, part in parts)
-        self.kinds |= {(column, kind_of_label(part)) for column, part in parts if part is not None}
-        known = self.state[1].labels
-        if not (known and labels):
-            return
-        width = min(len(parts_of(own[0])) for own in (known, labels))
-        if self.has_floats or len(self.kinds) > width:  # the check is slow, and else cannot fail
-            keys = self.state[1].places or set(keys_of(known))
-            if new := [label for label in labels if key_of(label) not in keys]:
-                self.type_check = self.type_check or TypeCheck(known)
-                self.type_check.refuse_changed(new, "in an earlier batch")
-                self.type_check.add(new)
+        totals = self.state[1]
+        known = totals.places or set(keys_of(totals.labels))
+        new = [label for label in labels if key_of(label) not in known]
+        if known and new:
+            self.type_check = self.type_check or TypeCheck([*totals.labels])
+            self.type_check.refuse_changed(new, "in an earlier batch")
+            self.type_check.add(new)
 
 
 def measure_batches(

@@ -171,6 +171,8 @@ def test_batches_match_their_labels_as_a_sum_does():
         [0.5, 0.1, 2.5, float(np.float32(0.1))],
         ["a", 7, "b", "7"],
         [None, 0.5, 2.5, date(2020, 1, 1)],
+        [1, 7, 2, "7"],
+        [[(part, None)] * 2 for part in (1, 7, 2, "7")],
     ],
 )
 def test_a_label_is_checked_against_every_earlier_batch(labels):
@@ -178,3 +180,8 @@ def test_a_label_is_checked_against_every_earlier_batch(labels):
     assert len(fastnorm.stats_from_batches(batches[:3], key=0, by=1)) == 3
     with pytest.raises(ValueError, match="batch 3 .*in an earlier batch.*changed their type"):
         fastnorm.stats_from_batches(batches, key=0, by=1)
+
+
+def test_batches_whose_keys_differ_in_width():
+    with pytest.raises(ValueError, match=r"batch 1 .*by gives 2 label\(s\) for each example"):
+        fastnorm.stats_from_batches([([1], [7]), ([2], [(7, None)])], key=0, by=1)
