@@ -18,6 +18,7 @@ from ._public.functions import (
 from ._public.grouped import GroupedScaler
 from ._public.grouped_stats import GroupedStats
 from ._public.loading import from_dict, load
+from ._public.percentiles import percentiles
 from ._public.scaler import Scaler
 from ._public.stats import Stats
 from ._public.textbook import fit_normalizer, transform_inputs
@@ -40,6 +41,7 @@ __all__ = [
     "info",
     "load",
     "minmax_scale",
+    "percentiles",
     "report",
     "set_num_threads",
     "standardize",

@@ -42,26 +42,29 @@ class ScalerModule(torch.nn.Module):
     __module__ = "fastnorm"  # pickles name the public place, which never moves
 
     # The tables are shaped to broadcast against the data, so a checkpoint tells its own layout.
-    wide: torch.Tensor  # center, its remainder and scale, with any feature range folded in
+    # Their rows are the center, its remainder and the scale, with any feature range folded in.
+    # Any two more are the results of the low and the high bound.
+    wide: torch.Tensor
     narrow: torch.Tensor  # the same in float32, where the remainder matters all the more
     limits: torch.Tensor  # to clip to
     _ready: _Ready | None = None  # never saved
 
     def __init__(self, features: Features, parameters: Parameters, formula: Formula) -> None:
         super().__init__()
-        center, remainder, scale = parameters.table
+        center, remainder, scale, *bounds = parameters.table
         scale = scale / (formula.high - formula.low)
         moved = center - (shift := formula.low * scale)
         taken = center - moved
         remainder = remainder + ((center - (moved + taken)) + (taken - shift))  # Knuth's two-sum
         with np.errstate(all="ignore"):
             rounded = moved.astype(np.float32)
-            narrow = np.array([rounded, (moved - rounded) + remainder, scale], np.float32)
+            ends = [((bound - moved) - remainder) / scale for bound in bounds]
+            narrow = np.array([rounded, (moved - rounded) + remainder, scale, *ends], np.float32)
         self.features = tuple(features.shape)
         self.axes = [] if features.axis is None else np.atleast_1d(features.axis).tolist()
         self.parked: dict[str, torch.Tensor] = {}  # the buffers, while on the meta device
         shape, limits = self._table_shape(self.axes), np.array([formula.least, formula.most])
-        wide = np.array([moved, remainder, scale])
+        wide = np.array([moved, remainder, scale, *ends])
         self.register_buffer("wide", torch.tensor(wide.reshape(shape), device="cpu"))
         self.register_buffer("narrow", torch.tensor(narrow.reshape(shape), device="cpu"))
         self.register_buffer("limits", torch.tensor(limits, device="cpu"))
@@ -71,11 +74,11 @@ class ScalerModule(torch.nn.Module):
     def _table_shape(self, axes: list[int]) -> list[int]:
         sizes = iter(self.features)
         rank = max(1, len(axes) + len(self.features))
-        return [3, *(1 if axis in axes else next(sizes, 1) for axis in range(rank))]
+        return [-1, *(1 if axis in axes else next(sizes, 1) for axis in range(rank))]
 
     def _read_buffers(self) -> None:
         """Copy what `forward` branches on into Python values: export cannot branch on a tensor."""
-        center, _, scale = self.wide.abs()
+        center, _, scale = self.wide[:3].abs()
         self.fits_float32 = bool(((center < 1e30) & (scale < 1e30) & (scale > 1e-30)).all())
         self.least, self.most = self.limits.tolist()
 
@@ -118,16 +121,19 @@ class ScalerModule(torch.nn.Module):
         if all(isinstance(state.get(key), torch.Tensor) for key in keys):
             wide, narrow, limits = (state[key] for key in keys)
             wide, narrow = self._laid_out(wide), self._laid_out(narrow)
-            if narrow.itemsize < 4 or (wide.itemsize < 8 and not narrow.isfinite().all()):
+            if narrow.itemsize < 4 or (wide.itemsize < 8 and not narrow[:3].isfinite().all()):
                 errors.append(_CAST.format(wide.dtype))
                 return
-            if wide.shape != self.wide.shape:
+            if wide.shape[1:] != self.wide.shape[1:]:
                 errors.append(
                     f"the checkpoint's {keys[0]!r} is a scaler for data shaped like "
                     f"{tuple(wide.shape[1:])}, with 1 for each example axis, but this one is for "
                     f"{tuple(self.wide.shape[1:])}"
                 )
                 return
+            if len(wide) != len(self.wide):  # only one of the two has bounds
+                self.wide = self.wide.new_empty(wide.shape)
+                self.narrow = self.narrow.new_empty(wide.shape)
             # After a cast to float32, the narrow table has the more exact center.
             wide = wide if wide.itemsize == 8 else narrow.double()
             state.update(zip(keys, (wide, narrow.float(), limits.double()), strict=True))
@@ -184,8 +190,10 @@ class ScalerModule(torch.nn.Module):
         return step(x.to(table.device).to(table.dtype), table.unbind()).to(dtype).to(x.device)
 
     def _scaled(self, x: torch.Tensor, rows: Any) -> torch.Tensor:
-        center, remainder, scale = rows
+        center, remainder, scale, *ends = rows
         z = x.sub(center).sub_(remainder).div_(scale)  # in place, to spare two allocations
+        if ends:  # the same as clamping x, whose type may not hold the bounds
+            z = torch.where(x.isfinite(), z.clamp(*ends), z)
         return z.clamp(self.least, self.most) if self.most < np.inf else z
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:

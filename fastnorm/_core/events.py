@@ -37,7 +37,7 @@ _WHAT_HAPPENED = {
     ),
     Event.NOISE: (
         "had quantiles that differ only by rounding noise, which the scale magnifies: round the "
-        "data, or widen quantile_range"
+        "data, or scale by a wider quantile_range"
     ),
 }
 # The events for which a warning names the group.

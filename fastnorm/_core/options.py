@@ -34,6 +34,16 @@ def pair(value: Any, name: str) -> tuple[float, float]:
     return real_number(low, f"each end of {name}"), real_number(high, f"each end of {name}")
 
 
+def percent_range(value: Any, name: str) -> tuple[float, float]:
+    low, high = pair(value, name)
+    if not 0 <= low < high <= 100:
+        raise ValueError(
+            f"{name} must have 0 <= low < high <= 100, got {(low, high)}: they are percentiles, "
+            "such as (1, 99)"
+        )
+    return low, high
+
+
 def flag(value: Any, name: str) -> bool:
     if not isinstance(value, (bool, np.bool_)):
         raise TypeError(f"{name} must be True or False, got {value!r:.60}")

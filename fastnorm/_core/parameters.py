@@ -15,7 +15,9 @@ from .types import ALL, Flags, Positions, Table, as_indices, joined
 class Parameters(NamedTuple):
     """What a fit gives. If it was by groups, each array has their axis before the features'."""
 
-    table: Table  # three rows: the center, what float64 could not hold of it, and the scale
+    # Its rows are the center, what float64 could not hold of it, and the scale. Any two more are
+    # the low and the high bound, to which each value is first clamped.
+    table: Table
     constant: Flags
     events: Flags | None = None
 
@@ -47,6 +49,13 @@ class Parameters(NamedTuple):
         row: Table = self.table[2]
         return row
 
+    @property
+    def bounds(self) -> Table | None:
+        return self.table[3:] if len(self.table) > 3 else None
+
+    def with_bounds(self, bounds: Table) -> "Parameters":
+        return self._replace(table=np.vstack([self.table, bounds]))
+
     def event_table(self) -> Flags:
         return no_events(*self.constant.shape) if self.events is None else self.events
 
@@ -67,8 +76,12 @@ class Parameters(NamedTuple):
     def by_group(self, features: int) -> "Parameters":
         """From tables that hold the features of one group after another."""
         events = None if self.events is None else self.events.reshape(len(Event), -1, features)
-        table, constant = self.table.reshape(3, -1, features), self.constant.reshape(-1, features)
-        return Parameters(table, constant, events)
+        table = self.table.reshape(len(self.table), -1, features)
+        return Parameters(table, self.constant.reshape(-1, features), events)
+
+    def flat_table(self) -> Table:
+        """With the features of one group after another."""
+        return self.table.reshape(len(self.table), -1)
 
 
 class Formula(NamedTuple):

@@ -32,6 +32,17 @@ class Values(NamedTuple):
     data: Array  # in a piece of a frame, Columns may stand in for it
     mask: Array | None = None
 
+    @classmethod
+    def joined(cls, parts: "Sequence[Values]") -> "Values":
+        """Along the first axis. A single part is not copied."""
+        if len(parts) == 1:
+            return parts[0]
+        data = np.concatenate([values.data for values in parts])
+        if all(values.mask is None for values in parts):
+            return cls(data)
+        masks = [np.zeros(own.shape, bool) if mask is None else mask for own, mask in parts]
+        return cls(data, np.concatenate(masks))
+
     def part(self, index: tuple[Any, ...]) -> "Values":
         where: Any = (*index, ...)  # the ellipsis keeps a 0-d array an array
         return Values(self.data[where], None if self.mask is None else self.mask[where])
@@ -130,6 +141,8 @@ class Piece(NamedTuple):
 
 class Reduction(Protocol[State]):
     """A statistic that merges: what to make of a piece, and how two such states become one."""
+
+    size: int = 0  # how many numbers a state has, if so many that a piece should have far more
 
     @abstractmethod
     def empty(self) -> State:

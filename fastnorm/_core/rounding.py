@@ -38,7 +38,7 @@ def sparse_rounding_shows(matrix: Compressed, labels: Labels | None, parameters:
     """For each feature, whether it changes a transform by a millionth of the scale. The rule is
     that of `rounding_shows` in src/jobs/dense.pyx."""
     low, high = sparse_rounding_range(matrix, labels)
-    parameters = parameters.reshape(3, -1)[:, : len(low)]
+    parameters = parameters.reshape(len(parameters), -1)[:, : len(low)]
     step, visible = abs(parameters[0]) / 2**52, 1e-6 * parameters[2]
     shows = (step >= 1) & (step > visible) & (np.maximum(-low, high) > visible)
     return np.asarray(shows.reshape(-1, matrix.shape[1]).any(0))

@@ -14,7 +14,7 @@ from .checks import check_dtype
 from .registry import MASKED, Kind, is_pandas_series, kind_of, refuse
 
 _NO_ARRAYS = {Kind.OTHER, Kind.LOADER, Kind.SPARSE, Kind.XARRAY_DATASET}
-_NO_ARRAYS |= {Kind.POLARS_LAZY, Kind.ARROW_DATASET, Kind.SPARK}
+_NO_ARRAYS |= {Kind.POLARS_LAZY, Kind.ARROW_DATASET, Kind.ARROW_STREAM, Kind.SPARK}
 _PLAIN_NUMBERS = {float, int, bool, np.float64, np.float32, np.int64}
 _MAX_NESTING = 8  # of sequences other than lists and tuples
 

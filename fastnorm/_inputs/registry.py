@@ -35,13 +35,14 @@ class Kind(Enum):
     ARRAY = 1  # whatever NumPy converts without looking at each element
     SEQUENCE = 2
     OTHER = 3
+    ARROW_STREAM = 4  # whatever offers its data through Arrow's stream interface alone
 
     __hash__ = object.__hash__  # Enum's own is slow
 
 
 STORES = frozenset({Kind.MEMMAP, Kind.HDF5, Kind.NETCDF, Kind.ZARR})
 FRAMES = frozenset({Kind.PANDAS, Kind.POLARS, Kind.ARROW})
-LAZY_FRAMES = frozenset({Kind.POLARS_LAZY, Kind.DASK_FRAME, Kind.ARROW_DATASET})
+LAZY_FRAMES = frozenset({Kind.POLARS_LAZY, Kind.DASK_FRAME, Kind.ARROW_DATASET, Kind.ARROW_STREAM})
 HAVE_NAMES = FRAMES | LAZY_FRAMES | {Kind.XARRAY}  # of columns or coordinates, which by= can give
 MASKED = frozenset({Kind.MASKED, Kind.ASTROPY_MASKED})
 
@@ -73,6 +74,8 @@ def _classify(X: Any) -> Kind:
         _known[type(X)] = Kind.SEQUENCE
     elif any(hasattr(X, name) for name in _PROTOCOLS) or _is_buffer(X):
         return Kind.ARRAY
+    elif hasattr(type(X), "__arrow_c_stream__"):
+        return Kind.ARROW_STREAM
     elif hasattr(X, "__len__") and hasattr(X, "__getitem__"):
         return Kind.SEQUENCE
     return _known.get(type(X), Kind.OTHER)
@@ -88,6 +91,15 @@ def _is_buffer(X: Any) -> bool:
 
 def is_pandas_series(X: Any) -> bool:
     return kind_of(X) is Kind.PANDAS and X.ndim == 1
+
+
+def is_list_series(X: Any) -> bool:
+    """A series of lists that have one fixed length."""
+    if (kind := kind_of(X)) is Kind.POLARS:
+        return isinstance(getattr(X, "dtype", None), sys.modules["polars"].Array)
+    if kind is Kind.PANDAS:
+        return X.ndim == 1 and hasattr(getattr(X.dtype, "pyarrow_dtype", None), "list_size")
+    return kind is Kind.ARROW and hasattr(getattr(X, "type", None), "list_size")
 
 
 def is_pandas_frame(X: Any) -> bool:
@@ -115,6 +127,8 @@ def refuse(X: Any, name: str) -> NoReturn:
             "fastnorm does not run on Spark, so bring the columns here with toArrow() or "
             "toPandas(), or write them to Parquet and pass polars.scan_parquet of that"
         )
+    elif kind is Kind.ARROW_STREAM:
+        mend = f"load it first, with pyarrow.table({name})"
     elif kind in LAZY_FRAMES:
         mend = "load it first, with collect(), compute() or to_table()"
     elif isinstance(X, str | bytes | os.PathLike):

@@ -77,6 +77,13 @@ def aligned_weights(weights: Any, X: Any, axes: Axes) -> Any:
     return _aligned(weights, X, axes, "weights").variable.set_dims(examples).data
 
 
+def aligned_where(where: Any, X: Any) -> Any:
+    """The same for `where`, which may have any of X's dimensions."""
+    if others := [name for name in where.dims if name not in X.dims]:
+        raise ValueError(f"where has dimension {listed(others)}, which the data lacks")
+    return _aligned(where, X, tuple(range(X.ndim)), "where").variable.set_dims(X.dims).data
+
+
 def aligned_labels(by: Any, X: Any, axes: Axes) -> Any:
     """The same for group labels. An axis has length 1 only if `by` lacks its dimension."""
     by, examples = _aligned(by, X, axes, "by"), [X.dims[axis] for axis in axes]

@@ -29,6 +29,10 @@ class Quantiles:
         middle = len(table) // 2 + 1
         self.below, self.rise = table[2:middle], table[middle:]
 
+    def values(self) -> Table:
+        """Each rounded to one float64."""
+        return self.below + self.rise
+
     def distance(self, low: int, high: int) -> Array:
         """From one of the quantiles up to another."""
         return jobs.distances(self.below, self.rise, low, high)
@@ -51,9 +55,11 @@ def settled(
     return Parameters(*settle_table(found, spec, center=center, remainder=remainder, width=width))
 
 
-def of_whole_features(piece: Piece, percents: Array) -> Table:
-    """Copy out each feature in turn, and select in the copy."""
-    job = jobs.QuantileJob(piece, percents=percents)
+def of_whole_features(piece: Piece, percents: Array, centers: Array | None) -> Table:
+    """Copy out each feature in turn, and select in the copy. `centers` has a row for each of all
+    features, of a center and its remainder: the values are then their distances from that."""
+    own = None if centers is None else np.ascontiguousarray(centers[piece.positions])
+    job = jobs.QuantileJob(piece, percents=percents, centers=own)
     job.run()
     return job.table
 

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias, get_args
 from .base import Method
 
 # The one line to add a new method to.
-MethodName: TypeAlias = Literal["standard", "minmax", "maxabs", "robust"]
+MethodName: TypeAlias = Literal["standard", "minmax", "maxabs", "robust", "mad"]
 
 METHODS: dict[str, type[Method]] = {
     name: getattr(import_module(f".{name}", __name__), name.capitalize())

@@ -1,14 +1,35 @@
-"""The minimum and the range."""
+"""The minimum and the range, or two percentiles in the place of the extremes."""
 
 from collections.abc import Sequence
 
-from .._core.options import flag, pair
-from .._core.parameters import FitSpec, Output, Rule
+import numpy as np
+
+from .._core.options import flag, pair, percent_range
+from .._core.parameters import FitSpec, Output, Parameters, Rule
+from .._kernels.quantiles import settled
 from .base import Method
+from .noise import with_noise_noted
+from .training import Training
 
 
 class Minmax(Method):
-    kernel_spec = FitSpec(Rule.MINMAX)
-
-    def __init__(self, *, feature_range: Sequence[float] = (0, 1), clip: bool = False) -> None:
+    def __init__(
+        self,
+        *,
+        feature_range: Sequence[float] = (0, 1),
+        quantile_range: Sequence[float] = (0, 100),
+        clip: bool = False,
+    ) -> None:
         self.output = Output.declared(pair(feature_range, "feature_range"), flag(clip, "clip"))
+        self.percents = percent_range(quantile_range, "quantile_range")
+        if self.percents == (0, 100):
+            self.kernel_spec = FitSpec(Rule.MINMAX)
+
+    def fit(self, data: Training) -> Parameters:
+        if self.kernel_spec:
+            return super().fit(data)
+        found = data.quantiles(self.percents)
+        low, high = found.values()  # rounded, so that these very numbers map to the ends
+        with np.errstate(over="ignore"):
+            width = np.maximum(high - low, 0)
+        return with_noise_noted(settled(found, FitSpec(), center=low, width=width), low, data)

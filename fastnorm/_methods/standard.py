@@ -1,8 +1,13 @@
-"""The mean and the standard deviation."""
+"""The mean and the standard deviation, of all values or of winsorized ones."""
 
-from .._core.options import flag, non_negative
-from .._core.parameters import FitSpec
+from collections.abc import Sequence
+
+import numpy as np
+
+from .._core.options import flag, non_negative, percent_range
+from .._core.parameters import FitSpec, Parameters
 from .base import Method
+from .training import Training
 
 
 class Standard(Method):
@@ -11,6 +16,7 @@ class Standard(Method):
         *,
         ddof: float = 0,
         epsilon: float = 0.0,
+        winsorize: Sequence[float] | None = None,
         center: bool = True,
         scale: bool = True,
         clip: bool | float = False,
@@ -19,4 +25,16 @@ class Standard(Method):
         center, scale = flag(center, "center"), flag(scale, "scale")
         ddof = non_negative(ddof, "ddof") * scale  # without a scale, no count is too small
         epsilon = non_negative(epsilon, "epsilon")
-        self.kernel_spec = FitSpec(ddof=ddof, epsilon=epsilon, center=center, scale=scale)
+        self.spec = FitSpec(ddof=ddof, epsilon=epsilon, center=center, scale=scale)
+        self.percents = None if winsorize is None else percent_range(winsorize, "winsorize")
+        self.kernel_spec = None if self.percents else self.spec
+
+    def fit(self, data: Training) -> Parameters:
+        if self.percents is None:
+            return super().fit(data)
+        found = data.quantiles([*self.percents, 50])
+        low, high, median = found.values()
+        # A feature without usable values has no bounds.
+        bounds = np.where(np.isnan(low), [[-np.inf], [np.inf]], [low, np.maximum(low, high)])
+        moments = data.clamped_moments(bounds, found, np.nan_to_num(median))
+        return moments.fit(self.spec).with_bounds(bounds)

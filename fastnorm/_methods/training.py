@@ -1,7 +1,9 @@
 """The statistics that a method can ask of its training data, and the reduction that gives each."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -12,18 +14,21 @@ from .._core.pieces import EachPiece, Labels, Piece
 from .._core.types import Array, Table, joined
 from .._kernels.bindings import fit_series
 from .._kernels.moments import Moments
-from .._kernels.quantiles import Quantiles, of_whole_features
+from .._kernels.quantiles import MAX_BRACKETS, Quantiles, of_whole_features
 from .._sources.base import Source
+from .._statistics.clamped import ClampedSums, clamped_moments, clamped_sums_of_runs, clampings_for
+from .._statistics.counts import MAX_COUNTS, Counting, OtherTypeError, counted_type
 from .._statistics.groups import GroupedMoments
 from .._statistics.moments import MomentReduction
-from .._statistics.runs import grouped_quantiles, sparse_grouped_quantiles, sparse_quantiles
+from .._statistics.runs import Copier, Runs, grouped_runs, quantiles_of_runs, sparse_runs
 from .._statistics.search import MAX_KEPT, search_quantiles
 from .._transforms.fused import fit_piece
 
 # Selecting in a copy of each feature beats a search with brackets if the feature is short, or if
-# there is no room to keep what the brackets of so many features hold.
+# there are too many brackets: more than one job takes, or than there is room for.
 SHORT_FEATURE, MAX_COPIED_FEATURE = 2**15, 2**20
 _EMPTY = "cannot fit on empty data: it has no examples"
+_BY_QUANTILES = "percentiles, winsorize, quantile_range, 'robust' and 'mad'"
 
 
 class Training:
@@ -71,41 +76,76 @@ class Training:
         _, totals = GroupedMoments(features, sums=sums, extremes=not sums, counts=False).of(piece)
         return totals.finished().moments.fit(spec).by_group(features)
 
-    def quantiles(self, percents: Sequence[float]) -> Quantiles:
-        """Exact, and interpolated linearly."""
-        source, wanted = self.source, np.array(percents, np.float64)
-        if source.examples.weights is not None:
-            raise ValueError(
-                "a method that goes by quantiles, such as 'robust', takes no weights: repeat the "
-                "examples instead"
-            )
-        if not source.is_grouped:
-            return Quantiles(self._pooled_quantiles(wanted))
-        if not isinstance(labels := source.examples.labels, Labels):
+    def quantiles(self, percents: Sequence[float], *, centers: Array | None = None) -> Quantiles:
+        """Exact, and interpolated linearly. `centers` has a row for each column, of a center and
+        its remainder: the quantiles are then those of each value's distance from that."""
+        if self.source.examples.weights is not None:
+            raise ValueError(f"{_BY_QUANTILES} take no weights: repeat the examples instead")
+        if self.source.is_grouped and not isinstance(self.source.examples.labels, Labels):
             raise TypeError(
-                "by groups, a method that goes by quantiles, such as 'robust', needs the data in "
-                "memory: load it first, or fit each group on its own"
+                f"by groups, each of {_BY_QUANTILES} needs the data in memory: load it first, or "
+                "fit each group on its own"
             )
-        pooled, work = (
-            self._pooled_quantiles(wanted),
-            partial(sparse_grouped_quantiles, percents=wanted),
-        )
-        each = joined(
-            source.reduce(
-                EachPiece(work if source.is_sparse else grouped_quantiles(labels, wanted))
-            )
-        )
-        return Quantiles(np.hstack([each.reshape(len(each), -1), pooled]))
-
-    def _pooled_quantiles(self, percents: Array) -> Table:
-        source, features = self.source, self.source.features.size
-        if not (examples := source.example_count):
+        if not self.source.example_count:
             raise ValueError(_EMPTY)
-        crowded = examples <= MAX_COPIED_FEATURE and examples * features > 5 * MAX_KEPT
-        if source.is_sparse or (source.in_memory and (examples <= SHORT_FEATURE or crowded)):
-            select = sparse_quantiles if source.is_sparse else of_whole_features
-            return joined(source.reduce(EachPiece(partial(select, percents=percents))))
-        return search_quantiles(source.reduce, percents, features=features, examples=examples).table
+        wanted = np.array(percents, np.float64)
+        of_runs = partial(quantiles_of_runs, percents=wanted)
+        return Quantiles(self._columns(partial(self._dense_quantiles, wanted), of_runs, centers))
+
+    def clamped_moments(self, bounds: Table, found: Quantiles, median: Array) -> Moments:
+        """The mean and variance once each value is clamped to its column's bounds. `found` are
+        the quantiles that gave those, and tell of any infinities and rounding."""
+        clampings = clampings_for(bounds, median)
+        sums = self._columns(
+            lambda own: self.source.reduce(ClampedSums(own))[1], clamped_sums_of_runs, clampings
+        )
+        met = {"positive_infinities": found.infinities, "rounding_high": found.rounding}
+        return clamped_moments(sums, clampings, rounding_low=np.zeros(1), **met)
+
+    def _columns(
+        self, of_dense: Callable[[Any], Array], of_runs: Callable[[Runs, Any], Array], given: Any
+    ) -> Array:
+        """A statistic of each column, which needs a row of `given` for it, unless that is None.
+        All examples of dense data go to `of_dense`; groups and sparse data are copied into runs."""
+
+        def by_runs(copier: Copier, own: Any) -> Array:
+            def of_piece(piece: Piece) -> list[tuple[Array, Array]]:
+                return [
+                    (runs.cells, of_runs(runs, None if own is None else own[runs.cells]))
+                    for runs in copier(piece)
+                ]
+
+            return joined([part for _, parts in reduce(EachPiece(of_piece)) for part in parts])
+
+        reduce, is_sparse = self.source.reduce, self.source.is_sparse
+        last = None if given is None else given[-self.features.size :]
+        pooled = by_runs(sparse_runs(None), last) if is_sparse else of_dense(last)
+        if not self.source.is_grouped:
+            return pooled
+        return np.hstack([by_runs(self._group_copier, given), pooled])
+
+    @cached_property
+    def _group_copier(self) -> Copier:
+        labels = self.source.examples.labels
+        if self.source.is_sparse:
+            return sparse_runs(labels)
+        return grouped_runs(labels, self.features.size)
+
+    def _dense_quantiles(self, percents: Array, centers: Array | None) -> Table:
+        source, features, examples = self.source, self.features.size, self.source.example_count
+        if centers is None and (dtype := counted_type(source.dtype, examples)) is not None:
+            counting = Counting(features, dtype, percents)
+            if source.in_memory:
+                return joined(source.reduce(EachPiece(counting.of_whole_features)))
+            if counting.size <= MAX_COUNTS:
+                with suppress(OtherTypeError):
+                    return counting.quantiles(source.reduce(counting)[1])
+        crowded = examples * features > 5 * MAX_KEPT or len(percents) > MAX_BRACKETS
+        if source.in_memory and examples <= (MAX_COPIED_FEATURE if crowded else SHORT_FEATURE):
+            select = partial(of_whole_features, percents=percents, centers=centers)
+            return joined(source.reduce(EachPiece(select)))
+        sizes = {"features": features, "examples": examples}
+        return search_quantiles(source.reduce, percents, centers=centers, **sizes).table
 
 
 class FinishedMoments(Training):
@@ -120,8 +160,8 @@ class FinishedMoments(Training):
     def fit_by(self, spec: FitSpec) -> Parameters:
         return self.found.fit(spec)
 
-    def quantiles(self, percents: Sequence[float]) -> Quantiles:
+    def quantiles(self, percents: Sequence[float], *, centers: Array | None = None) -> Quantiles:
         raise ValueError(
-            "a method such as 'robust' needs all of a feature's values, and a Stats has no "
-            "quantiles: pass the data"
+            f"{_BY_QUANTILES} need all of a feature's values, and a Stats has no quantiles: pass "
+            "the data"
         )

@@ -19,7 +19,7 @@ from .._inputs.keys import Keys
 from .._inputs.labels import is_one_label
 from .._inputs.registry import HAVE_NAMES, kind_of
 from .._kernels.moments import Moments
-from .._saving.scalers import scaler_state
+from .._saving.scalers import scaler_state, scaler_version
 from .._saving.state import State, header
 from .docstrings import documented
 
@@ -100,6 +100,15 @@ class BaseScaler(Saved):
         return self._shown(self._parameters.constant)
 
     @property
+    def bounds(self) -> NDArray[np.float64] | None:
+        """If it was fitted with `winsorize`, what values are held within before they are scaled:
+        ``low, high = scaler.bounds``, each in the shape of `center`. Otherwise None."""
+        if (bounds := self._parameters.bounds) is None:
+            return None
+        both = np.array([self._shown(own) for own in bounds])
+        return read_only(both, both.shape)
+
+    @property
     def method(self) -> str:
         """The method that was fitted, or "custom" for a scaler built from numbers."""
         return self._method
@@ -116,8 +125,8 @@ class BaseScaler(Saved):
 
     def to_dict(self) -> State:
         """Plain data, as in the saved file, for `fastnorm.from_dict`."""
-        state = header(self._FORMAT, self._features, 1 if isinstance(self.clip, bool) else 2)
-        return state | scaler_state(self._method, self._parameters, self._output)
+        parts = self._method, self._parameters, self._output
+        return header(self._FORMAT, self._features, scaler_version(*parts)) | scaler_state(*parts)
 
 
 class BaseStats(Saved):
@@ -152,7 +161,7 @@ class BaseStats(Saved):
 
     @property
     def missing(self) -> NDArray[np.int64]:
-        """How many values were NaN, infinite or masked."""
+        """How many values were NaN, infinite, masked, or left out by `where`."""
         return self._shaped(self._examples - self._moments.count.astype(np.int64))
 
     @property

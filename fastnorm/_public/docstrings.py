@@ -19,13 +19,19 @@ _PARAMETERS = {
     date, time, period or interval), or name what holds them: columns or index levels of a frame,
     or coordinates of a ``DataArray``, such as "time.month". A pandas Series goes by its index.
     With several example axes, labels have their shape or run along the first.""",
-    "method": """method : {"standard", "minmax", "maxabs", "robust"}, default "standard"
-    Mean and standard deviation; minimum and range; 0 and the largest magnitude; or median and
-    quantile range.""",
+    "method": """method : {"standard", "minmax", "maxabs", "robust", "mad"}, default "standard"
+    Mean and standard deviation; minimum and range; 0 and the largest magnitude; median and
+    quantile range; or median and median absolute deviation.""",
     "options": """**options
-    For "standard": ``ddof=0``, ``epsilon=0.0``. For "robust": ``quantile_range=(25, 75)``.
-    For both: ``center=True``, ``scale=True``, and a number ``clip`` to keep results within.
-    For "minmax": ``feature_range=(0, 1)``, ``clip=False``. For "maxabs": ``clip=False``.""",
+    For "standard": ``ddof=0``, ``epsilon=0.0``, and two percentiles ``winsorize`` to hold values
+    within. For "robust": ``quantile_range=(25, 75)``, ``unit_variance=False``. For "mad":
+    ``unit_variance=True``, which makes the scale the standard deviation of normal data.
+    For those three: ``center=True``, ``scale=True``, and a number ``clip`` to keep results within.
+    For "minmax": ``feature_range=(0, 1)``, the percentiles ``quantile_range=(0, 100)`` that map to
+    its ends, and ``clip=False``. For "maxabs": ``clip=False``.""",
+    "where": """where : array_like of bool, optional
+    For an array or tensor in memory, against which it broadcasts. Entries for which it is false,
+    such as padding, are left out of any statistics, and come back unchanged.""",
     "weights": """weights : array_like, optional
     One for each example, by position. A whole number k counts as k copies.""",
     "out": """out : array, tensor or store, optional

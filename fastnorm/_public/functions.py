@@ -32,7 +32,7 @@ from .signatures import (
     Out,
     Own,
     Picking,
-    Placing,
+    Ranging,
     Reading,
     Scaling,
 )
@@ -58,6 +58,7 @@ def stats(
     dim: Dim = None,
     by: Any = None,
     weights: Any = None,
+    where: Any = None,
     columns: Columns = None,
     progress: bool = False,
 ) -> Any:
@@ -65,7 +66,7 @@ def stats(
 
     Parameters
     ----------
-    $X $axis $dim $by $weights $columns $progress
+    $X $axis $dim $by $weights $where $columns $progress
 
     Returns
     -------
@@ -79,7 +80,14 @@ def stats(
     (array([ 2., 20.]), array([ 1., 10.]))
     """
     source = open_source(
-        X, axis=axis, dim=dim, by=by, weights=weights, columns=columns, progress=progress
+        X,
+        axis=axis,
+        dim=dim,
+        by=by,
+        weights=weights,
+        where=where,
+        columns=columns,
+        progress=progress,
     )
     return (Stats if by is None else GroupedStats)._measured(source)
 
@@ -104,6 +112,7 @@ def stats_from_batches(
     dim: Dim = None,
     key: Picking | None = None,
     by: Picking | Sequence[Any] | None = None,
+    where: Any = None,
     columns: Columns = None,
     progress: bool = False,
 ) -> Any:
@@ -119,6 +128,9 @@ def stats_from_batches(
     by : names, int or function, optional
         Where each batch has its group labels: in the columns or coordinates of these names, or
         else in the part that this picks, as `key` does. One label may hold for a whole batch.
+    where : int, str, function or array_like of bool, optional
+        The part of each batch that says which entries count, picked as by `key`: for batches of
+        (x, mask), ``key=0, where=1``. Bools hold for every batch.
     $columns $progress
 
     Returns
@@ -132,7 +144,14 @@ def stats_from_batches(
     array(3.)
     """
     found = measure_batches(
-        iterable, key=key, by=by, axis=axis, dim=dim, columns=columns, progress=progress
+        iterable,
+        key=key,
+        by=by,
+        where=where,
+        axis=axis,
+        dim=dim,
+        columns=columns,
+        progress=progress,
     )
     if by is None:
         return Stats._reported(found.features, found.examples, found.state[1])
@@ -154,6 +173,7 @@ def fit(
     by: Any = None,
     method: MethodName = "standard",
     weights: Any = None,
+    where: Any = None,
     columns: Columns = None,
     progress: bool = False,
     **options: Any,
@@ -162,7 +182,7 @@ def fit(
 
     Parameters
     ----------
-    $X $axis $dim $by $method $weights $columns $progress $options
+    $X $axis $dim $by $method $weights $where $columns $progress $options
 
     Returns
     -------
@@ -177,11 +197,18 @@ def fit(
     """
     chosen = method_named(method, options)
     if isinstance(X, Stats | GroupedStats):
-        if weights is not None or columns is not None or axis != 0 or by is not None or dim:
-            X._check_arguments(axis, dim, weights=weights, columns=columns, by=by)
+        if not (weights is where is columns is by is None) or axis != 0 or dim:
+            X._check_arguments(axis, dim, weights=weights, where=where, columns=columns, by=by)
         return fit_finished(X, chosen)
     source = open_source(
-        X, axis=axis, dim=dim, by=by, weights=weights, columns=columns, progress=progress
+        X,
+        axis=axis,
+        dim=dim,
+        by=by,
+        weights=weights,
+        where=where,
+        columns=columns,
+        progress=progress,
     )
     return fit_scaler(Training(source), chosen)
 
@@ -225,6 +252,7 @@ def fit_and_transform(
     out: Any = None,
     dtype: Any = None,
     weights: Any = None,
+    where: Any = None,
     columns: Columns = None,
     progress: bool = False,
     **options: Any,
@@ -233,7 +261,7 @@ def fit_and_transform(
 
     Parameters
     ----------
-    $X $axis $dim $by $method $out $dtype $weights $columns $progress $options
+    $X $axis $dim $by $method $out $dtype $weights $where $columns $progress $options
 
     Returns
     -------
@@ -249,11 +277,18 @@ def fit_and_transform(
     (array([-1., -1.]), array([ 2., 20.]))
     """
     chosen = method_named(method, options)
-    is_plain = dim is by is weights is columns is None and not progress and chosen.kernel_spec
-    if is_plain and (target := target_for(X, out, dtype)) is not None:
+    is_plain = dim is by is weights is where is columns is None and not progress
+    if is_plain and chosen.kernel_spec and (target := target_for(X, out, dtype)) is not None:
         return fit_and_write_array(X, chosen, axis, target=target, out=out, with_scaler=True)
     source = open_source(
-        X, axis=axis, dim=dim, by=by, weights=weights, columns=columns, progress=progress
+        X,
+        axis=axis,
+        dim=dim,
+        by=by,
+        weights=weights,
+        where=where,
+        columns=columns,
+        progress=progress,
     )
     return fit_and_write(source, chosen, out=out, dtype=dtype, with_scaler=True)
 
@@ -276,10 +311,12 @@ def standardize(
     out: Any = None,
     dtype: Any = None,
     weights: Any = None,
+    where: Any = None,
     columns: Columns = None,
     progress: bool = False,
     ddof: float = 0,
     epsilon: float = 0.0,
+    winsorize: Sequence[float] | None = None,
     center: bool = True,
     scale: bool = True,
     clip: bool | float = False,
@@ -288,11 +325,14 @@ def standardize(
 
     Parameters
     ----------
-    $X $axis $dim $by $out $dtype $weights $columns $progress
+    $X $axis $dim $by $out $dtype $weights $where $columns $progress
     ddof : float, default 0
         The variance's divisor is the number of values minus this.
     epsilon : float, default 0.0
         Added to the standard deviation.
+    winsorize : pair of float, optional
+        Percentiles, such as (1, 99). Values are first held within them, and the mean and the
+        deviation are those of the held values.
     center, scale : bool, default True
         False leaves that step out.
     clip : float, optional
@@ -309,33 +349,44 @@ def standardize(
            [ 1.,  1.]])
     """
     try:
-        method = _standard(ddof=ddof, epsilon=epsilon, center=center, scale=scale, clip=clip)
+        method = _standard(
+            ddof=ddof, epsilon=epsilon, winsorize=winsorize, center=center, scale=scale, clip=clip
+        )
     except TypeError:  # an option cannot be hashed
-        method = Standard(ddof=ddof, epsilon=epsilon, center=center, scale=scale, clip=clip)
-    is_plain = dim is by is weights is columns is None and not progress
+        method = Standard(
+            ddof=ddof, epsilon=epsilon, winsorize=winsorize, center=center, scale=scale, clip=clip
+        )
+    is_plain = dim is by is weights is where is columns is winsorize is None and not progress
     if is_plain and (target := target_for(X, out, dtype)) is not None:
         return fit_and_write_array(X, method, axis, target=target, out=out)
     source = open_source(
-        X, axis=axis, dim=dim, by=by, weights=weights, columns=columns, progress=progress
+        X,
+        axis=axis,
+        dim=dim,
+        by=by,
+        weights=weights,
+        where=where,
+        columns=columns,
+        progress=progress,
     )
     return fit_and_write(source, method, out=out, dtype=dtype)
 
 
 @overload
 def minmax_scale(
-    X: Masked, feature_range: Sequence[float] = ..., *, out: None = ..., **how: Unpack[Placing]
+    X: Masked, feature_range: Sequence[float] = ..., *, out: None = ..., **how: Unpack[Ranging]
 ) -> MaskedFloats: ...
 @overload
 def minmax_scale(
-    X: Own, feature_range: Sequence[float] = ..., *, out: None = ..., **how: Unpack[Placing]
+    X: Own, feature_range: Sequence[float] = ..., *, out: None = ..., **how: Unpack[Ranging]
 ) -> Own: ...
 @overload
 def minmax_scale(
-    X: object, feature_range: Sequence[float] = ..., *, out: None = ..., **how: Unpack[Placing]
+    X: object, feature_range: Sequence[float] = ..., *, out: None = ..., **how: Unpack[Ranging]
 ) -> Floats: ...
 @overload
 def minmax_scale(
-    X: object, feature_range: Sequence[float] = ..., *, out: Out, **how: Unpack[Placing]
+    X: object, feature_range: Sequence[float] = ..., *, out: Out, **how: Unpack[Ranging]
 ) -> Out: ...
 @documented
 def minmax_scale(
@@ -347,17 +398,24 @@ def minmax_scale(
     by: Any = None,
     out: Any = None,
     dtype: Any = None,
+    where: Any = None,
     columns: Columns = None,
     progress: bool = False,
+    quantile_range: Sequence[float] = (0, 100),
+    clip: bool = False,
 ) -> Any:
-    """Map each feature's extremes exactly to the ends of `feature_range`.
+    """Map each feature's extremes, or two percentiles, exactly to the ends of `feature_range`.
 
     Parameters
     ----------
     $X
     feature_range : pair of float, default (0, 1)
         The low end and the high end.
-    $axis $dim $by $out $dtype $columns $progress
+    $axis $dim $by $out $dtype $where $columns $progress
+    quantile_range : pair of float, default (0, 100)
+        The percentiles that map to the ends. Values beyond them land outside the range.
+    clip : bool, default False
+        Keep results within the range.
 
     Returns
     -------
@@ -368,9 +426,11 @@ def minmax_scale(
     >>> fastnorm.minmax_scale([1, 2, 5], (-1, 1))
     array([-1. , -0.5,  1. ])
     """
-    method = Minmax(feature_range=feature_range)
-    is_plain = dim is by is columns is None and not progress
+    method = Minmax(feature_range=feature_range, quantile_range=quantile_range, clip=clip)
+    is_plain = dim is by is where is columns is None and not progress and method.kernel_spec
     if is_plain and (target := target_for(X, out, dtype)) is not None:
         return fit_and_write_array(X, method, axis, target=target, out=out)
-    source = open_source(X, axis=axis, dim=dim, by=by, columns=columns, progress=progress)
+    source = open_source(
+        X, axis=axis, dim=dim, by=by, where=where, columns=columns, progress=progress
+    )
     return fit_and_write(source, method, out=out, dtype=dtype)

@@ -15,7 +15,7 @@ from .._kernels.bindings import Transformer
 from .._kernels.threads import get_num_threads
 from .._methods import METHODS
 from .._saving.groups import group_keys, groups_state, read_groups
-from .._saving.scalers import SCALER_KEYS, read_scaler
+from .._saving.scalers import read_scaler, scaler_keys
 from .._saving.state import State, read_header
 from .._sources.opening import open_source
 from .._transforms.transform import Transform
@@ -31,8 +31,9 @@ _UNSEEN = ("error", "pooled")
 class GroupedScaler(BaseScaler, ByGroups):
     """A scaler for each group, from ``fastnorm.fit(X, by=...)``. It is immutable.
 
-    `center`, `scale` and `constant` have the groups along their first axis. ``grouped[label]`` is
-    one group's plain `Scaler`, and ``label in grouped`` tells whether there is one.
+    `center`, `scale`, `constant` and each of the `bounds` have the groups along their first axis.
+    ``grouped[label]`` is one group's plain `Scaler`, and ``label in grouped`` tells whether there
+    is one.
 
     Examples
     --------
@@ -103,6 +104,7 @@ class GroupedScaler(BaseScaler, ByGroups):
         *,
         out: Any = None,
         dtype: Any = None,
+        where: Any = None,
         columns: Columns = None,
         progress: bool = False,
     ) -> Any:
@@ -118,17 +120,18 @@ class GroupedScaler(BaseScaler, ByGroups):
             it has their shape, or runs along the first. By default the names that `fit` was given.
         unseen : {"error", "pooled"}, default "error"
             What to do with a label that the training data lacked: raise, or use `pooled`.
-        $out $dtype $columns $progress
+        $out $dtype $where $columns $progress
 
         Returns
         -------
         $Z
         """
-        if columns is None and not progress and unseen in _UNSEEN:
+        if where is columns is None and not progress and unseen in _UNSEEN:
             Z = transform_directly(self, X, out, dtype, by=by)
             if Z is not None:
                 return Z
-        return self._write(X, by, unseen, out=out, dtype=dtype, columns=columns, progress=progress)
+        how: Any = {"where": where, "columns": columns, "progress": progress}
+        return self._write(X, by, unseen, out=out, dtype=dtype, **how)
 
     @overload
     def inverse_transform(
@@ -155,6 +158,7 @@ class GroupedScaler(BaseScaler, ByGroups):
         *,
         out: Any = None,
         dtype: Any = None,
+        where: Any = None,
         columns: Columns = None,
         progress: bool = False,
     ) -> Any:
@@ -164,22 +168,22 @@ class GroupedScaler(BaseScaler, ByGroups):
         ----------
         Z, by, unseen
             As for `transform`.
-        $out $dtype $columns $progress
+        $out $dtype $where $columns $progress
 
         Returns
         -------
         X : array, or of the kind of `Z`
         """
-        if columns is None and not progress and unseen in _UNSEEN:
+        if where is columns is None and not progress and unseen in _UNSEEN:
             X = transform_directly(self, Z, out, dtype, inverse=True, by=by)
             if X is not None:
                 return X
-        how: Any = {"out": out, "dtype": dtype, "columns": columns, "progress": progress}
-        return self._write(Z, by, unseen, inverse=True, **how)
+        how: Any = {"where": where, "columns": columns, "progress": progress}
+        return self._write(Z, by, unseen, out=out, dtype=dtype, inverse=True, **how)
 
     @cached_property
     def _transformer(self) -> Transformer:
-        table = self._parameters.table.reshape(3, -1)
+        table = self._parameters.flat_table()
         return Transformer(self._features, table, self._output, get_num_threads, self._groups)
 
     def _write(
@@ -247,7 +251,7 @@ class GroupedScaler(BaseScaler, ByGroups):
         return state | groups_state(self._groups, self._features, max(2, state["version"]))
 
     def __setstate__(self, state: State) -> None:
-        features = read_header(state, self._FORMAT, [*SCALER_KEYS, *group_keys(state)])
+        features = read_header(state, self._FORMAT, [*scaler_keys(state), *group_keys(state)])
         groups = read_groups(state)
         size = (len(groups.labels) + 1) * features.size
         method, parameters, output = read_scaler(state, size, METHODS)

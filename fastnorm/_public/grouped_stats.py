@@ -81,7 +81,9 @@ class GroupedStats(BaseStats, ByGroups):
         return self._stats(self._place_of(label))
 
     @documented
-    def updated(self, X: Any, weights: Any = None, *, by: Any = None) -> "GroupedStats":
+    def updated(
+        self, X: Any, weights: Any = None, *, by: Any = None, where: Any = None
+    ) -> "GroupedStats":
         """These statistics with more examples, which may be of new groups.
 
         Parameters
@@ -91,13 +93,15 @@ class GroupedStats(BaseStats, ByGroups):
         $weights
         by : labels or names, optional
             Each example's group. By default the names that these statistics were taken by.
+        $where
 
         Returns
         -------
         GroupedStats
             New ones; these stay as they are.
         """
-        source = open_source(X, weights=weights, by=self._by_for(X, by), fitted=self._features)
+        by = self._by_for(X, by)
+        source = open_source(X, weights=weights, by=by, where=where, fitted=self._features)
         _, totals = source.reduce(GroupedMoments(source.features.size))
         return self + GroupedStats._reported(source.features, totals, self.by)
 

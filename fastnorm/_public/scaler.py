@@ -11,7 +11,7 @@ from .._inputs.arrays import paired, unmasked
 from .._kernels.bindings import Transformer
 from .._kernels.threads import get_num_threads
 from .._methods import METHODS
-from .._saving.scalers import SCALER_KEYS, check_parameters, read_scaler
+from .._saving.scalers import check_parameters, read_scaler, scaler_keys
 from .._saving.state import State, read_header
 from .._sources.opening import open_source
 from .._transforms.transform import Transform
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 class Scaler(BaseScaler):
     """Maps each feature by ``(x - center) / scale``, then into `feature_range` if there is one.
+    A winsorizing scaler first holds each value within its `bounds`.
 
     `fastnorm.fit` makes one from data. Build one directly from numbers that you already have.
     A scaler is immutable, and threads can share it.
@@ -117,6 +118,7 @@ class Scaler(BaseScaler):
         *,
         out: Any = None,
         dtype: Any = None,
+        where: Any = None,
         columns: Columns = None,
         progress: bool = False,
     ) -> Any:
@@ -124,7 +126,7 @@ class Scaler(BaseScaler):
 
         Parameters
         ----------
-        $X $out $dtype $columns $progress
+        $X $out $dtype $where $columns $progress
 
         Returns
         -------
@@ -135,8 +137,10 @@ class Scaler(BaseScaler):
         >>> fastnorm.fit([[1, 10], [3, 30]]).transform([3, 0])
         array([ 1., -2.])
         """
-        Z = transform_directly(self, X, out, dtype) if columns is None and not progress else None
-        return self._write(X, out, dtype, columns=columns, progress=progress) if Z is None else Z
+        is_plain = where is columns is None and not progress
+        if is_plain and (Z := transform_directly(self, X, out, dtype)) is not None:
+            return Z
+        return self._write(X, out, dtype, where=where, columns=columns, progress=progress)
 
     @overload
     def inverse_transform(
@@ -157,6 +161,7 @@ class Scaler(BaseScaler):
         *,
         out: Any = None,
         dtype: Any = None,
+        where: Any = None,
         columns: Columns = None,
         progress: bool = False,
     ) -> Any:
@@ -166,16 +171,18 @@ class Scaler(BaseScaler):
         ----------
         Z : whatever `transform` takes
             The scaled data.
-        $out $dtype $columns $progress
+        $out $dtype $where $columns $progress
 
         Returns
         -------
         X : array, or of the kind of `Z`
         """
-        is_plain = columns is None and not progress
+        is_plain = where is columns is None and not progress
         if is_plain and (X := transform_directly(self, Z, out, dtype, inverse=True)) is not None:
             return X
-        return self._write(Z, out, dtype, inverse=True, columns=columns, progress=progress)
+        return self._write(
+            Z, out, dtype, inverse=True, where=where, columns=columns, progress=progress
+        )
 
     def _write(self, X: Any, out: Any, dtype: Any, inverse: bool = False, **how: Any) -> Any:
         source = open_source(X, fitted=self._features, **how)
@@ -234,6 +241,6 @@ class Scaler(BaseScaler):
         return f"<fastnorm.Scaler {self._method!r}: {self._features.describe()}>"
 
     def __setstate__(self, state: State) -> None:
-        features = read_header(state, self._FORMAT, SCALER_KEYS)
+        features = read_header(state, self._FORMAT, scaler_keys(state))
         method, parameters, output = read_scaler(state, features.size, METHODS)
         self._become(self._of(method, features, parameters, output))

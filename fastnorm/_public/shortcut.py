@@ -41,8 +41,10 @@ def transform_directly(
     return tensors.from_array(result) if out is None else out
 
 
-def divide_directly(X: Any, normalizer: dict[str, Any], out: Any) -> Any:
+def divide_directly(X: Any, normalizer: Any, out: Any) -> Any:
     """The same for `transform_inputs`, which has no events."""
+    if type(normalizer) is not dict:
+        return None
     outcome = None if out is None else Outcome(_ANY_FEATURES)
     try:
         return apply_literally(X, normalizer, out, threads=get_num_threads, outcome=outcome)

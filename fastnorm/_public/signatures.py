@@ -48,11 +48,13 @@ Columns: TypeAlias = Iterable[Any] | None
 class Reading(TypedDict, total=False):
     axis: Axis
     dim: Dim
+    where: Any
     columns: Columns
     progress: bool
 
 
 class Applying(TypedDict, total=False):
+    where: Any
     dtype: Any
     columns: Columns
     progress: bool
@@ -68,9 +70,15 @@ class Placing(Applying, total=False):
     by: Any
 
 
+class Ranging(Placing, total=False):
+    quantile_range: Sequence[float]
+    clip: bool
+
+
 class StandardOptions(TypedDict, total=False):
     ddof: float
     epsilon: float
+    winsorize: Sequence[float] | None
     center: bool
     scale: bool
     clip: bool | float
@@ -83,10 +91,12 @@ class Scaling(Placing, StandardOptions, total=False):
 class Fitting(StandardOptions, total=False):
     feature_range: Sequence[float]
     quantile_range: Sequence[float]
+    unit_variance: bool
     axis: Axis
     dim: Dim
     method: MethodName
     weights: Any
+    where: Any
     columns: Columns
     progress: bool
 

@@ -52,7 +52,7 @@ class Stats(BaseStats):
         return cls._of(features, examples, moments)
 
     @documented
-    def updated(self, X: Any, weights: Any = None) -> "Stats":
+    def updated(self, X: Any, weights: Any = None, *, where: Any = None) -> "Stats":
         """These statistics with more examples, as for running normalization.
 
         To start from one observation, put it in a list: ``stats([observation])``. Alone, a 1-D
@@ -62,7 +62,7 @@ class Stats(BaseStats):
         ----------
         X : array_like, tensor or frame
             A batch, or one example.
-        $weights
+        $weights $where
 
         Returns
         -------
@@ -75,11 +75,11 @@ class Stats(BaseStats):
         array([ 2., 20.])
         """
         features, table = self._features, self._moments.table
-        if weights is None and (
+        if weights is where is None and (
             found := updated_table(table, X, features=features, threads=get_num_threads)
         ):
             return Stats._of(features, self._examples + found[1], Moments(found[0]))
-        return self + Stats._measured(open_source(X, weights=weights, fitted=features))
+        return self + Stats._measured(open_source(X, weights=weights, where=where, fitted=features))
 
     def __add__(self, other: "Stats") -> "Stats":
         if not isinstance(other, Stats):

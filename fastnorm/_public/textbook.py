@@ -21,7 +21,10 @@ from .signatures import Floats, Masked, MaskedFloats, Out, Tensor
 _KEYS = ("mu", "sigma", "epsilon")
 
 
-def fit_normalizer(X: Any, epsilon: float = 1e-8, *, axis: Axis = 1) -> dict[str, Any]:
+@documented
+def fit_normalizer(
+    X: Any, epsilon: float = 1e-8, *, axis: Axis = 1, where: Any = None
+) -> dict[str, Any]:
     """The statistics for `transform_inputs`, as ``np.mean`` and ``np.std`` define them.
 
     Parameters
@@ -32,6 +35,7 @@ def fit_normalizer(X: Any, epsilon: float = 1e-8, *, axis: Axis = 1) -> dict[str
         To be added to the standard deviation.
     axis : int, tuple of int or None, default 1
         The axes along which the examples run: by default, columns are examples.
+    $where
 
     Returns
     -------
@@ -43,7 +47,7 @@ def fit_normalizer(X: Any, epsilon: float = 1e-8, *, axis: Axis = 1) -> dict[str
     >>> fastnorm.fit_normalizer([[1, 3]], epsilon=0)
     {'mu': array([[2.]]), 'sigma': array([[1.]]), 'epsilon': 0.0}
     """
-    epsilon, source = non_negative(epsilon, "epsilon"), array_source(X)
+    epsilon, source = non_negative(epsilon, "epsilon"), array_source(X, where)
     (features, axes), shape = source.features_along(axis), source.shape
     source.bind(features, Examples(axes))
     if 0 in shape:
@@ -65,16 +69,24 @@ def fit_normalizer(X: Any, epsilon: float = 1e-8, *, axis: Axis = 1) -> dict[str
 
 @overload
 def transform_inputs(
-    X: Masked, normalizer: Mapping[str, Any], *, out: None = ...
+    X: Masked, normalizer: Mapping[str, Any], *, out: None = ..., where: Any = ...
 ) -> MaskedFloats: ...
 @overload
-def transform_inputs(X: Tensor, normalizer: Mapping[str, Any], *, out: None = ...) -> Tensor: ...
+def transform_inputs(
+    X: Tensor, normalizer: Mapping[str, Any], *, out: None = ..., where: Any = ...
+) -> Tensor: ...
 @overload
-def transform_inputs(X: object, normalizer: Mapping[str, Any], *, out: None = ...) -> Floats: ...
+def transform_inputs(
+    X: object, normalizer: Mapping[str, Any], *, out: None = ..., where: Any = ...
+) -> Floats: ...
 @overload
-def transform_inputs(X: object, normalizer: Mapping[str, Any], *, out: Out) -> Out: ...
+def transform_inputs(
+    X: object, normalizer: Mapping[str, Any], *, out: Out, where: Any = ...
+) -> Out: ...
 @documented
-def transform_inputs(X: Any, normalizer: Mapping[str, Any], *, out: Any = None) -> Any:
+def transform_inputs(
+    X: Any, normalizer: Mapping[str, Any], *, out: Any = None, where: Any = None
+) -> Any:
     """``(X - mu) / (sigma + epsilon)``: for float64 input, the very bits that NumPy gives.
 
     Parameters
@@ -83,7 +95,7 @@ def transform_inputs(X: Any, normalizer: Mapping[str, Any], *, out: Any = None) 
         The data, laid out as in fitting.
     normalizer : mapping
         Has "mu", "sigma" and "epsilon", as from `fit_normalizer`.
-    $out
+    $out $where
 
     Returns
     -------
@@ -94,14 +106,14 @@ def transform_inputs(X: Any, normalizer: Mapping[str, Any], *, out: Any = None) 
     >>> fastnorm.transform_inputs([[1, 5]], {"mu": 1, "sigma": 2, "epsilon": 0})
     array([[0., 2.]])
     """
-    if type(normalizer) is dict and (Z := divide_directly(X, normalizer, out)) is not None:
+    if where is None and (Z := divide_directly(X, normalizer, out)) is not None:
         return Z
     if not hasattr(normalizer, "keys"):
         raise TypeError(f"normalizer must be a mapping, got {type(normalizer).__name__}")
     if missing := [key for key in _KEYS if key not in normalizer]:
         raise ValueError(f"normalizer lacks {missing}: make one with fit_normalizer")
     mu, sigma, epsilon = (as_values(normalizer[key], key).data for key in _KEYS)
-    source = array_source(X)
+    source = array_source(X, where)
     try:
         fits = np.broadcast_shapes(source.shape, mu.shape, sigma.shape, epsilon.shape)
     except ValueError:

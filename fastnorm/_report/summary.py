@@ -34,6 +34,7 @@ def report(
     axis: Axis = 0,
     dim: Dim = None,
     reference: Stats | None = None,
+    where: Any = None,
     columns: Columns = None,
     progress: bool = False,
 ) -> "Report":
@@ -44,7 +45,7 @@ def report(
     $X $axis $dim
     reference : Stats, optional
         The training statistics to compare with.
-    $columns $progress
+    $where $columns $progress
 
     Returns
     -------
@@ -62,14 +63,15 @@ def report(
     if isinstance(X, GroupedStats):
         raise TypeError("a report is of one group or of all: pass X[label], or X.pooled")
     if isinstance(X, Stats):
-        X._check_arguments(axis, dim, columns=columns)
+        X._check_arguments(axis, dim, where=where, columns=columns)
         return Report(X, reference)
     if columns is None and reference is not None and is_table(X):
         columns = reference.feature_names
     dims = reference and reference._features.dims
     if dim is None and dims and kind_of(X) is Kind.XARRAY:
         dim = [name for name in X.dims if str(name) not in dims.features] or dims.examples
-    return Report(stats(X, axis=axis, dim=dim, columns=columns, progress=progress), reference)
+    found = stats(X, axis=axis, dim=dim, where=where, columns=columns, progress=progress)
+    return Report(found, reference)
 
 
 class Report:

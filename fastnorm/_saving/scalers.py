@@ -9,18 +9,32 @@ from .._core.types import Table
 from .state import State, read_flags, read_numbers
 
 _ROWS = ("center", "center_remainder", "scale")
-SCALER_KEYS = ("method", "feature_range", "clip", *_ROWS, "constant")
+_OLD_METHODS = ("standard", "minmax", "maxabs", "robust", "custom")  # those before version 3
+
+
+def scaler_keys(state: State) -> list[str]:
+    return ["method", "feature_range", "clip", *_ROWS, "constant", *{"bounds"} & state.keys()]
+
+
+def scaler_version(method: str, parameters: Parameters, output: Output) -> int:
+    """The oldest that can hold these."""
+    if method not in _OLD_METHODS or parameters.bounds is not None:
+        return 3
+    return 1 if isinstance(output.clip, bool) else 2
 
 
 def scaler_state(method: str, parameters: Parameters, output: Output) -> State:
-    feature_range, clip = output
-    return {
+    (feature_range, clip), table = output, parameters.flat_table()
+    state = {
         "method": method,
         "feature_range": feature_range and list(feature_range),
         "clip": clip,
-        **dict(zip(_ROWS, parameters.table.reshape(3, -1).tolist(), strict=True)),
+        **dict(zip(_ROWS, table[:3].tolist(), strict=True)),
         "constant": parameters.constant.ravel().tolist(),
     }
+    if parameters.bounds is not None:
+        state["bounds"] = np.ma.masked_invalid(table[3:]).tolist()
+    return state
 
 
 def read_scaler(
@@ -34,7 +48,24 @@ def read_scaler(
     output = Output.declared(state["feature_range"], state["clip"])
     table = np.array([read_numbers(state, key, size) for key in _ROWS])
     check_parameters(table, output)
-    return state["method"], Parameters(table, read_flags(state, "constant", size)), output
+    parameters = Parameters(table, read_flags(state, "constant", size))
+    if "bounds" in state:
+        parameters = parameters.with_bounds(_read_bounds(state["bounds"], size))
+    if state["version"] < scaler_version(state["method"], parameters, output):
+        raise ValueError("'bounds' and the method 'mad' need version 3")
+    return state["method"], parameters, output
+
+
+def _read_bounds(saved: object, size: int) -> Table:
+    if not (isinstance(saved, list) and len(saved) == 2):
+        raise ValueError("'bounds' must be two lists: the low bounds, and the high ones")
+    low, high = (
+        read_numbers({"bounds": own}, "bounds", size, null)
+        for own, null in zip(saved, (-np.inf, np.inf), strict=True)
+    )
+    if (low > high).any():
+        raise ValueError("'bounds' has a low bound above the high one")
+    return np.array([low, high])
 
 
 def check_parameters(table: Table, output: Output) -> None:

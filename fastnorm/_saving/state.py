@@ -28,7 +28,7 @@ def header(kind: str, features: Features, version: int = 1) -> State:
     axis, shape, names, dims = features
     state: State = {
         "format": kind,
-        "version": (3 if dims.auxiliary else 2) if dims else version,
+        "version": max(version, 3 if dims.auxiliary else 2) if dims else version,
         "axis": list(axis) if isinstance(axis, tuple) else axis,
         "shape": list(shape),
         "feature_names": None if names is None else list(names),

@@ -7,6 +7,8 @@ from functools import partial
 from types import MappingProxyType
 from typing import Any, Self, TypeVar
 
+import numpy as np
+
 from .._core.features import Axis, Features
 from .._core.pieces import Examples, Reduction, State
 from .._core.progress import progress_bar
@@ -24,6 +26,7 @@ class Source(ABC):
     """Data of one kind. Its constructor looks at the data alone; `bind` says how to read it."""
 
     shape: Shape
+    dtype: np.dtype[Any]  # holds the values of every piece
     names: Names | None = None  # of the columns to work on
     index: Any = None  # pandas' labels of the examples
     keys: Mapping[str, Any] = MappingProxyType({})  # the columns or levels that by= names
@@ -41,6 +44,13 @@ class Source(ABC):
     def bind(self, features: Features, examples: Examples, progress: bool = False) -> Self:
         self.features, self.examples, self.progress = features, examples, progress
         return self
+
+    def leave_out(self, where: Any) -> None:
+        """Keep the entries for which `where` is false out of the statistics, and as they are."""
+        raise TypeError(
+            "where= is for arrays and tensors in memory: load the data into one, or mark the "
+            "entries to leave out as missing"
+        )
 
     def features_along(self, axis: Axis) -> tuple[Features, Axes]:
         """The features and example axes of training data."""
@@ -80,6 +90,24 @@ class Source(ABC):
     @abstractmethod
     def writer(self, out: Any, dtype: Any) -> "Writer":
         """Check everything that could stop a transform, before the fit and the first write."""
+
+
+class Wrapper(Source):
+    """Data that holds an array of its own shape, and leaves the work to the source of that."""
+
+    def __init__(self, inner: Source) -> None:
+        self.inner, self.shape, self.dtype = inner, inner.shape, inner.dtype
+        self.in_memory, self.is_sparse = inner.in_memory, inner.is_sparse
+
+    def bind(self, features: Features, examples: Examples, progress: bool = False) -> Self:
+        self.inner.bind(features, examples, progress)
+        return super().bind(features, examples, progress)
+
+    def leave_out(self, where: Any) -> None:
+        self.inner.leave_out(where)
+
+    def reduce(self, reduction: Reduction[State]) -> State:
+        return self.inner.reduce(reduction)
 
 
 class Writer(ABC):

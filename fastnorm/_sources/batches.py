@@ -62,11 +62,19 @@ class BatchTotal:
 
 
 def measure_batches(
-    iterable: Iterable[Any], *, key: Any, by: Any, columns: Any, progress: bool, **how: Any
+    iterable: Iterable[Any],
+    *,
+    key: Any,
+    by: Any,
+    where: Any,
+    columns: Any,
+    progress: bool,
+    **how: Any,
 ) -> BatchTotal:
     """An error tells the position of its batch."""
     is_array = hasattr(iterable, "shape") and hasattr(iterable, "dtype")
-    if is_array or kind_of(iterable) in {*FRAMES, *LAZY_FRAMES, Kind.SPARK}:
+    is_reader = isinstance(iterable, Iterable) and kind_of(iterable) is Kind.ARROW_STREAM
+    if is_array or (kind_of(iterable) in {*FRAMES, *LAZY_FRAMES, Kind.SPARK} and not is_reader):
         raise TypeError("expected an iterable of batches, got one array or frame: use stats(X)")
     names = by if isinstance(by, list | tuple) else [by]
     if not (by is None or callable(by) or all(isinstance(own, str | int | tuple) for own in names)):
@@ -84,7 +92,8 @@ def measure_batches(
                     data = _part_of(batch, key, is_collated)
                     labels = None if by is None else _labels_of(batch, data, by)
                     labels = in_level_order(labels, total.by)
-                    total.add(open_source(data, columns=columns, by=labels, **how))
+                    kept = _where_in(batch, where)
+                    total.add(open_source(data, columns=columns, by=labels, where=kept, **how))
             advance(1)
     if total.reduction is None:
         raise ValueError("got no batches: the iterable is empty, or was already used up")
@@ -109,6 +118,14 @@ def _labels_of(batch: Any, data: Any, by: Any) -> Any:
     if labels is None or is_one_label(labels):
         return Broadcasting([labels])
     return np.fromiter(labels, object) if isinstance(labels, list | tuple) and has_names else labels
+
+
+def _where_in(batch: Any, where: Any) -> Any:
+    """`where` picks from the batch as `key` does, or else holds for every batch."""
+    if callable(where):
+        return where(batch)
+    is_key = isinstance(where, str | int) and not isinstance(where, bool)
+    return _picked(batch, where, "where") if is_key else where
 
 
 def _has_part(batch: Any, by: Any) -> bool:

@@ -25,9 +25,6 @@ from .stores.boxes import features_in, shape_of
 
 da = require("dask.array", "dask", "Scaling a Dask array")
 
-# One feature's parameters are one element, so that Dask can cut them up as it does the data.
-RECORD = np.dtype([("parameters", np.float64, (3,)), ("constant", bool), ("position", np.int64)])
-
 
 class DaskSource(Source):
     def __init__(self, X: Any) -> None:
@@ -39,7 +36,7 @@ class DaskSource(Source):
             )
         if any(math.isnan(size) for size in X.shape):
             raise ValueError("the Dask array has unknown chunk sizes: call X.compute_chunk_sizes()")
-        self.array, self.shape = X, tuple(X.shape)
+        self.array, self.shape, self.dtype = X, tuple(X.shape), X.dtype
 
     def reduce(self, reduction: Reduction[State]) -> State:
         array, (axes, weights, _) = self.array, self.examples
@@ -96,7 +93,9 @@ class DaskWriter(Writer):
 
     def map(self, transform: Transform) -> Any:
         array, axes, fitted = self.source.array, self.source.examples.axes, transform.parameters
-        records = np.zeros(fitted.constant.shape, RECORD)
+        # One feature's parameters are one element, so that Dask can cut them up like the data.
+        fields = [("parameters", "f8", (len(fitted.table),)), ("constant", "?"), ("position", "i8")]
+        records = np.zeros(fitted.constant.shape, fields)
         records["parameters"] = np.moveaxis(fitted.table, 0, -1)
         records["constant"], records["position"] = (
             fitted.constant,

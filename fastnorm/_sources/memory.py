@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from .._core.pieces import Piece, Reduction, State
-from .._core.types import ALL
+from .._core.pieces import Piece, Reduction, State, Values
+from .._core.types import ALL, Array
 from .._inputs import arrays, checks, tensors
+from .._inputs.masks import mask_from
 from .._inputs.registry import MASKED, STORES, Kind, kind_of
 from .._kernels.threads import get_num_threads
 from .._transforms.fused import FusedFit
@@ -18,16 +19,23 @@ from .base import Source, Writer
 class MemorySource(Source):
     in_memory = True
     is_tensor = False
+    left_out: Array | None = None  # by `where`, or by the array's own mask too
 
     def __init__(self, X: Any) -> None:
         if type(X) is not np.ndarray:
             self.is_tensor = kind_of(X) is Kind.TENSOR
             X = arrays.as_array(X)
         self.array, self.values, self.shape = X, arrays.values_of(X), X.shape
+        self.dtype = X.dtype
         checks.check_dtype(X.dtype)
 
+    def leave_out(self, where: Any) -> None:
+        mask, own = mask_from(where, self.shape), self.values.mask
+        self.left_out = mask if own is None else np.asarray(mask | own)
+
     def piece(self) -> Piece:
-        return Piece(self.values, self.examples.take(), ALL, get_num_threads)
+        values = self.values if self.left_out is None else Values(self.values.data, self.left_out)
+        return Piece(values, self.examples.take(), ALL, get_num_threads)
 
     def reduce(self, reduction: Reduction[State]) -> State:
         return self.shown("statistics", self.array.size, reduction.of, self.piece())
@@ -35,6 +43,8 @@ class MemorySource(Source):
     def writer(self, out: Any, dtype: Any) -> Writer:
         if out is None or type(out) is np.ndarray or kind_of(out) not in STORES:
             return MemoryWriter(self, out, dtype)
+        if self.left_out is not None:
+            raise TypeError("with where=, out must be an array or a tensor in memory")
         from .stores.access import ArrayStore
         from .stores.writer import StoreWriter
 

@@ -13,7 +13,7 @@ from .._core.warning import warn
 from .._inputs.indexes import level_names, warn_of_other_order
 from .._inputs.keys import Keys, refuse_list_of_columns
 from .._inputs.labels import Broadcasting, LazyLabels, is_one_label, numbered
-from .._inputs.registry import FRAMES, LAZY_FRAMES, STORES, Kind, kind_of, refuse
+from .._inputs.registry import FRAMES, LAZY_FRAMES, STORES, Kind, is_list_series, kind_of, refuse
 from .._inputs.weights import check_weight_values, shaped_weights
 from .._inputs.xarray_labels import aligned_weights
 from .._statistics.moments import MomentReduction
@@ -30,6 +30,7 @@ def open_source(
     progress: bool = False,
     by: Any = None,
     weights: Any = None,
+    where: Any = None,
     fitted: Features | None = None,
     further_axes: bool = False,
 ) -> Source:
@@ -42,7 +43,9 @@ def open_source(
     if type(X) is np.ndarray and columns is None and dim is None:
         source: Source = MemorySource(X)
     else:
-        source = _by_kind(X, dim=dim, columns=columns, by=by, fitted=fitted)
+        source = _by_kind(X, dim=dim, columns=columns, by=by, where=where, fitted=fitted)
+    if where is not None:
+        source.leave_out(where)
     if further_axes and fitted and not (_has_one_axis(source) or source.data_array is not None):
         fitted = fitted.widened(source.shape)
     features, axes = source.features_along(axis) if fitted is None else source.match(fitted)
@@ -53,18 +56,29 @@ def open_source(
     return source.bind(features, Examples(axes, weights, labels), progress)
 
 
-def array_source(X: Any) -> Source:
+def array_source(X: Any, where: Any = None) -> Source:
     """Not yet bound. For the calls that follow NumPy, in which labels play no part and no result
     is lazy."""
     if type(X) is not np.ndarray and (kind_of(X) in STORES or kind_of(X) is Kind.DASK):
+        from .stores.access import open_store
         from .stores.source import StoreSource
 
-        return StoreSource(X)
-    return MemorySource(X)
+        source: Source = StoreSource(open_store(X))
+    else:
+        source = MemorySource(X)
+    if where is not None:
+        source.leave_out(where)
+    return source
 
 
 def _by_kind(
-    X: Any, *, dim: Any = None, columns: Any = None, by: Any = None, fitted: Any = None
+    X: Any,
+    *,
+    dim: Any = None,
+    columns: Any = None,
+    by: Any = None,
+    where: Any = None,
+    fitted: Any = None,
 ) -> Source:
     kind = kind_of(X)
     if kind is Kind.SPARK:
@@ -75,6 +89,12 @@ def _by_kind(
         from .frames.lazy import LAZY_SOURCES
 
         return LAZY_SOURCES[kind](X, columns, fitted, by)
+    if kind in FRAMES and is_list_series(X):
+        from .frames.lists import ListSource
+
+        if columns is not None:
+            raise TypeError("columns= is for data frames, got a series of lists: leave it out")
+        return ListSource(X, needs_memory=by is not None or where is not None)
     if kind in FRAMES:
         from .frames.source import FrameSource
 

@@ -26,7 +26,7 @@ class SparseSource(Source):
     is_sparse = True
 
     def __init__(self, X: Any) -> None:
-        self.given, self.shape = X, X.shape
+        self.given, self.shape, self.dtype = X, X.shape, X.dtype
         self.matrix, self.lines = canonical(as_row(X) if X.ndim == 1 else X)
 
     def piece(self) -> Piece:
@@ -83,13 +83,14 @@ class SparseWriter(Writer):
         source, out, outcome = self.source, self.out, self.outcome
         if (labels := source.examples.labels) is not None:
             transform = transform.for_groups(labels.groups)
-        table = transform.parameters.table.reshape(3, -1)
+        table = transform.parameters.flat_table()
         zeros = np.zeros(table.shape[1])
         bindings.transform(bindings.whole(zeros, ()), table, transform.formula, out=zeros)
         if zeros.any():
             raise ValueError(
                 "the result would be dense, as this scaler moves zero: keep it sparse by fitting "
-                "with center=False or method='maxabs', or pass a dense array as out="
+                "with center=False and no bounds that exclude zero, or with method='maxabs'; or "
+                "pass a dense array as out="
             )
         piece = source.piece()
         lines: Compressed = piece.values

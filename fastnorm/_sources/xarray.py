@@ -1,17 +1,17 @@
 """xarray's DataArray: unwraps it, leaves the work to the source of its data, and rewraps."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, Self
+from typing import Any
 
 from .._core.dimensions import Dims
 from .._core.features import Axis, Features
-from .._core.pieces import Examples, Reduction, State
 from .._core.text import listed, repeated
 from .._core.types import Axes, feature_shape
 from .._inputs.labels import Broadcasting, is_one_label
 from .._inputs.registry import Kind, kind_of
 from .._inputs.xarray_labels import (
     aligned_labels,
+    aligned_where,
     dims_of,
     left_behind,
     named_coordinates,
@@ -19,7 +19,7 @@ from .._inputs.xarray_labels import (
 )
 from .._transforms.fused import FusedFit
 from .._transforms.transform import Transform
-from .base import Source, Writer
+from .base import Source, Wrapper, Writer
 
 # What the CF conventions, and GRIB files, say about the values themselves.
 _OF_OLD_VALUES = {
@@ -30,19 +30,18 @@ _OF_OLD_VALUES = {
 }
 
 
-class XarraySource(Source):
+class XarraySource(Wrapper):
     def __init__(self, X: Any, inner: Source, dim: Any, by: Any) -> None:
+        super().__init__(inner)
         self.array = self.data_array = X
-        self.inner, self.dim, self.shape = inner, dim, X.shape
-        self.in_memory, self.is_sparse = inner.in_memory, inner.is_sparse
-        self.dims = tuple(map(str, X.dims))
+        self.dim, self.dims = dim, tuple(map(str, X.dims))
         self.keys = named_coordinates(by, X)
         if twice := repeated(self.dims):
             raise ValueError(f"dimension {listed(twice)} is duplicated: rename one")
 
-    def bind(self, features: Features, examples: Examples, progress: bool = False) -> Self:
-        self.inner.bind(features, examples, progress)
-        return super().bind(features, examples, progress)
+    def leave_out(self, where: Any) -> None:
+        is_named = kind_of(where) is Kind.XARRAY
+        super().leave_out(aligned_where(where, self.array) if is_named else where)
 
     def _features(self, axes: Axes) -> Features:
         own = [name for axis, name in enumerate(self.array.dims) if axis not in axes]
@@ -93,9 +92,6 @@ class XarraySource(Source):
                 "coordinate, or pass a DataArray"
             )
         return super().label_columns(by, axes)
-
-    def reduce(self, reduction: Reduction[State]) -> State:
-        return self.inner.reduce(reduction)
 
     def writer(self, out: Any, dtype: Any) -> Writer:
         target = out

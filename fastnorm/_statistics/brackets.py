@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._core.pieces import Examples, Piece, Values
+from .._core.pieces import Columns, Examples, Piece, Reduction, Values
 from .._core.types import Array, Positions, as_indices, example_shape
 from .._kernels.quantiles import MAX_BRACKETS, BracketJob, append_kept
 
@@ -29,7 +29,7 @@ class Counted:
 
 
 @dataclass(frozen=True, eq=False)
-class Brackets:
+class Brackets(Reduction[Counted]):
     """The reduction for one pass."""
 
     features: Array  # their positions, ascending
@@ -39,6 +39,7 @@ class Brackets:
     bins: int = 0
     by_bits: bool = False  # bins of equal width in the values' bits, not in the values
     rate: float = 1.0  # the share of the examples to look at
+    centers: Array | None = None  # as for `of_whole_features`
 
     def _uncounted(self, rows: Array, room: int) -> Counted:
         shape = (len(rows), self.bounds.shape[1])
@@ -63,11 +64,11 @@ class Brackets:
         return bool(self._rows_of(positions)[1].any())
 
     def of(self, piece: Piece) -> Counted:
-        if self.bounds.shape[1] > MAX_BRACKETS:  # more than one job can take
-            shares = np.split(self.bounds, [MAX_BRACKETS], 1)
-            found, rest = (replace(self, bounds=bounds).of(piece) for bounds in shares)
+        if (count := self.bounds.shape[1]) > MAX_BRACKETS:  # more than one job can take
+            shares = np.split(self.bounds, range(MAX_BRACKETS, count, MAX_BRACKETS), 1)
+            found, *_ = each = [replace(self, bounds=bounds).of(piece) for bounds in shares]
             for name in ("counts", "kept", "bins"):
-                setattr(found, name, np.hstack([getattr(found, name), getattr(rest, name)]))
+                setattr(found, name, np.hstack([getattr(own, name) for own in each]))
             return found
         rows, wanted = self._rows_of(piece.positions)
         if self.rate < 1 and wanted.any():
@@ -76,7 +77,10 @@ class Brackets:
         if wanted.any() and piece.example_count:
             own = np.where(wanted, np.cumsum(wanted, dtype=np.int64) - 1, -1)  # rows of `found`
             bounds = self.bounds.take(found.rows, 0)
-            BracketJob(piece, rows=own, bounds=bounds, by_bits=self.by_bits, into=found).run()
+            centers = None if self.centers is None else self.centers[self.features[found.rows]]
+            BracketJob(
+                piece, rows=own, bounds=bounds, by_bits=self.by_bits, centers=centers, into=found
+            ).run()
         return found
 
     def merge(self, a: Counted, b: Counted) -> Counted:
@@ -104,6 +108,8 @@ def _sampled(piece: Piece, rate: float) -> Piece:
     size = min(examples, int(examples * rate + random.random()))
     picks = ((np.arange(size) + random.random(size)) * (examples / max(size, 1))).astype(np.intp)
     index = np.unravel_index(np.minimum(picks, examples - 1), shape)
+    if isinstance(columns := piece.values.data, Columns):
+        return piece._replace(values=Values(np.array([own[index] for own in columns.arrays]).T))
     data, mask = (
         None if array is None else np.moveaxis(np.asarray(array), axes, range(len(shape)))[index]
         for array in piece.values

@@ -1,73 +1,92 @@
-"""Exact quantiles of runs of unequal length: the features of sparse data, or groups."""
+"""Copies features of unequal length into runs, one after another, and finds their exact quantiles.
+They are the features of sparse data, or those of each group."""
 
 import sys
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from .._core.pieces import Compressed, Labels, Piece
 from .._core.rounding import dropped_from, rounding_range, sparse_rounding_range
-from .._core.types import Array, Axes, Table
+from .._core.types import Array, Axes, Table, as_indices
 from .._kernels.quantiles import Quantiles, interpolate, order_by_group, quantile_ranks, select
 
 _STEP = 2**20  # values
 
 
-def quantiles_of_runs(
-    values: Array, starts: Array, percents: Array, length: int | Array | None = None
-) -> Quantiles:
-    """`values` is a float64 copy to reorder. Zeros fill each run up to its `length`, if given."""
+class Runs(NamedTuple):
+    """Each run is one cell: a feature, or a feature of a group."""
+
+    cells: Array  # their columns in a table that has the features of one group after another
+    values: Array  # a float64 copy, to reorder; masked ones are NaN
+    starts: Array  # int64: of each run, and the end of the last
+    zeros: Array | None = None  # how many more each has that are not stored
+    rounding: tuple[Array, Array] | None = None  # the least and most that float64 dropped
+
+
+Copier: TypeAlias = Callable[[Piece], Iterator[Runs]]
+
+
+def quantiles_of_runs(runs: Runs, centers: Array | None, *, percents: Array) -> Table:
+    """With `centers`, of the distances from each run's center and remainder."""
+    _, values, starts, zeros, rounding = runs
 
     def each_run(flags: Array) -> Array:
         return np.diff(np.searchsorted(np.flatnonzero(flags), starts))
 
-    sizes = np.diff(starts)
-    zeros: Any = 0 if length is None else length - sizes
-    negatives = None if length is None else each_run((values < 0) & (values > -np.inf))
-    infinities: Any = 0
+    sizes, infinities = np.diff(starts), np.zeros(1)
     if not (usable := np.isfinite(values)).all():
         infinities, sizes = each_run(np.isinf(values)), sizes - each_run(~usable)
-        values = values[usable]
-    counts = (sizes + zeros).astype(np.float64)
+        values, starts = values[usable], np.r_[0, sizes.cumsum()]
+    zero = np.zeros(len(sizes))  # what the zeros have become
+    if centers is not None:
+        values, zero = _distances(values, centers, sizes), _distances(zero, centers, 1)
+    counts = (sizes if zeros is None else sizes + zeros).astype(np.float64)
     ranks = quantile_ranks(percents, counts)
-    if negatives is not None:  # a rank among the zeros becomes -1
-        first, after = negatives[:, None], (negatives + zeros)[:, None]
+    if zeros is not None:  # a rank among the zeros becomes -1
+        first = each_run(values < (0 if centers is None else zero.repeat(sizes)))[:, None]
+        after = first + zeros[:, None]
         ranks = np.where(ranks < first, ranks, np.where(ranks < after, -1, ranks - zeros[:, None]))
-    neighbours = np.where(ranks < 0, 0, select(values, np.cumsum(sizes) - sizes, sizes, ranks))
+    neighbours = np.where(ranks < 0, zero[:, None], select(values, starts[:-1], sizes, ranks))
     found = Quantiles(interpolate(percents, counts, neighbours))
     found.infinities[:] = infinities
-    return found
-
-
-def sparse_quantiles(piece: Piece, percents: Array) -> Table:
-    matrix: Compressed = piece.values
-    values, starts, length = matrix.values, matrix.starts, matrix.width
-    if not matrix.along:  # bring each feature's values together
-        length, arrays = (
-            len(starts) - 1,
-            (values, matrix.indices, starts.astype(matrix.indices.dtype)),
-        )
-        columns = sys.modules["scipy.sparse"].csr_matrix(arrays, (length, matrix.width)).tocsc()
-        values, starts = columns.data, columns.indptr.astype(np.int64)
-    found = quantiles_of_runs(values.astype(np.float64), starts, percents, length)
-    if matrix.dropped is not None:
-        low, high = sparse_rounding_range(matrix, None)
-        found.rounding[:] = high - low
+    if rounding is not None:
+        found.rounding[:] = rounding[1] - rounding[0]
     return found.table
 
 
-def sparse_grouped_quantiles(piece: Piece, percents: Array) -> Table:
-    """With an axis of groups before that of features."""
-    matrix, labels = piece.values, piece.examples.labels
-    cells, lengths = matrix.cells(labels)
-    starts = np.r_[0, np.bincount(cells, minlength=len(lengths)).cumsum()]
-    values = matrix.values.astype(np.float64).take(order_by_group(cells, starts))
-    found = quantiles_of_runs(values, starts, percents, lengths)
-    if matrix.dropped is not None:
-        low, high = sparse_rounding_range(matrix, labels)
-        found.rounding[:] = high - low
-    return found.table.reshape(len(found.table), len(labels.groups), -1)
+def _distances(values: Array, centers: Array, sizes: Any) -> Array:
+    """In place, and with the bits of `take_deviations` in src/loops/brackets.pyx."""
+    with np.errstate(over="ignore"):
+        for part in centers.T:
+            values -= part.repeat(sizes)
+    return np.minimum(np.abs(values, out=values), np.finfo(np.float64).max, out=values)
+
+
+def sparse_runs(labels: Labels | None) -> Copier:
+    def of_piece(piece: Piece) -> Iterator[Runs]:
+        matrix: Compressed = piece.values
+        if labels is None:
+            (values, starts), lengths = _by_feature(matrix), np.array(matrix.shape[0])
+        else:
+            cells, lengths = matrix.cells(labels)
+            starts = np.r_[0, np.bincount(cells, minlength=len(lengths)).cumsum()]
+            values = matrix.values.take(order_by_group(cells, starts))
+        rounding = None if matrix.dropped is None else sparse_rounding_range(matrix, labels)
+        zeros = lengths - np.diff(starts)
+        yield Runs(np.arange(len(zeros)), values.astype(np.float64), starts, zeros, rounding)
+
+    return of_piece
+
+
+def _by_feature(matrix: Compressed) -> tuple[Array, Array]:
+    """The stored values with each feature's together, and where those begin."""
+    if matrix.along:
+        return matrix.values, matrix.starts
+    arrays = matrix.values, matrix.indices, matrix.starts.astype(matrix.indices.dtype)
+    columns = sys.modules["scipy.sparse"].csr_matrix(arrays, matrix.shape).tocsc()
+    return columns.data, columns.indptr.astype(np.int64)
 
 
 def _taken(rows: Array, order: Array) -> Array:
@@ -80,15 +99,14 @@ def _taken(rows: Array, order: Array) -> Array:
     return taken.ravel()
 
 
-def grouped_quantiles(labels: Labels, percents: Array) -> Callable[[Piece], Table]:
-    """A function that gives a dense piece's table, with an axis of groups before that of features.
-    It copies as many features at a time as make one step, or else one."""
+def grouped_runs(labels: Labels, all_features: int) -> Copier:
+    """For dense pieces. It copies as many features at a time as make one step, or else one."""
     sizes = labels.sizes()
     order = order_by_group(labels.without_runs().codes, np.r_[0, sizes.cumsum()])
 
-    def of_rows(data: Array, mask: Array | None) -> Table:
+    def of_rows(features: Array, data: Array, mask: Array | None) -> Runs:
         values, lengths = _taken(data, order), np.tile(sizes, len(data))
-        dropped = dropped_from(values)
+        dropped, rounding = dropped_from(values), None
         if values.dtype.kind == "V":  # bfloat16 is the top half of a float32
             values = (values.view("u2").astype("u4") << 16).view("f4")
         values = values.astype(np.float64, copy=False)
@@ -96,25 +114,22 @@ def grouped_quantiles(labels: Labels, percents: Array) -> Callable[[Piece], Tabl
             values[_taken(mask, order)] = np.nan
         if dropped is not None:
             dropped[np.isnan(values)] = np.nan
-        found = quantiles_of_runs(values, np.r_[0, lengths.cumsum()], percents)
-        if dropped is not None:
-            cells = np.arange(len(lengths)).repeat(lengths)
-            low, high = rounding_range(dropped, cells, len(lengths))
-            found.rounding[:] = high - low
-        return found.table.reshape(-1, len(data), len(sizes)).swapaxes(1, 2)
+            runs = np.arange(len(lengths)).repeat(lengths)
+            rounding = rounding_range(dropped, runs, len(lengths))
+        cells = np.ravel(features[:, None] + all_features * np.arange(len(sizes)))
+        return Runs(cells, values, np.r_[0, lengths.cumsum()], rounding=rounding)
 
-    def of_piece(piece: Piece) -> Table:
-        axes, features = piece.examples.axes, piece.feature_count
-        step, tables = max(1, _STEP // max(len(order), 8 * len(sizes))), []
+    def of_piece(piece: Piece) -> Iterator[Runs]:
+        axes, features = piece.examples.axes, as_indices(piece.positions, all_features)
+        step = max(1, _STEP // max(len(order), 8 * len(sizes)))
         held: list[Any] = [
             a if a is None else _examples_last(np.asarray(a), axes) for a in piece.values
         ]
-        for start in range(0, features, step):
-            some = np.arange(start, min(start + step, features))
+        for start in range(0, len(features), step):
+            some = np.arange(start, min(start + step, len(features)))
             index = np.unravel_index(some, held[0].shape[: -len(axes)])
             rows: Any = [a if a is None else a[index].reshape(len(some), -1) for a in held]
-            tables.append(of_rows(*rows))
-        return np.concatenate(tables, -1)
+            yield of_rows(features[some], *rows)
 
     return of_piece
 

@@ -13,9 +13,10 @@ from dataclasses import replace
 import numpy as np
 
 from .._core.types import Array
-from .._kernels.quantiles import Quantiles, interpolate, quantile_ranks, select
+from .._kernels.quantiles import MAX_BRACKETS, Quantiles, interpolate, quantile_ranks, select
 from .brackets import Brackets, Counted
 
+# For three quantiles. Up to five get as much room each, so that they need no more passes.
 MAX_KEPT = 6_000_000  # values, in all; the state of one piece may hold as many again
 MAX_BINS = 700_000  # in all
 MIN_SAMPLE = 400  # for each feature; where there is not room for that, a search takes only some
@@ -23,12 +24,20 @@ MIN_SAMPLE = 400  # for each feature; where there is not room for that, a search
 Reduce = Callable[[Brackets], Counted]
 
 
-def search_quantiles(reduce: Reduce, percents: Array, *, features: int, examples: int) -> Quantiles:
-    """`reduce` makes one pass over the data."""
+def search_quantiles(
+    reduce: Reduce, percents: Array, *, features: int, examples: int, centers: Array | None = None
+) -> Quantiles:
+    """`reduce` makes one pass over the data. `centers` is as for `of_whole_features`."""
+
+    def one_pass(brackets: Brackets) -> Counted:
+        return reduce(replace(brackets, centers=centers))
+
     # A search takes about three passes, so short features are better kept whole, in one.
     step = max(1, MAX_KEPT // (examples if examples <= 3 * MIN_SAMPLE else MIN_SAMPLE))
+    if len(percents) > MAX_BRACKETS:  # each needs a few hundred bytes for each feature
+        step = min(step, max(1, MAX_KEPT // MIN_SAMPLE * MAX_BRACKETS // len(percents)))
     tables = [
-        _Search(reduce, percents, chosen, (features, examples)).run().table
+        _Search(one_pass, percents, chosen, (features, examples)).run().table
         for chosen in np.split(np.arange(features), range(step, features, step))
     ]
     return Quantiles(np.hstack(tables))
@@ -107,6 +116,8 @@ class _Search:
         brackets = Brackets(self.chosen[pending], self.features, self.bounds[pending])
         room = min(self.examples, math.ceil(self.expected[pending].max()))
         in_all = len(self.percents) * len(pending)  # brackets
+        if 3 < len(self.percents) <= MAX_BRACKETS:
+            in_all = 3 * len(pending)
         if in_all * room <= MAX_KEPT:
             return replace(brackets, room=room)
         # Bins of equal width suit most data; those in bits are sure to end the search.

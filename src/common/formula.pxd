@@ -4,7 +4,7 @@ from libc.stdint cimport uint8_t
 from libc.string cimport memset
 
 from .block cimport Operand
-from .parameters cimport HELD_INFINITY, OVERFLOWED
+from .parameters cimport BOUNDED_PARAMETERS, HELD_INFINITY, OVERFLOWED, PARAMETERS
 from .platform cimport PITCH, greater, is_finite, lesser
 
 cdef struct Formula:
@@ -16,6 +16,7 @@ cdef struct Formula:
     double most
     bint literal  # give just what NumPy would, with no rescues or events
     bint exact_ends  # the center plus the scale must give exactly 1
+    bint clamps  # each value is first clamped to its feature's bounds
 
 # Which arithmetic a loop does. It is a constant in each inlined copy.
 cdef enum Form:
@@ -38,6 +39,8 @@ cdef struct Mapping:
     double* remainder
     double* scale
     double* reciprocal  # of the scale
+    double* low  # the bounds, if the formula clamps
+    double* high
     float* narrow  # four rows of `pitch` lanes, for IN_FLOAT32
     Py_ssize_t pitch
     Formula formula
@@ -51,7 +54,7 @@ cdef struct Mapping:
     bint hides_infinities  # an infinite value may leave no trace in the result
 
 cdef enum:
-    MAPPING_ROWS = 6  # of doubles, that a Mapping points to
+    MAPPING_ROWS = 8  # of doubles, that a Mapping points to
 
 # What the loops noticed in a tile.
 cdef struct Events:
@@ -69,12 +72,17 @@ cdef inline void place_mapping(Mapping* m, double* rows, Py_ssize_t pitch) noexc
     """Point a mapping at its memory: MAPPING_ROWS rows of `pitch` doubles."""
     m.center, m.remainder, m.scale = rows, rows + pitch, rows + 2 * pitch
     m.reciprocal, m.narrow = rows + 3 * pitch, <float*>(rows + 4 * pitch)
+    m.low, m.high = rows + 6 * pitch, rows + 7 * pitch
 
 
-cdef inline Formula formula_from(formula) except *:
+cdef inline Formula formula_from(formula, Py_ssize_t rows) except *:
+    """For a table of parameters with so many rows."""
+    if rows != PARAMETERS and rows != BOUNDED_PARAMETERS:
+        raise ValueError(f"a table of parameters cannot have {rows} rows")
     return Formula(
         inverse=formula.inverse, low=formula.low, high=formula.high, least=formula.least,
         most=formula.most, literal=formula.literal, exact_ends=formula.exact_ends,
+        clamps=rows == BOUNDED_PARAMETERS and not formula.inverse,
     )
 
 
@@ -89,7 +97,9 @@ cdef inline Form form_of(const Formula* f, bint narrow_result) noexcept nogil:
 
 cdef inline bint suits_float32(const Formula* f, double overflow) noexcept nogil:
     """Whether values that float32 holds may be transformed in it, for a result with this limit."""
-    return form_of(f, narrow_result=overflow < INFINITY) == MULTIPLY and not f.exact_ends
+    return form_of(f, narrow_result=overflow < INFINITY) == MULTIPLY and not (
+        f.exact_ends or f.clamps  # float32 does not hold the bounds
+    )
 
 
 cdef inline const double* factors_for(Form form, const Mapping* m) noexcept nogil:
@@ -98,6 +108,11 @@ cdef inline const double* factors_for(Form form, const Mapping* m) noexcept nogi
 
 cdef inline double clipped(Formula f, double z) noexcept nogil:
     return lesser(f.most, greater(f.least, z))  # in this order NaN stays NaN
+
+
+cdef inline double clamped(double x, double low, double high) noexcept nogil:
+    """A missing value stays as it is."""
+    return lesser(high, greater(low, x)) if is_finite(x) else x
 
 
 cdef inline double into_range(Formula f, double z) noexcept nogil:

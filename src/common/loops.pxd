@@ -1,6 +1,6 @@
 # The one way from the jobs to the loops: pointers into the build that this CPU runs.
 from cpython.pycapsule cimport PyCapsule_GetPointer
-from libc.stdint cimport uint8_t
+from libc.stdint cimport int64_t, uint32_t, uint8_t
 
 from .accumulator cimport Accumulator
 from .block cimport Block, BlockView, Operand
@@ -12,7 +12,7 @@ from .platform cimport DEPTH, TILE, VECTOR
 # The sizes at which the loops change their ways. A segment is as many adjacent values as a loop
 # takes at a time.
 cdef enum:
-    BRACKETS = 3
+    BRACKETS = 5
     SIFT_SEGMENT = 1024
     CONVERT_SEGMENT = 512  # values that are converted between two rounds of prefetches
     MOVE_SEGMENT = 64  # items of one line that are copied before those of the next
@@ -43,15 +43,60 @@ cdef struct Sifted "Sifted":
     bint may_touch[BRACKETS]  # false only if none of those within equals an end
     double within[BRACKETS][SIFT_SEGMENT]  # ends included
 
+# How a feature's values become numbers within [-1, 1]: they are clamped, moved by the shift, and
+# multiplied twice by the unit. That is a power of two, whose square float64 might not hold.
+cdef struct Clamping:
+    double low
+    double high
+    double shift
+    double unit
+
+# A feature's exact sums of those numbers and of their squares, each in fixed point: four limbs,
+# the least first, of which the last counts units of 2**-LIMB_BITS.
+cdef enum FixedSum:
+    LIMB_BITS = 24
+    LIMBS = 4
+    FIXED_COUNT = 0
+    FIXED_SUM = 1
+    FIXED_SQUARES = FIXED_SUM + LIMBS
+    FIXED_SUMS = FIXED_SQUARES + LIMBS
+
+cdef enum Counting:
+    COUNT_SEGMENT = 512  # the most values between two returns to the first histogram
+    SECTION = 64  # bins that are added up together, in looking for a rank
+
+# Where adjacent integers are counted. Each histogram has a bin for each value of their type, and
+# after those one for the masked values.
+cdef struct Histograms:
+    uint32_t* counts
+    int lowest  # the value of the first bin
+    int bins
+    int least  # the range of the bins that are in use
+    int most
+    int period  # after so many values, `starts` repeats
+    int starts[COUNT_SEGMENT]  # for each value, where its histogram begins in `counts`
+
 # Each is described where it is defined, in the file of loops/ that is named above it.
 cdef struct Loops:
     # brackets.pyx
-    void (*sift)(Sifted* found, BlockView x, int n, const double* bounds) noexcept nogil
+    void (*sift)(
+        Sifted* found, BlockView x, int n, const double* bounds, int brackets
+    ) noexcept nogil
+    void (*take_deviations)(
+        double* to, BlockView x, Py_ssize_t n, double center, double remainder
+    ) noexcept nogil
     double (*value_at_rank)(const double* values, int rank) noexcept nogil
     Py_ssize_t (*partition)(double* values, Py_ssize_t n, double pivot) noexcept nogil
     Py_ssize_t (*keep_usable)(
         const void* x, bint is_float32, Py_ssize_t n, double* kept, double* infinities
     ) noexcept nogil
+    # integers.pyx
+    void (*add_clamped)(
+        int64_t* sums, BlockView x, Py_ssize_t n, const Clamping* clamping
+    ) noexcept nogil
+    void (*count_values)(Histograms* to, const float* x, Py_ssize_t n) noexcept nogil
+    void (*move_counts)(int64_t* to, uint32_t* counts, Py_ssize_t n) noexcept nogil
+    void (*add_up_counts)(int64_t* ends, const int64_t* counts, Py_ssize_t sections) noexcept nogil
     # convert.pyx
     void (*gather)(
         const Operand* source, const Block* block, BlockView buffer, void* spare
@@ -65,6 +110,7 @@ cdef struct Loops:
     const uint8_t* (*gather_mask)(
         const Operand* mask, const Block* block, void* buffer
     ) noexcept nogil
+    Py_ssize_t (*count_masked)(const uint8_t* mask, Py_ssize_t n) noexcept nogil
     void (*mask_with_nan)(
         BlockView x, const uint8_t* mask, const Block* block, double* buffer
     ) noexcept nogil
@@ -89,7 +135,8 @@ cdef struct Loops:
     ) noexcept nogil
     bint (*measure_run)(Moments* m, int mode, const BlockView* x, Py_ssize_t n) noexcept nogil
     void (*repeat_parameters)(
-        const Mapping* m, Py_ssize_t start, Py_ssize_t stop, const double* column, Py_ssize_t pitch
+        const Mapping* m, Py_ssize_t start, Py_ssize_t stop, const double* column,
+        Py_ssize_t pitch, bint clamps,
     ) noexcept nogil
     void (*merge_stripe)(
         Accumulator* acc, const double* stripe, Py_ssize_t pitch, Py_ssize_t n

@@ -18,6 +18,12 @@ cdef enum Parameter:
     SCALE
     PARAMETERS
 
+# The two further rows of a table that has bounds: each value is first clamped to them.
+cdef enum:
+    LOW_BOUND = <int>PARAMETERS
+    HIGH_BOUND
+    BOUNDED_PARAMETERS
+
 # The rows of a table of events: what happened to a feature that the user should hear of.
 cdef enum Event:
     HELD_INFINITY

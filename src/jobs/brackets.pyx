@@ -1,5 +1,5 @@
 # The job behind exact quantiles in bounded memory. As in Floyd and Rivest's selection, a sample
-# gives a bracket of two values that probably holds the quantile. A feature has up to three; the
+# gives a bracket of two values that probably holds the quantile. A feature has up to five; the
 # job counts the values under each, and keeps or bins those inside.
 cimport cython
 from cpython.pythread cimport (
@@ -50,6 +50,7 @@ cdef struct Stage:
     Py_ssize_t features
     Py_ssize_t room  # in `inside`, for each feature
     Pending pending[BRACKET_TILE]
+    double deviations[SIFT_SEGMENT]
     double inside[BRACKETS][STAGED]
 
 _import_array()
@@ -87,7 +88,7 @@ cdef inline void add_to_bins(
 @cython.final
 cdef class BracketJob(DenseJob):
     """Adds one array's values to the tables. `rows` gives each feature's place on their first
-    axis, or -1 to skip it.
+    axis, or -1 to skip it. With `centers`, it takes each value's distance from its feature's.
 
     Threads add their findings in any order. That changes only the order of the values in `kept`,
     on which no quantile depends.
@@ -95,6 +96,7 @@ cdef class BracketJob(DenseJob):
 
     cdef const int64_t[::1] rows
     cdef const double[:, :, ::1] bounds  # bracket, (low, high)
+    cdef const double[:, ::1] centers  # (center, remainder); or None
     cdef double[:, ::1] totals  # Total
     cdef int64_t[:, :, ::1] counts  # bracket, Place
     cdef double[:, :, ::1] kept  # bracket, value
@@ -103,11 +105,11 @@ cdef class BracketJob(DenseJob):
     cdef bint by_bits
     cdef PyThread_type_lock lock
 
-    def __init__(self, piece, *, rows, bounds, by_bits, into):
+    def __init__(self, piece, *, rows, bounds, by_bits, centers, into):
         if not 1 <= bounds.shape[1] <= BRACKETS:
             raise ValueError(f"expected 1 to {MAX_BRACKETS} brackets, got {bounds.shape[1]}")
         self.plan_piece(piece, weights=None, out=None, reads=True, widest=BRACKET_TILE, along=True)
-        self.rows, self.bounds, self.by_bits = rows, bounds, by_bits
+        self.rows, self.bounds, self.by_bits, self.centers = rows, bounds, by_bits, centers
         self.totals, self.counts = into.totals, into.counts
         self.kept, self.bins = into.kept, into.bins
         self.stages = new_table(self.threads, ceil_div(sizeof(Stage), sizeof(double)))
@@ -137,6 +139,8 @@ cdef class BracketJob(DenseJob):
             split_at(blocks, walk.stripes, stripe), split_at(blocks, walk.stripes, stripe + 1)
         ):
             block = block_of(walk, tile, at)
+            if not self.trim_masked(self.scratch_of(worker), &block):
+                continue
             x = self.load_along(self.scratch_of(worker), &block)
             for j in range(tile.size):
                 if stage.pending[j].row < 0:
@@ -171,16 +175,23 @@ cdef class BracketJob(DenseJob):
     cdef void sift_line(self, Stage* stage, Py_ssize_t j, BlockView x, Py_ssize_t n) noexcept nogil:
         """Stage what a block has for feature j: its line of n values."""
         cdef Pending* own = &stage.pending[j]
-        cdef Py_ssize_t segment, start, b
+        cdef Py_ssize_t segment, start, size, b
+        cdef BlockView values
         for segment in range(ceil_div(n, SIFT_SEGMENT)):
             start = segment * SIFT_SEGMENT
-            self.loops.sift(
-                &stage.sifted, advanced(x, j * x.stride + start),
-                min(<Py_ssize_t>SIFT_SEGMENT, n - start), own.bounds,
-            )
+            values = advanced(x, j * x.stride + start)
+            size = min(<Py_ssize_t>SIFT_SEGMENT, n - start)
+            if self.centers is not None:
+                self.loops.take_deviations(
+                    stage.deviations, values, size, self.centers[own.row, 0],
+                    self.centers[own.row, 1],
+                )
+                values.ahead.slowed += values.is_float32
+                values.values, values.is_float32 = &stage.deviations[0], False
+            self.loops.sift(&stage.sifted, values, size, own.bounds, self.bounds.shape[1])
             own.totals[<int>USABLE] += stage.sifted.usable
             own.totals[<int>INFINITE] += stage.sifted.infinities
-            for b in range(BRACKETS):
+            for b in range(self.bounds.shape[1]):
                 own.counts[b][<int>BELOW] += stage.sifted.below[b]
                 self.stage_within(stage, j, b)
 

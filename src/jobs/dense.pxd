@@ -1,4 +1,4 @@
-from libc.stdint cimport uint64_t
+from libc.stdint cimport uint64_t, uint8_t
 
 from ..common.block cimport FEATURE, Block, BlockView, Operand
 from ..common.formula cimport Formula, Mapping
@@ -44,6 +44,9 @@ cdef class DenseJob(Job):
     ) except -1
     cdef void do_tile(self, const Tile* tile, Py_ssize_t stripe, int worker) noexcept nogil
     cdef BlockView load(self, Scratch* s, const Traversal* walk, const Block* block) noexcept nogil
+    cdef const uint8_t* mask_of_examples(self, Scratch* s, const Block* block) noexcept nogil
+    cdef const uint8_t* mask_of(self, Scratch* s, const Block* block) noexcept nogil
+    cdef bint trim_masked(self, Scratch* s, Block* block) noexcept nogil
     cdef BlockView load_usable(self, Scratch* s, const Block* block) noexcept nogil
     cdef BlockView load_along(self, Scratch* s, const Block* block) noexcept nogil
     cdef BlockView target(

@@ -8,7 +8,9 @@ from ..common.block cimport (
 )
 from ..common.formula cimport Formula, Mapping, note_events, overflow_of, suits_float32
 from ..common.loops cimport Usage
-from ..common.parameters cimport CENTER, REMAINDER, ROUNDED, SCALE
+from ..common.parameters cimport (
+    BOUNDED_PARAMETERS, CENTER, HIGH_BOUND, LOW_BOUND, REMAINDER, ROUNDED, SCALE,
+)
 from ..common.platform cimport (
     BUFFER, EXACT_INTEGERS, PREFETCH_BYTES, TILE, VECTOR, VISIBLE_ROUNDING, split_at,
 )
@@ -20,7 +22,7 @@ from .grid cimport Grid, Tile, build_grid, feature_at, set_span, span_of
 from .job cimport MAX_TASKS, Job, Scratch, active_loops
 from .plan cimport (
     CACHED_TILE_BYTES, Traversal, arrange_examples, arrange_features, block_of, block_room,
-    plan_traversal, tile_width,
+    plan_traversal, shorten, skip, tile_width,
 )
 from .views cimport get_row
 
@@ -149,14 +151,50 @@ cdef class DenseJob(Job):
         x.ahead = next_block(self.data, block, x)
         return x
 
+    cdef const uint8_t* mask_of_examples(self, Scratch* s, const Block* block) noexcept nogil:
+        """A flag for each of the block's examples, if the mask is the same for all its features,
+        as that of padding is. Otherwise NULL."""
+        if self.mask == NULL:
+            return NULL
+        cdef Block line = along_features(block)
+        if line.line_stride[<int>MASK] or line.line_runs.jump[<int>MASK]:
+            return NULL
+        line.lines = line.features = 1
+        return self.loops.gather_mask(self.mask, &line, s.buffers.mask)
+
+    cdef const uint8_t* mask_of(self, Scratch* s, const Block* block) noexcept nogil:
+        """A flag for each of the block's values, or NULL if none of them is masked."""
+        if self.mask == NULL:
+            return NULL
+        cdef const uint8_t* flags = self.mask_of_examples(s, block)
+        if flags != NULL and not self.loops.count_masked(flags, block.examples):
+            return NULL
+        return self.loops.gather_mask(self.mask, block, s.buffers.mask)
+
+    cdef bint trim_masked(self, Scratch* s, Block* block) noexcept nogil:
+        """Drop the masked examples from both ends of a block. False if no example is left."""
+        cdef const uint8_t* flags = self.mask_of_examples(s, block)
+        cdef Py_ssize_t first = 0, stop = block.examples
+        if flags == NULL:
+            return True
+        if self.loops.count_masked(flags, stop) == stop:
+            return False
+        if self.reading.examples.runs.length == 1:  # a block must have whole runs
+            while flags[first]:
+                first += 1
+            while flags[stop - 1]:
+                stop -= 1
+            skip(block, first)
+            shorten(block, stop - first)
+        return True
+
     cdef BlockView load_usable(self, Scratch* s, const Block* block) noexcept nogil:
         """As `load` for reading, with NaN in place of masked values."""
         cdef BlockView x = self.load(s, &self.reading, block)
-        if self.mask == NULL:
+        cdef const uint8_t* mask = self.mask_of(s, block)
+        if mask == NULL:
             return x
-        self.loops.mask_with_nan(
-            x, self.loops.gather_mask(self.mask, block, s.buffers.mask), block, s.buffers.spare
-        )
+        self.loops.mask_with_nan(x, mask, block, s.buffers.spare)
         x = view_in(s.buffers.spare, x.is_float32, block)
         x.ahead = next_block(self.data, block, x)
         return x
@@ -210,6 +248,9 @@ cdef class DenseJob(Job):
         get_row(table, CENTER, &own, mapping.center)
         get_row(table, REMAINDER, &own, mapping.remainder)
         get_row(table, SCALE, &own, mapping.scale)
+        if table.shape[0] == BOUNDED_PARAMETERS:
+            get_row(table, LOW_BOUND, &own, mapping.low)
+            get_row(table, HIGH_BOUND, &own, mapping.high)
 
     cdef void prepare(
         self, Mapping* m, const Formula* formula, Py_ssize_t features, double reach
@@ -249,11 +290,10 @@ cdef class DenseJob(Job):
         cdef Py_ssize_t stripes = 1 if self.phase == WHOLE_TILES else walk.stripes
         cdef Block block
         cdef BlockView x, z
-        cdef const uint8_t* mask = NULL
         # Whether the fit has left the whole tile in the buffer: 1.1x as fast on float32 rows of 20.
         cdef bint still_loaded = (
             s.loaded == self.data.data + tile.offset[<int>DATA]
-            and self.fused and not walk.direct_in
+            and self.fused and not walk.direct_in and self.mask == NULL
             and blocks == self.reading.examples.spans == 1 and walk.across == self.reading.across
         )
         s.events.any = False
@@ -272,10 +312,8 @@ cdef class DenseJob(Job):
                 x = self.load(s, walk, &block)
             if self.fused and walk.direct_in:
                 self.pace(&x, tile, &block, writing=True)
-            if self.mask != NULL:
-                mask = self.loops.gather_mask(self.mask, &block, s.buffers.mask)
             z = self.target(s, &block, &m.formula)
-            self.loops.map_block(m, &s.events, x, z, mask, &block, walk.fold)
+            self.loops.map_block(m, &s.events, x, z, self.mask_of(s, &block), &block, walk.fold)
             if not walk.direct_out:
                 self.loops.scatter(self.out, &block, z, s.buffers.spare)
         if s.events.any:

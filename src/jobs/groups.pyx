@@ -6,7 +6,9 @@ from libc.stdint cimport int64_t, uint64_t, uint8_t, uintptr_t
 
 from ..common.block cimport FEATURE, Block, BlockView, advanced, is_wide_integer
 from ..common.formula cimport Formula, Mapping, formula_from, overflow_of
-from ..common.parameters cimport CENTER, PARAMETERS, REMAINDER, ROUNDED, SCALE
+from ..common.parameters cimport (
+    CENTER, HIGH_BOUND, LOW_BOUND, PARAMETERS, REMAINDER, ROUNDED, SCALE,
+)
 from ..common.platform cimport EXACT_INTEGERS, ceil_div, prefetch, real, split_at
 from .arrays cimport _import_array, plain_table
 from .cells cimport (
@@ -232,7 +234,7 @@ cdef class GroupTransformJob(DenseJob):
     cdef bint rounding  # whether `note_rounding` may find anything
 
     def __init__(self, piece, *, parameters, constant, formula, out):
-        cdef Py_ssize_t groups = parameters.size // PARAMETERS // piece.feature_count
+        cdef Py_ssize_t rows = len(parameters), groups = parameters.size // rows // piece.feature_count
         # The choices are those of the moments. This is 2x as fast on 200,000 groups of 10
         # features in Fortran order.
         self.features.whole_examples = groups > CACHED_GROUPS
@@ -242,12 +244,12 @@ cdef class GroupTransformJob(DenseJob):
         self.group_step, self.feature_step = self.features.size, 1
         if groups <= CACHED_GROUPS and not self.writing.across:
             self.group_step, self.feature_step = 1, groups
-            parameters = parameters.reshape(<int>PARAMETERS, groups, -1).swapaxes(1, 2)
-        self.parameters = plain_table(parameters).reshape(<int>PARAMETERS, -1)
+            parameters = parameters.reshape(rows, groups, -1).swapaxes(1, 2)
+        self.parameters = plain_table(parameters).reshape(rows, -1)
         self.constant = constant.ravel()
         if self.constant.shape[0] != self.parameters.shape[1]:
             raise ValueError("expected a flag for each column of the parameters")
-        self.formula = formula_from(formula)
+        self.formula = formula_from(formula, rows)
         self.results = new_results(self.features.size, with_parameters=False)
         self.rounding = self.may_round(&self.formula)
 
@@ -258,7 +260,7 @@ cdef class GroupTransformJob(DenseJob):
         cdef Scratch* s = self.scratch_of(worker)
         cdef const Traversal* walk = &self.writing
         cdef Py_ssize_t at, blocks = walk.examples.spans
-        cdef const uint8_t* mask = NULL
+        cdef const uint8_t* mask
         cdef PlacedBlock place
         cdef BlockView z
         place.tile, place.example_step = tile, cut_axis(&walk.examples).stride[<int>FEATURE]
@@ -267,9 +269,7 @@ cdef class GroupTransformJob(DenseJob):
         ):
             place.block = block_of(walk, tile, at)
             place.labels = &self.labels[first_example(&place.block, tile)]
-            if self.mask != NULL:
-                mask = self.loops.gather_mask(self.mask, &place.block, s.buffers.mask)
-            z = self.target(s, &place.block, &self.formula)
+            mask, z = self.mask_of(s, &place.block), self.target(s, &place.block, &self.formula)
             self.map_block(s, &place, self.load(s, walk, &place.block), z, mask)
             if not walk.direct_out:
                 self.loops.scatter(self.out, &place.block, z, s.buffers.spare)
@@ -332,7 +332,7 @@ cdef class GroupTransformJob(DenseJob):
         cdef Py_ssize_t first_column = feature_at(place.tile, 0) * self.feature_step
         cdef const double* table = &self.parameters[0, first_column]
         cdef Mapping lanes = m[0]  # a copy, which the stores below cannot change
-        cdef bint far = pitch > CACHED_CELLS
+        cdef bint far = pitch > CACHED_CELLS, clamps = self.formula.clamps
         while done < n:
             more = min(n - done, block.length - position)
             if block.across:
@@ -342,11 +342,11 @@ cdef class GroupTransformJob(DenseJob):
                     prefetch_parameters(table + at + (block.length - 1) * step, pitch)
                 at = labels[line * onward] * width + position * step
                 for j in range(more):
-                    take_parameters(&lanes, done + j, table + at + j * step, pitch)
+                    take_parameters(&lanes, done + j, table + at + j * step, pitch, clamps)
             else:
                 for j in range(more):
                     at = labels[(position + j) * onward] * width + line * step
-                    take_parameters(&lanes, done + j, table + at, pitch)
+                    take_parameters(&lanes, done + j, table + at, pitch, clamps)
             line, position, done = line + 1, 0, done + more
 
 
@@ -357,10 +357,12 @@ cdef inline Py_ssize_t feature_of(const PlacedBlock* place, Py_ssize_t i) noexce
 
 
 cdef inline void take_parameters(
-    Mapping* m, Py_ssize_t lane, const double* column, Py_ssize_t pitch
+    Mapping* m, Py_ssize_t lane, const double* column, Py_ssize_t pitch, bint clamps
 ) noexcept nogil:
     m.center[lane], m.remainder[lane] = column[<int>CENTER * pitch], column[<int>REMAINDER * pitch]
     m.scale[lane] = column[<int>SCALE * pitch]
+    if clamps:
+        m.low[lane], m.high[lane] = column[<int>LOW_BOUND * pitch], column[<int>HIGH_BOUND * pitch]
 
 
 cdef inline void prefetch_parameters(const double* column, Py_ssize_t pitch) noexcept nogil:

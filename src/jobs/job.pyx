@@ -179,7 +179,7 @@ cdef class Workspace:
     """The scratch of some threads."""
 
     def __init__(self, int threads):
-        cdef Py_ssize_t size = padded(sizeof(Scratch)) + 3 * buffer_bytes() + BUFFER
+        cdef Py_ssize_t size = padded(sizeof(Scratch)) + 3 * buffer_bytes() + BUFFER + CACHE_LINE
         self.room = new_aligned_table(threads, size // sizeof(double))
         self.rows = self.room
 

@@ -5,11 +5,11 @@ from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
 from ..common.accumulator cimport EXTREMES, SUMS, THOROUGH, WEIGHTED, Accumulator, moments_of
-from ..common.block cimport Block, BlockView, is_wide_integer
+from ..common.block cimport Block, BlockView, is_wide_integer, start_of
 from ..common.formula cimport Formula, Mapping, formula_from
 from ..common.loops cimport MIN_BYTE_LINE
 from ..common.moments cimport HIGH, LOW, MOMENTS, ROUNDING_HIGH, ROUNDING_LOW, Moments, merged
-from ..common.parameters cimport STANDARD, FitSpec, Fitted, fit_feature, spec_from
+from ..common.parameters cimport PARAMETERS, STANDARD, FitSpec, Fitted, fit_feature, spec_from
 from ..common.platform cimport EXACT_INTEGERS, split_at
 from .arrays cimport _import_array, is_ordinary, is_plain_table, ndarray
 from .dense cimport MAP_STRIPES, MEASURE_STRIPES, MERGE_STRIPES, DenseJob, axis_bits
@@ -73,22 +73,27 @@ cdef class MomentsJob(DenseJob):
 
     cdef void measure_stripe(self, Scratch* s, const Tile* tile, Py_ssize_t stripe) noexcept nogil:
         cdef const Traversal* walk = &self.reading
-        cdef Py_ssize_t index, first = split_at(walk.examples.spans, walk.stripes, stripe)
+        cdef Py_ssize_t index, blocks = walk.examples.spans
+        cdef bint first = True
         cdef const double* w = NULL
         cdef Block block
         cdef BlockView x
         self.loops.clear_accumulator(&s.acc, tile.size)
-        for index in range(first, split_at(walk.examples.spans, walk.stripes, stripe + 1)):
+        for index in range(
+            split_at(blocks, walk.stripes, stripe), split_at(blocks, walk.stripes, stripe + 1)
+        ):
             block = block_of(walk, tile, index)
+            if not self.trim_masked(s, &block):
+                continue
             if self.plain_bytes and self.loops.measure_bytes(&s.acc, self.data, &block):
+                first = False
                 continue
             if self.weights != NULL:
                 self.loops.gather_weights(self.weights, &block, s.buffers.results, s.buffers.spare)
                 w = s.buffers.results
             x = self.load_paced(s, tile, &block)
-            self.loops.measure_block(
-                &s.acc, self.mode, x, w, &block, walk.fold, first=index == first
-            )
+            self.loops.measure_block(&s.acc, self.mode, x, w, &block, walk.fold, first)
+            first = False
             if is_wide_integer(self.data):
                 self.measure_rounding(&s.acc, &block, <double*>x.values)
 
@@ -96,7 +101,7 @@ cdef class MomentsJob(DenseJob):
         self, Scratch* s, const Tile* tile, const Block* block
     ) noexcept nogil:
         cdef BlockView x = self.load_usable(s, block)
-        if self.fused and self.reading.direct_in and self.mask == NULL:
+        if self.fused and x.values == start_of(self.data, block):
             self.pace(&x, tile, block, writing=False)
         return x
 
@@ -190,7 +195,7 @@ cdef class FitJob(MomentsJob):
     cdef int set_up(self, spec, formula, bint keep) except -1:
         self.spec = spec_from(spec)
         if self.out != NULL:
-            self.formula = formula_from(formula)
+            self.formula = formula_from(formula, rows=PARAMETERS)
         self.plan_moments(sums=self.spec.rule == STANDARD, extremes=self.spec.rule != STANDARD)
         self.results = new_results(
             self.features.size, with_parameters=keep or self.reading.stripes > 1
@@ -225,6 +230,7 @@ cdef class FitJob(MomentsJob):
 
     cdef void fit_block(self, Scratch* s, const Tile* tile) noexcept nogil:
         cdef Block block = block_of(&self.reading, tile, 0)
+        self.trim_masked(s, &block)  # one that is all masked stays whole, and cannot be fitted
         cdef BlockView x = self.load_paced(s, tile, &block)
         if not self.loops.fit_block(&s.acc, x, &block, self.reading.fold, &self.spec, &s.mapping):
             self.conclude(s, tile)
@@ -237,9 +243,9 @@ cdef class FitJob(MomentsJob):
         self, Scratch* s, const Tile* tile, Py_ssize_t stripe, bint ordinary
     ) noexcept nogil:
         """Features that are `ordinary` have the standard fit and no infinities. None of n values
-        then lies further than the root of n scales from their mean, if all counted alike."""
+        then lies further than the root of n scales from their mean, unless it is masked."""
         cdef double reach = INFINITY
-        if ordinary and self.mask == NULL and self.weights == NULL:
+        if ordinary and self.weights == NULL:  # a value of little weight can lie anywhere
             reach = sqrt(<double>self.reading.examples.size)
         self.prepare(&s.mapping, &self.formula, tile.size, reach)
         self.map_stripe(s, &s.mapping, tile, stripe, rounding=False)

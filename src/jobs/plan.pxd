@@ -261,6 +261,14 @@ cdef inline Py_ssize_t first_example(const Block* block, const Tile* tile) noexc
     return block.offset[<int>FEATURE] - tile.offset[<int>FEATURE]
 
 
+cdef inline void skip(Block* block, Py_ssize_t examples) noexcept nogil:
+    """Move the start of a block on by so many examples, which must not come in runs."""
+    cdef const Py_ssize_t* stride = &block.line_stride[0] if block.across else &block.step[0]
+    cdef int role
+    for role in range(<int>ROLES):
+        block.offset[role] += examples * stride[role]
+
+
 cdef inline void shorten(Block* block, Py_ssize_t examples) noexcept nogil:
     """Keep only the block's first examples."""
     block.examples = examples

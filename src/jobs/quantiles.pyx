@@ -1,7 +1,4 @@
 # The jobs that select values by rank, and the way from those values to quantiles.
-#
-# A table of q quantiles has a column for each feature. Its rows are the number of infinities, the
-# range of rounding, q rows of `Quantile.below` and q rows of `Quantile.rise`.
 cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
@@ -13,50 +10,31 @@ from .dense cimport DenseJob
 from .grid cimport Tile, feature_at
 from .job cimport MAX_TASKS, Job, Scratch, listen, new_table
 from .plan cimport COPIED_VALUES, QUANTILE_TILE, Traversal, block_of
-from .selection cimport RANKS, Quantile, interpolated, neighbour_ranks, select_ranks
+from .quantile_table cimport FIRST_QUANTILE, INFINITIES, ROUNDING, checked_percents, put_quantile
+from .selection cimport RANKS, interpolated, neighbour_ranks, select_ranks
 from .views cimport borrow_table
-
-cdef enum Row:
-    INFINITIES
-    ROUNDING
-    FIRST_QUANTILE
 
 _import_array()
 
 
-cdef const double[::1] checked_percents(percents):
-    cdef const double[::1] checked = plain_table(percents)
-    cdef Py_ssize_t i
-    for i in range(checked.shape[0]):
-        if not 0 <= checked[i] <= 100:
-            raise ValueError(f"percents must lie in [0, 100], got {checked[i]}")
-    return checked
-
-
-cdef inline void put_quantile(
-    double[:, ::1] table, Py_ssize_t i, Py_ssize_t feature, Quantile quantile
-) noexcept nogil:
-    cdef Py_ssize_t quantiles = (table.shape[0] - <int>FIRST_QUANTILE) // 2
-    table[<int>FIRST_QUANTILE + i, feature] = quantile.below
-    table[<int>FIRST_QUANTILE + quantiles + i, feature] = quantile.rise
-
-
 @cython.final
 cdef class QuantileJob(DenseJob):
-    """Copies out each feature in turn, and selects its quantiles in the copy."""
+    """Copies out each feature in turn, and selects its quantiles in the copy. With `centers`, they
+    are those of each value's distance from its feature's."""
 
     cdef readonly ndarray table
     cdef double[:, ::1] table_view
     cdef const double[::1] percents
+    cdef const double[:, ::1] centers  # for each feature, (center, remainder); or None
     cdef double[:, ::1] copies  # a row for each feature of each thread's tile
 
-    def __init__(self, piece, *, percents):
+    def __init__(self, piece, *, percents, centers):
         # Each thread copies a tile, so tiles are narrow where features are long or few.
         width = min(QUANTILE_TILE, max(4, COPIED_VALUES // piece.example_count))
         width = max(1, min(width, piece.feature_count // 16))
         self.plan_piece(piece, weights=None, out=None, reads=True, widest=width, along=True)
         self.threads = min(self.threads, self.features.spans)
-        self.percents = checked_percents(percents)
+        self.percents, self.centers = checked_percents(percents), centers
         self.table = new_table(<int>FIRST_QUANTILE + 2 * len(self.percents), self.features.size)
         self.table_view = borrow_table(self.table)
         self.copies = new_table(self.threads * self.features.span, self.reading.examples.size)
@@ -75,6 +53,8 @@ cdef class QuantileJob(DenseJob):
             counts[j], infinities[j], low[j], high[j] = 0, 0, INFINITY, -INFINITY
         for index in range(walk.examples.spans):
             block = block_of(walk, tile, index)
+            if not self.trim_masked(s, &block):
+                continue
             x = self.load_along(s, &block)
             for j in range(tile.size):
                 counts[j] += self.loops.keep_usable(
@@ -89,6 +69,11 @@ cdef class QuantileJob(DenseJob):
             index = feature_at(tile, j)
             self.table_view[<int>INFINITIES, index] = infinities[j]
             self.table_view[<int>ROUNDING, index] = high[j] - low[j]
+            if self.centers is not None:
+                x.values, x.is_float32 = &self.copies[row + j, 0], False
+                self.loops.take_deviations(
+                    <double*>x.values, x, counts[j], self.centers[index, 0], self.centers[index, 1]
+                )
             self.select_quantiles(index, &self.copies[row + j, 0], counts[j])
 
     cdef void select_quantiles(

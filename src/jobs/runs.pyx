@@ -9,7 +9,7 @@ from ..common.block cimport FEATURE, Block, BlockView, advanced
 from ..common.formula cimport Formula, Mapping, formula_from, overflow_of
 from ..common.loops cimport Usage
 from ..common.moments cimport MOMENTS, Moments, initial, merged
-from ..common.parameters cimport PARAMETERS, FitSpec, fit_feature, spec_from
+from ..common.parameters cimport FitSpec, fit_feature, spec_from
 from ..common.platform cimport ceil_div, fill, split_at
 from .arrays cimport _import_array, ndarray, plain_table
 from .cells cimport stripes_for
@@ -259,8 +259,8 @@ cdef class RunTransformJob(RunJob):
 
     def __init__(self, piece, *, parameters, formula, out):
         self.plan_runs(piece, out)
-        self.parameters = plain_table(parameters.reshape(<int>PARAMETERS, -1))
-        self.formula = formula_from(formula)
+        self.parameters = plain_table(parameters.reshape(len(parameters), -1))
+        self.formula = formula_from(formula, len(parameters))
         self.results = new_results(self.features.size, with_parameters=False)
 
     cdef void run_phases(self) noexcept nogil:
@@ -317,7 +317,7 @@ cdef class RunTransformJob(RunJob):
             self.loops.repeat_parameters(
                 m, own.start, own.stop,
                 column=&self.parameters[0, self.codes[run] * self.features.size + feature],
-                pitch=self.parameters.shape[1],
+                pitch=self.parameters.shape[1], clamps=self.formula.clamps,
             )
             if self.starts[run + 1] >= examples.stop:
                 return run

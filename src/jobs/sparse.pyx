@@ -9,7 +9,7 @@ from ..common.accumulator cimport EXTREMES, THOROUGH, Accumulator, add_moments, 
 from ..common.block cimport Block, BlockView
 from ..common.formula cimport FLOAT32_OVERFLOW, Formula, formula_from
 from ..common.moments cimport MOMENTS, Moments, no_moments, plus
-from ..common.parameters cimport CENTER, PARAMETERS, REMAINDER, SCALE
+from ..common.parameters cimport CENTER, HIGH_BOUND, LOW_BOUND, REMAINDER, SCALE
 from ..common.platform cimport PREFETCH_BYTES, Ahead, ceil_div, fill, prefetch, real, split_at
 from .arrays cimport _import_array, ndarray, plain_table
 from .cells cimport (
@@ -349,8 +349,8 @@ cdef class SparseTransformJob(Job):
         self.matrix = Compressed(piece.values, piece.examples.labels)
         self.out32, self.out64 = by_size(out.values)
         self.new_indices32, self.new_indices64 = by_size(new_indices)
-        self.parameters = plain_table(parameters.reshape(<int>PARAMETERS, -1))
-        self.formula = formula_from(formula)
+        self.parameters = plain_table(parameters.reshape(len(parameters), -1))
+        self.formula = formula_from(formula, len(parameters))
         self.results = new_results(self.matrix.features, with_parameters=False)
         self.centers = parameters[<int>CENTER].any()
         self.writes = True
@@ -381,6 +381,9 @@ cdef class SparseTransformJob(Job):
             if self.centers:  # skipping these is 1.4x as fast on 1,000 features
                 self.look_up(s.mapping.center, CENTER, line, k, segment.size)
                 self.look_up(s.mapping.remainder, REMAINDER, line, k, segment.size)
+            if self.formula.clamps:
+                self.look_up(s.mapping.low, LOW_BOUND, line, k, segment.size)
+                self.look_up(s.mapping.high, HIGH_BOUND, line, k, segment.size)
             map_looked_up(s, &self.formula, &segment)
             if s.events.any:
                 self.note_events(s, line, k, segment.size)

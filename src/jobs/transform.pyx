@@ -50,13 +50,12 @@ cdef class TransformJob(DenseJob):
 
     def __init__(self, piece, *, parameters, formula, out):
         self.plan_piece(piece, weights=None, out=out, reads=False)
-        self.set_up(parameters, formula_from(formula), groups=1)
+        self.set_up(parameters, formula_from(formula, len(parameters)), groups=1)
 
     cdef int set_up(self, parameters, Formula formula, Py_ssize_t groups) except -1:
         self.parameters, self.formula = plain_table(parameters), formula
         self.parameter_view = borrow_table(self.parameters)
-        cdef Py_ssize_t rows = self.parameter_view.shape[0], columns = self.parameter_view.shape[1]
-        if rows != PARAMETERS or columns != groups * self.features.size:
+        if self.parameter_view.shape[1] != groups * self.features.size:
             raise ValueError("expected a table of parameters with a column for each feature")
         self.results = new_results(self.features.size, with_parameters=False)
         return 0
@@ -189,7 +188,8 @@ cdef class Transformer(JobKeeper):
         else:
             job = TransformJob.__new__(TransformJob)
             job.plan_to_keep(x, target, axis_bits(self.features.axes_in(x.shape)), self.threads)
-            job.set_up(self.parameters, formula_from(self.output.formula(inverse)), self.scalers)
+            formula = formula_from(self.output.formula(inverse), len(self.parameters))
+            job.set_up(self.parameters, formula, self.scalers)
         job.group = group
         job.run(outcome)
         if job.results.eventful:
@@ -226,7 +226,7 @@ def apply_literally(x, dict normalizer, out, *, threads, outcome):
         job.plan_to_keep(x, target, axes, threads)
         job.set_up(new_table(PARAMETERS, n), Formula(
             inverse=False, low=-0.0, high=1, least=-INFINITY, most=INFINITY, literal=True,
-            exact_ends=False,
+            exact_ends=False, clamps=False,
         ), groups=1)
     cdef double[:, ::1] table = job.parameter_view
     cdef const double* centers = <double*>PyArray_DATA(mu)  # these two may have any rank

@@ -44,20 +44,21 @@ cdef inline uint64_t packed_flags(const uint8_t* flags, int bit) noexcept nogil:
     return bits
 
 
-cdef inline void keep_flagged(Sifted* found, const real* x, int n, const real* ends) noexcept nogil:
+cdef inline void keep_flagged(
+    Sifted* found, const real* x, int n, const real* ends, int brackets
+) noexcept nogil:
     """Keep the values within each bracket: flag them in a vector loop, then visit the flags."""
     cdef uint8_t flags[SIFT_SEGMENT + 64]
-    cdef int i, b
+    cdef int i, b, flag
     cdef uint64_t bits
     cdef double* within
     for i in range(n):
-        flags[i] = (
-            ((x[i] >= ends[0]) & (x[i] <= ends[1]))
-            | ((x[i] >= ends[2]) & (x[i] <= ends[3])) << 1
-            | ((x[i] >= ends[4]) & (x[i] <= ends[5])) << 2
-        )
+        flag = 0
+        for b in range(brackets):
+            flag |= ((x[i] >= ends[2 * b]) & (x[i] <= ends[2 * b + 1])) << b
+        flags[i] = flag
     memset(flags + n, 0, 64)
-    for b in range(BRACKETS):
+    for b in range(brackets):
         within = found.within[b]
         for i in range(0, n, 64):
             bits = packed_flags(flags + i, b)
@@ -100,19 +101,19 @@ cdef inline Py_ssize_t pack_vector(
 
 
 cdef inline void keep_packed(
-    Sifted* found, const real* x, int n, const real* ends, Ahead ahead
+    Sifted* found, const real* x, int n, const real* ends, int brackets, Ahead ahead
 ) noexcept nogil:
     """As `keep_flagged`, by the instructions of packing.pxd. Few values lie in any bracket, so they
     are packed first, and then shared out."""
     cdef real in_any[SIFT_SEGMENT + VECTOR]
     cdef real kept[SIFT_SEGMENT + VECTOR]
-    cdef Py_ssize_t i, b, size, count = pack_within(&in_any[0], x, n, ends, BRACKETS, ahead)
+    cdef Py_ssize_t i, b, size, count = pack_within(&in_any[0], x, n, ends, brackets, ahead)
     cdef real low, high
     cdef int at_ends
     for i in range(VECTOR):
         in_any[count + i] = NAN  # to fill the last vector
     count += -count & (PACKED_BYTES // sizeof(real) - 1)
-    for b in range(BRACKETS):
+    for b in range(brackets):
         size = pack_within(&kept[0], &in_any[0], count, ends + 2 * b, 1, ahead)
         low, high, at_ends = ends[2 * b], ends[2 * b + 1], 0
         for i in range(size):
@@ -122,38 +123,72 @@ cdef inline void keep_packed(
 
 
 cdef inline void sift_values(
-    Sifted* found, const real* x, counter n, const double* bounds, Ahead ahead
+    Sifted* found, const real* x, counter n, const double* bounds, int brackets, Ahead ahead
 ) noexcept nogil:
     cdef real largest = FLT_MAX if real is float else DBL_MAX
     cdef real ends[2 * BRACKETS]
-    cdef counter i, usable = 0, negative = 0, positive = 0, first = 0, second = 0, third = 0
-    for i in range(2 * BRACKETS):  # no infinity lies within; an unused bracket stays NaN
-        ends[i] = <real>lesser(largest, greater(-largest, bounds[i]))
+    cdef counter below[BRACKETS]
+    cdef counter i, usable = 0, negative = 0, positive = 0
+    cdef int b
+    for b in range(2 * brackets):  # no infinity lies within; an unused bracket stays NaN
+        ends[b] = <real>lesser(largest, greater(-largest, bounds[b]))
+    for b in range(brackets):
+        below[b] = 0
     for i in range(n):
         usable += <real>fabs(x[i]) <= largest
-        first += x[i] < ends[0]
-        second += x[i] < ends[2]
-        third += x[i] < ends[4]
+        for b in range(brackets):
+            below[b] += x[i] < ends[2 * b]
     if usable < n:
         for i in range(n):
             negative += x[i] < -largest
             positive += x[i] > largest
     found.usable, found.infinities = usable, negative + positive
-    found.below[0], found.below[1] = max(0, first - negative), max(0, second - negative)
-    found.below[2] = max(0, third - negative)
+    for b in range(brackets):
+        found.below[b] = max(0, below[b] - negative)
     if HAS_PACKING:
-        keep_packed(found, x, n, &ends[0], ahead)
+        keep_packed(found, x, n, &ends[0], brackets, ahead)
     else:
-        keep_flagged(found, x, n, &ends[0])
+        keep_flagged(found, x, n, &ends[0], brackets)
 
 
-cdef void sift(Sifted* found, BlockView x, int n, const double* bounds) noexcept nogil:
-    """Count a segment's usable values, and those under each bracket; keep those within each.
-    `bounds` has the low and the high end of each bracket in turn."""
+cdef inline void sift_as(
+    Sifted* found, BlockView x, int n, const double* bounds, int brackets
+) noexcept nogil:
     if x.is_float32:
-        sift_values(found, <const float*>x.values, <int32_t>n, bounds, x.ahead)
+        sift_values(found, <const float*>x.values, <int32_t>n, bounds, brackets, x.ahead)
     else:
-        sift_values(found, <const double*>x.values, <int64_t>n, bounds, x.ahead)
+        sift_values(found, <const double*>x.values, <int64_t>n, bounds, brackets, x.ahead)
+
+
+cdef void sift(
+    Sifted* found, BlockView x, int n, const double* bounds, int brackets
+) noexcept nogil:
+    """Count a segment's usable values, and those under each bracket; keep those within each.
+    `bounds` has the low and the high end of each bracket in turn, and then NaN up to BRACKETS."""
+    if brackets <= 3:  # a constant number lets the loops vectorize
+        sift_as(found, x, n, bounds, 3)
+    else:
+        sift_as(found, x, n, bounds, BRACKETS)
+
+
+cdef inline void deviations_of(
+    double* to, const real* x, Py_ssize_t n, double center, double remainder
+) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef double value
+    for i in range(n):
+        value = x[i]
+        to[i] = lesser(fabs((value - center) - remainder), DBL_MAX) if is_finite(value) else value
+
+
+cdef void take_deviations(
+    double* to, BlockView x, Py_ssize_t n, double center, double remainder
+) noexcept nogil:
+    """Each value's distance from a center. Missing values stay so, and no other becomes missing."""
+    if x.is_float32:
+        deviations_of(to, <const float*>x.values, n, center, remainder)
+    else:
+        deviations_of(to, <const double*>x.values, n, center, remainder)
 
 
 cdef Py_ssize_t keep_usable(
@@ -245,5 +280,5 @@ def install(table):
     cdef Loops* loops = loops_in(table)
     prepare_packing()
     loops.sift, loops.partition, loops.keep_usable = sift, partition, keep_usable
-    loops.value_at_rank = value_at_rank
+    loops.value_at_rank, loops.take_deviations = value_at_rank, take_deviations
     return SIMD_NAME.decode()

@@ -4,7 +4,7 @@ from libc.math cimport NAN
 from libc.stdint cimport (
     int16_t, int32_t, int64_t, int8_t, uint16_t, uint32_t, uint64_t, uint8_t, uintptr_t,
 )
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from ..common.block cimport (
     Block, BlockView, Operand, address_of, ahead_of, along_features, fits_float32, has_jumps,
@@ -18,6 +18,7 @@ from ..common.platform cimport (
 from .halves cimport (
     HAS_F16C, float_of, from_half, narrow_8, rounded_to_odd, to_bfloat16, to_half, widen_8,
 )
+from .masks cimport count_masked
 from .strides cimport Matrix, move_block, move_matrix
 
 ctypedef fused number:
@@ -265,10 +266,26 @@ cdef void gather_weights(
                 buffer[i * copies + j] = (<float*>own)[i] if is_float32 else own[i]
 
 
+cdef void repeat_flags(const Operand* mask, const Block* block, uint8_t* buffer) noexcept nogil:
+    """For a mask that has one flag for each line. It may write 32 bytes beyond the block."""
+    cdef Py_ssize_t line, at, length = block.length
+    cdef uint8_t flag
+    cdef Block own = block[0]  # a copy, which no store can change
+    cdef Operand flags = mask[0]
+    for line in range(own.lines):
+        flag, at = address_of(&flags, &own, line, 0)[0], 0
+        while at < length:
+            memset(buffer + line * length + at, flag, 32)
+            at += 32
+
+
 cdef const uint8_t* gather_mask(
     const Operand* mask, const Block* block, void* buffer
 ) noexcept nogil:
     """A flag for each value of the block, one after another: where they lie, or in the buffer."""
+    if block.step[<int>mask.role] == 0 and block.runs.jump[<int>mask.role] == 0:
+        repeat_flags(mask, block, <uint8_t*>buffer)
+        return <const uint8_t*>buffer
     cdef Lines lines = lines_of(mask, block, buffer)
     cdef Py_ssize_t line
     if lines.moved:
@@ -337,5 +354,5 @@ def install(table):
     cdef Loops* loops = loops_in(table)
     loops.gather, loops.scatter, loops.gather_weights = gather, scatter, gather_weights
     loops.gather_mask, loops.mask_with_nan = gather_mask, mask_with_nan
-    loops.widen_rounding_range = widen_rounding_range
+    loops.widen_rounding_range, loops.count_masked = widen_rounding_range, count_masked
     return SIMD_NAME.decode()

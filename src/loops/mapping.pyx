@@ -8,13 +8,15 @@ from libc.string cimport memcpy
 from ..common.block cimport Block, BlockView
 from ..common.formula cimport (
     BY_RECIPROCAL, DIVIDE, DIVIDE_INTO_RANGE, IN_FLOAT32, MULTIPLY, PARTLY_IN_FLOAT32, PLAINLY,
-    RESTORE, RESTORE_FROM_RANGE, Division, Events, Form, Mapping, mapped_carefully, note_events,
+    RESTORE, RESTORE_FROM_RANGE, Division, Events, Form, Mapping, clamped, mapped_carefully,
+    note_events,
 )
 from ..common.loops cimport MAP_SEGMENT, Loops, loops_in
 from ..common.platform cimport (
     BUFFER, CACHE_LINE, FE_INVALID, FE_OVERFLOW, FE_UNDERFLOW, HAS_FMA, SIMD_NAME, VECTOR, Ahead,
-    ceil_div, real, take_flags,
+    Unaliased, UnaliasedOut, ceil_div, real, take_flags,
 )
+from .masks cimport count_masked
 from .prepare cimport prepare_mapping
 from .segments cimport Segment, Variant, goes_by_flags, lane_of, map_segment_as, map_value, result
 
@@ -140,7 +142,7 @@ cdef inline int doubtful_flags(const Mapping* m) noexcept nogil:
     return FE_UNDERFLOW | FE_OVERFLOW | (FE_INVALID if goes_by_flags(m.form, m.division) else 0)
 
 
-cdef inline void map_and_check(
+cdef void map_and_check(
     const Mapping* m, const real* x, result* z, const Segment* segment
 ) noexcept nogil:
     """Transform a segment, and mend whatever the hot loop got wrong."""
@@ -174,7 +176,7 @@ cdef inline void map_and_check(
         take_flags(doubtful_flags(m))  # or the next segment would be done twice too
 
 
-cdef inline void map_unchecked(
+cdef void map_unchecked(
     const Mapping* m, const real* x, result* z, const Segment* segment
 ) noexcept nogil:
     """Transform a segment by a `harmless` mapping. Nothing is set aside, and no result is noted."""
@@ -184,6 +186,68 @@ cdef inline void map_unchecked(
         map_segment_by(DIVIDE, IN_FLOAT32, m, x, z, <real*>x, <result*>NULL, segment)
     else:
         map_segment_by(DIVIDE, BY_RECIPROCAL, m, x, z, <real*>x, <result*>NULL, segment)
+
+
+cdef void map_unchecked_around_mask(
+    const Mapping* m, const real* x, result* z, const Segment* segment
+) noexcept nogil:
+    """Masked values may be anything, but their results are thrown away."""
+    cdef real aside[MAP_SEGMENT + VECTOR]
+    cdef const real* original = x
+    cdef Py_ssize_t n = segment.lines * segment.length
+    if <void*>x == <void*>z:
+        memcpy(aside, x, n * sizeof(real))
+        original = aside
+    map_unchecked(m, x, z, segment)
+    keep_masked(original, z, segment.mask, n)
+
+
+cdef inline void clamp_across(
+    UnaliasedOut to, const real* x, Py_ssize_t n, Unaliased low, Unaliased high
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        to[i] = clamped(x[i], low[i], high[i])
+
+
+cdef void clamp_and_map(
+    const Mapping* m, const real* x, result* z, const Segment* segment
+) noexcept nogil:
+    """Clamp a segment to its bounds, in float64, and transform that copy."""
+    cdef double within[MAP_SEGMENT + VECTOR]
+    cdef Py_ssize_t line, i, n = segment.length, lane = segment.lane
+    cdef double low, high
+    for line in range(segment.lines):
+        if segment.across:
+            clamp_across(within + line * n, x + line * n, n, m.low + lane, m.high + lane)
+            continue
+        low, high = m.low[lane + line], m.high[lane + line]
+        for i in range(line * n, (line + 1) * n):
+            within[i] = clamped(x[i], low, high)
+    if segment.mask != NULL:
+        keep_masked(x, &within[0], segment.mask, segment.lines * n)
+    map_and_check(m, &within[0], z, segment)
+
+
+cdef inline void map_whole_segment(
+    const Mapping* m, const real* x, result* z, Segment* segment
+) noexcept nogil:
+    """Take the shortest way that the segment's mask and the mapping allow."""
+    cdef Py_ssize_t n = segment.lines * segment.length
+    cdef Py_ssize_t masked = 0 if segment.mask == NULL else count_masked(segment.mask, n)
+    if masked == 0:
+        segment.mask = NULL
+    if masked == n:
+        if <void*>x != <void*>z:
+            keep_masked(x, z, segment.mask, n)
+    elif m.formula.clamps:
+        clamp_and_map(m, x, z, segment)
+    elif not (HAS_FMA and m.harmless):
+        map_and_check(m, x, z, segment)
+    elif masked:
+        map_unchecked_around_mask(m, x, z, segment)
+    else:
+        map_unchecked(m, x, z, segment)
 
 
 cdef inline Ahead advanced(Ahead ahead, Py_ssize_t position) noexcept nogil:
@@ -200,7 +264,7 @@ cdef void map_values(const Mapping* m, const real* x, result* z, const Work* wor
     cdef Segment segment
     cdef Py_ssize_t fold = work.fold if packed and block.across else 1
     segment.across, segment.events, segment.features = block.across, work.events, block.features
-    cdef Py_ssize_t most = BUFFER if m.harmless else MAP_SEGMENT
+    cdef Py_ssize_t most = BUFFER if m.harmless and mask == NULL else MAP_SEGMENT
     # Taking short lines together is 1.4x as fast on float32 rows of 128 in cache.
     cdef Py_ssize_t together = max(1, most // (fold * block.length)) if packed else 1
     if m.division == BY_RECIPROCAL and not m.harmless:
@@ -219,10 +283,7 @@ cdef void map_values(const Mapping* m, const real* x, result* z, const Work* wor
             segment.source = advanced(source.ahead, x_at * sizeof(real))
             segment.target = advanced(target.ahead, z_at * sizeof(result))
             segment.mask = mask if mask == NULL else mask + line * block.length + start
-            if HAS_FMA and m.harmless:
-                map_unchecked(m, x + x_at, z + z_at, &segment)
-            else:
-                map_and_check(m, x + x_at, z + z_at, &segment)
+            map_whole_segment(m, x + x_at, z + z_at, &segment)
             start += segment.length
         line += lines
 

@@ -16,7 +16,7 @@ from .division cimport ENLARGED, Narrow, can_enlarge, narrowed
 
 
 cdef inline void prepare_mapping(Mapping* m, const Formula* formula, Usage usage) noexcept nogil:
-    """Complete a mapping whose center, remainder and scale are set."""
+    """Complete a mapping whose center, remainder, scale and any bounds are set."""
     cdef Py_ssize_t j, features = usage.features, fold = usage.fold
     cdef Py_ssize_t pitch = (features * fold + VECTOR - 1) & -VECTOR
     cdef float* rows = m.narrow
@@ -52,6 +52,9 @@ cdef inline void prepare_mapping(Mapping* m, const Formula* formula, Usage usage
                 m.reciprocal[j] = 1 / m.scale[j]
     repeat(m.center, features, fold)
     repeat(m.remainder, features, fold)
+    if formula.clamps:
+        repeat(m.low, features, fold)
+        repeat(m.high, features, fold)
     if m.form != MULTIPLY:
         repeat(m.scale, features, fold)
     if m.form == MULTIPLY or m.division == BY_RECIPROCAL:

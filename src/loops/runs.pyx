@@ -7,10 +7,10 @@ from ..common.block cimport BlockView
 from ..common.formula cimport Mapping
 from ..common.loops cimport loops_in
 from ..common.moments cimport Moments, cancels_little, no_moments, two_sum
-from ..common.parameters cimport CENTER, REMAINDER, SCALE
+from ..common.parameters cimport CENTER, HIGH_BOUND, LOW_BOUND, REMAINDER, SCALE
 from ..common.platform cimport (
-    CACHE_LINE, PREFETCH_BYTES, SIMD_NAME, VECTOR, UnaliasedOut, greater, is_safe, lesser, prefetch,
-    real,
+    CACHE_LINE, PREFETCH_BYTES, SIMD_NAME, VECTOR, UnaliasedOut, fill, greater, is_safe, lesser,
+    prefetch, real,
 )
 from .shifts cimport mean_of_vector
 
@@ -72,12 +72,16 @@ cdef inline void fill_vector(UnaliasedOut lanes, double value) noexcept nogil:
 
 
 cdef void repeat_parameters(
-    const Mapping* m, Py_ssize_t start, Py_ssize_t stop, const double* column, Py_ssize_t pitch
+    const Mapping* m, Py_ssize_t start, Py_ssize_t stop, const double* column, Py_ssize_t pitch,
+    bint clamps,
 ) noexcept nogil:
     """Give some lanes the parameters in a table's column. It may write a vector beyond them."""
     cdef Mapping lanes = m[0]  # a copy, which the stores below cannot change
     cdef double center = column[<int>CENTER * pitch], scale = column[<int>SCALE * pitch]
     cdef double remainder = column[<int>REMAINDER * pitch]
+    if clamps:
+        fill(lanes.low + start, stop - start, column[<int>LOW_BOUND * pitch])
+        fill(lanes.high + start, stop - start, column[<int>HIGH_BOUND * pitch])
     while start < stop:
         fill_vector(lanes.center + start, center)
         fill_vector(lanes.remainder + start, remainder)

@@ -6,7 +6,14 @@ MAX_BRACKETS: int
 
 class BracketJob(Job):
     def __init__(
-        self, piece: Piece, *, rows: Array, bounds: Array, by_bits: bool, into: object
+        self,
+        piece: Piece,
+        *,
+        rows: Array,
+        bounds: Array,
+        by_bits: bool,
+        centers: Array | None,
+        into: object,
     ) -> None: ...
 
 def append_kept(

@@ -4,7 +4,7 @@ from .job import Job
 
 class QuantileJob(Job):
     table: Table
-    def __init__(self, piece: Piece, *, percents: Array) -> None: ...
+    def __init__(self, piece: Piece, *, percents: Array, centers: Array | None) -> None: ...
 
 class SelectJob(Job):
     def __init__(

@@ -50,10 +50,15 @@ class Frame(ABC):
     def refuse(self, others: Sequence[tuple[int, object]]) -> NoReturn:
         """`others` are the columns that hold no numbers, with their types."""
         names = listed([self.labels[column] for column, _ in others])
-        raise TypeError(
-            f"column {names} is not numeric ({others[0][1]}): "
-            "convert it to numbers, or leave it out with columns="
-        )
+        kind, mend = str(others[0][1]), "convert it to numbers, or leave it out with columns="
+        if kind.startswith(("Array(", "fixed_size_list")):
+            mend = "pass a column of lists on its own, as a series in memory"
+        elif kind.startswith(("List(", "list<", "large_list<")):
+            mend = (
+                "give its lists a fixed length, by list.to_array(n) in Polars or a cast to "
+                "pyarrow.list_(type, n), and pass it on its own"
+            )
+        raise TypeError(f"column {names} is not numeric ({kind}): {mend}")
 
     @abstractmethod
     def parts(self, columns: Sequence[int]) -> list[Part]:

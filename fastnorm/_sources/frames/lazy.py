@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._core.features import Features
+from ..._core.optional import require
 from ..._core.pieces import Examples, Reduction, State
 from ..._core.progress import progress_bar
 from ..._core.text import Names
@@ -27,6 +28,10 @@ from .source import FrameSource, Tabular
 BATCH_VALUES = 2**22  # at most; smaller batches slow a grouped fit, as each merges all its groups
 MIN_BATCH_ROWS = 2**15
 MIN_POLARS = (1, 37)  # before it, a query that fails midway just stops giving batches
+_READ_ONCE = (
+    "this Arrow stream does not give the same rows twice, and quantiles, weights and separate "
+    "labels need more than one reading: load it first, with pyarrow.table(X)"
+)
 
 
 class Reader(NamedTuple):
@@ -50,7 +55,7 @@ class LazySource(Tabular):
     def __init__(self, X: Any, columns: Any, fitted: Features | None, by: Any = None) -> None:
         self.lazy, empty = X, self.empty_frame(X)
         self.empty = FrameSource(empty, columns, fitted if len(empty.shape) == 2 else None, by)
-        self.keys = self.empty.keys
+        self.keys, self.dtype = self.empty.keys, self.empty.dtype
         self.names, self.shape = self.empty.names, (-1, *self.empty.shape[1:])
         self.batch_rows = max(MIN_BATCH_ROWS, BATCH_VALUES // len(self.names or "."))
 
@@ -222,6 +227,49 @@ def _without_pre_buffering(dataset: Any) -> Iterator[None]:
         own.pre_buffer = True
 
 
+class ArrowStream(LazySource):
+    """Each pass asks the object for a new stream. Not every object has another to give."""
+
+    def empty_frame(self, X: Any) -> Any:
+        self.pa = require("pyarrow", "arrow", "Reading an Arrow stream")
+        try:
+            self.unread = self.pa.RecordBatchReader.from_stream(X)
+        except self.pa.ArrowInvalid as error:
+            raise TypeError(
+                f"this {type(X).__name__} gave no stream of table rows ({error!s:.100}): if it is "
+                "one column, pass pyarrow.chunked_array(X)"
+            ) from None
+        return self.unread.schema.empty_table()
+
+    def count(self) -> int:
+        if hasattr(self.lazy, "read_next_batch"):  # refused while its batches are still there
+            raise TypeError(_READ_ONCE)
+        return sum(map(len, self.batches()))
+
+    def batches(self) -> Iterator[Any]:
+        stream, self.unread, rows = self.unread, None, 0
+        for batch in stream or self._again():
+            rows += len(batch)
+            if self.rows is not None and rows > self.rows:
+                break
+            for start in range(0, len(batch), self.batch_rows):
+                yield batch.slice(start, self.batch_rows)
+        if self.rows not in (None, rows):
+            raise ValueError(_READ_ONCE)
+
+    def _again(self) -> Any:
+        try:
+            return self.pa.RecordBatchReader.from_stream(self.lazy)
+        except Exception as error:  # each library has its own
+            raise ValueError(_READ_ONCE) from error
+
+    def writer(self, out: Any, dtype: Any) -> Writer:
+        raise TypeError(
+            "an Arrow stream can only be measured and fitted: transform pyarrow.table(X), or each "
+            "of its batches"
+        )
+
+
 def _state_and_rows(
     reduction: Reduction[State], partition: Any, examples: Examples, *, reader: Reader
 ) -> tuple[State, int]:
@@ -286,4 +334,5 @@ LAZY_SOURCES: dict[Kind, Callable[..., LazySource]] = {
     Kind.POLARS_LAZY: PolarsLazy,
     Kind.DASK_FRAME: DaskFrame,
     Kind.ARROW_DATASET: Dataset,
+    Kind.ARROW_STREAM: ArrowStream,
 }

@@ -127,6 +127,10 @@ class FrameSource(Tabular):
             self.feature_of[chosen] = range(len(names))
         self.parts = _stacked(frame.parts(sorted(chosen)), frame.rows)
 
+    @property
+    def dtype(self) -> np.dtype[Any]:  # type: ignore[override]
+        return np.result_type(*{part.dtype for part in self.parts})
+
     def positions(self, part: Part) -> Positions:
         if self.frame.is_series or self.features.axis is None:
             return ALL
@@ -169,9 +173,7 @@ class FrameSource(Tabular):
         return reduce(reduction.merge, states, reduction.empty())
 
     def writer(self, out: Any, dtype: Any) -> Writer:
-        if out is not None:
-            raise TypeError("a frame takes no `out`: use the new frame that comes back")
-        return FrameWriter(self, dtype)
+        return FrameWriter(self, out, dtype)
 
 
 def _stacked(parts: list[Part], rows: int) -> list[Part]:
@@ -196,23 +198,26 @@ def _stacked(parts: list[Part], rows: int) -> list[Part]:
 def _read_together(parts: list[Part]) -> Values:
     found = (part.read() for part in parts)
     read = [Values(np.array(own.arrays)) if isinstance(own, Columns) else own for own in found]
-    data = np.concatenate([values.data for values in read])
-    if all(values.mask is None for values in read):
-        return Values(data)
-    masks = [np.zeros(own.shape, bool) if mask is None else mask for own, mask in read]
-    return Values(data, np.concatenate(masks))
+    return Values.joined(read)
+
+
+def check_frame_result(out: Any, source: np.dtype[Any], dtype: Any) -> np.dtype[Any]:
+    """The type that a column of this type gives."""
+    if out is not None:
+        raise TypeError("a frame takes no `out`: use the new frame that comes back")
+    if (result := result_dtype(source, dtype).newbyteorder("=")).kind != "f":
+        raise TypeError(f"a frame cannot hold {dtype}: pass float32 as the dtype")
+    return result
 
 
 class FrameWriter(Writer):
     in_memory = True
 
-    def __init__(self, source: FrameSource, dtype: Any) -> None:
+    def __init__(self, source: FrameSource, out: Any, dtype: Any) -> None:
         self.source, self.outcome = source, Outcome(source.features)
         self.alike = defaultdict(list)
         for index, part in enumerate(source.parts):
-            if (result := result_dtype(part.dtype, dtype).newbyteorder("=")).kind != "f":
-                raise TypeError(f"a frame cannot hold {dtype}: pass float32 as the dtype")
-            self.alike[result, part.storage].append(index)
+            self.alike[check_frame_result(out, part.dtype, dtype), part.storage].append(index)
 
     def map(self, transform: Transform | FusedFit) -> Any:
         source, scaled = self.source, []

@@ -6,7 +6,7 @@ from ..._core.pieces import Piece, Reduction, State
 from ..._kernels.threads import get_num_threads
 from ..base import Source, Writer
 from . import boxes
-from .access import open_store
+from .access import Store
 from .boxes import Boxes, features_in
 from .writer import StoreWriter
 
@@ -15,16 +15,17 @@ ANNOTATED_PIECE_VALUES = 2**22  # stored weights and labels are read a piece at 
 
 
 class StoreSource(Source):
-    def __init__(self, X: Any) -> None:
-        self.store = open_store(X)
-        self.shape = self.store.shape
+    def __init__(self, store: Store) -> None:
+        self.store, self.shape, self.dtype = store, store.shape, store.dtype
 
     def reduce(self, reduction: Reduction[State]) -> State:
         store, total, (axes, weights, labels) = self.store, reduction.empty(), self.examples
         size = boxes.PIECE_BYTES if store.values is None else boxes.MAPPED_PIECE_BYTES
         size = min(size // store.dtype.itemsize, store.max_values)
         if store.stays_in_cache:  # small pieces, but large beside the states that they merge
-            size = min(size, max(CACHED_PIECE_VALUES, 1024 * self.features.size))
+            size = min(
+                size, max(CACHED_PIECE_VALUES, 1024 * self.features.size, 8 * reduction.size)
+            )
         if weights is not None or labels is not None:
             size = min(size, ANNOTATED_PIECE_VALUES)
         cuts = Boxes(self.shape, store.chunks, store.order, size)

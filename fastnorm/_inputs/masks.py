@@ -1,0 +1,33 @@
+"""Checks `where`, and turns it into a mask."""
+
+from typing import Any
+
+import numpy as np
+
+from .._core.types import ALL, Array, Shape
+from .arrays import unmasked
+
+
+def mask_from(where: Any, shape: Shape) -> Array:
+    """True for the entries to leave out. It has the data's `shape`, but takes no more memory than
+    `where` does. It is a copy, so no write to `out` can change it."""
+    kept = unmasked(where, "where", "use where.filled(False)")
+    if kept.dtype.kind != "b":
+        raise TypeError(
+            f"where must hold bools, got {kept.dtype}: pass a comparison, such as mask != 0"
+        )
+    if not _broadcasts(kept.shape, shape):
+        more = len(shape) - kept.ndim
+        is_leading = more > 0 and _broadcasts(kept.shape + (1,) * more, shape)
+        raise ValueError(
+            f"where has shape {kept.shape}, which does not broadcast to the data's {shape}: "
+            + (f"pass where[...{', None' * more}]" if is_leading else "as in NumPy, its last axes ")
+            + "go with the data's last, and each has the data's length or 1" * (not is_leading)
+        )
+    distinct: Any = (*(ALL if step else slice(1) for step in kept.strides), ...)
+    return np.broadcast_to(~kept[distinct], shape)
+
+
+def _broadcasts(shape: Shape, target: Shape) -> bool:
+    sizes = zip(reversed(shape), reversed(target), strict=False)
+    return len(shape) <= len(target) and all(size in (1, full) for size, full in sizes)

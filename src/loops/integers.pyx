@@ -1,0 +1,129 @@
+# The loops that count and sum in integers. Their totals are exact, so no way of cutting up the data
+# can change them.
+from libc.stdint cimport int64_t, uint32_t, uint64_t
+from libc.string cimport memcpy
+
+from ..common.block cimport BlockView, advanced
+from ..common.formula cimport clamped
+from ..common.loops cimport (
+    COUNT_SEGMENT, FIXED_COUNT, FIXED_SQUARES, FIXED_SUM, LIMB_BITS, SECTION, Clamping, Histograms,
+    Loops, loops_in,
+)
+from ..common.platform cimport SIMD_NAME, is_finite, prefetch_range, real
+
+cdef enum:
+    FIXED_SEGMENT = 256  # values between two rounds of prefetches; far too few to overflow a sum
+
+# Adding one of these to a small number rounds that to a fixed step, and the bits of the result count
+# the steps: the pre-rounding of Demmel and Nguyen's reproducible summation.
+cdef extern from *:
+    const double COARSE "0x1.8p4"  # steps of 2**-48
+    const double FINE "0x1.8p-44"  # steps of 2**-96, for what the coarse rounding leaves
+
+
+cdef inline uint64_t bits_of(double value) noexcept nogil:
+    cdef uint64_t bits
+    memcpy(&bits, &value, 8)
+    return bits
+
+
+cdef inline uint64_t coarse_bits(double value) noexcept nogil:
+    return bits_of(value + COARSE)
+
+
+cdef inline uint64_t fine_bits(double value) noexcept nogil:
+    return bits_of((value - ((value + COARSE) - COARSE)) + FINE)
+
+
+cdef inline void add_to_limbs(
+    int64_t* limbs, uint64_t coarse, uint64_t fine, uint64_t n
+) noexcept nogil:
+    """Add the sums of n `coarse_bits` and `fine_bits`. Those have wrapped round, harmlessly."""
+    cdef int64_t low = <int64_t>(fine - n * bits_of(FINE))
+    cdef int64_t high = <int64_t>(coarse - n * bits_of(COARSE))
+    limbs[0] += low & (1 << LIMB_BITS) - 1
+    limbs[1] += low >> LIMB_BITS
+    limbs[2] += high & (1 << LIMB_BITS) - 1
+    limbs[3] += high >> LIMB_BITS
+
+
+cdef inline void add_segment(int64_t* sums, const real* x, Py_ssize_t n, Clamping c) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef uint64_t count = 0, coarse = 0, fine = 0, coarse_squares = 0, fine_squares = 0
+    cdef double value, shift = c.shift * c.unit
+    for i in range(n):
+        value = (clamped(x[i], c.low, c.high) * c.unit - shift) * c.unit
+        value = value if is_finite(x[i]) else 0.0
+        count += is_finite(x[i])
+        coarse += coarse_bits(value)
+        fine += fine_bits(value)
+        coarse_squares += coarse_bits(value * value)
+        fine_squares += fine_bits(value * value)
+    sums[<int>FIXED_COUNT] += count
+    add_to_limbs(sums + <int>FIXED_SUM, coarse, fine, n)
+    add_to_limbs(sums + <int>FIXED_SQUARES, coarse_squares, fine_squares, n)
+
+
+cdef void add_clamped(
+    int64_t* sums, BlockView x, Py_ssize_t n, const Clamping* clamping
+) noexcept nogil:
+    """Add one feature's n adjacent values to its FixedSum."""
+    cdef Py_ssize_t size
+    while n > 0:
+        size = min(n, <Py_ssize_t>FIXED_SEGMENT)
+        prefetch_range(x.ahead, 0, size * (4 if x.is_float32 else 8))
+        if x.is_float32:
+            add_segment(sums, <const float*>x.values, size, clamping[0])
+        else:
+            add_segment(sums, <const double*>x.values, size, clamping[0])
+        x, n = advanced(x, size), n - size
+
+
+cdef void count_values(Histograms* to, const float* x, Py_ssize_t n) noexcept nogil:
+    """Count n integers, which are NaN where masked."""
+    cdef int places[COUNT_SEGMENT]
+    cdef uint32_t* counts = to.counts
+    cdef int bin, least = to.least, most = to.most, spare = to.bins
+    cdef float value, lowest = to.lowest
+    cdef Py_ssize_t i, size
+    while n > 0:
+        size = min(n, <Py_ssize_t>to.period)
+        for i in range(size):
+            value = x[i] - lowest
+            bin = <int>(value if value < spare else <float>spare)
+            least, most = min(least, bin), max(most, bin & spare - 1)
+            places[i] = to.starts[i] + bin
+        for i in range(0, size - 3, 4):
+            counts[places[i]] += 1
+            counts[places[i + 1]] += 1
+            counts[places[i + 2]] += 1
+            counts[places[i + 3]] += 1
+        for i in range(size & -4, size):
+            counts[places[i]] += 1
+        x, n = x + size, n - size
+    to.least, to.most = least, most
+
+
+cdef void move_counts(int64_t* to, uint32_t* counts, Py_ssize_t n) noexcept nogil:
+    """Add n counts to the wider ones, and clear them."""
+    cdef Py_ssize_t i
+    for i in range(n):
+        to[i] += counts[i]
+        counts[i] = 0
+
+
+cdef void add_up_counts(int64_t* ends, const int64_t* counts, Py_ssize_t sections) noexcept nogil:
+    """For each SECTION of bins, the number of values up to its end."""
+    cdef Py_ssize_t section, i
+    cdef int64_t total = 0
+    for section in range(sections):
+        for i in range(SECTION):
+            total += counts[section * SECTION + i]
+        ends[section] = total
+
+
+def install(table):
+    cdef Loops* loops = loops_in(table)
+    loops.add_clamped, loops.count_values = add_clamped, count_values
+    loops.move_counts, loops.add_up_counts = move_counts, add_up_counts
+    return SIMD_NAME.decode()
