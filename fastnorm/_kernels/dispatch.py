@@ -6,7 +6,7 @@ import os
 from .instruction_sets import INSTRUCTION_SETS
 from .jobs import cpu, job
 
-_LOOP_FILES = ("convert", "accumulate", "measure", "mapping", "brackets", "runs", "integers")
+_LOOP_FILES = ("convert", "accumulate", "measure", "mapping", "brackets", "runs", "clamped")
 _active = ""
 
 

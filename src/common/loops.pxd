@@ -1,6 +1,6 @@
 # The one way from the jobs to the loops: pointers into the build that this CPU runs.
 from cpython.pycapsule cimport PyCapsule_GetPointer
-from libc.stdint cimport int64_t, uint32_t, uint8_t
+from libc.stdint cimport int64_t, uint8_t
 
 from .accumulator cimport Accumulator
 from .block cimport Block, BlockView, Operand
@@ -61,21 +61,6 @@ cdef enum FixedSum:
     FIXED_SQUARES = FIXED_SUM + LIMBS
     FIXED_SUMS = FIXED_SQUARES + LIMBS
 
-cdef enum Counting:
-    COUNT_SEGMENT = 512  # the most values between two returns to the first histogram
-    SECTION = 64  # bins that are added up together, in looking for a rank
-
-# Where adjacent integers are counted. Each histogram has a bin for each value of their type, and
-# after those one for the masked values.
-cdef struct Histograms:
-    uint32_t* counts
-    int lowest  # the value of the first bin
-    int bins
-    int least  # the range of the bins that are in use
-    int most
-    int period  # after so many values, `starts` repeats
-    int starts[COUNT_SEGMENT]  # for each value, where its histogram begins in `counts`
-
 # Each is described where it is defined, in the file of loops/ that is named above it.
 cdef struct Loops:
     # brackets.pyx
@@ -90,13 +75,10 @@ cdef struct Loops:
     Py_ssize_t (*keep_usable)(
         const void* x, bint is_float32, Py_ssize_t n, double* kept, double* infinities
     ) noexcept nogil
-    # integers.pyx
+    # clamped.pyx
     void (*add_clamped)(
         int64_t* sums, BlockView x, Py_ssize_t n, const Clamping* clamping
     ) noexcept nogil
-    void (*count_values)(Histograms* to, const float* x, Py_ssize_t n) noexcept nogil
-    void (*move_counts)(int64_t* to, uint32_t* counts, Py_ssize_t n) noexcept nogil
-    void (*add_up_counts)(int64_t* ends, const int64_t* counts, Py_ssize_t sections) noexcept nogil
     # convert.pyx
     void (*gather)(
         const Operand* source, const Block* block, BlockView buffer, void* spare
@@ -111,6 +93,9 @@ cdef struct Loops:
         const Operand* mask, const Block* block, void* buffer
     ) noexcept nogil
     Py_ssize_t (*count_masked)(const uint8_t* mask, Py_ssize_t n) noexcept nogil
+    Py_ssize_t (*keep_unmasked_lines)(
+        BlockView x, const uint8_t* flags, const Block* block, double* buffer
+    ) noexcept nogil
     void (*mask_with_nan)(
         BlockView x, const uint8_t* mask, const Block* block, double* buffer
     ) noexcept nogil

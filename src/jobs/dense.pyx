@@ -179,7 +179,7 @@ cdef class DenseJob(Job):
             return True
         if self.loops.count_masked(flags, stop) == stop:
             return False
-        if self.reading.examples.runs.length == 1:  # a block must have whole runs
+        if (block.line_runs if block.across else block.runs).length == 1:  # a block must have whole runs
             while flags[first]:
                 first += 1
             while flags[stop - 1]:
@@ -301,6 +301,8 @@ cdef class DenseJob(Job):
             split_at(blocks, stripes, stripe), split_at(blocks, stripes, stripe + 1)
         ):
             block = block_of(walk, tile, index)
+            if self.out.data == self.data.data and not self.trim_masked(s, &block):
+                continue
             if rounding:
                 for j in range(tile.size):
                     if self.rounding_shows(&block, j, m.center[j], m.scale[j]):

@@ -1,11 +1,11 @@
 # The jobs that take moments and extremes.
 cimport cython
 from libc.math cimport INFINITY, fabs, sqrt
-from libc.stdint cimport uint64_t
+from libc.stdint cimport uint64_t, uint8_t
 from libc.string cimport memcpy
 
 from ..common.accumulator cimport EXTREMES, SUMS, THOROUGH, WEIGHTED, Accumulator, moments_of
-from ..common.block cimport Block, BlockView, is_wide_integer, start_of
+from ..common.block cimport Block, BlockView, is_wide_integer, start_of, view_in
 from ..common.formula cimport Formula, Mapping, formula_from
 from ..common.loops cimport MIN_BYTE_LINE
 from ..common.moments cimport HIGH, LOW, MOMENTS, ROUNDING_HIGH, ROUNDING_LOW, Moments, merged
@@ -15,7 +15,7 @@ from .arrays cimport _import_array, is_ordinary, is_plain_table, ndarray
 from .dense cimport MAP_STRIPES, MEASURE_STRIPES, MERGE_STRIPES, DenseJob, axis_bits
 from .grid cimport Tile, feature_at, in_table_order
 from .job cimport Scratch, new_results, new_table
-from .plan cimport STRIPES_PER_THREAD, Traversal, block_of
+from .plan cimport STRIPES_PER_THREAD, Traversal, block_of, shorten
 from .views cimport borrow_table, get_column, set_column, set_row
 
 _import_array()
@@ -91,16 +91,24 @@ cdef class MomentsJob(DenseJob):
             if self.weights != NULL:
                 self.loops.gather_weights(self.weights, &block, s.buffers.results, s.buffers.spare)
                 w = s.buffers.results
-            x = self.load_paced(s, tile, &block)
+            x = self.load_for_sums(s, tile, &block)
             self.loops.measure_block(&s.acc, self.mode, x, w, &block, walk.fold, first)
             first = False
             if is_wide_integer(self.data):
                 self.measure_rounding(&s.acc, &block, <double*>x.values)
 
-    cdef BlockView load_paced(
-        self, Scratch* s, const Tile* tile, const Block* block
-    ) noexcept nogil:
-        cdef BlockView x = self.load_usable(s, block)
+    cdef BlockView load_for_sums(self, Scratch* s, const Tile* tile, Block* block) noexcept nogil:
+        """Where whole lines are masked, the block is shortened to a copy of the others. Summing
+        those is quicker than skipping NaN."""
+        cdef const uint8_t* flags = NULL
+        cdef BlockView x
+        if block.across and self.weights == NULL and not is_wide_integer(self.data):
+            flags = self.mask_of_examples(s, block)
+        if flags != NULL and 0 < self.loops.count_masked(flags, block.lines) < block.lines:
+            x = self.load(s, &self.reading, block)
+            shorten(block, self.loops.keep_unmasked_lines(x, flags, block, s.buffers.spare))
+            return view_in(s.buffers.spare, x.is_float32, block)
+        x = self.load_usable(s, block)
         if self.fused and x.values == start_of(self.data, block):
             self.pace(&x, tile, block, writing=False)
         return x
@@ -231,7 +239,7 @@ cdef class FitJob(MomentsJob):
     cdef void fit_block(self, Scratch* s, const Tile* tile) noexcept nogil:
         cdef Block block = block_of(&self.reading, tile, 0)
         self.trim_masked(s, &block)  # one that is all masked stays whole, and cannot be fitted
-        cdef BlockView x = self.load_paced(s, tile, &block)
+        cdef BlockView x = self.load_for_sums(s, tile, &block)
         if not self.loops.fit_block(&s.acc, x, &block, self.reading.fold, &self.spec, &s.mapping):
             self.conclude(s, tile)
             return

@@ -8,7 +8,7 @@ from libc.string cimport memcpy, memset
 
 from ..common.block cimport (
     Block, BlockView, Operand, address_of, ahead_of, along_features, fits_float32, has_jumps,
-    start_of, turned, view_in,
+    line_in, start_of, turned, view_in,
 )
 from ..common.loops cimport CONVERT_SEGMENT, MIN_LINE, Loops, loops_in
 from ..common.platform cimport (
@@ -267,23 +267,29 @@ cdef void gather_weights(
 
 
 cdef void repeat_flags(const Operand* mask, const Block* block, uint8_t* buffer) noexcept nogil:
-    """For a mask that has one flag for each line. It may write 32 bytes beyond the block."""
-    cdef Py_ssize_t line, at, length = block.length
-    cdef uint8_t flag
-    cdef Block own = block[0]  # a copy, which no store can change
+    """For a mask that has one flag for each line, or for each run of a line. It may write 32 bytes
+    beyond the block."""
+    cdef Py_ssize_t line, at, jump = block.runs.jump[<int>mask.role]
+    cdef Py_ssize_t length = block.runs.length if jump else block.length
+    cdef const uint8_t* flag
+    cdef uint8_t* end = buffer
+    cdef Block own = block[0]  # copies, which no store can change
     cdef Operand flags = mask[0]
     for line in range(own.lines):
-        flag, at = address_of(&flags, &own, line, 0)[0], 0
-        while at < length:
-            memset(buffer + line * length + at, flag, 32)
-            at += 32
+        flag, end = address_of(&flags, &own, line, 0), end + own.length
+        while buffer < end:
+            at = 0
+            while at < length:
+                memset(buffer + at, flag[0], 32)
+                at += 32
+            buffer, flag = buffer + length, flag + jump
 
 
 cdef const uint8_t* gather_mask(
     const Operand* mask, const Block* block, void* buffer
 ) noexcept nogil:
     """A flag for each value of the block, one after another: where they lie, or in the buffer."""
-    if block.step[<int>mask.role] == 0 and block.runs.jump[<int>mask.role] == 0:
+    if block.step[<int>mask.role] == 0:
         repeat_flags(mask, block, <uint8_t*>buffer)
         return <const uint8_t*>buffer
     cdef Lines lines = lines_of(mask, block, buffer)
@@ -325,6 +331,18 @@ cdef void mask_with_nan(
         mask_values(buffer, <const double*>x.values, x, mask, block)
 
 
+cdef Py_ssize_t keep_unmasked_lines(
+    BlockView x, const uint8_t* flags, const Block* block, double* buffer
+) noexcept nogil:
+    """Copy the lines whose flag is 0 to another buffer, and return their number."""
+    cdef Py_ssize_t line, kept = 0, size = block.length * (4 if x.is_float32 else 8)
+    for line in range(block.lines):
+        prefetch_range(x.ahead, <char*>line_in(x, line) - <char*>x.values, size)
+        memcpy(<char*>buffer + kept * size, line_in(x, line), size)
+        kept += flags[line] == 0  # without a branch, which no CPU could predict
+    return kept
+
+
 cdef void widen_rounding_range(
     const Operand* data, const Operand* mask, const Block* block, Py_ssize_t feature,
     double* low, double* high
@@ -354,5 +372,6 @@ def install(table):
     cdef Loops* loops = loops_in(table)
     loops.gather, loops.scatter, loops.gather_weights = gather, scatter, gather_weights
     loops.gather_mask, loops.mask_with_nan = gather_mask, mask_with_nan
+    loops.keep_unmasked_lines = keep_unmasked_lines
     loops.widen_rounding_range, loops.count_masked = widen_rounding_range, count_masked
     return SIMD_NAME.decode()

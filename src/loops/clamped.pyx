@@ -1,14 +1,11 @@
-# The loops that count and sum in integers. Their totals are exact, so no way of cutting up the data
-# can change them.
-from libc.stdint cimport int64_t, uint32_t, uint64_t
+# Sums clamped values and their squares in fixed point. Sums of integers are exact, so no way of
+# cutting up the data can change them.
+from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy
 
 from ..common.block cimport BlockView, advanced
 from ..common.formula cimport clamped
-from ..common.loops cimport (
-    COUNT_SEGMENT, FIXED_COUNT, FIXED_SQUARES, FIXED_SUM, LIMB_BITS, SECTION, Clamping, Histograms,
-    Loops, loops_in,
-)
+from ..common.loops cimport FIXED_COUNT, FIXED_SQUARES, FIXED_SUM, LIMB_BITS, Clamping, loops_in
 from ..common.platform cimport SIMD_NAME, is_finite, prefetch_range, real
 
 cdef enum:
@@ -17,8 +14,8 @@ cdef enum:
 # Adding one of these to a small number rounds that to a fixed step, and the bits of the result count
 # the steps: the pre-rounding of Demmel and Nguyen's reproducible summation.
 cdef extern from *:
-    const double COARSE "0x1.8p4"  # steps of 2**-48
-    const double FINE "0x1.8p-44"  # steps of 2**-96, for what the coarse rounding leaves
+    const double COARSE "24.0"  # steps of 2**-48
+    const double FINE "(24.0 / 281474976710656.0)"  # steps of 2**-96, for what the first leaves
 
 
 cdef inline uint64_t bits_of(double value) noexcept nogil:
@@ -79,51 +76,6 @@ cdef void add_clamped(
         x, n = advanced(x, size), n - size
 
 
-cdef void count_values(Histograms* to, const float* x, Py_ssize_t n) noexcept nogil:
-    """Count n integers, which are NaN where masked."""
-    cdef int places[COUNT_SEGMENT]
-    cdef uint32_t* counts = to.counts
-    cdef int bin, least = to.least, most = to.most, spare = to.bins
-    cdef float value, lowest = to.lowest
-    cdef Py_ssize_t i, size
-    while n > 0:
-        size = min(n, <Py_ssize_t>to.period)
-        for i in range(size):
-            value = x[i] - lowest
-            bin = <int>(value if value < spare else <float>spare)
-            least, most = min(least, bin), max(most, bin & spare - 1)
-            places[i] = to.starts[i] + bin
-        for i in range(0, size - 3, 4):
-            counts[places[i]] += 1
-            counts[places[i + 1]] += 1
-            counts[places[i + 2]] += 1
-            counts[places[i + 3]] += 1
-        for i in range(size & -4, size):
-            counts[places[i]] += 1
-        x, n = x + size, n - size
-    to.least, to.most = least, most
-
-
-cdef void move_counts(int64_t* to, uint32_t* counts, Py_ssize_t n) noexcept nogil:
-    """Add n counts to the wider ones, and clear them."""
-    cdef Py_ssize_t i
-    for i in range(n):
-        to[i] += counts[i]
-        counts[i] = 0
-
-
-cdef void add_up_counts(int64_t* ends, const int64_t* counts, Py_ssize_t sections) noexcept nogil:
-    """For each SECTION of bins, the number of values up to its end."""
-    cdef Py_ssize_t section, i
-    cdef int64_t total = 0
-    for section in range(sections):
-        for i in range(SECTION):
-            total += counts[section * SECTION + i]
-        ends[section] = total
-
-
 def install(table):
-    cdef Loops* loops = loops_in(table)
-    loops.add_clamped, loops.count_values = add_clamped, count_values
-    loops.move_counts, loops.add_up_counts = move_counts, add_up_counts
+    loops_in(table).add_clamped = add_clamped
     return SIMD_NAME.decode()
