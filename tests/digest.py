@@ -9,13 +9,15 @@ import numpy as np
 import fastnorm
 
 # It changes only with the order of some sum, and then within the documented error.
-KNOWN = "3c050cab5dab60fde753eb08d93f357631f4518ff1ffa59c227087ce7cfb084b"
+KNOWN = "d1cddfcb0144792b626fa865e208b57d10612befbaba50f792de5daddde2470d"
 SHAPES = [(100_003, 3), (9001, 37), (700, 784), (64, 9000), (5, 60_000)]
 METHODS = [
     {},
     {"method": "minmax", "feature_range": (-1, 3)},
     {"method": "maxabs"},
     {"method": "robust"},
+    {"method": "mad"},
+    {"winsorize": (1, 99)},
 ]
 
 

@@ -87,5 +87,10 @@ methods = st.sampled_from(
         ("maxabs", {"clip": True}),
         ("robust", {}),
         ("robust", {"quantile_range": (60, 100)}),
+        ("robust", {"quantile_range": (5, 90), "unit_variance": True}),
+        ("mad", {}),
+        ("mad", {"unit_variance": False}),
+        ("minmax", {"quantile_range": (1, 99.8)}),
+        ("standard", {"winsorize": (5, 90), "ddof": 1}),
     ]
 )

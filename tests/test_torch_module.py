@@ -21,6 +21,9 @@ METHODS = [
     {"method": "minmax", "feature_range": (-1000, 3000), "clip": True},
     {"method": "maxabs", "clip": True},
     {"method": "robust"},
+    {"method": "mad"},
+    {"method": "minmax", "quantile_range": (10, 80), "clip": True},
+    {"winsorize": (10, 80)},
 ]
 
 
@@ -197,3 +200,22 @@ def test_a_table_made_learnable(rng):
     module.narrow = torch.nn.Parameter(module.narrow.clone())
     (found := module(x)).sum().backward()
     assert torch.equal(found, expected) and module.narrow.grad.abs().min() > 0
+
+
+def test_bounds(rng):
+    X = rng.normal(size=(100, 3))
+    X[:, 2] = np.nan  # so that it has none
+    with pytest.warns(RuntimeWarning, match="feature 2 could not"):
+        scaler = fastnorm.fit(X, winsorize=(10, 90))
+    x = torch.tensor([[3e38, -9, 7], [0, np.inf, -7], [np.nan, 0, 0]], requires_grad=True)
+    with pytest.warns(RuntimeWarning, match="feature 1 held inf"):
+        expected = scaler.transform(x.detach())
+    plain = fastnorm.Scaler(np.zeros(3), 1).to_torch()
+    plain.load_state_dict((module := scaler.to_torch()).state_dict())
+    exported = torch.export.export(module, (x,)).module()
+    for each in (module, plain, exported, pickle.loads(pickle.dumps(module))):
+        torch.testing.assert_close(each(x), expected, equal_nan=True)
+    module(x).sum().backward()
+    assert (x.grad[:2] != 0).tolist() == [[False, False, True], [True, True, True]]
+    module.load_state_dict(fastnorm.Scaler(np.zeros(3), 1).to_torch().state_dict())
+    torch.testing.assert_close(module(x), x, equal_nan=True)

@@ -2,8 +2,22 @@
 
 import math
 from fractions import Fraction
+from statistics import NormalDist
 
 import numpy as np
+
+# The sweep's names for the options that change how a method fits.
+VARIANTS = {
+    "winsorized": {"method": "standard", "winsorize": (10, 80)},
+    "between percentiles": {"method": "minmax", "quantile_range": (10, 80)},
+}
+
+
+def by_quantiles(method, **options):
+    """Such a fit takes no weights, and cannot be made from statistics."""
+    return method in ("robust", "mad", *VARIANTS) or bool(
+        {"winsorize", "quantile_range"} & {*options}
+    )
 
 
 def features_of(X, axis):
@@ -49,20 +63,31 @@ def quantile(ordered, percent):
 
 
 def centred_and_scale(values, method, weights, options):
+    ordered = np.sort(values[np.isfinite(values)])
+    if "winsorize" in options and ordered.size:
+        bounds = (float(quantile(ordered, q)) for q in options["winsorize"])
+        values = np.where(np.isfinite(values), values.clip(*bounds), values)
     found = one_feature(values, weights, options.get("ddof", 0))
     # `rest` is what the center loses in rounding, which shows where the spread is small.
     center, rest, spread = found["mean"], 0, found["std"]
     if method == "standard":
         rest = one_feature(values - center, weights)["mean"]
+    elif method == "minmax" and "quantile_range" in options and ordered.size:
+        center, high = (float(quantile(ordered, q)) for q in options["quantile_range"])
+        spread = high - center
     elif method == "minmax":
         center, spread = found["min"], found["max"] - found["min"]
     elif method == "maxabs":
         center, spread = 0, max(abs(found["min"]), abs(found["max"]))
-    elif method == "robust" and found["count"]:
-        ordered = np.sort(values[np.isfinite(values)])
-        low, high = (quantile(ordered, q) for q in options.get("quantile_range", (25, 75)))
-        center, spread = float(median := quantile(ordered, 50)), float(high - low)
-        rest = float(median - Fraction(center))
+    elif ordered.size:
+        center = float(median := quantile(ordered, 50))
+        rest, percents = float(median - Fraction(center)), options.get("quantile_range", (25, 75))
+        if method == "robust":
+            spread = float(quantile(ordered, percents[1]) - quantile(ordered, percents[0]))
+        else:
+            percents, spread = (50, 75), float(quantile(np.sort(abs(ordered - center - rest)), 50))
+        if options.get("unit_variance", method == "mad"):
+            spread /= np.ptp([NormalDist().inv_cdf(q / 100) for q in percents])
     if not found["weight_sum"]:
         return values, 1, True
     spread = 0 if np.isnan(spread) else spread  # too few values for ddof
@@ -88,12 +113,26 @@ def fit_and_transform(X, axis, method, weights=None, **options):
 
 
 def at_once(data, axis, method, weights=None):
-    """Z as `fit_and_transform` gives it with default options, quickly enough for the sweep.
-    `data` is float64, with NaN for missing values, and each feature's first value is usable."""
+    """Z as `fit_and_transform` gives it with default options or a variant's, quickly enough for the
+    sweep. `data` is float64, with NaN for missing values; each feature's first value is usable."""
     axes = tuple(np.atleast_1d(axis))
     moved = np.moveaxis(data, axes, range(-len(axes), 0))
     rows = np.ascontiguousarray(moved).reshape(*moved.shape[: -len(axes)], -1)
     w = None if weights is None else weights.ravel()
+    if method in VARIANTS or method == "mad":
+        ordered, last = np.sort(rows), (~np.isnan(rows)).sum(-1, keepdims=True) - 1
+
+        def of_each(values):
+            return np.expand_dims(values[..., 0], axes)
+
+        if method == "mad":
+            below, rise = _below_and_rise(ordered, last / 2)
+            mad = _between(np.sort(abs(rows - below - rise)), last / 2) * 1.482602218505602
+            return (data - of_each(below) - of_each(rise)) / of_each(np.where(mad > 0, mad, 1))
+        low, high = (of_each(_between(ordered, last * q / 100)) for q in (10, 80))
+        if method == "winsorized":
+            return at_once(data.clip(low, high), axis, "standard")
+        return (data - low) / np.where(high > low, high - low, 1)
     # Measured from a value of its own, a center keeps its digits where the spread is small.
     origin = rows[..., :1] * (method != "maxabs")
     rows, missing = rows - origin, np.isnan(rows)
@@ -115,8 +154,12 @@ def at_once(data, axis, method, weights=None):
     return (data - origin - center) / np.where(spread > 0, spread, 1)
 
 
-def _between(ordered, position):
+def _below_and_rise(ordered, position):
     below, above = (
         np.take_along_axis(ordered, f(position).astype(int), -1) for f in (np.floor, np.ceil)
     )
-    return below + (above - below) * (position % 1)
+    return below, (above - below) * (position % 1)
+
+
+def _between(ordered, position):
+    return np.add(*_below_and_rise(ordered, position))

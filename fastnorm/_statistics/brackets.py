@@ -39,6 +39,8 @@ class Brackets(Reduction[Counted]):
     bins: int = 0
     by_bits: bool = False  # bins of equal width in the values' bits, not in the values
     rate: float = 1.0  # the share of the examples to look at
+    # Each feature's least and most in the sample. Bins end there where a bracket has no end.
+    extremes: Array | None = None
     centers: Array | None = None  # as for `of_whole_features`
 
     def _uncounted(self, rows: Array, room: int) -> Counted:
@@ -76,10 +78,18 @@ class Brackets(Reduction[Counted]):
         found = self._uncounted(rows[wanted], min(self.room, piece.example_count))
         if wanted.any() and piece.example_count:
             own = np.where(wanted, np.cumsum(wanted, dtype=np.int64) - 1, -1)  # rows of `found`
-            bounds = self.bounds.take(found.rows, 0)
+            binned = bounds = self.bounds.take(found.rows, 0)
+            if self.extremes is not None:
+                binned = np.where(np.isinf(bounds), self.extremes[found.rows, None], bounds)
             centers = None if self.centers is None else self.centers[self.features[found.rows]]
             BracketJob(
-                piece, rows=own, bounds=bounds, by_bits=self.by_bits, centers=centers, into=found
+                piece,
+                rows=own,
+                bounds=bounds,
+                binned=binned,
+                by_bits=self.by_bits,
+                centers=centers,
+                into=found,
             ).run()
         return found
 

@@ -62,6 +62,7 @@ class _Search:
         self.found = np.full((len(chosen), len(percents), 2), np.nan)
         self.bounds = np.empty_like(self.found)
         self.expected = np.empty(self.found.shape[:2])  # values inside each bracket
+        self.extremes: Array | None = None  # of the sample, if some bracket reaches beyond it
 
     def run(self) -> Quantiles:
         totals, passes = self._sample(), 0
@@ -109,6 +110,9 @@ class _Search:
         ranks += (margin[:, :, None] * [-1, 1]).astype(np.int64)
         bounds = _select(counted, ranks.reshape(len(ranks), 1, -1)).reshape(ranks.shape)
         self.bounds = np.where(np.isnan(bounds), [-math.inf, math.inf], bounds)
+        if np.isinf(self.bounds).any():
+            ends = np.column_stack([0 * counts, counts - 1])[:, None]
+            self.extremes = np.nan_to_num(_select(counted, ends)[:, 0])
         self.expected = (2 * margin + 5 * np.sqrt(2 * margin)) / rate
         return None
 
@@ -124,7 +128,8 @@ class _Search:
         bins = min(2**14, max(4, MAX_BINS // in_all))
         # Each piece allocates a table of bins, so use no more than it takes to make room.
         bins = min(bins, max(256, 64 * in_all * room // MAX_KEPT))
-        return replace(brackets, bins=bins, by_bits=passes % 2 == 1)
+        extremes = None if passes else self.extremes
+        return replace(brackets, bins=bins, by_bits=passes % 2 == 1, extremes=extremes)
 
     def _narrow(self, pending: Array, brackets: Brackets, counted: Counted) -> None:
         """Note the values that this pass has settled, and new bounds for the others."""

@@ -69,18 +69,20 @@ cdef inline uint64_t ordered_bits(double value) noexcept nogil:
 cdef inline void add_to_bins(
     double[:, ::1] bins, const double* bounds, bint by_bits, const double* values, Py_ssize_t n
 ) noexcept nogil:
-    """Add values to a histogram between two bounds. Its bins have equal widths, in the values or
-    `by_bits` in their `ordered_bits`. Either way, a larger value never gets an earlier bin."""
+    """Add values to a histogram between two bounds; any beyond them go to its first or last bin.
+    Its bins have equal widths, in the values or `by_bits` in their `ordered_bits`. Either way, a
+    larger value never gets an earlier bin."""
     cdef Py_ssize_t i, at, count = bins.shape[0]
-    cdef double low = bounds[0], high = bounds[1]
+    cdef double value, low = bounds[0], high = bounds[1]
     cdef uint64_t start = ordered_bits(low), width = (ordered_bits(high) - start) // count + 1
     cdef double factor = count / (high - low)
     by_bits |= not 0 < factor <= DBL_MAX
     for i in range(n):
+        value = lesser(high, greater(low, values[i]))
         if by_bits:
-            at = (ordered_bits(values[i]) - start) // width
+            at = (ordered_bits(value) - start) // width
         else:
-            at = min(<Py_ssize_t>((values[i] - low) * factor), count - 1)
+            at = min(<Py_ssize_t>((value - low) * factor), count - 1)
         bins[at, 0] += 1
         bins[at, 1], bins[at, 2] = lesser(values[i], bins[at, 1]), greater(values[i], bins[at, 2])
 
@@ -96,6 +98,7 @@ cdef class BracketJob(DenseJob):
 
     cdef const int64_t[::1] rows
     cdef const double[:, :, ::1] bounds  # bracket, (low, high)
+    cdef const double[:, :, ::1] binned  # likewise, the range that its bins cover
     cdef const double[:, ::1] centers  # (center, remainder); or None
     cdef double[:, ::1] totals  # Total
     cdef int64_t[:, :, ::1] counts  # bracket, Place
@@ -105,11 +108,12 @@ cdef class BracketJob(DenseJob):
     cdef bint by_bits
     cdef PyThread_type_lock lock
 
-    def __init__(self, piece, *, rows, bounds, by_bits, centers, into):
+    def __init__(self, piece, *, rows, bounds, binned, by_bits, centers, into):
         if not 1 <= bounds.shape[1] <= BRACKETS:
             raise ValueError(f"expected 1 to {MAX_BRACKETS} brackets, got {bounds.shape[1]}")
         self.plan_piece(piece, weights=None, out=None, reads=True, widest=BRACKET_TILE, along=True)
-        self.rows, self.bounds, self.by_bits, self.centers = rows, bounds, by_bits, centers
+        self.rows, self.bounds, self.binned = rows, bounds, binned
+        self.by_bits, self.centers = by_bits, centers
         self.totals, self.counts = into.totals, into.counts
         self.kept, self.bins = into.kept, into.bins
         self.stages = new_table(self.threads, ceil_div(sizeof(Stage), sizeof(double)))
@@ -243,7 +247,9 @@ cdef class BracketJob(DenseJob):
             values, n = stage.inside[b] + j * stage.room, own.counts[b][<int>INSIDE]
             at = self.counts[own.row, b, <int>INSIDE]
             if self.bins.shape[2]:
-                add_to_bins(self.bins[own.row, b], &own.bounds[2 * b], self.by_bits, values, n)
+                add_to_bins(
+                    self.bins[own.row, b], &self.binned[own.row, b, 0], self.by_bits, values, n
+                )
             elif at < self.kept.shape[2]:
                 memcpy(&self.kept[own.row, b, at], values, min(n, self.kept.shape[2] - at) * 8)
             for i in range(4):

@@ -7,6 +7,7 @@ import numpy as np
 
 from fastnorm._kernels.jobs.routes import THRESHOLDS
 from fastnorm._methods.training import SHORT_FEATURE
+from fastnorm._statistics.counts import MAX_BINS_PER_VALUE
 
 from ..strategies import FLOATS, INTEGERS
 
@@ -48,6 +49,8 @@ def _shapes():
     for values in map(size, ["SMALL_MATRIX", "FOLDED_VALUES", "BUFFER", "GIL_FREE_VALUES"]):
         yield from ((examples, 4) for examples in around(values // 4))
     yield from ((examples, 1) for examples in around(SHORT_FEATURE))
+    for bins in (2**8, 2**16):  # from here on, integers are counted
+        yield from ((examples, few) for examples in around(bins // MAX_BINS_PER_VALUE))
     yield from ((size("MIN_LANES") + 2, features) for features in around(size("BUFFER") // 130))
     yield from ((examples, 2) for examples in around(size("ALIASING_STRIDE") // 8))
 

@@ -32,7 +32,7 @@ def test_a_job_tells_its_outcome():
 def test_quantiles_of_any_percents(rng, count):
     X, percents = rng.normal(size=(501, 4)), rng.uniform(0, 100, count)
     X[:7, 1], X[:, 3] = np.inf, np.nan
-    job = quantiles.QuantileJob(whole(X), percents=percents)
+    job = quantiles.QuantileJob(whole(X), percents=percents, centers=None)
     job.run()
     below, rise = np.split(job.table[2:], 2)
     ordered = np.sort(np.where(np.isfinite(X), X, np.nan), 0).T
@@ -85,8 +85,16 @@ def test_groups_note_rounding_unless_constant_or_masked(order):
 
 def test_too_many_brackets():
     bounds = np.zeros((1, brackets.MAX_BRACKETS + 1, 2))
-    with pytest.raises(ValueError, match="1 to 3 brackets"):
-        brackets.BracketJob(whole(np.ones(3)), rows=None, bounds=bounds, by_bits=False, into=None)
+    with pytest.raises(ValueError, match="1 to 5 brackets"):
+        brackets.BracketJob(
+            whole(np.ones(3)),
+            rows=None,
+            bounds=bounds,
+            binned=None,
+            by_bits=False,
+            centers=None,
+            into=None,
+        )
 
 
 def test_an_unknown_rule_is_refused():

@@ -6,6 +6,7 @@ weights. Large shapes would take hours, so they take turns (see `cases_of`), unl
 
 import itertools
 import re
+import warnings
 from functools import cache, partial
 
 import ml_dtypes
@@ -26,6 +27,25 @@ from . import sweep
 
 LARGE, HUGE = 2**15, 2**19  # values; a quarter as many with masks or weights, which are slower
 EXTRAS = ["plain", "masked", "weighted", "masked and weighted"]
+FITS = [*METHODS, *twin.VARIANTS]
+IN_TURN = ["mad", *twin.VARIANTS]  # they write as the others do, so each case has one entry point
+
+
+def options_of(fit):
+    return twin.VARIANTS.get(fit, {"method": str(fit)})
+
+
+def called(entry, X, mask, how, layout):
+    with warnings.catch_warnings():
+        if how["method"] == "mad" or "quantile_range" in how:
+            # Among few values, such a scale can be so small that it passes for noise, or that
+            # float16 overflows.
+            warnings.filterwarnings("ignore", ".*(differ only by rounding noise|overflowed the)")
+        return entry(X if mask is None else np.ma.MaskedArray(X, mask.copy()), how, layout)
+
+
+def fits_for(extras):
+    return [name for name in FITS if "weighted" not in extras or not twin.by_quantiles(name)]
 
 
 def one_call(X, how, layout):
@@ -66,17 +86,19 @@ def cases_of(size, extras, turn):
     """Types, layouts, methods and lists of entry points. A large shape has every type in every
     layout, each with one method and entry point. A huge one has each type in one layout. The
     largest keep to the first four layouts, as the others multiply their size."""
-    methods = [name for name in METHODS if name != "robust" or "weighted" not in extras]
+    methods = fits_for(extras)
     size *= 1 if extras == "plain" else 4
     for (row, dtype), (column, layout) in itertools.product(
         enumerate(sweep.TYPES, turn), enumerate(sweep.LAYOUTS)
     ):
+        entries = ENTRIES[:-1] if dtype.kind in "iub" else ENTRIES
+        entry = [entries[(row // 3 + column) % len(entries)]]
         if size <= LARGE:
-            yield from ((dtype, layout, method, ENTRIES) for method in methods)
+            yield from (
+                (dtype, layout, fit, entry if fit in IN_TURN else ENTRIES) for fit in methods
+            )
         elif size <= HUGE or column == row % (len(sweep.LAYOUTS) if size <= 4 * HUGE else 4):
-            entries = ENTRIES[:-1] if dtype.kind in "iub" else ENTRIES
-            method = methods[(row // 2 + column) % len(methods)]
-            yield dtype, layout, method, [entries[(row // 3 + column) % len(entries)]]
+            yield dtype, layout, methods[(row // 2 + column) % len(methods)], entry
 
 
 def drawn(rng, times, X, axis, method, extras):
@@ -125,6 +147,9 @@ def is_right(Z, values, mask, expected):
     Z, missing = np.asarray(Z), np.isnan(expected)
     reach = max(1, np.fmax.reduce(expected, None), -np.fmin.reduce(expected, None))
     close = abs(Z.astype(float, copy=False) - expected) <= tolerance_of(Z.dtype) * reach
+    if reach > ml_dtypes.finfo(Z.dtype.newbyteorder("=")).max:
+        with np.errstate(over="ignore"):
+            close |= np.isinf(Z) & (expected.astype(Z.dtype) == Z)
     if not missing.any():
         return close.all()
     passed_through = np.array_equal(Z[missing], values[missing].astype(Z.dtype), equal_nan=True)
@@ -145,13 +170,13 @@ def test_sweep(shape, extras, request, passes):
         layout = partial(sweep.LAYOUTS[name], *shape)
         X, axis = layout(dtype)
         draws, weights = drawn(rng, len(entries), X, axis, method, extras)
-        how = {"axis": axis, "method": method, "weights": weights}
+        how = {"axis": axis, "weights": weights, **options_of(method)}
         for instructions, (entry, (values, mask, expected)) in itertools.product(
             instruction_sets, zip(entries, draws, strict=True)
         ):
             dispatch.use(instructions)
             X[...] = values
-            Z = entry(X if mask is None else np.ma.MaskedArray(X, mask.copy()), how, layout)
+            Z = called(entry, X, mask, how, layout)
             calls += Z is not None
             if Z is not None and not is_right(Z, values, mask, expected):
                 wrong.append(f"{instructions} {dtype} {name} {entry.__name__} {method}")
@@ -164,7 +189,7 @@ def test_sweep(shape, extras, request, passes):
 def test_short_axes_in_every_role(shape, extras, simd):
     """Each axis holds examples or features in turn. Types, methods and entry points take turns."""
     rng, wrong, routes_taken = np.random.default_rng(len(extras)), [], set()
-    methods = [name for name in METHODS if name != "robust" or "weighted" not in extras]
+    methods = fits_for(extras)
     for axis, name in itertools.product(sweep.AXES, sweep.STORAGES):
         layout = partial(sweep.stored, name, shape, axis)
         dtype = rng.choice([*sweep.TYPES, *[np.dtype("f4"), np.dtype("f8")] * 5])
@@ -172,8 +197,8 @@ def test_short_axes_in_every_role(shape, extras, simd):
         [(values, mask, expected)], weights = drawn(rng, 1, X, axis, method, extras)
         X[...] = values
         routes_taken |= {key for key, taken in route_of(X, axis, layout("f4")[0]).items() if taken}
-        how = {"axis": axis, "method": str(method), "weights": weights}
-        Z = entry(X if mask is None else np.ma.MaskedArray(X, mask.copy()), how, layout)
+        how = {"axis": axis, "weights": weights, **options_of(method)}
+        Z = called(entry, X, mask, how, layout)
         if Z is not None and not is_right(Z, values, mask, expected):
             wrong.append(f"{dtype} {name} {axis} {entry.__name__} {method}")
     assert not wrong
@@ -191,13 +216,14 @@ def test_runs_that_are_longer_for_writing_than_for_reading(rng):
     np.testing.assert_allclose(out, expected, atol=1e-13)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", FITS)
 @pytest.mark.parametrize("layout", sweep.LAYOUTS)
 def test_the_two_twins_agree(rng, method, layout):
     X, axis = sweep.LAYOUTS[layout](9, 4, "f8")
-    draws, weights = drawn(rng, 2, X, axis, method, EXTRAS[1 if method == "robust" else 3])
+    draws, weights = drawn(rng, 2, X, axis, method, EXTRAS[1 if twin.by_quantiles(method) else 3])
     for values, mask, found in draws:
-        expected, _ = twin.fit_and_transform(np.ma.MaskedArray(values, mask), axis, method, weights)
+        X = np.ma.MaskedArray(values, mask)
+        expected, _ = twin.fit_and_transform(X, axis, weights=weights, **options_of(method))
         np.testing.assert_allclose(found, expected, 1e-13, 1e-13)
 
 

@@ -27,7 +27,11 @@ def test_stats_match_the_twin(data):
 def test_scaling_matches_the_twin(data):
     shape, axis = data.draw(strategies.shapes_and_axes())
     X, (method, options) = data.draw(strategies.arrays(shape)), data.draw(strategies.methods)
-    weights = None if method == "robust" else data.draw(strategies.weights_for(shape, axis))
+    weights = (
+        None
+        if twin.by_quantiles(method, **options)
+        else data.draw(strategies.weights_for(shape, axis))
+    )
     expected, constant = twin.fit_and_transform(X, axis, method, weights, **options)
     original, out = X.copy(), None
     target = data.draw(st.sampled_from(["new", "same", "other"]))
@@ -60,7 +64,7 @@ def test_scaling_matches_the_twin(data):
 def test_the_inverse_undoes_the_transform(data):
     shape, axis = data.draw(strategies.shapes_and_axes())
     X, (method, options) = data.draw(strategies.arrays(shape)), data.draw(strategies.methods)
-    options = {name: value for name, value in options.items() if name != "clip"}
+    options = {name: value for name, value in options.items() if name not in ("clip", "winsorize")}
     Z, scaler = fastnorm.fit_and_transform(X, axis=axis, method=method, dtype="f8", **options)
     expected = twin.as_float(X)
     size = abs(expected[np.isfinite(expected)]).max(initial=1)

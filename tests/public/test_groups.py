@@ -30,7 +30,11 @@ def test_each_group_is_its_own_twin(data):
     by = data.draw(strategies.generators).choice(
         [-5, 0, 3, 10**12], shape[axis], p=[0.6, 0.3, 0.09, 0.01]
     )
-    weights = None if method == "robust" else data.draw(strategies.weights_for(shape, axis))
+    weights = (
+        None
+        if twin.by_quantiles(method, **options)
+        else data.draw(strategies.weights_for(shape, axis))
+    )
     out = data.draw(strategies.layouts(shape, "f8"))
     how = {"axis": axis, "method": method, "weights": weights, **options}
     Z, grouped = fastnorm.fit_and_transform(X, by=by, out=np.ma.array(out), **how)

@@ -30,6 +30,10 @@ def use(
     assert_type(total["north"] + total.pooled, fastnorm.Stats)
     assert_type(fastnorm.stats_from_batches([frame], by="store") + total, fastnorm.GroupedStats)
     assert_type(fastnorm.fit(total).select(["sold"]), fastnorm.GroupedScaler)
+    assert_type(fastnorm.percentiles(X, [1, 99], where=X > 0), NDArray[np.float64])
+    assert_type(fastnorm.standardize(x, winsorize=(1, 99), where=x > 0), torch.Tensor)
+    assert_type(fastnorm.minmax_scale(X, quantile_range=(1, 99), clip=True), Floats)
+    assert_type(fastnorm.fit(X, method="mad", unit_variance=False), fastnorm.Scaler)
     assert_type(fastnorm.report(X), fastnorm.Report)
     fastnorm.fit(X, method="zscore")  # type: ignore[call-overload]
     fastnorm.standardize(X, dof=1)  # type: ignore[call-overload]

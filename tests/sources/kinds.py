@@ -69,21 +69,26 @@ def _frame_values(Z):
     return np.column_stack([column.to_numpy() for column in table.columns])
 
 
-NOT_LOADED = {"robust by groups": "needs the data in memory"}
+def _list_values(Z):
+    return pl.Series(Z if not isinstance(Z, pd.Series) else pa.array(Z)).to_numpy()
+
+
+NOT_LOADED = {"quantiles by groups": "needs the data in memory"}
 NO_OUT = {"out": "a frame takes no `out`"}
 ONLY_FITTED = dict.fromkeys(["transform", "out"], "can only be measured and fitted")
 BY_BATCHES = dict.fromkeys(["transform", "out"], "stats_from_batches")
-READ_ONCE = dict.fromkeys(["robust", "robust by groups"], "a Stats has no quantiles")
+READ_ONCE = dict.fromkeys(["quantiles", "quantiles by groups"], "a Stats has no quantiles")
 
 ARRAYS = Row("arrays", _array_values, {})
 TENSORS = Row("CPU PyTorch", lambda Z: Z.numpy(), {})
 FRAMES = Row("pandas", _frame_values, NO_OUT, is_named=True)
+LISTS = Row("series of fixed-length lists", _list_values, NO_OUT)
 XARRAY = Row("xarray", lambda Z: Z.values, {})
 SPARSE = Row("SciPy", lambda Z: Z.toarray(), {})
 STORES = Row("memory maps", _array_values, NOT_LOADED)
 DASK = Row("Dask arrays", lambda Z: Z.compute(), NOT_LOADED | {"out": "da.store"}, is_lazy=True)
 LAZY = Row("Polars `LazyFrame`", _frame_values, NOT_LOADED | NO_OUT, is_named=True, is_lazy=True)
-DATA_SETS = Row("PyArrow data sets", None, NOT_LOADED | ONLY_FITTED, is_named=True)
+DATA_SETS = Row("PyArrow data sets, Arrow streams", None, NOT_LOADED | ONLY_FITTED, is_named=True)
 STREAMS = Row("streams", None, BY_BATCHES | READ_ONCE)
 
 
@@ -110,6 +115,22 @@ def _nullable(X):
 
 def _in_chunks(X):
     return pa.concat_tables([_table(X[:1]), _table(X[1:])])
+
+
+def _lists(X):
+    return pa.FixedSizeListArray.from_arrays(pa.array(X.ravel(), from_pandas=True), X.shape[1])
+
+
+def _lists_in_chunks(X):
+    return pa.chunked_array([_lists(X)[:7], _lists(X)[7:7], _lists(X)[7:]])
+
+
+class OnlyAStream:
+    def __init__(self, table):
+        self.table = table
+
+    def __arrow_c_stream__(self, requested_schema=None):
+        return self.table.__arrow_c_stream__(requested_schema)
 
 
 def _labelled(X):
@@ -160,6 +181,8 @@ SOURCES = {
     "Polars": Source(FRAMES, lambda X, _: pl.from_arrow(_table(X))),
     "Arrow table": Source(FRAMES, lambda X, _: _in_chunks(X)),
     "Arrow batch": Source(FRAMES, lambda X, _: _table(X).to_batches()[0]),
+    "Polars lists": Source(LISTS, lambda X, _: pl.Series(_lists(X))),
+    "Arrow lists": Source(LISTS, lambda X, _: _lists_in_chunks(X)),
     "xarray": Source(XARRAY, lambda X, _: _labelled(X)),
     "CSR": Source(SPARSE, lambda X, _: sparse.csr_array(X)),
     "CSC": Source(SPARSE, lambda X, _: sparse.csc_matrix(X)),
@@ -174,6 +197,7 @@ SOURCES = {
     "Polars lazy": Source(LAZY, lambda X, folder: pl.scan_parquet(_parquet(X, folder))),
     "Dask frame": Source(LAZY, lambda X, folder: dd.read_parquet(_parquet(X, folder))),
     "Arrow data set": Source(DATA_SETS, lambda X, folder: pa.dataset.dataset(_parquet(X, folder))),
+    "Arrow stream": Source(DATA_SETS, lambda X, _: OnlyAStream(_in_chunks(X))),
     "batches": Source(STREAMS, lambda X, _: iter(np.array_split(X, 5))),
     "DataLoader": Source(STREAMS, lambda X, _: _loader(X)),
 }

@@ -24,7 +24,7 @@ def frame_of(X):
 @pytest.mark.parametrize("method", METHODS)
 def test_against_the_twin(rng, shape, dtype, method):
     X = (rng.uniform(-0.4, 1, shape).clip(0) * rng.uniform(20, 200, shape[1])).astype(dtype)
-    weights = None if method == "robust" else rng.integers(1, 4, len(X))
+    weights = None if twin.by_quantiles(method) else rng.integers(1, 4, len(X))
     for how in ({}, {"weights": weights}):
         expected, _ = twin.fit_and_transform(X, 0, method, how.get("weights"))
         Z, scaler = fastnorm.fit_and_transform(frame_of(X), method=method, **how)

@@ -29,12 +29,20 @@ METHODS = [
     {"method": "maxabs"},
     {"method": "robust"},
     {"method": "robust", "center": False, "quantile_range": (10, 95)},
+    {"method": "mad"},
+    {"method": "minmax", "quantile_range": (1, 99.8)},
+    {"method": "standard", "winsorize": (5, 90), "center": False},
 ]
 ROWS, SOME = 300, [3, 1]
 
 every_method = pytest.mark.parametrize(
     "how", METHODS, ids=lambda how: " ".join(map(str, [how["method"], *list(how)[1:]]))
 )
+
+
+def needs(how):
+    """The column of the README's table that a fit goes by."""
+    return "quantiles" if twin.by_quantiles(**how) else "moments"
 
 
 class Kind:
@@ -86,7 +94,7 @@ class Kind:
 
     def scaler(self, X, **how):
         """Fitted on this kind, or on the array where this kind cannot be."""
-        what = how["method"] + " by groups" * ("by" in how)
+        what = needs(how) + " by groups" * ("by" in how)
         if self.refuses(what, lambda: self.fit(self.of(X), **how)):
             return fastnorm.fit(X, **how)
         return self.fit(self.of(X), **how)
@@ -118,6 +126,9 @@ def assert_close(found, expected):
 def assert_same_fit(found, expected, features=slice(None)):
     assert_close(found.center, expected.center[..., features])
     assert_close(found.scale, expected.scale[..., features])
+    assert (found.bounds is None) == (expected.bounds is None)
+    if found.bounds is not None:
+        assert_array_equal(found.bounds, expected.bounds[..., features])
     assert_array_equal(found.constant, expected.constant[..., features])
 
 
@@ -127,10 +138,10 @@ def test_the_suite_covers_the_readme_and_every_method():
     rows = {source.row.title: source.row for source in SOURCES.values()}.values()
     for (title, _, *cells), row in zip(table, rows, strict=True):
         assert title.startswith(row.title)
-        offers = dict(zip(["robust", "transform", "out", "by"], cells, strict=True))
+        offers = dict(zip(["quantiles", "transform", "out", "by"], cells, strict=True))
         refusals = ("no", "an error", "one batch at a time")
         refused = {what for what, cell in offers.items() if cell in refusals}
-        assert refused == set(row.refuses) - {"robust by groups"} and offers["by"] == "yes"
+        assert refused == set(row.refuses) - {"quantiles by groups"} and offers["by"] == "yes"
     assert {how["method"] for how in METHODS} == set(_methods.METHODS)
     assert set(WARNINGS) == set(Event)
 
@@ -146,12 +157,33 @@ def test_statistics(kind, rng, dtype):
         assert_close_stats(fastnorm.report(kind.of(X), **kind.naming).stats, fastnorm.stats(X))
 
 
+@pytest.mark.parametrize("dtype", ["f8", "f4", "u1"])
+def test_percentiles(kind, rng, dtype):
+    X, q, by = drawn(rng, dtype), [99.8, 1, 50, 25, 0], labels_for(rng, "shuffled")
+    if kind.row is STREAMS:
+        with pytest.raises(TypeError, match="stats_from_batches"):
+            fastnorm.percentiles(kind.of(X), q)
+        return
+    found = fastnorm.percentiles(kind.of(X), q, **kind.naming)
+    assert_allclose(found, np.nanpercentile(X.astype("f8"), q, 0), 1e-13, strict=True)
+    assert_array_equal(found, fastnorm.percentiles(X, q))
+
+    def by_groups():
+        return fastnorm.percentiles(kind.of(X), q, by=by, **kind.naming)
+
+    if not kind.refuses("quantiles by groups", by_groups):
+        expected = [fastnorm.percentiles(X[by == label], q) for label in "pqr"]
+        assert_array_equal(by_groups(), np.stack(expected, 1))
+
+
 @every_method
 @pytest.mark.parametrize("dtype", ["f8", "f4", "u1"])
 def test_fit_transform_and_inverse(kind, rng, how, dtype):
     X, later = drawn(rng, dtype), drawn(rng, dtype)
     scaler, data = kind.scaler(X, **how), kind.of(later)
-    assert_same_fit(scaler, fastnorm.fit(X, **how))
+    assert_same_fit(scaler, expected := fastnorm.fit(X, **how))
+    if needs(how) == "quantiles":
+        assert_array_equal([scaler.center, scaler.scale], [expected.center, expected.scale])
     for call in (scaler.transform, scaler.inverse_transform):
         if kind.refuses("transform", lambda call=call: call(data)):
             continue
@@ -258,7 +290,7 @@ def test_groups(kind, rng, how, dtype, order):
         return
     for label in "pqr":
         expected[by == label] = twin.fit_and_transform(X[by == label], 0, **how)[0]
-    if f"{how['method']} by groups" not in kind.row.refuses:
+    if f"{needs(how)} by groups" not in kind.row.refuses:
         assert_close(kind.values(kind.fit_and_transform(data, by=by, **how)[0], data), expected)
     for call in (grouped.transform, grouped.inverse_transform):
         assert_array_equal(kind.values(call(data, by), data), call(X, by))
@@ -344,7 +376,7 @@ WARNINGS = {
     Event.ROUNDED: Cause("held integers beyond 2**53", LARGE_INTEGERS, [METHODS[0], METHODS[2]]),
     Event.UNFIT: Cause("could not be fitted (no usable", with_features([np.nan] * ROWS), METHODS),
     Event.TOO_FEW: Cause("could not be fitted in full", with_features(ONE_VALUE), METHODS[1:2]),
-    Event.NOISE: Cause("had quantiles that differ only by", with_features(NOISE), METHODS[5:]),
+    Event.NOISE: Cause("had quantiles that differ only by", with_features(NOISE), METHODS[5:8]),
 }
 
 
@@ -375,7 +407,7 @@ def test_warnings_of_a_fit(kind, rng, event, how):
     X = WARNINGS[event].change(drawn(rng))
     with recorded_warnings():
         Z, expected = fastnorm.fit_and_transform(X, **how)
-        if kind.refuses(how["method"], lambda: kind.fit(kind.of(X), **how)):
+        if kind.refuses(needs(how), lambda: kind.fit(kind.of(X), **how)):
             return
     data = kind.of(X)
     assert_same_fit(warned(kind, event, lambda: kind.fit(data, **how)), expected)

@@ -22,7 +22,11 @@ def test_any_chunking_matches_memory(data):
     shape, axis = data.draw(strategies.shapes_and_axes(3000, 100))
     X = data.draw(strategies.arrays(shape, ["f8", "f8", "f4", "u1"]))
     method, options = data.draw(strategies.methods)
-    weights = None if method == "robust" else data.draw(strategies.weights_for(shape, axis))
+    weights = (
+        None
+        if twin.by_quantiles(method, **options)
+        else data.draw(strategies.weights_for(shape, axis))
+    )
     cuts = [
         sorted(data.draw(st.lists(st.integers(0, n), max_size=12 // len(shape) - 1))) for n in shape
     ]

@@ -185,3 +185,25 @@ def test_any_ranks(X, percents, held, rows):
     expected = np.percentile(X, percents, 0)
     assert_allclose(found.below + found.rise, expected, rtol=1e-9, atol=1e-14)
     assert_same_bits(found.below, np.percentile(X, percents, 0, method="lower") + 0.0)
+
+
+@pytest.mark.parametrize("kept", [6_000_000, 130_000, 100_000, 70_000, 20_000, 5000])
+def test_five_percentiles_take_no_more_passes_than_three(rng, readings, monkeypatch, kept):
+    monkeypatch.setattr(search, "MAX_KEPT", kept)
+    monkeypatch.setattr(np.random, "default_rng", lambda: np.random.Generator(np.random.PCG64(0)))
+    X = rng.normal(size=(N, 4))
+    fastnorm.fit(X, method="robust")
+    three = len(readings)
+    found = fastnorm.percentiles(X, five := [1, 25, 50, 75, 99])
+    assert 2 <= len(readings) - three <= three
+    assert_allclose(found, np.percentile(X, five, 0), 1e-12)
+
+
+@pytest.mark.parametrize("how", [{"method": "mad"}, {"winsorize": (5, 99.9)}], ids=str)
+def test_other_fits_agree_by_either_route(X, readings, monkeypatch, simd, how):
+    with pytest.warns(RuntimeWarning, match="feature 9 held"):
+        found = [fastnorm.fit(data, **how).to_dict() for data in (X, da.from_array(X, (9000, 5)))]
+        searched = len(readings)
+        monkeypatch.setattr(training, "SHORT_FEATURE", N)
+        assert found == [fastnorm.fit(X, **how).to_dict()] * 2
+    assert len(readings) == searched >= 4

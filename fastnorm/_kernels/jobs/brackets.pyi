@@ -11,6 +11,7 @@ class BracketJob(Job):
         *,
         rows: Array,
         bounds: Array,
+        binned: Array,
         by_bits: bool,
         centers: Array | None,
         into: object,
