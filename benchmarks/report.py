@@ -204,6 +204,8 @@ def main() -> None:
         **{name: comparisons(run, name) for name in ("frames", "quantiles", "sparse")},
         "groups": comparisons(run, "groups", "text labels", "one of a group"),
         "series": comparisons(run, "series", "other series"),
+        "outliers": comparisons(run, "outliers", "more percentiles"),
+        **{name: comparisons(run, name) for name in ("counting", "where")},
         "cases": comparisons(run, "cases"),
         "out-of-core": out_of_core.section(),
         "parquet": parquet.section(),

@@ -27,6 +27,7 @@ RATIOS = [
     ("doublings ÷ NumPy", ["doublings"], "fastnorm", None, None, 1),
     ("frames ÷ their library", ["frames"], "fastnorm", None, 0.6, 1),
     ("series and text labels ÷ peers", ["series", "text labels"], "fastnorm", None, 0.6, 1),
+    ("outliers ÷ NumPy and SciPy", ["outliers"], "fastnorm", None, 0.12, 0.2),
 ]
 
 

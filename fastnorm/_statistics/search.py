@@ -20,6 +20,7 @@ from .brackets import Brackets, Counted
 MAX_KEPT = 6_000_000  # values, in all; the state of one piece may hold as many again
 MAX_BINS = 700_000  # in all
 MIN_SAMPLE = 400  # for each feature; where there is not room for that, a search takes only some
+MAX_WHOLE = 2**14  # examples; a longer feature is always sampled
 
 Reduce = Callable[[Brackets], Counted]
 
@@ -32,10 +33,10 @@ def search_quantiles(
     def one_pass(brackets: Brackets) -> Counted:
         return reduce(replace(brackets, centers=centers))
 
-    # A search takes about three passes, so short features are better kept whole, in one.
-    step = max(1, MAX_KEPT // (examples if examples <= 3 * MIN_SAMPLE else MIN_SAMPLE))
-    if len(percents) > MAX_BRACKETS:  # each needs a few hundred bytes for each feature
-        step = min(step, max(1, MAX_KEPT // MIN_SAMPLE * MAX_BRACKETS // len(percents)))
+    # With more quantiles, a search takes fewer features at a time. It takes about three passes, so
+    # short features are better kept whole, in one.
+    least = MIN_SAMPLE * max(MAX_BRACKETS, len(percents)) // MAX_BRACKETS
+    step = max(1, MAX_KEPT // (examples if examples <= min(3 * least, MAX_WHOLE) else least))
     tables = [
         _Search(one_pass, percents, chosen, (features, examples)).run().table
         for chosen in np.split(np.arange(features), range(step, features, step))
@@ -94,7 +95,7 @@ class _Search:
         room = MAX_KEPT // len(self.chosen)
         # This size balances the work on the sample against that on the kept values.
         size = min(0.9 * room, 2 * self.examples ** (2 / 3))
-        rate = 1.0 if self.examples <= min(room, 2**14) else min(1.0, size / self.examples)
+        rate = 1.0 if self.examples <= min(room, MAX_WHOLE) else min(1.0, size / self.examples)
         room = min(room, int(1.1 * rate * self.examples) + 100)
         everything = np.tile([-math.inf, math.inf], (len(self.chosen), 1, 1))
         counted = self.reduce(Brackets(self.chosen, self.features, everything, room, rate=rate))
@@ -120,7 +121,7 @@ class _Search:
         brackets = Brackets(self.chosen[pending], self.features, self.bounds[pending])
         room = min(self.examples, math.ceil(self.expected[pending].max()))
         in_all = len(self.percents) * len(pending)  # brackets
-        if 3 < len(self.percents) <= MAX_BRACKETS:
+        if 3 < len(self.percents) <= MAX_BRACKETS:  # see MAX_KEPT
             in_all = 3 * len(pending)
         if in_all * room <= MAX_KEPT:
             return replace(brackets, room=room)

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from fastnorm._methods import METHODS
+
 from ..helpers import ROOT
 
 
@@ -35,6 +37,15 @@ def test_wine_scales(example):
     X = scales["input"]
     assert_allclose(scales["standardized"], (X - X.mean(0)) / X.std(0), atol=1e-13)
     assert_allclose(scales["min-max"], (X - X.min(0)) / np.ptp(X, axis=0))
+
+
+def test_outliers(example):
+    variables = example("outliers")
+    x, scaled = variables["x"], variables["scaled"]
+    assert {options.get("method") for options in variables["FITS"].values()} > set(METHODS)
+    held = x.clip(*np.percentile(x, [1, 99]))
+    expected = (held - held.mean()) / held.std()
+    assert_allclose(scaled['"standard", winsorize=(1, 99)'], expected, atol=1e-13)
 
 
 def test_wine_pca(example):
