@@ -12,7 +12,7 @@
 #   fold     the number of short lines that are read as one, so that they fill the lanes
 from libc.math cimport sqrt
 
-from ..common.block cimport DATA, FEATURE, ROLES, Block, Operand, distance_to, fits_float32
+from ..common.block cimport DATA, FEATURE, MASK, ROLES, Block, Operand, distance_to, fits_float32
 from ..common.platform cimport BUFFER, DEPTH, MIN_LANES, TILE, VECTOR, ceil_div, magnitude
 from .grid cimport (
     SHORT, Axis, Grid, Span, Tile, cut_axis, inner_axis, set_span, span_of, stride_of, take_in_runs,
@@ -84,7 +84,9 @@ cdef inline void arrange_features(
     # The axes may run on in the data, and jump only in the tables; such runs need no copy.
     cdef bint has_no_gaps = stride_of(outer) == inner.size * stride_of(inner)
     cdef bint is_stack = stride_of(inner) < stride_of(example) < stride_of(outer)
-    if is_stack and example.size * inner.size >= SMALL_MATRIX:
+    # In a tile of one matrix, its padding can be dropped; that pays for a smaller tile.
+    cdef bint is_padded = inner.stride[<int>MASK] == 0 != outer.stride[<int>MASK]
+    if is_stack and example.size * inner.size * (2 if is_padded else 1) >= SMALL_MATRIX:
         features.cut = features.ndim - 1  # each matrix is a tile
     elif inner.size <= widest and inner.size < (TILE // 2 if has_no_gaps else LONG_RUN):
         take_in_runs(features)
