@@ -179,7 +179,8 @@ cdef class DenseJob(Job):
             return True
         if self.loops.count_masked(flags, stop) == stop:
             return False
-        if (block.line_runs if block.across else block.runs).length == 1:  # a block must have whole runs
+        # A block must have whole runs.
+        if (block.line_runs if block.across else block.runs).length == 1:
             while flags[first]:
                 first += 1
             while flags[stop - 1]:

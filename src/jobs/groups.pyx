@@ -234,7 +234,8 @@ cdef class GroupTransformJob(DenseJob):
     cdef bint rounding  # whether `note_rounding` may find anything
 
     def __init__(self, piece, *, parameters, constant, formula, out):
-        cdef Py_ssize_t rows = len(parameters), groups = parameters.size // rows // piece.feature_count
+        cdef Py_ssize_t rows = len(parameters)
+        cdef Py_ssize_t groups = parameters.size // rows // piece.feature_count
         # The choices are those of the moments. This is 2x as fast on 200,000 groups of 10
         # features in Fortran order.
         self.features.whole_examples = groups > CACHED_GROUPS

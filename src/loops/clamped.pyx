@@ -11,7 +11,7 @@ from ..common.platform cimport SIMD_NAME, is_finite, prefetch_range, real
 cdef enum:
     FIXED_SEGMENT = 256  # values between two rounds of prefetches; far too few to overflow a sum
 
-# Adding one of these to a small number rounds that to a fixed step, and the bits of the result count
+# Adding one of these to a small number rounds that to a fixed step, and the result's bits count
 # the steps: the pre-rounding of Demmel and Nguyen's reproducible summation.
 cdef extern from *:
     const double COARSE "24.0"  # steps of 2**-48
