@@ -15,7 +15,7 @@ from ..common.block cimport Block, BlockView, advanced, is_wide_integer
 from ..common.loops cimport BRACKETS, SIFT_SEGMENT, Sifted
 from ..common.platform cimport ceil_div, fill, greater, lesser, split_at
 from .arrays cimport _import_array
-from .dense cimport MEASURE_STRIPES, DenseJob
+from .dense cimport DenseJob
 from .grid cimport Tile, feature_at
 from .job cimport new_table
 from .plan cimport BRACKET_TILE, Traversal, block_of
@@ -126,10 +126,7 @@ cdef class BracketJob(DenseJob):
             PyThread_free_lock(self.lock)
 
     cdef void run_phases(self) noexcept nogil:
-        if self.reading.stripes == 1:
-            DenseJob.run_phases(self)
-        else:
-            self.run_phase(MEASURE_STRIPES, self.features.spans * self.reading.stripes)
+        self.read_stripes()
 
     cdef void do_tile(self, const Tile* tile, Py_ssize_t stripe, int worker) noexcept nogil:
         cdef Stage* stage = <Stage*>&self.stages[worker, 0]

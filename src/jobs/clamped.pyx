@@ -7,7 +7,7 @@ from ..common.block cimport Block, BlockView, advanced
 from ..common.loops cimport FIXED_SUMS, LIMB_BITS, Clamping
 from ..common.platform cimport PREFETCH_BYTES, Ahead, split_at
 from .arrays cimport _import_array
-from .dense cimport MEASURE_STRIPES, DenseJob
+from .dense cimport DenseJob
 from .grid cimport Tile, feature_at
 from .job cimport MAX_TASKS, Job, active_loops
 from .plan cimport BRACKET_TILE, Traversal, block_of
@@ -40,10 +40,7 @@ cdef class ClampedSumsJob(DenseJob):
         self.sums_view = self.sums
 
     cdef void run_phases(self) noexcept nogil:
-        if self.reading.stripes == 1:
-            DenseJob.run_phases(self)
-        else:
-            self.run_phase(MEASURE_STRIPES, self.features.spans * self.reading.stripes)
+        self.read_stripes()
 
     cdef void do_tile(self, const Tile* tile, Py_ssize_t stripe, int worker) noexcept nogil:
         cdef const Traversal* walk = &self.reading

@@ -10,7 +10,7 @@ from libc.string cimport memcpy, memset
 from ..common.block cimport DATA, Block, has_jumps, start_of
 from ..common.platform cimport VECTOR, ceil_div, prefetch, split_at
 from .arrays cimport _import_array, ndarray
-from .dense cimport MEASURE_STRIPES, DenseJob
+from .dense cimport DenseJob
 from .grid cimport SHORT, Tile, feature_at
 from .job cimport Scratch, listen, new_table
 from .plan cimport Traversal, block_of
@@ -200,10 +200,7 @@ cdef class CountJob(DenseJob):
         self.reading.stripes = min(stripes, self.reading.examples.spans)
 
     cdef void run_phases(self) noexcept nogil:
-        if self.reading.stripes == 1:
-            DenseJob.run_phases(self)
-        else:
-            self.run_phase(MEASURE_STRIPES, self.features.spans * self.reading.stripes)
+        self.read_stripes()
 
     cdef void do_tile(self, const Tile* tile, Py_ssize_t stripe, int worker) noexcept nogil:
         cdef const Traversal* walk = &self.reading

@@ -42,6 +42,7 @@ cdef class DenseJob(Job):
         self, ndarray x, ndarray mask, ndarray weights, ndarray out, uint64_t axes, threads,
         bint reads, Py_ssize_t widest=*, bint along=*,
     ) except -1
+    cdef void read_stripes(self) noexcept nogil
     cdef void do_tile(self, const Tile* tile, Py_ssize_t stripe, int worker) noexcept nogil
     cdef BlockView load(self, Scratch* s, const Traversal* walk, const Block* block) noexcept nogil
     cdef const uint8_t* mask_of_examples(self, Scratch* s, const Block* block) noexcept nogil

@@ -125,6 +125,13 @@ cdef class DenseJob(Job):
     cdef void run_phases(self) noexcept nogil:
         self.run_phase(WHOLE_TILES, min(self.features.spans, <Py_ssize_t>MAX_TASKS))
 
+    cdef void read_stripes(self) noexcept nogil:
+        """The only phase of a job that reads, and whose stripes need no merging."""
+        if self.reading.stripes == 1:
+            DenseJob.run_phases(self)
+        else:
+            self.run_phase(MEASURE_STRIPES, self.features.spans * self.reading.stripes)
+
     cdef void do_task(self, Py_ssize_t task, int worker) noexcept nogil:
         cdef Py_ssize_t index, tiles = self.features.spans
         cdef Tile tile
