@@ -37,7 +37,7 @@ _WHAT_HAPPENED = {
     ),
     Event.NOISE: (
         "had quantiles that differ only by rounding noise, which the scale magnifies: round the "
-        "data, or scale by a wider quantile_range"
+        "data, or scale by percentiles that lie further apart"
     ),
 }
 # The events for which a warning names the group.

@@ -44,6 +44,17 @@ def percent_range(value: Any, name: str) -> tuple[float, float]:
     return low, high
 
 
+def wide_percent_range(value: Any, name: str) -> tuple[float, float]:
+    """Fractions, as pandas' quantile takes them, would pass for percentiles and ruin the data."""
+    low, high = percent_range(value, name)
+    if high <= 1:
+        raise ValueError(
+            f"{name} takes percentiles, and {(low, high)} looks like fractions: pass "
+            f"({100 * low:g}, {100 * high:g})"
+        )
+    return low, high
+
+
 def flag(value: Any, name: str) -> bool:
     if not isinstance(value, (bool, np.bool_)):
         raise TypeError(f"{name} must be True or False, got {value!r:.60}")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._core.options import flag, pair, percent_range
+from .._core.options import flag, pair, wide_percent_range
 from .._core.parameters import FitSpec, Output, Parameters, Rule
 from .._kernels.quantiles import settled
 from .base import Method
@@ -21,7 +21,7 @@ class Minmax(Method):
         clip: bool = False,
     ) -> None:
         self.output = Output.declared(pair(feature_range, "feature_range"), flag(clip, "clip"))
-        self.percents = percent_range(quantile_range, "quantile_range")
+        self.percents = wide_percent_range(quantile_range, "quantile_range")
         if self.percents == (0, 100):
             self.kernel_spec = FitSpec(Rule.MINMAX)
 

@@ -9,6 +9,7 @@ from .._core.events import Event, no_events
 from .._core.features import Axis
 from .._core.types import Array
 from .._inputs.arrays import unmasked
+from .._inputs.registry import Kind, kind_of
 from .._methods.training import Training
 from .._sources.opening import open_source
 from .._transforms.outcome import warn_about
@@ -73,6 +74,8 @@ def percentiles(
 
 
 def _checked(q: Any) -> Array:
+    if kind_of(q) is Kind.OTHER:
+        raise TypeError(f"q must be a number or a list of numbers, got {type(q).__name__}")
     wanted = unmasked(q, "q")
     if wanted.dtype.kind == "b":
         raise TypeError("q must hold numbers from 0 to 100, got bools")

@@ -13,7 +13,8 @@ _OLD_METHODS = ("standard", "minmax", "maxabs", "robust", "custom")  # those bef
 
 
 def scaler_keys(state: State) -> list[str]:
-    return ["method", "feature_range", "clip", *_ROWS, "constant", *{"bounds"} & state.keys()]
+    keys = ["method", "feature_range", "clip", *_ROWS, "constant"]
+    return [*keys, "bounds"] if "bounds" in state else keys
 
 
 def scaler_version(method: str, parameters: Parameters, output: Output) -> int:

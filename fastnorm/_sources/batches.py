@@ -124,7 +124,7 @@ def _where_in(batch: Any, where: Any) -> Any:
     """`where` picks from the batch as `key` does, or else holds for every batch."""
     if callable(where):
         return where(batch)
-    is_key = isinstance(where, str | int) and not isinstance(where, bool)
+    is_key = isinstance(where, str | int | np.integer) and not isinstance(where, bool)
     return _picked(batch, where, "where") if is_key else where
 
 

@@ -27,6 +27,7 @@ def clampings_for(bounds: Table, median: Array) -> Array:
     low, high = bounds
     with np.errstate(over="ignore"):
         _, exponent = np.frexp(np.fmin(high - low, np.finfo(np.float64).max))
+    # Values are multiplied by this twice, as its square may lie beyond float64.
     unit = np.ldexp(1.0, -(exponent // 2 + 1))
     return np.column_stack([low, high, np.clip(median, low, high), unit])
 
@@ -47,7 +48,8 @@ class ClampedSums(Reduction[Sums]):
 
     def merge(self, a: Sums, b: Sums) -> Sums:
         (_, total), (positions, more) = a, b
-        total[:, positions if total.shape[1] == len(self.clampings) else ALL] += more
+        has_all_features = total.shape[1] == len(self.clampings)  # or else the same as `more`
+        total[:, positions if has_all_features else ALL] += more
         return a
 
 

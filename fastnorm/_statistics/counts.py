@@ -48,7 +48,8 @@ class Counting(Reduction[Counts]):
 
     def merge(self, a: Counts, b: Counts) -> Counts:
         (_, total), (positions, more) = a, b
-        total[positions if len(total) == self.features else ALL] += more
+        has_all_features = len(total) == self.features  # or else the same as `more`
+        total[positions if has_all_features else ALL] += more
         return a
 
     def quantiles(self, counts: Array) -> Table:

@@ -83,7 +83,7 @@ HARD = {
     "far from zero": lambda z: 1e15 + 40 * z,
     "huge": lambda z: np.clip(z, -1.7, 1.7) * 5e307,
     "tiny": lambda z: z * 1e-300,
-    "one giant": lambda z: np.r_[z[1:] * 1e-9, 1e9],
+    "one giant": lambda z: np.r_[z[1:] * 1e-6, 1e12],
     "nearly all ties": lambda z: np.where(abs(z) < 2, 0.1, z),
     "heavy tails": lambda z: z**15,
 }
@@ -146,10 +146,11 @@ def test_bounds_by_groups_in_runs_of_any_length(rng, order, length):
         assert_same_bits(Z[by == label], fastnorm.standardize(X[by == label], winsorize=(10, 80)))
 
 
-def test_a_range_between_percentiles_may_be_rounding_noise():
-    steps = np.r_[np.diff(np.arange(1000) * 0.1), 5]
-    with pytest.warns(RuntimeWarning, match="differ only by rounding noise"):
-        fastnorm.minmax_scale(steps, quantile_range=(1, 99))
+@every_fit
+def test_rounding_noise_in_one_group(rng, how):
+    x = np.r_[np.diff(np.arange(1000) * 0.1), 5, rng.normal(size=5000)]
+    with pytest.warns(RuntimeWarning, match="of group True had quantiles that differ only by"):
+        fastnorm.fit(x, by=np.arange(6000) < 1000, **how)
 
 
 @every_fit
@@ -187,6 +188,8 @@ def test_damaged_bounds(bounds):
     [
         ({"winsorize": (0.01, 0.01)}, ValueError, r"percentiles, such as \(1, 99\)"),
         ({"winsorize": (1, 101)}, ValueError, "winsorize must have"),
+        ({"winsorize": (0.01, 0.99)}, ValueError, r"fractions: pass \(1, 99\)"),
+        ({"method": "minmax", "quantile_range": (0, 1)}, ValueError, r"pass \(0, 100\)"),
         ({"winsorize": 1}, TypeError, "winsorize must be a pair"),
         ({"winsorize": (1, 99), "weights": [1, 2]}, ValueError, "no weights"),
         ({"method": "mad", "winsorize": (1, 99)}, ValueError, "an option of 'standard'"),

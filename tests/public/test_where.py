@@ -116,6 +116,9 @@ def test_every_call_that_measures(padded, rng):
         .updated(X[2:], by=by[2:], where=where[2:])
         .pooled,
         fastnorm.stats_from_batches(batches, axis=(0, 1), key="x", where="kept"),
+        fastnorm.stats_from_batches(
+            [(b["x"], b["kept"]) for b in batches], axis=(0, 1), key=0, where=np.int64(1)
+        ),
         fastnorm.stats_from_batches(batches, axis=(0, 1), key="x", where=lambda b: b["kept"]),
     ):
         assert_close_stats(found, expected)
@@ -183,6 +186,8 @@ def test_a_data_array_goes_by_names_and_labels(padded):
         (np.ones(7, bool), ValueError, "does not broadcast"),
         (np.ones((1, 6, 200, 40), bool), ValueError, "does not broadcast"),
         (np.ones((6, 200, 1), int), TypeError, "must hold bools"),
+        ([True, None] * 20, TypeError, "fill any nulls"),
+        ("kept", TypeError, "array of bools, got str"),
         (np.ma.masked_all(40, bool), ValueError, "masked entries"),
     ],
 )

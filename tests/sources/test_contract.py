@@ -376,7 +376,9 @@ WARNINGS = {
     Event.ROUNDED: Cause("held integers beyond 2**53", LARGE_INTEGERS, [METHODS[0], METHODS[2]]),
     Event.UNFIT: Cause("could not be fitted (no usable", with_features([np.nan] * ROWS), METHODS),
     Event.TOO_FEW: Cause("could not be fitted in full", with_features(ONE_VALUE), METHODS[1:2]),
-    Event.NOISE: Cause("had quantiles that differ only by", with_features(NOISE), METHODS[5:8]),
+    Event.NOISE: Cause(
+        "had quantiles that differ only by", with_features(NOISE), METHODS[5:8] + METHODS[9:]
+    ),
 }
 
 

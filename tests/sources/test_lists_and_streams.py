@@ -81,6 +81,14 @@ def test_other_axes_and_no_rows(rng, held):
     assert len(fastnorm.fit(X).transform(held(as_lists(X))[:0])) == 0
 
 
+def test_by_a_level_of_the_index(rng):
+    X, episodes = rng.normal(size=(9, 2)), np.arange(9) // 3
+    series = in_pandas(as_lists(X)).set_axis(pd.Index(episodes, name="episode"))
+    Z, grouped = fastnorm.fit_and_transform(series, by="episode")
+    assert_array_equal(Z.to_list(), fastnorm.standardize(X, by=episodes))
+    assert grouped.transform(series[4:]).equals(Z[4:])
+
+
 def test_from_parquet_and_inside_a_lazy_query(rng, tmp_path):
     X, path = rng.normal(size=(300, 8)), tmp_path / "embeddings.parquet"
     pyarrow.parquet.write_table(pa.table({"e": as_lists(X)}), path, row_group_size=70)
@@ -96,7 +104,12 @@ def test_from_parquet_and_inside_a_lazy_query(rng, tmp_path):
         (pl.Series([[1, 2], [3, 4]]), r"list\.to_array"),
         (pa.array([[1, 2], [3, 4]]), r"pyarrow\.list_"),
         (pl.DataFrame({"e": np.ones((2, 2))}), "on its own, as a series"),
-        (pl.Series([["a"], ["b"]], dtype=pl.Array(pl.String, 1)), "not numeric"),
+        (pl.Series([["a"], ["b"]], dtype=pl.Array(pl.String, 1)), "convert it to numbers$"),
+        (pl.Series([[[1], [2, 3, 4]]], dtype=pl.Array(pl.List(pl.Int8), 2)), r"list\.to_array"),
+        (pa.array([[[1], [2, 3, 4]]], pa.list_(pa.list_(pa.int8()), 2)), r"pyarrow\.list_"),
+        (pa.FixedShapeTensorArray.from_numpy_ndarray(np.ones((2, 2))), "to_numpy_ndarray"),
+        (as_lists(np.ones((2, 2))).to_pandas(), "dtype_backend='pyarrow'"),
+        (pd.DataFrame({"e": [[1, 2], [3]], "x": 1}), "cells hold lists"),
     ],
 )
 def test_other_lists_are_refused(data, words):
@@ -115,7 +128,7 @@ def test_a_stream_that_can_be_read_once(table):
         found = fastnorm.stats(held(table.to_reader()), by="k")
         assert_close_stats(found, fastnorm.stats(table, by="k"))
     reader = table.to_reader()
-    with pytest.raises(TypeError, match=r"pyarrow\.table"):
+    with pytest.raises(ValueError, match=r"pyarrow\.table"):
         fastnorm.fit(reader, columns=["a"], method="robust")
     assert fastnorm.stats_from_batches(reader, columns=["a"]).count == 90  # none was lost
     for how in ({"method": "mad"}, {"weights": np.ones(90)}):

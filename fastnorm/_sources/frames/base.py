@@ -50,7 +50,7 @@ class Frame(ABC):
     def refuse(self, others: Sequence[tuple[int, object]]) -> NoReturn:
         """`others` are the columns that hold no numbers, with their types."""
         names = listed([self.labels[column] for column, _ in others])
-        kind, mend = str(others[0][1]), "convert it to numbers, or leave it out with columns="
+        first, kind = others[0][0], str(others[0][1])
         if kind.startswith(("Array(", "fixed_size_list")):
             mend = "pass a column of lists on its own, as a series in memory"
         elif kind.startswith(("List(", "list<", "large_list<")):
@@ -58,6 +58,17 @@ class Frame(ABC):
                 "give its lists a fixed length, by list.to_array(n) in Polars or a cast to "
                 "pyarrow.list_(type, n), and pass it on its own"
             )
+        elif kind.startswith("extension<arrow.fixed_shape_tensor"):
+            mend = "pass its to_numpy_ndarray(), after combine_chunks() if it has chunks"
+        elif kind == "object" and isinstance(next(iter(self.column(first)), 0), list | np.ndarray):
+            mend = (
+                "its cells hold lists, so pass np.stack of it, or read its Parquet file with "
+                "dtype_backend='pyarrow' and pass it on its own"
+            )
+        elif self.is_series:
+            mend = "convert it to numbers"
+        else:
+            mend = "convert it to numbers, or leave it out with columns="
         raise TypeError(f"column {names} is not numeric ({kind}): {mend}")
 
     @abstractmethod

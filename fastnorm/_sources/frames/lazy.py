@@ -30,7 +30,7 @@ MIN_BATCH_ROWS = 2**15
 MIN_POLARS = (1, 37)  # before it, a query that fails midway just stops giving batches
 _READ_ONCE = (
     "this Arrow stream does not give the same rows twice, and quantiles, weights and separate "
-    "labels need more than one reading: load it first, with pyarrow.table(X)"
+    "labels need more than one reading: make it again, and load it with pyarrow.table(X)"
 )
 
 
@@ -243,7 +243,7 @@ class ArrowStream(LazySource):
 
     def count(self) -> int:
         if hasattr(self.lazy, "read_next_batch"):  # refused while its batches are still there
-            raise TypeError(_READ_ONCE)
+            raise ValueError(_READ_ONCE)
         return sum(map(len, self.batches()))
 
     def batches(self) -> Iterator[Any]:
@@ -266,7 +266,7 @@ class ArrowStream(LazySource):
     def writer(self, out: Any, dtype: Any) -> Writer:
         raise TypeError(
             "an Arrow stream can only be measured and fitted: transform pyarrow.table(X), or each "
-            "of its batches"
+            "of its batches. If it can be read only once, make it again first"
         )
 
 

@@ -19,12 +19,14 @@ from ..stores import boxes
 from ..stores.access import Store
 from ..stores.source import StoreSource
 from .base import Frame, Scaled
-from .source import check_frame_result, open_frame
+from .source import check_frame_result, keys_in, open_frame
 
 
 def _items(lists: Any) -> Any:
     """One level down, in one series. A null list has its places in that too."""
     if kind_of(lists) is Kind.POLARS:
+        if lists.dtype.inner == sys.modules["polars"].List:  # reshape would hide that these vary
+            return lists.arr.explode()
         return lists.reshape((-1, *lists.dtype.shape[1:]))
     size = lists.type.list_size
     return lists.values.slice(lists.offset * size, len(lists) * size)
@@ -101,11 +103,13 @@ class Chunks(Store):
 
 
 class ListSource(Wrapper):
-    def __init__(self, X: Any, *, needs_memory: bool) -> None:
+    def __init__(self, X: Any, *, by: Any, needs_memory: bool) -> None:
         """Unless it `needs_memory`, a large series of several chunks is read a piece at a time."""
         self.series, lists = X, X
         if kind_of(X) is Kind.PANDAS:
             self.index, lists = X.index, X.array.__arrow_array__()
+        if by is not None:
+            self.keys = keys_in(open_frame(X), self.index, by)
         if kind_of(lists) is Kind.POLARS:
             parts = lists.get_chunks()
         else:

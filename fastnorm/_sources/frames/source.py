@@ -56,7 +56,7 @@ def chosen_columns(labels: Names, columns: Any, default: Names) -> Names:
     return names
 
 
-def _keys(frame: Frame, index: Any, by: Any) -> dict[str, Any]:
+def keys_in(frame: Frame, index: Any, by: Any) -> dict[str, Any]:
     """The labels in the columns that `by` names, or else in those levels of the index."""
     levels, columns = named_levels(index), () if frame.is_series else frame.labels
     if frame.is_series and not levels and not isinstance(by, Keys):
@@ -107,7 +107,7 @@ class FrameSource(Tabular):
         self.frame = frame = open_frame(X)
         self.index = frame.index if self.row is None else None
         if by is not None:
-            self.keys = _keys(frame, self.index, by)
+            self.keys = keys_in(frame, self.index, by)
         keys = () if frame.is_series else self.keys
         if not names or frame.is_series:  # the series' own name picks the feature
             names = frame.data_labels()
