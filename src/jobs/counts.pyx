@@ -25,7 +25,8 @@ cdef enum:
     MAX_SECTIONS = MAX_BINS // SECTION
     # Features in a tile. A thread's histograms should stay in cache, at least where they are used.
     BYTE_TILE = 64
-    WORD_TILE = 16
+    WORD_TILE = 8
+    CLASHING_STRIDE = 512  # bytes; rows a multiple of this apart push each other out of the cache
     TASK_VALUES = 33554432  # in a stripe; few enough for 32-bit counts, and to hear Ctrl-C
 
 ctypedef fused item:
@@ -237,7 +238,8 @@ cdef class CountJob(DenseJob):
         if converts:
             first = self.load_usable(s, block).values
             lines.stride, lines.step = block.length * sizeof(float), sizeof(float)
-        if lines.across and lines.length < 8:  # too short for a loop
+        # One histogram at a time is up to 2x as fast, if the block's rows stay in cache meanwhile.
+        if lines.across and (lines.length < 8 or lines.stride % CLASHING_STRIDE):
             lines = Lines(
                 lines.length, lines.count, lines.step, lines.stride, lines.to_next_histogram, False
             )

@@ -53,6 +53,15 @@ def test_in_memory(rng, counted, passes, layout, features, threads):
         assert_array_equal(found, fastnorm.percentiles(X.astype("f4"), Q, axis=axis))
 
 
+@pytest.mark.parametrize("dtype", TYPES)
+@pytest.mark.parametrize("step", [1, -2])
+def test_rows_that_clash_in_the_cache(rng, counted, dtype, step):
+    """They are counted a row at a time, and all others a feature at a time."""
+    X = np.empty((16_400, 512), dtype)[::step, ::step][:8200, :75]
+    X[...] = drawn(rng, X.shape, dtype)
+    assert_array_equal(counted(X), fastnorm.percentiles(X.astype("f4"), Q))
+
+
 @pytest.mark.parametrize("dtype", ["u1", "i2"])
 @pytest.mark.parametrize("shape", [(9000, 1), (9000, 12), (12,)], ids=str)
 def test_with_entries_left_out(rng, counted, dtype, shape):
