@@ -32,6 +32,8 @@ cdef class DenseJob(Job):
     # Set before the plan. Examples are then numbered, and each side of a block has one stride.
     cdef bint by_groups
     cdef bint fused  # each tile is fitted, then transformed while it is in cache
+    cdef bint keeps_masked  # `out` is the data, so a masked value is right if it is left alone
+    cdef bint skips_gaps  # see `map_between_gaps`
     cdef Py_ssize_t first_tile, tiles  # those that the striped phases work on
 
     cdef int plan_piece(
@@ -65,6 +67,9 @@ cdef class DenseJob(Job):
     cdef bint may_round(self, const Formula* formula) noexcept nogil
     cdef bint rounding_shows(
         self, const Block* block, Py_ssize_t j, double center, double scale
+    ) noexcept nogil
+    cdef bint map_between_gaps(
+        self, Scratch* s, const Mapping* m, const Block* block
     ) noexcept nogil
     cdef void map_stripe(
         self, Scratch* s, const Mapping* m, const Tile* tile, Py_ssize_t stripe, bint rounding

@@ -81,6 +81,11 @@ def route_of(DenseJob planned):
     }
 
 
+def skips_gaps(DenseJob planned):
+    """Whether it will transform the runs between masked examples one by one."""
+    return planned.skips_gaps
+
+
 def skipped_checks(const double[:, ::1] scratch):
     """Whether the mapping in the `scratch_left` by a job was harmless."""
     return (<const Scratch*>&scratch[0, 0]).mapping.harmless

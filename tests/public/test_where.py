@@ -11,6 +11,10 @@ import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastnorm
+from fastnorm._core.parameters import FitSpec, Formula
+from fastnorm._core.pieces import Values
+from fastnorm._kernels import bindings
+from fastnorm._kernels.jobs import routes
 
 from .. import twin
 from ..helpers import assert_close_stats, assert_same_bits, peak_bytes
@@ -80,6 +84,29 @@ def test_short_axes_against_the_twin(rng, simd):
     cases = itertools.product(sweep.STORAGES, [(3, 7, 30, 9), (40, 3, 5, 2)], sweep.AXES)
     for turn, case in enumerate(cases):
         check(rng, partial(sweep.stored, *case), turn)
+
+
+@pytest.mark.parametrize("share", [0.1, 0.5, 0.97])
+@pytest.mark.parametrize("features", [63, 64, 81, 1100])
+def test_stepping_over_gaps_in_place_changes_no_bit(rng, simd, features, share):
+    for dtype, fit in itertools.product(["f4", "f8"], ["standard", "minmax", "winsorized"]):
+        X, where = rng.normal(5, 2, (3, 400, features)).astype(dtype), rng.random((3, 400, 1))
+        where = where < share
+        X[~where[..., 0]] = rng.choice(JUNK, features)
+        piece = bindings.whole(X, (1,))._replace(values=Values(X, np.broadcast_to(~where, X.shape)))
+        planned = bindings.FitJob(piece, spec=FitSpec(), out=X, formula=Formula())
+        assert routes.skips_gaps(planned) == (features >= routes.THRESHOLDS["GAPPED_LINE"])
+        how = {"axis": 1, "where": where, **twin.VARIANTS.get(fit, {"method": fit})}
+        expected, _ = fastnorm.fit_and_transform(X, **how)
+        assert_same_bits(fastnorm.fit_and_transform(X, out=X, **how)[0], expected)
+
+
+@pytest.mark.parametrize(("held", "wanted"), [("i4", "f4"), ("i2", "f2"), (">f8", "<f8")])
+def test_out_is_the_data_viewed_as_another_type(held, wanted):
+    X, where = np.arange(2000).reshape(25, 80).astype(held), np.arange(25)[:, None] % 20 < 9
+    expected = fastnorm.standardize(X, where=where, dtype=wanted)
+    assert_array_equal(expected[-8], X[-8])
+    assert_array_equal(fastnorm.standardize(X, where=where, out=X.view(wanted)), expected)
 
 
 @pytest.fixture
