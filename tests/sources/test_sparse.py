@@ -47,7 +47,7 @@ def matrices(draw):
 def test_sparse_data_is_its_dense_twin(X, axis, how, data):
     (method, options), dense, before = how, X.toarray(), [own.copy() for own in arrays_of(X)]
     weights = None
-    if axis is not None and method != "robust":
+    if axis is not None and not twin.by_quantiles(method, **options):
         weights = data.draw(strategies.weights_for(X.shape, axis))
     given = {"axis": axis, "weights": weights}
     assert_close_stats(fastnorm.stats(X, **given), fastnorm.stats(dense, **given))
