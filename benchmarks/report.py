@@ -201,11 +201,13 @@ def main() -> None:
         "doublings": doublings(run),
         "import": importing(run),
         "columns": column_costs(run),
-        **{name: comparisons(run, name) for name in ("frames", "quantiles", "sparse")},
+        **{
+            name: comparisons(run, name)
+            for name in ("frames", "quantiles", "counting", "where", "sparse")
+        },
         "groups": comparisons(run, "groups", "text labels", "one of a group"),
         "series": comparisons(run, "series", "other series"),
         "outliers": comparisons(run, "outliers", "more percentiles"),
-        **{name: comparisons(run, name) for name in ("counting", "where")},
         "cases": comparisons(run, "cases"),
         "out-of-core": out_of_core.section(),
         "parquet": parquet.section(),

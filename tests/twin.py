@@ -13,6 +13,10 @@ VARIANTS = {
 }
 
 
+def options_of(fit):
+    return VARIANTS.get(fit, {"method": str(fit)})
+
+
 def by_quantiles(method, **options):
     """Such a fit takes no weights, and cannot be made from statistics."""
     return method in ("robust", "mad", *VARIANTS) or bool(

@@ -94,7 +94,7 @@ def _by_kind(
 
         if columns is not None:
             raise TypeError("columns= is for data frames, got a series of lists: leave it out")
-        return ListSource(X, by=by, needs_memory=by is not None or where is not None)
+        return ListSource(X, by=by, where=where)
     if kind in FRAMES:
         from .frames.source import FrameSource
 

@@ -31,10 +31,6 @@ FITS = [*METHODS, *twin.VARIANTS]
 IN_TURN = ["mad", *twin.VARIANTS]  # they write as the others do, so each case has one entry point
 
 
-def options_of(fit):
-    return twin.VARIANTS.get(fit, {"method": str(fit)})
-
-
 def called(entry, X, mask, how, layout):
     with warnings.catch_warnings():
         if how["method"] == "mad" or "quantile_range" in how:
@@ -170,7 +166,7 @@ def test_sweep(shape, extras, request, passes):
         layout = partial(sweep.LAYOUTS[name], *shape)
         X, axis = layout(dtype)
         draws, weights = drawn(rng, len(entries), X, axis, method, extras)
-        how = {"axis": axis, "weights": weights, **options_of(method)}
+        how = {"axis": axis, "weights": weights, **twin.options_of(method)}
         for instructions, (entry, (values, mask, expected)) in itertools.product(
             instruction_sets, zip(entries, draws, strict=True)
         ):
@@ -197,7 +193,7 @@ def test_short_axes_in_every_role(shape, extras, simd):
         [(values, mask, expected)], weights = drawn(rng, 1, X, axis, method, extras)
         X[...] = values
         routes_taken |= {key for key, taken in route_of(X, axis, layout("f4")[0]).items() if taken}
-        how = {"axis": axis, "weights": weights, **options_of(method)}
+        how = {"axis": axis, "weights": weights, **twin.options_of(method)}
         Z = called(entry, X, mask, how, layout)
         if Z is not None and not is_right(Z, values, mask, expected):
             wrong.append(f"{dtype} {name} {axis} {entry.__name__} {method}")
@@ -223,7 +219,7 @@ def test_the_two_twins_agree(rng, method, layout):
     draws, weights = drawn(rng, 2, X, axis, method, EXTRAS[1 if twin.by_quantiles(method) else 3])
     for values, mask, found in draws:
         X = np.ma.MaskedArray(values, mask)
-        expected, _ = twin.fit_and_transform(X, axis, weights=weights, **options_of(method))
+        expected, _ = twin.fit_and_transform(X, axis, weights=weights, **twin.options_of(method))
         np.testing.assert_allclose(found, expected, 1e-13, 1e-13)
 
 

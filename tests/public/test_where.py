@@ -56,7 +56,7 @@ def check(rng, layout, turn):
             X[...] = np.where(where, X, rng.choice(JUNK, X.shape))
         given, kept = X.astype("f8"), np.broadcast_to(where, X.shape)
         expected = np.where(kept, twin.at_once(np.where(kept, given, np.nan), axis, fit), given)
-        how = {"axis": axis, "where": where, **twin.VARIANTS.get(fit, {"method": fit})}
+        how = {"axis": axis, "where": where, **twin.options_of(fit)}
         scaler, out = fastnorm.fit(X, **how), layout("f8")[0]
         results = [
             scaler.transform(X, where=where, out=out),
@@ -96,7 +96,7 @@ def test_stepping_over_gaps_in_place_changes_no_bit(rng, simd, features, share):
         piece = bindings.whole(X, (1,))._replace(values=Values(X, np.broadcast_to(~where, X.shape)))
         planned = bindings.FitJob(piece, spec=FitSpec(), out=X, formula=Formula())
         assert routes.skips_gaps(planned) == (features >= routes.THRESHOLDS["GAPPED_LINE"])
-        how = {"axis": 1, "where": where, **twin.VARIANTS.get(fit, {"method": fit})}
+        how = {"axis": 1, "where": where, **twin.options_of(fit)}
         expected, _ = fastnorm.fit_and_transform(X, **how)
         assert_same_bits(fastnorm.fit_and_transform(X, out=X, **how)[0], expected)
 

@@ -117,12 +117,12 @@ def _in_chunks(X):
     return pa.concat_tables([_table(X[:1]), _table(X[1:])])
 
 
-def _lists(X):
+def as_lists(X):
     return pa.FixedSizeListArray.from_arrays(pa.array(X.ravel(), from_pandas=True), X.shape[1])
 
 
 def _lists_in_chunks(X):
-    return pa.chunked_array([_lists(X)[:7], _lists(X)[7:7], _lists(X)[7:]])
+    return pa.chunked_array([as_lists(X)[:7], as_lists(X)[7:7], as_lists(X)[7:]])
 
 
 class OnlyAStream:
@@ -181,7 +181,7 @@ SOURCES = {
     "Polars": Source(FRAMES, lambda X, _: pl.from_arrow(_table(X))),
     "Arrow table": Source(FRAMES, lambda X, _: _in_chunks(X)),
     "Arrow batch": Source(FRAMES, lambda X, _: _table(X).to_batches()[0]),
-    "Polars lists": Source(LISTS, lambda X, _: pl.Series(_lists(X))),
+    "Polars lists": Source(LISTS, lambda X, _: pl.Series(as_lists(X))),
     "Arrow lists": Source(LISTS, lambda X, _: _lists_in_chunks(X)),
     "xarray": Source(XARRAY, lambda X, _: _labelled(X)),
     "CSR": Source(SPARSE, lambda X, _: sparse.csr_array(X)),

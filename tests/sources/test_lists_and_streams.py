@@ -12,7 +12,7 @@ import fastnorm
 from fastnorm._sources.stores import boxes
 
 from ..helpers import assert_close_stats, peak_bytes
-from .kinds import OnlyAStream
+from .kinds import OnlyAStream, as_lists
 
 
 def in_pandas(lists):
@@ -27,10 +27,6 @@ HOLDERS = {
     "pandas": in_pandas,
 }
 every_holder = pytest.mark.parametrize("held", HOLDERS.values(), ids=HOLDERS)
-
-
-def as_lists(X):
-    return pa.FixedSizeListArray.from_arrays(pa.array(X.ravel()), X.shape[1])
 
 
 @every_holder

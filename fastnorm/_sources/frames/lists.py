@@ -103,8 +103,8 @@ class Chunks(Store):
 
 
 class ListSource(Wrapper):
-    def __init__(self, X: Any, *, by: Any, needs_memory: bool) -> None:
-        """Unless it `needs_memory`, a large series of several chunks is read a piece at a time."""
+    def __init__(self, X: Any, *, by: Any, where: Any) -> None:
+        """Without `by` and `where`, a large series of several chunks is read a piece at a time."""
         self.series, lists = X, X
         if kind_of(X) is Kind.PANDAS:
             self.index, lists = X.index, X.array.__arrow_array__()
@@ -115,7 +115,7 @@ class ListSource(Wrapper):
         else:
             parts = getattr(lists, "chunks", [lists]) or [lists.combine_chunks()]
         self.store = store = Chunks(parts)
-        if len(parts) > 1 and store.array.nbytes > boxes.PIECE_BYTES and not needs_memory:
+        if len(parts) > 1 and store.array.nbytes > boxes.PIECE_BYTES and by is where is None:
             inner: Source = StoreSource(store)
         else:
             data, mask = store.read(tuple(slice(0, size) for size in store.shape))
