@@ -22,6 +22,7 @@ from ._public.percentiles import percentiles
 from ._public.scaler import Scaler
 from ._public.stats import Stats
 from ._public.textbook import fit_normalizer, transform_inputs
+from ._public.windows import standardize_ewm, standardize_rolling
 from ._public.zscore import zscore
 from ._report import Report, report
 from ._version import __version__
@@ -45,6 +46,8 @@ __all__ = [
     "report",
     "set_num_threads",
     "standardize",
+    "standardize_ewm",
+    "standardize_rolling",
     "stats",
     "stats_from_batches",
     "transform_inputs",

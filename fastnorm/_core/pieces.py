@@ -95,6 +95,14 @@ class Labels(NamedTuple):
         return np.bincount(self.codes, lengths, len(self.groups)).astype(np.int64)
 
 
+class Series(NamedTuple):
+    """The examples of each group, in their order. The longest group comes first."""
+
+    firsts: Array  # int64: where each group begins in `order`
+    lengths: Array  # int64
+    order: Array | None  # int64: the examples, group by group; None if they lie so already
+
+
 class Examples(NamedTuple):
     """The axes along which the examples run, and what goes with each example."""
 

@@ -46,6 +46,19 @@ LAZY_FRAMES = frozenset({Kind.POLARS_LAZY, Kind.DASK_FRAME, Kind.ARROW_DATASET, 
 HAVE_NAMES = FRAMES | LAZY_FRAMES | {Kind.XARRAY}  # of columns or coordinates, which by= can give
 MASKED = frozenset({Kind.MASKED, Kind.ASTROPY_MASKED})
 
+_HOW_TO_LOAD = {
+    Kind.MEMMAP: ("a memory map", "np.asarray({0}), which copies nothing"),
+    Kind.HDF5: ("an HDF5 data set", "{0}[...]"),
+    Kind.NETCDF: ("a netCDF variable", "{0}[...]"),
+    Kind.ZARR: ("a Zarr array", "{0}[...]"),
+    Kind.DASK: ("a Dask array", "{0}.compute()"),
+    Kind.DASK_FRAME: ("a Dask frame", "{0}.compute()"),
+    Kind.POLARS_LAZY: ("a Polars LazyFrame", "{0}.collect()"),
+    Kind.ARROW_DATASET: ("a PyArrow data set", "{0}.to_table()"),
+    Kind.ARROW_STREAM: ("an Arrow stream", "pyarrow.table({0})"),
+    Kind.SPARSE: ("a sparse matrix", "{0}.toarray()"),
+    Kind.LOADER: ("a DataLoader", "its batches as one tensor, from torch.cat"),
+}
 _CLASSES = [
     (kind, path.rpartition(".")) for kind in Kind for path in str(kind.value).split() if "." in path
 ]
@@ -113,6 +126,25 @@ def is_table(X: Any) -> bool:
     if kind in LAZY_FRAMES:
         return kind is not Kind.DASK_FRAME or X.ndim == 2
     return kind in FRAMES and len(getattr(X, "shape", ())) == 2
+
+
+def is_out_of_memory(X: Any) -> bool:
+    return _held(X) in _HOW_TO_LOAD
+
+
+def refuse_unless_in_memory(X: Any, name: str, work: str) -> None:
+    if (kind := _held(X)) in _HOW_TO_LOAD:
+        what, mend = _HOW_TO_LOAD[kind]
+        if kind_of(X) is Kind.XARRAY and kind is not Kind.DASK:
+            mend = "{0}.as_numpy()"
+        raise TypeError(
+            f"{name} is {what}, and {work} needs dense data in memory: pass {mend.format(name)}"
+        )
+
+
+def _held(X: Any) -> Kind:
+    """A DataArray is of the kind of its values."""
+    return kind_of(X.data if kind_of(X) is Kind.XARRAY else X)
 
 
 def refuse(X: Any, name: str) -> NoReturn:

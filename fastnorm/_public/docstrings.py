@@ -44,6 +44,32 @@ _PARAMETERS = {
     Show a progress bar (extra ``progress``).""",
     "Z": """Z : array, or of the kind of `X`
     The scaled data; `out`, if that was given.""",
+    "series": """X : array_like, tensor, frame or xarray DataArray
+    The data, in memory, with its examples from the oldest to the newest. NaN, infinities and masked
+    entries count as missing: they are skipped, and pass through.""",
+    "windowing": """axis : int, default 0
+    The axis along which the examples run; the others are the features.
+dim : str, optional
+    For an xarray ``DataArray``: that dimension by name, in place of `axis`.
+by : labels or names, optional
+    Give each group a history of its own, in the order of its examples; groups may be interleaved.
+    Labels and names are as for `standardize`.
+min_periods : int, optional
+    With fewer usable values the result is missing: NaN, or null in a column that can hold nulls.
+    By default it is the length of the window, or 2 if that has no limit.
+ddof : float, default 0
+    The variance's divisor is the number of usable values minus this. pandas and Polars use 1.
+lag : int, default 0
+    The window ends so many examples before the value: with 0 it includes the value, and with 1 it
+    ends just before.
+scale : bool, default True
+    False only subtracts the mean. A window with no spread has scale 1 too.
+clip : float, optional
+    Keep results within plus and minus this.
+return_stats : bool, default False
+    Also return each value's center and scale.""",
+    "window_stats": """center, scale : of the kind and shape of `Z`
+    With `return_stats` alone. ``Z * scale + center`` gives the data back, short of clipping.""",
     "path": """path : str or path-like
     The JSON file.""",
 }

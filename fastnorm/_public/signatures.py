@@ -88,6 +88,19 @@ class Scaling(Placing, StandardOptions, total=False):
     weights: Any
 
 
+class Windowing(TypedDict, total=False):
+    axis: int
+    dim: str | None
+    by: Any
+    min_periods: int | None
+    ddof: float
+    lag: int
+    scale: bool
+    clip: bool | float
+    dtype: Any
+    columns: Columns
+
+
 class Fitting(StandardOptions, total=False):
     feature_range: Sequence[float]
     quantile_range: Sequence[float]

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from types import MappingProxyType
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -16,10 +16,13 @@ from .._core.text import Names
 from .._core.types import ALL, Axes, Positions, Shape, example_shape
 from .._inputs.indexes import in_row_order
 from .._inputs.labels import Broadcasting
+from .._transforms.fused import FusedFit
 from .._transforms.outcome import Outcome, warn_about
 from .._transforms.transform import Transform
+from .._transforms.windows import WindowTransform
 
 Result = TypeVar("Result")
+InMemoryTransform: TypeAlias = Transform | FusedFit | WindowTransform
 
 
 class Source(ABC):
@@ -114,7 +117,7 @@ class Writer(ABC):
     """The way from a source to its result."""
 
     outcome: Outcome
-    in_memory = False  # as for a source: only then can it take a FusedFit
+    in_memory = False  # as for a source: only then can it take any InMemoryTransform
 
     @abstractmethod
     def map(self, transform: Any) -> Any:

@@ -10,10 +10,9 @@ from .._inputs import arrays, checks, tensors
 from .._inputs.masks import mask_from
 from .._inputs.registry import MASKED, STORES, Kind, kind_of
 from .._kernels.threads import get_num_threads
-from .._transforms.fused import FusedFit
 from .._transforms.outcome import Outcome
-from .._transforms.transform import Transform
-from .base import Source, Writer
+from .._transforms.windows import WindowTransform
+from .base import InMemoryTransform, Source, Writer
 
 
 class MemorySource(Source):
@@ -67,7 +66,7 @@ class MemoryWriter(Writer):
         if source.values.mask is not None:
             checks.check_mask_kept(source.values, kind_of(out) in MASKED)
 
-    def map(self, transform: Transform | FusedFit) -> Any:
+    def map(self, transform: InMemoryTransform) -> Any:
         source, out, outcome = self.source, self.out, self.outcome
         arguments = source.piece(), self.target, None if out is None else outcome
         try:
@@ -82,4 +81,6 @@ class MemoryWriter(Writer):
             return out
         if source.is_tensor:
             return tensors.from_array(self.target)
-        return arrays.wrap_like(source.array, self.target)
+        result = arrays.wrap_like(source.array, self.target)
+        is_stats = isinstance(transform, WindowTransform) and not transform.keeps_missing
+        return np.ma.MaskedArray(self.target) if is_stats and result is not self.target else result

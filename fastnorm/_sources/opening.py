@@ -13,7 +13,17 @@ from .._core.warning import warn
 from .._inputs.indexes import level_names, warn_of_other_order
 from .._inputs.keys import Keys, refuse_list_of_columns
 from .._inputs.labels import Broadcasting, LazyLabels, is_one_label, numbered
-from .._inputs.registry import FRAMES, LAZY_FRAMES, STORES, Kind, is_list_series, kind_of, refuse
+from .._inputs.registry import (
+    FRAMES,
+    LAZY_FRAMES,
+    STORES,
+    Kind,
+    is_list_series,
+    is_out_of_memory,
+    kind_of,
+    refuse,
+    refuse_unless_in_memory,
+)
 from .._inputs.weights import check_weight_values, shaped_weights
 from .._inputs.xarray_labels import aligned_weights
 from .._statistics.moments import MomentReduction
@@ -33,9 +43,11 @@ def open_source(
     where: Any = None,
     fitted: Features | None = None,
     further_axes: bool = False,
+    whole: bool = False,
 ) -> Source:
     """Check the arguments that say how to read X. Later data must have the `fitted` features, and
-    as many example axes unless `further_axes` allows an array more."""
+    as many example axes unless `further_axes` allows an array more. With `whole`, data in memory
+    is not read a piece at a time."""
     if by is not None:
         refuse_list_of_columns(by)
     if progress:
@@ -43,7 +55,8 @@ def open_source(
     if type(X) is np.ndarray and columns is None and dim is None:
         source: Source = MemorySource(X)
     else:
-        source = _by_kind(X, dim=dim, columns=columns, by=by, where=where, fitted=fitted)
+        whole = whole or by is not None or where is not None
+        source = _by_kind(X, dim=dim, columns=columns, by=by, whole=whole, fitted=fitted)
     if where is not None:
         source.leave_out(where)
     if further_axes and fitted and not (_has_one_axis(source) or source.data_array is not None):
@@ -54,6 +67,21 @@ def open_source(
         is_one = fitted is not None and np.ndim(weights) < len(axes) == 1  # as for a row of a frame
         weights = _weights(source, axes, [weights] if is_one else weights)
     return source.bind(features, Examples(axes, weights, labels), progress)
+
+
+def open_series(X: Any, *, axis: Any, dim: Any, by: Any, columns: Any, out: Any) -> Source:
+    """For a moving window: the data and `out` are in memory, and have one example axis."""
+    refuse_unless_in_memory(X, "X", "a moving window")
+    if is_out_of_memory(out):
+        raise TypeError(
+            f"out is of type {type(out).__name__}, and a moving window needs it in memory: leave "
+            "it out and assign the result, or for a memory map pass np.asarray(out)"
+        )
+    source = open_source(X, axis=axis, dim=dim, by=by, columns=columns, whole=True)
+    if len(source.examples.axes) != 1:
+        name, given = ("axis", axis) if dim is None else ("dim", dim)
+        raise ValueError(f"a window moves along one axis, got {name}={given!r}: name just one")
+    return source
 
 
 def array_source(X: Any, where: Any = None) -> Source:
@@ -77,7 +105,7 @@ def _by_kind(
     dim: Any = None,
     columns: Any = None,
     by: Any = None,
-    where: Any = None,
+    whole: bool = False,
     fitted: Any = None,
 ) -> Source:
     kind = kind_of(X)
@@ -94,7 +122,7 @@ def _by_kind(
 
         if columns is not None:
             raise TypeError("columns= is for data frames, got a series of lists: leave it out")
-        return ListSource(X, by=by, where=where)
+        return ListSource(X, by=by, whole=whole)
     if kind in FRAMES:
         from .frames.source import FrameSource
 

@@ -17,9 +17,7 @@ from .._inputs.xarray_labels import (
     named_coordinates,
     places_in,
 )
-from .._transforms.fused import FusedFit
-from .._transforms.transform import Transform
-from .base import Source, Wrapper, Writer
+from .base import InMemoryTransform, Source, Wrapper, Writer
 
 # What the CF conventions, and GRIB files, say about the values themselves.
 _OF_OLD_VALUES = {
@@ -111,7 +109,7 @@ class XarrayWriter(Writer):
         self.array, self.inner, self.out = array, inner, out
         self.outcome, self.in_memory = inner.outcome, inner.in_memory
 
-    def map(self, transform: Transform | FusedFit) -> Any:
+    def map(self, transform: InMemoryTransform) -> Any:
         data = self.inner.map(transform)
         result = self.array.copy(deep=False, data=data) if self.out is None else self.out
         if kind_of(result) is Kind.XARRAY:

@@ -77,3 +77,9 @@ class Outcome:
                 "fastnorm: `out` is wholly transformed; its scaler is this error's .scaler"
             )
         return self.boxes is not None or self.written
+
+    def explain_without_scaler(self, error: BaseException) -> None:
+        """The same for a call on data in memory that fits no scaler."""
+        if self.written:
+            vars(error)["scaler"] = None
+            error.add_note("fastnorm: `out` is wholly transformed")

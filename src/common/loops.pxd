@@ -6,6 +6,7 @@ from .accumulator cimport Accumulator
 from .block cimport Block, BlockView, Operand
 from .formula cimport Events, Formula, Mapping
 from .moments cimport Moments
+from .panes cimport Panes, Window
 from .parameters cimport FitSpec
 from .platform cimport DEPTH, TILE, VECTOR
 
@@ -135,6 +136,13 @@ cdef struct Loops:
     void (*map_block)(
         const Mapping* m, Events* events, BlockView x, BlockView z, const uint8_t* mask,
         const Block* block, Py_ssize_t fold,
+    ) noexcept nogil
+    # windows.pyx
+    void (*measure_panes)(Panes* p, const Window* w) noexcept nogil
+    void (*write_panes)(Panes* p, const Window* w) noexcept nogil
+    void (*move_lanes)(
+        double* lanes, double* rows, Py_ssize_t width, Py_ssize_t steps, int series, int panes,
+        Py_ssize_t apart, bint to_lanes,
     ) noexcept nogil
 
 

@@ -96,14 +96,15 @@ class ArrowFrame(Frame):
 
     def replaced(self, scaled: Sequence[Scaled]) -> Any:
         new, old, changed = list(self.arrays), self.native, {}
-        for columns, rows, _ in scaled:
-            joined = pa.array(rows.reshape(-1))  # a slice costs a fraction of a new array
-            for index, column in enumerate(columns):
-                changed[self.labels[column]] = rows.dtype
-                if new[column].null_count:
-                    new[column] = pa.array(rows[index], mask=_nulls(new[column]))
-                else:
+        for each in scaled:
+            joined = pa.array(each.rows.reshape(-1))  # a slice costs a fraction of a new array
+            for index, column in enumerate(each.columns):
+                changed[self.labels[column]] = each.rows.dtype
+                nulls = each.nulls(index, _nulls(new[column]) if new[column].null_count else None)
+                if nulls is None:
                     new[column] = joined.slice(index * self.rows, self.rows)
+                else:
+                    new[column] = pa.array(each.rows[index], mask=nulls)
         if self.is_series:
             return new[0] if isinstance(old, pa.Array) else pa.chunked_array(new)
         fields = [field.with_type(array.type) for field, array in zip(old.schema, new, strict=True)]

@@ -29,12 +29,22 @@ class Scaled(NamedTuple):
     columns: Sequence[int]
     rows: Array  # one for each column
     storage: str
+    keeps_nulls: bool = True  # whether the data's nulls are null in the result
+    new_nulls: Array | None = None  # flags in the shape of the rows, of results to make null
+
+    def nulls(self, index: int, old: Array | None) -> Array | None:
+        """The flags for one of the columns, given those that it had. None stands for no nulls."""
+        kept = old if self.keeps_nulls else None
+        if self.new_nulls is None or not self.new_nulls[index].any():
+            return kept
+        return self.new_nulls[index] if kept is None else kept | self.new_nulls[index]
 
 
 class Frame(ABC):
     """A frame, or a series seen as a frame of one column. Labels are compared as text."""
 
     index: Any = None  # only pandas has one
+    plain_has_nulls = True  # whether a column with no special `storage` can hold them
 
     def __init__(self, native: Any, labels: Names, is_series: bool) -> None:
         self.native, self.labels, self.is_series = native, labels, is_series
@@ -77,7 +87,7 @@ class Frame(ABC):
 
     @abstractmethod
     def replaced(self, scaled: Sequence[Scaled]) -> Any:
-        """The same kind of data, with new values and the old nulls."""
+        """The same kind of data, with new values and their nulls."""
 
     @abstractmethod
     def column(self, position: int) -> Any:

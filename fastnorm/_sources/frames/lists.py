@@ -11,9 +11,8 @@ import numpy as np
 from ..._core.pieces import Values
 from ..._core.types import ALL, Array, Box, Shape
 from ..._inputs.registry import Kind, is_list_series, kind_of
-from ..._transforms.fused import FusedFit
-from ..._transforms.transform import Transform
-from ..base import Source, Wrapper, Writer
+from ..._transforms.windows import WindowTransform
+from ..base import InMemoryTransform, Source, Wrapper, Writer
 from ..memory import MemorySource
 from ..stores import boxes
 from ..stores.access import Store
@@ -32,14 +31,15 @@ def _items(lists: Any) -> Any:
     return lists.values.slice(lists.offset * size, len(lists) * size)
 
 
-def _nested(items: Any, like: Any) -> Any:
-    """The way back from `_items`, with the null lists of `like`."""
+def _nested(items: Any, like: Any, keeps_nulls: bool) -> Any:
+    """The way back from `_items`, perhaps with the null lists of `like`."""
     if kind_of(like) is Kind.POLARS:
         lists = items.reshape((len(like), *like.dtype.shape))
-        return lists.zip_with(like.is_not_null(), lists.clear(1)) if like.null_count() else lists
+        has_nulls = keeps_nulls and like.null_count()
+        return lists.zip_with(like.is_not_null(), lists.clear(1)) if has_nulls else lists
     pa = sys.modules["pyarrow"]
     kind = pa.list_(like.type.value_field.with_type(items.type), like.type.list_size)
-    nulls = like.is_null() if like.null_count else None
+    nulls = like.is_null() if keeps_nulls and like.null_count else None
     return pa.FixedSizeListArray.from_arrays(items, type=kind, mask=nulls)
 
 
@@ -71,10 +71,12 @@ class Chunk:
                 mask = nulls if mask is None else mask | nulls
         return Values(data, mask)
 
-    def replaced(self, values: Array) -> Any:
-        result = self.numbers.replaced([Scaled([0], values.reshape(1, -1), "")])
+    def replaced(self, values: Array, keeps_nulls: bool, new_nulls: Array | None) -> Any:
+        new_nulls = None if new_nulls is None else new_nulls.reshape(1, -1)
+        scaled = Scaled([0], values.reshape(1, -1), "", keeps_nulls, new_nulls)
+        result = self.numbers.replaced([scaled])
         for lists in reversed(self.levels):
-            result = _nested(result, lists)
+            result = _nested(result, lists, keeps_nulls)
         return result
 
 
@@ -103,8 +105,8 @@ class Chunks(Store):
 
 
 class ListSource(Wrapper):
-    def __init__(self, X: Any, *, by: Any, where: Any) -> None:
-        """Without `by` and `where`, a large series of several chunks is read a piece at a time."""
+    def __init__(self, X: Any, *, by: Any, whole: bool) -> None:
+        """Unless it is wanted `whole`, a large series in chunks is read a piece at a time."""
         self.series, lists = X, X
         if kind_of(X) is Kind.PANDAS:
             self.index, lists = X.index, X.array.__arrow_array__()
@@ -115,7 +117,7 @@ class ListSource(Wrapper):
         else:
             parts = getattr(lists, "chunks", [lists]) or [lists.combine_chunks()]
         self.store = store = Chunks(parts)
-        if len(parts) > 1 and store.array.nbytes > boxes.PIECE_BYTES and by is where is None:
+        if len(parts) > 1 and store.array.nbytes > boxes.PIECE_BYTES and not whole:
             inner: Source = StoreSource(store)
         else:
             data, mask = store.read(tuple(slice(0, size) for size in store.shape))
@@ -132,10 +134,15 @@ class ListWriter(Writer):
         self.source, self.inner = source, inner
         self.outcome, self.in_memory = inner.outcome, inner.in_memory
 
-    def map(self, transform: Transform | FusedFit) -> Any:
+    def map(self, transform: InMemoryTransform) -> Any:
         values, X = np.asarray(self.inner.map(transform)), self.source.series
+        keeps_nulls, nulls, inner = True, None, self.source.inner
+        if isinstance(transform, WindowTransform) and isinstance(inner, MemorySource):
+            keeps_nulls, nulls = transform.keeps_missing, transform.lacking(inner.piece(), values)
         parts = [
-            Chunk(part).replaced(values[start:stop])
+            Chunk(part).replaced(
+                values[start:stop], keeps_nulls, None if nulls is None else nulls[start:stop]
+            )
             for part, (start, stop) in self.source.store.with_rows()
         ]
         if kind_of(X) is Kind.POLARS:

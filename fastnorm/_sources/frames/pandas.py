@@ -50,6 +50,8 @@ def is_row(series: Any, fitted: Names) -> bool:
 
 
 class PandasFrame(Frame):
+    plain_has_nulls = False
+
     def __init__(self, native: Any) -> None:
         self.pd, is_series = sys.modules["pandas"], native.ndim == 1
         self.table = native.to_frame(0) if is_series else native
@@ -109,9 +111,9 @@ class PandasFrame(Frame):
         return None
 
     def replaced(self, scaled: Sequence[Scaled]) -> Any:
-        pd, old, (columns, rows, storage) = self.pd, self.table, scaled[0]
+        pd, old, (columns, rows, storage, *_) = self.pd, self.table, scaled[0]
         if self.is_series:
-            values = self._stored(0, rows[0], storage) if storage else rows[0]
+            values = self._stored(scaled[0], 0) if storage else rows[0]
             result = pd.Series(values, old.index, name=self.native.name, copy=False)
         elif not storage and list(columns) == list(range(len(self.labels))):
             result = pd.DataFrame(rows.T, old.index, old.columns, copy=False)
@@ -123,12 +125,12 @@ class PandasFrame(Frame):
         """Build the result from blocks: replacing columns one by one would take quadratic time.
         The other columns are copied, or shared if they are large and pandas has copy-on-write."""
         old, blocks = self.table, list[Block]()
-        for columns, rows, storage in scaled:
-            if not storage:
-                blocks.append((rows, columns))
+        for each in scaled:
+            if not each.storage:
+                blocks.append((each.rows, each.columns))
                 continue
-            for at, row in zip(columns, rows, strict=True):
-                values = self._stored(at, row, storage)
+            for index, at in enumerate(each.columns):
+                values = self._stored(each, index)
                 blocks.append((values[None] if type(values) is np.ndarray else values, [at]))
         new = np.sort(np.concatenate([each.columns for each in scaled]))
         kept = set(range(len(self.labels))).difference(new.tolist())
@@ -147,8 +149,10 @@ class PandasFrame(Frame):
                 blocks.append(((values if len(held) == 1 else values[run]).copy(), held[run]))
         return _from_blocks(blocks, old.index, old.columns)
 
-    def _stored(self, column: int, row: Array, storage: str) -> Any:
-        nulls = np.array(self.nulls[column].isna())
+    def _stored(self, scaled: Scaled, index: int) -> Any:
+        row, storage = scaled.rows[index], scaled.storage
+        nulls = scaled.nulls(index, np.array(self.nulls[scaled.columns[index]].isna()))
+        nulls = np.zeros(len(row), bool) if nulls is None else nulls
         if storage == "nullable" and row.itemsize == 2:  # pandas has no Float16
             return np.where(nulls, np.nan, row)
         if storage == "nullable":

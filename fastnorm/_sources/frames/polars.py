@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..._core.pieces import Columns, Values
+from ..._core.types import Array
 from .base import SHARED_PART, STACKED_VALUES, Frame, Part, Scaled
 
 pl = sys.modules["polars"]
@@ -73,15 +74,17 @@ class PolarsFrame(Frame):
     def replaced(self, scaled: Sequence[Scaled]) -> Any:
         everything = sum(len(each.columns) for each in scaled) == len(self.labels)
         new: list[Any] = [None] * len(self.labels) if everything else self.table.get_columns()
-        for columns, rows, _ in scaled:
-            joined = pl.Series(rows.reshape(-1))  # a slice costs a fraction of a new series
-            for index, column in enumerate(columns):
+        for each in scaled:
+            joined = pl.Series(each.rows.reshape(-1))  # a slice costs a fraction of a new series
+            for index, column in enumerate(each.columns):
                 series = joined.slice(index * self.rows, self.rows).alias(self.labels[column])
-                if self.null_counts[column]:
-                    series = series.scatter(self.column(column).is_null().arg_true(), None)
-                new[column] = series
+                nulls = each.nulls(index, self._nulls(column))
+                new[column] = series if nulls is None else series.set(pl.Series(nulls), None)
         # The constructor takes four times as long, and would make up a name for the column "".
         return new[0] if self.is_series else new[0].to_frame().hstack(new[1:])
+
+    def _nulls(self, column: int) -> Array | None:
+        return self.column(column).is_null().to_numpy() if self.null_counts[column] else None
 
 
 def _read(series: Any, plain: bool) -> Values:

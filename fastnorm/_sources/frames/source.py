@@ -17,10 +17,9 @@ from ..._inputs.indexes import named_levels
 from ..._inputs.keys import Keys, key_columns
 from ..._inputs.registry import Kind, is_pandas_series, kind_of
 from ..._kernels.threads import get_num_threads, in_parallel, one_thread
-from ..._transforms.fused import FusedFit
 from ..._transforms.outcome import Outcome
-from ..._transforms.transform import Transform
-from ..base import Source, Writer
+from ..._transforms.windows import WindowTransform
+from ..base import InMemoryTransform, Source, Writer
 from .base import SHARED_PART, SMALL_PART, STACKED_VALUES, Frame, Part, Scaled
 
 Result = TypeVar("Result")
@@ -219,21 +218,31 @@ class FrameWriter(Writer):
         for index, part in enumerate(source.parts):
             self.alike[check_frame_result(out, part.dtype, dtype), part.storage].append(index)
 
-    def map(self, transform: Transform | FusedFit) -> Any:
+    def map(self, transform: InMemoryTransform) -> Any:
         source, scaled = self.source, []
+        windowed = transform if isinstance(transform, WindowTransform) else None
         targets: dict[int, Array] = {}
+        nulls: dict[int, Array] = {}  # the same for the results that a window leaves missing
         # One allocation for each type: many small ones cost more in page faults than the work.
         for (dtype, storage), indices in self.alike.items():
             columns = [column for index in indices for column in source.parts[index].columns]
             rows, start = np.empty((len(columns), source.frame.rows), dtype), 0
-            scaled.append(Scaled(columns, rows, storage))
+            each = Scaled(columns, rows, storage)
+            if windowed and (storage or source.frame.plain_has_nulls):
+                flags = np.empty(rows.shape, bool)
+                each = each._replace(keeps_nulls=windowed.keeps_missing, new_nulls=flags)
+            scaled.append(each)
             for index in indices:
                 stop = start + len(source.parts[index].columns)
-                targets[index], start = rows[start:stop].T, stop
+                own = start if source.frame.is_series else slice(start, stop)
+                targets[index], start = rows[own].T, stop
+                if each.new_nulls is not None:
+                    nulls[index] = each.new_nulls[own].T
 
         def write(index: int, piece: Piece) -> None:
-            out = targets[index][:, 0] if source.frame.is_series else targets[index]
-            self.outcome.note(transform.apply(piece, out), piece.positions)
+            self.outcome.note(transform.apply(piece, targets[index]), piece.positions)
+            if windowed and index in nulls:
+                nulls[index][...] = windowed.lacking(piece, targets[index])
 
         source.each_piece("transform", write)
         result = source.frame.replaced(scaled)

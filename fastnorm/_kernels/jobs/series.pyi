@@ -1,0 +1,6 @@
+from ..._core.types import Array
+from .job import Job
+
+class SeriesJob(Job): ...
+
+def examples_by_group(codes: Array, firsts: Array) -> Array: ...

@@ -1,0 +1,248 @@
+"""Z-scores by the data's own past."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, Literal, Unpack, overload
+
+from .._core import windows
+from .._core.features import Features, example_axes
+from .._core.options import flag
+from .._core.windows import Quantity, WindowSpec
+from .._kernels.bindings import target_for
+from .._kernels.jobs.windows import WindowJob
+from .._kernels.threads import get_num_threads
+from .._sources.base import Source
+from .._sources.opening import open_series
+from .._transforms.outcome import Outcome, warn_about
+from .._transforms.windows import WindowTransform, series_of
+from .docstrings import documented
+from .signatures import Columns, Floats, Masked, MaskedFloats, Out, Own, Windowing
+
+_No, _Yes = Literal[False], Literal[True]
+
+
+@overload
+def standardize_rolling(
+    X: Masked,
+    window: int | None,
+    *,
+    out: None = ...,
+    return_stats: _No = ...,
+    **how: Unpack[Windowing],
+) -> MaskedFloats: ...
+@overload
+def standardize_rolling(
+    X: Own,
+    window: int | None,
+    *,
+    out: None = ...,
+    return_stats: _No = ...,
+    **how: Unpack[Windowing],
+) -> Own: ...
+@overload
+def standardize_rolling(
+    X: object,
+    window: int | None,
+    *,
+    out: None = ...,
+    return_stats: _No = ...,
+    **how: Unpack[Windowing],
+) -> Floats: ...
+@overload
+def standardize_rolling(
+    X: object, window: int | None, *, out: Out, return_stats: _No = ..., **how: Unpack[Windowing]
+) -> Out: ...
+@overload
+def standardize_rolling(
+    X: object, window: int | None, *, out: Any = ..., return_stats: _Yes, **how: Unpack[Windowing]
+) -> tuple[Any, Any, Any]: ...
+@documented
+def standardize_rolling(
+    X: Any,
+    window: int | None,
+    *,
+    axis: int = 0,
+    dim: str | None = None,
+    by: Any = None,
+    min_periods: int | None = None,
+    ddof: float = 0,
+    lag: int = 0,
+    scale: bool = True,
+    clip: bool | float = False,
+    return_stats: bool = False,
+    out: Any = None,
+    dtype: Any = None,
+    columns: Columns = None,
+) -> Any:
+    """Standardize each value by the mean and standard deviation of a trailing window.
+
+    Nothing later plays any part, and what has left the window leaves no trace.
+
+    Parameters
+    ----------
+    $series
+    window : int or None
+        How many examples the window holds, missing ones included. It counts examples, not time.
+        None is all examples so far.
+    $windowing $out $dtype $columns
+
+    Returns
+    -------
+    $Z $window_stats
+
+    Examples
+    --------
+    >>> fastnorm.standardize_rolling([1, 3, 3, 2], 2)
+    array([nan,  1.,  0., -1.])
+    >>> fastnorm.standardize_rolling([1, 3, 7, 2], 2, lag=1)
+    array([ nan,  nan,  5. , -1.5])
+    """
+    spec = _spec(windows.rolling, window, (min_periods, ddof, lag, scale, clip))
+    is_plain = dim is by is columns is None and return_stats is False
+    if is_plain and (Z := _write_array(X, spec, axis, out=out, dtype=dtype)) is not None:
+        return Z
+    source = open_series(X, axis=axis, dim=dim, by=by, columns=columns, out=out)
+    return _write(source, spec, out=out, dtype=dtype, return_stats=return_stats)
+
+
+@overload
+def standardize_ewm(
+    X: Masked,
+    halflife: float,
+    *,
+    out: None = ...,
+    return_stats: _No = ...,
+    **how: Unpack[Windowing],
+) -> MaskedFloats: ...
+@overload
+def standardize_ewm(
+    X: Own, halflife: float, *, out: None = ..., return_stats: _No = ..., **how: Unpack[Windowing]
+) -> Own: ...
+@overload
+def standardize_ewm(
+    X: object,
+    halflife: float,
+    *,
+    out: None = ...,
+    return_stats: _No = ...,
+    **how: Unpack[Windowing],
+) -> Floats: ...
+@overload
+def standardize_ewm(
+    X: object, halflife: float, *, out: Out, return_stats: _No = ..., **how: Unpack[Windowing]
+) -> Out: ...
+@overload
+def standardize_ewm(
+    X: object, halflife: float, *, out: Any = ..., return_stats: _Yes, **how: Unpack[Windowing]
+) -> tuple[Any, Any, Any]: ...
+@documented
+def standardize_ewm(
+    X: Any,
+    halflife: float,
+    *,
+    axis: int = 0,
+    dim: str | None = None,
+    by: Any = None,
+    min_periods: int | None = None,
+    ddof: float = 0,
+    lag: int = 0,
+    scale: bool = True,
+    clip: bool | float = False,
+    return_stats: bool = False,
+    out: Any = None,
+    dtype: Any = None,
+    columns: Columns = None,
+) -> Any:
+    """Standardize each value by an exponentially weighted mean and standard deviation of its past.
+
+    The weights are those of pandas' ``ewm(halflife=halflife)``. ``ddof=0`` is its ``bias=True``,
+    and ``ddof=1`` its default.
+
+    Parameters
+    ----------
+    $series
+    halflife : float
+        An example k steps back has the weight ``0.5 ** (k / halflife)``. Steps are examples, not
+        time, and missing ones count.
+    $windowing $out $dtype $columns
+
+    Returns
+    -------
+    $Z $window_stats
+
+    Examples
+    --------
+    >>> Z, center, scale = fastnorm.standardize_ewm([0, 3, 9], 1, return_stats=True)
+    >>> center
+    array([nan,  2.,  6.])
+    >>> Z * scale + center
+    array([nan,  3.,  9.])
+    """
+    spec = _spec(windows.fading, halflife, (min_periods, ddof, lag, scale, clip))
+    is_plain = dim is by is columns is None and return_stats is False
+    if is_plain and (Z := _write_array(X, spec, axis, out=out, dtype=dtype)) is not None:
+        return Z
+    source = open_series(X, axis=axis, dim=dim, by=by, columns=columns, out=out)
+    return _write(source, spec, out=out, dtype=dtype, return_stats=return_stats)
+
+
+def _spec(make: Callable[..., WindowSpec], size: Any, options: tuple[Any, ...]) -> WindowSpec:
+    try:
+        return _cached_spec(make, size, *options)
+    except TypeError:  # perhaps because an option cannot be hashed
+        pass
+    return _cached_spec.__wrapped__(make, size, *options)
+
+
+@lru_cache(typed=True)  # checking the options takes as long as a small call
+def _cached_spec(make: Callable[..., WindowSpec], size: Any, *options: Any) -> WindowSpec:
+    min_periods, ddof, lag, scale, clip = options
+    return make(size, min_periods=min_periods, ddof=ddof, lag=lag, scale=scale, clip=clip)
+
+
+def _write(source: Source, spec: WindowSpec, *, out: Any, dtype: Any, return_stats: Any) -> Any:
+    writers = {Quantity.SCORES: source.writer(out, dtype)}
+    outcome, results = writers[Quantity.SCORES].outcome, []
+    if flag(return_stats, "return_stats"):  # these go first, as `out` may be the data
+        own = dtype if out is None else out.dtype
+        stats = {each: source.writer(None, own) for each in (Quantity.CENTERS, Quantity.SCALES)}
+        writers = stats | writers
+    labels = source.examples.labels
+    series = series_of(labels) if labels and source.example_count else None
+    try:
+        for quantity, writer in writers.items():
+            results.append(writer.map(WindowTransform(spec, series, quantity)))
+            outcome.note(writer.outcome.events)
+        warn_about(outcome.events, source.features)
+    except BaseException as error:  # Ctrl-C, or a warning made an error
+        outcome.explain_without_scaler(error)
+        raise
+    return (results[2], results[0], results[1]) if return_stats else results[0]
+
+
+def _write_array(X: Any, spec: WindowSpec, axis: Any, *, out: Any, dtype: Any) -> Any:
+    """The same without a source, in a third of the time for a short series. None for whatever
+    needs more checks."""
+    if type(axis) is not int or (target := target_for(X, out, dtype)) is None or not X.ndim:
+        return None
+    (axis,) = example_axes(axis, X.ndim)
+    outcome = None if out is None else Outcome(Features.of(X.shape, axis)[0])
+    job = WindowJob(
+        X,
+        mask=None,
+        axis=axis,
+        series=None,
+        spec=spec,
+        quantity=0,
+        out=target,
+        threads=get_num_threads,
+    )
+    try:
+        job.run(outcome)
+        if (events := job.results.events) is not None:
+            warn_about(events, Features.of(X.shape, axis)[0])
+    except BaseException as error:
+        if outcome is not None:
+            outcome.explain_without_scaler(error)
+        raise
+    return target

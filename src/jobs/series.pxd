@@ -1,0 +1,61 @@
+from libc.stdint cimport int64_t
+
+from ..common.block cimport ROLES, WEIGHTS, Block, Operand, Runs
+from ..common.loops cimport Loops
+from .arrays cimport ndarray
+from .job cimport Job, Scratch
+
+cdef enum:
+    SERIES_TILE = 64  # the most series in a tile
+    MAX_AXES = 64  # as in NumPy
+
+# Some series, which are worked on side by side. A series is one feature of one group.
+cdef struct SeriesTile:
+    int size
+    Py_ssize_t longest
+    bint is_regular  # they are equally long and evenly spaced, so some rows of them are a Block
+    Py_ssize_t feature[SERIES_TILE]
+    Py_ssize_t length[SERIES_TILE]
+    Py_ssize_t first[SERIES_TILE]  # where its examples begin in `order`
+    Py_ssize_t offset[<int>WEIGHTS][SERIES_TILE]  # in bytes, in the data, `out` and the mask
+
+
+cdef class SeriesJob(Job):
+    cdef tuple owners  # of the operands' memory
+    cdef Operand operands[<int>WEIGHTS]
+    cdef const Operand* data  # these point to the operands, or are NULL
+    cdef const Operand* mask
+    cdef const Operand* out
+    cdef const Loops* loops
+    cdef Runs no_runs
+    cdef Py_ssize_t examples, features, tiles
+    cdef Py_ssize_t example_stride[<int>WEIGHTS]
+    # The axes of the features, from the shortest stride to the longest.
+    cdef int axes
+    cdef Py_ssize_t axis_size[MAX_AXES]
+    cdef Py_ssize_t axis_stride[MAX_AXES][<int>ROLES]
+    cdef Py_ssize_t[::1] column_starts  # if the data is Columns: each one's distance from the first
+    # As in a Series of fastnorm/_core/pieces.py; None without groups.
+    cdef const int64_t[::1] firsts, lengths, order
+    # A tile is some features of the groups from one of these bounds to the next.
+    cdef Py_ssize_t[::1] group_bounds
+    cdef Py_ssize_t feature_tiles, tile_features
+
+    cdef int describe(self, x, ndarray mask, ndarray out, int axis, series) except -1
+    cdef bint is_across(self) noexcept
+    cdef int cut_tiles(self, int widest) except -1
+    cdef void open_tile(self, SeriesTile* tile, Py_ssize_t index) noexcept nogil
+    cdef Block block_of(
+        self, const SeriesTile* tile, Py_ssize_t start, Py_ssize_t rows
+    ) noexcept nogil
+    cdef void move_items(
+        self, const Operand* array, const SeriesTile* tile, Py_ssize_t start, Py_ssize_t rows,
+        void* items, bint to_items,
+    ) noexcept nogil
+    cdef void fetch(
+        self, Scratch* s, const Operand* array, const SeriesTile* tile, Py_ssize_t start,
+        Py_ssize_t rows, double* values,
+    ) noexcept nogil
+    cdef void store(
+        self, Scratch* s, const SeriesTile* tile, Py_ssize_t start, Py_ssize_t rows, double* values
+    ) noexcept nogil
