@@ -11,12 +11,12 @@ import numpy as np
 
 from .options import flag, non_negative, real_number
 from .parameters import Output
-from .types import Table
+from .types import Array
 
 PANE = 128  # as in src/common/panes.pxd
 PANE_COST = 32  # carrying a window on to the next pane takes as long as about so many steps
 BEYOND_ANY_DATA = 2**60  # examples; the kernels can add a few such numbers
-NO_FADING = np.ones((1, 64))
+NO_FADING = np.ones(64)
 
 
 class Quantity(IntEnum):
@@ -30,7 +30,7 @@ class Quantity(IntEnum):
 class WindowSpec(NamedTuple):
     length: int  # 0 if it holds all examples so far
     pane: int  # the steps between the places where its sums start afresh
-    fading: Table  # one row: what is left of a weight after 1, 2, 4, 8... steps
+    fading: Array  # what is left of a weight after 1, 2, 4, 8... steps
     lag: int
     min_periods: int
     ddof: float
@@ -54,11 +54,11 @@ def fading(halflife: Any, **options: Any) -> WindowSpec:
     factors = [exact.power(2, exact.divide(-1, Decimal.from_float(steps)))]
     while len(factors) < NO_FADING.size:
         factors.append(exact.multiply(factors[-1], factors[-1]))
-    return _checked(0, np.array([[*map(float, factors)]]), **options)
+    return _checked(0, np.array([*map(float, factors)]), **options)
 
 
 def _checked(
-    length: int, factors: Table, *, min_periods: Any, ddof: Any, lag: Any, scale: Any, clip: Any
+    length: int, factors: Array, *, min_periods: Any, ddof: Any, lag: Any, scale: Any, clip: Any
 ) -> WindowSpec:
     scale = flag(scale, "scale")
     ddof = non_negative(ddof, "ddof") * scale  # without a scale, no count is too small

@@ -4,12 +4,10 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, Literal, Unpack, overload
 
-from .._core import windows
-from .._core.features import Features, example_axes
+from .._core.features import Features
 from .._core.options import flag
-from .._core.windows import Quantity, WindowSpec
-from .._kernels.bindings import target_for
-from .._kernels.jobs.windows import WindowJob
+from .._core.windows import Quantity, WindowSpec, fading, rolling
+from .._kernels.jobs.windows import MovingWindow, WindowJob
 from .._kernels.threads import get_num_threads
 from .._sources.base import Source
 from .._sources.opening import open_series
@@ -97,12 +95,15 @@ def standardize_rolling(
     >>> fastnorm.standardize_rolling([1, 3, 7, 2], 2, lag=1)
     array([ nan,  nan,  5. , -1.5])
     """
-    spec = _spec(windows.rolling, window, (min_periods, ddof, lag, scale, clip))
+    try:
+        moving = _window(rolling, window, min_periods, ddof, lag, scale, clip)
+    except TypeError:  # perhaps an option cannot be hashed
+        moving = _window.__wrapped__(rolling, window, min_periods, ddof, lag, scale, clip)
     is_plain = dim is by is columns is None and return_stats is False
-    if is_plain and (Z := _write_array(X, spec, axis, out=out, dtype=dtype)) is not None:
-        return Z
+    if is_plain and (job := moving.job_for(X, axis, out, dtype, get_num_threads)):
+        return _run(job, axis, out)
     source = open_series(X, axis=axis, dim=dim, by=by, columns=columns, out=out)
-    return _write(source, spec, out=out, dtype=dtype, return_stats=return_stats)
+    return _write(source, moving, out=out, dtype=dtype, return_stats=return_stats)
 
 
 @overload
@@ -178,29 +179,25 @@ def standardize_ewm(
     >>> Z * scale + center
     array([nan,  3.,  9.])
     """
-    spec = _spec(windows.fading, halflife, (min_periods, ddof, lag, scale, clip))
-    is_plain = dim is by is columns is None and return_stats is False
-    if is_plain and (Z := _write_array(X, spec, axis, out=out, dtype=dtype)) is not None:
-        return Z
-    source = open_series(X, axis=axis, dim=dim, by=by, columns=columns, out=out)
-    return _write(source, spec, out=out, dtype=dtype, return_stats=return_stats)
-
-
-def _spec(make: Callable[..., WindowSpec], size: Any, options: tuple[Any, ...]) -> WindowSpec:
     try:
-        return _cached_spec(make, size, *options)
-    except TypeError:  # perhaps because an option cannot be hashed
-        pass
-    return _cached_spec.__wrapped__(make, size, *options)
+        moving = _window(fading, halflife, min_periods, ddof, lag, scale, clip)
+    except TypeError:  # perhaps an option cannot be hashed
+        moving = _window.__wrapped__(fading, halflife, min_periods, ddof, lag, scale, clip)
+    is_plain = dim is by is columns is None and return_stats is False
+    if is_plain and (job := moving.job_for(X, axis, out, dtype, get_num_threads)):
+        return _run(job, axis, out)
+    source = open_series(X, axis=axis, dim=dim, by=by, columns=columns, out=out)
+    return _write(source, moving, out=out, dtype=dtype, return_stats=return_stats)
 
 
 @lru_cache(typed=True)  # checking the options takes as long as a small call
-def _cached_spec(make: Callable[..., WindowSpec], size: Any, *options: Any) -> WindowSpec:
+def _window(make: Callable[..., WindowSpec], size: Any, *options: Any) -> MovingWindow:
     min_periods, ddof, lag, scale, clip = options
-    return make(size, min_periods=min_periods, ddof=ddof, lag=lag, scale=scale, clip=clip)
+    spec = make(size, min_periods=min_periods, ddof=ddof, lag=lag, scale=scale, clip=clip)
+    return MovingWindow(spec)
 
 
-def _write(source: Source, spec: WindowSpec, *, out: Any, dtype: Any, return_stats: Any) -> Any:
+def _write(source: Source, window: MovingWindow, *, out: Any, dtype: Any, return_stats: Any) -> Any:
     writers = {Quantity.SCORES: source.writer(out, dtype)}
     outcome, results = writers[Quantity.SCORES].outcome, []
     if flag(return_stats, "return_stats"):  # these go first, as `out` may be the data
@@ -211,7 +208,7 @@ def _write(source: Source, spec: WindowSpec, *, out: Any, dtype: Any, return_sta
     series = series_of(labels) if labels and source.example_count else None
     try:
         for quantity, writer in writers.items():
-            results.append(writer.map(WindowTransform(spec, series, quantity)))
+            results.append(writer.map(WindowTransform(window, series, quantity)))
             outcome.note(writer.outcome.events)
         warn_about(outcome.events, source.features)
     except BaseException as error:  # Ctrl-C, or a warning made an error
@@ -220,29 +217,15 @@ def _write(source: Source, spec: WindowSpec, *, out: Any, dtype: Any, return_sta
     return (results[2], results[0], results[1]) if return_stats else results[0]
 
 
-def _write_array(X: Any, spec: WindowSpec, axis: Any, *, out: Any, dtype: Any) -> Any:
-    """The same without a source, in a third of the time for a short series. None for whatever
-    needs more checks."""
-    if type(axis) is not int or (target := target_for(X, out, dtype)) is None or not X.ndim:
-        return None
-    (axis,) = example_axes(axis, X.ndim)
-    outcome = None if out is None else Outcome(Features.of(X.shape, axis)[0])
-    job = WindowJob(
-        X,
-        mask=None,
-        axis=axis,
-        series=None,
-        spec=spec,
-        quantity=0,
-        out=target,
-        threads=get_num_threads,
-    )
+def _run(job: WindowJob, axis: int, out: Any) -> Any:
+    """The same without a source, in a third of the time for a short series."""
+    outcome = None if out is None else Outcome(Features.of(out.shape, axis)[0])
     try:
         job.run(outcome)
         if (events := job.results.events) is not None:
-            warn_about(events, Features.of(X.shape, axis)[0])
+            warn_about(events, Features.of(job.target.shape, axis)[0])
     except BaseException as error:
         if outcome is not None:
             outcome.explain_without_scaler(error)
         raise
-    return target
+    return job.target

@@ -8,9 +8,9 @@ from .._core.events import Event
 from .._core.pieces import Columns, Labels, Piece, Series
 from .._core.rounding import dropped_from
 from .._core.types import Array, Flags
-from .._core.windows import Quantity, WindowSpec
+from .._core.windows import Quantity
 from .._kernels.jobs.series import examples_by_group
-from .._kernels.jobs.windows import WindowJob
+from .._kernels.jobs.windows import MovingWindow, WindowJob
 from .outcome import Outcome
 
 
@@ -28,7 +28,7 @@ def series_of(labels: Labels) -> Series:
 class WindowTransform(NamedTuple):
     """Takes the place of a `Transform`, for pieces that have all examples along one axis."""
 
-    spec: WindowSpec
+    window: MovingWindow
     series: Series | None  # if there are groups
     quantity: Quantity
 
@@ -47,16 +47,8 @@ class WindowTransform(NamedTuple):
         return events
 
     def _run(self, piece: Piece, out: Array, outcome: Outcome | None = None) -> Flags | None:
-        (data, mask), (axis,) = piece.values, piece.examples.axes
         job = WindowJob(
-            data,
-            mask=mask,
-            axis=axis,
-            series=self.series,
-            spec=self.spec,
-            quantity=self.quantity,
-            out=out,
-            threads=piece.threads,
+            piece, series=self.series, window=self.window, quantity=self.quantity, out=out
         )
         job.run(outcome)
         return job.results.events

@@ -1,8 +1,9 @@
 # What the jobs and the loops for moving windows share. A series is cut into panes at fixed places,
 # and each lane of a loop works through one pane, or through several if the window is short.
 from libc.math cimport fabs
+from libc.stdint cimport uintptr_t
 
-from .platform cimport VECTOR, greater, lesser
+from .platform cimport HUGE, TINY, VECTOR, lesser
 
 cdef enum:
     PANE = 128  # the most steps in a pane, and in a lane
@@ -18,6 +19,7 @@ cdef struct Window:
     Py_ssize_t length  # 0 if it holds all examples so far
     Py_ssize_t lag
     Py_ssize_t pane
+    Py_ssize_t origin  # where the first pane begins; all results before that are missing
     Py_ssize_t rest  # of the length, after its whole panes
     Py_ssize_t cycle  # whole panes between its two ends; with no length, panes to a subtotal
     double min_periods
@@ -26,9 +28,11 @@ cdef struct Window:
     bint scales
     const double* fading  # what is left of a weight after 1, 2, 4, 8... steps
     Quantity quantity
+    double overflow  # the least magnitude that is infinite in the result's type
+    double least_square  # for `product`; gcc is slow to take the lesser of a value and a constant
 
 # For each lane, the statistics of some consecutive values.
-cdef struct Lanes "Lanes":
+cdef struct Lanes:
     double weight[VECTOR]
     # The mean is anchor + offset. The anchor is one of the values, so the offset is as small as
     # their spread, however far they lie from zero.
@@ -39,29 +43,60 @@ cdef struct Lanes "Lanes":
     double count[VECTOR]
     double unbiased[VECTOR]  # what ddof=1 divides the variance by: (n - 1) / n for equal weights
 
-# One call of the loops. The values have a row of VECTOR lanes for each step.
+# Memory to request during the arithmetic: two cache lines for each step, so far apart.
+cdef struct Upcoming:
+    uintptr_t address
+    Py_ssize_t stride
+
+# One call of the loops. It holds its arrays itself, so the compiler knows that they do not overlap.
 cdef struct Panes:
+    Lanes carry  # the whole panes of each window before the lane's own
+    # For each step: first the entering values from the start of its pane, then its whole window.
+    Lanes steps[PANE]
+    # The value that enters each step's window; and from `current_row` on, the one to standardize.
+    double values[2 * PANE][VECTOR]
+    double leaving[2 * PANE][VECTOR]  # each window's oldest, to the end of the last pane and its rest
+    double results[PANE][VECTOR]  # not yet clipped; infinite unless `is_sure`
+    double largest[VECTOR]  # magnitude of a value to standardize
+    double largest_result[VECTOR]  # but not of those that pass through
+    Upcoming data, out
     int lanes
-    Py_ssize_t steps
-    Py_ssize_t leaving_steps  # to the end of the last pane and its rest; 0 before the series begins
-    double* entering  # the newest value of each step's window
-    double* leaving  # and the oldest
-    double* current  # the value to standardize, which `lag` sets apart from the newest
-    double* results  # infinite where float64 cannot square the deviations
-    Lanes* newer  # for each step, the entering values from the start of its pane
-    Lanes carry  # the whole panes of the window before that
-    double largest_value[VECTOR]  # magnitudes, of the current values
-    double largest_result[VECTOR]  # and of the results, but not of those that pass through
+    Py_ssize_t length  # in steps
+    bint leaves  # false if all the leaving values would lie before the series begins
+
+# One lane of Lanes.
+cdef struct State:
+    double weight, anchor, offset, variance, count, unbiased
 
 cdef extern from *:
     const double LEAST_SQUARE "1e-290"
 
 
-cdef inline double product(double a, double b) noexcept nogil:
-    """Of two multiples of one deviation. It never underflows to 0, which would pass for a flat
-    window, but stays too small to be `is_safe`."""
-    return greater(lesser(fabs(a), LEAST_SQUARE), a * b)
+cdef inline Py_ssize_t current_row(const Window* w) noexcept nogil:
+    return PANE if w.lag else 0
 
 
-cdef inline double within(double limit, double z) noexcept nogil:
-    return lesser(limit, greater(-limit, z))  # in this order NaN stays NaN
+cdef inline double product(double a, double b, double least) noexcept nogil:
+    """Of two multiples of one deviation. With `least`, which is LEAST_SQUARE, it stays too small to
+    be `is_safe` but never underflows to 0, which would pass for a flat window."""
+    return a * b + lesser(fabs(a), least)
+
+
+cdef inline State state_in(const Lanes* lanes, int j, bint endless) noexcept nogil:
+    return State(
+        weight=lanes.weight[j], anchor=lanes.anchor[j], offset=lanes.offset[j],
+        variance=lanes.variance[j], count=lanes.count[j] if endless else lanes.weight[j],
+        unbiased=lanes.unbiased[j] if endless else 0,
+    )
+
+
+cdef inline double precision_of(State s, double ddof, bint endless) noexcept nogil:
+    """One over the square of the scale."""
+    if endless:
+        return (ddof * s.unbiased + (1 - ddof)) / s.variance
+    return (s.count - ddof) / (s.count * s.variance)
+
+
+cdef inline bint is_sure(double variance, double precision) noexcept nogil:
+    """Whether a scale came about without an underflow or an overflow."""
+    return (variance > TINY) & (precision > 1 / HUGE)

@@ -15,6 +15,7 @@ cdef enum Phase:
     MAP_STRIPES  # a task is one stripe of one tile
 
 cdef uint64_t axis_bits(axes) except? 0
+cdef ndarray first_column_repeated(columns, Py_ssize_t[::1] starts)
 
 
 cdef class DenseJob(Job):

@@ -42,6 +42,21 @@ cdef uint64_t axis_bits(axes) except? 0:
     return bits
 
 
+cdef ndarray first_column_repeated(columns, Py_ssize_t[::1] starts):
+    """In the shape of the Columns, with each one's distance from it in `starts`. None unless they
+    are laid out alike."""
+    cdef ndarray first = columns.arrays[0], array
+    cdef Py_ssize_t j
+    for j, array in enumerate(columns.arrays):
+        if not (
+            PyArray_ISCARRAY_RO(array) and PyArray_SAMESHAPE(array, first)
+            and PyArray_TYPE(array) == PyArray_TYPE(first)
+        ):
+            return None
+        starts[j] = <uintptr_t>PyArray_DATA(array) - <uintptr_t>PyArray_DATA(first)
+    return np.ndarray(columns.shape, first.dtype, first, strides=(first.itemsize, 0))
+
+
 cdef class DenseJob(Job):
     cdef int plan_piece(
         self, piece, ndarray weights, ndarray out, bint reads, Py_ssize_t widest=TILE,
@@ -60,19 +75,12 @@ cdef class DenseJob(Job):
     cdef ndarray take_columns(self, columns, uint64_t axes):
         """An array to plan by: the first column, repeated. Each tile then goes to its own. That is
         for columns that are features and are laid out alike; any others are copied together."""
-        cdef list arrays = list(columns.arrays)
-        cdef ndarray first = arrays[0], array
-        cdef Py_ssize_t j
-        self.starts = np.empty(len(arrays), np.intp)
-        for j, array in enumerate(arrays):
-            if not (
-                axes == 1 and PyArray_ISCARRAY_RO(array) and PyArray_SAMESHAPE(array, first)
-                and PyArray_TYPE(array) == PyArray_TYPE(first)
-            ):
-                return np.asarray(columns)
-            self.starts[j] = <uintptr_t>PyArray_DATA(array) - <uintptr_t>PyArray_DATA(first)
-        self.columns, self.features.starts = arrays, &self.starts[0]
-        return np.ndarray(columns.shape, first.dtype, first, strides=(first.itemsize, 0))
+        self.starts = np.empty(len(columns.arrays), np.intp)
+        cdef ndarray repeated = first_column_repeated(columns, self.starts) if axes == 1 else None
+        if repeated is None:
+            return np.asarray(columns)
+        self.columns, self.features.starts = columns, &self.starts[0]
+        return repeated
 
     cdef int plan(
         self, ndarray x, ndarray mask, ndarray weights, ndarray out, uint64_t axes, threads,

@@ -1,17 +1,21 @@
 # A job that goes through series in the order of their examples: how they are put into tiles, and
 # how some rows of a tile are read as float64 and written.
 from libc.stdint cimport int64_t, uint8_t, uintptr_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy
 
-from ..common.block cimport DATA, FEATURE, MASK, OUT, WEIGHTS, Block, Operand, fits_float32, view_in
-from ..common.platform cimport ceil_div, magnitude
+from ..common.block cimport DATA, MASK, OUT, Block, Operand, fits_float32, view_in
+from ..common.platform cimport ceil_div, magnitude, prefetch
 from .arrays cimport (
-    PyArray_DATA, PyArray_DIMS, PyArray_ISCARRAY_RO, PyArray_NDIM, PyArray_SAMESHAPE,
-    PyArray_STRIDES, _import_array, ndarray, set_operand,
+    PyArray_DIMS, PyArray_NDIM, PyArray_SAMESHAPE, _import_array, ndarray, npy_intp, set_operand,
+    strides_of,
 )
+from .dense cimport first_column_repeated
 from .job cimport Job, Scratch, active_loops, listen
 
 import numpy as np
+
+cdef enum:
+    ROWS_AHEAD = 4  # of those that an index picks, which the CPU cannot foresee
 
 _import_array()
 
@@ -35,13 +39,15 @@ cdef inline void move_each(
     bint to_items,
 ) noexcept nogil:
     """A series that has ended is read as its last value again, and is not written."""
-    cdef Py_ssize_t row, example
+    cdef Py_ssize_t row, example, later
     cdef int j, series = tile.size
     cdef uint8_t* place
     for row in range(start, start + rows):
         for j in range(series):
             example = min(row, tile.length[j] - 1)
             if order != NULL:
+                later = order[tile.first[j] + min(row + ROWS_AHEAD, tile.length[j] - 1)]
+                prefetch(<uintptr_t>data + offset[j] + later * stride)
                 example = order[tile.first[j] + example]
             place = data + (offset[j] + example * stride)
             if to_items:
@@ -61,59 +67,57 @@ cdef inline Block packed(Operand* array, void* items, Py_ssize_t n, Block like) 
 cdef class SeriesJob(Job):
     cdef int describe(self, x, ndarray mask, ndarray out, int axis, series) except -1:
         """Take the arrays, which have one shape and are not empty; `x` may be Columns."""
-        cdef ndarray array, data = x if isinstance(x, ndarray) else None
-        cdef Py_ssize_t j
-        cdef int role, own, at
-        self.column_starts, self.lengths, self.order = None, None, None
-        if data is None and not all([PyArray_ISCARRAY_RO(array) for array in x.arrays]):
-            data = np.asarray(x)
-        if data is None:  # the first column, repeated; each series then goes to its own
-            array = x.arrays[0]
-            data = np.ndarray(x.shape, array.dtype, array, strides=(array.itemsize, 0))
-            self.column_starts = np.empty(len(x.arrays), np.intp)
-            for j, array in enumerate(x.arrays):
-                self.column_starts[j] = <uintptr_t>PyArray_DATA(array) - <uintptr_t>PyArray_DATA(data)
+        cdef ndarray data = x if isinstance(x, ndarray) else self.take_columns(x)
+        cdef const npy_intp* strides = strides_of(data)
+        cdef int own, at, role
         if not (0 <= axis < PyArray_NDIM(data) and PyArray_SAMESHAPE(data, out)):
             raise ValueError("expected an axis of the data, and an out of its shape")
-        self.owners, self.loops, self.no_runs.length = (data, out, mask, x), active_loops(), 1
+        self.owners, self.target, self.shape = (x, data, mask), out, PyArray_DIMS(data)
+        self.loops, self.no_runs.length = active_loops(), 1
         self.data = set_operand(&self.operands[<int>DATA], data, DATA)
         self.out = set_operand(&self.operands[<int>OUT], out, OUT)
         self.mask = set_operand(&self.operands[<int>MASK], mask, MASK)
-        self.examples, self.features = PyArray_DIMS(data)[axis], 1
-        for role in range(<int>WEIGHTS if mask is not None else <int>MASK):
-            self.example_stride[role] = PyArray_STRIDES(self.owners[role])[axis]
+        self.strides[<int>DATA], self.strides[<int>OUT] = strides, strides_of(out)
+        self.strides[<int>MASK] = strides if mask is None else strides_of(mask)
+        self.examples, self.features = self.shape[axis], 1
+        for role in range(ARRAYS):
+            self.example_stride[role] = self.strides[role][axis]
         for own in range(PyArray_NDIM(data) - 1, -1, -1):
-            if own == axis or PyArray_DIMS(data)[own] == 1:
+            if own == axis or self.shape[own] == 1:
                 continue
-            at, j = self.axes, magnitude(PyArray_STRIDES(data)[own])
-            while at and magnitude(self.axis_stride[at - 1][<int>DATA]) > j:
-                self.axis_size[at] = self.axis_size[at - 1]
-                memcpy(self.axis_stride[at], self.axis_stride[at - 1], sizeof(self.axis_stride[0]))
-                at -= 1
-            for role in range(<int>WEIGHTS if mask is not None else <int>MASK):
-                self.axis_stride[at][role] = PyArray_STRIDES(self.owners[role])[own]
-            self.axis_size[at] = PyArray_DIMS(data)[own]
-            self.axis_stride[at][<int>FEATURE] = self.features
-            self.axes, self.features = self.axes + 1, self.features * self.axis_size[at]
+            at = self.axes
+            while at and magnitude(strides[self.feature_axis[at - 1]]) > magnitude(strides[own]):
+                self.feature_axis[at], at = self.feature_axis[at - 1], at - 1
+            self.feature_axis[at], self.feature_step[own] = own, self.features
+            self.axes, self.features = self.axes + 1, self.features * self.shape[own]
         if series is not None:
             self.firsts, self.lengths, self.order = series.firsts, series.lengths, series.order
+            self.is_grouped, self.is_indexed = True, series.order is not None
         return 0
+
+    cdef ndarray take_columns(self, columns):
+        """An array to plan by, in which each series then goes to its own column."""
+        self.column_starts = np.empty(len(columns.arrays), np.intp)
+        cdef ndarray repeated = first_column_repeated(columns, self.column_starts)
+        self.is_apart = repeated is not None
+        return repeated if self.is_apart else np.asarray(columns)
 
     cdef bint is_across(self) noexcept:
         """Whether one example's features lie closer together than one feature's examples."""
-        return self.axes > 0 and self.column_starts is None and (
-            magnitude(self.axis_stride[0][<int>DATA]) < magnitude(self.example_stride[<int>DATA])
-        )
+        if self.axes == 0 or self.is_apart:
+            return False
+        cdef Py_ssize_t nearest = self.strides[<int>DATA][self.feature_axis[0]]
+        return magnitude(nearest) < magnitude(self.example_stride[<int>DATA])
 
     cdef int cut_tiles(self, int widest) except -1:
         """Into at most so many series. A tile takes as long as if all were its longest, so none of
         its groups is under half of that."""
         cdef Py_ssize_t group, first = 0, count = 1
         self.tile_features = min(self.features, <Py_ssize_t>widest)
-        if self.lengths is not None and not self.is_across():
+        if self.is_grouped and not self.is_across():
             self.tile_features = max(1, min(self.features, widest // self.lengths.shape[0]))
         self.feature_tiles = ceil_div(self.features, self.tile_features)
-        if self.lengths is not None:
+        if self.is_grouped:
             self.group_bounds = np.zeros(self.lengths.shape[0] + 1, np.intp)
             for group in range(1, self.lengths.shape[0]):
                 if (
@@ -129,29 +133,30 @@ cdef class SeriesJob(Job):
     cdef void open_tile(self, SeriesTile* tile, Py_ssize_t index) noexcept nogil:
         cdef Py_ssize_t start = index % self.feature_tiles * self.tile_features
         cdef Py_ssize_t group, feature, left, place, first_group = 0, groups_end = 1
-        cdef int axis, role, j = 0
-        if self.lengths is not None:
+        cdef int at, axis, role, j = 0
+        if self.is_grouped:
             first_group = self.group_bounds[index // self.feature_tiles]
             groups_end = self.group_bounds[index // self.feature_tiles + 1]
         for group in range(first_group, groups_end):
             for feature in range(start, min(start + self.tile_features, self.features)):
-                tile.length[j] = self.examples if self.lengths is None else self.lengths[group]
-                tile.first[j] = 0 if self.lengths is None else self.firsts[group]
-                place = tile.first[j] if self.order is None else 0
-                for role in range(<int>WEIGHTS):
+                tile.length[j] = self.lengths[group] if self.is_grouped else self.examples
+                tile.first[j] = self.firsts[group] if self.is_grouped else 0
+                place = 0 if self.is_indexed else tile.first[j]
+                for role in range(ARRAYS):
                     tile.offset[role][j] = place * self.example_stride[role]
                 tile.feature[j], left = 0, feature
-                for axis in range(self.axes):
-                    left, place = left // self.axis_size[axis], left % self.axis_size[axis]
-                    tile.feature[j] += place * self.axis_stride[axis][<int>FEATURE]
-                    for role in range(<int>WEIGHTS):
-                        tile.offset[role][j] += place * self.axis_stride[axis][role]
-                if self.column_starts is not None:
+                for at in range(self.axes):
+                    axis = self.feature_axis[at]
+                    left, place = left // self.shape[axis], left % self.shape[axis]
+                    tile.feature[j] += place * self.feature_step[axis]
+                    for role in range(ARRAYS):
+                        tile.offset[role][j] += place * self.strides[role][axis]
+                if self.is_apart:
                     tile.offset[<int>DATA][j] += self.column_starts[feature]
                 j += 1
         tile.size, tile.longest = j, tile.length[0]
-        tile.is_regular = self.order is None and tile.length[j - 1] == tile.longest
-        for role in range(<int>WEIGHTS):
+        tile.is_regular = not self.is_indexed and tile.length[j - 1] == tile.longest
+        for role in range(ARRAYS):
             for j in range(2, tile.size):
                 tile.is_regular &= (
                     tile.offset[role][j] - tile.offset[role][j - 1]
@@ -164,11 +169,10 @@ cdef class SeriesJob(Job):
         """Some rows of a regular tile. Those of a single series make one line."""
         cdef Block block
         cdef int role
-        memset(&block, 0, sizeof(block))
         block.across, block.examples, block.features = tile.size > 1, rows, tile.size
         block.lines, block.length = rows if block.across else 1, tile.size if block.across else rows
         block.runs = block.line_runs = &self.no_runs
-        for role in range(<int>WEIGHTS):
+        for role in range(ARRAYS):
             block.offset[role] = tile.offset[role][0] + start * self.example_stride[role]
             block.step[role] = block.line_stride[role] = self.example_stride[role]
             block.to_next[role] = rows * self.example_stride[role]
@@ -185,7 +189,7 @@ cdef class SeriesJob(Job):
         cdef const Py_ssize_t* offset = tile.offset[<int>array.role]
         cdef Py_ssize_t stride = self.example_stride[<int>array.role]
         cdef uint8_t* to = <uint8_t*>items
-        if self.order is not None:
+        if self.is_indexed:
             order = &self.order[0]
         # With a constant size, a copy is one instruction.
         if array.itemsize == 8:

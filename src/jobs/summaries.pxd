@@ -2,8 +2,8 @@
 # from pane to pane, and redo what the loops cannot: deviations whose squares overflow or underflow.
 from libc.math cimport NAN, fabs, sqrt
 
-from ..common.panes cimport CENTERS, PANE, SCALES, Lanes, Panes, Window, product, within
-from ..common.platform cimport VECTOR, is_finite, is_safe
+from ..common.panes cimport CENTERS, PANE, SCALES, Lanes, Panes, Window, current_row, product
+from ..common.platform cimport is_finite, is_safe
 
 # As in Lanes. But values are divided by SHRINK, so that no difference of two overflows, and the
 # deviation stands in for the variance.
@@ -71,22 +71,22 @@ cdef inline void set_lane(
 ) noexcept nogil:
     lanes.count[j], lanes.weight[j], lanes.unbiased[j] = s.count, weight_at(w, s, time), s.unbiased
     lanes.anchor[j], lanes.offset[j] = s.anchor * SHRINK, s.offset * SHRINK
-    lanes.variance[j] = product(s.std * SHRINK, s.std * SHRINK)
+    lanes.variance[j] = product(s.std * SHRINK, s.std * SHRINK, w.least_square)
 
 
 cdef inline Summary summary_of_lane(
     const Window* w, const Panes* p, int j, Py_ssize_t start
 ) noexcept nogil:
     """Of the entering values of a lane that is one pane, and begins at the time `start`."""
-    cdef Py_ssize_t i, last = p.steps - 1
-    while last and not is_finite(p.entering[last * VECTOR + j]):
+    cdef Py_ssize_t i, last = p.length - 1
+    while last and not is_finite(p.values[last][j]):
         last -= 1
-    cdef const Lanes* end = p.newer + last
+    cdef const Lanes* end = &p.steps[last]
     cdef double weight = end.weight[j]
     cdef Summary s = no_values()
     if end.variance[j] != 0 and not is_safe(end.variance[j]):
         for i in range(last + 1):
-            s = joined(w, s, one_value(p.entering[i * VECTOR + j], start + i))
+            s = joined(w, s, one_value(p.values[i][j], start + i))
     elif weight:
         s = Summary(
             count=weight if w.length else end.count[j], weight=weight, time=start + last,
@@ -107,7 +107,7 @@ cdef inline double result_of(const Window* w, Summary s, double x) noexcept nogi
         return (s.anchor + s.offset) * SHRINK
     if w.quantity == SCALES:
         return scale * SHRINK
-    return within(w.clip, ((x / SHRINK - s.anchor) - s.offset) / scale)
+    return ((x / SHRINK - s.anchor) - s.offset) / scale
 
 
 cdef inline void redo_lane(
@@ -117,18 +117,18 @@ cdef inline void redo_lane(
     cdef Summary newer[PANE]
     cdef Summary older
     cdef Py_ssize_t i, last, stop, first = 0
-    while first < p.steps:
-        stop, last = min(first + w.pane, p.steps), first + w.pane + w.rest - 1
+    while first < p.length:
+        stop, last = min(first + w.pane, p.length), first + w.pane + w.rest - 1
         for i in range(first, stop):
-            newer[i] = one_value(p.entering[i * VECTOR + j], start + i)
+            newer[i] = one_value(p.values[i][j], start + i)
             if i > first:
                 newer[i] = joined(w, newer[i - 1], newer[i])
         older = carry
         for i in range(last, first - 1, -1):
-            if i < last and p.leaving_steps:
-                older = joined(w, one_value(p.leaving[i * VECTOR + j], 0), older)
+            if i < last and p.leaves:
+                older = joined(w, one_value(p.leaving[i][j], 0), older)
             if i < stop:
-                results[i] = result_of(w, joined(w, older, newer[i]), p.current[i * VECTOR + j])
+                results[i] = result_of(w, joined(w, older, newer[i]), p.values[current_row(w) + i][j])
         first = stop
 
 

@@ -5,19 +5,25 @@
 # series, so no way of cutting tiles, blocks and stripes changes a bit.
 cimport cython
 from libc.math cimport INFINITY, NAN, fabs
-from libc.string cimport memcpy, memmove, memset
+from libc.stdint cimport uintptr_t
+from libc.string cimport memset
 
-from ..common.block cimport is_wide_integer
+from ..common.block cimport Operand, is_wide_integer
 from ..common.formula cimport overflow_of
-from ..common.panes cimport LANE_MULTIPLE, PANE, SCORES, Lanes, Panes, Quantity, Window
+from ..common.panes cimport (
+    LANE_MULTIPLE, LEAST_SQUARE, PANE, SCORES, Panes, Quantity, Upcoming, Window, current_row,
+)
 from ..common.parameters cimport HELD_INFINITY, OVERFLOWED, ROUNDED
 from ..common.platform cimport EXACT_INTEGERS, VECTOR, ceil_div, fill, is_finite, split_at
-from .arrays cimport _import_array, ndarray
+from .arrays cimport PyArray_NDIM, _import_array, ndarray
 from .job cimport Scratch, new_results, new_table
 from .series cimport SERIES_TILE, SeriesJob, SeriesTile
 from .summaries cimport (
-    Summary, add_pane, carry_from, history_size, joined, redo_lane, set_lane, summary_of_lane,
+    Summary, add_pane, carry_from, history_size, joined, no_values, redo_lane, set_lane,
+    summary_of_lane,
 )
+from .targets cimport target_for
+from .trails cimport Walk, choose, clip, fill_lanes, room_for_block, row_of
 from .views cimport borrow_table
 
 cdef enum:
@@ -31,28 +37,43 @@ cdef enum Phase:
     RUN_UPS  # a task reads what comes before a stripe, while nothing is written yet
     STRIPES
 
-# How a tile is cut, and where a thread keeps it. The trail holds rows `first` to `end`.
-cdef struct Walk:
-    SeriesTile tile
-    Py_ssize_t steps  # of a lane
-    int panes  # lanes that a series takes in one block
-    Py_ssize_t reach  # the rows before a block that its windows may need
-    Py_ssize_t capacity, first, end
-    double* trail
-    double* results  # these three hold a block; the last two only under a mask
-    double* originals
-    double* flags
-    Summary* histories
-    Py_ssize_t history_size
-
 _import_array()
+
+
+@cython.final
+cdef class MovingWindow:
+    """A WindowSpec as the jobs take it. It never changes, so calls can share it."""
+
+    cdef Window window
+    cdef const double[::1] fading
+
+    def __init__(self, spec):
+        cdef Window* w = &self.window
+        self.fading = spec.fading
+        if not 0 < spec.pane <= PANE or self.fading.shape[0] < 64:
+            raise ValueError("the pane is out of range, or some factors for fading are missing")
+        w.length, w.lag, w.pane, w.fading = spec.length, spec.lag, spec.pane, &self.fading[0]
+        w.min_periods, w.ddof, w.scales, w.clip = spec.min_periods, spec.ddof, spec.scale, spec.clip
+        w.rest, w.cycle = w.length % w.pane, w.length // w.pane - 1 if w.length else CYCLE
+        # With no carry, panes can begin at the first result. 1.1x as fast on 250 x 3,000, by 60.
+        w.origin = 0 if w.cycle else w.lag + spec.min_periods - 1
+        w.least_square = LEAST_SQUARE
+
+    def job_for(self, x, axis, out, dtype, threads):
+        """The short cut for the scores of a plain array. None if anything needs Python's checks."""
+        cdef ndarray target = target_for(x, out, dtype)
+        if target is None or type(axis) is not int or not -PyArray_NDIM(x) <= axis < PyArray_NDIM(x):
+            return None
+        cdef WindowJob job = WindowJob.__new__(WindowJob)
+        job.describe(x, None, target, <int>axis + PyArray_NDIM(x) * (<int>axis < 0), None)
+        job.plan(self, SCORES, threads)
+        return job
 
 
 @cython.final
 cdef class WindowJob(SeriesJob):
     cdef Window window
-    cdef object fading  # which the window points to
-    cdef double overflow
+    cdef MovingWindow owner  # of what that points to
     cdef ndarray room, subtotal_room
     cdef double[:, ::1] rooms  # for each thread a Walk, and then what that points to
     cdef double[:, ::1] subtotals  # for each cycle of a striped tile, a Summary of each series
@@ -60,24 +81,23 @@ cdef class WindowJob(SeriesJob):
     cdef Py_ssize_t striped_tile, stripes
     cdef readonly bint redone  # for tests: whether the loops left some result to `redo_lane`
 
-    def __init__(self, x, *, mask, int axis, series, spec, int quantity, ndarray out, threads):
+    def __init__(self, piece, *, series, MovingWindow window not None, int quantity, out):
+        (x, mask), (axis,) = piece.values, piece.examples.axes
+        self.describe(x, mask, out, axis, series)
+        self.plan(window, <Quantity>quantity, piece.threads)
+
+    cdef int plan(self, MovingWindow window, Quantity quantity, threads) except -1:
         cdef Window* w = &self.window
         cdef Walk walk
-        cdef Py_ssize_t index, size = 0, subtotals = 0
-        self.describe(x, mask, out, axis, series)
-        self.fading = spec.fading
-        w.length, w.lag, w.pane, w.quantity = spec.length, spec.lag, spec.pane, <Quantity>quantity
-        w.min_periods, w.ddof, w.clip, w.scales = spec.min_periods, spec.ddof, spec.clip, spec.scale
-        w.fading = &borrow_table(self.fading)[0, 0]
-        if not 0 < w.pane <= PANE:
-            raise ValueError(f"a pane cannot have {w.pane} steps")
-        w.rest, w.cycle = w.length % w.pane, w.length // w.pane - 1 if w.length else CYCLE
-        self.results, self.overflow = new_results(self.features, False), overflow_of(self.out)
-        self.writes = True
+        cdef Py_ssize_t groups, size = 0, subtotals = 0
+        self.owner, self.window = window, window.window
+        w.quantity, w.overflow = quantity, overflow_of(self.out)
+        w.clip = w.clip if quantity == SCORES else INFINITY
+        self.results, self.writes = new_results(self.features, False), True
         self.choose_threads(self.examples * self.features, threads)
         self.cut_tiles(self.widest_tile())
-        for index in range(0, self.tiles, self.feature_tiles):  # the widest for each set of groups
-            size = max(size, self.plan_walk(&walk, index, NULL))
+        for groups in range(self.tiles // self.feature_tiles):  # their first tile is the widest
+            size = max(size, self.plan_walk(&walk, groups * self.feature_tiles, NULL))
         while self.striped < self.tiles and self.threads > 1:
             self.open_tile(&walk.tile, self.striped)
             if self.stripes_of(&walk.tile) < 2:
@@ -89,6 +109,7 @@ cdef class WindowJob(SeriesJob):
             self.subtotals = borrow_table(self.subtotal_room)
         self.room = new_table(self.threads, size)
         self.rooms = borrow_table(self.room)
+        return 0
 
     cdef Py_ssize_t reach_in(self, Py_ssize_t examples) noexcept nogil:
         """Nothing leaves a window that is longer than the series and its last pane."""
@@ -103,16 +124,16 @@ cdef class WindowJob(SeriesJob):
         """One, unless the tile is so much of the work that other threads would wait for it."""
         if 4 * self.threads * tile.size * tile.longest <= self.size:
             return 1
-        return min(self.threads, tile.longest // max(self.stripe_unit(), self.window.lag))
+        return min(self.threads, tile.longest // (self.stripe_unit() + self.window.origin + self.window.lag))
 
     cdef int widest_tile(self) noexcept:
-        cdef Py_ssize_t longest = self.examples if self.lengths is None else self.lengths[0]
+        cdef Py_ssize_t longest = self.lengths[0] if self.is_grouped else self.examples
         cdef Py_ssize_t widest = SERIES_TILE
-        if self.order is None and not self.is_across():  # each series is a run of memory
+        if not self.is_indexed and not self.is_across():  # each series is a run of memory
             return 1 if longest >= VECTOR * PANE else VECTOR
         if self.reach_in(longest) > LONG_REACH:
             return VECTOR
-        if longest < self.threads * self.stripe_unit() and self.lengths is None:  # so no stripes
+        if longest < self.threads * self.stripe_unit() and not self.is_grouped:  # so no stripes
             widest = min(widest, ceil_div(self.features, self.threads * VECTOR) * VECTOR)
         return widest
 
@@ -121,10 +142,9 @@ cdef class WindowJob(SeriesJob):
         self.open_tile(&walk.tile, index)
         cdef Py_ssize_t series = walk.tile.size, longest = walk.tile.longest
         cdef Py_ssize_t pane = self.window.pane
-        # The last tile of some groups may be narrower than the others, but takes no more room.
         walk.panes, walk.steps = max(1, VECTOR // series), pane
         if self.window.cycle == 0:
-            walk.steps *= min(PANE // pane, ceil_div(longest, pane * walk.panes))
+            walk.steps *= min(PANE // pane, ceil_div(max(1, longest - self.window.origin), pane * walk.panes))
         walk.reach, walk.history_size = self.reach_in(longest), history_size(&self.window, longest)
         walk.capacity = min(2 * walk.reach, longest) + walk.panes * walk.steps
         cdef Py_ssize_t block = PANE * max(series, <Py_ssize_t>VECTOR)
@@ -170,8 +190,9 @@ cdef class WindowJob(SeriesJob):
                 self.run_up_to(s, walk, self.stripe_start(walk, task))
 
     cdef Py_ssize_t stripe_start(self, const Walk* walk, Py_ssize_t stripe) noexcept nogil:
-        cdef Py_ssize_t unit = self.stripe_unit(), longest = walk.tile.longest
-        return min(longest, split_at(ceil_div(longest, unit), self.stripes, stripe) * unit)
+        cdef Py_ssize_t unit = self.stripe_unit(), origin = self.window.origin
+        cdef Py_ssize_t units = split_at(ceil_div(walk.tile.longest - origin, unit), self.stripes, stripe)
+        return min(walk.tile.longest, origin + units * unit) if stripe else 0
 
     cdef Summary* subtotal(self, const Walk* walk, Py_ssize_t cycle, int j) noexcept nogil:
         return <Summary*>&self.subtotals[cycle * walk.tile.size + j, 0]
@@ -213,19 +234,13 @@ cdef class WindowJob(SeriesJob):
 
     cdef void load(self, Scratch* s, Walk* walk, Py_ssize_t rows) noexcept nogil:
         """Add at most a block to the trail, with NaN under the mask."""
-        cdef Py_ssize_t i, series = walk.tile.size
-        if walk.end - walk.first + walk.panes * walk.steps > walk.capacity:
-            memmove(
-                walk.trail, row_of(walk, walk.end - walk.reach), walk.reach * series * sizeof(double)
-            )
-            walk.first = walk.end - walk.reach
-        cdef double* values = row_of(walk, walk.end)
+        cdef double* values = room_for_block(walk)
         if self.mask == NULL:
             self.fetch(s, self.data, &walk.tile, walk.end, rows, values)
         else:
             self.fetch(s, self.data, &walk.tile, walk.end, rows, walk.originals)
             self.fetch(s, self.mask, &walk.tile, walk.end, rows, walk.flags)
-            choose(values, walk.flags, NULL, walk.originals, rows * series)
+            choose(values, walk.flags, NULL, walk.originals, rows * walk.tile.size)
         walk.end += rows
 
     cdef void go_through(
@@ -236,18 +251,41 @@ cdef class WindowJob(SeriesJob):
         cdef int panes, vector
         while start < stop:
             rows = min(stop - start, walk.panes * walk.steps)
-            steps, panes = min(rows, walk.steps), ceil_div(rows, walk.steps)
+            if start < self.window.origin:
+                rows = min(rows, self.window.origin - start)
             if start == walk.end:
                 self.load(s, walk, rows)
-            after = start + panes * steps - walk.end  # the last lane may run on past the rows
-            fill(row_of(walk, walk.end), after * series, NAN)
-            for vector in range(ceil_div(series, VECTOR)):
-                self.do_lanes(s, walk, start, steps, vector * VECTOR, panes, writing)
-            if writing and self.mask != NULL and self.window.quantity == SCORES:
-                choose(walk.results, walk.flags, walk.originals, walk.results, rows * series)
+            if start < self.window.origin:
+                self.leave_missing(walk, start, rows)
+            else:
+                steps, panes = min(rows, walk.steps), ceil_div(rows, walk.steps)
+                after = start + panes * steps - walk.end  # the last lane may run on past the rows
+                fill(row_of(walk, walk.end), after * series, NAN)
+                for vector in range(ceil_div(series, VECTOR)):
+                    self.do_lanes(s, walk, start, steps, vector * VECTOR, panes, writing)
             if writing:
-                self.store(s, &walk.tile, start, rows, walk.results)
+                self.write_block(s, walk, start, rows)
             start += rows
+
+    cdef void leave_missing(self, Walk* walk, Py_ssize_t start, Py_ssize_t rows) noexcept nogil:
+        """The results of rows that have too few examples before them."""
+        cdef const double* x = row_of(walk, start)
+        cdef Py_ssize_t i, series = walk.tile.size
+        fill(walk.results, rows * series, NAN)
+        for i in range(rows * series):
+            if fabs(x[i]) == INFINITY:
+                self.results.note(1 << HELD_INFINITY, walk.tile.feature[i % series])
+                walk.results[i] = x[i] if self.window.quantity == SCORES else NAN
+
+    cdef void write_block(
+        self, Scratch* s, Walk* walk, Py_ssize_t start, Py_ssize_t rows
+    ) noexcept nogil:
+        cdef Py_ssize_t n = rows * walk.tile.size
+        if self.window.clip < INFINITY:
+            clip(walk.results, n, self.window.clip)
+        if self.mask != NULL and self.window.quantity == SCORES:
+            choose(walk.results, walk.flags, walk.originals, walk.results, n)
+        self.store(s, &walk.tile, start, rows, walk.results)
 
     cdef void do_lanes(
         self, Scratch* s, Walk* walk, Py_ssize_t start, Py_ssize_t steps, int first, int panes,
@@ -257,18 +295,14 @@ cdef class WindowJob(SeriesJob):
         cdef const Window* w = &self.window
         cdef Summary carries[VECTOR]
         cdef Summary* history
-        cdef Panes p
-        cdef int j, lane, pane, series = min(walk.tile.size - first, <int>VECTOR)
-        cdef Py_ssize_t time, place, oldest = start - w.lag - w.length + 1
-        p.lanes, p.steps = ceil_div(panes * series, LANE_MULTIPLE) * LANE_MULTIPLE, steps
-        p.newer, p.entering = <Lanes*>s.buffers.values, s.buffers.results
-        p.results, p.leaving = p.entering + PANE * VECTOR, p.entering + 3 * PANE * VECTOR
-        p.current = p.entering + 2 * PANE * VECTOR if w.lag else p.entering
-        self.fill_lanes(p.entering, walk, start - w.lag, steps, first, panes)
+        cdef Panes* p = <Panes*>s.buffers.values  # it runs on into the next buffer
+        cdef int j, lane, pane, events, series = min(walk.tile.size - first, <int>VECTOR)
+        cdef Py_ssize_t time, place, leaving, oldest = start - w.lag - w.length + 1
+        p.lanes, p.length = ceil_div(panes * series, LANE_MULTIPLE) * LANE_MULTIPLE, steps
+        fill_lanes(p.values[0], walk, start - w.lag, steps, first, panes)
         if w.length or not writing or start + steps < walk.tile.longest:
-            self.loops.measure_panes(&p, w)
+            self.loops.measure_panes(p, w)
         memset(&p.carry, 0, sizeof(p.carry))
-        memset(carries, 0, sizeof(carries))
         for pane in range(panes if w.cycle else 0):
             time = start + pane * steps
             place = time // w.pane % w.cycle
@@ -278,84 +312,56 @@ cdef class WindowJob(SeriesJob):
                     carries[lane] = carry_from(w, history, place)
                     set_lane(&p.carry, lane, w, carries[lane], time - 1)
                 if time + steps < walk.tile.longest:
-                    add_pane(w, history, place, summary_of_lane(w, &p, lane, time))
+                    add_pane(w, history, place, summary_of_lane(w, p, lane, time))
         if not writing:
             return
-        p.leaving_steps = ceil_div(steps, w.pane) * w.pane + w.rest - 1
-        if not w.length or oldest + (panes - 1) * steps + p.leaving_steps <= 0:
-            p.leaving_steps = 0
-        if p.leaving_steps:
-            self.fill_lanes(p.leaving, walk, oldest, p.leaving_steps, first, panes)
+        leaving = ceil_div(steps, w.pane) * w.pane + w.rest - 1
+        p.leaves = w.length and oldest + (panes - 1) * steps + leaving > 0
+        if p.leaves:
+            fill_lanes(p.leaving[0], walk, oldest, leaving, first, panes)
         if w.lag:
-            self.fill_lanes(p.current, walk, start, steps, first, panes)
-        self.loops.write_panes(&p, w)
+            fill_lanes(p.values[current_row(w)], walk, start, steps, first, panes)
+        p.data = self.upcoming(self.data, &walk.tile, first, start + panes * steps, panes)
+        p.out = self.upcoming(self.out, &walk.tile, first, start, panes)
+        self.loops.write_panes(p, w)
         for lane in range(panes * series):
-            if p.largest_value[lane] >= 2 * EXACT_INTEGERS or p.largest_result[lane] >= self.overflow:
-                self.check_lane(
-                    &p, lane, carries[lane], &walk.tile, first + lane % series,
-                    start + lane // series * steps,
+            if p.largest[lane] >= 2 * EXACT_INTEGERS or p.largest_result[lane] >= w.overflow:
+                j, time = first + lane % series, start + lane // series * steps
+                events = self.check_lane(
+                    p, lane, carries[lane] if w.cycle else no_values(), time,
+                    steps=min(steps, walk.tile.length[j] - time),
                 )
+                self.results.note(events, walk.tile.feature[j])
         self.loops.move_lanes(
-            p.results, walk.results + first, walk.tile.size, steps, series, panes, steps, False
+            p.results[0], walk.results + first, walk.tile.size, steps, series, panes, steps, False
         )
 
-    cdef void fill_lanes(
-        self, double* lanes, const Walk* walk, Py_ssize_t start, Py_ssize_t steps, int first,
-        int panes,
+    cdef Upcoming upcoming(
+        self, const Operand* array, const SeriesTile* tile, int j, Py_ssize_t row, int panes
     ) noexcept nogil:
-        """From the trail. Rows before the first are missing, and so are spare lanes."""
-        cdef int pane = 0, series = min(walk.tile.size - first, <int>VECTOR)
-        cdef Py_ssize_t width = walk.tile.size, before
-        if start < 0 or panes * series % LANE_MULTIPLE:
-            fill(lanes, steps * VECTOR, NAN)
-        while pane < panes and start < 0:
-            before = min(steps, -start)
-            self.loops.move_lanes(
-                lanes + before * VECTOR + pane * series, walk.trail + first, width, steps - before,
-                series, 1, 0, True,
-            )
-            pane, start = pane + 1, start + walk.steps
-        if pane < panes:
-            self.loops.move_lanes(
-                lanes + pane * series, row_of(walk, start) + first, width, steps, series,
-                panes - pane, walk.steps, True,
-            )
+        """Where a block begins in series j. It covers the block if that is dense from there on."""
+        cdef Py_ssize_t stride = self.example_stride[<int>array.role] * tile.is_regular
+        cdef Py_ssize_t offset = tile.offset[<int>array.role][j] + row * stride
+        return Upcoming(<uintptr_t>array.data + offset, panes * stride)
 
-    cdef void check_lane(
-        self, Panes* p, int lane, Summary carry, const SeriesTile* tile, int j, Py_ssize_t start
+    cdef int check_lane(
+        self, Panes* p, int lane, Summary carry, Py_ssize_t start, Py_ssize_t steps
     ) noexcept nogil:
-        """Note the events of a lane with large numbers, and redo the results that are infinite."""
+        """Redo those of a lane's first so many results that are in doubt, and return its events."""
+        cdef const Window* w = &self.window
         cdef double careful[PANE]
         cdef bint is_redone = False
-        cdef double* result
         cdef Py_ssize_t i
-        cdef int events = (p.largest_value[lane] == INFINITY) << HELD_INFINITY
-        if is_wide_integer(self.data) and p.largest_value[lane] >= 2 * EXACT_INTEGERS:
+        cdef int events = (p.largest[lane] == INFINITY) << HELD_INFINITY
+        if is_wide_integer(self.data) and p.largest[lane] >= 2 * EXACT_INTEGERS:
             events |= 1 << ROUNDED
-        if p.largest_result[lane] >= self.overflow:
-            for i in range(min(p.steps, tile.length[j] - start)):
-                result = p.results + i * VECTOR + lane
-                if self.window.quantity == SCORES and not is_finite(p.current[i * VECTOR + lane]):
-                    continue
-                if fabs(result[0]) == INFINITY:
-                    if not is_redone:
-                        redo_lane(careful, &self.window, p, lane, carry, start)
-                        self.redone = is_redone = True
-                    result[0] = careful[i]
-                events |= (fabs(result[0]) >= self.overflow) << OVERFLOWED
-        self.results.note(events, tile.feature[j])
-
-
-cdef inline double* row_of(const Walk* walk, Py_ssize_t row) noexcept nogil:
-    return walk.trail + (row - walk.first) * walk.tile.size
-
-
-cdef inline void choose(
-    double* to, const double* flags, const double* masked, const double* others, Py_ssize_t n
-) noexcept nogil:
-    """Take `masked`, or without that NaN, where the flag is set."""
-    cdef Py_ssize_t i
-    cdef double first, second
-    for i in range(n):
-        first, second = NAN if masked == NULL else masked[i], others[i]
-        to[i] = first if flags[i] != 0 else second
+        for i in range(steps if p.largest_result[lane] >= w.overflow else 0):
+            if w.quantity == SCORES and not is_finite(p.values[current_row(w) + i][lane]):
+                continue
+            if fabs(p.results[i][lane]) == INFINITY:  # the others must not depend on later values
+                if not is_redone:
+                    redo_lane(careful, w, p, lane, carry, start)
+                    self.redone = is_redone = True
+                p.results[i][lane] = careful[i]
+            events |= (fabs(p.results[i][lane]) >= w.overflow <= w.clip) << OVERFLOWED
+        return events

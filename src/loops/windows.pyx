@@ -1,30 +1,16 @@
 # The loops for moving windows. Nothing is ever subtracted from a sum: each window is the merge of
 # an older and a newer part, and both only grow, as in van Herk's running maximum.
 from libc.math cimport INFINITY, NAN, fabs, sqrt
-from libc.stdint cimport uint8_t
+from libc.stdint cimport uint64_t, uint8_t
+from libc.string cimport memcpy
 
 from ..common.loops cimport Loops, loops_in
 from ..common.panes cimport (
-    CENTERS, LANE_MULTIPLE, SCALES, SCORES, Lanes, Panes, Quantity, Window, product, within,
+    CENTERS, LANE_MULTIPLE, SCALES, SCORES, Lanes, Panes, Quantity, State, Upcoming, Window, current_row,
+    is_sure, precision_of, product, state_in,
 )
-from ..common.platform cimport (
-    HUGE, SIMD_NAME, TINY, VECTOR, Unaliased, UnaliasedOut, greater, is_finite,
-)
+from ..common.platform cimport CACHE_LINE, SIMD_NAME, VECTOR, greater, is_finite, lesser, prefetch
 from .strides cimport Matrix, move_matrix
-
-cdef extern from *:
-    ctypedef const Lanes* LanesIn "const struct Lanes* __restrict"
-    ctypedef Lanes* LanesOut "struct Lanes* __restrict"
-
-# One lane's whole window.
-cdef struct Found:
-    double count
-    double anchor
-    double offset
-    double variance
-    double divisor  # of the variance, for the ddof
-
-cdef Lanes EMPTY  # all zeros
 
 
 cdef inline int lanes_of(const Panes* p) noexcept nogil:
@@ -32,150 +18,154 @@ cdef inline int lanes_of(const Panes* p) noexcept nogil:
     return min(p.lanes, <int>VECTOR) & -LANE_MULTIPLE
 
 
-cdef inline void extend(
-    LanesOut to, LanesIn old, Unaliased values, int lanes, bint endless, double decay
-) noexcept nogil:
-    """Add a value to each lane by Welford's update, and make it the anchor."""
-    cdef int j
-    cdef bint usable
-    cdef double x, weight, anchor, offset, variance, unbiased, share, kept, deviation, left
-    for j in range(lanes):
-        x, anchor, offset, variance = values[j], old.anchor[j], old.offset[j], old.variance[j]
-        weight = old.weight[j] * decay if endless else old.weight[j]
-        usable, share = is_finite(x), 1 / (weight + 1)
-        kept, deviation = weight * share, (anchor - x) + offset
-        left = kept * deviation
-        to.weight[j] = weight + (1.0 if usable else 0.0)
-        to.anchor[j] = x if usable else anchor
-        to.offset[j] = left if usable else offset
-        to.variance[j] = kept * variance + product(left, share * deviation) if usable else variance
-        if endless:
-            unbiased = old.unbiased[j]
-            to.count[j] = old.count[j] + (1.0 if usable else 0.0)
-            to.unbiased[j] = kept * (kept * unbiased + 2 * share) if usable else unbiased
+cdef inline double either(bint condition, double yes, double no) noexcept nogil:
+    """Chooses by bits. gcc would turn several plain choices into slow masked stores."""
+    cdef uint64_t a, b, mask = -<uint64_t>condition
+    memcpy(&a, &yes, 8)
+    memcpy(&b, &no, 8)
+    a = a & mask | b & ~mask
+    memcpy(&yes, &a, 8)
+    return yes
 
 
-cdef inline Found merged(LanesIn older, LanesIn newer, int j, double ddof) noexcept nogil:
-    """By Chan's formula. Either part may be empty."""
-    cdef double count = older.weight[j] + newer.weight[j], each = 1 / count
-    cdef double old = older.weight[j] * each, new = newer.weight[j] * each
-    cdef double first = older.anchor[j], last = newer.anchor[j]
-    cdef double anchor = last if new > 0 else first
-    cdef double apart = (first - anchor) + (older.offset[j] - newer.offset[j])
-    cdef double within_parts = old * older.variance[j] + new * newer.variance[j]
-    return Found(
-        count=count, anchor=anchor, offset=newer.offset[j] + old * apart,
-        variance=within_parts + product(old * apart, new * apart), divisor=(count - ddof) * each,
+cdef inline void request(Upcoming memory, Py_ssize_t step) noexcept nogil:
+    prefetch(memory.address + step * memory.stride)
+    prefetch(memory.address + step * memory.stride + CACHE_LINE)
+
+
+cdef inline void put(Lanes* lanes, int j, State s, bint endless) noexcept nogil:
+    lanes.weight[j], lanes.anchor[j], lanes.offset[j] = s.weight, s.anchor, s.offset
+    lanes.variance[j] = s.variance
+    if endless:
+        lanes.count[j], lanes.unbiased[j] = s.count, s.unbiased
+
+
+cdef inline State extended(State s, double x, double decay, double least, bint endless) noexcept nogil:
+    """With one more value, by Welford's update. That value becomes the anchor."""
+    cdef bint usable = is_finite(x)
+    cdef double one = either(usable, 1, 0), weight = s.weight * decay if endless else s.weight
+    cdef double each = 1 / (weight + 1), share = either(usable, each, 0), kept = 1 - share
+    if endless:  # the weight may be too small to survive that subtraction
+        kept = either(usable, weight * each, 1)
+    x = either(usable, x, s.anchor)
+    cdef double deviation = (s.anchor - x) + s.offset, offset = kept * deviation
+    return State(
+        weight=weight + one, anchor=x, offset=offset,
+        variance=kept * s.variance + product(offset, share * deviation, least),
+        count=s.count + one, unbiased=kept * (kept * s.unbiased + 2 * share),
     )
 
 
-cdef inline Found as_it_is(LanesIn all, int j, double ddof) noexcept nogil:
-    return Found(
-        count=all.count[j], anchor=all.anchor[j], offset=all.offset[j], variance=all.variance[j],
-        divisor=ddof * all.unbiased[j] + (1 - ddof),
+cdef inline State merged(State older, State newer, double least) noexcept nogil:
+    """By Chan's formula, for equal weights. Either part may be empty."""
+    cdef double count = older.weight + newer.weight, each = 1 / count
+    cdef double old = older.weight * each, new = newer.weight * each
+    cdef double anchor = newer.anchor if newer.weight > 0 else older.anchor
+    cdef double apart = (older.anchor - anchor) + (older.offset - newer.offset)
+    cdef double within = old * older.variance + new * newer.variance
+    return State(
+        weight=count, anchor=anchor, offset=newer.offset + old * apart,
+        variance=within + product(old * apart, new * apart, least), count=count, unbiased=0,
     )
 
 
-cdef inline void write_step(
-    UnaliasedOut results, UnaliasedOut largest_value, UnaliasedOut largest_result,
-    Unaliased values, LanesIn older, LanesIn newer, int lanes, Window w, bint endless,
-) noexcept nogil:
-    """The results of one step. An endless window is all in `newer`."""
-    cdef int j
-    cdef Found f
-    cdef double x, z, spread, least_spread = 0.0 if w.scales else INFINITY
-    cdef bint divides
-    for j in range(lanes):
-        x = values[j]
-        f = as_it_is(newer, j, w.ddof) if endless else merged(older, newer, j, w.ddof)
-        divides = f.variance > least_spread
-        if w.quantity == CENTERS:
-            z = f.anchor + f.offset
-        else:
-            spread = sqrt(f.variance / f.divisor if w.quantity == SCALES else f.divisor / f.variance)
-            z = spread if divides else 1.0
-        if w.quantity == SCORES:
-            z = within(w.clip, ((x - f.anchor) - f.offset) * z)
-        z = z if (f.variance == 0) | (f.variance > TINY) & (f.variance < HUGE) else INFINITY
-        if endless:  # only unequal weights can make the divisor tiny, or leave none
-            z = INFINITY if divides & (f.variance >= HUGE * f.divisor) else z
-        z = z if f.count >= w.min_periods else NAN
-        if w.quantity == SCORES:
-            z = z if is_finite(x) else 0.0
-        largest_value[j] = greater(fabs(x), largest_value[j])
-        largest_result[j] = greater(fabs(z), largest_result[j])
-        results[j] = z if w.quantity != SCORES or is_finite(x) else within(w.clip, x)
-
-
-cdef inline void write_rolling(Panes* p, Window w) noexcept nogil:
-    """Go backwards through each pane, so that the older part of the window grows."""
-    cdef Lanes turns[2]
-    cdef const Lanes* older
-    cdef Py_ssize_t i, last, start = 0
-    cdef int lanes = lanes_of(p)
-    while start < p.steps:
-        older, last = &p.carry, start + w.pane + w.rest - 1
-        for i in range(last if p.leaving_steps else p.steps - 1, start - 1, -1):
-            if i < last and p.leaving_steps:
-                extend(&turns[i & 1], older, p.leaving + i * VECTOR, lanes, False, 1)
-                older = &turns[i & 1]
-            if i < p.steps and i < start + w.pane:
-                write_step(
-                    p.results + i * VECTOR, p.largest_value, p.largest_result,
-                    p.current + i * VECTOR, older, p.newer + i, lanes, w, endless=False,
-                )
+cdef inline void go_forwards(Panes* p, Window w, bint carried, bint endless) noexcept nogil:
+    """Fill in `steps`, from the carry or else from nothing at the start of each pane."""
+    cdef State before
+    cdef Py_ssize_t i, start = 0, length = p.length
+    cdef int j, lanes = lanes_of(p)
+    cdef double decay = w.fading[0], least = w.least_square
+    while start < length:
+        for j in range(lanes):
+            before = state_in(&p.carry, j, endless) if carried else State(0, 0, 0, 0, 0, 0)
+            before = extended(before, p.values[start][j], decay, least, endless)
+            put(&p.steps[start], j, before, endless)
+        for i in range(start + 1, min(start + w.pane, length)):
+            for j in range(lanes):
+                before = state_in(&p.steps[i - 1], j, endless)
+                before = extended(before, p.values[i][j], decay, least, endless)
+                put(&p.steps[i], j, before, endless)
         start += w.pane
 
 
-cdef inline void write_endless(Panes* p, Window w) noexcept nogil:
-    cdef Lanes turns[2]
-    cdef const Lanes* so_far = &p.carry
-    cdef Py_ssize_t i
-    cdef int lanes = lanes_of(p)
-    for i in range(p.steps):
-        extend(&turns[i & 1], so_far, p.entering + i * VECTOR, lanes, True, w.fading[0])
-        so_far = &turns[i & 1]
-        write_step(
-            p.results + i * VECTOR, p.largest_value, p.largest_result, p.current + i * VECTOR,
-            &EMPTY, so_far, lanes, w, endless=True,
-        )
+cdef inline void go_backwards(Panes* p, Window w) noexcept nogil:
+    """Merge the older part of its window into each step. That part grows in this direction."""
+    cdef Lanes older
+    cdef State s
+    cdef Py_ssize_t i, stop, start = 0, length = p.length
+    cdef int j, lanes = lanes_of(p)
+    cdef double least = w.least_square
+    while start < length:
+        for j in range(lanes):
+            put(&older, j, state_in(&p.carry, j, False), False)
+        stop = min(start + w.pane, length)
+        for i in range(start + w.pane + w.rest - 1 if p.leaves else stop - 1, start - 1, -1):
+            if p.leaves and i < start + w.pane + w.rest - 1:
+                for j in range(lanes):
+                    s = extended(state_in(&older, j, False), p.leaving[i][j], 1, least, False)
+                    put(&older, j, s, False)
+            if i < stop:
+                for j in range(lanes):
+                    s = merged(state_in(&older, j, False), state_in(&p.steps[i], j, False), least)
+                    put(&p.steps[i], j, s, False)
+        start += w.pane
 
 
-cdef inline void write_quantity(Panes* p, Window w, Quantity quantity) noexcept nogil:
-    w.quantity = quantity  # a constant, so that each gets loops of its own
-    if w.length:
-        write_rolling(p, w)
-    else:
-        write_endless(p, w)
-
-
-cdef void write_panes(Panes* p, const Window* w) noexcept nogil:
-    """Fill in the results and the largest magnitudes, given `newer` and `carry`."""
-    cdef int j
+cdef inline void finish(Panes* p, Window w, Quantity quantity, bint endless) noexcept nogil:
+    """Work out the results from the whole windows."""
+    cdef State s
+    cdef Py_ssize_t i, current = current_row(&w)
+    cdef int j, lanes = lanes_of(p)
+    cdef double x, z, precision, scales = w.scales, infinity = w.least_square * INFINITY
     for j in range(VECTOR):
-        p.largest_value[j] = p.largest_result[j] = 0
+        p.largest[j] = p.largest_result[j] = 0
+    for i in range(p.length):
+        request(p.data, i)
+        request(p.out, i)
+        for j in range(lanes):
+            s, x = state_in(&p.steps[i], j, endless), p.values[current + i][j]
+            precision = precision_of(s, w.ddof, endless)
+            z = either(is_sure(s.variance, precision), sqrt(precision), NAN)
+            z = either(s.variance * scales == 0, 1, z)
+            if quantity == SCORES:
+                z *= (x - s.anchor) - s.offset
+            else:
+                z = s.anchor + s.offset + 0 * z if quantity == CENTERS else 1 / z
+            z = either(s.count >= w.min_periods, lesser(z, infinity), NAN)
+            p.largest[j] = greater(fabs(x), p.largest[j])
+            if quantity == SCORES:
+                p.results[i][j] = either(is_finite(x), z, x)
+                z = either(is_finite(x), z, 0)
+            else:
+                p.results[i][j] = z
+            p.largest_result[j] = greater(fabs(z), p.largest_result[j])
+
+
+cdef inline void finish_any(Panes* p, Window w, bint endless) noexcept nogil:
     if w.quantity == SCORES:
-        write_quantity(p, w[0], SCORES)
+        finish(p, w, SCORES, endless)
     elif w.quantity == CENTERS:
-        write_quantity(p, w[0], CENTERS)
+        finish(p, w, CENTERS, endless)
     else:
-        write_quantity(p, w[0], SCALES)
+        finish(p, w, SCALES, endless)
 
 
 cdef void measure_panes(Panes* p, const Window* w) noexcept nogil:
-    """Fill in `newer`."""
-    cdef const Lanes* old
-    cdef Py_ssize_t i, start = 0
-    cdef int lanes = lanes_of(p)
-    while start < p.steps:
-        old = &EMPTY
-        for i in range(start, min(start + w.pane, p.steps)):
-            if w.length:
-                extend(p.newer + i, old, p.entering + i * VECTOR, lanes, False, 1)
-            else:
-                extend(p.newer + i, old, p.entering + i * VECTOR, lanes, True, w.fading[0])
-            old = p.newer + i
-        start += w.pane
+    """Fill in `steps` from the entering values alone."""
+    if w.length:
+        go_forwards(p, w[0], carried=False, endless=False)
+    else:
+        go_forwards(p, w[0], carried=False, endless=True)
+
+
+cdef void write_panes(Panes* p, const Window* w) noexcept nogil:
+    """Fill in the results, given the carry. A window with a length needs `measure_panes` first."""
+    if w.length:
+        go_backwards(p, w[0])
+        finish_any(p, w[0], endless=False)
+    else:
+        go_forwards(p, w[0], carried=True, endless=True)
+        finish_any(p, w[0], endless=True)
 
 
 cdef void move_lanes(

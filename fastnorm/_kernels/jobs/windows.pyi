@@ -1,7 +1,15 @@
-from ..._core.pieces import Columns, Series
+from typing import Any
+
+from ..._core.pieces import Piece, Series
 from ..._core.types import Array, Threads
 from ..._core.windows import Quantity, WindowSpec
 from .series import SeriesJob
+
+class MovingWindow:
+    def __init__(self, spec: WindowSpec) -> None: ...
+    def job_for(
+        self, x: Any, axis: Any, out: Any, dtype: Any, threads: Threads
+    ) -> WindowJob | None: ...
 
 class WindowJob(SeriesJob):
     @property
@@ -10,13 +18,10 @@ class WindowJob(SeriesJob):
     def redone(self) -> bool: ...
     def __init__(
         self,
-        x: Array | Columns,
+        piece: Piece,
         *,
-        mask: Array | None,
-        axis: int,
         series: Series | None,
-        spec: WindowSpec,
+        window: MovingWindow,
         quantity: Quantity,
         out: Array,
-        threads: Threads,
     ) -> None: ...
