@@ -7,7 +7,7 @@ INSTALL := $(BIN)/python -m pip install --quiet
 KERNELS := setup.py fastnorm/_kernels/instruction_sets.py $(wildcard src/*/*)
 PYTEST := $(BIN)/pytest --quiet -rs --numprocesses auto --maxprocesses 4 --dist worksteal
 EXAMPLES := wine_report wine_scales outliers wine_pca gradient_descent covariance photo_channels \
-	forecast panel served_model
+	forecast panel windows served_model
 BENCH := $(BIN)/pytest benchmarks --quiet -W default --benchmark-quiet --benchmark-json
 
 .PHONY: demo test test-all test-oldest lint examples bench publish-bench sanitize dist dist-check \

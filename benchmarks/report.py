@@ -15,7 +15,7 @@ DOCS = Path(__file__).parent.parent / "docs"
 PACKAGES = [
     *("numpy", "numba", "scipy", "scikit-learn", "bottleneck", "pandas", "polars", "pyarrow"),
     *("torch", "scikit-learn-intelex", "opencv-python-headless", "fast-array-utils"),
-    *("h5py", "zarr", "dask", "coreforecast"),
+    *("h5py", "zarr", "dask", "coreforecast", "numbagg"),
 ]
 # A label, the table, the two contenders, and a label for the second.
 SUMMARIES = [
@@ -208,11 +208,14 @@ def main() -> None:
         "groups": comparisons(run, "groups", "text labels", "one of a group"),
         "series": comparisons(run, "series", "other series"),
         "outliers": comparisons(run, "outliers", "more percentiles"),
+        "windows": comparisons(run, "windows", "other windows"),
+        "window-costs": comparisons(run, "window costs"),
         "cases": comparisons(run, "cases"),
         "out-of-core": out_of_core.section(),
         "parquet": parquet.section(),
         "grouped-parquet": parquet.section(by="store"),
         "accuracy": accuracy.section(),
+        "window-accuracy": accuracy.window_section(),
     }
     chart.draw(run, hardware(run), picture := arguments.folder / "benchmarks.png")
     print(*sections.values(), targets.section(run), f"The chart is in {picture}", sep="\n\n")

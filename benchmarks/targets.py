@@ -28,6 +28,7 @@ RATIOS = [
     ("frames ÷ their library", ["frames"], "fastnorm", None, 0.6, 1),
     ("series and text labels ÷ peers", ["series", "text labels"], "fastnorm", None, 0.6, 1),
     ("outliers ÷ NumPy and SciPy", ["outliers"], "fastnorm", None, 0.12, 0.2),
+    ("moving windows ÷ peers", ["windows"], "fastnorm", None, 0.3, 0.5),
 ]
 
 

@@ -11,6 +11,7 @@ import fastnorm
 # It changes only with the order of some sum, and then within the documented error.
 KNOWN = "d1cddfcb0144792b626fa865e208b57d10612befbaba50f792de5daddde2470d"
 SHAPES = [(100_003, 3), (9001, 37), (700, 784), (64, 9000), (5, 60_000)]
+WINDOWS = [20, 500, None]
 METHODS = [
     {},
     {"method": "minmax", "feature_range": (-1, 3)},
@@ -44,6 +45,8 @@ def digest():
                 results += [Z, scaler.center, scaler.scale, scaler.inverse_transform(Z)]
             results += [fastnorm.standardize(X, by=np.arange(len(X)) % 3)]
             results += [fastnorm.standardize(X, by=np.sqrt(np.arange(len(X))).astype(int))]  # runs
+            results += [fastnorm.standardize_rolling(X, size, min_periods=2) for size in WINDOWS]
+            results += [fastnorm.standardize_ewm(X, 7.5, ddof=1, lag=1)]
             for result in results:
                 total.update(np.where(np.isnan(result), -1, result).tobytes())
     return total.hexdigest()

@@ -1,4 +1,4 @@
-"""Standardizing in exact arithmetic, for one feature of finite values."""
+"""Standardizing one feature in exact arithmetic: as a whole, or by moving windows."""
 
 from decimal import Decimal, localcontext
 from fractions import Fraction
@@ -19,6 +19,8 @@ def _decimal(fraction):
 
 
 class Exact:
+    """Of finite values."""
+
     def __init__(self, values, weights=None, ddof=0):
         self.values = np.asarray(values, np.float64)
         x, unit = _integers(self.values)
@@ -41,3 +43,57 @@ class Exact:
                 exact = _decimal(Fraction(self.values[i]) - self.mean) / self.std
                 worst = max(worst, abs(Decimal(float(z[i])) - exact) / max(1, abs(exact)))
         return float(worst) / float(np.finfo(z.dtype).eps)
+
+
+def _window_sums(x, usable, window):
+    """A function that gives the sums of the weights, their squares, the values and their squares,
+    for the window that ends at a step. Integers lose nothing, so each is as if summed alone."""
+    totals = [np.r_[0, np.cumsum(terms)] for terms in (usable.astype(object), x, x * x)]
+
+    def at(step):
+        first = max(0, step + 1 - window) if window else 0
+        count, values, squares = (int(total[step + 1]) - int(total[first]) for total in totals)
+        return count, count, values, squares
+
+    return at
+
+
+def _fading_sums(x, usable, halflife):
+    """The same with fading weights, to the digits of the decimal context."""
+    decay, rows = 2 ** (-1 / Decimal(halflife)), [(0, 0, 0, 0)]
+    for value, one in zip(x, usable.astype(int).tolist(), strict=True):
+        weight, pairs, values, squares = (decay * total for total in rows[-1])
+        rows.append((weight + one, decay * pairs + one, values + value, squares + value * value))
+    return lambda step: rows[step + 1]
+
+
+def moving(values, window=None, halflife=None, *, min_periods=None, ddof=0, lag=0, steps=None):
+    """The score, center and scale at each step, or at those given, each rounded once."""
+    values = np.asarray(values, np.float64)
+    usable = np.isfinite(values)
+    x, unit = _integers(np.where(usable, values, 0))
+    first = x[usable.argmax()]  # without it, the sums of a flat series are exactly 0
+    x, counts = np.where(usable, x - first, 0), np.cumsum(usable)
+    least, found = min_periods or window or 2, []
+    with localcontext(prec=80 + max(abs(int(own)) for own in x).bit_length() * 2 // 3):
+        unit = _decimal(unit)
+        sums = _fading_sums(x, usable, halflife) if halflife else _window_sums(x, usable, window)
+        for step in range(len(x)) if steps is None else steps:
+            z, center, scale = values[step] if np.isinf(values[step]) else np.nan, np.nan, np.nan
+            weight, pairs, total, squares = sums(step - lag) if step >= lag else (0, 0, 0, 0)
+            if weight and (counts[step - lag] if halflife else weight) >= least:
+                mean, spread = Decimal(total) / weight, weight * squares - total * total
+                divisor = weight * weight - Decimal(ddof) * pairs
+                scale = (spread / divisor).sqrt() * unit if spread > 0 else 1
+                z = (x[step] - mean) * unit / scale if usable[step] else z
+                center = (mean + first) * unit
+            found.append([float(z), float(center), float(scale)])
+    return np.array(found).T
+
+
+def moving_error(z, exact):
+    """The largest |z - exact| / max(1, |exact|); infinite if they differ in what is missing."""
+    known = np.isfinite(exact)
+    if not np.isfinite(z[known]).all() or not np.array_equal(z[~known], exact[~known], True):
+        return float("inf")
+    return float(np.max(abs(z[known] - exact[known]) / np.maximum(1, abs(exact[known])), initial=0))

@@ -6,8 +6,16 @@ import os
 from .instruction_sets import INSTRUCTION_SETS
 from .jobs import cpu, job
 
-_LOOP_FILES = ("convert", "accumulate", "measure", "mapping", "brackets", "runs", "clamped")
-_LOOP_FILES += ("windows",)
+_LOOP_FILES = [
+    "convert",
+    "accumulate",
+    "measure",
+    "mapping",
+    "brackets",
+    "runs",
+    "clamped",
+    "windows",
+]
 _active = ""
 
 

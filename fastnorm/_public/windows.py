@@ -2,21 +2,22 @@
 
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, Literal, Unpack, overload
+from typing import Any, Literal, TypeAlias, Unpack, overload
 
 from .._core.features import Features
 from .._core.options import flag
 from .._core.windows import Quantity, WindowSpec, fading, rolling
-from .._kernels.jobs.windows import MovingWindow, WindowJob
 from .._kernels.threads import get_num_threads
+from .._kernels.windows import MovingWindow, WindowJob, series_of
 from .._sources.base import Source
 from .._sources.opening import open_series
 from .._transforms.outcome import Outcome, warn_about
-from .._transforms.windows import WindowTransform, series_of
+from .._transforms.windows import WindowTransform
 from .docstrings import documented
 from .signatures import Columns, Floats, Masked, MaskedFloats, Out, Own, Windowing
 
-_No, _Yes = Literal[False], Literal[True]
+_No: TypeAlias = Literal[False]
+_Yes: TypeAlias = Literal[True]
 
 
 @overload

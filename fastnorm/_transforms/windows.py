@@ -5,24 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from .._core.events import Event
-from .._core.pieces import Columns, Labels, Piece, Series
+from .._core.pieces import Columns, Piece, Series
 from .._core.rounding import dropped_from
 from .._core.types import Array, Flags
 from .._core.windows import Quantity
-from .._kernels.jobs.series import examples_by_group
-from .._kernels.jobs.windows import MovingWindow, WindowJob
+from .._kernels.windows import MovingWindow, WindowJob
 from .outcome import Outcome
-
-
-def series_of(labels: Labels) -> Series:
-    if labels.starts is not None and len(labels.codes) == len(labels.groups):  # one run each
-        firsts, lengths, order = labels.starts[:-1], np.diff(labels.starts), None
-    else:
-        lengths = labels.sizes()
-        firsts = np.cumsum(lengths) - lengths
-        order = examples_by_group(np.ascontiguousarray(labels.without_runs().codes), firsts)
-    longest_first = np.argsort(-lengths, kind="stable")
-    return Series(firsts[longest_first], lengths[longest_first], order)
 
 
 class WindowTransform(NamedTuple):
@@ -58,7 +46,7 @@ class WindowTransform(NamedTuple):
         data, mask = piece.values
         scales, dropped = np.empty(data.shape), dropped_from(np.asarray(data))
         self._replace(quantity=Quantity.SCALES)._run(piece, scales)
-        shows = abs(0 if dropped is None else dropped) > 1e-6 * scales
+        shows = np.abs(0 if dropped is None else dropped) > 1e-6 * scales
         return np.ravel(shows.any(piece.examples.axes, where=True if mask is None else ~mask))
 
     def lacking(self, piece: Piece, out: Array) -> Flags:

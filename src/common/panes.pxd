@@ -29,7 +29,7 @@ cdef struct Window:
     const double* fading  # what is left of a weight after 1, 2, 4, 8... steps
     Quantity quantity
     double overflow  # the least magnitude that is infinite in the result's type
-    double least_square  # for `product`; gcc is slow to take the lesser of a value and a constant
+    double least_square  # for `product`: with a constant, gcc makes a slower `lesser`
 
 # For each lane, the statistics of some consecutive values.
 cdef struct Lanes:

@@ -1,7 +1,7 @@
 # For tests: the sizes at which the kernels change their route, and the route that a job takes.
 # The sweep in tests/kernels/sweep.py tries each side of every size, so a new one belongs here.
-from ..common cimport loops, platform
-from . cimport grid, job, plan, selection
+from ..common cimport loops, panes, platform
+from . cimport grid, job, plan, selection, series, trails
 from .dense cimport DenseJob
 from .job cimport Scratch
 from .plan cimport Traversal
@@ -55,6 +55,12 @@ THRESHOLDS = {
     "LOOKED_UP_RUN": plan.LOOKED_UP_RUN,
     "AIMED_FROM": selection.AIMED_FROM,
     "SORTED_BELOW": selection.SORTED_BELOW,
+    "PANE": panes.PANE,
+    "LANE_MULTIPLE": panes.LANE_MULTIPLE,
+    "SERIES_TILE": series.SERIES_TILE,
+    "CYCLE": trails.CYCLE,
+    "CACHED_STEPS": trails.CACHED_STEPS,
+    "LONG_REACH": trails.LONG_REACH,
 }
 
 

@@ -18,6 +18,7 @@ cdef struct Summary:
 
 cdef enum:
     SHRINK = 4
+    SUMMARY = 7  # the doubles that have room for a Summary
 
 
 cdef inline Summary no_values() noexcept nogil:
@@ -116,6 +117,7 @@ cdef inline void redo_lane(
     """The result of each step, by the same walk as in loops/windows.pyx."""
     cdef Summary newer[PANE]
     cdef Summary older
+    cdef double x
     cdef Py_ssize_t i, last, stop, first = 0
     while first < p.length:
         stop, last = min(first + w.pane, p.length), first + w.pane + w.rest - 1
@@ -128,7 +130,8 @@ cdef inline void redo_lane(
             if i < last and p.leaves:
                 older = joined(w, one_value(p.leaving[i][j], 0), older)
             if i < stop:
-                results[i] = result_of(w, joined(w, older, newer[i]), p.values[current_row(w) + i][j])
+                x = p.values[current_row(w) + i][j]
+                results[i] = result_of(w, joined(w, older, newer[i]), x)
         first = stop
 
 

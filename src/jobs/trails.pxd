@@ -8,6 +8,11 @@ from .job cimport active_loops
 from .series cimport SeriesTile
 from .summaries cimport Summary
 
+cdef enum:
+    CYCLE = 64  # panes of an endless window, between the places where a stripe can begin
+    CACHED_STEPS = 64  # of a vector of lanes, whose states the nearest cache holds
+    LONG_REACH = 2048  # rows of a trail, beyond which a wide tile would crowd the cache
+
 # How a tile is cut, and where a thread keeps it. The trail holds rows `first` to `end`.
 cdef struct Walk:
     SeriesTile tile

@@ -19,17 +19,14 @@ from .arrays cimport PyArray_NDIM, _import_array, ndarray
 from .job cimport Scratch, new_results, new_table
 from .series cimport SERIES_TILE, SeriesJob, SeriesTile
 from .summaries cimport (
-    Summary, add_pane, carry_from, history_size, joined, no_values, redo_lane, set_lane,
+    SUMMARY, Summary, add_pane, carry_from, history_size, joined, no_values, redo_lane, set_lane,
     summary_of_lane,
 )
 from .targets cimport target_for
-from .trails cimport Walk, choose, clip, fill_lanes, room_for_block, row_of
+from .trails cimport (
+    CACHED_STEPS, CYCLE, LONG_REACH, Walk, choose, clip, fill_lanes, room_for_block, row_of,
+)
 from .views cimport borrow_table
-
-cdef enum:
-    CYCLE = 64  # panes of an endless window, between the places where a stripe can begin
-    LONG_REACH = 2048  # rows of a trail, beyond which a wide tile would crowd the cache
-    SUMMARY = 7  # doubles in a Summary, at most
 
 cdef enum Phase:
     TILES  # a task is a tile
@@ -62,10 +59,11 @@ cdef class MovingWindow:
     def job_for(self, x, axis, out, dtype, threads):
         """The short cut for the scores of a plain array. None if anything needs Python's checks."""
         cdef ndarray target = target_for(x, out, dtype)
-        if target is None or type(axis) is not int or not -PyArray_NDIM(x) <= axis < PyArray_NDIM(x):
+        cdef int rank = 0 if target is None else PyArray_NDIM(target)
+        if type(axis) is not int or not -rank <= axis < rank:
             return None
         cdef WindowJob job = WindowJob.__new__(WindowJob)
-        job.describe(x, None, target, <int>axis + PyArray_NDIM(x) * (<int>axis < 0), None)
+        job.describe(x, None, target, (<int>axis + rank) % rank, None)
         job.plan(self, SCORES, threads)
         return job
 
@@ -124,7 +122,8 @@ cdef class WindowJob(SeriesJob):
         """One, unless the tile is so much of the work that other threads would wait for it."""
         if 4 * self.threads * tile.size * tile.longest <= self.size:
             return 1
-        return min(self.threads, tile.longest // (self.stripe_unit() + self.window.origin + self.window.lag))
+        cdef Py_ssize_t shortest = self.stripe_unit() + self.window.origin + self.window.lag
+        return min(self.threads, tile.longest // shortest)
 
     cdef int widest_tile(self) noexcept:
         cdef Py_ssize_t longest = self.lengths[0] if self.is_grouped else self.examples
@@ -141,10 +140,11 @@ cdef class WindowJob(SeriesJob):
         """For a tile. Returns the doubles that it takes in all, and with a `room` points there."""
         self.open_tile(&walk.tile, index)
         cdef Py_ssize_t series = walk.tile.size, longest = walk.tile.longest
-        cdef Py_ssize_t pane = self.window.pane
+        cdef Py_ssize_t needed, pane = self.window.pane
         walk.panes, walk.steps = max(1, VECTOR // series), pane
-        if self.window.cycle == 0:
-            walk.steps *= min(PANE // pane, ceil_div(max(1, longest - self.window.origin), pane * walk.panes))
+        if self.window.cycle == 0:  # a lane can take several panes
+            needed = ceil_div(longest - self.window.origin, pane * walk.panes)
+            walk.steps *= max(1, min(needed, CACHED_STEPS // pane))
         walk.reach, walk.history_size = self.reach_in(longest), history_size(&self.window, longest)
         walk.capacity = min(2 * walk.reach, longest) + walk.panes * walk.steps
         cdef Py_ssize_t block = PANE * max(series, <Py_ssize_t>VECTOR)
@@ -191,8 +191,9 @@ cdef class WindowJob(SeriesJob):
 
     cdef Py_ssize_t stripe_start(self, const Walk* walk, Py_ssize_t stripe) noexcept nogil:
         cdef Py_ssize_t unit = self.stripe_unit(), origin = self.window.origin
-        cdef Py_ssize_t units = split_at(ceil_div(walk.tile.longest - origin, unit), self.stripes, stripe)
-        return min(walk.tile.longest, origin + units * unit) if stripe else 0
+        cdef Py_ssize_t units = ceil_div(walk.tile.longest - origin, unit)
+        cdef Py_ssize_t start = origin + split_at(units, self.stripes, stripe) * unit
+        return min(start, walk.tile.longest) if stripe else 0
 
     cdef Summary* subtotal(self, const Walk* walk, Py_ssize_t cycle, int j) noexcept nogil:
         return <Summary*>&self.subtotals[cycle * walk.tile.size + j, 0]

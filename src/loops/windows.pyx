@@ -6,8 +6,8 @@ from libc.string cimport memcpy
 
 from ..common.loops cimport Loops, loops_in
 from ..common.panes cimport (
-    CENTERS, LANE_MULTIPLE, SCALES, SCORES, Lanes, Panes, Quantity, State, Upcoming, Window, current_row,
-    is_sure, precision_of, product, state_in,
+    CENTERS, LANE_MULTIPLE, SCALES, SCORES, Lanes, Panes, Quantity, State, Upcoming, Window,
+    current_row, is_sure, precision_of, product, state_in,
 )
 from ..common.platform cimport CACHE_LINE, SIMD_NAME, VECTOR, greater, is_finite, lesser, prefetch
 from .strides cimport Matrix, move_matrix
@@ -40,7 +40,9 @@ cdef inline void put(Lanes* lanes, int j, State s, bint endless) noexcept nogil:
         lanes.count[j], lanes.unbiased[j] = s.count, s.unbiased
 
 
-cdef inline State extended(State s, double x, double decay, double least, bint endless) noexcept nogil:
+cdef inline State extended(
+    State s, double x, double decay, double least, bint endless
+) noexcept nogil:
     """With one more value, by Welford's update. That value becomes the anchor."""
     cdef bint usable = is_finite(x)
     cdef double one = either(usable, 1, 0), weight = s.weight * decay if endless else s.weight
@@ -116,7 +118,7 @@ cdef inline void finish(Panes* p, Window w, Quantity quantity, bint endless) noe
     cdef State s
     cdef Py_ssize_t i, current = current_row(&w)
     cdef int j, lanes = lanes_of(p)
-    cdef double x, z, precision, scales = w.scales, infinity = w.least_square * INFINITY
+    cdef double x, z, precision, scales = w.scales
     for j in range(VECTOR):
         p.largest[j] = p.largest_result[j] = 0
     for i in range(p.length):
@@ -129,9 +131,12 @@ cdef inline void finish(Panes* p, Window w, Quantity quantity, bint endless) noe
             z = either(s.variance * scales == 0, 1, z)
             if quantity == SCORES:
                 z *= (x - s.anchor) - s.offset
+            elif quantity == SCALES:
+                z = 1 / z
             else:
-                z = s.anchor + s.offset + 0 * z if quantity == CENTERS else 1 / z
-            z = either(s.count >= w.min_periods, lesser(z, infinity), NAN)
+                z = s.anchor + s.offset
+            z = lesser(z, INFINITY)  # NaN too becomes the sign that it must be done again
+            z = either(s.count >= w.min_periods, z, NAN)
             p.largest[j] = greater(fabs(x), p.largest[j])
             if quantity == SCORES:
                 p.results[i][j] = either(is_finite(x), z, x)

@@ -2,6 +2,9 @@ import numpy as np
 import pytest
 
 from benchmarks.peers import PEERS, numpy_images, opencv_images
+from benchmarks.window_peers import NAMES, contenders_for
+
+from ..exact import moving
 
 
 @pytest.mark.parametrize("peer", PEERS, ids=lambda peer: peer.label)
@@ -21,3 +24,15 @@ def test_the_peers_for_images_are_used_rightly(rng):
     expected = (images - images.mean(axis)) / images.std(axis)
     for call in opencv_images(images), numpy_images(images, axis):
         np.testing.assert_allclose(call(), expected, atol=1e-5)
+
+
+@pytest.mark.needs("bottleneck", "numbagg")
+@pytest.mark.parametrize("kind", [{"window": 9}, {"window": None}, {"halflife": 4}], ids=str)
+@pytest.mark.filterwarnings("ignore")
+def test_the_peers_for_windows_are_used_rightly(rng, kind):
+    X = rng.normal(size=(50, 2))
+    expected = np.column_stack([moving(x, ddof=1, **kind)[0] for x in X.T])
+    contenders = contenders_for(X, ddof=1, **kind)
+    assert set(NAMES) - set(contenders) == ({"bottleneck"} if "halflife" in kind else set())
+    for call in contenders.values():
+        np.testing.assert_allclose(np.asarray(call())[1:], expected[1:], atol=1e-9)

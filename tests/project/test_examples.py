@@ -106,6 +106,14 @@ def test_panel(example, level):
     assert_allclose(variables[f"by_{level}"], expected, atol=1e-13)
 
 
+def test_windows(example):
+    variables = example("windows")
+    co2, scores = variables["co2"], variables["scores"].values()
+    pasts = co2.expanding(2), co2.rolling(104, min_periods=52), co2.ewm(halflife=26, min_periods=52)
+    for found, past in zip(scores, pasts, strict=True):
+        assert_allclose(found, (co2 - past.mean()) / past.std(), atol=1e-8)
+
+
 @pytest.mark.needs("torch", "onnxruntime", "onnxscript")
 @pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning")  # the exporter's
 def test_served_model(example):

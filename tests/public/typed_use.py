@@ -34,6 +34,9 @@ def use(
     assert_type(fastnorm.standardize(x, winsorize=(1, 99), where=x > 0), torch.Tensor)
     assert_type(fastnorm.minmax_scale(X, quantile_range=(1, 99), clip=True), Floats)
     assert_type(fastnorm.fit(X, method="mad", unit_variance=False), fastnorm.Scaler)
+    assert_type(fastnorm.standardize_rolling(frame, 60, by="store", lag=1), pl.DataFrame)
+    assert_type(fastnorm.standardize_rolling(X, None, out=out), NDArray[np.float32])
+    assert_type(fastnorm.standardize_ewm(X, 2.5, return_stats=True), tuple[Any, Any, Any])
     assert_type(fastnorm.report(X), fastnorm.Report)
     fastnorm.fit(X, method="zscore")  # type: ignore[call-overload]
     fastnorm.standardize(X, dof=1)  # type: ignore[call-overload]

@@ -37,7 +37,8 @@ class Scaled(NamedTuple):
         kept = old if self.keeps_nulls else None
         if self.new_nulls is None or not self.new_nulls[index].any():
             return kept
-        return self.new_nulls[index] if kept is None else kept | self.new_nulls[index]
+        new: Array = self.new_nulls[index]
+        return new if kept is None else kept | new
 
 
 class Frame(ABC):
