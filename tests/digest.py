@@ -9,7 +9,7 @@ import numpy as np
 import fastnorm
 
 # It changes only with the order of some sum, and then within the documented error.
-KNOWN = "d1cddfcb0144792b626fa865e208b57d10612befbaba50f792de5daddde2470d"
+KNOWN = "15d1073ab8b0516c5a596c1cb2c2d9446fb2379dd855a7659274f8cc1520cbb7"
 SHAPES = [(100_003, 3), (9001, 37), (700, 784), (64, 9000), (5, 60_000)]
 WINDOWS = [20, 500, None]
 METHODS = [

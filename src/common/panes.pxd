@@ -55,7 +55,7 @@ cdef struct Panes:
     Lanes steps[PANE]
     # The value that enters each step's window; and from `current_row` on, the one to standardize.
     double values[2 * PANE][VECTOR]
-    double leaving[2 * PANE][VECTOR]  # each window's oldest, to the end of the last pane and its rest
+    double leaving[2 * PANE][VECTOR]  # each window's oldest, through the last pane and its rest
     double results[PANE][VECTOR]  # not yet clipped; infinite unless `is_sure`
     double largest[VECTOR]  # magnitude of a value to standardize
     double largest_result[VECTOR]  # but not of those that pass through
