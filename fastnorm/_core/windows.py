@@ -1,16 +1,15 @@
 """Which examples make up a moving window, and what each of them weighs."""
 
 import math
-import operator
 from datetime import timedelta
 from decimal import Context, Decimal
 from enum import IntEnum
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .options import flag, non_negative, real_number
-from .parameters import Output
 from .types import Array
 
 PANE = 128  # as in src/common/panes.pxd
@@ -41,7 +40,6 @@ class WindowSpec(NamedTuple):
 def rolling(window: Any, **options: Any) -> WindowSpec:
     if window is None:
         return _checked(0, NO_FADING, **options)
-    _refuse_time(window, "window")
     return _checked(_count(window, "window", least=1), NO_FADING, **options)
 
 
@@ -60,8 +58,8 @@ def fading(halflife: Any, **options: Any) -> WindowSpec:
 def _checked(
     length: int, factors: Array, *, min_periods: Any, ddof: Any, lag: Any, scale: Any, clip: Any
 ) -> WindowSpec:
-    scale = flag(scale, "scale")
-    ddof = non_negative(ddof, "ddof") * scale  # without a scale, no count is too small
+    scale, ddof = flag(scale, "scale"), non_negative(ddof, "ddof")
+    ddof = ddof if scale else 0.0  # without a scale, no count is too small
     least = (length or 2) if min_periods is None else _count(min_periods, "min_periods", least=1)
     if length and least > length:
         raise ValueError(f"min_periods is {least}, but a window holds only {length} examples")
@@ -69,11 +67,16 @@ def _checked(
         raise ValueError(f"ddof must be less than the window, which is {length}, got {ddof:g}")
     if ddof >= 2:  # one value has no spread, and so needs no divisor; more values do
         least = max(least, min(math.floor(ddof) + 1, BEYOND_ANY_DATA))
-    if (clip := Output.declared(None, clip).clip) is True:
-        raise ValueError("z-scores have no ends to clip to, so give a number, such as clip=10")
-    _refuse_time(lag, "lag")
     lag, pane = _count(lag, "lag", least=0), _pane(length)
-    return WindowSpec(length, pane, factors, lag, least, ddof, scale, clip or math.inf)
+    return WindowSpec(length, pane, factors, lag, least, ddof, scale, _limit(clip))
+
+
+def _limit(clip: Any) -> float:
+    if clip is False or clip is np.False_:
+        return math.inf
+    if isinstance(clip, bool | np.bool_) or not 0 < (limit := real_number(clip, "clip")) < math.inf:
+        raise ValueError(f"clip must be False or a positive, finite number such as 10, got {clip}")
+    return limit
 
 
 def _pane(length: int) -> int:
@@ -85,13 +88,12 @@ def _pane(length: int) -> int:
 
 
 def _count(value: Any, name: str, *, least: int) -> int:
-    try:
-        if isinstance(value, bool | np.bool_):
-            raise TypeError
-        count = operator.index(value)
-    except TypeError:
-        raise TypeError(f"{name} must be a whole number of examples, got {value!r:.60}") from None
-    if count < least:
+    _refuse_time(value, name)
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value.item()
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise TypeError(f"{name} must be a whole number of examples, got {value!r:.60}")
+    if (count := int(value)) < least:
         reason = ": a negative lag would look ahead" if name == "lag" else ""
         raise ValueError(f"{name} must be at least {least}, got {count}{reason}")
     return min(count, BEYOND_ANY_DATA)

@@ -140,6 +140,11 @@ def refuse_unless_in_memory(X: Any, name: str, work: str) -> None:
         raise TypeError(
             f"{name} is {what}, and {work} needs dense data in memory: pass {mend.format(name)}"
         )
+    if isinstance(X, Iterator):
+        raise TypeError(
+            f"{name} is an iterator, and {work} needs all the data in memory: pass "
+            f"np.concatenate(list({name})) if it gives batches, or else list({name})"
+        )
 
 
 def _held(X: Any) -> Kind:

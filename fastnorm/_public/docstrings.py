@@ -65,11 +65,13 @@ lag : int, default 0
 scale : bool, default True
     False only subtracts the mean. A window with no spread has scale 1 too.
 clip : float, optional
-    Keep results within plus and minus this.
+    Keep results, and infinities too, within plus and minus this.
 return_stats : bool, default False
-    Also return each value's center and scale.""",
-    "window_stats": """center, scale : of the kind and shape of `Z`
-    With `return_stats` alone. ``Z * scale + center`` gives the data back, short of clipping.""",
+    Also return each value's center and scale.
+out : array or tensor, optional
+    Where to write the result. ``out=X`` works in place.""",
+    "window_stats": """center, scale : of the kind and shape of `X`
+    Only with ``return_stats=True``. Unless it was clipped, ``Z * scale + center`` is the data.""",
     "path": """path : str or path-like
     The JSON file.""",
 }

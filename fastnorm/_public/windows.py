@@ -83,7 +83,7 @@ def standardize_rolling(
     window : int or None
         How many examples the window holds, missing ones included. It counts examples, not time.
         None is all examples so far.
-    $windowing $out $dtype $columns
+    $windowing $dtype $columns
 
     Returns
     -------
@@ -166,7 +166,7 @@ def standardize_ewm(
     halflife : float
         An example k steps back has the weight ``0.5 ** (k / halflife)``. Steps are examples, not
         time, and missing ones count.
-    $windowing $out $dtype $columns
+    $windowing $dtype $columns
 
     Returns
     -------
@@ -199,27 +199,26 @@ def _window(make: Callable[..., WindowSpec], size: Any, *options: Any) -> Moving
 
 
 def _write(source: Source, window: MovingWindow, *, out: Any, dtype: Any, return_stats: Any) -> Any:
-    writers = {Quantity.SCORES: source.writer(out, dtype)}
-    outcome, results = writers[Quantity.SCORES].outcome, []
-    if flag(return_stats, "return_stats"):  # these go first, as `out` may be the data
-        own = dtype if out is None else out.dtype
-        stats = {each: source.writer(None, own) for each in (Quantity.CENTERS, Quantity.SCALES)}
-        writers = stats | writers
+    wanted = (Quantity.CENTERS, Quantity.SCALES) if flag(return_stats, "return_stats") else ()
+    scores = source.writer(out, dtype)
+    stats = {quantity: source.writer(None, dtype) for quantity in wanted}
     labels = source.examples.labels
     series = series_of(labels) if labels and source.example_count else None
     try:
-        for quantity, writer in writers.items():
-            results.append(writer.map(WindowTransform(window, series, quantity)))
-            outcome.note(writer.outcome.events)
-        warn_about(outcome.events, source.features)
+        found = []
+        for quantity, writer in stats.items():  # these go first, as `out` may be the data
+            found.append(writer.map(WindowTransform(window, series, quantity)))
+            scores.outcome.note(writer.outcome.events)
+        Z = scores.map(WindowTransform(window, series, Quantity.SCORES))
+        warn_about(scores.outcome.events, source.features)
     except BaseException as error:  # Ctrl-C, or a warning made an error
-        outcome.explain_without_scaler(error)
+        scores.outcome.explain_without_scaler(error)
         raise
-    return (results[2], results[0], results[1]) if return_stats else results[0]
+    return (Z, *found) if return_stats else Z
 
 
 def _run(job: WindowJob, axis: int, out: Any) -> Any:
-    """The same without a source, in a third of the time for a short series."""
+    """The same without a source, which takes longer than the work on a short series."""
     outcome = None if out is None else Outcome(Features.of(out.shape, axis)[0])
     try:
         job.run(outcome)

@@ -74,7 +74,7 @@ def open_series(X: Any, *, axis: Any, dim: Any, by: Any, columns: Any, out: Any)
     refuse_unless_in_memory(X, "X", "a moving window")
     if is_out_of_memory(out):
         raise TypeError(
-            f"out is of type {type(out).__name__}, and a moving window needs it in memory: leave "
+            f"out is of type {type(out).__name__}, and a moving window needs an array: leave "
             "it out and assign the result, or for a memory map pass np.asarray(out)"
         )
     source = open_source(X, axis=axis, dim=dim, by=by, columns=columns, whole=True)
@@ -142,8 +142,8 @@ def _by_kind(
         )
     if kind is Kind.XARRAY:
         warn(
-            "this DataArray is taken as a plain array, by position: fit with dim= to match it by "
-            "names and get a DataArray back, or pass X.values",
+            "this DataArray is taken as a plain array, by position: fit or standardize with dim= "
+            "to match it by names and get a DataArray back, or pass X.values",
             UserWarning,
         )
     if kind is Kind.SPARSE:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._core.events import Event
-from .._core.pieces import Columns, Piece, Series
+from .._core.pieces import Columns, Piece, Series, Values
 from .._core.rounding import dropped_from
 from .._core.types import Array, Flags
 from .._core.windows import Quantity
@@ -31,7 +31,9 @@ class WindowTransform(NamedTuple):
             return None
         events = self._run(piece, out, outcome)
         if events is not None and events[Event.ROUNDED].any():
-            events[Event.ROUNDED] &= self._rounding_shows(piece)
+            events[Event.ROUNDED] &= self.quantity is Quantity.SCORES and self._rounding_shows(
+                piece
+            )
         return events
 
     def _run(self, piece: Piece, out: Array, outcome: Outcome | None = None) -> Flags | None:
@@ -41,12 +43,21 @@ class WindowTransform(NamedTuple):
         job.run(outcome)
         return job.results.events
 
-    def _rounding_shows(self, piece: Piece) -> Flags:
-        """For each feature, whether float64 moves some integer by a millionth of its scale."""
+    def _rounding_shows(self, piece: Piece) -> Flags | bool:
+        """For each feature, whether float64 moves some integer, beside those of its window, by a
+        millionth of the scale."""
         data, mask = piece.values
-        scales, dropped = np.empty(data.shape), dropped_from(np.asarray(data))
-        self._replace(quantity=Quantity.SCALES)._run(piece, scales)
-        shows = np.abs(0 if dropped is None else dropped) > 1e-6 * scales
+        if (dropped := dropped_from(np.asarray(data))) is None:
+            return False
+
+        def each_window(quantity: Quantity, values: Array) -> Array:
+            found, own = np.empty(data.shape), piece._replace(values=Values(values, mask))
+            self._replace(quantity=quantity)._run(own, found)
+            return found
+
+        mean, square = (each_window(Quantity.CENTERS, dropped**power) for power in (1, 2))
+        mean_square_move = square - 2 * mean * dropped + dropped**2
+        shows = mean_square_move > (1e-6 * each_window(Quantity.SCALES, data)) ** 2
         return np.ravel(shows.any(piece.examples.axes, where=True if mask is None else ~mask))
 
     def lacking(self, piece: Piece, out: Array) -> Flags:

@@ -21,7 +21,8 @@ cdef struct Window:
     Py_ssize_t pane
     Py_ssize_t origin  # where the first pane begins; all results before that are missing
     Py_ssize_t rest  # of the length, after its whole panes
-    Py_ssize_t cycle  # whole panes between its two ends; with no length, panes to a subtotal
+    bint has_carry  # false if the window is just one pane long
+    Py_ssize_t cycle  # the panes that are summed together: those of the carry, or else CYCLE
     double min_periods
     double ddof
     double clip
@@ -29,7 +30,7 @@ cdef struct Window:
     const double* fading  # what is left of a weight after 1, 2, 4, 8... steps
     Quantity quantity
     double overflow  # the least magnitude that is infinite in the result's type
-    double least_square  # for `product`: with a constant, gcc makes a slower `lesser`
+    double square_floor  # for `product`: with a constant, gcc makes a slower `lesser`
 
 # For each lane, the statistics of some consecutive values.
 cdef struct Lanes:
@@ -69,17 +70,17 @@ cdef struct State:
     double weight, anchor, offset, variance, count, unbiased
 
 cdef extern from *:
-    const double LEAST_SQUARE "1e-290"
+    const double SQUARE_FLOOR "1e-290"
 
 
 cdef inline Py_ssize_t current_row(const Window* w) noexcept nogil:
     return PANE if w.lag else 0
 
 
-cdef inline double product(double a, double b, double least) noexcept nogil:
-    """Of two multiples of one deviation. With `least`, which is LEAST_SQUARE, it stays too small to
+cdef inline double product(double a, double b, double floor) noexcept nogil:
+    """Of two multiples of one deviation. With `floor`, which is SQUARE_FLOOR, it stays too small to
     be `is_safe` but never underflows to 0, which would pass for a flat window."""
-    return a * b + lesser(fabs(a), least)
+    return a * b + lesser(fabs(a), floor)
 
 
 cdef inline State state_in(const Lanes* lanes, int j, bint endless) noexcept nogil:

@@ -6,7 +6,7 @@ from ..common.panes cimport CENTERS, PANE, SCALES, Lanes, Panes, Window, current
 from ..common.platform cimport is_finite, is_safe
 
 # As in Lanes. But values are divided by SHRINK, so that no difference of two overflows, and the
-# deviation stands in for the variance.
+# standard deviation stands in for the variance.
 cdef struct Summary:
     double count
     double weight  # at the time of the last usable value, so no gap can make it underflow
@@ -41,7 +41,7 @@ cdef inline double weight_at(const Window* w, Summary s, Py_ssize_t time) noexce
 cdef inline double pooled_std(
     double a, double b, double apart, double a_share, double b_share
 ) noexcept nogil:
-    """Of two parts with deviations a and b, whose means lie so far apart."""
+    """Of two parts with standard deviations a and b, whose means lie so far apart."""
     cdef double variance = a_share * a * a + b_share * b * b + (a_share * apart) * (b_share * apart)
     if is_safe(variance):
         return sqrt(variance)
@@ -72,7 +72,7 @@ cdef inline void set_lane(
 ) noexcept nogil:
     lanes.count[j], lanes.weight[j], lanes.unbiased[j] = s.count, weight_at(w, s, time), s.unbiased
     lanes.anchor[j], lanes.offset[j] = s.anchor * SHRINK, s.offset * SHRINK
-    lanes.variance[j] = product(s.std * SHRINK, s.std * SHRINK, w.least_square)
+    lanes.variance[j] = product(s.std * SHRINK, s.std * SHRINK, w.square_floor)
 
 
 cdef inline Summary summary_of_lane(

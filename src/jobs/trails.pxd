@@ -17,7 +17,7 @@ cdef enum:
 cdef struct Walk:
     SeriesTile tile
     Py_ssize_t steps  # of a lane
-    int panes  # lanes that a series takes in one block
+    int lanes  # that each series takes in one block
     Py_ssize_t reach  # the rows before a block that its windows may need
     Py_ssize_t capacity, first, end
     double* trail
@@ -35,7 +35,7 @@ cdef inline double* row_of(const Walk* walk, Py_ssize_t row) noexcept nogil:
 cdef inline double* room_for_block(Walk* walk) noexcept nogil:
     """At the trail's end. A full trail first drops the rows that are out of reach."""
     cdef Py_ssize_t kept = walk.end - walk.reach
-    if walk.end - walk.first + walk.panes * walk.steps > walk.capacity:
+    if walk.end - walk.first + walk.lanes * walk.steps > walk.capacity:
         memmove(walk.trail, row_of(walk, kept), walk.reach * walk.tile.size * sizeof(double))
         walk.first = kept
     return row_of(walk, walk.end)

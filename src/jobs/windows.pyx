@@ -11,10 +11,10 @@ from libc.string cimport memset
 from ..common.block cimport Operand, is_wide_integer
 from ..common.formula cimport overflow_of
 from ..common.panes cimport (
-    LANE_MULTIPLE, LEAST_SQUARE, PANE, SCORES, Panes, Quantity, Upcoming, Window, current_row,
+    LANE_MULTIPLE, SQUARE_FLOOR, PANE, SCORES, Panes, Quantity, Upcoming, Window, current_row,
 )
 from ..common.parameters cimport HELD_INFINITY, OVERFLOWED, ROUNDED
-from ..common.platform cimport EXACT_INTEGERS, VECTOR, ceil_div, fill, is_finite, split_at
+from ..common.platform cimport BUFFER, EXACT_INTEGERS, VECTOR, ceil_div, fill, is_finite, split_at
 from .arrays cimport PyArray_NDIM, _import_array, ndarray
 from .job cimport Scratch, new_results, new_table
 from .series cimport SERIES_TILE, SeriesJob, SeriesTile
@@ -35,6 +35,7 @@ cdef enum Phase:
     STRIPES
 
 _import_array()
+assert sizeof(Panes) <= 2 * BUFFER * sizeof(double)  # it lies in two of a Scratch's buffers
 
 
 @cython.final
@@ -51,10 +52,11 @@ cdef class MovingWindow:
             raise ValueError("the pane is out of range, or some factors for fading are missing")
         w.length, w.lag, w.pane, w.fading = spec.length, spec.lag, spec.pane, &self.fading[0]
         w.min_periods, w.ddof, w.scales, w.clip = spec.min_periods, spec.ddof, spec.scale, spec.clip
-        w.rest, w.cycle = w.length % w.pane, w.length // w.pane - 1 if w.length else CYCLE
+        w.rest, w.has_carry = w.length % w.pane, w.length != w.pane
+        w.cycle = max(1, w.length // w.pane - 1) if w.length else CYCLE
         # With no carry, panes can begin at the first result. 1.1x as fast on 250 x 3,000, by 60.
-        w.origin = 0 if w.cycle else w.lag + spec.min_periods - 1
-        w.least_square = LEAST_SQUARE
+        w.origin = 0 if w.has_carry else w.lag + spec.min_periods - 1
+        w.square_floor = SQUARE_FLOOR
 
     def job_for(self, x, axis, out, dtype, threads):
         """The short cut for the scores of a plain array. None if anything needs Python's checks."""
@@ -102,6 +104,8 @@ cdef class WindowJob(SeriesJob):
                 break
             subtotals = max(subtotals, walk.tile.longest // self.stripe_unit() * walk.tile.size)
             self.striped += 1
+        if not self.striped:
+            self.threads = min(self.threads, self.tiles)
         if subtotals and not w.length:
             self.subtotal_room = new_table(subtotals, SUMMARY)
             self.subtotals = borrow_table(self.subtotal_room)
@@ -110,13 +114,15 @@ cdef class WindowJob(SeriesJob):
         return 0
 
     cdef Py_ssize_t reach_in(self, Py_ssize_t examples) noexcept nogil:
-        """Nothing leaves a window that is longer than the series and its last pane."""
-        cdef Py_ssize_t length = self.window.length
-        return self.window.lag + (length if length < examples + 2 * PANE else 0)
+        """A window or a lag that is longer than the series and its last pane reaches no row."""
+        cdef Py_ssize_t length = self.window.length, beyond = examples + 2 * PANE
+        if self.window.lag >= beyond:
+            return 0
+        return self.window.lag + (length if length < beyond else 0)
 
     cdef Py_ssize_t stripe_unit(self) noexcept nogil:
         """A stripe begins at a multiple of so many examples."""
-        return self.window.pane * max(1, self.window.cycle)
+        return self.window.pane * self.window.cycle
 
     cdef Py_ssize_t stripes_of(self, const SeriesTile* tile) noexcept nogil:
         """One, unless the tile is so much of the work that other threads would wait for it."""
@@ -141,12 +147,12 @@ cdef class WindowJob(SeriesJob):
         self.open_tile(&walk.tile, index)
         cdef Py_ssize_t series = walk.tile.size, longest = walk.tile.longest
         cdef Py_ssize_t needed, pane = self.window.pane
-        walk.panes, walk.steps = max(1, VECTOR // series), pane
-        if self.window.cycle == 0:  # a lane can take several panes
-            needed = ceil_div(longest - self.window.origin, pane * walk.panes)
+        walk.lanes, walk.steps = max(1, VECTOR // series), pane
+        if not self.window.has_carry:  # a lane can take several panes
+            needed = ceil_div(longest - self.window.origin, pane * walk.lanes)
             walk.steps *= max(1, min(needed, CACHED_STEPS // pane))
         walk.reach, walk.history_size = self.reach_in(longest), history_size(&self.window, longest)
-        walk.capacity = min(2 * walk.reach, longest) + walk.panes * walk.steps
+        walk.capacity = min(2 * walk.reach, longest) + walk.lanes * walk.steps
         cdef Py_ssize_t block = PANE * max(series, <Py_ssize_t>VECTOR)
         cdef Py_ssize_t trail = min(2 * walk.reach, longest) * series + block
         cdef Py_ssize_t blocks = block if self.mask == NULL else 3 * block
@@ -223,7 +229,7 @@ cdef class WindowJob(SeriesJob):
                 for j in range(walk.tile.size):
                     earlier = walk.histories + j * walk.history_size + 1
                     earlier[0] = joined(&self.window, earlier[0], self.subtotal(walk, cycle, j)[0])
-        elif start and self.window.cycle:
+        elif start and self.window.has_carry:
             self.go_through(s, walk, start - unit, start, writing=False)
 
     cdef void begin_at(self, Scratch* s, Walk* walk, Py_ssize_t start) noexcept nogil:
@@ -231,7 +237,7 @@ cdef class WindowJob(SeriesJob):
         memset(walk.histories, 0, walk.tile.size * walk.history_size * sizeof(Summary))
         walk.first = walk.end = max(0, start - walk.reach)
         while walk.end < start:
-            self.load(s, walk, min(start - walk.end, walk.panes * walk.steps))
+            self.load(s, walk, min(start - walk.end, walk.lanes * walk.steps))
 
     cdef void load(self, Scratch* s, Walk* walk, Py_ssize_t rows) noexcept nogil:
         """Add at most a block to the trail, with NaN under the mask."""
@@ -251,7 +257,7 @@ cdef class WindowJob(SeriesJob):
         cdef Py_ssize_t rows, steps, series = walk.tile.size, after
         cdef int panes, vector
         while start < stop:
-            rows = min(stop - start, walk.panes * walk.steps)
+            rows = min(stop - start, walk.lanes * walk.steps)
             if start < self.window.origin:
                 rows = min(rows, self.window.origin - start)
             if start == walk.end:
@@ -274,9 +280,16 @@ cdef class WindowJob(SeriesJob):
         cdef Py_ssize_t i, series = walk.tile.size
         fill(walk.results, rows * series, NAN)
         for i in range(rows * series):
-            if fabs(x[i]) == INFINITY:
-                self.results.note(1 << HELD_INFINITY, walk.tile.feature[i % series])
-                walk.results[i] = x[i] if self.window.quantity == SCORES else NAN
+            if fabs(x[i]) >= 2 * EXACT_INTEGERS:
+                self.results.note(self.events_of(fabs(x[i])), walk.tile.feature[i % series])
+                if self.window.quantity == SCORES and not is_finite(x[i]):
+                    walk.results[i] = x[i]
+
+    cdef int events_of(self, double largest) noexcept nogil:
+        """For values of at most this magnitude. Python judges whether a rounding shows."""
+        if is_wide_integer(self.data):
+            return (largest >= 2 * EXACT_INTEGERS) << ROUNDED
+        return (largest == INFINITY) << HELD_INFINITY
 
     cdef void write_block(
         self, Scratch* s, Walk* walk, Py_ssize_t start, Py_ssize_t rows
@@ -304,7 +317,7 @@ cdef class WindowJob(SeriesJob):
         if w.length or not writing or start + steps < walk.tile.longest:
             self.loops.measure_panes(p, w)
         memset(&p.carry, 0, sizeof(p.carry))
-        for pane in range(panes if w.cycle else 0):
+        for pane in range(panes if w.has_carry else 0):
             time = start + pane * steps
             place = time // w.pane % w.cycle
             for j in range(series):
@@ -329,7 +342,7 @@ cdef class WindowJob(SeriesJob):
             if p.largest[lane] >= 2 * EXACT_INTEGERS or p.largest_result[lane] >= w.overflow:
                 j, time = first + lane % series, start + lane // series * steps
                 events = self.check_lane(
-                    p, lane, carries[lane] if w.cycle else no_values(), time,
+                    p, lane, carries[lane] if w.has_carry else no_values(), time,
                     steps=min(steps, walk.tile.length[j] - time),
                 )
                 self.results.note(events, walk.tile.feature[j])
@@ -353,9 +366,7 @@ cdef class WindowJob(SeriesJob):
         cdef double careful[PANE]
         cdef bint is_redone = False
         cdef Py_ssize_t i
-        cdef int events = (p.largest[lane] == INFINITY) << HELD_INFINITY
-        if is_wide_integer(self.data) and p.largest[lane] >= 2 * EXACT_INTEGERS:
-            events |= 1 << ROUNDED
+        cdef int events = self.events_of(p.largest[lane])
         for i in range(steps if p.largest_result[lane] >= w.overflow else 0):
             if w.quantity == SCORES and not is_finite(p.values[current_row(w) + i][lane]):
                 continue
@@ -364,5 +375,6 @@ cdef class WindowJob(SeriesJob):
                     redo_lane(careful, w, p, lane, carry, start)
                     self.redone = is_redone = True
                 p.results[i][lane] = careful[i]
-            events |= (fabs(p.results[i][lane]) >= w.overflow <= w.clip) << OVERFLOWED
+            if fabs(p.results[i][lane]) >= w.overflow and w.clip >= w.overflow:
+                events |= 1 << OVERFLOWED
         return events

@@ -41,7 +41,7 @@ cdef inline void put(Lanes* lanes, int j, State s, bint endless) noexcept nogil:
 
 
 cdef inline State extended(
-    State s, double x, double decay, double least, bint endless
+    State s, double x, double decay, double floor, bint endless
 ) noexcept nogil:
     """With one more value, by Welford's update. That value becomes the anchor."""
     cdef bint usable = is_finite(x)
@@ -53,12 +53,12 @@ cdef inline State extended(
     cdef double deviation = (s.anchor - x) + s.offset, offset = kept * deviation
     return State(
         weight=weight + one, anchor=x, offset=offset,
-        variance=kept * s.variance + product(offset, share * deviation, least),
+        variance=kept * s.variance + product(offset, share * deviation, floor),
         count=s.count + one, unbiased=kept * (kept * s.unbiased + 2 * share),
     )
 
 
-cdef inline State merged(State older, State newer, double least) noexcept nogil:
+cdef inline State merged(State older, State newer, double floor) noexcept nogil:
     """By Chan's formula, for equal weights. Either part may be empty."""
     cdef double count = older.weight + newer.weight, each = 1 / count
     cdef double old = older.weight * each, new = newer.weight * each
@@ -67,7 +67,7 @@ cdef inline State merged(State older, State newer, double least) noexcept nogil:
     cdef double within = old * older.variance + new * newer.variance
     return State(
         weight=count, anchor=anchor, offset=newer.offset + old * apart,
-        variance=within + product(old * apart, new * apart, least), count=count, unbiased=0,
+        variance=within + product(old * apart, new * apart, floor), count=count, unbiased=0,
     )
 
 
@@ -76,16 +76,16 @@ cdef inline void go_forwards(Panes* p, Window w, bint carried, bint endless) noe
     cdef State before
     cdef Py_ssize_t i, start = 0, length = p.length
     cdef int j, lanes = lanes_of(p)
-    cdef double decay = w.fading[0], least = w.least_square
+    cdef double decay = w.fading[0], floor = w.square_floor
     while start < length:
         for j in range(lanes):
             before = state_in(&p.carry, j, endless) if carried else State(0, 0, 0, 0, 0, 0)
-            before = extended(before, p.values[start][j], decay, least, endless)
+            before = extended(before, p.values[start][j], decay, floor, endless)
             put(&p.steps[start], j, before, endless)
         for i in range(start + 1, min(start + w.pane, length)):
             for j in range(lanes):
                 before = state_in(&p.steps[i - 1], j, endless)
-                before = extended(before, p.values[i][j], decay, least, endless)
+                before = extended(before, p.values[i][j], decay, floor, endless)
                 put(&p.steps[i], j, before, endless)
         start += w.pane
 
@@ -96,7 +96,7 @@ cdef inline void go_backwards(Panes* p, Window w) noexcept nogil:
     cdef State s
     cdef Py_ssize_t i, stop, start = 0, length = p.length
     cdef int j, lanes = lanes_of(p)
-    cdef double least = w.least_square
+    cdef double floor = w.square_floor
     while start < length:
         for j in range(lanes):
             put(&older, j, state_in(&p.carry, j, False), False)
@@ -104,11 +104,11 @@ cdef inline void go_backwards(Panes* p, Window w) noexcept nogil:
         for i in range(start + w.pane + w.rest - 1 if p.leaves else stop - 1, start - 1, -1):
             if p.leaves and i < start + w.pane + w.rest - 1:
                 for j in range(lanes):
-                    s = extended(state_in(&older, j, False), p.leaving[i][j], 1, least, False)
+                    s = extended(state_in(&older, j, False), p.leaving[i][j], 1, floor, False)
                     put(&older, j, s, False)
             if i < stop:
                 for j in range(lanes):
-                    s = merged(state_in(&older, j, False), state_in(&p.steps[i], j, False), least)
+                    s = merged(state_in(&older, j, False), state_in(&p.steps[i], j, False), floor)
                     put(&p.steps[i], j, s, False)
         start += w.pane
 

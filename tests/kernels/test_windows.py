@@ -270,7 +270,11 @@ def test_each_group_is_as_if_alone(rng, kind, arranged, width, order):
     assert_same_bits(standardized(X, by=by, out=X, **options), expected)
 
 
-@pytest.mark.parametrize("kind", [*KINDS, {"window": 10_000}, {"window": 10**12}], ids=str)
+@pytest.mark.parametrize(
+    "kind",
+    [*KINDS, {"window": 10_000}, {"window": 10**12}, {"halflife": 9, "lag": 10**12}],
+    ids=str,
+)
 @pytest.mark.parametrize("shape", [(4_000_000,), (200_000, 20)], ids=str)
 def test_in_place_takes_a_few_windows(rng, kind, shape):
     fastnorm.set_num_threads(2)

@@ -106,7 +106,7 @@ def test_too_few_for_ddof_is_missing():
     assert np.isnan(standardize_ewm([1, 2, 4, 8], 0.1, ddof=2)).all()  # about one value counts
 
 
-@pytest.mark.parametrize("size", [4, 200, 10**6, 10**30])
+@pytest.mark.parametrize("size", [4, 200, 259, 10**6, 10**30])
 def test_a_window_or_a_lag_longer_than_the_data(size):
     assert np.isnan(standardize_rolling([1, 2, 4], size)).all()
     assert np.isnan(standardize_rolling([1, 2, 4], 2, lag=size)).all()
@@ -129,6 +129,44 @@ def test_overflow_and_rounding_warn():
     assert standardize_rolling(x, 2, lag=1, clip=5)[-1] == 5
     with pytest.warns(RuntimeWarning, match="feature 1 held integers beyond 2"):
         standardize_rolling(2**60 + np.arange(9)[:, None] * [10**10 + 1, 1], 3)
+
+
+@pytest.mark.parametrize(
+    ("x", "lag"),
+    [
+        (2**62 + np.array([400, 2048, 0]), 0),
+        (2**62 + np.array([400, 2048, 0, 1024]), 1),
+        (np.array([2**62 + 400, 2**62 + 2048, 2**62, 5]), 1),
+        (2**62 + np.array([0, 0, 0, 1]), 1),
+    ],
+)
+def test_rounding_warns_wherever_it_lies_in_the_window(x, lag):
+    with pytest.warns(RuntimeWarning, match="held integers beyond 2"):
+        standardize_rolling(x, 3, lag=lag)
+
+
+def test_a_constant_loses_nothing_by_rounding():
+    assert_array_equal(standardize_rolling(np.full(4, 2**62 + 1), 2), [NAN, 0, 0, 0])
+
+
+def test_arrow_fields_that_get_nulls_allow_them(tmp_path):
+    import pyarrow.parquet
+
+    field = pa.field("a", pa.float64(), nullable=False)
+    found = standardize_rolling(pa.table([[1.0, 3, 2]], schema=pa.schema([field])), 2)
+    lists = pa.chunked_array([[[1.0], [3]], [[2.0]]], pa.list_(field, 1))
+    found = found.append_column("lists", standardize_rolling(lists, 2))
+    pyarrow.parquet.write_table(found, tmp_path / "z.parquet")
+    back = pyarrow.parquet.read_table(tmp_path / "z.parquet").to_pydict()
+    assert back == {"a": [None, 1, -1], "lists": [[None], [1], [-1]]}
+
+
+def test_the_stats_are_of_the_kind_of_the_data_whatever_out_is():
+    torch = pytest.importorskip("torch")
+    out = torch.zeros(2, dtype=torch.bfloat16)
+    Z, center, _ = standardize_rolling(np.array([1, 3]), 2, out=out, return_stats=True)
+    assert Z is out and Z[1] == 1
+    assert_array_equal(center, np.array([NAN, 2]), strict=True)
 
 
 @BOTH
@@ -268,7 +306,8 @@ def test_columns_leaves_the_others(table):
         ({"halflife": 3, "min_periods": 0}, ValueError, "min_periods must be at least 1"),
         ({"window": 1, "ddof": 1}, ValueError, "ddof must be less than the window"),
         ({"window": 3, "ddof": -1}, ValueError, "ddof must be finite and not negative"),
-        ({"window": 3, "clip": True}, ValueError, "give a number"),
+        *(({"window": 3, "clip": c}, ValueError, "False or a positive") for c in (True, 0, NAN)),
+        ({"window": 3, "min_periods": np.timedelta64(2, "D")}, TypeError, "not time"),
         ({"window": 3, "scale": 0}, TypeError, "scale must be True or False"),
         ({"window": 3, "return_stats": 1}, TypeError, "return_stats must be True or False"),
         ({"window": 3, "axis": None}, ValueError, "moves along one axis"),
@@ -317,6 +356,8 @@ def test_data_that_is_not_in_memory_is_refused_with_a_mend_that_works(call, tmp_
             mend = str(caught.value).partition(": pass ")[2].partition(", which")[0]
             loaded = eval(mend, {"X": data, "np": np, "pyarrow": pa})
             assert_array_equal(np.asarray(call(loaded, 3, **how), float), call(X, 3))
+    with pytest.raises(TypeError, match="X is an iterator, .* pass np.concatenate"):
+        call(iter([X, X]), 3)
     with pytest.raises(TypeError, match="out is of type memmap"):
         call(X, 3, out=mapped)
 

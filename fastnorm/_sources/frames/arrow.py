@@ -108,6 +108,8 @@ class ArrowFrame(Frame):
         if self.is_series:
             return new[0] if isinstance(old, pa.Array) else pa.chunked_array(new)
         fields = [field.with_type(array.type) for field, array in zip(old.schema, new, strict=True)]
+        for column in (at for each in scaled if each.new_nulls is not None for at in each.columns):
+            fields[column] = fields[column].with_nullable(True)
         return type(old).from_arrays(new, schema=pa.schema(fields, _metadata(old.schema, changed)))
 
 

@@ -31,15 +31,17 @@ def _items(lists: Any) -> Any:
     return lists.values.slice(lists.offset * size, len(lists) * size)
 
 
-def _nested(items: Any, like: Any, keeps_nulls: bool) -> Any:
+def _nested(items: Any, like: Any, scaled: Scaled) -> Any:
     """The way back from `_items`, perhaps with the null lists of `like`."""
     if kind_of(like) is Kind.POLARS:
         lists = items.reshape((len(like), *like.dtype.shape))
-        has_nulls = keeps_nulls and like.null_count()
+        has_nulls = scaled.keeps_nulls and like.null_count()
         return lists.zip_with(like.is_not_null(), lists.clear(1)) if has_nulls else lists
     pa = sys.modules["pyarrow"]
-    kind = pa.list_(like.type.value_field.with_type(items.type), like.type.list_size)
-    nulls = like.is_null() if keeps_nulls and like.null_count else None
+    field = like.type.value_field.with_type(items.type)
+    field = field if scaled.new_nulls is None else field.with_nullable(True)
+    kind = pa.list_(field, like.type.list_size)
+    nulls = like.is_null() if scaled.keeps_nulls and like.null_count else None
     return pa.FixedSizeListArray.from_arrays(items, type=kind, mask=nulls)
 
 
@@ -76,7 +78,7 @@ class Chunk:
         scaled = Scaled([0], values.reshape(1, -1), "", keeps_nulls, new_nulls)
         result = self.numbers.replaced([scaled])
         for lists in reversed(self.levels):
-            result = _nested(result, lists, keeps_nulls)
+            result = _nested(result, lists, scaled)
         return result
 
 
