@@ -216,7 +216,7 @@ def test_tensors(call, rng):
 def test_data_arrays(call, rng):
     days = pd.date_range("2020-01-01", periods=90)
     heat = xr.DataArray(rng.normal(size=(4, 90)), {"time": days}, ("place", "time"), "heat")
-    for by, labels in ((None, None), ("time.dayofweek", days.dayofweek)):
+    for by, labels in ((None, None), ("time.weekday", [day.weekday() for day in days])):
         found = call(heat, 5, dim="time", by=by, return_stats=True)
         expected = call(heat.values, 5, axis=1, by=labels, return_stats=True)
         for own, values in zip(found, expected, strict=True):
