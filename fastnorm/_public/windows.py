@@ -96,15 +96,18 @@ def standardize_rolling(
     >>> fastnorm.standardize_rolling([1, 3, 7, 2], 2, lag=1)
     array([ nan,  nan,  5. , -1.5])
     """
-    try:
-        moving = _window(rolling, window, min_periods, ddof, lag, scale, clip)
-    except TypeError:  # perhaps an option cannot be hashed
-        moving = _window.__wrapped__(rolling, window, min_periods, ddof, lag, scale, clip)
-    is_plain = dim is by is columns is None and return_stats is False
-    if is_plain and (job := moving.job_for(X, axis, out, dtype, get_num_threads)):
-        return _run(job, axis, out)
-    source = open_series(X, axis=axis, dim=dim, by=by, columns=columns, out=out)
-    return _write(source, moving, out=out, dtype=dtype, return_stats=return_stats)
+    options = (rolling, window, min_periods, ddof, lag, scale, clip)
+    return _standardize(
+        X,
+        options,
+        axis=axis,
+        dim=dim,
+        by=by,
+        columns=columns,
+        out=out,
+        dtype=dtype,
+        return_stats=return_stats,
+    )
 
 
 @overload
@@ -180,15 +183,41 @@ def standardize_ewm(
     >>> Z * scale + center
     array([nan,  3.,  9.])
     """
+    options = (fading, halflife, min_periods, ddof, lag, scale, clip)
+    return _standardize(
+        X,
+        options,
+        axis=axis,
+        dim=dim,
+        by=by,
+        columns=columns,
+        out=out,
+        dtype=dtype,
+        return_stats=return_stats,
+    )
+
+
+def _standardize(
+    X: Any,
+    options: tuple[Any, ...],  # the arguments of `_window`
+    *,
+    axis: int,
+    dim: str | None,
+    by: Any,
+    columns: Columns,
+    out: Any,
+    dtype: Any,
+    return_stats: bool,
+) -> Any:
     try:
-        moving = _window(fading, halflife, min_periods, ddof, lag, scale, clip)
+        window = _window(*options)
     except TypeError:  # perhaps an option cannot be hashed
-        moving = _window.__wrapped__(fading, halflife, min_periods, ddof, lag, scale, clip)
+        window = _window.__wrapped__(*options)
     is_plain = dim is by is columns is None and return_stats is False
-    if is_plain and (job := moving.job_for(X, axis, out, dtype, get_num_threads)):
+    if is_plain and (job := window.job_for(X, axis, out, dtype, get_num_threads)):
         return _run(job, axis, out)
     source = open_series(X, axis=axis, dim=dim, by=by, columns=columns, out=out)
-    return _write(source, moving, out=out, dtype=dtype, return_stats=return_stats)
+    return _write(source, window, out=out, dtype=dtype, return_stats=return_stats)
 
 
 @lru_cache(typed=True)  # checking the options takes as long as a small call

@@ -31,9 +31,8 @@ class WindowTransform(NamedTuple):
             return None
         events = self._run(piece, out, outcome)
         if events is not None and events[Event.ROUNDED].any():
-            events[Event.ROUNDED] &= self.quantity is Quantity.SCORES and self._rounding_shows(
-                piece
-            )
+            is_judged = self.quantity is Quantity.SCORES  # once for a call, which always has scores
+            events[Event.ROUNDED] &= is_judged and self._rounding_shows(piece)
         return events
 
     def _run(self, piece: Piece, out: Array, outcome: Outcome | None = None) -> Flags | None:
