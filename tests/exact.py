@@ -75,7 +75,9 @@ def moving(values, window=None, halflife=None, *, min_periods=None, ddof=0, lag=
     first = x[usable.argmax()]  # without it, the sums of a flat series are exactly 0
     x, counts = np.where(usable, x - first, 0), np.cumsum(usable)
     least, found = min_periods or window or 2, []
-    with localcontext(prec=80 + max(abs(int(own)) for own in x).bit_length() * 2 // 3):
+    bits = 2 * max(abs(int(own)) for own in x).bit_length()
+    bits += int(min(len(x) / halflife, 1000)) if halflife else 0  # of the smallest weight
+    with localcontext(prec=80 + bits // 3):
         unit = _decimal(unit)
         sums = _fading_sums(x, usable, halflife) if halflife else _window_sums(x, usable, window)
         for step in range(len(x)) if steps is None else steps:

@@ -144,6 +144,17 @@ def test_a_long_gap_keeps_what_came_before():
     )
 
 
+@pytest.mark.parametrize("unit", [1e-130, 1e-100, 1e-30, 1, 1e200])
+@pytest.mark.parametrize("ddof", [0, 1])
+@pytest.mark.parametrize("filler", [np.nan, 0], ids=["a gap", "flat"])
+def test_a_faded_spread_does_not_pass_for_none(unit, ddof, filler):
+    for halflife, half_lives in itertools.product((0.125, 1), (100, 500, 800, 980)):
+        between = np.full(int(halflife * half_lives), filler)
+        for after in ([7, 9], [0, 9]):  # away from the earlier mean, and on it
+            x = np.r_[2, -(0.5 ** (1 / halflife)) * 2, between, after] * unit
+            assert_exact(x, halflife=halflife, ddof=ddof, lag=1)
+
+
 @pytest.mark.parametrize("window", [3, 60, 129, 700])
 @pytest.mark.parametrize("spoiler", [3e12, 1e300, 1e-300, np.inf, np.nan])
 def test_what_has_left_leaves_no_trace(rng, window, spoiler):
