@@ -65,7 +65,12 @@ def _checked(
         raise ValueError(f"min_periods is {least}, but a window holds only {length} examples")
     if length and ddof >= length:
         raise ValueError(f"ddof must be less than the window, which is {length}, got {ddof:g}")
-    if ddof >= 2:  # one value has no spread, and so needs no divisor; more values do
+    if ddof > 1 and ddof * (1 - (decay := factors[0])) >= 1 + decay:
+        raise ValueError(
+            "ddof must be less than the effective number of examples, which for this halflife is "
+            f"{(1 + decay) / (1 - decay):.3g}, got {ddof:g}"
+        )
+    if ddof >= 2:  # it takes two values to have a spread, so a smaller ddof always leaves a divisor
         least = max(least, min(math.floor(ddof) + 1, BEYOND_ANY_DATA))
     lag, pane = _count(lag, "lag", least=0), _pane(length)
     return WindowSpec(length, pane, factors, lag, least, ddof, scale, _limit(clip))

@@ -45,8 +45,8 @@ _PARAMETERS = {
     "Z": """Z : array, or of the kind of `X`
     The scaled data; `out`, if that was given.""",
     "series": """X : array_like, tensor, frame or xarray DataArray
-    The data, in memory, with its examples from the oldest to the newest. NaN, infinities and masked
-    entries count as missing: they are skipped, and pass through.""",
+    The data, in memory, with its examples from the oldest to the newest. NaN, infinities, nulls and
+    masked entries count as missing: they are skipped, and pass through.""",
     "windowing": """axis : int, default 0
     The axis along which the examples run; the others are the features.
 dim : str, optional
@@ -56,15 +56,17 @@ by : labels or names, optional
     Labels and names are as for `standardize`.
 min_periods : int, optional
     With fewer usable values the result is missing: NaN, or null in a column that can hold nulls.
-    By default it is the length of the window, or 2 if that has no limit.
+    By default it is the length of a rolling window, and 2 for an expanding or fading one.
 ddof : float, default 0
-    The variance's divisor is the number of usable values minus this. pandas and Polars use 1.
+    The variance's divisor is the number of usable values minus this; with fading weights, their
+    effective number. pandas and Polars use 1.
 lag : int, default 0
     The window ends so many examples before the value: with 0 it includes the value, and with 1 it
     ends just before.
 scale : bool, default True
-    False only subtracts the mean. A window with no spread has scale 1 too.
-clip : float, optional
+    Divide by the standard deviation, or by 1 if the window has no spread. False only subtracts the
+    mean.
+clip : float or False, default False
     Keep results, and infinities too, within plus and minus this.
 return_stats : bool, default False
     Also return each value's center and scale.

@@ -212,6 +212,8 @@ def _standardize(
     try:
         window = _window(*options)
     except TypeError:  # perhaps an option cannot be hashed
+        window = None
+    if window is None:  # outside the handler, so that a bad option's error shows only once
         window = _window.__wrapped__(*options)
     is_plain = dim is by is columns is None and return_stats is False
     if is_plain and (job := window.job_for(X, axis, out, dtype, get_num_threads)):

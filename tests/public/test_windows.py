@@ -103,7 +103,8 @@ def test_no_spread_means_scale_one():
 
 def test_too_few_for_ddof_is_missing():
     assert np.isnan(standardize_rolling([1, 2, 4, 8], None, ddof=3)).tolist() == [1, 1, 1, 0]
-    assert np.isnan(standardize_ewm([1, 2, 4, 8], 0.1, ddof=2)).all()  # about one value counts
+    # The effective numbers of values are 1, 1.8, 2.3 and 2.6.
+    assert np.isnan(standardize_ewm([1, 2, 4, 8], 1, ddof=2.5)).tolist() == [1, 1, 1, 0]
 
 
 @pytest.mark.parametrize("size", [4, 200, 259, 10**6, 10**30])
@@ -305,6 +306,7 @@ def test_columns_leaves_the_others(table):
         ({"window": 3, "min_periods": 4}, ValueError, "a window holds only 3"),
         ({"halflife": 3, "min_periods": 0}, ValueError, "min_periods must be at least 1"),
         ({"window": 1, "ddof": 1}, ValueError, "ddof must be less than the window"),
+        ({"halflife": 1, "ddof": 3}, ValueError, "which for this halflife is 3, got 3"),
         ({"window": 3, "ddof": -1}, ValueError, "ddof must be finite and not negative"),
         *(({"window": 3, "clip": c}, ValueError, "False or a positive") for c in (True, 0, NAN)),
         ({"window": 3, "min_periods": np.timedelta64(2, "D")}, TypeError, "not time"),
@@ -320,8 +322,9 @@ def test_columns_leaves_the_others(table):
 def test_bad_options_come_before_the_first_write(options, error, message):
     X = np.arange(10.0).reshape(5, 2)
     call = standardize_ewm if "halflife" in options else standardize_rolling
-    with pytest.raises(error, match=message):
+    with pytest.raises(error, match=message) as caught:
         call(X, out=X, **options)
+    assert caught.value.__context__ is None or caught.value.__suppress_context__
     assert_array_equal(X.ravel(), range(10))
 
 
