@@ -94,8 +94,10 @@ def passes():
     return since
 
 
-@pytest.fixture(scope="session")
-def cluster():
+@pytest.fixture
+def client():
+    """Two worker processes on loopback. They end with the test, as even an idle scheduler
+    allocates, and the tests of memory would count that."""
     distributed = pytest.importorskip("distributed")
     from .helpers import recorded_warnings
 
@@ -107,12 +109,5 @@ def cluster():
     }
     with recorded_warnings():
         started = distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options)
-    with started:
-        yield started
-
-
-@pytest.fixture
-def client(cluster):
-    """Two worker processes on loopback."""
-    with cluster.get_client() as connected:
+    with started, started.get_client() as connected:
         yield connected
