@@ -51,9 +51,12 @@ cdef inline State extended(
         kept = either(usable, weight * each, 1)
     x = either(usable, x, s.anchor)
     cdef double deviation = (s.anchor - x) + s.offset, offset = kept * deviation
-    cdef double variance = kept * s.variance + product(offset, share * deviation, floor)
-    if endless:  # a tiny weight can make all of that underflow, and 0 would pass for a flat window
+    cdef double variance = kept * s.variance
+    if endless:  # a tiny weight can make both terms underflow, and 0 would pass for a flat window
+        variance += offset * (share * deviation)
         variance += either(weight > 0, lesser(fabs(deviation) + s.variance, floor), 0)
+    else:
+        variance += product(offset, share * deviation, floor)
     return State(
         weight=weight + one, anchor=x, offset=offset, variance=variance,
         count=s.count + one, unbiased=kept * (kept * s.unbiased + 2 * share),
