@@ -15,6 +15,9 @@ _LOOP_FILES = [
     "runs",
     "clamped",
     "windows",
+    "norms",
+    "power",
+    "ranks",
 ]
 _active = ""
 

@@ -1,4 +1,4 @@
-"""`sklearn.preprocessing`, with its four scalers and their functions on fastnorm's kernels.
+"""`sklearn.preprocessing`, with its seven scalers and their functions on fastnorm's kernels.
 
 Every other name is scikit-learn's own.
 """
@@ -11,17 +11,33 @@ from .._kernels.threads import join_threadpoolctl as _join_threadpoolctl
 _original = _require("sklearn.preprocessing", "sklearn", "fastnorm.preprocessing")
 _join_threadpoolctl()
 
-from ._functions import maxabs_scale, minmax_scale, robust_scale, scale  # noqa: E402
+from ._functions import (  # noqa: E402
+    maxabs_scale,
+    minmax_scale,
+    power_transform,
+    quantile_transform,
+    robust_scale,
+    scale,
+)
+from ._normalizer import Normalizer, normalize  # noqa: E402
 from ._onnx import register_onnx as register_onnx  # noqa: E402
+from ._power import PowerTransformer  # noqa: E402
+from ._quantile import QuantileTransformer  # noqa: E402
 from ._scalers import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler  # noqa: E402
 
 __all__ = [
     "MaxAbsScaler",
     "MinMaxScaler",
+    "Normalizer",
+    "PowerTransformer",
+    "QuantileTransformer",
     "RobustScaler",
     "StandardScaler",
     "maxabs_scale",
     "minmax_scale",
+    "normalize",
+    "power_transform",
+    "quantile_transform",
     "robust_scale",
     "scale",
 ]

@@ -1,4 +1,4 @@
-"""What the four drop-in classes share. The public attributes are their only fitted state."""
+"""What the drop-in classes share: which calls run on the kernels, and the checks of input."""
 
 import warnings
 from collections.abc import Callable
@@ -11,11 +11,10 @@ from sklearn.base import TransformerMixin
 from sklearn.exceptions import InconsistentVersionWarning
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from .._core.parameters import Formula
 from . import _dense, _plain, _sparse
 from ._internals import VERSION_KEY, as_fit_method
 
-Coefficients = tuple[Any, Any, Formula]  # center, scale, and what to do with them
+PUBLIC = "fastnorm.preprocessing"  # the module that pickles name, so it must never change
 _IN_NUMPY = (np.ndarray, list, float, type(None))
 
 
@@ -45,8 +44,8 @@ def fits_dense_data(method: Callable[..., Any]) -> Callable[..., Any]:
 
 def _overrides_partial_fit(estimator: type) -> bool:
     """Whether a user's subclass has its own, which only the parent class's `fit` would call."""
-    owner = next((own for own in estimator.__mro__ if "partial_fit" in vars(own)), OnKernels)
-    return owner is not OnKernels and OnKernels not in owner.__bases__
+    owners = [own for own in estimator.__mro__ if "partial_fit" in vars(own)]
+    return len(owners) > 1 and "_original" not in vars(owners[0])
 
 
 class OnKernels:
@@ -66,9 +65,6 @@ class OnKernels:
             _dense.known_finite.reset(token)
 
     fit_transform.__doc__ = TransformerMixin.fit_transform.__doc__
-
-    def _coefficients(self, inverse: bool, dtype: np.dtype[Any]) -> Coefficients:
-        raise NotImplementedError
 
     def _can_fit(self, X: Any, y: Any = None) -> bool:
         return self._can_take(X)
@@ -99,42 +95,21 @@ class OnKernels:
         elif not (batch.plain and _plain.fits_scaler(self, batch.plain)):
             validate_data(self, batch.named, reset=first, skip_check_array=True)
 
-    def _checked(self, X: Any, inverse: bool, copies: bool) -> Any:
-        """Later data as an array or a sparse matrix, once the scaler is known to be fitted."""
+    def _later_data(self, X: Any, inverse: bool, copies: bool) -> Any:
+        """Data to transform, as an array or a sparse matrix; None if it is not for the kernels."""
+        table = _plain.plain_table(self, X)
+        if not (self._suits_kernels() if table else self._can_take(X)):
+            return None
+        if not (table and _plain.fits_scaler(self, table, inverse)):
+            check_is_fitted(self)
+        elif copies or table.array.flags.writeable:
+            return table.array
         checks = _dense.UNSCANNED | {"force_writeable": not copies}
         if _sparse.is_ours(X):
             X, checks = _sparse.sound(X), checks | {"accept_sparse": self._sparse_results}
         return (
             check_array(X, **checks) if inverse else validate_data(self, X, reset=False, **checks)
         )
-
-    def _apply(self, X: Any, inverse: bool, **copy: Any) -> Any:
-        """`copy` holds StandardScaler's argument of that name."""
-        original = self._original.inverse_transform if inverse else self._original.transform
-        table = _plain.plain_table(self, X)
-        if not (self._suits_kernels() if table else self._can_take(X)):
-            return original(self, X, **copy)
-        if table and not _plain.fits_scaler(self, table, inverse):
-            table = None
-        if not table:
-            check_is_fitted(self)
-        copies = self.copy if copy.get("copy") is None else copy["copy"]  # type: ignore[attr-defined]
-        if table and (copies or table.array.flags.writeable):
-            array = table.array
-        else:
-            array = self._checked(X, inverse, copies)
-        center, scale, formula = self._coefficients(inverse, array.dtype)
-        width = array.shape[1]
-        if not {np.size(center), np.size(scale)} <= {1, width}:
-            return original(self, X, **copy)  # the inverse checks no width: let it fail as it does
-        parameters = np.zeros((3, width))
-        parameters[0], parameters[2] = center, scale
-        name = "" if inverse else "X"
-        if not isinstance(array, np.ndarray):
-            in_place = not copies and array.data.flags.writeable and array is X
-            return _sparse.apply(array, parameters, formula, in_place=in_place, input_name=name)
-        in_place = _dense.may_overwrite(array, X, copies)
-        return _dense.apply(array, parameters, formula, in_place=in_place, input_name=name)
 
     # scikit-learn stamps and checks the version only for classes of its own.
     def __getstate__(self) -> dict[str, Any]:

@@ -39,6 +39,14 @@ def scan(X: Array, input_name: str) -> None:
         measure(X, moments=False, input_name=input_name)
 
 
+def is_acceptable(X: Array, positive: bool) -> bool:
+    """Whether X has no infinities, and if it must be `positive`, is that too."""
+    if not positive and _identity(X) in (known_finite.get() or ()):
+        return True
+    found = bindings.measure(bindings.whole(X), sums=False)
+    return not (found.infinities.any() or (positive and found.min.min() <= 0))
+
+
 def is_sparse(X: Any) -> bool:
     """A sparse matrix, or a pandas frame of sparse columns, which scikit-learn turns into one."""
     if (kind := kind_of(X)) is not Kind.PANDAS:
@@ -88,6 +96,13 @@ def extremes(found: Moments, dtype: np.dtype[Any]) -> tuple[Array, Array]:
 def without_zeros(scale: Array, dtype: np.dtype[Any] | None = None) -> Array:
     """scikit-learn's rule: a spread under ten epsilons counts as none."""
     return np.where(scale < 10 * np.finfo(dtype or scale.dtype).eps, 1, scale).astype(scale.dtype)
+
+
+def is_rounding_noise(found: Moments, std: Array) -> Flags:
+    """scikit-learn's bound on the variance, as a bound on its root, which cannot overflow."""
+    noise = found.weight_sum * np.finfo(np.float64).eps
+    within: Flags = std * np.sqrt(np.maximum(1 - noise, 0)) <= noise * abs(found.mean)
+    return within
 
 
 def may_overwrite(X: Array, given: Any, copy: bool) -> bool:

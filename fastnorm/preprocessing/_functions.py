@@ -13,7 +13,10 @@ from .._core.parameters import Formula, Parameters
 from .._core.warning import warn
 from .._kernels import bindings
 from . import _dense
+from ._base import PUBLIC
 from ._internals import with_checks_of
+from ._power import PowerTransformer
+from ._quantile import QuantileTransformer
 from ._scalers import MaxAbsScaler, MinMaxScaler, RobustScaler
 
 
@@ -31,7 +34,7 @@ def _stands_in(function: Callable[..., Any]) -> Callable[..., Any]:
         return (checked if ours else original)(X, *args, **kwargs)
 
     dispatch.__doc__ = original.__doc__
-    dispatch.__module__ = "fastnorm.preprocessing"
+    dispatch.__module__ = PUBLIC
     return dispatch
 
 
@@ -105,3 +108,33 @@ def robust_scale(
         unit_variance=unit_variance,
     )
     return _along(axis, scaler, X)
+
+
+@_stands_in
+def quantile_transform(
+    X: Any,
+    *,
+    axis: int = 0,
+    n_quantiles: int = 1000,
+    output_distribution: str = "uniform",
+    ignore_implicit_zeros: bool = False,
+    subsample: int | None = 100_000,
+    random_state: Any = None,
+    copy: bool = True,
+) -> Any:
+    transformer = QuantileTransformer(
+        n_quantiles=n_quantiles,
+        output_distribution=output_distribution,
+        ignore_implicit_zeros=ignore_implicit_zeros,
+        subsample=subsample,
+        random_state=random_state,
+        copy=copy,
+    )
+    return transformer.fit_transform(X) if axis == 0 else transformer.fit_transform(X.T).T
+
+
+@_stands_in
+def power_transform(
+    X: Any, method: str = "yeo-johnson", *, standardize: bool = True, copy: bool = True
+) -> Any:
+    return PowerTransformer(method, standardize=standardize, copy=copy).fit_transform(X)

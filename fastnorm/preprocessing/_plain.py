@@ -12,8 +12,8 @@ from .._core.types import Array
 from .._inputs.registry import is_pandas_frame
 from ._internals import has_callbacks
 
-_FLOATS = frozenset(map(np.dtype, "efd"))
-_NUMBERS = _FLOATS | frozenset(map(np.dtype, "bBhHiIlLqQ"))
+FLOATS = frozenset(map(np.dtype, "efd"))
+_NUMBERS = FLOATS | frozenset(map(np.dtype, "bBhHiIlLqQ"))
 
 
 class PlainTable(NamedTuple):
@@ -36,7 +36,7 @@ def plain_table(estimator: Any, X: Any) -> PlainTable | None:
         return None
     if array.ndim != 2 or array.size == 0:
         return None
-    return PlainTable(array if array.dtype in _FLOATS else array.astype(np.float64), names)
+    return PlainTable(array if array.dtype in FLOATS else array.astype(np.float64), names)
 
 
 def fits_scaler(estimator: Any, table: PlainTable, inverse: bool = False) -> bool:
@@ -58,12 +58,15 @@ def note_features(estimator: Any, table: PlainTable) -> None:
 
 
 def has_plain_parameters(estimator: Any) -> bool:
-    """Whether a fit can skip their checks, which ask only for a bool or a tuple."""
-    types = _default_types(estimator._original)
+    """Whether a fit can skip their checks: each is its default, or another bool or tuple."""
     return (
         _is_plain(estimator)
         and not has_callbacks(estimator)
-        and all(type(getattr(estimator, name, None)) is kind for name, kind in types)
+        and all(
+            type(value := getattr(estimator, name, ...)) is type(default)
+            and (type(default) in (bool, tuple) or value == default)
+            for name, default in _defaults(estimator._original)
+        )
     )
 
 
@@ -73,5 +76,5 @@ def _is_plain(estimator: Any) -> bool:
 
 
 @cache
-def _default_types(original: type) -> list[tuple[str, type]]:
-    return [(name, type(own.default)) for name, own in signature(original).parameters.items()]
+def _defaults(original: type) -> list[tuple[str, Any]]:
+    return [(name, own.default) for name, own in signature(original).parameters.items()]

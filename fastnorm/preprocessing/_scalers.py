@@ -17,19 +17,19 @@ from .._methods.robust import median_and_range
 from .._methods.training import Training
 from .._sources.opening import array_source
 from . import _dense
-from ._base import Coefficients, OnKernels, fits_dense_data
+from ._base import PUBLIC, fits_dense_data
 from ._internals import callback_context, checked_sample_weight, routes_to_callbacks
+from ._linear import Coefficients, Linear
 
-_PUBLIC = "fastnorm.preprocessing"  # what pickles name, so that it must never move
 # Older versions of scikit-learn count unweighted samples in integers, and newer ones in floats.
 _COUNTS_IN_INTEGERS = isinstance(
     preprocessing.StandardScaler().fit([[0.0]]).n_samples_seen_, np.integer
 )
 
 
-class StandardScaler(OnKernels, preprocessing.StandardScaler):
+class StandardScaler(Linear, preprocessing.StandardScaler):
     __doc__ = preprocessing.StandardScaler.__doc__
-    __module__ = _PUBLIC
+    __module__ = PUBLIC
     _original = preprocessing.StandardScaler
     _known_parameters = frozenset({"copy", "with_mean", "with_std"})
     _sparse_results = ("csr",)
@@ -110,10 +110,7 @@ class StandardScaler(OnKernels, preprocessing.StandardScaler):
         if self.with_std:
             self.var_ = found.variance()
             std = found.std()
-            # scikit-learn's bound on the variance, as a bound on its root, which cannot overflow.
-            noise = n * np.finfo(np.float64).eps
-            constant = std * np.sqrt(np.maximum(1 - noise, 0)) <= noise * abs(self.mean_)
-            self.scale_ = np.where(constant, 1.0, std)
+            self.scale_ = np.where(_dense.is_rounding_noise(found, std), 1.0, std)
 
     def _coefficients(self, inverse: bool, dtype: np.dtype[Any]) -> Coefficients:
         center = self.mean_ if self.with_mean else 0.0
@@ -133,9 +130,9 @@ def _has_negatives(numbers: Any) -> bool:
         return False  # scikit-learn's own check will say what is wrong with them
 
 
-class MinMaxScaler(OnKernels, preprocessing.MinMaxScaler):
+class MinMaxScaler(Linear, preprocessing.MinMaxScaler):
     __doc__ = preprocessing.MinMaxScaler.__doc__
-    __module__ = _PUBLIC
+    __module__ = PUBLIC
     _original = preprocessing.MinMaxScaler
     _known_parameters = frozenset({"feature_range", "copy", "clip"})
 
@@ -189,9 +186,9 @@ def _batch_extremes(scaler: Any, X: Any) -> tuple[bool, Array, Array]:
     return first, low, high
 
 
-class MaxAbsScaler(OnKernels, preprocessing.MaxAbsScaler):
+class MaxAbsScaler(Linear, preprocessing.MaxAbsScaler):
     __doc__ = preprocessing.MaxAbsScaler.__doc__
-    __module__ = _PUBLIC
+    __module__ = PUBLIC
     _original = preprocessing.MaxAbsScaler
     _known_parameters = frozenset({"copy", "clip"})
     _sparse_results = ("csr", "csc")
@@ -217,9 +214,9 @@ class MaxAbsScaler(OnKernels, preprocessing.MaxAbsScaler):
         return self._apply(X, True)
 
 
-class RobustScaler(OnKernels, preprocessing.RobustScaler):
+class RobustScaler(Linear, preprocessing.RobustScaler):
     __doc__ = preprocessing.RobustScaler.__doc__
-    __module__ = _PUBLIC
+    __module__ = PUBLIC
     _original = preprocessing.RobustScaler
     _known_parameters = frozenset(
         {"with_centering", "with_scaling", "quantile_range", "copy", "unit_variance"}

@@ -4,11 +4,12 @@ from libc.stdint cimport int64_t, uint8_t
 
 from .accumulator cimport Accumulator
 from .block cimport Block, BlockView, Operand
+from .curves cimport Curve, Knots, Side
 from .formula cimport Events, Formula, Mapping
 from .moments cimport Moments
 from .panes cimport Panes, Window
 from .parameters cimport FitSpec
-from .platform cimport DEPTH, TILE, VECTOR
+from .platform cimport DEPTH, TILE, VECTOR, either, is_safe
 
 # The sizes at which the loops change their ways. A segment is as many adjacent values as a loop
 # takes at a time.
@@ -61,6 +62,20 @@ cdef enum FixedSum:
     FIXED_SUM = 1
     FIXED_SQUARES = FIXED_SUM + LIMBS
     FIXED_SUMS = FIXED_SQUARES + LIMBS
+
+# What `Normalizer` divides a row by.
+cdef enum Norm:
+    L1
+    L2
+    LARGEST
+
+# Rows of values. They are the lines of a view, unless they lie `across` those; or, in a sparse
+# matrix, they go from each of the `starts` to the next.
+cdef struct Rows:
+    Py_ssize_t count
+    Py_ssize_t length
+    bint across
+    const int64_t* starts
 
 # Each is described where it is defined, in the file of loops/ that is named above it.
 cdef struct Loops:
@@ -137,6 +152,23 @@ cdef struct Loops:
         const Mapping* m, Events* events, BlockView x, BlockView z, const uint8_t* mask,
         const Block* block, Py_ssize_t fold,
     ) noexcept nogil
+    # norms.pyx
+    void (*add_to_norms)(double* sums, Norm norm, BlockView x, Rows rows) noexcept nogil
+    void (*divide_rows)(const double* norms, BlockView x, BlockView z, Rows rows) noexcept nogil
+    # power.pyx
+    void (*take_logs)(
+        double* values, Py_ssize_t n, const Side* side, double offset
+    ) noexcept nogil
+    void (*measure_powers)(
+        double* moments, const double* logs, Py_ssize_t n, double above, double below, double unit
+    ) noexcept nogil
+    int (*map_powers)(
+        const Curve* curve, bint inverse, BlockView x, BlockView z, int n, double limit
+    ) noexcept nogil
+    # ranks.pyx
+    int (*map_ranks)(
+        const Knots* knots, bint inverse, BlockView x, BlockView z, int n, double limit
+    ) noexcept nogil
     # windows.pyx
     void (*measure_panes)(Panes* p, const Window* w) noexcept nogil
     void (*write_panes)(Panes* p, const Window* w) noexcept nogil
@@ -144,6 +176,18 @@ cdef struct Loops:
         double* lanes, double* rows, Py_ssize_t width, Py_ssize_t steps, int series, int panes,
         Py_ssize_t apart, bint to_lanes,
     ) noexcept nogil
+
+
+cdef inline double joined(double total, double part, Norm norm) noexcept nogil:
+    """Two parts of a row's norm, before any root is taken. A NaN in either stays."""
+    if norm == LARGEST:
+        return either((part > total) | (part != part), part, total)
+    return total + part
+
+
+cdef inline bint is_plain_norm(double norm) noexcept nogil:
+    """Whether a row's norm is far from both underflow and overflow, even when squared."""
+    return is_safe(norm * norm)
 
 
 cdef inline Loops* loops_in(table) except NULL:

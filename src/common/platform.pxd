@@ -130,6 +130,24 @@ cdef inline double greater(double candidate, double best) noexcept nogil:
     return candidate if candidate > best else best
 
 
+cdef inline uint64_t to_bits(double value) noexcept nogil:
+    cdef uint64_t bits
+    memcpy(&bits, &value, 8)
+    return bits
+
+
+cdef inline double from_bits(uint64_t bits) noexcept nogil:
+    cdef double value
+    memcpy(&value, &bits, 8)
+    return value
+
+
+cdef inline double either(bint condition, double yes, double no) noexcept nogil:
+    """Chooses by bits. gcc would turn several plain choices into slow masked stores."""
+    cdef uint64_t mask = -<uint64_t>condition
+    return from_bits(to_bits(yes) & mask | to_bits(no) & ~mask)
+
+
 cdef inline Py_ssize_t ceil_div(Py_ssize_t a, Py_ssize_t b) noexcept nogil:
     return (a + b - 1) // b
 

@@ -10,13 +10,13 @@ from ..common.block cimport (
     Block, BlockView, Operand, address_of, ahead_of, along_features, fits_float32, has_jumps,
     line_in, start_of, turned, view_in,
 )
+from ..common.halves cimport (
+    HAS_F16C, float_of, from_half, narrow_8, rounded_to_odd, to_bfloat16, to_half, widen_8,
+)
 from ..common.loops cimport CONVERT_SEGMENT, MIN_LINE, Loops, loops_in
 from ..common.platform cimport (
     SIMD_NAME, STANDING_STILL, Ahead, fill, greater, lesser, prefetch_range, real, swapped_16,
     swapped_32, swapped_64,
-)
-from .halves cimport (
-    HAS_F16C, float_of, from_half, narrow_8, rounded_to_odd, to_bfloat16, to_half, widen_8,
 )
 from .masks cimport count_masked
 from .strides cimport Matrix, move_block, move_matrix

@@ -1,31 +1,22 @@
 # The loops for moving windows. Nothing is ever subtracted from a sum: each window is the merge of
 # an older and a newer part, and both only grow, as in van Herk's running maximum.
 from libc.math cimport INFINITY, NAN, fabs, sqrt
-from libc.stdint cimport uint64_t, uint8_t
-from libc.string cimport memcpy
+from libc.stdint cimport uint8_t
 
 from ..common.loops cimport Loops, loops_in
 from ..common.panes cimport (
     CENTERS, LANE_MULTIPLE, SCALES, SCORES, Lanes, Panes, Quantity, State, Upcoming, Window,
     current_row, is_sure, precision_of, product, state_in,
 )
-from ..common.platform cimport CACHE_LINE, SIMD_NAME, VECTOR, greater, is_finite, lesser, prefetch
+from ..common.platform cimport (
+    CACHE_LINE, SIMD_NAME, VECTOR, either, greater, is_finite, lesser, prefetch,
+)
 from .strides cimport Matrix, move_matrix
 
 
 cdef inline int lanes_of(const Panes* p) noexcept nogil:
     """Spelled so that the compiler knows that no vector loop has values left over."""
     return min(p.lanes, <int>VECTOR) & -LANE_MULTIPLE
-
-
-cdef inline double either(bint condition, double yes, double no) noexcept nogil:
-    """Chooses by bits. gcc would turn several plain choices into slow masked stores."""
-    cdef uint64_t a, b, mask = -<uint64_t>condition
-    memcpy(&a, &yes, 8)
-    memcpy(&b, &no, 8)
-    a = a & mask | b & ~mask
-    memcpy(&yes, &a, 8)
-    return yes
 
 
 cdef inline void request(Upcoming memory, Py_ssize_t step) noexcept nogil:

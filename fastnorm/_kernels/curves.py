@@ -1,0 +1,76 @@
+"""Bindings of the jobs for the power and quantile transforms. They take tables of floats."""
+
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+
+from .._core.types import Array, Flags, Table
+from .jobs.curves import PowerJob, RankJob
+from .jobs.power import PowerFitJob
+from .jobs.power import curves_of as curves_of
+from .jobs.sorting import SortJob
+from .moments import Moments
+from .threads import get_num_threads
+
+# What a row of `curves_of` holds for each sign, as in src/common/curves.pxd.
+SIDE = (
+    *("reference", "base", "per_base", "log_base", "power", "per_power"),
+    *("gain", "per_gain", "shift"),
+)
+
+
+class PowerFit(IntEnum):
+    """The rows of a fit, as in src/jobs/power.pyx."""
+
+    LAMBDA = 0
+    REFERENCE = 1
+    CENTER = 2
+    SCALE = 3
+    BEST = 4
+
+
+def fit_powers(
+    X: Array, found: Moments, *, offset: float, skipped: Flags, dtype: np.dtype[Any]
+) -> Table:
+    """The skipped features' columns are left unset. No transform will overflow `dtype`."""
+    job = PowerFitJob(
+        X,
+        offset=offset,
+        lows=found.min,
+        highs=found.max,
+        skipped=skipped,
+        limits=np.finfo(dtype),
+        threads=get_num_threads,
+    )
+    job.run()
+    return job.table
+
+
+def map_powers(X: Array, curves: Table, *, out: Array, inverse: bool) -> Flags | None:
+    job = PowerJob(X, out=out, curves=curves, inverse=inverse, threads=get_num_threads)
+    job.run()
+    return job.results.events
+
+
+def sorted_quantiles(X: Array, fractions: Table, rows: Array | None) -> Table:
+    """With a row for each fraction, and each feature's quantiles adjacent in memory."""
+    job = SortJob(X, rows=rows, fractions=fractions, threads=get_num_threads)
+    job.run()
+    return job.table.T
+
+
+def map_ranks(
+    X: Array, quantiles: Array, references: Array, *, out: Array, normal: bool, inverse: bool
+) -> Flags | None:
+    job = RankJob(
+        X,
+        out=out,
+        quantiles=np.require(quantiles.T, np.float64, ["C", "A"]),
+        references=np.require(references, np.float64, ["C", "A"]),
+        normal=normal,
+        inverse=inverse,
+        threads=get_num_threads,
+    )
+    job.run()
+    return job.results.events

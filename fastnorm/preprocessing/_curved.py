@@ -1,0 +1,62 @@
+"""What QuantileTransformer and PowerTransformer share: each maps a feature by a curve."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from .._core.events import Event
+from .._core.types import Array, Flags
+from . import _dense
+from ._base import OnKernels
+from ._onnx import ConvertsItself
+
+
+class Curved(ConvertsItself, OnKernels):
+    copy: bool
+
+    def _suits_kernels(self) -> bool:
+        return super()._suits_kernels() and not _overrides_a_step(type(self), self._original)
+
+    def _has_curves(self, width: int) -> bool:
+        """Whether the fitted attributes, which users may set, describe so many features."""
+        raise NotImplementedError
+
+    def _needs_positive(self, inverse: bool) -> bool:
+        return False
+
+    def _map(self, X: Array, out: Array, inverse: bool) -> Flags | None:
+        raise NotImplementedError
+
+    def _apply(self, X: Any, inverse: bool) -> Any:
+        """Bad input goes to the original, whose errors are worded by its version."""
+        original = self._original.inverse_transform if inverse else self._original.transform
+        array = self._later_data(X, inverse, self.copy)
+        if array is None or not self._has_curves(array.shape[1]):
+            return original(self, X)
+        in_place = _dense.may_overwrite(array, X, self.copy)
+        positive = self._needs_positive(inverse)
+        if in_place and not _dense.is_acceptable(array, positive):
+            return original(self, X)
+        out = array if in_place else np.empty_like(array)
+        events = self._map(array, out, inverse)
+        if events is not None and not in_place:
+            refused = [Event.HELD_INFINITY, Event.UNFIT] if positive else [Event.HELD_INFINITY]
+            if events[refused].any():
+                return original(self, X)
+        self._report(events, out, inverse)
+        return out
+
+    def _report(self, events: Flags | None, out: Array, inverse: bool) -> None:
+        _dense.report(events, out, None)
+
+
+@cache
+def _overrides_a_step(estimator: type, original: type) -> bool:
+    """Whether a user's subclass has its own version of a private method, such as the search for λ,
+    which only the parent class would call."""
+    steps = [name for name in vars(original) if name[0] == "_" and name[1] != "_"]
+    return any(
+        callable(getattr(original, name)) and getattr(estimator, name) != getattr(original, name)
+        for name in steps
+    )

@@ -1,0 +1,26 @@
+# For tests: the functions of common/elementary.pxd, one value at a time.
+from ..common cimport elementary
+
+
+def exp(double x):
+    return elementary.exp_of(x).value
+
+
+def expm1(double x):
+    return elementary.exp_of(x).less_one
+
+
+def log(double x):
+    return elementary.log_of(x, x - 1)
+
+
+def log1p(double x):
+    return elementary.log_of(1 + x, x)
+
+
+def normal_cdf(double z):
+    return elementary.normal_cdf(z)
+
+
+def normal_quantile(double p):
+    return elementary.normal_quantile(p)

@@ -1,0 +1,115 @@
+# A table of float16, float32 or float64 with any strides, as the drop-ins' own jobs take it.
+cimport cython
+from libc.math cimport INFINITY, frexp, ldexp, rint
+from libc.stdint cimport uint16_t, uint8_t
+from libc.string cimport memcpy
+
+from ..common.block cimport DATA, Block, BlockView, view_in, view_of
+from ..common.formula cimport FLOAT32_OVERFLOW
+from ..common.halves cimport from_half
+from .arrays cimport PyArray_ISWRITEABLE, _import_array, ndarray, set_operand
+from .job cimport Scratch, active_loops
+
+_import_array()
+
+
+cdef inline double value_at(const uint8_t* place, Py_ssize_t size) noexcept nogil:
+    """The place need not be aligned."""
+    cdef double wide
+    cdef float narrow
+    cdef uint16_t half
+    if size == 8:
+        memcpy(&wide, place, 8)
+        return wide
+    if size == 4:
+        memcpy(&narrow, place, 4)
+        return narrow
+    memcpy(&half, place, 2)
+    return from_half(half)
+
+
+@cython.final
+cdef class FloatMatrix:
+    def __init__(self, ndarray x):
+        set_operand(&self.operand, x, DATA)
+        self.doubles, self.floats, self.halves = None, None, None
+        if self.operand.kind != c'f' or self.operand.swapped:
+            raise TypeError("expected floats in this machine's byte order")
+        if self.operand.itemsize == 2:
+            self.halves, self.overflow = x.view("u2"), 65520
+        elif self.operand.itemsize == 4:
+            self.floats, self.overflow = x, FLOAT32_OVERFLOW
+        else:
+            self.doubles, self.overflow = x, INFINITY
+        self.rows, self.columns = x.shape
+        self.row_stride, self.column_stride = x.strides
+        self.no_runs.length = 1
+
+    cdef uint8_t* address(self, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
+        if self.operand.itemsize == 8:
+            return <uint8_t*>&self.doubles[row, column]
+        if self.operand.itemsize == 4:
+            return <uint8_t*>&self.floats[row, column]
+        return <uint8_t*>&self.halves[row, column]
+
+    cdef double rounded(self, double value) noexcept nogil:
+        """To the precision of the matrix's type."""
+        cdef int exponent, digits = 11 if self.operand.itemsize == 2 else 24
+        if self.operand.itemsize == 8:
+            return value
+        value = frexp(value, &exponent)
+        return ldexp(rint(ldexp(value, digits)), exponent - digits)
+
+    cdef Py_ssize_t copy_column(
+        self, Py_ssize_t column, const Py_ssize_t* rows, Py_ssize_t count, double* values
+    ) noexcept nogil:
+        """Copy what is not NaN in so many `rows`, or in the first ones; return how many that is."""
+        cdef const uint8_t* first = self.address(0, column)
+        cdef Py_ssize_t i, kept = 0, stride = self.row_stride, size = self.operand.itemsize
+        cdef double value
+        for i in range(count):
+            value = value_at(first + (rows[i] if rows else i) * stride, size)
+            values[kept] = value
+            kept += value == value
+        return kept
+
+    cdef Block block_of(self, Rectangle part) noexcept nogil:
+        cdef Block block
+        cdef int own = <int>DATA
+        block.across, block.examples, block.features = not part.by_column, part.height, part.width
+        block.lines = part.width if part.by_column else part.height
+        block.length = part.height if part.by_column else part.width
+        block.line_stride[own] = self.column_stride if part.by_column else self.row_stride
+        block.step[own] = self.row_stride if part.by_column else self.column_stride
+        block.offset[own] = self.address(part.row, part.column) - self.operand.data
+        block.to_next[own] = block.length * block.step[own]
+        block.runs = block.line_runs = &self.no_runs
+        self.address(part.row + part.height - 1, part.column + part.width - 1)  # checks the bounds
+        return block
+
+    cdef BlockView view(self, Rectangle part, double* buffer) noexcept nogil:
+        """The rectangle itself if the loops can work on it, and otherwise room in the buffer."""
+        cdef Block block = self.block_of(part)
+        cdef bint adjacent = block.length == 1 or block.step[<int>DATA] == self.operand.itemsize
+        if self.operand.native and adjacent:
+            return view_of(&self.operand, &block, 1)
+        return view_in(buffer, self.operand.itemsize < 8, &block)
+
+    cdef BlockView read(self, Rectangle part, Scratch* s) noexcept nogil:
+        cdef BlockView values = self.view(part, s.buffers.values)
+        cdef Block block = self.block_of(part)
+        if values.values == s.buffers.values:
+            active_loops().gather(&self.operand, &block, values, s.buffers.spare)
+        return values
+
+    cdef void write(self, Rectangle part, BlockView values, Scratch* s) noexcept nogil:
+        """Finish with a `view` that was given the buffer for results."""
+        cdef Block block = self.block_of(part)
+        if values.values == s.buffers.results:
+            active_loops().scatter(&self.operand, &block, values, s.buffers.spare)
+
+
+cdef FloatMatrix writable_like(ndarray out, ndarray x):
+    if out.shape != x.shape or out.dtype != x.dtype or not PyArray_ISWRITEABLE(out):
+        raise ValueError("expected a writable out of the data's shape and type")
+    return FloatMatrix(out)

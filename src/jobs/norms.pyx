@@ -1,0 +1,210 @@
+# Divides each row by its norm. All rows are measured before any is written, so that a NaN or an
+# infinity leaves the data as it was.
+cimport cython
+from libc.math cimport NAN, fabs, frexp, ldexp, sqrt
+from libc.stdint cimport int64_t, uint8_t
+from libc.string cimport memcpy
+
+from ..common.block cimport BlockView
+from ..common.loops cimport L1, L2, LARGEST, Norm, Rows, is_plain_norm, joined
+from ..common.moments cimport Pair, plus
+from ..common.platform cimport BUFFER, TILE, ceil_div, fill, is_finite, magnitude, split_at
+from .job cimport MAX_TASKS, Job, Scratch, active_loops, new_table
+from .matrix cimport FloatMatrix, Rectangle, writable_like
+
+cdef enum:
+    MEASURE
+    FINISH
+    DIVIDE
+    DIVIDE_EXTREMES
+
+cdef enum:
+    TASK_VALUES = 32768
+    # The columns of a stripe, which has sums of its own so that threads can share a long row. It
+    # is narrower if the rows lie across the memory, as it then takes many of them at a time.
+    STRIPE = 4096
+    STRIPE_ACROSS = 256
+
+NORMS = {"l1": L1, "l2": L2, "max": LARGEST}
+
+# One row of float64, which need not be aligned.
+cdef struct Row:
+    uint8_t* first
+    Py_ssize_t stride
+    Py_ssize_t length
+
+
+cdef inline double item(Row row, Py_ssize_t j) noexcept nogil:
+    cdef double value
+    memcpy(&value, row.first + j * row.stride, 8)
+    return value
+
+
+cdef double scaled_norm(Row row, Norm norm, int* exponent) noexcept nogil:
+    """The norm in units of 2**exponent, which is chosen so that nothing overflows or underflows.
+    NaN if a value is not finite."""
+    cdef double largest = 0, value
+    cdef Pair total = Pair(0, 0)
+    cdef Py_ssize_t j
+    for j in range(row.length):
+        largest = joined(largest, fabs(item(row, j)), LARGEST)
+    exponent[0] = 0
+    if not is_finite(largest):
+        return NAN
+    largest = frexp(largest, exponent)
+    if norm == LARGEST or largest == 0:
+        return largest
+    for j in range(row.length):
+        value = ldexp(fabs(item(row, j)), -exponent[0])
+        total = plus(total, value * value if norm == L2 else value)
+    return sqrt(total.value) if norm == L2 else total.value
+
+
+cdef class NormJob(Job):
+    """Without an `out`, or if the data is not `finite`, it only measures."""
+
+    cdef readonly object norms
+    cdef readonly bint finite
+    cdef FloatMatrix data, out
+    cdef double[:, ::1] sums  # a row for each stripe; the first one becomes the norms
+    cdef Norm norm
+    cdef Py_ssize_t parts
+    cdef bint has_extremes
+
+    cdef int describe(self, x, out, str norm, threads) except -1:
+        self.data, self.norm, self.finite = FloatMatrix(x), NORMS[norm], True
+        self.out, self.writes = None if out is None else writable_like(out, x), out is x
+        return self.choose_threads(self.data.rows * self.data.columns, threads)
+
+    cdef int allocate(self, Py_ssize_t stripes, Py_ssize_t rows, Py_ssize_t parts) except -1:
+        self.sums = table = new_table(stripes, rows)
+        self.norms, self.parts = table[0], parts
+        return 0
+
+    cdef void run_phases(self) noexcept nogil:
+        cdef Py_ssize_t tasks = min(ceil_div(self.size, TASK_VALUES), <Py_ssize_t>MAX_TASKS)
+        self.run_phase(MEASURE, tasks)
+        self.run_phase(FINISH, min(tasks, self.threads))
+        if self.finite and self.out is not None:
+            self.run_phase(DIVIDE, tasks)
+            if self.has_extremes:
+                self.run_phase(DIVIDE_EXTREMES, tasks)
+
+    cdef void do_task(self, Py_ssize_t task, int worker) noexcept nogil:
+        cdef bint by_part = self.phase == MEASURE or self.phase == DIVIDE
+        cdef Py_ssize_t i, count = self.parts if by_part else self.sums.shape[1]
+        if self.phase == DIVIDE:  # backwards, as the last parts are still in cache
+            task = self.tasks - 1 - task
+        for i in range(split_at(count, self.tasks, task), split_at(count, self.tasks, task + 1)):
+            if by_part:
+                self.do_part(i, self.scratch_of(worker))
+            elif self.phase == FINISH:
+                self.finish(i)
+            elif self.sums[0, i] and not is_plain_norm(self.sums[0, i]):
+                self.divide_extreme(i)
+
+    cdef inline void finish(self, Py_ssize_t i) noexcept nogil:
+        cdef double total = self.sums[0, i]
+        cdef Py_ssize_t stripe
+        cdef int exponent
+        for stripe in range(1, self.sums.shape[0]):
+            total = joined(total, self.sums[stripe, i], self.norm)
+        total = sqrt(total) if self.norm == L2 else total
+        if self.data.operand.itemsize < 8:
+            total = total if is_finite(total) else NAN
+        elif not is_plain_norm(total):
+            total = scaled_norm(self.row_of(self.data, i), self.norm, &exponent)
+            total = ldexp(total, exponent)
+            if total:
+                self.has_extremes = True
+        if total != total:
+            self.finite = False
+        self.sums[0, i] = total
+
+    cdef void divide_extreme(self, Py_ssize_t i) noexcept nogil:
+        """The loops have only copied this row."""
+        cdef Row row = self.row_of(self.out, i)
+        cdef int exponent
+        cdef double value, norm = scaled_norm(row, self.norm, &exponent)
+        cdef Py_ssize_t j
+        for j in range(row.length):
+            value = ldexp(item(row, j), -exponent) / norm
+            memcpy(row.first + j * row.stride, &value, 8)
+
+    cdef void do_part(self, Py_ssize_t part, Scratch* s) noexcept nogil:
+        """Measure or divide some of the values."""
+
+    cdef Row row_of(self, FloatMatrix matrix, Py_ssize_t i) noexcept nogil:
+        """Where a row lies, in the data or in `out`."""
+
+
+@cython.final
+cdef class DenseNormJob(NormJob):
+    """A part is some rows of a stripe."""
+
+    cdef bint across
+    cdef Py_ssize_t stripe, height
+
+    def __init__(self, x, *, out, norm, threads):
+        self.describe(x, out, norm, threads)
+        cdef Py_ssize_t rows = self.data.rows, columns = self.data.columns
+        self.across = columns == 1 or (
+            rows > 1 and magnitude(self.data.row_stride) < magnitude(self.data.column_stride)
+        )
+        self.stripe = min(columns, STRIPE_ACROSS if self.across else STRIPE)
+        self.height = min(rows, TILE if self.across else BUFFER // self.stripe)
+        stripes = ceil_div(columns, self.stripe)
+        self.allocate(stripes, rows, stripes * ceil_div(rows, self.height))
+
+    cdef void do_part(self, Py_ssize_t index, Scratch* s) noexcept nogil:
+        cdef Py_ssize_t stripe = index % self.sums.shape[0]
+        cdef Py_ssize_t end = min((stripe + 1) * self.stripe, self.data.columns)
+        cdef Rectangle part
+        cdef BlockView x, z
+        cdef Rows rows
+        part.row, part.column = index // self.sums.shape[0] * self.height, stripe * self.stripe
+        part.height, part.by_column = min(self.height, self.data.rows - part.row), self.across
+        if self.phase == MEASURE:
+            fill(&self.sums[stripe, part.row], part.height, 0)
+        while part.column < end:
+            part.width = min(BUFFER // part.height, end - part.column)
+            x, rows = self.data.read(part, s), Rows(part.height, part.width, self.across, NULL)
+            if self.phase == MEASURE:
+                active_loops().add_to_norms(&self.sums[stripe, part.row], self.norm, x, rows)
+            else:
+                z = self.out.view(part, s.buffers.results)
+                active_loops().divide_rows(&self.sums[0, part.row], x, z, rows)
+                self.out.write(part, z, s)
+            part.column += part.width
+
+    cdef Row row_of(self, FloatMatrix matrix, Py_ssize_t i) noexcept nogil:
+        return Row(matrix.address(i, 0), matrix.column_stride, matrix.columns)
+
+
+@cython.final
+cdef class SparseNormJob(NormJob):
+    """The stored values are one aligned and contiguous row, which is not empty, and the `starts`
+    are known to be sound. A part is some whole rows."""
+
+    cdef const int64_t[::1] starts
+
+    def __init__(self, x, *, starts, out, norm, threads):
+        self.describe(x, out, norm, threads)
+        self.starts = starts
+        self.allocate(1, len(starts) - 1, min(len(starts) - 1, ceil_div(self.size, BUFFER)))
+
+    cdef void do_part(self, Py_ssize_t part, Scratch* s) noexcept nogil:
+        cdef Py_ssize_t first = split_at(self.sums.shape[1], self.parts, part)
+        cdef Py_ssize_t count = split_at(self.sums.shape[1], self.parts, part + 1) - first
+        cdef Rows rows = Rows(count, 0, False, &self.starts[first])
+        cdef Rectangle whole = Rectangle(0, 0, 1, self.data.columns, False)
+        cdef BlockView x = self.data.view(whole, NULL)
+        if self.phase == MEASURE:
+            fill(&self.sums[0, first], count, 0)
+            active_loops().add_to_norms(&self.sums[0, first], self.norm, x, rows)
+        else:
+            active_loops().divide_rows(&self.sums[0, first], x, self.out.view(whole, NULL), rows)
+
+    cdef Row row_of(self, FloatMatrix matrix, Py_ssize_t i) noexcept nogil:
+        cdef Py_ssize_t length = self.starts[i + 1] - self.starts[i]
+        return Row(matrix.address(0, self.starts[i] if length else 0), 8, length)

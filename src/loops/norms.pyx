@@ -1,0 +1,138 @@
+# The loops that measure rows and divide them by their norms. All sums are in float64, which holds
+# the square of any float32 exactly.
+from libc.math cimport fabs
+from libc.stdint cimport uintptr_t
+
+from ..common.block cimport BlockView
+from ..common.loops cimport L1, L2, LARGEST, Loops, Norm, Rows, is_plain_norm, joined, loops_in
+from ..common.platform cimport (
+    CACHE_LINE, PREFETCH_BYTES, SIMD_NAME, TILE, VECTOR, either, fill, prefetch, real,
+)
+
+
+cdef inline double with_value(double total, double value, Norm norm) noexcept nogil:
+    return joined(total, value * value if norm == L2 else fabs(value), norm)
+
+
+cdef inline void request(const real* values) noexcept nogil:
+    """Prefetch for one vector of values."""
+    prefetch(<uintptr_t>values + PREFETCH_BYTES)
+    if real is double:
+        prefetch(<uintptr_t>values + PREFETCH_BYTES + CACHE_LINE)
+
+
+cdef inline double sum_of_row(const real* x, Py_ssize_t n, Norm norm) noexcept nogil:
+    cdef double lanes[VECTOR]
+    cdef double total = 0
+    cdef Py_ssize_t step, j
+    if n >= VECTOR:
+        fill(lanes, VECTOR, 0)
+        for step in range(n // VECTOR):
+            request(x + step * VECTOR)
+            for j in range(VECTOR):
+                lanes[j] = with_value(lanes[j], x[step * VECTOR + j], norm)
+        for j in range(4):
+            lanes[j] = joined(
+                joined(lanes[j], lanes[j + 8], norm), joined(lanes[j + 4], lanes[j + 12], norm),
+                norm,
+            )
+        total = joined(joined(lanes[0], lanes[2], norm), joined(lanes[1], lanes[3], norm), norm)
+    for j in range(n & -VECTOR, n):
+        total = with_value(total, x[j], norm)
+    return total
+
+
+cdef inline void add_rows(
+    double* sums, Norm norm, const real* x, Py_ssize_t stride, Rows rows
+) noexcept nogil:
+    cdef Py_ssize_t i, j, start, n
+    if rows.across:
+        for j in range(rows.length):
+            for i in range(rows.count):
+                sums[i] = with_value(sums[i], x[j * stride + i], norm)
+    else:
+        for i in range(rows.count):
+            start = rows.starts[i] if rows.starts else i * stride
+            n = rows.starts[i + 1] - start if rows.starts else rows.length
+            sums[i] = joined(sums[i], sum_of_row(x + start, n, norm), norm)
+
+
+cdef inline void add_rows_of(
+    double* sums, Norm norm, const real* x, Py_ssize_t stride, Rows rows
+) noexcept nogil:
+    """With a constant norm, each gets a loop of its own."""
+    if norm == L1:
+        add_rows(sums, L1, x, stride, rows)
+    elif norm == L2:
+        add_rows(sums, L2, x, stride, rows)
+    else:
+        add_rows(sums, LARGEST, x, stride, rows)
+
+
+cdef void add_to_norms(double* sums, Norm norm, BlockView x, Rows rows) noexcept nogil:
+    """Extend each row's sum of squares, sum of magnitudes or largest magnitude."""
+    if x.is_float32:
+        add_rows_of(sums, norm, <const float*>x.values, x.stride, rows)
+    else:
+        add_rows_of(sums, norm, <const double*>x.values, x.stride, rows)
+
+
+cdef inline double factor_for(double norm, bint is_float32) noexcept nogil:
+    """What `divided` takes. A product in float64 is as good as a quotient, for a float32."""
+    norm = either(is_plain_norm(norm), norm, 1)
+    return 1 / norm if is_float32 else norm
+
+
+cdef inline real divided(real value, double factor) noexcept nogil:
+    return <real>(value * factor if real is float else value / factor)
+
+
+cdef inline void divide(
+    const double* norms, const real* x, Py_ssize_t x_stride, real* z, Py_ssize_t z_stride, Rows rows
+) noexcept nogil:
+    cdef double factors[TILE]
+    cdef double factor
+    cdef Py_ssize_t i, j, n, step
+    cdef const real* source
+    cdef real* to
+    if rows.across:
+        for i in range(rows.count):
+            factors[i] = factor_for(norms[i], real is float)
+        for j in range(rows.length):
+            for i in range(rows.count):
+                z[j * z_stride + i] = divided(x[j * x_stride + i], factors[i])
+        return
+    for i in range(rows.count):
+        source = x + (rows.starts[i] if rows.starts else i * x_stride)
+        to = z + (rows.starts[i] if rows.starts else i * z_stride)
+        n = rows.starts[i + 1] - rows.starts[i] if rows.starts else rows.length
+        factor = factor_for(norms[i], real is float)
+        for step in range(n // VECTOR):
+            request(source + step * VECTOR)
+            for j in range(VECTOR):
+                to[step * VECTOR + j] = divided(source[step * VECTOR + j], factor)
+        for j in range(n & -VECTOR, n):
+            to[j] = divided(source[j], factor)
+
+
+cdef inline void divide_into(
+    const double* norms, BlockView x, real* z, Py_ssize_t stride, Rows rows
+) noexcept nogil:
+    if x.values == <void*>z:  # the compiler must see it, or it takes them to overlap
+        divide(norms, z, stride, z, stride, rows)
+    else:
+        divide(norms, <const real*>x.values, x.stride, z, stride, rows)
+
+
+cdef void divide_rows(const double* norms, BlockView x, BlockView z, Rows rows) noexcept nogil:
+    """A row whose norm is not plain is copied. At most TILE rows may lie across the lines."""
+    if x.is_float32:
+        divide_into(norms, x, <float*>z.values, z.stride, rows)
+    else:
+        divide_into(norms, x, <double*>z.values, z.stride, rows)
+
+
+def install(table):
+    cdef Loops* loops = loops_in(table)
+    loops.add_to_norms, loops.divide_rows = add_to_norms, divide_rows
+    return SIMD_NAME.decode()
