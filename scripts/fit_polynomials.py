@@ -57,7 +57,7 @@ def tail_quantile(s: Any) -> Any:
 
 if __name__ == "__main__":
     for function, ends, above, below in [
-        (exponential, (-0.3466, 0.3466), 11, 1),
+        (exponential, (-0.3466, 0.3466), 10, 1),
         (logarithm, (0, 0.02944), 7, 1),
         (normal_tail, (0, 39), 10, 11),
         (central_quantile, (0, 9), 11, 11),

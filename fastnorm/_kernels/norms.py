@@ -1,21 +1,25 @@
 """Binding of the jobs that divide each row by its norm."""
 
+from typing import Any
+
 from .._core.types import Array, Table
 from .jobs.norms import DenseNormJob, NormJob, SparseNormJob
 from .threads import get_num_threads
 
 
 def normalize_rows(
-    X: Array, norm: str, *, out: Array | None, starts: Array | None = None
+    X: Array, norm: str, *, out: Array | None, starts: Array | None = None, trusted: bool = False
 ) -> Table | None:
-    """The norms; or None, with nothing written, if a value is not finite. With `starts`, X and
-    `out` are the stored values of a sparse matrix."""
+    """The norms; or None, with X unchanged, if a value is not finite. Data that is `trusted` to be
+    finite may be read only once. With `starts`, X and `out` are a sparse matrix's stored values."""
+    options: dict[str, Any] = {"norm": norm, "threads": get_num_threads}
+    options["eager"] = trusted or out is not X
     job: NormJob
     if starts is None:
-        job = DenseNormJob(X, out=out, norm=norm, threads=get_num_threads)
+        job = DenseNormJob(X, out=out, **options)
     else:
         row = X[None]
         target = row if out is X else None if out is None else out[None]
-        job = SparseNormJob(row, starts=starts, out=target, norm=norm, threads=get_num_threads)
+        job = SparseNormJob(row, starts=starts, out=target, **options)
     job.run()
-    return job.norms if job.finite else None
+    return job.norms if job.finite or (trusted and job.fused) else None

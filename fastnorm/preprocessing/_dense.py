@@ -33,15 +33,24 @@ def note_finite(X: Array) -> None:
         known.append(_identity(X))
 
 
+def _is_known_finite(X: Array) -> bool:
+    return bool(known := known_finite.get()) and _identity(X) in (known or ())
+
+
+def is_trusted(X: Array) -> bool:
+    """Whether X has been checked already, or the user has turned the check off."""
+    return sklearn.get_config()["assume_finite"] or _is_known_finite(X)
+
+
 def scan(X: Array, input_name: str) -> None:
     """Find any infinities before the first write."""
-    if not (sklearn.get_config()["assume_finite"] or _identity(X) in (known_finite.get() or ())):
+    if not is_trusted(X):
         measure(X, moments=False, input_name=input_name)
 
 
 def is_acceptable(X: Array, positive: bool) -> bool:
     """Whether X has no infinities, and if it must be `positive`, is that too."""
-    if not positive and _identity(X) in (known_finite.get() or ()):
+    if not positive and _is_known_finite(X):
         return True
     found = bindings.measure(bindings.whole(X), sums=False)
     return not (found.infinities.any() or (positive and found.min.min() <= 0))

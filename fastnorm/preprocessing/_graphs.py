@@ -86,8 +86,8 @@ def convert_power(scope: Any, operator: Any, container: Any) -> None:
     log = near(less_one, 1e-15, less_one, near(less_one, 0.5, log, far))
     exponent = g.Mul(log, of_side("power"))
     excess = g.Sub(power := g.Exp(exponent), 1.0)
-    y = near(exponent, 1.0, g.Mul(log, g.Div(excess, g.Log(power))), g.Div(excess, of_side("power")))
-    y = near(exponent, 1e-15, log, y)
+    y = near(exponent, 1.0, g.Mul(exponent, g.Div(excess, g.Log(power))), excess)
+    y = near(exponent, 1e-15, exponent, y)
     g.finish(g.Add(g.Mul(y, of_side("gain")), of_side("shift")))
 
 

@@ -3,7 +3,6 @@
 from typing import Any, Self
 
 import numpy as np
-import sklearn
 from sklearn import preprocessing
 from sklearn.utils.validation import check_array, validate_data
 
@@ -55,7 +54,8 @@ def _normalize_dense(X: Any, norm: str, axis: int, copy: bool) -> tuple[Array, A
     array = X if is_checked else check_array(X, force_writeable=not copy, **_CHECKS)
     out = array if _dense.may_overwrite(array, X, copy) else np.empty_like(array)
     rows = array if axis else array.T
-    norms = normalize_rows(rows, norm, out=rows if out is array else out if axis else out.T)
+    target = rows if out is array else out if axis else out.T
+    norms = normalize_rows(rows, norm, out=target, trusted=_dense.is_trusted(array))
     return None if norms is None else (out, norms)
 
 
@@ -66,7 +66,8 @@ def _normalize_sparse(X: Any, norm: str, axis: int, copy: bool) -> tuple[Any, Ar
         return None
     in_place = not copy and values.flags.writeable and np.may_share_memory(values, matrix.data)
     out = values if in_place else np.empty_like(values)
-    if (norms := normalize_rows(values, norm, out=out, starts=lines.starts)) is None:
+    trusted = _dense.is_trusted(values)
+    if (norms := normalize_rows(values, norm, out=out, starts=lines.starts, trusted=trusted)) is None:
         return None
     if not in_place:
         matrix = rebuilt(matrix, lines._replace(values=out, indices=lines.indices.copy()))
@@ -87,10 +88,11 @@ class Normalizer(ConvertsItself, OnKernels, preprocessing.Normalizer):
     def fit(self, X: Any, y: Any = None) -> Self:
         table = _plain.plain_table(self, X)
         if not table or not (
-            sklearn.get_config()["assume_finite"]
+            _dense.is_trusted(table.array)
             or normalize_rows(table.array, "l1", out=None) is not None
         ):
             return self._original.fit(self, X, y)  # a fit only checks its input
+        _dense.note_finite(table.array)
         _plain.note_features(self, table)
         return self
 

@@ -1,8 +1,8 @@
 # The functions that the drop-ins PowerTransformer and QuantileTransformer apply to one feature.
 from libc.math cimport fabs
 
-from .elementary cimport exp_of, is_near_one, log_of
-from .platform cimport either
+from .elementary cimport is_far_from_one, log_of, plain_log
+from .platform cimport choose
 
 cdef enum:
     CURVE_SEGMENT = 1024  # the most values that a loop maps at a time
@@ -12,7 +12,7 @@ cdef extern from *:
 
 # A power transform of the values of one sign, with their standardization:
 #
-#     z = shift + gain * (r**power - 1) / power,  where r = (|x| + offset) / base
+#     z = shift + gain * (r**power - 1),  where r = (|x| + offset) / base
 #
 # The base is the feature's geometric mean, or 1. Without it, a negative power of large values
 # would vanish beside the 1. fastnorm/_kernels/curves.py lists the same fields.
@@ -46,12 +46,13 @@ cdef struct Knots:
 cdef inline double log_ratio(
     double size, double offset, double reference, double per_base, double log_base
 ) noexcept nogil:
-    """log(r). Near the base, the difference keeps the digits; far from it, r might overflow."""
+    """log(r). Near the base, the difference keeps the digits; far from it, r might overflow. Pass
+    a constant `offset`."""
     cdef double less_one = (size - reference) * per_base
-    return log_of(size + offset, less_one) - either(is_near_one(less_one), 0, log_base)
+    cdef double log = plain_log(size + 1, less_one, 0) if offset else log_of(size, less_one)
+    return log - choose(is_far_from_one(less_one), log_base, 0)
 
 
-cdef inline double box_cox(double log, double power, double per_power) noexcept nogil:
-    """(r**power - 1) / power from log(r), which is also its limit at a power of 0."""
-    cdef double exponent = power * log
-    return either(fabs(exponent) < 1e-17, log, exp_of(exponent).less_one * per_power)
+cdef inline double nonzero(double power) noexcept nogil:
+    """A power that one can divide by. So small a one gives the limit at 0, which is log(r)."""
+    return 1e-20 if fabs(power) < 1e-20 else power

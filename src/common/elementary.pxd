@@ -6,14 +6,13 @@ from libc.float cimport DBL_MAX, DBL_MIN
 from libc.math cimport INFINITY, NAN, copysign, fabs, sqrt
 from libc.stdint cimport uint64_t
 
-from .platform cimport either, from_bits, to_bits
+from .platform cimport choose, from_bits, to_bits
 
 cdef extern from * nogil:
     """
-    static const double EXP_TERMS[] = {0.5, 0.1666666666666667, 0.04166666666666661,
-        0.008333333333326169, 0.0013888888888922628, 0.00019841269874719438, 2.480158723485835e-05,
-        2.7557255513314294e-06, 2.7557359970061235e-07, 2.5105174866279307e-08,
-        2.0885929617985397e-09};
+    static const double EXP_TERMS[] = {0.5000000000000001, 0.1666666666666664, 0.04166666666662436,
+        0.0083333333333601, 0.00138888889171171, 0.0001984126977295141, 2.480152142559067e-05,
+        2.755736853212439e-06, 2.762003409894307e-07, 2.5063343273272566e-08};
     static const double LOG_TERMS[] = {0.666666666666667, 0.39999999999899616, 0.28571428625934703,
         0.2222221114024645, 0.18182888798456492, 0.1533173054791074, 0.14616358835939017};
     static const double TAIL_ABOVE[] = {0.49999999999999994, 0.7772616377658305, 0.5975340857237923,
@@ -51,9 +50,10 @@ cdef extern from * nogil:
     const double LOG_2_LOW "1.9082149292705877e-10"
     const double TWO_TO_52 "4503599627370496.0"
 
+# An exponential, as 2**k * (1 + excess). Up to an argument of 0.34, k is 0.
 cdef struct Exponential:
-    double value
-    double less_one  # expm1
+    double excess
+    uint64_t bits  # the lowest are k + 2046, which is twice the bias of an exponent
 
 
 cdef inline double polynomial(const double* terms, int count, double x) noexcept nogil:
@@ -66,54 +66,71 @@ cdef inline double polynomial(const double* terms, int count, double x) noexcept
     return (last * square + terms[0]) + other * x if count % 2 else other + last * x
 
 
-cdef inline Exponential exp_of(double x) noexcept nogil:
-    """As 2**k * exp(r), with |r| <= log(2) / 2. The power is applied in two halves, as it may lie
-    beyond float64 while the result does not."""
+cdef inline Exponential split_exp(double x) noexcept nogil:
     x = -746 if x < -746 else x
     x = 710 if x > 710 else x
-    cdef double rounder = 1.5 * TWO_TO_52 + 2046  # leaves k and two biases in the lowest bits
+    cdef double rounder = 1.5 * TWO_TO_52 + 2046  # the sum has no fraction, and ends in its bits
     cdef double rounded = x * 1.4426950408889634 + rounder, k = rounded - rounder
     cdef double r = (x - k * LOG_2_HIGH) - k * LOG_2_LOW
-    cdef double small = r + r * r * polynomial(EXP_TERMS, 11, r)
-    cdef uint64_t whole = to_bits(rounded), half = whole >> 1
-    cdef double value = (1 + small) * from_bits(half << 52) * from_bits((whole - half) << 52)
-    return Exponential(value, either(k == 0, small, value - 1))
+    return Exponential(r + r * r * polynomial(EXP_TERMS, 10, r), to_bits(rounded))
 
 
-cdef inline bint is_near_one(double less_one) noexcept nogil:
-    return (less_one > -0.29) & (less_one < 0.41)
+cdef inline double whole_exp(Exponential e) noexcept nogil:
+    """2**k is applied in two halves, as it may lie beyond float64 while the result does not."""
+    cdef uint64_t half = e.bits >> 1
+    return (1 + e.excess) * from_bits(half << 52) * from_bits((e.bits - half) << 52)
 
 
-cdef inline double log_of(double x, double less_one) noexcept nogil:
-    """The logarithm of x. Near 1 it reads `less_one` alone, so log1p(d) is log_of(1 + d, d)."""
-    cdef bint near = is_near_one(less_one), subnormal = x < DBL_MIN
+cdef inline double exp_of(double x) noexcept nogil:
+    return whole_exp(split_exp(x))
+
+
+cdef inline double expm1_of(double x) noexcept nogil:
+    cdef Exponential e = split_exp(-40 if x < -40 else x)
+    cdef double half = from_bits((e.bits - 1024) << 52)  # of 2**k, which may overflow
+    return 2 * (half * e.excess + (half - 0.5))
+
+
+cdef inline bint is_far_from_one(double less_one) noexcept nogil:
+    return fabs(less_one) > 0.29
+
+
+cdef inline double plain_log(double x, double less_one, double doublings) noexcept nogil:
+    """The logarithm of x * 2**doublings, for a positive x that is neither subnormal nor infinite.
+    Near 1 it reads `less_one` alone, so log1p(d) is that of (1 + d, d)."""
     # x is 2**k * (1 + f), with 1 + f between the roots of 1/2 and 2.
-    cdef uint64_t bits = to_bits(either(subnormal, x * TWO_TO_52, x))
-    cdef uint64_t exponent = (bits + (to_bits(1.0) - to_bits(0.7071067811865476))) >> 52
-    cdef double f = either(near, less_one, from_bits(bits - ((exponent - 1023) << 52)) - 1)
-    cdef double bias = either(subnormal, TWO_TO_52 + 1075, TWO_TO_52 + 1023)
-    cdef double k = from_bits(exponent | to_bits(TWO_TO_52)) - bias
-    k = either(x > DBL_MAX, INFINITY, either(x > 0, k, either(x == 0, -INFINITY, NAN)))
-    k = either(near, 0, k)
+    cdef uint64_t root = to_bits(0.7071067811865476), bits = to_bits(x) + (to_bits(1.0) - root)
+    cdef bint far = is_far_from_one(less_one)
+    cdef double f = choose(far, from_bits((bits << 12 >> 12) + root) - 1, less_one)
+    cdef double k = from_bits(bits >> 52 | to_bits(TWO_TO_52)) - (TWO_TO_52 + 1023 - doublings)
+    k = choose(far, k, 0)
     cdef double s = f / (2 + f), square = s * s  # log(1 + f) is 2 atanh(s)
     cdef double excess = s * (f - square * polynomial(LOG_TERMS, 7, square))
     return k * LOG_2_HIGH + (f - (excess - k * LOG_2_LOW))
 
 
+cdef inline double log_of(double x, double less_one) noexcept nogil:
+    """The same for any x."""
+    cdef bint subnormal = x < DBL_MIN
+    cdef double lifted = x * choose(subnormal, TWO_TO_52, 1)
+    cdef double log = plain_log(lifted, less_one, choose(subnormal, -52, 0))
+    return choose(x > DBL_MAX, x, choose(x > 0, log, choose(x == 0, -INFINITY, NAN)))
+
+
 cdef inline double normal_cdf(double z) noexcept nogil:
     cdef double a = 39 if fabs(z) > 39 else fabs(z)
     cdef double ratio = polynomial(TAIL_ABOVE, 10, a) / polynomial(TAIL_BELOW, 11, a)
-    cdef double tail = ratio * exp_of(-0.5 * a * a).value
-    return either(z > 0, 1 - tail, tail)
+    cdef double tail = ratio * exp_of(-0.5 * a * a)
+    return choose(z > 0, 1 - tail, tail)
 
 
 cdef inline double normal_quantile(double p) noexcept nogil:
     """For 0 < p < 1. It is a smooth function of w = -log(4 p (1 - p)), and far out of its root."""
     cdef double width = 2 * p - 1, w = -log_of(4 * p * (1 - p), -width * width), s = sqrt(w) - 3
-    cdef double above = either(
+    cdef double above = choose(
         w < 9, fabs(width) * polynomial(CENTRAL_ABOVE, 11, w), polynomial(OUTER_ABOVE, 14, s)
     )
-    cdef double below = either(
+    cdef double below = choose(
         w < 9, polynomial(CENTRAL_BELOW, 11, w), polynomial(OUTER_BELOW, 13, s)
     )
     return copysign(above / below, width)

@@ -142,6 +142,11 @@ cdef inline double from_bits(uint64_t bits) noexcept nogil:
     return value
 
 
+cdef inline double choose(bint condition, double yes, double no) noexcept nogil:
+    """Both are computed first, so the choice needs no branch."""
+    return yes if condition else no
+
+
 cdef inline double either(bint condition, double yes, double no) noexcept nogil:
     """Chooses by bits. gcc would turn several plain choices into slow masked stores."""
     cdef uint64_t mask = -<uint64_t>condition

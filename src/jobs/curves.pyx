@@ -34,20 +34,28 @@ cdef class CurveJob(Job):
     cdef void run_phases(self) noexcept nogil:
         self.run_phase(0, min(self.down * self.along, <Py_ssize_t>MAX_TASKS))
 
+    cdef Rectangle rectangle(self, Py_ssize_t index) noexcept nogil:
+        """They are numbered in the order of the data's memory."""
+        cdef Rectangle part
+        part.row = (index // self.along if self.rows_first else index % self.down) * self.height
+        part.column = (index % self.along if self.rows_first else index // self.down) * self.width
+        part.height = min(self.height, self.data.rows - part.row)
+        part.width = min(self.width, self.data.columns - part.column)
+        part.by_column = True
+        return part
+
     cdef void do_task(self, Py_ssize_t task, int worker) noexcept nogil:
         cdef Scratch* s = self.scratch_of(worker)
         cdef Py_ssize_t at, j, count = self.down * self.along
-        cdef Rectangle part
+        cdef Rectangle part, following
         cdef BlockView x, z
         cdef int events
         for at in range(split_at(count, self.tasks, task), split_at(count, self.tasks, task + 1)):
-            part.row = (at // self.along if self.rows_first else at % self.down) * self.height
-            part.column = (at % self.along if self.rows_first else at // self.down) * self.width
-            part.height = min(self.height, self.data.rows - part.row)
-            part.width = min(self.width, self.data.columns - part.column)
-            part.by_column = True
+            part, following = self.rectangle(at), self.rectangle(min(at + 1, count - 1))
             x, z = self.data.read(part, s), self.out.view(part, s.buffers.results)
             for j in range(part.width):
+                self.data.request(following, j, part.width)
+                self.out.request(part, j, part.width)
                 events = self.map_line(
                     part.column + j, advanced(x, j * x.stride), advanced(z, j * z.stride),
                     part.height,

@@ -3,11 +3,11 @@ from ..common cimport elementary
 
 
 def exp(double x):
-    return elementary.exp_of(x).value
+    return elementary.exp_of(x)
 
 
 def expm1(double x):
-    return elementary.exp_of(x).less_one
+    return elementary.expm1_of(x)
 
 
 def log(double x):

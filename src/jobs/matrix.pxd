@@ -31,6 +31,7 @@ cdef class FloatMatrix:
     ) noexcept nogil
     cdef Block block_of(self, Rectangle part) noexcept nogil
     cdef BlockView view(self, Rectangle part, double* buffer) noexcept nogil
+    cdef void request(self, Rectangle part, Py_ssize_t share, Py_ssize_t shares) noexcept nogil
     cdef BlockView read(self, Rectangle part, Scratch* s) noexcept nogil
     cdef void write(self, Rectangle part, BlockView values, Scratch* s) noexcept nogil
 

@@ -1,12 +1,13 @@
 # A table of float16, float32 or float64 with any strides, as the drop-ins' own jobs take it.
 cimport cython
 from libc.math cimport INFINITY, frexp, ldexp, rint
-from libc.stdint cimport uint16_t, uint8_t
+from libc.stdint cimport uint16_t, uint8_t, uintptr_t
 from libc.string cimport memcpy
 
 from ..common.block cimport DATA, Block, BlockView, view_in, view_of
 from ..common.formula cimport FLOAT32_OVERFLOW
 from ..common.halves cimport from_half
+from ..common.platform cimport Ahead, prefetch_range
 from .arrays cimport PyArray_ISWRITEABLE, _import_array, ndarray, set_operand
 from .job cimport Scratch, active_loops
 
@@ -94,6 +95,14 @@ cdef class FloatMatrix:
         if self.operand.native and adjacent:
             return view_of(&self.operand, &block, 1)
         return view_in(buffer, self.operand.itemsize < 8, &block)
+
+    cdef void request(self, Rectangle part, Py_ssize_t share, Py_ssize_t shares) noexcept nogil:
+        """Prefetch a share of the rectangle, if its rows are adjacent values."""
+        cdef Py_ssize_t i, size = self.operand.itemsize
+        cdef uintptr_t first = <uintptr_t>self.address(part.row, part.column)
+        if self.column_stride == size:
+            for i in range(part.height * share // shares, part.height * (share + 1) // shares):
+                prefetch_range(Ahead(first + i * self.row_stride, 0), 0, part.width * size)
 
     cdef BlockView read(self, Rectangle part, Scratch* s) noexcept nogil:
         cdef BlockView values = self.view(part, s.buffers.values)

@@ -1,5 +1,5 @@
-# Divides each row by its norm. All rows are measured before any is written, so that a NaN or an
-# infinity leaves the data as it was.
+# Divides each row by its norm. In place, all rows are measured before any is written, so that a NaN
+# or an infinity leaves the data as it was.
 cimport cython
 from libc.math cimport NAN, fabs, frexp, ldexp, sqrt
 from libc.stdint cimport int64_t, uint8_t
@@ -16,6 +16,7 @@ cdef enum:
     MEASURE
     FINISH
     DIVIDE
+    FUSED  # the short cut: all three on one part, while it is in cache
     DIVIDE_EXTREMES
 
 cdef enum:
@@ -61,14 +62,15 @@ cdef double scaled_norm(Row row, Norm norm, int* exponent) noexcept nogil:
 
 
 cdef class NormJob(Job):
-    """Without an `out`, or if the data is not `finite`, it only measures."""
+    """Without an `out` it only measures. So it does if the data is not `finite`, unless it may be
+    `eager` to write."""
 
     cdef readonly object norms
-    cdef readonly bint finite
+    cdef readonly bint finite, fused
     cdef FloatMatrix data, out
     cdef double[:, ::1] sums  # a row for each stripe; the first one becomes the norms
     cdef Norm norm
-    cdef Py_ssize_t parts
+    cdef Py_ssize_t height  # a part is so many rows of one stripe
     cdef bint has_extremes
 
     cdef int describe(self, x, out, str norm, threads) except -1:
@@ -76,32 +78,47 @@ cdef class NormJob(Job):
         self.out, self.writes = None if out is None else writable_like(out, x), out is x
         return self.choose_threads(self.data.rows * self.data.columns, threads)
 
-    cdef int allocate(self, Py_ssize_t stripes, Py_ssize_t rows, Py_ssize_t parts) except -1:
+    cdef int allocate(self, Py_ssize_t stripes, Py_ssize_t rows, bint eager) except -1:
         self.sums = table = new_table(stripes, rows)
-        self.norms, self.parts = table[0], parts
+        self.norms, self.fused = table[0], stripes == 1 and (eager or self.out is None)
         return 0
 
     cdef void run_phases(self) noexcept nogil:
         cdef Py_ssize_t tasks = min(ceil_div(self.size, TASK_VALUES), <Py_ssize_t>MAX_TASKS)
-        self.run_phase(MEASURE, tasks)
-        self.run_phase(FINISH, min(tasks, self.threads))
-        if self.finite and self.out is not None:
+        if self.fused:
+            self.run_phase(FUSED, tasks)
+        else:
+            self.run_phase(MEASURE, tasks)
+            if self.sums.shape[0] > 1:
+                self.run_phase(FINISH, tasks)
+            if self.out is None or not self.finite:
+                return
             self.run_phase(DIVIDE, tasks)
-            if self.has_extremes:
-                self.run_phase(DIVIDE_EXTREMES, tasks)
+        if self.has_extremes and self.out is not None:
+            self.run_phase(DIVIDE_EXTREMES, tasks)
 
     cdef void do_task(self, Py_ssize_t task, int worker) noexcept nogil:
-        cdef bint by_part = self.phase == MEASURE or self.phase == DIVIDE
-        cdef Py_ssize_t i, count = self.parts if by_part else self.sums.shape[1]
+        cdef Scratch* s = self.scratch_of(worker)
+        cdef bint by_row = self.phase == FINISH or self.phase == DIVIDE_EXTREMES
+        cdef Py_ssize_t stripes = 1 if by_row else self.sums.shape[0], rows = self.sums.shape[1]
+        cdef Py_ssize_t parts = stripes * ceil_div(rows, self.height), at, i, first, count
         if self.phase == DIVIDE:  # backwards, as the last parts are still in cache
             task = self.tasks - 1 - task
-        for i in range(split_at(count, self.tasks, task), split_at(count, self.tasks, task + 1)):
-            if by_part:
-                self.do_part(i, self.scratch_of(worker))
-            elif self.phase == FINISH:
-                self.finish(i)
-            elif self.sums[0, i] and not is_plain_norm(self.sums[0, i]):
-                self.divide_extreme(i)
+        for at in range(split_at(parts, self.tasks, task), split_at(parts, self.tasks, task + 1)):
+            first = at // stripes * self.height
+            count = min(self.height, rows - first)
+            if self.phase == MEASURE or self.phase == FUSED:
+                fill(&self.sums[at % stripes, first], count, 0)
+                self.do_part(first, count, at % stripes, s, divides=False)
+            if self.phase != DIVIDE and self.phase != DIVIDE_EXTREMES and stripes == 1:
+                for i in range(first, first + count):
+                    self.finish(i)
+            if self.phase == DIVIDE or self.phase == FUSED and self.out is not None:
+                self.do_part(first, count, at % stripes, s, divides=True)
+            if self.phase == DIVIDE_EXTREMES:
+                for i in range(first, first + count):
+                    if self.sums[0, i] > 0 and not is_plain_norm(self.sums[0, i]):
+                        self.divide_extreme(i)
 
     cdef inline void finish(self, Py_ssize_t i) noexcept nogil:
         cdef double total = self.sums[0, i]
@@ -131,8 +148,10 @@ cdef class NormJob(Job):
             value = ldexp(item(row, j), -exponent) / norm
             memcpy(row.first + j * row.stride, &value, 8)
 
-    cdef void do_part(self, Py_ssize_t part, Scratch* s) noexcept nogil:
-        """Measure or divide some of the values."""
+    cdef void do_part(
+        self, Py_ssize_t first, Py_ssize_t count, Py_ssize_t stripe, Scratch* s, bint divides
+    ) noexcept nogil:
+        """Measure or divide so many rows of a stripe."""
 
     cdef Row row_of(self, FloatMatrix matrix, Py_ssize_t i) noexcept nogil:
         """Where a row lies, in the data or in `out`."""
@@ -140,41 +159,35 @@ cdef class NormJob(Job):
 
 @cython.final
 cdef class DenseNormJob(NormJob):
-    """A part is some rows of a stripe."""
-
     cdef bint across
-    cdef Py_ssize_t stripe, height
+    cdef Py_ssize_t width  # of a stripe
 
-    def __init__(self, x, *, out, norm, threads):
+    def __init__(self, x, *, out, norm, bint eager, threads):
         self.describe(x, out, norm, threads)
         cdef Py_ssize_t rows = self.data.rows, columns = self.data.columns
         self.across = columns == 1 or (
             rows > 1 and magnitude(self.data.row_stride) < magnitude(self.data.column_stride)
         )
-        self.stripe = min(columns, STRIPE_ACROSS if self.across else STRIPE)
-        self.height = min(rows, TILE if self.across else BUFFER // self.stripe)
-        stripes = ceil_div(columns, self.stripe)
-        self.allocate(stripes, rows, stripes * ceil_div(rows, self.height))
+        self.width = min(columns, STRIPE_ACROSS if self.across else STRIPE)
+        self.height = TILE if self.across else BUFFER // self.width
+        self.allocate(ceil_div(columns, self.width), rows, eager)
 
-    cdef void do_part(self, Py_ssize_t index, Scratch* s) noexcept nogil:
-        cdef Py_ssize_t stripe = index % self.sums.shape[0]
-        cdef Py_ssize_t end = min((stripe + 1) * self.stripe, self.data.columns)
-        cdef Rectangle part
+    cdef void do_part(
+        self, Py_ssize_t first, Py_ssize_t count, Py_ssize_t stripe, Scratch* s, bint divides
+    ) noexcept nogil:
+        cdef Py_ssize_t end = min((stripe + 1) * self.width, self.data.columns)
+        cdef Rectangle part = Rectangle(first, stripe * self.width, count, 0, self.across)
         cdef BlockView x, z
         cdef Rows rows
-        part.row, part.column = index // self.sums.shape[0] * self.height, stripe * self.stripe
-        part.height, part.by_column = min(self.height, self.data.rows - part.row), self.across
-        if self.phase == MEASURE:
-            fill(&self.sums[stripe, part.row], part.height, 0)
         while part.column < end:
-            part.width = min(BUFFER // part.height, end - part.column)
-            x, rows = self.data.read(part, s), Rows(part.height, part.width, self.across, NULL)
-            if self.phase == MEASURE:
-                active_loops().add_to_norms(&self.sums[stripe, part.row], self.norm, x, rows)
-            else:
+            part.width = min(BUFFER // count, end - part.column)
+            x, rows = self.data.read(part, s), Rows(count, part.width, self.across, NULL)
+            if divides:
                 z = self.out.view(part, s.buffers.results)
-                active_loops().divide_rows(&self.sums[0, part.row], x, z, rows)
+                active_loops().divide_rows(&self.sums[0, first], x, z, rows)
                 self.out.write(part, z, s)
+            else:
+                active_loops().add_to_norms(&self.sums[stripe, first], self.norm, x, rows)
             part.column += part.width
 
     cdef Row row_of(self, FloatMatrix matrix, Py_ssize_t i) noexcept nogil:
@@ -184,26 +197,26 @@ cdef class DenseNormJob(NormJob):
 @cython.final
 cdef class SparseNormJob(NormJob):
     """The stored values are one aligned and contiguous row, which is not empty, and the `starts`
-    are known to be sound. A part is some whole rows."""
+    are known to be sound."""
 
     cdef const int64_t[::1] starts
 
-    def __init__(self, x, *, starts, out, norm, threads):
+    def __init__(self, x, *, starts, out, norm, bint eager, threads):
         self.describe(x, out, norm, threads)
         self.starts = starts
-        self.allocate(1, len(starts) - 1, min(len(starts) - 1, ceil_div(self.size, BUFFER)))
+        self.height = ceil_div(len(starts) - 1, ceil_div(self.size, BUFFER))
+        self.allocate(1, len(starts) - 1, eager)
 
-    cdef void do_part(self, Py_ssize_t part, Scratch* s) noexcept nogil:
-        cdef Py_ssize_t first = split_at(self.sums.shape[1], self.parts, part)
-        cdef Py_ssize_t count = split_at(self.sums.shape[1], self.parts, part + 1) - first
+    cdef void do_part(
+        self, Py_ssize_t first, Py_ssize_t count, Py_ssize_t stripe, Scratch* s, bint divides
+    ) noexcept nogil:
         cdef Rows rows = Rows(count, 0, False, &self.starts[first])
         cdef Rectangle whole = Rectangle(0, 0, 1, self.data.columns, False)
         cdef BlockView x = self.data.view(whole, NULL)
-        if self.phase == MEASURE:
-            fill(&self.sums[0, first], count, 0)
-            active_loops().add_to_norms(&self.sums[0, first], self.norm, x, rows)
-        else:
+        if divides:
             active_loops().divide_rows(&self.sums[0, first], x, self.out.view(whole, NULL), rows)
+        else:
+            active_loops().add_to_norms(&self.sums[0, first], self.norm, x, rows)
 
     cdef Row row_of(self, FloatMatrix matrix, Py_ssize_t i) noexcept nogil:
         cdef Py_ssize_t length = self.starts[i + 1] - self.starts[i]

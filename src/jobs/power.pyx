@@ -5,8 +5,8 @@ from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport uint8_t
 
-from ..common.curves cimport Curve, Side, box_cox
-from ..common.elementary cimport exp_of, log_of
+from ..common.curves cimport Curve, Side, nonzero
+from ..common.elementary cimport exp_of, expm1_of, log_of
 from ..common.platform cimport greater, lesser
 from .job cimport Job, active_loops, new_table
 from .matrix cimport FloatMatrix
@@ -40,7 +40,7 @@ cdef Side side_at(double reference, double offset, double power) noexcept nogil:
     cdef double base = reference + offset
     return Side(
         reference, base, per_base=1 / base, log_base=log_of(base, reference + (offset - 1)),
-        power=power, per_power=1 / power, gain=1, per_gain=1, shift=0,
+        power=nonzero(power), per_power=1 / nonzero(power), gain=1, per_gain=1, shift=0,
     )
 
 
@@ -49,21 +49,22 @@ def curves_of(const double[:, :] fit, double offset):
     table = new_table(fit.shape[1], sizeof(Curve) // sizeof(double))
     cdef double[:, ::1] rows = table
     cdef Py_ssize_t j
-    cdef double sign, power, center, scale, shrink
+    cdef double sign, power, center, scale
     cdef Side own, other
     for j in range(fit.shape[1]):
         sign = -1 if fit[<int>REFERENCE, j] < 0 else 1
         power, center, scale = fit[<int>LAMBDA, j], fit[<int>CENTER, j], fit[<int>SCALE, j]
         own = side_at(fabs(fit[<int>REFERENCE, j]), offset, power if sign > 0 else 2 - power)
-        own.gain, own.per_gain, own.shift = sign / scale, sign * scale, -center / scale
+        own.per_gain, own.shift = sign * scale * own.power, -center / scale
+        own.gain = 1 / own.per_gain
         if offset == 0:
             (<Curve*>&rows[j, 0])[0] = Curve(own, own, offset, -INFINITY)
             continue
         # The other sign has a base of 1, and starts from where this one ends, at x = 0.
         other = side_at(0, offset, 2 - power if sign > 0 else power)
-        shrink = exp_of(-own.power * own.log_base).value
-        other.gain, other.per_gain = -sign * lesser(shrink / scale, DBL_MAX), -sign * scale / shrink
-        other.shift = own.shift + own.gain * box_cox(-own.log_base, own.power, own.per_power)
+        other.per_gain = -sign * scale * other.power * exp_of(own.power * own.log_base)
+        other.gain = greater(lesser(1 / other.per_gain, DBL_MAX), -DBL_MAX)
+        other.shift = own.shift + own.gain * expm1_of(-own.power * own.log_base)
         if sign < 0:
             (<Curve*>&rows[j, 0])[0] = Curve(other, own, offset, other.shift)
         else:
@@ -151,7 +152,7 @@ cdef class PowerFitJob(Job):
         if ends[0] > 0 or ends[1] < 0:  # a base of 1 might lie far from all the values
             active_loops().take_logs(logs, count, &side, self.offset)
             mean = mean_of(logs, count)
-            reference = exp_of(fabs(mean)).less_one if self.offset else exp_of(mean).value
+            reference = expm1_of(fabs(mean)) if self.offset else exp_of(mean)
             reference = lesser(greater(reference if ends[0] > 0 else -reference, ends[0]), ends[1])
             side = side_at(fabs(reference), self.offset, 0)
             self.data.copy_column(j, NULL, self.data.rows, logs)
@@ -179,7 +180,7 @@ cdef class PowerFitJob(Job):
         """The nearest λ at which Box-Cox stays within SciPy's limit, by bisection."""
         cdef double safe = 0, trial = power
         while True:
-            if fabs(box_cox(log(extreme), trial, 1 / trial)) <= self.largest / 10000:
+            if fabs(expm1_of(log(extreme) * nonzero(trial)) / nonzero(trial)) <= self.largest / 10000:
                 safe = trial
             else:
                 power = trial

@@ -6,7 +6,8 @@ from libc.stdint cimport uintptr_t
 from ..common.block cimport BlockView
 from ..common.loops cimport L1, L2, LARGEST, Loops, Norm, Rows, is_plain_norm, joined, loops_in
 from ..common.platform cimport (
-    CACHE_LINE, PREFETCH_BYTES, SIMD_NAME, TILE, VECTOR, either, fill, prefetch, real,
+    CACHE_LINE, PREFETCH_BYTES, SIMD_NAME, TILE, VECTOR, UnaliasedOut, ceil_div, either, fill,
+    prefetch, real,
 )
 
 
@@ -14,11 +15,16 @@ cdef inline double with_value(double total, double value, Norm norm) noexcept no
     return joined(total, value * value if norm == L2 else fabs(value), norm)
 
 
-cdef inline void request(const real* values) noexcept nogil:
-    """Prefetch for one vector of values."""
-    prefetch(<uintptr_t>values + PREFETCH_BYTES)
+cdef inline void request(const real* values, Py_ssize_t distance) noexcept nogil:
+    """Prefetch for one vector of values, so many bytes on."""
+    prefetch(<uintptr_t>values + distance)
     if real is double:
-        prefetch(<uintptr_t>values + PREFETCH_BYTES + CACHE_LINE)
+        prefetch(<uintptr_t>values + distance + CACHE_LINE)
+
+
+cdef inline Py_ssize_t lines_ahead(Py_ssize_t stride, Py_ssize_t length, int size) noexcept nogil:
+    """The distance to the same place in a later line, where lines have gaps between them."""
+    return ceil_div(PREFETCH_BYTES, length * size) * stride * size
 
 
 cdef inline double sum_of_row(const real* x, Py_ssize_t n, Norm norm) noexcept nogil:
@@ -28,7 +34,7 @@ cdef inline double sum_of_row(const real* x, Py_ssize_t n, Norm norm) noexcept n
     if n >= VECTOR:
         fill(lanes, VECTOR, 0)
         for step in range(n // VECTOR):
-            request(x + step * VECTOR)
+            request(x + step * VECTOR, PREFETCH_BYTES)
             for j in range(VECTOR):
                 lanes[j] = with_value(lanes[j], x[step * VECTOR + j], norm)
         for j in range(4):
@@ -43,13 +49,20 @@ cdef inline double sum_of_row(const real* x, Py_ssize_t n, Norm norm) noexcept n
 
 
 cdef inline void add_rows(
-    double* sums, Norm norm, const real* x, Py_ssize_t stride, Rows rows
+    UnaliasedOut sums, Norm norm, const real* x, Py_ssize_t stride, Rows rows
 ) noexcept nogil:
-    cdef Py_ssize_t i, j, start, n
+    cdef Py_ssize_t i, j, start, n, step, distance
     if rows.across:
+        distance = lines_ahead(stride, rows.count, sizeof(real))
         for j in range(rows.length):
-            for i in range(rows.count):
-                sums[i] = with_value(sums[i], x[j * stride + i], norm)
+            for step in range(rows.count // VECTOR):
+                start = step * VECTOR
+                request(x + start, distance)
+                for i in range(VECTOR):
+                    sums[start + i] = with_value(sums[start + i], x[start + i], norm)
+            for i in range(rows.count & -VECTOR, rows.count):
+                sums[i] = with_value(sums[i], x[i], norm)
+            x += stride
     else:
         for i in range(rows.count):
             start = rows.starts[i] if rows.starts else i * stride
@@ -79,7 +92,7 @@ cdef void add_to_norms(double* sums, Norm norm, BlockView x, Rows rows) noexcept
 
 cdef inline double factor_for(double norm, bint is_float32) noexcept nogil:
     """What `divided` takes. A product in float64 is as good as a quotient, for a float32."""
-    norm = either(is_plain_norm(norm), norm, 1)
+    norm = either(is_plain_norm(norm) | (norm != norm), norm, 1)
     return 1 / norm if is_float32 else norm
 
 
@@ -92,15 +105,22 @@ cdef inline void divide(
 ) noexcept nogil:
     cdef double factors[TILE]
     cdef double factor
-    cdef Py_ssize_t i, j, n, step
+    cdef Py_ssize_t i, j, n, step, distance
     cdef const real* source
     cdef real* to
     if rows.across:
         for i in range(rows.count):
             factors[i] = factor_for(norms[i], real is float)
+        distance = lines_ahead(x_stride, rows.count, sizeof(real))
         for j in range(rows.length):
-            for i in range(rows.count):
-                z[j * z_stride + i] = divided(x[j * x_stride + i], factors[i])
+            source, to = x + j * x_stride, z + j * z_stride
+            for step in range(rows.count // VECTOR):
+                n = step * VECTOR
+                request(source + n, distance)
+                for i in range(VECTOR):
+                    to[n + i] = divided(source[n + i], factors[n + i])
+            for i in range(rows.count & -VECTOR, rows.count):
+                to[i] = divided(source[i], factors[i])
         return
     for i in range(rows.count):
         source = x + (rows.starts[i] if rows.starts else i * x_stride)
@@ -108,7 +128,7 @@ cdef inline void divide(
         n = rows.starts[i + 1] - rows.starts[i] if rows.starts else rows.length
         factor = factor_for(norms[i], real is float)
         for step in range(n // VECTOR):
-            request(source + step * VECTOR)
+            request(source + step * VECTOR, PREFETCH_BYTES)
             for j in range(VECTOR):
                 to[step * VECTOR + j] = divided(source[step * VECTOR + j], factor)
         for j in range(n & -VECTOR, n):
@@ -125,7 +145,7 @@ cdef inline void divide_into(
 
 
 cdef void divide_rows(const double* norms, BlockView x, BlockView z, Rows rows) noexcept nogil:
-    """A row whose norm is not plain is copied. At most TILE rows may lie across the lines."""
+    """A row whose norm is 0 or extreme is copied. At most TILE rows may lie across the lines."""
     if x.is_float32:
         divide_into(norms, x, <float*>z.values, z.stride, rows)
     else:

@@ -3,10 +3,10 @@
 from libc.math cimport NAN, fabs
 
 from ..common.block cimport BlockView
-from ..common.curves cimport CURVE_SEGMENT, Curve, Side, box_cox, log_ratio
-from ..common.elementary cimport Exponential, exp_of, log_of
+from ..common.curves cimport CURVE_SEGMENT, Curve, Side, log_ratio, nonzero
+from ..common.elementary cimport Exponential, expm1_of, log_of, split_exp, whole_exp
 from ..common.loops cimport Loops, loops_in
-from ..common.platform cimport SIMD_NAME, VECTOR, Unaliased, UnaliasedOut, ceil_div, either, fill
+from ..common.platform cimport SIMD_NAME, VECTOR, Unaliased, UnaliasedOut, ceil_div, choose, fill
 from .widened cimport deliver, widened
 
 
@@ -15,9 +15,13 @@ cdef void take_logs(double* values, Py_ssize_t n, const Side* side, double offse
     cdef Side s = side[0]
     cdef Py_ssize_t i
     cdef double log
-    for i in range(n):
-        log = log_ratio(fabs(values[i]), offset, s.reference, s.per_base, s.log_base)
-        values[i] = either(values[i] < 0, -log, log)
+    if offset == 0:
+        for i in range(n):
+            values[i] = log_ratio(values[i], 0, s.reference, s.per_base, s.log_base)
+    else:
+        for i in range(n):
+            log = log_ratio(fabs(values[i]), 1, s.reference, s.per_base, s.log_base)
+            values[i] = choose(values[i] < 0, -log, log)
 
 
 cdef inline double sum_around(double* values, int n, double center, bint squared) noexcept nogil:
@@ -42,16 +46,17 @@ cdef void measure_powers(
     """Find the mean and the variance of the transformed values, times `unit`. Logarithms above and
     below 0 each have their power. It takes two passes over a segment, and Chan's merge."""
     cdef double values[CURVE_SEGMENT]
-    cdef double per_above = 1 / above, per_below = 1 / below, mean = 0, squares = 0, log, own, share
+    above, below = nonzero(above), nonzero(below)
+    cdef double gain_above = unit / above, gain_below = unit / below
+    cdef double mean = 0, squares = 0, log, own, share
     cdef Py_ssize_t done = 0
     cdef int i, size
     while done < n:
         size = min(n - done, <Py_ssize_t>CURVE_SEGMENT)
         for i in range(size):
             log = logs[done + i]
-            values[i] = unit * box_cox(
-                log, either(log < 0, below, above), either(log < 0, per_below, per_above)
-            )
+            values[i] = expm1_of(log * choose(log < 0, below, above))
+            values[i] *= choose(log < 0, gain_below, gain_above)
         own, share = sum_around(values, size, 0, False) / size, <double>size / (done + size)
         squares += sum_around(values, size, own, True) + (own - mean) * (own - mean) * share * done
         mean += (own - mean) * share
@@ -64,20 +69,21 @@ cdef inline void forward(
 ) noexcept nogil:
     cdef int i
     cdef bint below
-    for i in range(n):
-        below = x[i] < 0
-        z[i] = log_ratio(
-            fabs(x[i]), offset, either(below, down.reference, up.reference),
-            either(below, down.per_base, up.per_base), either(below, down.log_base, up.log_base),
-        )
     if offset == 0:
         for i in range(n):
-            z[i] = either(x[i] > 0, z[i], NAN)
+            z[i] = choose(x[i] > 0, log_ratio(x[i], 0, up.reference, up.per_base, up.log_base), NAN)
+    else:
+        for i in range(n):
+            below = x[i] < 0
+            z[i] = log_ratio(
+                fabs(x[i]), 1, choose(below, down.reference, up.reference),
+                choose(below, down.per_base, up.per_base),
+                choose(below, down.log_base, up.log_base),
+            )
     for i in range(n):
         below = x[i] < 0
-        z[i] = either(below, down.shift, up.shift) + either(below, down.gain, up.gain) * box_cox(
-            z[i], either(below, down.power, up.power), either(below, down.per_power, up.per_power)
-        )
+        z[i] = expm1_of(z[i] * choose(below, down.power, up.power))
+        z[i] = choose(below, down.shift, up.shift) + choose(below, down.gain, up.gain) * z[i]
 
 
 cdef inline void backward(
@@ -85,22 +91,20 @@ cdef inline void backward(
 ) noexcept nogil:
     cdef int i
     cdef bint below, near
-    cdef double y, less_one, size
+    cdef double less_one, size
     cdef Exponential r
     for i in range(n):
         below = z[i] < origin
-        y = (z[i] - either(below, down.shift, up.shift)) * either(below, down.per_gain, up.per_gain)
-        less_one = y * either(below, down.power, up.power)
-        x[i] = either(
-            fabs(less_one) < 1e-17, y,
-            log_of(1 + less_one, less_one) * either(below, down.per_power, up.per_power),
-        )
+        less_one = z[i] - choose(below, down.shift, up.shift)
+        less_one *= choose(below, down.per_gain, up.per_gain)
+        x[i] = log_of(1 + less_one, less_one) * choose(below, down.per_power, up.per_power)
     for i in range(n):
         below, near = z[i] < origin, fabs(x[i]) < 0.34
-        r = exp_of(x[i] + either(near, 0, either(below, down.log_base, up.log_base)))
-        size = either(below, down.base, up.base) * r.less_one
-        size = either(near, size + either(below, down.reference, up.reference), r.value - offset)
-        x[i] = either(below, -size, size)
+        r = split_exp(x[i] + choose(near, 0, choose(below, down.log_base, up.log_base)))
+        size = choose(below, down.base, up.base) * r.excess
+        size += choose(below, down.reference, up.reference)
+        size = choose(near, size, whole_exp(r) - offset)
+        x[i] = choose(below, -size, size)
 
 
 cdef int map_powers(

@@ -5,25 +5,38 @@ from ..common.block cimport BlockView
 from ..common.curves cimport CURVE_SEGMENT, END_RANK, Knots
 from ..common.elementary cimport normal_cdf, normal_quantile
 from ..common.loops cimport loops_in
-from ..common.platform cimport SIMD_NAME, Unaliased, UnaliasedOut, either, fill, is_finite, lesser
+from ..common.platform cimport (
+    SIMD_NAME, Unaliased, UnaliasedOut, ceil_div, choose, fill, is_finite, lesser,
+)
 from .widened cimport deliver, widened
+
+cdef enum:
+    SEARCHES = 8  # side by side
 
 
 cdef inline void search(
     int* places, Unaliased x, int n, Unaliased knots, int count, bint strictly
 ) noexcept nogil:
-    """For each value, the last knot that is below it or equal, or else 0. All values take each step
-    of the binary search together, so none waits for a load and no branch is guessed."""
-    cdef int i, half
-    cdef double knot
-    for i in range(n):
-        places[i] = 0
-    while count > 1:
-        half = count >> 1
-        for i in range(n):
-            knot = knots[places[i] + half]
-            places[i] += half & -<int>(knot < x[i] if strictly else knot <= x[i])
-        count -= half
+    """For each value, the last knot that is below it or equal, or else 0. Several values take each
+    step of the binary search together, so none waits for a load and no branch is guessed."""
+    cdef double values[SEARCHES]
+    cdef Py_ssize_t found[SEARCHES]
+    cdef Py_ssize_t group, first, j, half, left, trial
+    cdef bint passed
+    for group in range(ceil_div(n, SEARCHES)):
+        first = group * SEARCHES
+        for j in range(SEARCHES):
+            values[j], found[j] = x[min(first + j, n - 1)], 0
+        left = count
+        while left > 1:
+            half = left >> 1
+            for j in range(SEARCHES):
+                trial = found[j] + half
+                passed = knots[trial] < values[j] if strictly else knots[trial] <= values[j]
+                found[j] = trial if passed else found[j]
+            left -= half
+        for j in range(SEARCHES):
+            places[first + j] = found[j]
 
 
 cdef inline double shrinking(const double* knots, int count) noexcept nogil:
@@ -43,8 +56,8 @@ cdef inline void interpolate(
         left, right, low, high = xs[places[i]], xs[later], ys[places[i]], ys[later]
         fraction = lesser((x[i] * across - left * across) / (right * across - left * across), 1)
         between = (low * up + fraction * (high * up - low * up)) * down
-        between = either(x[i] <= left, low, either(x[i] >= right, high, between))
-        y[i] = either(x[i] == x[i], between, NAN)
+        between = choose(x[i] <= left, low, choose(x[i] >= right, high, between))
+        y[i] = choose(x[i] == x[i], between, NAN)
 
 
 cdef inline void center_ties(
@@ -72,10 +85,10 @@ cdef inline void forward(double* z, const double* x, int n, Knots k) noexcept no
     interpolate(z, x, places, n, k.quantiles, k.references, k.count)
     center_ties(z, x, places, n, k)
     for i in range(n):
-        z[i] = either(x[i] <= k.low, 0, either(x[i] >= k.high, 1, z[i]))
+        z[i] = choose(x[i] <= k.low, 0, choose(x[i] >= k.high, 1, z[i]))
     if k.normal:
         for i in range(n):
-            rank = either(z[i] < least, least, either(z[i] > 1 - least, 1 - least, z[i]))
+            rank = choose(z[i] < least, least, choose(z[i] > 1 - least, 1 - least, z[i]))
             z[i] = normal_quantile(rank)
 
 
@@ -87,7 +100,7 @@ cdef inline void backward(double* x, const double* z, int n, Knots k) noexcept n
     if k.normal:
         for i in range(n):
             rank = normal_cdf(z[i])
-            ranks[i] = either(rank < END_RANK, 0, either(1 - rank < END_RANK, 1, rank))
+            ranks[i] = choose(rank < END_RANK, 0, choose(1 - rank < END_RANK, 1, rank))
         z = ranks
     search(places, z, n, k.references, k.count, strictly=False)
     interpolate(x, z, places, n, k.references, k.quantiles, k.count)

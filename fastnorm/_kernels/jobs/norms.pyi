@@ -8,13 +8,14 @@ NORMS: dict[str, int]
 class NormJob(Job):
     norms: Table
     finite: bool
+    fused: bool
 
 class DenseNormJob(NormJob):
     def __init__(
-        self, x: Array, *, out: Array | None, norm: str, threads: Callable[[], int]
+        self, x: Array, *, out: Array | None, norm: str, eager: bool, threads: Callable[[], int]
     ) -> None: ...
 
 class SparseNormJob(NormJob):
     def __init__(
-        self, x: Array, *, starts: Array, out: Array | None, norm: str, threads: Callable[[], int]
+        self, x: Array, *, starts: Array, out: Array | None, norm: str, eager: bool, threads: Callable[[], int]
     ) -> None: ...
