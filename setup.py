@@ -16,7 +16,7 @@ BUILD = Path("build/checked" if SANITIZE else "build/release")
 PACKAGE = "fastnorm._kernels"
 STAGE = BUILD / "cython"
 # Jobs with hot loops that no instruction set would help.
-SCALAR_LOOPS = ("counts", "groups", "labels", "matrix", "series", "sorting", "sparse", "windows")
+SCALAR_LOOPS = ("columns", "counts", "groups", "labels", "series", "sorting", "sparse", "windows")
 INSTRUCTION_SETS = runpy.run_path("fastnorm/_kernels/instruction_sets.py")["INSTRUCTION_SETS"]
 
 # None of these changes a value. Contraction into fused multiply-adds would, so it is off; the

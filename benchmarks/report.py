@@ -197,6 +197,9 @@ def main() -> None:
         "shapes": shapes(run),
         "short-features": short_features(run),
         "drop-ins": comparisons(run, "drop-ins"),
+        "curves": comparisons(run, "skewed", "curves"),
+        "norms": comparisons(run, "norms"),
+        "pipelines": comparisons(run, "pipelines"),
         "calls": comparisons(run, "calls", "other calls"),
         "doublings": doublings(run),
         "import": importing(run),
@@ -221,14 +224,14 @@ def main() -> None:
     print(*sections.values(), targets.section(run), f"The chart is in {picture}", sep="\n\n")
     if arguments.publish:
         shutil.copy(picture, DOCS / "figures")
-        page = DOCS / "performance.md"
-        text = re.sub(
-            r"<!-- ([\w-]+) -->.*?<!-- end -->",
-            lambda found: f"<!-- {found[1]} -->\n{sections[found[1]]}\n<!-- end -->",
-            page.read_text("utf-8"),
-            flags=re.DOTALL,
-        )
-        page.write_text(text, "utf-8")
+        for page in (DOCS / "performance.md", DOCS / "switching.md"):
+            text = re.sub(
+                r"<!-- ([\w-]+) -->.*?<!-- end -->",
+                lambda found: f"<!-- {found[1]} -->\n{sections[found[1]]}\n<!-- end -->",
+                page.read_text("utf-8"),
+                flags=re.DOTALL,
+            )
+            page.write_text(text, "utf-8")
 
 
 if __name__ == "__main__":

@@ -23,6 +23,7 @@ RATIOS = [
     ("random shapes ÷ floor", ["shapes"], "fastnorm", "floor", 1.25, 3),
     ("short features ÷ floor", ["short features"], "fastnorm", "floor", None, 3),
     ("drop-ins ÷ scikit-learn", ["drop-ins"], "fastnorm", None, 0.2, 0.5),
+    ("skewed features ÷ scikit-learn", ["skewed"], "fastnorm", None, 0.08, 0.12),
     ("small calls ÷ bare expression", ["calls"], "fastnorm", None, 0.6, 1),
     ("doublings ÷ NumPy", ["doublings"], "fastnorm", None, None, 1),
     ("frames ÷ their library", ["frames"], "fastnorm", None, 0.6, 1),

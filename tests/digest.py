@@ -7,9 +7,10 @@ import warnings
 import numpy as np
 
 import fastnorm
+from fastnorm._kernels import bindings, curves, norms
 
 # It changes only with the order of some sum, and then within the documented error.
-KNOWN = "15d1073ab8b0516c5a596c1cb2c2d9446fb2379dd855a7659274f8cc1520cbb7"
+KNOWN = "191d695c853562f2fafba9f69f42bdaf44eab71b4c1e1c64dd9e64cfaa0c9cd8"
 SHAPES = [(100_003, 3), (9001, 37), (700, 784), (64, 9000), (5, 60_000)]
 WINDOWS = [20, 500, None]
 METHODS = [
@@ -33,6 +34,30 @@ def samples():
     yield np.ma.MaskedArray(X.astype("f2"), np.isnan(gappy))
 
 
+def drop_in_results(X):
+    """From their kernels, as the drop-ins themselves would need scikit-learn."""
+    X = np.where(np.isinf(X), np.nan, X)[:3000, :40]
+    skewed = (X - 10_300) * (X - 10_000) * (X - 9990) / 1e6
+    for data, offset in [(X, 0.0), (X, 1.0), (skewed, 1.0)]:
+        found = bindings.measure(bindings.whole(data))
+        skipped = ~(found.min < found.max)
+        fit = curves.fit_powers(data, found, offset=offset, skipped=skipped, dtype=data.dtype)
+        fit[:, skipped] = 1
+        table, Z, back = curves.curves_of(fit, offset), np.empty_like(data), np.empty_like(data)
+        curves.map_powers(data, table, out=Z, inverse=False)
+        curves.map_powers(Z, table, out=back, inverse=True)
+        yield from (fit, Z, back)
+    references = np.arange(101) / 100
+    quantiles = curves.sorted_quantiles(skewed, references, None)
+    for inverse in (False, True):
+        Z = np.empty_like(X)
+        curves.map_ranks(skewed, quantiles, references, out=Z, normal=True, inverse=inverse)
+        yield Z
+    for norm in ("l1", "l2", "max"):
+        Z = np.nan_to_num(skewed)
+        yield from (norms.normalize_rows(Z, norm, out=Z), Z)
+
+
 def digest():
     total = hashlib.sha256()
     with warnings.catch_warnings():
@@ -47,6 +72,7 @@ def digest():
             results += [fastnorm.standardize(X, by=np.sqrt(np.arange(len(X))).astype(int))]  # runs
             results += [fastnorm.standardize_rolling(X, size, min_periods=2) for size in WINDOWS]
             results += [fastnorm.standardize_ewm(X, 7.5, ddof=1, lag=1)]
+            results += drop_in_results(X) if X.dtype.char in "fd" else []
             for result in results:
                 total.update(np.where(np.isnan(result), -1, result).tobytes())
     return total.hexdigest()

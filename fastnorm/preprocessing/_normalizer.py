@@ -33,7 +33,7 @@ def normalize(
     found = None
     if is_plain and _sparse.is_ours(X) and (norm == "max" or not return_norm):
         found = _normalize_sparse(X, norm, axis, copy)
-    elif is_plain and _dense.is_dense_on_cpu(X) and hasattr(X, "__len__"):
+    elif is_plain and _dense.is_dense_on_cpu(X) and _is_array_like(X):
         found = _normalize_dense(X, norm, axis, copy)
     if found is None:  # bad input too: the original has the error for it
         return preprocessing.normalize(X, norm, **options, **newer)
@@ -47,6 +47,10 @@ def normalize(
 
 normalize.__doc__, normalize.__module__ = preprocessing.normalize.__doc__, PUBLIC
 normalize.__wrapped__ = preprocessing.normalize  # type: ignore[attr-defined]  # for its signature
+
+
+def _is_array_like(X: Any) -> bool:
+    return (hasattr(X, "__len__") or hasattr(X, "__array__")) and not np.isscalar(X)
 
 
 def _normalize_dense(X: Any, norm: str, axis: int, copy: bool) -> tuple[Array, Array] | None:
@@ -67,7 +71,9 @@ def _normalize_sparse(X: Any, norm: str, axis: int, copy: bool) -> tuple[Any, Ar
     in_place = not copy and values.flags.writeable and np.may_share_memory(values, matrix.data)
     out = values if in_place else np.empty_like(values)
     trusted = _dense.is_trusted(values)
-    if (norms := normalize_rows(values, norm, out=out, starts=lines.starts, trusted=trusted)) is None:
+    if (
+        norms := normalize_rows(values, norm, out=out, starts=lines.starts, trusted=trusted)
+    ) is None:
         return None
     if not in_place:
         matrix = rebuilt(matrix, lines._replace(values=out, indices=lines.indices.copy()))
@@ -82,7 +88,7 @@ class Normalizer(ConvertsItself, OnKernels, preprocessing.Normalizer):
     _sparse_results = ("csr",)
 
     def _can_fit(self, X: Any, y: Any = None) -> bool:
-        return isinstance(X, np.ndarray) or _dense.is_dense_on_cpu(X)
+        return _dense.is_dense_on_cpu(X)
 
     @fits_dense_data
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -106,7 +112,9 @@ class Normalizer(ConvertsItself, OnKernels, preprocessing.Normalizer):
             matrix = validate_data(self, _sparse.sound(X), **checks)
             found = _normalize_sparse(matrix, self.norm, 1, copies)
         else:
-            found = _normalize_dense(self._dense_data(X, copies), self.norm, 1, copies)
+            array = self._dense_data(X, copies)
+            copies = not _dense.may_overwrite(array, X, copies)
+            found = _normalize_dense(array, self.norm, 1, copies)
         return self._original.transform(self, X, copy) if found is None else found[0]
 
     def _dense_data(self, X: Any, copies: bool) -> Any:
@@ -114,6 +122,6 @@ class Normalizer(ConvertsItself, OnKernels, preprocessing.Normalizer):
         if table and (copies or table.array.flags.writeable):
             needs_no_fit = table.names is None and not hasattr(self, "n_features_in_")
             if needs_no_fit or _plain.fits_scaler(self, table):
-                return X if isinstance(X, np.ndarray) else table.array
+                return table.array
         checks = {"force_writeable": not copies, "ensure_all_finite": False, "reset": False}
         return validate_data(self, X, **checks)

@@ -40,9 +40,16 @@ def _register(scaler: Any) -> None:
         scaler,
         f"Fastnorm{scaler.__name__}",
         get_shape_calculator("SklearnScaler" if scaler.__name__ in _CONVERTERS else theirs),
-        _CONVERTERS.get(scaler.__name__) or get_converter(theirs).get_fct(),
+        _CONVERTERS.get(scaler.__name__) or _convert_as_the_original,
         options=get_converter(theirs).get_allowed_options(),
     )
+
+
+def _convert_as_the_original(scope: Any, operator: Any, container: Any) -> None:
+    from skl2onnx import get_model_alias
+    from skl2onnx.common._registration import get_converter
+
+    get_converter(get_model_alias(operator.raw_operator._original))(scope, operator, container)
 
 
 class ConvertsItself:

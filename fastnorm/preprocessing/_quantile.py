@@ -1,5 +1,6 @@
 """The drop-in for scikit-learn's QuantileTransformer."""
 
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,11 @@ from .._kernels.curves import map_ranks, sorted_quantiles
 from . import _dense
 from ._base import PUBLIC, fits_dense_data
 from ._curved import Curved
+
+
+@lru_cache(8)
+def _evenly_spaced(count: int) -> Array:
+    return np.linspace(0, 1, count)
 
 
 class QuantileTransformer(Curved, preprocessing.QuantileTransformer):
@@ -63,6 +69,7 @@ class QuantileTransformer(Curved, preprocessing.QuantileTransformer):
             self.output_distribution in ("uniform", "normal")
             and isinstance(quantiles, np.ndarray)
             and quantiles.shape == (len(self.references_), width)
+            and np.array_equal(self.references_, _evenly_spaced(len(quantiles)))
         )
 
     def _map(self, X: Array, out: Array, inverse: bool) -> Flags | None:

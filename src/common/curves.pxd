@@ -36,7 +36,7 @@ cdef struct Curve:
 # A quantile transform: straight lines through the points (quantile, reference).
 cdef struct Knots:
     const double* quantiles
-    const double* references
+    const double* references  # evenly spaced from 0 to 1
     int count
     bint normal  # the references then go through the normal quantile
     double low  # this and all below it become 0

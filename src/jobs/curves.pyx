@@ -3,17 +3,14 @@ cimport cython
 from libc.math cimport INFINITY, fabs, nextafter
 
 from ..common.block cimport BlockView, advanced
-from ..common.curves cimport CURVE_SEGMENT, END_RANK, Curve, Knots
+from ..common.curves cimport END_RANK, Curve, Knots
 from ..common.platform cimport BUFFER, ceil_div, lesser, magnitude, split_at
 from .job cimport MAX_TASKS, Job, Scratch, active_loops, new_results
 from .matrix cimport FloatMatrix, Rectangle, writable_like
+from .rectangles cimport LOW, TALL
 
 cdef enum:
     COST = 8  # of a value, beside one that is only scaled
-    # Rows in a rectangle. A buffer's lines must not be a power of two apart, or they would share
-    # cache sets.
-    TALL = CURVE_SEGMENT - 8
-    LOW = 120
 
 
 cdef class CurveJob(Job):

@@ -26,9 +26,6 @@ cdef class FloatMatrix:
 
     cdef uint8_t* address(self, Py_ssize_t row, Py_ssize_t column) noexcept nogil
     cdef double rounded(self, double value) noexcept nogil
-    cdef Py_ssize_t copy_column(
-        self, Py_ssize_t column, const Py_ssize_t* rows, Py_ssize_t count, double* values
-    ) noexcept nogil
     cdef Block block_of(self, Rectangle part) noexcept nogil
     cdef BlockView view(self, Rectangle part, double* buffer) noexcept nogil
     cdef void request(self, Rectangle part, Py_ssize_t share, Py_ssize_t shares) noexcept nogil

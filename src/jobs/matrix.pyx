@@ -1,32 +1,15 @@
 # A table of float16, float32 or float64 with any strides, as the drop-ins' own jobs take it.
 cimport cython
 from libc.math cimport INFINITY, frexp, ldexp, rint
-from libc.stdint cimport uint16_t, uint8_t, uintptr_t
-from libc.string cimport memcpy
+from libc.stdint cimport uint8_t, uintptr_t
 
 from ..common.block cimport DATA, Block, BlockView, view_in, view_of
 from ..common.formula cimport FLOAT32_OVERFLOW
-from ..common.halves cimport from_half
 from ..common.platform cimport Ahead, prefetch_range
 from .arrays cimport PyArray_ISWRITEABLE, _import_array, ndarray, set_operand
 from .job cimport Scratch, active_loops
 
 _import_array()
-
-
-cdef inline double value_at(const uint8_t* place, Py_ssize_t size) noexcept nogil:
-    """The place need not be aligned."""
-    cdef double wide
-    cdef float narrow
-    cdef uint16_t half
-    if size == 8:
-        memcpy(&wide, place, 8)
-        return wide
-    if size == 4:
-        memcpy(&narrow, place, 4)
-        return narrow
-    memcpy(&half, place, 2)
-    return from_half(half)
 
 
 @cython.final
@@ -61,19 +44,6 @@ cdef class FloatMatrix:
         value = frexp(value, &exponent)
         return ldexp(rint(ldexp(value, digits)), exponent - digits)
 
-    cdef Py_ssize_t copy_column(
-        self, Py_ssize_t column, const Py_ssize_t* rows, Py_ssize_t count, double* values
-    ) noexcept nogil:
-        """Copy what is not NaN in so many `rows`, or in the first ones; return how many that is."""
-        cdef const uint8_t* first = self.address(0, column)
-        cdef Py_ssize_t i, kept = 0, stride = self.row_stride, size = self.operand.itemsize
-        cdef double value
-        for i in range(count):
-            value = value_at(first + (rows[i] if rows else i) * stride, size)
-            values[kept] = value
-            kept += value == value
-        return kept
-
     cdef Block block_of(self, Rectangle part) noexcept nogil:
         cdef Block block
         cdef int own = <int>DATA
@@ -83,7 +53,7 @@ cdef class FloatMatrix:
         block.line_stride[own] = self.column_stride if part.by_column else self.row_stride
         block.step[own] = self.row_stride if part.by_column else self.column_stride
         block.offset[own] = self.address(part.row, part.column) - self.operand.data
-        block.to_next[own] = block.length * block.step[own]
+        block.to_next[own] = block.lines * block.line_stride[own]
         block.runs = block.line_runs = &self.no_runs
         self.address(part.row + part.height - 1, part.column + part.width - 1)  # checks the bounds
         return block

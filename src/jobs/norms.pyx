@@ -2,15 +2,18 @@
 # or an infinity leaves the data as it was.
 cimport cython
 from libc.math cimport NAN, fabs, frexp, ldexp, sqrt
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int64_t, uint8_t, uintptr_t
 from libc.string cimport memcpy
 
-from ..common.block cimport BlockView
+from ..common.block cimport BlockView, line_in
 from ..common.loops cimport L1, L2, LARGEST, Norm, Rows, is_plain_norm, joined
 from ..common.moments cimport Pair, plus
-from ..common.platform cimport BUFFER, TILE, ceil_div, fill, is_finite, magnitude, split_at
+from ..common.platform cimport (
+    BUFFER, TILE, Ahead, ceil_div, fill, is_finite, magnitude, split_at,
+)
 from .job cimport MAX_TASKS, Job, Scratch, active_loops, new_table
 from .matrix cimport FloatMatrix, Rectangle, writable_like
+from .rectangles cimport PART_VALUES, STRIPE, STRIPE_ACROSS
 
 cdef enum:
     MEASURE
@@ -21,10 +24,6 @@ cdef enum:
 
 cdef enum:
     TASK_VALUES = 32768
-    # The columns of a stripe, which has sums of its own so that threads can share a long row. It
-    # is narrower if the rows lie across the memory, as it then takes many of them at a time.
-    STRIPE = 4096
-    STRIPE_ACROSS = 256
 
 NORMS = {"l1": L1, "l2": L2, "max": LARGEST}
 
@@ -59,6 +58,13 @@ cdef double scaled_norm(Row row, Norm norm, int* exponent) noexcept nogil:
         value = ldexp(fabs(item(row, j)), -exponent[0])
         total = plus(total, value * value if norm == L2 else value)
     return sqrt(total.value) if norm == L2 else total.value
+
+
+cdef inline BlockView sharing_prefetch(BlockView x, Py_ssize_t lines, bint second) noexcept nogil:
+    """Two loops over these lines each request half of the next ones, so memory is never idle."""
+    cdef Py_ssize_t size = <char*>line_in(x, lines) - <char*>x.values
+    x.ahead = Ahead(<uintptr_t>x.values + size + second * (size // 2), 1)
+    return x
 
 
 cdef class NormJob(Job):
@@ -169,7 +175,7 @@ cdef class DenseNormJob(NormJob):
             rows > 1 and magnitude(self.data.row_stride) < magnitude(self.data.column_stride)
         )
         self.width = min(columns, STRIPE_ACROSS if self.across else STRIPE)
-        self.height = TILE if self.across else BUFFER // self.width
+        self.height = TILE if self.across else ceil_div(PART_VALUES, self.width)
         self.allocate(ceil_div(columns, self.width), rows, eager)
 
     cdef void do_part(
@@ -182,6 +188,8 @@ cdef class DenseNormJob(NormJob):
         while part.column < end:
             part.width = min(BUFFER // count, end - part.column)
             x, rows = self.data.read(part, s), Rows(count, part.width, self.across, NULL)
+            if self.fused and self.out is not None and not self.across:
+                x = sharing_prefetch(x, count, divides)
             if divides:
                 z = self.out.view(part, s.buffers.results)
                 active_loops().divide_rows(&self.sums[0, first], x, z, rows)
@@ -204,7 +212,7 @@ cdef class SparseNormJob(NormJob):
     def __init__(self, x, *, starts, out, norm, bint eager, threads):
         self.describe(x, out, norm, threads)
         self.starts = starts
-        self.height = ceil_div(len(starts) - 1, ceil_div(self.size, BUFFER))
+        self.height = ceil_div(len(starts) - 1, ceil_div(self.size, PART_VALUES))
         self.allocate(1, len(starts) - 1, eager)
 
     cdef void do_part(

@@ -4,12 +4,13 @@ cimport cython
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport uint8_t
+from libc.string cimport memcpy
 
 from ..common.curves cimport Curve, Side, nonzero
 from ..common.elementary cimport exp_of, expm1_of, log_of
 from ..common.platform cimport greater, lesser
-from .job cimport Job, active_loops, new_table
-from .matrix cimport FloatMatrix
+from .columns cimport ColumnJob
+from .job cimport active_loops, new_table
 from .minimum cimport minimum_of
 
 cdef enum:
@@ -100,38 +101,35 @@ cdef double mean_of(const double* values, Py_ssize_t n) noexcept nogil:
 
 
 @cython.final
-cdef class PowerFitJob(Job):
+cdef class PowerFitJob(ColumnJob):
     """Fits the features that are not `skipped`, all of which have two finite values that differ.
     `limits` is the `finfo` of the type in which the transform must not overflow."""
 
-    cdef readonly object table
-    cdef FloatMatrix data
-    cdef double[:, ::1] fit, columns
+    cdef double[:, ::1] fit
     cdef const double[::1] lows, highs
     cdef const uint8_t[::1] skipped
     cdef double offset, smallest, largest, epsilon, largest_power
 
     def __init__(self, x, *, double offset, lows, highs, skipped, limits, threads):
-        self.data, self.offset = FloatMatrix(x), offset
+        self.describe(x, None, COST, threads)
+        self.offset = offset
         self.lows, self.highs, self.skipped = lows, highs, skipped.view("u1")
         self.smallest, self.largest, self.epsilon = limits.tiny, limits.max, limits.eps
         self.largest_power = lesser(0.5 * self.data.overflow, 1e300)
-        self.choose_threads(COST * self.data.rows * self.data.columns, threads)
-        self.threads = min(self.threads, self.data.columns)
         self.fit = self.table = new_table(FIT_ROWS, self.data.columns)
-        self.columns = new_table(self.threads, self.data.rows)
 
-    cdef void run_phases(self) noexcept nogil:
-        self.run_phase(0, self.data.columns)
-
-    cdef void do_task(self, Py_ssize_t j, int worker) noexcept nogil:
+    cdef void do_column(
+        self, Py_ssize_t j, double* values, Py_ssize_t n, double* spare, int worker
+    ) noexcept nogil:
         if self.skipped[j]:
             return
-        cdef Sample sample = self.sample_of(j, &self.columns[worker, 0])
+        cdef Sample sample = self.sample_of(j, values, n, spare)
         cdef double low = -self.largest_power, high = self.largest_power
         cdef double moments[2]
         if self.offset:
             low, high = self.yeo_johnson_bounds(self.lows[j], self.highs[j])
+        if low == high:  # the identity, whose squares might overflow
+            sample.unit = 1 / greater(self.highs[j], -self.lows[j])
         # The search starts from the logarithm, or with both signs from the identity.
         cdef double start = 0 if self.lows[j] >= 0 else 2 if self.highs[j] <= 0 else 1
         cdef double best = minimum_of(loss, &sample, start, sample.unit, low, high), power = best
@@ -144,18 +142,20 @@ cdef class PowerFitJob(Job):
         self.fit[<int>CENTER, j] = moments[0] / sample.unit
         self.fit[<int>SCALE, j] = sqrt(moments[1]) / sample.unit
 
-    cdef Sample sample_of(self, Py_ssize_t j, double* logs) noexcept nogil:
-        cdef Py_ssize_t count = self.data.copy_column(j, NULL, self.data.rows, logs)
+    cdef Sample sample_of(
+        self, Py_ssize_t j, double* logs, Py_ssize_t count, double* spare
+    ) noexcept nogil:
+        """`logs` comes with the values."""
         cdef Side side = side_at(1 - self.offset, self.offset, 0)
         cdef double[2] ends = [self.lows[j], self.highs[j]]
         cdef double mean, reference = 0
         if ends[0] > 0 or ends[1] < 0:  # a base of 1 might lie far from all the values
-            active_loops().take_logs(logs, count, &side, self.offset)
-            mean = mean_of(logs, count)
+            memcpy(spare, logs, count * sizeof(double))
+            active_loops().take_logs(spare, count, &side, self.offset)
+            mean = mean_of(spare, count)
             reference = expm1_of(fabs(mean)) if self.offset else exp_of(mean)
             reference = lesser(greater(reference if ends[0] > 0 else -reference, ends[0]), ends[1])
             side = side_at(fabs(reference), self.offset, 0)
-            self.data.copy_column(j, NULL, self.data.rows, logs)
         active_loops().take_logs(logs, count, &side, self.offset)
         active_loops().take_logs(ends, 2, &side, self.offset)
         return Sample(logs, count, reference, mean_of(logs, count), 1 / (ends[1] - ends[0]))

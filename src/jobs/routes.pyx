@@ -1,7 +1,7 @@
 # For tests: the sizes at which the kernels change their route, and the route that a job takes.
 # The sweep in tests/kernels/sweep.py tries each side of every size, so a new one belongs here.
-from ..common cimport loops, panes, platform
-from . cimport grid, job, plan, selection, series, trails
+from ..common cimport curves, loops, panes, platform
+from . cimport grid, job, plan, rectangles, selection, series, trails
 from .dense cimport DenseJob
 from .job cimport Scratch
 from .plan cimport Traversal
@@ -61,6 +61,13 @@ THRESHOLDS = {
     "CYCLE": trails.CYCLE,
     "CACHED_STEPS": trails.CACHED_STEPS,
     "LONG_REACH": trails.LONG_REACH,
+    "CURVE_SEGMENT": curves.CURVE_SEGMENT,
+    "TALL": rectangles.TALL,
+    "LOW": rectangles.LOW,
+    "STRIPE": rectangles.STRIPE,
+    "STRIPE_ACROSS": rectangles.STRIPE_ACROSS,
+    "PART_VALUES": rectangles.PART_VALUES,
+    "COLUMNS_AT_ONCE": rectangles.COLUMNS_AT_ONCE,
 }
 
 

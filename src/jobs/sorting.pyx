@@ -5,8 +5,8 @@ from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
 from ..common.platform cimport fill, from_bits, greater, is_finite, to_bits
-from .job cimport Job, new_table
-from .matrix cimport FloatMatrix
+from .columns cimport ColumnJob
+from .job cimport new_table
 
 cdef enum:
     COST = 32  # of a value, beside one that is only scaled
@@ -74,42 +74,28 @@ cdef void sort(double* values, double* spare, Py_ssize_t n, double* buffer) noex
 
 
 @cython.final
-cdef class SortJob(Job):
+cdef class SortJob(ColumnJob):
     """Fills in a table with a row for each feature: its quantiles at the ascending `fractions`,
     over the given `rows` or all. NaN is left out."""
 
-    cdef readonly object table
-    cdef FloatMatrix data
-    cdef const Py_ssize_t[::1] rows
     cdef const double[::1] fractions
-    cdef double[:, ::1] quantiles, columns
-    cdef Py_ssize_t count
+    cdef double[:, ::1] quantiles
 
     def __init__(self, x, *, rows, fractions, threads):
-        self.data, self.rows, self.fractions = FloatMatrix(x), rows, fractions
-        self.count = self.data.rows if rows is None else len(rows)
-        if rows is not None and not 0 <= rows.min() <= rows.max() < self.data.rows:
-            raise ValueError("expected rows of the data")
+        self.describe(x, rows, COST, threads)
         if not 0 <= fractions.min() <= fractions.max() <= 1:
             raise ValueError("expected fractions from 0 to 1")
-        self.choose_threads(COST * self.count * self.data.columns, threads)
-        self.threads = min(self.threads, self.data.columns)
+        self.fractions = fractions
         self.quantiles = self.table = new_table(self.data.columns, len(fractions))
-        self.columns = new_table(2 * self.threads, self.count)
 
-    cdef void run_phases(self) noexcept nogil:
-        self.run_phase(0, self.data.columns)
-
-    cdef void do_task(self, Py_ssize_t j, int worker) noexcept nogil:
-        cdef double* values = &self.columns[2 * worker, 0]
-        cdef const Py_ssize_t* rows = NULL
-        if self.rows is not None:
-            rows = &self.rows[0]
-        cdef Py_ssize_t i, n = self.data.copy_column(j, rows, self.count, values)
+    cdef void do_column(
+        self, Py_ssize_t j, double* values, Py_ssize_t n, double* spare, int worker
+    ) noexcept nogil:
         if n == 0:
             fill(&self.quantiles[j, 0], self.fractions.shape[0], NAN)
             return
-        sort(values, &self.columns[2 * worker + 1, 0], n, self.scratch_of(worker).buffers.values)
+        sort(values, spare, n, self.scratch_of(worker).buffers.values)
+        cdef Py_ssize_t i
         cdef double last = values[0]
         for i in range(self.fractions.shape[0]):
             last = greater(self.quantile(values, n, (n - 1) * self.fractions[i]), last)

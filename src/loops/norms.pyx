@@ -1,13 +1,13 @@
 # The loops that measure rows and divide them by their norms. All sums are in float64, which holds
 # the square of any float32 exactly.
 from libc.math cimport fabs
-from libc.stdint cimport uintptr_t
 
 from ..common.block cimport BlockView
-from ..common.loops cimport L1, L2, LARGEST, Loops, Norm, Rows, is_plain_norm, joined, loops_in
+from ..common.loops cimport (
+    ABREAST, L1, L2, LARGEST, Loops, Norm, Rows, is_plain_norm, joined, loops_in,
+)
 from ..common.platform cimport (
-    CACHE_LINE, PREFETCH_BYTES, SIMD_NAME, TILE, VECTOR, UnaliasedOut, ceil_div, either, fill,
-    prefetch, real,
+    CACHE_LINE, SIMD_NAME, TILE, VECTOR, UnaliasedOut, either, fill, prefetch_at, real,
 )
 
 
@@ -15,26 +15,24 @@ cdef inline double with_value(double total, double value, Norm norm) noexcept no
     return joined(total, value * value if norm == L2 else fabs(value), norm)
 
 
-cdef inline void request(const real* values, Py_ssize_t distance) noexcept nogil:
-    """Prefetch for one vector of values, so many bytes on."""
-    prefetch(<uintptr_t>values + distance)
+cdef inline void request(const BlockView* view, const real* values) noexcept nogil:
+    """Prefetch for one vector of the view's values."""
+    cdef Py_ssize_t position = <const char*>values - <const char*>view.values
+    prefetch_at(view.ahead, position)
     if real is double:
-        prefetch(<uintptr_t>values + distance + CACHE_LINE)
+        prefetch_at(view.ahead, position + CACHE_LINE)
 
 
-cdef inline Py_ssize_t lines_ahead(Py_ssize_t stride, Py_ssize_t length, int size) noexcept nogil:
-    """The distance to the same place in a later line, where lines have gaps between them."""
-    return ceil_div(PREFETCH_BYTES, length * size) * stride * size
-
-
-cdef inline double sum_of_row(const real* x, Py_ssize_t n, Norm norm) noexcept nogil:
+cdef inline double sum_of_row(
+    const BlockView* view, const real* x, Py_ssize_t n, Norm norm
+) noexcept nogil:
     cdef double lanes[VECTOR]
     cdef double total = 0
     cdef Py_ssize_t step, j
     if n >= VECTOR:
         fill(lanes, VECTOR, 0)
         for step in range(n // VECTOR):
-            request(x + step * VECTOR, PREFETCH_BYTES)
+            request(view, x + step * VECTOR)
             for j in range(VECTOR):
                 lanes[j] = with_value(lanes[j], x[step * VECTOR + j], norm)
         for j in range(4):
@@ -48,46 +46,60 @@ cdef inline double sum_of_row(const real* x, Py_ssize_t n, Norm norm) noexcept n
     return total
 
 
-cdef inline void add_rows(
-    UnaliasedOut sums, Norm norm, const real* x, Py_ssize_t stride, Rows rows
+cdef inline void add_lines(
+    UnaliasedOut sums, Norm norm, const real* x, const BlockView* view, Py_ssize_t n, int lines
 ) noexcept nogil:
-    cdef Py_ssize_t i, j, start, n, step, distance
+    """Add so many lines across n rows, in their order."""
+    cdef Py_ssize_t step, start, i, j
+    cdef double total
+    for step in range(n // VECTOR):
+        start = step * VECTOR
+        for j in range(lines):
+            request(view, x + j * view.stride + start)
+        for i in range(VECTOR):
+            total = sums[start + i]
+            for j in range(lines):
+                total = with_value(total, x[j * view.stride + start + i], norm)
+            sums[start + i] = total
+    for i in range(n & -VECTOR, n):
+        for j in range(lines):
+            sums[i] = with_value(sums[i], x[j * view.stride + i], norm)
+
+
+cdef inline void add_rows(
+    UnaliasedOut sums, Norm norm, const real* x, BlockView view, Rows rows
+) noexcept nogil:
+    cdef Py_ssize_t i, j, start, n
     if rows.across:
-        distance = lines_ahead(stride, rows.count, sizeof(real))
-        for j in range(rows.length):
-            for step in range(rows.count // VECTOR):
-                start = step * VECTOR
-                request(x + start, distance)
-                for i in range(VECTOR):
-                    sums[start + i] = with_value(sums[start + i], x[start + i], norm)
-            for i in range(rows.count & -VECTOR, rows.count):
-                sums[i] = with_value(sums[i], x[i], norm)
-            x += stride
+        for j in range(rows.length // ABREAST):
+            add_lines(sums, norm, x + j * ABREAST * view.stride, &view, rows.count, ABREAST)
+        for j in range(rows.length & -ABREAST, rows.length):
+            add_lines(sums, norm, x + j * view.stride, &view, rows.count, 1)
     else:
         for i in range(rows.count):
-            start = rows.starts[i] if rows.starts else i * stride
+            start = rows.starts[i] if rows.starts else i * view.stride
             n = rows.starts[i + 1] - start if rows.starts else rows.length
-            sums[i] = joined(sums[i], sum_of_row(x + start, n, norm), norm)
+            sums[i] = joined(sums[i], sum_of_row(&view, x + start, n, norm), norm)
 
 
 cdef inline void add_rows_of(
-    double* sums, Norm norm, const real* x, Py_ssize_t stride, Rows rows
+    double* sums, Norm norm, const real* x, BlockView view, Rows rows
 ) noexcept nogil:
     """With a constant norm, each gets a loop of its own."""
     if norm == L1:
-        add_rows(sums, L1, x, stride, rows)
+        add_rows(sums, L1, x, view, rows)
     elif norm == L2:
-        add_rows(sums, L2, x, stride, rows)
+        add_rows(sums, L2, x, view, rows)
     else:
-        add_rows(sums, LARGEST, x, stride, rows)
+        add_rows(sums, LARGEST, x, view, rows)
 
 
 cdef void add_to_norms(double* sums, Norm norm, BlockView x, Rows rows) noexcept nogil:
     """Extend each row's sum of squares, sum of magnitudes or largest magnitude."""
     if x.is_float32:
-        add_rows_of(sums, norm, <const float*>x.values, x.stride, rows)
+        add_rows_of(sums, norm, <const float*>x.values, x, rows)
     else:
-        add_rows_of(sums, norm, <const double*>x.values, x.stride, rows)
+        add_rows_of(sums, norm, <const double*>x.values, x, rows)
 
 
 cdef inline double factor_for(double norm, bint is_float32) noexcept nogil:
@@ -101,34 +113,33 @@ cdef inline real divided(real value, double factor) noexcept nogil:
 
 
 cdef inline void divide(
-    const double* norms, const real* x, Py_ssize_t x_stride, real* z, Py_ssize_t z_stride, Rows rows
+    const double* norms, const real* x, BlockView view, real* z, Py_ssize_t z_stride, Rows rows
 ) noexcept nogil:
     cdef double factors[TILE]
     cdef double factor
-    cdef Py_ssize_t i, j, n, step, distance
+    cdef Py_ssize_t i, j, n, step
     cdef const real* source
     cdef real* to
     if rows.across:
         for i in range(rows.count):
             factors[i] = factor_for(norms[i], real is float)
-        distance = lines_ahead(x_stride, rows.count, sizeof(real))
         for j in range(rows.length):
-            source, to = x + j * x_stride, z + j * z_stride
+            source, to = x + j * view.stride, z + j * z_stride
             for step in range(rows.count // VECTOR):
                 n = step * VECTOR
-                request(source + n, distance)
+                request(&view, source + n)
                 for i in range(VECTOR):
                     to[n + i] = divided(source[n + i], factors[n + i])
             for i in range(rows.count & -VECTOR, rows.count):
                 to[i] = divided(source[i], factors[i])
         return
     for i in range(rows.count):
-        source = x + (rows.starts[i] if rows.starts else i * x_stride)
+        source = x + (rows.starts[i] if rows.starts else i * view.stride)
         to = z + (rows.starts[i] if rows.starts else i * z_stride)
         n = rows.starts[i + 1] - rows.starts[i] if rows.starts else rows.length
         factor = factor_for(norms[i], real is float)
         for step in range(n // VECTOR):
-            request(source + step * VECTOR, PREFETCH_BYTES)
+            request(&view, source + step * VECTOR)
             for j in range(VECTOR):
                 to[step * VECTOR + j] = divided(source[step * VECTOR + j], factor)
         for j in range(n & -VECTOR, n):
@@ -139,9 +150,10 @@ cdef inline void divide_into(
     const double* norms, BlockView x, real* z, Py_ssize_t stride, Rows rows
 ) noexcept nogil:
     if x.values == <void*>z:  # the compiler must see it, or it takes them to overlap
-        divide(norms, z, stride, z, stride, rows)
+        x.stride = stride
+        divide(norms, z, x, z, stride, rows)
     else:
-        divide(norms, <const real*>x.values, x.stride, z, stride, rows)
+        divide(norms, <const real*>x.values, x, z, stride, rows)
 
 
 cdef void divide_rows(const double* norms, BlockView x, BlockView z, Rows rows) noexcept nogil:

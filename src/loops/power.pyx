@@ -1,6 +1,7 @@
 # The loops of the power transforms. A logarithm and an exponential get a loop each: together they
 # are too long for the CPU to overlap one vector's steps with the next one's.
-from libc.math cimport NAN, fabs
+from libc.math cimport INFINITY, NAN, fabs
+from libc.stdint cimport uint64_t
 
 from ..common.block cimport BlockView
 from ..common.curves cimport CURVE_SEGMENT, Curve, Side, log_ratio, nonzero
@@ -114,10 +115,21 @@ cdef int map_powers(
     cdef double room[CURVE_SEGMENT]
     cdef double results[CURVE_SEGMENT]
     cdef const double* values = widened(x, n, room)
-    if inverse:
-        backward(results, values, n, curve.positive, curve.negative, curve.offset, curve.origin)
+    cdef double boundary = curve.origin if inverse else 0
+    cdef uint64_t two_sided = 0
+    cdef int i
+    for i in range(n):
+        two_sided |= <uint64_t>(values[i] < boundary)
+    # Given one side twice, the compiler drops the choices between them.
+    cdef Side up = curve.positive, down = curve.negative
+    if inverse and two_sided:
+        backward(results, values, n, up, down, curve.offset, boundary)
+    elif inverse:
+        backward(results, values, n, up, up, curve.offset, -INFINITY)
+    elif two_sided:
+        forward(results, values, n, up, down, curve.offset)
     else:
-        forward(results, values, n, curve.positive, curve.negative, curve.offset)
+        forward(results, values, n, up, up, curve.offset)
     return deliver(z, results, values, n, limit)
 
 

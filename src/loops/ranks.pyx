@@ -6,7 +6,7 @@ from ..common.curves cimport CURVE_SEGMENT, END_RANK, Knots
 from ..common.elementary cimport normal_cdf, normal_quantile
 from ..common.loops cimport loops_in
 from ..common.platform cimport (
-    SIMD_NAME, Unaliased, UnaliasedOut, ceil_div, choose, fill, is_finite, lesser,
+    SIMD_NAME, Unaliased, UnaliasedOut, ceil_div, choose, fill, greater, is_finite, lesser,
 )
 from .widened cimport deliver, widened
 
@@ -37,6 +37,16 @@ cdef inline void search(
             left -= half
         for j in range(SEARCHES):
             places[first + j] = found[j]
+
+
+cdef inline void locate(
+    int* places, Unaliased ranks, int n, Unaliased references, int count
+) noexcept nogil:
+    """What `search` would find among the references, which are evenly spaced."""
+    cdef int i, nearest
+    for i in range(n):
+        nearest = <int>(greater(lesser(ranks[i], 1), 0) * (count - 1) + 0.5)
+        places[i] = max(nearest - (ranks[i] < references[nearest]), 0)
 
 
 cdef inline double shrinking(const double* knots, int count) noexcept nogil:
@@ -102,7 +112,7 @@ cdef inline void backward(double* x, const double* z, int n, Knots k) noexcept n
             rank = normal_cdf(z[i])
             ranks[i] = choose(rank < END_RANK, 0, choose(1 - rank < END_RANK, 1, rank))
         z = ranks
-    search(places, z, n, k.references, k.count, strictly=False)
+    locate(places, z, n, k.references, k.count)
     interpolate(x, z, places, n, k.references, k.quantiles, k.count)
 
 

@@ -90,6 +90,14 @@ RUN_LENGTHS = {
     "across stripes": [size("MIN_TASK"), *[45] * size("MAX_STRIPES"), size("MIN_TASK") + 7],
 }
 
+# Rows and columns, for the jobs of PowerTransformer, QuantileTransformer and Normalizer.
+MATRICES = [(rows, 3) for rows in around(*map(size, ["LOW", "TALL", "CURVE_SEGMENT", "TILE"]))]
+MATRICES += [(5, columns) for columns in around(size("VECTOR"), size("STRIPE_ACROSS"))]
+MATRICES += [(3, columns) for columns in around(size("PART_VALUES"), size("STRIPE"))]
+MATRICES += [(2 * size("TALL") + 5, columns) for columns in around(6 * size("COLUMNS_AT_ONCE"))]
+MATRICES += [(size("LOW") + 9, columns) for columns in around(size("BUFFER") // size("LOW"))]
+MATRICES += [(2, 1), (40, 1), (size("WAKING_VALUES") // 300, 301)]
+
 # Each gives an uninitialized array of n examples, and their axis.
 LAYOUTS = {
     "C": lambda n, features, dtype: (np.empty((n, features), dtype), 0),

@@ -28,8 +28,8 @@ from fastnorm import preprocessing as ours
 
 from .. import strategies
 from ..helpers import modules_named, recorded_warnings
+from .comparing import assert_alike, assert_same_behaviour, flags, outcome, tables, tolerance_for
 
-flags = st.booleans()
 quantile_ranges = st.sampled_from([(25.0, 75.0), (10, 95), (0.5, 99)])
 feature_ranges = st.sampled_from([(0, 1), (-2, 0.3)])
 ROBUST = {
@@ -50,86 +50,11 @@ FUNCTIONS = {
     "maxabs_scale": {},
     "robust_scale": ROBUST,
 }
+OTHER_CLASSES = ["QuantileTransformer", "PowerTransformer", "Normalizer"]
+OTHER_FUNCTIONS = ["quantile_transform", "power_transform", "normalize"]
 each_class = pytest.mark.parametrize("name", CLASSES)
-
-
-@st.composite
-def tables(draw, features, empty_features=True):
-    """A function that makes the same input twice, since a call may overwrite it."""
-    X = draw(strategies.generators).normal(2, 5, (draw(st.sampled_from([1, 3, 40, 300])), features))
-    if draw(flags):
-        X[:, 0] = 3
-    kind = draw(
-        st.sampled_from(
-            ["f8", "f8", "f4", ">f8", "i4", "?", "g", "O", "list", "frame", "locked", "strided"]
-        )
-    )
-    if kind not in ("i4", "?"):
-        trouble = draw(st.sampled_from(["none", "none", "gaps", "gaps", "empty", "infinity"]))
-        if trouble == "gaps":
-            X[2::3, -1] = np.nan
-        elif trouble == "empty" and empty_features and features > 1:
-            X[:, -1] = np.nan
-        elif trouble == "infinity":
-            X[-1, -1] = -np.inf
-    order = draw(st.sampled_from("CF"))
-
-    def make():
-        if kind == "locked":
-            return np.broadcast_to(X.copy(), X.shape)
-        if kind == "strided":
-            return np.repeat(X, 2, 1)[:, ::2]
-        if kind == "frame":
-            return pd.DataFrame(X.copy(), columns=[f"c{i}" for i in range(features)])
-        return X.tolist() if kind == "list" else X.astype(kind, order=order)
-
-    return make
-
-
-def outcome(call, X):
-    with recorded_warnings() as caught:
-        try:
-            result = call(X)
-        except (TypeError, ValueError) as error:
-            return (type(error), str(error)), set(), X
-    return result, {w.category for w in caught if "Numerical issues" not in str(w.message)}, X
-
-
-def assert_alike(found, expected, tolerance):
-    assert type(found) is type(expected)
-    if np.asarray(expected).dtype.kind in "OU":
-        assert_array_equal(found, expected)
-    else:
-        assert_allclose(found, expected, rtol=tolerance, atol=tolerance)
-        assert np.asarray(found).dtype == np.asarray(expected).dtype
-        assert np.shape(found) == np.shape(expected)
-
-
-def assert_same_behaviour(our_call, their_call, make, tolerance):
-    """Results, errors, warnings, memory order and what became of the input. False on an error."""
-    (found, warned, X), (expected, expected_warned, Y) = (
-        outcome(our_call, make()),
-        outcome(their_call, make()),
-    )
-    if isinstance(expected, tuple):
-        assert found == expected
-        return False
-    assert warned == expected_warned
-    assert_allclose(np.asarray(X, float), np.asarray(Y, float), rtol=tolerance, atol=tolerance)
-    if isinstance(expected, np.ndarray):
-        assert_alike(found, expected, tolerance)
-        if isinstance(X, np.ndarray):
-            assert np.isfortran(found) == np.isfortran(expected) and (found is X) == (expected is Y)
-    else:
-        fitted = {key: value for key, value in vars(expected).items() if key.endswith("_")}
-        assert set(fitted) == {key for key in vars(found) if key.endswith("_")}
-        for key, value in fitted.items():
-            assert_alike(getattr(found, key), value, tolerance)
-    return True
-
-
-def tolerance_for(*makers):
-    return 2e-4 if any(getattr(make(), "dtype", None) == np.float32 for make in makers) else 1e-10
+all_seven = pytest.mark.parametrize("name", [*CLASSES, *OTHER_CLASSES])
+pytestmark = pytest.mark.filterwarnings("ignore:n_quantiles")
 
 
 @each_class
@@ -178,7 +103,7 @@ def test_partial_fit_behaves_as_the_original(name, data):
             break
 
 
-@each_class
+@all_seven
 def test_check_estimator(name, monkeypatch):
     # scikit-learn keeps the parameters that some checks need in a table, by exact class.
     parameters = PER_ESTIMATOR_CHECK_PARAMS.get(getattr(theirs, name))
@@ -244,7 +169,7 @@ def test_sparse_errors_are_the_originals(copy):
         ours.StandardScaler().fit(sparse.eye(2))
 
 
-@each_class
+@pytest.mark.parametrize("name", [*CLASSES, "PowerTransformer", "Normalizer"])
 @pytest.mark.filterwarnings("ignore")
 def test_onnx_export(name):
     skl2onnx, runtime = pytest.importorskip("skl2onnx"), pytest.importorskip("onnxruntime")
@@ -380,6 +305,7 @@ def test_in_a_grid_search():
 
     def scores(module):
         parts = [(name, getattr(module, name)(), X.columns[i::4]) for i, name in enumerate(CLASSES)]
+        parts += [(name, getattr(module, name)(), X.columns[:5]) for name in OTHER_CLASSES]
         model = make_pipeline(ColumnTransformer(parts), KNeighborsClassifier())
         grid = {"columntransformer__StandardScaler__with_std": [True, False]}
         return (
@@ -391,7 +317,7 @@ def test_in_a_grid_search():
     assert_allclose(scores(ours), scores(theirs))
 
 
-@each_class
+@all_seven
 @pytest.mark.parametrize("library", ["pandas", "polars"])
 def test_set_output(name, library):
     X = pd.DataFrame({"a": [1.0, 2, 4], "b": [3.0, 9, 5]}, index=[7, 8, 9])
@@ -399,8 +325,9 @@ def test_set_output(name, library):
     found, expected = a.fit_transform(X), b.fit_transform(X)
     assert type(found) is type(expected) and list(found.columns) == ["a", "b"]
     assert library == "polars" or found.index.equals(X.index)
-    assert_allclose(found, expected)
-    assert type(a.inverse_transform(found)) is np.ndarray
+    assert_allclose(found, expected, 1e-6 if name == "PowerTransformer" else 1e-7)
+    assert type(a.transform(X)) is type(expected)
+    assert name == "Normalizer" or type(a.inverse_transform(found)) is np.ndarray
 
 
 def test_metadata_routing(rng):
@@ -445,7 +372,7 @@ def test_callbacks():
     assert heard_by(ours.StandardScaler()) == heard_by(theirs.StandardScaler()) != []
 
 
-@each_class
+@all_seven
 def test_pickle_and_clone(name, rng, monkeypatch):
     X = rng.normal(size=(9, 2))
     scaler = getattr(ours, name)(copy=True).fit(X)
@@ -465,12 +392,15 @@ def test_every_name_resolves_and_signatures_match():
     assert set(ours.__all__) == set(theirs.__all__)
     for name in theirs.__all__:
         mine, original = getattr(ours, name), getattr(theirs, name)
-        assert (mine is original) == (name not in CLASSES | FUNCTIONS)
+        assert (mine is original) == (
+            name not in [*CLASSES, *FUNCTIONS, *OTHER_CLASSES, *OTHER_FUNCTIONS]
+        )
         assert parameters(mine) == parameters(original)
-    for name in CLASSES:
+    for name in [*CLASSES, *OTHER_CLASSES]:
         mine, original = getattr(ours, name)(), getattr(theirs, name)()
         assert isinstance(mine, type(original)) and repr(mine) == repr(original)
-        assert {n for n in dir(mine) if n[0] != "_"} == {n for n in dir(original) if n[0] != "_"}
+        public = {n for n in dir(mine) if n[0] != "_" and not n.startswith("onnx_")}
+        assert public == {n for n in dir(original) if n[0] != "_"}
 
 
 @each_class

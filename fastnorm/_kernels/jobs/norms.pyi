@@ -17,5 +17,12 @@ class DenseNormJob(NormJob):
 
 class SparseNormJob(NormJob):
     def __init__(
-        self, x: Array, *, starts: Array, out: Array | None, norm: str, eager: bool, threads: Callable[[], int]
+        self,
+        x: Array,
+        *,
+        starts: Array,
+        out: Array | None,
+        norm: str,
+        eager: bool,
+        threads: Callable[[], int],
     ) -> None: ...
