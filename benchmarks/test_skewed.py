@@ -132,13 +132,15 @@ def test_normalize_beside_faiss(turns: Turns, noise: np.ndarray, checked: bool) 
 @pytest.mark.parametrize("data", ["breast cancer", "doctor's visits"])
 def test_pipeline(turns: Turns, data: str) -> None:
     if data == "breast cancer":
-        (X, y), model = load_breast_cancer(return_X_y=True), LogisticRegression(max_iter=1000)
+        (X, y), model = load_breast_cancer(return_X_y=True), LogisticRegression()
     else:
         loaded, model = randhie.load_pandas(), Ridge()
         X, y = loaded.exog, loaded.endog
 
     def validation(module: Any) -> Call:
-        ranks = module.QuantileTransformer(output_distribution="normal", random_state=0)
+        ranks = module.QuantileTransformer(
+            n_quantiles=400, output_distribution="normal", random_state=0
+        )
         features = make_union(module.PowerTransformer(), ranks)
         pipeline = make_pipeline(features, module.StandardScaler(), model)
         return partial(cross_val_score, pipeline, X, y, cv=5)

@@ -5,6 +5,7 @@ from libc.stdint cimport uint8_t, uintptr_t
 
 from ..common.block cimport DATA, Block, BlockView, view_in, view_of
 from ..common.formula cimport FLOAT32_OVERFLOW
+from ..common.loops cimport ABREAST
 from ..common.platform cimport Ahead, prefetch_range
 from .arrays cimport PyArray_ISWRITEABLE, _import_array, ndarray, set_operand
 from .job cimport Scratch, active_loops
@@ -53,7 +54,7 @@ cdef class FloatMatrix:
         block.line_stride[own] = self.column_stride if part.by_column else self.row_stride
         block.step[own] = self.row_stride if part.by_column else self.column_stride
         block.offset[own] = self.address(part.row, part.column) - self.operand.data
-        block.to_next[own] = block.lines * block.line_stride[own]
+        block.to_next[own] = ABREAST * block.line_stride[own]  # where the loops prefetch
         block.runs = block.line_runs = &self.no_runs
         self.address(part.row + part.height - 1, part.column + part.width - 1)  # checks the bounds
         return block

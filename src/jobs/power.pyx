@@ -165,7 +165,7 @@ cdef class PowerFitJob(ColumnJob):
         cdef double size = lesser(20 * greater(most, -least), 1e308), reach = log_of(1 + size, size)
         cdef double low = 0.5 * (log(self.smallest) - log(self.epsilon)) / reach
         cdef double high = 0.5 * (log(self.largest) + log(self.epsilon)) / reach
-        # If even the value nearest 0 has lost half its digits there, SciPy collapses before that.
+        # Where even the value nearest 0 would lose half its digits, SciPy has collapsed anyway.
         size = greater(greater(least, -most), 0)
         if low * log_of(1 + size, size) < 0.5 * log(self.epsilon):
             low = -INFINITY
@@ -178,9 +178,10 @@ cdef class PowerFitJob(ColumnJob):
 
     cdef double without_overflow(self, double power, double extreme) noexcept nogil:
         """The nearest λ at which Box-Cox stays within SciPy's limit, by bisection."""
-        cdef double safe = 0, trial = power
+        cdef double safe = 0, trial = power, result
         while True:
-            if fabs(expm1_of(log(extreme) * nonzero(trial)) / nonzero(trial)) <= self.largest / 10000:
+            result = expm1_of(log(extreme) * nonzero(trial)) / nonzero(trial)
+            if fabs(result) <= self.largest / 10000:
                 safe = trial
             else:
                 power = trial
