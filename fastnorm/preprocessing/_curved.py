@@ -16,7 +16,8 @@ class Curved(ConvertsItself, OnKernels):
     copy: bool
 
     def _suits_kernels(self) -> bool:
-        return super()._suits_kernels() and not _overrides_a_step(type(self), self._original)
+        own: type = type(self)
+        return super()._suits_kernels() and not _overrides_a_step(own, self._original)
 
     def _has_curves(self, width: int) -> bool:
         """Whether the fitted attributes, which users may set, describe so many features."""

@@ -32,7 +32,7 @@ class PowerTransformer(Curved, preprocessing.PowerTransformer):
         return self
 
     @fits_dense_data
-    def fit_transform(self, X: Any, y: Any = None) -> Any:  # type: ignore[override]
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
         array = self._fit_powers(X)
         if not (self.copy or array.flags.writeable):
             return self._apply(X, False)  # scikit-learn's checks may unlock a frame's values
@@ -81,7 +81,7 @@ class PowerTransformer(Curved, preprocessing.PowerTransformer):
             raise ValueError("Data must not be constant.")
 
     def _has_curves(self, width: int) -> bool:
-        return self.method in _OFFSETS and np.shape(getattr(self, "lambdas_", None)) == (width,)
+        return self.method in _OFFSETS and np.shape(getattr(self, "lambdas_", 0)) == (width,)
 
     def _needs_positive(self, inverse: bool) -> bool:
         return self.method == "box-cox" and not inverse
