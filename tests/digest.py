@@ -41,7 +41,8 @@ def drop_in_results(X):
     for data, offset in [(X, 0.0), (X, 1.0), (skewed, 1.0)]:
         found = bindings.measure(bindings.whole(data))
         skipped = ~(found.min < found.max)
-        fit = curves.fit_powers(data, found, offset=offset, skipped=skipped, dtype=data.dtype)
+        limits = curves.PowerLimits(np.finfo(data.dtype))
+        fit = curves.fit_powers(data, found, limits, offset=offset, skipped=skipped)
         fit[:, skipped] = 1
         table, Z, back = curves.curves_of(fit, offset), np.empty_like(data), np.empty_like(data)
         curves.map_powers(data, table, out=Z, inverse=False)

@@ -1,7 +1,7 @@
 """Bindings of the jobs for the power and quantile transforms. They take tables of floats."""
 
 from enum import IntEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,17 +30,25 @@ class PowerFit(IntEnum):
     BEST = 4
 
 
+class PowerLimits(NamedTuple):
+    """What the bounds on λ depend on."""
+
+    finfo: "np.finfo[Any]"  # of the type in which the transform must not overflow
+    standardized: bool = True
+    as_scipy: bool = True  # or else Yeo-Johnson may go as far as the numbers allow
+
+
 def fit_powers(
-    X: Array, found: Moments, *, offset: float, skipped: Flags, dtype: np.dtype[Any]
+    X: Array, found: Moments, limits: PowerLimits, *, offset: float, skipped: Flags
 ) -> Table:
-    """The skipped features' columns are left unset. No transform will overflow `dtype`."""
+    """The skipped features' columns are left unset."""
     job = PowerFitJob(
         X,
         offset=offset,
         lows=found.min,
         highs=found.max,
         skipped=skipped,
-        limits=np.finfo(dtype),
+        limits=limits,
         threads=get_num_threads,
     )
     job.run()

@@ -37,7 +37,7 @@ def fits_dense_data(method: Callable[..., Any]) -> Callable[..., Any]:
         if not skips_override and self._can_fit(X, *args, **kwargs):
             fit = method if _plain.has_plain_parameters(self) else checked
             return fit(self, X, *args, **kwargs)
-        return getattr(self._original, method.__name__)(self, X, *args, **kwargs)
+        return getattr(self._sklearn_class, method.__name__)(self, X, *args, **kwargs)
 
     return dispatch
 
@@ -45,11 +45,12 @@ def fits_dense_data(method: Callable[..., Any]) -> Callable[..., Any]:
 def _overrides_partial_fit(estimator: type) -> bool:
     """Whether a user's subclass has its own, which only the parent class's `fit` would call."""
     owners = [own for own in estimator.__mro__ if "partial_fit" in vars(own)]
-    return len(owners) > 1 and "_original" not in vars(owners[0])
+    return len(owners) > 1 and "_sklearn_class" not in vars(owners[0])
 
 
 class OnKernels:
-    _original: ClassVar[Any]  # the parent class
+    # Private names here are long, so that those in users' subclasses do not collide with them.
+    _sklearn_class: ClassVar[Any]  # the parent class
     _known_parameters: ClassVar[frozenset[str]]
 
     _sparse_results: ClassVar[tuple[str, ...]] = ()  # the formats that the original keeps
@@ -58,9 +59,10 @@ class OnKernels:
         return bool(self._sparse_results)
 
     def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> Any:
-        token = _dense.known_finite.set([])
+        # A user's subclass may transform other values than it has fitted.
+        token = _dense.known_finite.set([] if "_sklearn_class" in vars(type(self)) else None)
         try:
-            return self._original.fit_transform(self, X, y, **fit_params)
+            return self._sklearn_class.fit_transform(self, X, y, **fit_params)
         finally:
             _dense.known_finite.reset(token)
 
@@ -75,13 +77,13 @@ class OnKernels:
 
     def _suits_kernels(self) -> bool:
         """Whether any fit is in NumPy, and we know each parameter that is not a default."""
-        defaults = self._original.__init__.__kwdefaults__
+        defaults = self._sklearn_class.__init__.__kwdefaults__
         return isinstance(getattr(self, "scale_", None), _IN_NUMPY) and all(
             getattr(self, name, defaults[name]) is defaults[name]
             for name in defaults.keys() - self._known_parameters
         )
 
-    def _batch(self, X: Any) -> Batch:
+    def _checked_batch(self, X: Any) -> Batch:
         if table := _plain.plain_table(self, X):
             return Batch(table.array, X, table)
         sound, checks = _sparse.sound(X) if _sparse.is_ours(X) else X, _dense.UNSCANNED
@@ -113,7 +115,7 @@ class OnKernels:
 
     # scikit-learn stamps and checks the version only for classes of its own.
     def __getstate__(self) -> dict[str, Any]:
-        return {**self._original.__getstate__(self), VERSION_KEY: sklearn.__version__}
+        return {**self._sklearn_class.__getstate__(self), VERSION_KEY: sklearn.__version__}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         version = state.pop(VERSION_KEY, sklearn.__version__)
@@ -124,4 +126,4 @@ class OnKernels:
                 original_sklearn_version=version,
             )
             warnings.warn(warning, stacklevel=2)
-        self._original.__setstate__(self, state)
+        self._sklearn_class.__setstate__(self, state)

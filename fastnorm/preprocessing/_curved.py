@@ -1,6 +1,7 @@
 """What QuantileTransformer and PowerTransformer share: each maps a feature by a curve."""
 
 from functools import cache
+from inspect import isfunction
 from typing import Any
 
 import numpy as np
@@ -16,8 +17,12 @@ class Curved(ConvertsItself, OnKernels):
     copy: bool
 
     def _suits_kernels(self) -> bool:
-        own: type = type(self)
-        return super()._suits_kernels() and not _overrides_a_step(own, self._original)
+        """Not if the user has replaced a private method, such as the search for λ, which only the
+        parent class would call."""
+        steps = _private_methods(self._sklearn_class)
+        return super()._suits_kernels() and all(
+            name not in vars(self) and getattr(type(self), name) is step for name, step in steps
+        )
 
     def _has_curves(self, width: int) -> bool:
         """Whether the fitted attributes, which users may set, describe so many features."""
@@ -26,12 +31,14 @@ class Curved(ConvertsItself, OnKernels):
     def _needs_positive(self, inverse: bool) -> bool:
         return False
 
-    def _map(self, X: Array, out: Array, inverse: bool) -> Flags | None:
+    def _map_by_curves(self, X: Array, out: Array, inverse: bool) -> Flags | None:
         raise NotImplementedError
 
-    def _apply(self, X: Any, inverse: bool) -> Any:
+    def _run_on_kernels(self, X: Any, inverse: bool) -> Any:
         """Bad input goes to the original, whose errors are worded by its version."""
-        original = self._original.inverse_transform if inverse else self._original.transform
+        original = (
+            self._sklearn_class.inverse_transform if inverse else self._sklearn_class.transform
+        )
         array = self._later_data(X, inverse, self.copy)
         if array is None or not self._has_curves(array.shape[1]):
             return original(self, X)
@@ -40,24 +47,19 @@ class Curved(ConvertsItself, OnKernels):
         if in_place and not _dense.is_acceptable(array, positive):
             return original(self, X)
         out = array if in_place else np.empty_like(array)
-        events = self._map(array, out, inverse)
+        events = self._map_by_curves(array, out, inverse)
         if events is not None and not in_place:
             refused = [Event.HELD_INFINITY, Event.UNFIT] if positive else [Event.HELD_INFINITY]
             if events[refused].any():
                 return original(self, X)
-        self._report(events, out, inverse)
+        self._warn_of_events(events, out, inverse)
         return out
 
-    def _report(self, events: Flags | None, out: Array, inverse: bool) -> None:
+    def _warn_of_events(self, events: Flags | None, out: Array, inverse: bool) -> None:
         _dense.report(events, out, None)
 
 
 @cache
-def _overrides_a_step(estimator: type, original: type) -> bool:
-    """Whether a user's subclass has its own version of a private method, such as the search for λ,
-    which only the parent class would call."""
-    steps = [name for name in vars(original) if name[0] == "_" and name[1] != "_"]
-    return any(
-        callable(getattr(original, name)) and getattr(estimator, name) != getattr(original, name)
-        for name in steps
-    )
+def _private_methods(original: type) -> list[tuple[str, Any]]:
+    names = [name for name in vars(original) if name[0] == "_" and name[1] != "_"]
+    return [(name, step) for name in names if isfunction(step := getattr(original, name))]

@@ -65,7 +65,7 @@ def convert_linear(scope: Any, operator: Any, container: Any) -> None:
 
 def convert_power(scope: Any, operator: Any, container: Any) -> None:
     """The kernels' formula, in float64. skl2onnx's own collapses far from zero."""
-    curves, g = operator.raw_operator._curves(), _Graph(scope, operator, container)
+    curves, g = operator.raw_operator._curve_table(), _Graph(scope, operator, container)
     x = g.input(np.float64)
     negative = g.Less(x, 0.0)
     offset = curves[:, 2 * len(SIDE)].copy()

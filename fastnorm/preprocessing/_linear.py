@@ -15,9 +15,11 @@ class Linear(OnKernels):
     def _coefficients(self, inverse: bool, dtype: np.dtype[Any]) -> Coefficients:
         raise NotImplementedError
 
-    def _apply(self, X: Any, inverse: bool, **copy: Any) -> Any:
+    def _run_on_kernels(self, X: Any, inverse: bool, **copy: Any) -> Any:
         """`copy` holds StandardScaler's argument of that name."""
-        original = self._original.inverse_transform if inverse else self._original.transform
+        original = (
+            self._sklearn_class.inverse_transform if inverse else self._sklearn_class.transform
+        )
         copies = self.copy if copy.get("copy") is None else copy["copy"]  # type: ignore[attr-defined]
         if (array := self._later_data(X, inverse, copies)) is None:
             return original(self, X, **copy)

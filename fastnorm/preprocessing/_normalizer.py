@@ -83,7 +83,7 @@ def _normalize_sparse(X: Any, norm: str, axis: int, copy: bool) -> tuple[Any, Ar
 class Normalizer(ConvertsItself, OnKernels, preprocessing.Normalizer):
     __doc__ = preprocessing.Normalizer.__doc__
     __module__ = PUBLIC
-    _original = preprocessing.Normalizer
+    _sklearn_class = preprocessing.Normalizer
     _known_parameters = frozenset({"norm", "copy"})
     _sparse_results = ("csr",)
 
@@ -97,7 +97,7 @@ class Normalizer(ConvertsItself, OnKernels, preprocessing.Normalizer):
             _dense.is_trusted(table.array)
             or normalize_rows(table.array, "l1", out=None) is not None
         ):
-            return self._original.fit(self, X, y)  # a fit only checks its input
+            return self._sklearn_class.fit(self, X, y)  # a fit only checks its input
         _dense.note_finite(table.array)
         _plain.note_features(self, table)
         return self
@@ -105,7 +105,7 @@ class Normalizer(ConvertsItself, OnKernels, preprocessing.Normalizer):
     def transform(self, X: Any, copy: bool | None = None) -> Any:
         copies = self.copy if copy is None else copy
         if not (self._can_take(X) and isinstance(self.norm, str) and self.norm in _NORMS):
-            return self._original.transform(self, X, copy)
+            return self._sklearn_class.transform(self, X, copy)
         found: tuple[Any, Array] | None
         if _sparse.is_ours(X):
             checks = {"accept_sparse": "csr", "ensure_all_finite": False, "reset": False}
@@ -115,7 +115,7 @@ class Normalizer(ConvertsItself, OnKernels, preprocessing.Normalizer):
             array = self._dense_data(X, copies)
             copies = not _dense.may_overwrite(array, X, copies)
             found = _normalize_dense(array, self.norm, 1, copies)
-        return self._original.transform(self, X, copy) if found is None else found[0]
+        return self._sklearn_class.transform(self, X, copy) if found is None else found[0]
 
     def _dense_data(self, X: Any, copies: bool) -> Any:
         table = _plain.plain_table(self, X)

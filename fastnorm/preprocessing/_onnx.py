@@ -27,7 +27,7 @@ def register_onnx() -> None:
     classes = OnKernels.__subclasses__()
     for own in classes:
         classes += own.__subclasses__()
-        if "_original" in vars(own):
+        if "_sklearn_class" in vars(own):
             _register(own)
 
 
@@ -35,7 +35,7 @@ def _register(scaler: Any) -> None:
     import skl2onnx
     from skl2onnx.common._registration import get_converter, get_shape_calculator
 
-    theirs = skl2onnx.get_model_alias(scaler._original)
+    theirs = skl2onnx.get_model_alias(scaler._sklearn_class)
     skl2onnx.update_registered_converter(
         scaler,
         f"Fastnorm{scaler.__name__}",
@@ -49,7 +49,7 @@ def _convert_as_the_original(scope: Any, operator: Any, container: Any) -> None:
     from skl2onnx import get_model_alias
     from skl2onnx.common._registration import get_converter
 
-    get_converter(get_model_alias(operator.raw_operator._original))(scope, operator, container)
+    get_converter(get_model_alias(operator.raw_operator._sklearn_class))(scope, operator, container)
 
 
 class ConvertsItself:
@@ -73,6 +73,6 @@ class ConvertsItself:
         from skl2onnx import get_model_alias
         from skl2onnx._supported_operators import sklearn_operator_name_map
 
-        if type(self) not in sklearn_operator_name_map and "_original" in vars(type(self)):
+        if type(self) not in sklearn_operator_name_map and "_sklearn_class" in vars(type(self)):
             _register(type(self))
         return get_model_alias(type(self))

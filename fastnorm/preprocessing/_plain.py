@@ -65,14 +65,16 @@ def has_plain_parameters(estimator: Any) -> bool:
         and all(
             type(value := getattr(estimator, name, ...)) is type(default)
             and (type(default) in (bool, tuple) or value == default)
-            for name, default in _defaults(estimator._original)
+            for name, default in _defaults(estimator._sklearn_class)
         )
     )
 
 
 def _is_plain(estimator: Any) -> bool:
     """A user's subclass may have checks of its own."""
-    return "_original" in vars(type(estimator)) and not sklearn.get_config()["array_api_dispatch"]
+    return (
+        "_sklearn_class" in vars(type(estimator)) and not sklearn.get_config()["array_api_dispatch"]
+    )
 
 
 @cache

@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
+import sklearn
 from scipy.special import boxcox
 from sklearn import preprocessing
 
@@ -10,7 +11,7 @@ from .._core.events import Event
 from .._core.types import Array, Flags, Table
 from .._core.warning import warn
 from .._kernels import bindings
-from .._kernels.curves import PowerFit, curves_of, fit_powers, map_powers
+from .._kernels.curves import PowerFit, PowerLimits, curves_of, fit_powers, map_powers
 from .._kernels.moments import Moments
 from . import _dense
 from ._base import PUBLIC, fits_dense_data
@@ -18,12 +19,13 @@ from ._curved import Curved
 
 _OFFSETS = {"yeo-johnson": 1.0, "box-cox": 0.0}  # added to |x| before the power is taken
 _LEAST_SPREAD = 1e-270  # under Yeo-Johnson, where λ grows as its reciprocal
+_HAS_SCIPYS_BOUNDS = not sklearn.__version__.startswith("1.6")  # on Yeo-Johnson's λ
 
 
 class PowerTransformer(Curved, preprocessing.PowerTransformer):
     __doc__ = preprocessing.PowerTransformer.__doc__
     __module__ = PUBLIC
-    _original = preprocessing.PowerTransformer
+    _sklearn_class = preprocessing.PowerTransformer
     _known_parameters = frozenset({"method", "standardize", "copy"})
 
     @fits_dense_data
@@ -35,20 +37,23 @@ class PowerTransformer(Curved, preprocessing.PowerTransformer):
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         array = self._fit_powers(X)
         if not (self.copy or array.flags.writeable):
-            return self._apply(X, False)  # scikit-learn's checks may unlock a frame's values
+            return self._run_on_kernels(
+                X, False
+            )  # scikit-learn's checks may unlock a frame's values
         out = array if _dense.may_overwrite(array, X, self.copy) else np.empty_like(array)
-        self._report(self._map(array, out, False), out, False)
+        self._warn_of_events(self._map_by_curves(array, out, False), out, False)
         return out
 
     def _fit_powers(self, X: Any) -> Array:
-        array: Array = (batch := self._batch(X)).array
+        array: Array = (batch := self._checked_batch(X)).array
         found, offset = bindings.measure(bindings.whole(array)), _OFFSETS[self.method]
         self._refuse_unfit(array, found)
         std = found.std()
         constant = _dense.is_rounding_noise(found, std) | (std < offset * _LEAST_SPREAD)
         # Only a result that is not standardized has to fit into float16.
         dtype = np.promote_types(array.dtype, np.float32) if self.standardize else array.dtype
-        fit = fit_powers(array, found, offset=offset, skipped=constant, dtype=dtype)
+        limits = PowerLimits(np.finfo(dtype), bool(self.standardize), _HAS_SCIPYS_BOUNDS)
+        fit = fit_powers(array, found, limits, offset=offset, skipped=constant)
         fit[:, constant] = 1
         fit[PowerFit.REFERENCE, constant], fit[PowerFit.CENTER, constant] = found.mean[constant], 0
         with np.errstate(over="ignore"):
@@ -81,30 +86,37 @@ class PowerTransformer(Curved, preprocessing.PowerTransformer):
             raise ValueError("Data must not be constant.")
 
     def _has_curves(self, width: int) -> bool:
-        return self.method in _OFFSETS and np.shape(getattr(self, "lambdas_", 0)) == (width,)
+        scaler: Any = getattr(self, "_scaler", None)
+        is_plain = type(scaler) is preprocessing.StandardScaler
+        return (
+            self.method in _OFFSETS
+            and np.shape(getattr(self, "lambdas_", 0)) == (width,)
+            and (not self.standardize or (is_plain and scaler.with_mean and scaler.with_std))
+        )
 
     def _needs_positive(self, inverse: bool) -> bool:
         return self.method == "box-cox" and not inverse
 
-    def _curves(self) -> Table:
-        """From the fit, unless `lambdas_` or the method has been changed since."""
+    def _curve_table(self) -> Table:
+        """From the fit, unless the method, `lambdas_` or the scaler has been changed since."""
         fit = np.zeros((PowerFit.BEST, len(self.lambdas_)))
         offset = _OFFSETS[self.method]
         fit[PowerFit.LAMBDA], fit[PowerFit.REFERENCE] = self.lambdas_, 1 - offset
         fit[PowerFit.SCALE] = 1
         if self.standardize:
             method, kept = getattr(self._scaler, "_fastnorm_fit", (None, fit))
-            if method == self.method and np.array_equal(kept[PowerFit.LAMBDA], self.lambdas_):
+            now = [self.lambdas_, self._scaler.mean_, self._scaler.scale_]
+            if method == self.method and np.array_equal(kept[[0, -2, -1]], now, equal_nan=True):
                 fit = np.require(kept, np.float64, "A")
             else:
                 fit[PowerFit.CENTER], fit[PowerFit.SCALE] = self._scaler.mean_, self._scaler.scale_
         return curves_of(fit, offset)
 
-    def _map(self, X: Array, out: Array, inverse: bool) -> Flags | None:
-        return map_powers(X, self._curves(), out=out, inverse=inverse)
+    def _map_by_curves(self, X: Array, out: Array, inverse: bool) -> Flags | None:
+        return map_powers(X, self._curve_table(), out=out, inverse=inverse)
 
-    def _report(self, events: Flags | None, out: Array, inverse: bool) -> None:
-        super()._report(events, out, inverse)
+    def _warn_of_events(self, events: Flags | None, out: Array, inverse: bool) -> None:
+        super()._warn_of_events(events, out, inverse)
         if events is not None and inverse and self.method == "yeo-johnson":
             for column in np.flatnonzero(events[Event.UNFIT]):
                 warn(
@@ -114,10 +126,10 @@ class PowerTransformer(Curved, preprocessing.PowerTransformer):
                 )
 
     def transform(self, X: Any) -> Any:
-        return self._apply(X, False)
+        return self._run_on_kernels(X, False)
 
     def inverse_transform(self, X: Any) -> Any:
-        return self._apply(X, True)
+        return self._run_on_kernels(X, True)
 
 
 def _scaler_of(fit: Table, method: str, found: Moments) -> Any:
@@ -131,5 +143,6 @@ def _scaler_of(fit: Table, method: str, found: Moments) -> Any:
         scaler.scale_ = base**power * scale
         scaler.var_ = scaler.scale_**2
     scaler.n_features_in_, scaler.n_samples_seen_ = len(lambdas), found.count.copy()
-    scaler._fastnorm_fit = method, fit  # pickles hold this, so its form must not change
+    # Pickles hold this, so its form must not change.
+    scaler._fastnorm_fit = method, np.vstack([fit, scaler.mean_, scaler.scale_])
     return scaler

@@ -23,7 +23,7 @@ def _evenly_spaced(count: int) -> Array:
 class QuantileTransformer(Curved, preprocessing.QuantileTransformer):
     __doc__ = preprocessing.QuantileTransformer.__doc__
     __module__ = PUBLIC
-    _original = preprocessing.QuantileTransformer
+    _sklearn_class = preprocessing.QuantileTransformer
     _known_parameters = frozenset(
         {"n_quantiles", "output_distribution", "ignore_implicit_zeros"}
         | {"subsample", "random_state", "copy"}
@@ -32,8 +32,8 @@ class QuantileTransformer(Curved, preprocessing.QuantileTransformer):
     @fits_dense_data
     def fit(self, X: Any, y: Any = None) -> Self:
         if self.subsample is not None and self.n_quantiles > self.subsample:
-            return self._original.fit(self, X, y)  # which refuses
-        array = (batch := self._batch(X)).array
+            return self._sklearn_class.fit(self, X, y)  # which refuses
+        array = (batch := self._checked_batch(X)).array
         _dense.scan(array, "X")
         self._note_features(batch, first=True)
         if self.n_quantiles > len(array):
@@ -72,14 +72,14 @@ class QuantileTransformer(Curved, preprocessing.QuantileTransformer):
             and np.array_equal(self.references_, _evenly_spaced(len(quantiles)))
         )
 
-    def _map(self, X: Array, out: Array, inverse: bool) -> Flags | None:
+    def _map_by_curves(self, X: Array, out: Array, inverse: bool) -> Flags | None:
         normal = self.output_distribution == "normal"
         return map_ranks(
             X, self.quantiles_, self.references_, out=out, normal=normal, inverse=inverse
         )
 
     def transform(self, X: Any) -> Any:
-        return self._apply(X, False)
+        return self._run_on_kernels(X, False)
 
     def inverse_transform(self, X: Any) -> Any:
-        return self._apply(X, True)
+        return self._run_on_kernels(X, True)

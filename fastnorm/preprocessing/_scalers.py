@@ -30,7 +30,7 @@ _COUNTS_IN_INTEGERS = isinstance(
 class StandardScaler(Linear, preprocessing.StandardScaler):
     __doc__ = preprocessing.StandardScaler.__doc__
     __module__ = PUBLIC
-    _original = preprocessing.StandardScaler
+    _sklearn_class = preprocessing.StandardScaler
     _known_parameters = frozenset({"copy", "with_mean", "with_std"})
     _sparse_results = ("csr",)
 
@@ -63,7 +63,7 @@ class StandardScaler(Linear, preprocessing.StandardScaler):
         return self._add_batch(X, y, sample_weight)
 
     def _add_batch(self, X: Any, y: Any, sample_weight: Any) -> Self:
-        first, array = not hasattr(self, "n_samples_seen_"), (batch := self._batch(X)).array
+        first, array = not hasattr(self, "n_samples_seen_"), (batch := self._checked_batch(X)).array
         weights = checked_sample_weight(sample_weight, array)
         tracked = self.with_mean or self.with_std
         found = _dense.measure(array, weights if tracked else None, moments=True)
@@ -117,10 +117,10 @@ class StandardScaler(Linear, preprocessing.StandardScaler):
         return center, self.scale_ if self.with_std else 1.0, Formula(inverse)
 
     def transform(self, X: Any, copy: bool | None = None) -> Any:
-        return self._apply(X, False, copy=copy)
+        return self._run_on_kernels(X, False, copy=copy)
 
     def inverse_transform(self, X: Any, copy: bool | None = None) -> Any:
-        return self._apply(X, True, copy=copy)
+        return self._run_on_kernels(X, True, copy=copy)
 
 
 def _has_negatives(numbers: Any) -> bool:
@@ -133,7 +133,7 @@ def _has_negatives(numbers: Any) -> bool:
 class MinMaxScaler(Linear, preprocessing.MinMaxScaler):
     __doc__ = preprocessing.MinMaxScaler.__doc__
     __module__ = PUBLIC
-    _original = preprocessing.MinMaxScaler
+    _sklearn_class = preprocessing.MinMaxScaler
     _known_parameters = frozenset({"feature_range", "copy", "clip"})
 
     data_min_: Array
@@ -162,10 +162,10 @@ class MinMaxScaler(Linear, preprocessing.MinMaxScaler):
         return self.min_, self.scale_, formula
 
     def transform(self, X: Any) -> Any:
-        return self._apply(X, False)
+        return self._run_on_kernels(X, False)
 
     def inverse_transform(self, X: Any) -> Any:
-        return self._apply(X, True)
+        return self._run_on_kernels(X, True)
 
 
 def _ascending(pair: Any) -> bool:
@@ -178,7 +178,7 @@ def _ascending(pair: Any) -> bool:
 
 def _batch_extremes(scaler: Any, X: Any) -> tuple[bool, Array, Array]:
     """Count a batch in; return whether it is the first, and its extremes."""
-    first, array = not hasattr(scaler, "n_samples_seen_"), (batch := scaler._batch(X)).array
+    first, array = not hasattr(scaler, "n_samples_seen_"), (batch := scaler._checked_batch(X)).array
     found = _dense.measure(array, moments=False)
     scaler._note_features(batch, first)
     low, high = _dense.extremes(found, array.dtype)
@@ -189,7 +189,7 @@ def _batch_extremes(scaler: Any, X: Any) -> tuple[bool, Array, Array]:
 class MaxAbsScaler(Linear, preprocessing.MaxAbsScaler):
     __doc__ = preprocessing.MaxAbsScaler.__doc__
     __module__ = PUBLIC
-    _original = preprocessing.MaxAbsScaler
+    _sklearn_class = preprocessing.MaxAbsScaler
     _known_parameters = frozenset({"copy", "clip"})
     _sparse_results = ("csr", "csc")
 
@@ -208,16 +208,16 @@ class MaxAbsScaler(Linear, preprocessing.MaxAbsScaler):
         return 0.0, self.scale_, Formula(least=-1.0, most=1.0) if clips else Formula(inverse)
 
     def transform(self, X: Any) -> Any:
-        return self._apply(X, False)
+        return self._run_on_kernels(X, False)
 
     def inverse_transform(self, X: Any) -> Any:
-        return self._apply(X, True)
+        return self._run_on_kernels(X, True)
 
 
 class RobustScaler(Linear, preprocessing.RobustScaler):
     __doc__ = preprocessing.RobustScaler.__doc__
     __module__ = PUBLIC
-    _original = preprocessing.RobustScaler
+    _sklearn_class = preprocessing.RobustScaler
     _known_parameters = frozenset(
         {"with_centering", "with_scaling", "quantile_range", "copy", "unit_variance"}
     )
@@ -231,7 +231,7 @@ class RobustScaler(Linear, preprocessing.RobustScaler):
 
     @fits_dense_data
     def fit(self, X: Any, y: Any = None) -> Self:
-        array, (low, high) = (batch := self._batch(X)).array, self.quantile_range
+        array, (low, high) = (batch := self._checked_batch(X)).array, self.quantile_range
         source = array_source(array)
         source.bind(Features(0, array.shape[1:]), Examples((0,)))
         found = Training(source).quantiles((low, 50, high))
@@ -256,11 +256,11 @@ class RobustScaler(Linear, preprocessing.RobustScaler):
 
     def transform(self, X: Any) -> Any:
         self._refuse_centring_sparse(X)
-        return self._apply(X, False)
+        return self._run_on_kernels(X, False)
 
     def inverse_transform(self, X: Any) -> Any:
         self._refuse_centring_sparse(X)
-        return self._apply(X, True)
+        return self._run_on_kernels(X, True)
 
     def _refuse_centring_sparse(self, X: Any) -> None:
         """Raise where the parent class would silently leave the centring out."""

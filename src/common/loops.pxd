@@ -163,7 +163,8 @@ cdef struct Loops:
         double* moments, const double* logs, Py_ssize_t n, double above, double below, double unit
     ) noexcept nogil
     int (*map_powers)(
-        const Curve* curve, bint inverse, BlockView x, BlockView z, int n, double limit
+        const Curve* curve, bint inverse, BlockView x, BlockView z, int n, double limit,
+        double rounding,
     ) noexcept nogil
     # ranks.pyx
     int (*map_ranks)(

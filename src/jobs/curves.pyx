@@ -78,7 +78,9 @@ cdef class PowerJob(CurveJob):
 
     cdef int map_line(self, Py_ssize_t feature, BlockView x, BlockView z, int n) noexcept nogil:
         cdef const Curve* curve = <const Curve*>&self.curves[feature, 0]
-        return active_loops().map_powers(curve, self.inverse, x, z, n, self.out.overflow)
+        return active_loops().map_powers(
+            curve, self.inverse, x, z, n, self.out.overflow, self.data.rounding
+        )
 
 
 @cython.final

@@ -23,6 +23,7 @@ cdef class FloatMatrix:
     cdef Operand operand
     cdef Runs no_runs
     cdef double overflow  # the least magnitude that its type rounds to infinity
+    cdef double rounding  # and the most that it rounds away, as a share of a value
 
     cdef uint8_t* address(self, Py_ssize_t row, Py_ssize_t column) noexcept nogil
     cdef double rounded(self, double value) noexcept nogil

@@ -21,11 +21,11 @@ cdef class FloatMatrix:
         if self.operand.kind != c'f' or self.operand.swapped:
             raise TypeError("expected floats in this machine's byte order")
         if self.operand.itemsize == 2:
-            self.halves, self.overflow = x.view("u2"), 65520
+            self.halves, self.overflow, self.rounding = x.view("u2"), 65520, 2.0**-11
         elif self.operand.itemsize == 4:
-            self.floats, self.overflow = x, FLOAT32_OVERFLOW
+            self.floats, self.overflow, self.rounding = x, FLOAT32_OVERFLOW, 2.0**-24
         else:
-            self.doubles, self.overflow = x, INFINITY
+            self.doubles, self.overflow, self.rounding = x, INFINITY, 2.0**-53
         self.rows, self.columns = x.shape
         self.row_stride, self.column_stride = x.strides
         self.no_runs.length = 1

@@ -1,7 +1,7 @@
 # Fits the power transforms: for each feature, the λ of the greatest likelihood, and the mean and
 # standard deviation of the result. They are those of (r**power - 1) / power; see curves.pxd.
 cimport cython
-from libc.float cimport DBL_MAX
+from libc.float cimport DBL_EPSILON, DBL_MAX
 from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport uint8_t
 from libc.string cimport memcpy
@@ -35,6 +35,10 @@ cdef struct Sample:
 
 cdef inline double log(double x) noexcept nogil:
     return log_of(x, x - 1)
+
+
+cdef inline double log1p(double x) noexcept nogil:
+    return log_of(1 + x, x)
 
 
 cdef Side side_at(double reference, double offset, double power) noexcept nogil:
@@ -103,18 +107,21 @@ cdef double mean_of(const double* values, Py_ssize_t n) noexcept nogil:
 @cython.final
 cdef class PowerFitJob(ColumnJob):
     """Fits the features that are not `skipped`, all of which have two finite values that differ.
-    `limits` is the `finfo` of the type in which the transform must not overflow."""
+    `limits` is a PowerLimits of fastnorm/_kernels/curves.py."""
 
     cdef double[:, ::1] fit
     cdef const double[::1] lows, highs
     cdef const uint8_t[::1] skipped
     cdef double offset, smallest, largest, epsilon, largest_power
+    cdef bint standardized, as_scipy
 
     def __init__(self, x, *, double offset, lows, highs, skipped, limits, threads):
         self.describe(x, None, COST, threads)
         self.offset = offset
         self.lows, self.highs, self.skipped = lows, highs, skipped.view("u1")
-        self.smallest, self.largest, self.epsilon = limits.tiny, limits.max, limits.eps
+        self.smallest, self.largest = limits.finfo.tiny, limits.finfo.max
+        self.epsilon = limits.finfo.eps
+        self.standardized, self.as_scipy = limits.standardized, limits.as_scipy
         self.largest_power = lesser(0.5 * self.data.overflow, 1e300)
         self.fit = self.table = new_table(FIT_ROWS, self.data.columns)
 
@@ -161,14 +168,19 @@ cdef class PowerFitJob(ColumnJob):
         return Sample(logs, count, reference, mean_of(logs, count), 1 / (ends[1] - ends[0]))
 
     cdef (double, double) yeo_johnson_bounds(self, double least, double most) noexcept nogil:
-        """SciPy's bounds on λ, which keep the power of a value twenty times as large in range."""
-        cdef double size = lesser(20 * greater(most, -least), 1e308), reach = log_of(1 + size, size)
+        """SciPy's bounds on λ keep the power of a value twenty times as large within the type."""
+        cdef double far = greater(most, -least), near = fabs(greater(greater(least, -most), 0))
+        cdef double reach = log1p(lesser(20 * far, 1e308))
         cdef double low = 0.5 * (log(self.smallest) - log(self.epsilon)) / reach
         cdef double high = 0.5 * (log(self.largest) + log(self.epsilon)) / reach
+        if not self.as_scipy:
+            high = 0.5 * (log(DBL_MAX) + log(DBL_EPSILON))  # so that the squares can be summed
+            high = lesser(high, INFINITY if self.standardized else log(self.largest)) / log1p(far)
         # Where even the value nearest 0 would lose half its digits, SciPy has collapsed anyway.
-        size = greater(greater(least, -most), 0)
-        if low * log_of(1 + size, size) < 0.5 * log(self.epsilon):
+        if not self.as_scipy or low * log1p(near) < 0.5 * log(self.epsilon):
             low = -INFINITY
+            if not self.standardized:  # the result is 1 less a tiny power: keep a few digits of it
+                low = 0.75 * log(self.epsilon) / log1p(near)
         low, high = greater(low, -self.largest_power), lesser(high, self.largest_power)
         if most < 0:
             return 2 - high, 2 - low

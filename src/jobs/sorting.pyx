@@ -108,5 +108,6 @@ cdef class SortJob(ColumnJob):
         cdef double step = b - a
         if not is_finite(step):
             return a * (1 - t) + b * t
-        step = <float>step if self.data.operand.itemsize == 4 and step < 3e38 else step
+        if step < self.data.overflow:  # NumPy subtracts in the data's type
+            step = <float>step if self.data.operand.itemsize == 4 else self.data.rounded(step)
         return a + step * t if t < 0.5 else b - step * (1 - t)

@@ -1,5 +1,6 @@
 # The loops of the power transforms. A logarithm and an exponential get a loop each: together they
 # are too long for the CPU to overlap one vector's steps with the next one's.
+from libc.float cimport DBL_EPSILON, DBL_MAX
 from libc.math cimport INFINITY, NAN, fabs
 from libc.stdint cimport uint64_t
 
@@ -7,7 +8,9 @@ from ..common.block cimport BlockView
 from ..common.curves cimport CURVE_SEGMENT, Curve, Side, log_ratio, nonzero
 from ..common.elementary cimport Exponential, expm1_of, log_of, split_exp, whole_exp
 from ..common.loops cimport Loops, loops_in
-from ..common.platform cimport SIMD_NAME, VECTOR, Unaliased, UnaliasedOut, ceil_div, choose, fill
+from ..common.platform cimport (
+    SIMD_NAME, VECTOR, Unaliased, UnaliasedOut, ceil_div, choose, fill, lesser,
+)
 from .widened cimport deliver, widened
 
 
@@ -109,13 +112,15 @@ cdef inline void backward(
 
 
 cdef int map_powers(
-    const Curve* curve, bint inverse, BlockView x, BlockView z, int n, double limit
+    const Curve* curve, bint inverse, BlockView x, BlockView z, int n, double limit, double rounding
 ) noexcept nogil:
     """Transform a segment of one feature, and return its events."""
     cdef double room[CURVE_SEGMENT]
     cdef double results[CURVE_SEGMENT]
     cdef const double* values = widened(x, n, room)
-    cdef double boundary = curve.origin if inverse else 0
+    # Rounding may have pushed the result for 0 out of the range of both sides.
+    cdef double margin = (rounding + 2 * DBL_EPSILON) * lesser(fabs(curve.origin), DBL_MAX)
+    cdef double boundary = curve.origin + margin if inverse else 0
     cdef uint64_t two_sided = 0
     cdef int i
     for i in range(n):
@@ -123,7 +128,9 @@ cdef int map_powers(
     # Given one side twice, the compiler drops the choices between them.
     cdef Side up = curve.positive, down = curve.negative
     if inverse and two_sided:
-        backward(results, values, n, up, down, curve.offset, boundary)
+        backward(results, values, n, up, down, curve.offset, curve.origin)
+        for i in range(n):
+            results[i] = choose(fabs(values[i] - curve.origin) < margin, 0, results[i])
     elif inverse:
         backward(results, values, n, up, up, curve.offset, -INFINITY)
     elif two_sided:

@@ -422,3 +422,22 @@ def test_what_does_not_convert():
         fastnorm.Scaler.from_sklearn(ours.MinMaxScaler())
     with pytest.raises(TypeError, match="Normalizer"):
         fastnorm.Scaler.from_sklearn(theirs.Normalizer())
+
+
+@pytest.mark.parametrize("name", [*CLASSES, "QuantileTransformer", "Normalizer"])
+def test_a_subclass_that_transforms_other_values_than_it_fitted(name, rng):
+    class Spoiling(getattr(ours, name)):
+        def transform(self, X):
+            X[0, 0] = np.inf
+            return super().transform(X)
+
+    with pytest.raises(ValueError, match="infinity"):
+        Spoiling(copy=False).fit_transform(rng.random((9, 2)))
+
+
+@all_seven
+def test_a_subclass_may_use_ordinary_private_names(name, rng):
+    names = ["_apply", "_map", "_report", "_batch", "_original", "_curves", "_fit_data"]
+    subclass = type("Subclass", (getattr(ours, name),), dict.fromkeys(names))
+    X = rng.random((9, 2))
+    assert_array_equal(subclass().fit(X).transform(X), getattr(ours, name)().fit_transform(X))

@@ -5,6 +5,7 @@ import pickle
 import mpmath as mp
 import numpy as np
 import pytest
+import sklearn
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -20,9 +21,7 @@ from .comparing import assert_same_behaviour, flags, outcome, tables, tolerance_
 METHODS = ["yeo-johnson", "box-cox"]
 each_method = pytest.mark.parametrize("method", METHODS)
 FAR = np.array([[1000.0], [1010], [1020], [1040], [1300]])
-newest_only = pytest.mark.skipif(
-    hasattr(theirs.PowerTransformer, "_yeo_johnson_transform"), reason="it has no bounds on λ"
-)
+HAS_BOUNDS = not sklearn.__version__.startswith("1.6")
 
 
 def both(*arguments, **parameters):
@@ -133,7 +132,7 @@ def test_values_far_outside_the_fit_overflow_with_a_warning():
         assert scaler.transform([[0], [-1]]).tolist() == [[-np.inf], [-np.inf]]
 
 
-@newest_only
+@pytest.mark.skipif(not HAS_BOUNDS, reason="they came with 1.7")
 @pytest.mark.parametrize("dtype", ["f8", "f4"])
 def test_the_bounds_are_scipys_where_it_does_not_collapse(dtype, rng):
     n = 2000
@@ -230,7 +229,51 @@ def test_a_subclass_with_its_own_search(rng):
         def _yeo_johnson_optimize(self, x):
             return 0.5
 
-    assert Halving().fit(rng.random((9, 2))).lambdas_.tolist() == [0.5, 0.5]
+    patched = ours.PowerTransformer()
+    patched._yeo_johnson_optimize = lambda x: 0.5
+    for scaler in (Halving(), patched):
+        assert scaler.fit(rng.random((9, 2))).lambdas_.tolist() == [0.5, 0.5]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda own: own._scaler.mean_.fill(0),
+        lambda own: own._scaler.set_params(with_mean=False),
+        lambda own: own._scaler.partial_fit(np.eye(2)),
+        lambda own: setattr(own, "_scaler", theirs.RobustScaler().fit(np.eye(2))),
+    ],
+)
+def test_changes_to_the_inner_scaler_count(change, rng):
+    X = rng.lognormal(size=(200, 2))
+    a, b = (scaler.fit(X) for scaler in both())
+    change(a), change(b)
+    assert_allclose(a.transform(X), b.transform(X), 1e-5, 1e-5)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("dtype", ["f8", "f4"])
+def test_without_standardizing_far_values_stay_apart(dtype, sign):
+    scaler, X = ours.PowerTransformer(standardize=False), sign * FAR.astype(dtype)
+    assert len(np.unique(Z := scaler.fit_transform(X))) == len(X)
+    assert_allclose(scaler.inverse_transform(Z), X, 1e-4 if dtype == "f8" else 1e-2)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("dtype", ["f8", "f4", "f2"])
+def test_a_lone_zero_comes_back(dtype, sign, rng):
+    X = sign * np.r_[rng.normal(37, 0.5, (499, 30)), np.zeros((1, 30))].astype(dtype)
+    scaler = ours.PowerTransformer()
+    assert not scaler.inverse_transform(scaler.fit_transform(X))[-1].any()
+
+
+@pytest.mark.parametrize("standardize", [True, False])
+def test_a_large_lambda_is_that_of_the_installed_version(standardize, rng):
+    X = (1 - 0.02 * rng.lognormal(size=(200, 1))).astype("f4")
+    with np.errstate(over="ignore"):  # in the original's search
+        a, b = (scaler.fit(X) for scaler in both(standardize=standardize))
+    assert_allclose(a.lambdas_, b.lambdas_, 1e-2)
+    assert (a.lambdas_ < 12) == HAS_BOUNDS
 
 
 def test_the_form_in_which_a_pickle_keeps_the_fit():
@@ -238,5 +281,6 @@ def test_the_form_in_which_a_pickle_keeps_the_fit():
     assert_allclose(scaler.inverse_transform(scaler.transform(FAR)), FAR)
     # λ, the reference, and the mean and scale of (((1 + x) / (1 + reference))**λ - 1) / λ.
     scaler.lambdas_[0] = 2
-    scaler._scaler._fastnorm_fit = "yeo-johnson", np.array([[2.0], [9], [0.5], [0.25]])
+    fit = np.array([[2.0], [9], [0.5], [0.25], scaler._scaler.mean_, scaler._scaler.scale_])
+    scaler._scaler._fastnorm_fit = "yeo-johnson", fit
     assert_allclose(scaler.transform([[19]]), 4)

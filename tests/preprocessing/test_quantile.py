@@ -75,6 +75,13 @@ def test_ties_and_ends_on_the_kernels(subsample, dtype, output, rng, simd, passe
     assert passes() == 2
 
 
+def test_float16_quantiles_are_the_originals(rng):
+    X = rng.lognormal(0, 3, (37, 50)).clip(max=6e4).astype("f2")
+    X[::5, ::2] = np.nan
+    a, b = both(n_quantiles=30)
+    assert_array_equal(a.fit(X).quantiles_, b.fit(X).quantiles_)
+
+
 def test_the_random_state_advances_as_far(rng):
     X, states = rng.random((50, 2)), [np.random.RandomState(1), np.random.RandomState(1)]
     for module, state in zip((ours, theirs), states, strict=True):

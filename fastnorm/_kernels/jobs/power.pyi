@@ -1,8 +1,6 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from ..._core.types import Array, Flags, Table
 from .job import Job
 
@@ -18,6 +16,6 @@ class PowerFitJob(Job):
         lows: Table,
         highs: Table,
         skipped: Flags,
-        limits: np.finfo[Any],
+        limits: Any,
         threads: Callable[[], int],
     ) -> None: ...
