@@ -255,7 +255,8 @@ def test_changes_to_the_inner_scaler_count(change, rng):
 @pytest.mark.parametrize("dtype", ["f8", "f4"])
 def test_without_standardizing_far_values_stay_apart(dtype, sign):
     scaler, X = ours.PowerTransformer(standardize=False), sign * FAR.astype(dtype)
-    assert len(np.unique(Z := scaler.fit_transform(X))) == len(X)
+    Z = scaler.fit_transform(X)
+    assert len(np.unique(Z)) == len(X)
     assert_allclose(scaler.inverse_transform(Z), X, 1e-4 if dtype == "f8" else 1e-2)
 
 
