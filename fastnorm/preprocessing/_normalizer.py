@@ -7,7 +7,7 @@ from sklearn import preprocessing
 from sklearn.utils.validation import check_array, validate_data
 
 from .._core.types import Array
-from .._inputs.sparse import lines_of, rebuilt
+from .._inputs.sparse import canonical, lines_of, rebuilt
 from .._kernels.norms import normalize_rows
 from . import _dense, _plain, _sparse
 from ._base import PUBLIC, OnKernels, fits_dense_data
@@ -64,8 +64,10 @@ def _normalize_dense(X: Any, norm: str, axis: int, copy: bool) -> tuple[Array, A
 
 
 def _normalize_sparse(X: Any, norm: str, axis: int, copy: bool) -> tuple[Any, Array] | None:
-    matrix = check_array(_sparse.sound(X), "csr" if axis else "csc", **_CHECKS)
-    lines = lines_of(matrix)
+    (matrix, lines), layout = canonical(X), "csr" if axis else "csc"
+    if matrix.format != layout or matrix.dtype not in _plain.FLOATS:
+        matrix = check_array(matrix, layout, **_CHECKS)
+        lines = lines_of(matrix)
     if not len(values := lines.values):
         return None
     in_place = not copy and values.flags.writeable and np.may_share_memory(values, matrix.data)
@@ -108,9 +110,8 @@ class Normalizer(ConvertsItself, OnKernels, preprocessing.Normalizer):
             return self._sklearn_class.transform(self, X, copy)
         found: tuple[Any, Array] | None
         if _sparse.is_ours(X):
-            checks = {"accept_sparse": "csr", "ensure_all_finite": False, "reset": False}
-            matrix = validate_data(self, _sparse.sound(X), **checks)
-            found = _normalize_sparse(matrix, self.norm, 1, copies)
+            validate_data(self, X, reset=False, skip_check_array=True)
+            found = _normalize_sparse(X, self.norm, 1, copies)
         else:
             array = self._dense_data(X, copies)
             copies = not _dense.may_overwrite(array, X, copies)

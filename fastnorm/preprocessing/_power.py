@@ -99,18 +99,15 @@ class PowerTransformer(Curved, preprocessing.PowerTransformer):
 
     def _curve_table(self) -> Table:
         """From the fit, unless the method, `lambdas_` or the scaler has been changed since."""
-        fit = np.zeros((PowerFit.BEST, len(self.lambdas_)))
-        offset = _OFFSETS[self.method]
-        fit[PowerFit.LAMBDA], fit[PowerFit.REFERENCE] = self.lambdas_, 1 - offset
-        fit[PowerFit.SCALE] = 1
+        offset, center, scale = _OFFSETS[self.method], 0.0, 1.0
         if self.standardize:
-            method, kept = getattr(self._scaler, "_fastnorm_fit", (None, fit))
-            now = [self.lambdas_, self._scaler.mean_, self._scaler.scale_]
-            if method == self.method and np.array_equal(kept[[0, -2, -1]], now, equal_nan=True):
-                fit = np.require(kept, np.float64, "A")
-            else:
-                fit[PowerFit.CENTER], fit[PowerFit.SCALE] = self._scaler.mean_, self._scaler.scale_
-        return curves_of(fit, offset)
+            center, scale = self._scaler.mean_, self._scaler.scale_
+            method, kept = getattr(self._scaler, "_fastnorm_fit", (None, None))
+            now = np.array([self.lambdas_, center, scale], np.float64).tobytes()
+            if method == self.method and now == kept[0].tobytes() + kept[-2:].tobytes():
+                return curves_of(np.array(kept, np.float64), offset)
+        rows = np.broadcast_arrays(self.lambdas_, 1 - offset, center, scale)
+        return curves_of(np.array(rows, np.float64), offset)
 
     def _map_by_curves(self, X: Array, out: Array, inverse: bool) -> Flags | None:
         return map_powers(X, self._curve_table(), out=out, inverse=inverse)
