@@ -102,7 +102,7 @@ class PowerTransformer(Curved, preprocessing.PowerTransformer):
         offset, center, scale = _OFFSETS[self.method], 0.0, 1.0
         if self.standardize:
             center, scale = self._scaler.mean_, self._scaler.scale_
-            method, kept = getattr(self._scaler, "_fastnorm_fit", (None, None))
+            method, kept = getattr(self._scaler, "_fastnorm_fit", (None, np.empty(0)))
             now = np.array([self.lambdas_, center, scale], np.float64).tobytes()
             if method == self.method and now == kept[0].tobytes() + kept[-2:].tobytes():
                 return curves_of(np.array(kept, np.float64), offset)
