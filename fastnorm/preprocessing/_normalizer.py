@@ -73,9 +73,8 @@ def _normalize_sparse(X: Any, norm: str, axis: int, copy: bool) -> tuple[Any, Ar
     in_place = not copy and values.flags.writeable and np.may_share_memory(values, matrix.data)
     out = values if in_place else np.empty_like(values)
     trusted = _dense.is_trusted(values)
-    if (
-        norms := normalize_rows(values, norm, out=out, starts=lines.starts, trusted=trusted)
-    ) is None:
+    norms = normalize_rows(values, norm, out=out, starts=lines.starts, trusted=trusted)
+    if norms is None:
         return None
     if not in_place:
         matrix = rebuilt(matrix, lines._replace(values=out, indices=lines.indices.copy()))

@@ -37,9 +37,8 @@ class PowerTransformer(Curved, preprocessing.PowerTransformer):
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         array = self._fit_powers(X)
         if not (self.copy or array.flags.writeable):
-            return self._run_on_kernels(
-                X, False
-            )  # scikit-learn's checks may unlock a frame's values
+            # scikit-learn's checks may unlock a frame's values, which are then written in place.
+            return self._run_on_kernels(X, False)
         out = array if _dense.may_overwrite(array, X, self.copy) else np.empty_like(array)
         self._warn_of_events(self._map_by_curves(array, out, False), out, False)
         return out
@@ -54,7 +53,7 @@ class PowerTransformer(Curved, preprocessing.PowerTransformer):
         dtype = np.promote_types(array.dtype, np.float32) if self.standardize else array.dtype
         limits = PowerLimits(np.finfo(dtype), bool(self.standardize), _HAS_SCIPYS_BOUNDS)
         fit = fit_powers(array, found, limits, offset=offset, skipped=constant)
-        fit[:, constant] = 1
+        fit[:, constant] = 1  # with the next lines, that only subtracts the mean
         fit[PowerFit.REFERENCE, constant], fit[PowerFit.CENTER, constant] = found.mean[constant], 0
         with np.errstate(over="ignore"):
             fit[PowerFit.SCALE, constant] = 1 / (abs(found.mean[constant]) + offset)
