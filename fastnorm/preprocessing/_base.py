@@ -45,7 +45,7 @@ def fits_dense_data(method: Callable[..., Any]) -> Callable[..., Any]:
 def _overrides_partial_fit(estimator: type) -> bool:
     """Whether a user's subclass has its own, which only the parent class's `fit` would call."""
     owners = [own for own in estimator.__mro__ if "partial_fit" in vars(own)]
-    return len(owners) > 1 and "_sklearn_class" not in vars(owners[0])
+    return len(owners) > 1 and not _plain.is_drop_in(owners[0])
 
 
 class OnKernels:
@@ -60,7 +60,7 @@ class OnKernels:
 
     def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> Any:
         # A user's subclass may transform other values than it has fitted.
-        token = _dense.known_finite.set([] if "_sklearn_class" in vars(type(self)) else None)
+        token = _dense.known_finite.set([] if _plain.is_drop_in(type(self)) else None)
         try:
             return self._sklearn_class.fit_transform(self, X, y, **fit_params)
         finally:
@@ -112,6 +112,10 @@ class OnKernels:
         return (
             check_array(X, **checks) if inverse else validate_data(self, X, reset=False, **checks)
         )
+
+    def _run_the_original(self, X: Any, inverse: bool, **options: Any) -> Any:
+        parent = self._sklearn_class
+        return (parent.inverse_transform if inverse else parent.transform)(self, X, **options)
 
     # scikit-learn stamps and checks the version only for classes of its own.
     def __getstate__(self) -> dict[str, Any]:

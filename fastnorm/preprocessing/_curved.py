@@ -36,22 +36,19 @@ class Curved(ConvertsItself, OnKernels):
 
     def _run_on_kernels(self, X: Any, inverse: bool) -> Any:
         """Bad input goes to the original, whose errors are worded by its version."""
-        original = (
-            self._sklearn_class.inverse_transform if inverse else self._sklearn_class.transform
-        )
         array = self._later_data(X, inverse, self.copy)
         if array is None or not self._has_curves(array.shape[1]):
-            return original(self, X)
+            return self._run_the_original(X, inverse)
         in_place = _dense.may_overwrite(array, X, self.copy)
         positive = self._needs_positive(inverse)
         if in_place and not _dense.is_acceptable(array, positive):
-            return original(self, X)
+            return self._run_the_original(X, inverse)
         out = array if in_place else np.empty_like(array)
         events = self._map_by_curves(array, out, inverse)
         if events is not None and not in_place:
             refused = [Event.HELD_INFINITY, Event.UNFIT] if positive else [Event.HELD_INFINITY]
             if events[refused].any():
-                return original(self, X)
+                return self._run_the_original(X, inverse)
         self._warn_of_events(events, out, inverse)
         return out
 

@@ -34,7 +34,8 @@ def note_finite(X: Array) -> None:
 
 
 def _is_known_finite(X: Array) -> bool:
-    return bool(known := known_finite.get()) and _identity(X) in (known or ())
+    known = known_finite.get()
+    return known is not None and _identity(X) in known
 
 
 def is_trusted(X: Array) -> bool:

@@ -17,16 +17,14 @@ class Linear(OnKernels):
 
     def _run_on_kernels(self, X: Any, inverse: bool, **copy: Any) -> Any:
         """`copy` holds StandardScaler's argument of that name."""
-        original = (
-            self._sklearn_class.inverse_transform if inverse else self._sklearn_class.transform
-        )
         copies = self.copy if copy.get("copy") is None else copy["copy"]  # type: ignore[attr-defined]
         if (array := self._later_data(X, inverse, copies)) is None:
-            return original(self, X, **copy)
+            return self._run_the_original(X, inverse, **copy)
         center, scale, formula = self._coefficients(inverse, array.dtype)
         width = array.shape[1]
         if not {np.size(center), np.size(scale)} <= {1, width}:
-            return original(self, X, **copy)  # the inverse checks no width: let it fail as it does
+            # The inverse checks no width: let it fail as it does.
+            return self._run_the_original(X, inverse, **copy)
         parameters = np.zeros((3, width))
         parameters[0], parameters[2] = center, scale
         name = "" if inverse else "X"

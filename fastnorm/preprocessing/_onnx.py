@@ -5,6 +5,7 @@ from typing import Any
 from .._core.optional import require
 from . import _graphs
 from ._base import OnKernels
+from ._plain import is_drop_in
 
 _CONVERTERS = {
     "StandardScaler": _graphs.convert_linear,
@@ -27,7 +28,7 @@ def register_onnx() -> None:
     classes = OnKernels.__subclasses__()
     for own in classes:
         classes += own.__subclasses__()
-        if "_sklearn_class" in vars(own):
+        if is_drop_in(own):
             _register(own)
 
 
@@ -73,6 +74,6 @@ class ConvertsItself:
         from skl2onnx import get_model_alias
         from skl2onnx._supported_operators import sklearn_operator_name_map
 
-        if type(self) not in sklearn_operator_name_map and "_sklearn_class" in vars(type(self)):
+        if type(self) not in sklearn_operator_name_map and is_drop_in(type(self)):
             _register(type(self))
         return get_model_alias(type(self))

@@ -70,11 +70,14 @@ def has_plain_parameters(estimator: Any) -> bool:
     )
 
 
+def is_drop_in(estimator: type) -> bool:
+    """Whether it is one of the seven classes themselves, and not a user's subclass."""
+    return "_sklearn_class" in vars(estimator)
+
+
 def _is_plain(estimator: Any) -> bool:
     """A user's subclass may have checks of its own."""
-    return (
-        "_sklearn_class" in vars(type(estimator)) and not sklearn.get_config()["array_api_dispatch"]
-    )
+    return is_drop_in(type(estimator)) and not sklearn.get_config()["array_api_dispatch"]
 
 
 @cache

@@ -117,6 +117,14 @@ cdef inline double log_of(double x, double less_one) noexcept nogil:
     return choose(x > DBL_MAX, x, choose(x > 0, log, choose(x == 0, -INFINITY, NAN)))
 
 
+cdef inline double natural_log(double x) noexcept nogil:
+    return log_of(x, x - 1)
+
+
+cdef inline double log1p_of(double x) noexcept nogil:
+    return log_of(1 + x, x)
+
+
 cdef inline double normal_cdf(double z) noexcept nogil:
     cdef double a = 39 if fabs(z) > 39 else fabs(z)
     cdef double ratio = polynomial(TAIL_ABOVE, 10, a) / polynomial(TAIL_BELOW, 11, a)

@@ -2,6 +2,8 @@
 from libc.stdint cimport int32_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
+from .platform cimport from_bits, to_bits
+
 cdef extern from * nogil:
     """
     #if defined(__F16C__) || defined(__AVX2__)
@@ -44,11 +46,8 @@ cdef inline float from_half(uint16_t half) noexcept nogil:
 cdef inline float rounded_to_odd(double value) noexcept nogil:
     """Keep 13 bits of the fraction, the last set if any is dropped. Rounding this to a two-byte
     float gives what rounding the value itself would; a plain float32 would round twice."""
-    cdef uint64_t bits, dropped = (<uint64_t>1 << 39) - 1
-    memcpy(&bits, &value, 8)
-    bits = (bits | ((bits & dropped) + dropped)) & ~dropped
-    memcpy(&value, &bits, 8)
-    return <float>value
+    cdef uint64_t bits = to_bits(value), dropped = (<uint64_t>1 << 39) - 1
+    return <float>from_bits((bits | ((bits & dropped) + dropped)) & ~dropped)
 
 
 cdef inline uint16_t to_half(float value) noexcept nogil:

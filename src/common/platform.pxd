@@ -142,6 +142,16 @@ cdef inline double from_bits(uint64_t bits) noexcept nogil:
     return value
 
 
+cdef inline uint64_t ordered_bits(double value) noexcept nogil:
+    """The float's bits, changed so that they sort as the floats do. Both zeros get the same."""
+    cdef uint64_t bits = to_bits(value + 0.0)
+    return bits ^ (-(bits >> 63) | <uint64_t>1 << 63)
+
+
+cdef inline double from_ordered_bits(uint64_t bits) noexcept nogil:
+    return from_bits(bits ^ (-(~bits >> 63) | <uint64_t>1 << 63))
+
+
 cdef inline double choose(bint condition, double yes, double no) noexcept nogil:
     """Both are computed first, so the choice needs no branch."""
     return yes if condition else no

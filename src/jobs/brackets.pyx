@@ -13,7 +13,7 @@ from libc.string cimport memcpy, memset
 
 from ..common.block cimport Block, BlockView, advanced, is_wide_integer
 from ..common.loops cimport BRACKETS, SIFT_SEGMENT, Sifted
-from ..common.platform cimport ceil_div, fill, greater, lesser, split_at
+from ..common.platform cimport ceil_div, fill, greater, lesser, ordered_bits, split_at
 from .arrays cimport _import_array
 from .dense cimport DenseJob
 from .grid cimport Tile, feature_at
@@ -56,14 +56,6 @@ cdef struct Stage:
 _import_array()
 
 MAX_BRACKETS = BRACKETS
-
-
-cdef inline uint64_t ordered_bits(double value) noexcept nogil:
-    """The float's bits, changed so that they sort as the floats do."""
-    cdef uint64_t bits
-    value += 0.0
-    memcpy(&bits, &value, 8)
-    return ~bits if bits >> 63 else bits | <uint64_t>1 << 63
 
 
 cdef inline void add_to_bins(

@@ -3,7 +3,7 @@ from libc.stdint cimport uint16_t, uint8_t, uintptr_t
 from libc.string cimport memcpy
 
 from ..common.halves cimport from_half
-from ..common.platform cimport ceil_div, magnitude, prefetch
+from ..common.platform cimport ceil_div, prefetch
 from .job cimport Job, new_table
 from .matrix cimport FloatMatrix
 from .rectangles cimport COLUMNS_AT_ONCE
@@ -37,7 +37,7 @@ cdef class ColumnJob(Job):
         self.choose_threads(cost * count * self.data.columns, threads)
         self.threads = min(self.threads, self.data.columns)
         # Neighbours share cache lines, so they are read together while the threads have enough.
-        if magnitude(self.data.column_stride) < magnitude(self.data.row_stride):
+        if self.data.rows_first:
             self.width = max(1, self.data.columns // (3 * self.threads))
             self.width = min(self.width, <Py_ssize_t>COLUMNS_AT_ONCE)
         room = new_table(self.threads, (self.width + 1) * count)

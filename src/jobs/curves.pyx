@@ -4,7 +4,7 @@ from libc.math cimport INFINITY, fabs, nextafter
 
 from ..common.block cimport BlockView, advanced
 from ..common.curves cimport END_RANK, Curve, Knots
-from ..common.platform cimport BUFFER, ceil_div, lesser, magnitude, split_at
+from ..common.platform cimport BUFFER, ceil_div, lesser, split_at
 from .job cimport MAX_TASKS, Job, Scratch, active_loops, new_results
 from .matrix cimport FloatMatrix, Rectangle, writable_like
 from .rectangles cimport LOW, TALL
@@ -16,12 +16,11 @@ cdef enum:
 cdef class CurveJob(Job):
     cdef FloatMatrix data, out
     cdef Py_ssize_t height, width, down, along  # of a rectangle, and their numbers
-    cdef bint inverse, rows_first
+    cdef bint inverse
 
     cdef int describe(self, x, out, bint inverse, Py_ssize_t height, threads) except -1:
         self.data, self.out, self.inverse = FloatMatrix(x), writable_like(out, x), inverse
-        self.rows_first = magnitude(self.data.row_stride) > magnitude(self.data.column_stride)
-        self.height = min(self.data.rows, height if self.rows_first else <Py_ssize_t>TALL)
+        self.height = min(self.data.rows, height if self.data.rows_first else <Py_ssize_t>TALL)
         self.width = min(self.data.columns, BUFFER // self.height)
         self.down = ceil_div(self.data.rows, self.height)
         self.along = ceil_div(self.data.columns, self.width)
@@ -34,8 +33,11 @@ cdef class CurveJob(Job):
     cdef Rectangle rectangle(self, Py_ssize_t index) noexcept nogil:
         """They are numbered in the order of the data's memory."""
         cdef Rectangle part
-        part.row = (index // self.along if self.rows_first else index % self.down) * self.height
-        part.column = (index % self.along if self.rows_first else index // self.down) * self.width
+        if self.data.rows_first:
+            part.row, part.column = index // self.along, index % self.along
+        else:
+            part.row, part.column = index % self.down, index // self.down
+        part.row, part.column = part.row * self.height, part.column * self.width
         part.height = min(self.height, self.data.rows - part.row)
         part.width = min(self.width, self.data.columns - part.column)
         part.by_column = True

@@ -11,11 +11,11 @@ def expm1(double x):
 
 
 def log(double x):
-    return elementary.log_of(x, x - 1)
+    return elementary.natural_log(x)
 
 
 def log1p(double x):
-    return elementary.log_of(1 + x, x)
+    return elementary.log1p_of(x)
 
 
 def normal_cdf(double z):

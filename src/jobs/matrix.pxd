@@ -20,6 +20,7 @@ cdef class FloatMatrix:
     cdef const float[:, :] floats
     cdef const uint16_t[:, :] halves
     cdef Py_ssize_t rows, columns, row_stride, column_stride
+    cdef bint rows_first  # a row's values lie closer together than a column's, as in C order
     cdef Operand operand
     cdef Runs no_runs
     cdef double overflow  # the least magnitude that its type rounds to infinity

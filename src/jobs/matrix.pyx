@@ -1,12 +1,12 @@
 # A table of float16, float32 or float64 with any strides, as the drop-ins' own jobs take it.
 cimport cython
-from libc.math cimport INFINITY, frexp, ldexp, rint
+from libc.math cimport frexp, ldexp, rint
 from libc.stdint cimport uint8_t, uintptr_t
 
 from ..common.block cimport DATA, Block, BlockView, view_in, view_of
-from ..common.formula cimport FLOAT32_OVERFLOW
+from ..common.formula cimport overflow_of
 from ..common.loops cimport ABREAST
-from ..common.platform cimport Ahead, prefetch_range
+from ..common.platform cimport Ahead, magnitude, prefetch_range
 from .arrays cimport PyArray_ISWRITEABLE, _import_array, ndarray, set_operand
 from .job cimport Scratch, active_loops
 
@@ -21,13 +21,15 @@ cdef class FloatMatrix:
         if self.operand.kind != c'f' or self.operand.swapped:
             raise TypeError("expected floats in this machine's byte order")
         if self.operand.itemsize == 2:
-            self.halves, self.overflow, self.rounding = x.view("u2"), 65520, 2.0**-11
+            self.halves, self.rounding = x.view("u2"), 2.0**-11
         elif self.operand.itemsize == 4:
-            self.floats, self.overflow, self.rounding = x, FLOAT32_OVERFLOW, 2.0**-24
+            self.floats, self.rounding = x, 2.0**-24
         else:
-            self.doubles, self.overflow, self.rounding = x, INFINITY, 2.0**-53
+            self.doubles, self.rounding = x, 2.0**-53
+        self.overflow = overflow_of(&self.operand)
         self.rows, self.columns = x.shape
         self.row_stride, self.column_stride = x.strides
+        self.rows_first = magnitude(self.row_stride) > magnitude(self.column_stride)
         self.no_runs.length = 1
 
     cdef uint8_t* address(self, Py_ssize_t row, Py_ssize_t column) noexcept nogil:

@@ -108,8 +108,6 @@ cdef class NormJob(Job):
         cdef bint by_row = self.phase == FINISH or self.phase == DIVIDE_EXTREMES
         cdef Py_ssize_t stripes = 1 if by_row else self.sums.shape[0], rows = self.sums.shape[1]
         cdef Py_ssize_t parts = stripes * ceil_div(rows, self.height), at, i, first, count
-        if self.phase == DIVIDE:  # backwards, as the last parts are still in cache
-            task = self.tasks - 1 - task
         for at in range(split_at(parts, self.tasks, task), split_at(parts, self.tasks, task + 1)):
             first = at // stripes * self.height
             count = min(self.height, rows - first)

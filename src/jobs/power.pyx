@@ -7,7 +7,7 @@ from libc.stdint cimport uint8_t
 from libc.string cimport memcpy
 
 from ..common.curves cimport Curve, Side, nonzero
-from ..common.elementary cimport exp_of, expm1_of, log_of
+from ..common.elementary cimport exp_of, expm1_of, log1p_of, log_of, natural_log
 from ..common.platform cimport greater, lesser
 from .columns cimport ColumnJob
 from .job cimport active_loops, new_table
@@ -31,14 +31,6 @@ cdef struct Sample:
     double reference
     double mean  # of the logs
     double unit  # one over their range: the squares of tiny values would underflow
-
-
-cdef inline double log(double x) noexcept nogil:
-    return log_of(x, x - 1)
-
-
-cdef inline double log1p(double x) noexcept nogil:
-    return log_of(1 + x, x)
 
 
 cdef Side side_at(double reference, double offset, double power) noexcept nogil:
@@ -90,7 +82,7 @@ cdef double loss(void* data, double power) noexcept nogil:
     cdef const Sample* sample = <const Sample*>data
     cdef double moments[2]
     measure(moments, sample, power)
-    return lesser(0.5 * log(moments[1]) - power * sample.mean, INFINITY)
+    return lesser(0.5 * natural_log(moments[1]) - power * sample.mean, INFINITY)
 
 
 cdef double mean_of(const double* values, Py_ssize_t n) noexcept nogil:
@@ -170,17 +162,20 @@ cdef class PowerFitJob(ColumnJob):
     cdef (double, double) yeo_johnson_bounds(self, double least, double most) noexcept nogil:
         """SciPy's bounds on λ keep the power of a value twenty times as large within the type."""
         cdef double far = greater(most, -least), near = fabs(greater(greater(least, -most), 0))
-        cdef double reach = log1p(lesser(20 * far, 1e308))
-        cdef double low = 0.5 * (log(self.smallest) - log(self.epsilon)) / reach
-        cdef double high = 0.5 * (log(self.largest) + log(self.epsilon)) / reach
+        cdef double reach = log1p_of(lesser(20 * far, 1e308))
+        cdef double low = 0.5 * (natural_log(self.smallest) - natural_log(self.epsilon)) / reach
+        cdef double high = 0.5 * (natural_log(self.largest) + natural_log(self.epsilon)) / reach
         if not self.as_scipy:
-            high = 0.5 * (log(DBL_MAX) + log(DBL_EPSILON))  # so that the squares can be summed
-            high = lesser(high, INFINITY if self.standardized else log(self.largest)) / log1p(far)
+            # The squares must still be summed.
+            high = 0.5 * (natural_log(DBL_MAX) + natural_log(DBL_EPSILON))
+            if not self.standardized:
+                high = lesser(high, natural_log(self.largest))
+            high /= log1p_of(far)
         # Where even the value nearest 0 would lose half its digits, SciPy has collapsed anyway.
-        if not self.as_scipy or low * log1p(near) < 0.5 * log(self.epsilon):
+        if not self.as_scipy or low * log1p_of(near) < 0.5 * natural_log(self.epsilon):
             low = -INFINITY
             if not self.standardized:  # the result is 1 less a tiny power: keep a few digits of it
-                low = 0.75 * log(self.epsilon) / log1p(near)
+                low = 0.75 * natural_log(self.epsilon) / log1p_of(near)
         low, high = greater(low, -self.largest_power), lesser(high, self.largest_power)
         if most < 0:
             return 2 - high, 2 - low
@@ -192,7 +187,7 @@ cdef class PowerFitJob(ColumnJob):
         """The nearest λ at which Box-Cox stays within SciPy's limit, by bisection."""
         cdef double safe = 0, trial = power, result
         while True:
-            result = expm1_of(log(extreme) * nonzero(trial)) / nonzero(trial)
+            result = expm1_of(natural_log(extreme) * nonzero(trial)) / nonzero(trial)
             if fabs(result) <= self.largest / 10000:
                 safe = trial
             else:

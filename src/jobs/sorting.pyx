@@ -4,7 +4,7 @@ from libc.math cimport NAN
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
-from ..common.platform cimport fill, from_bits, greater, is_finite, to_bits
+from ..common.platform cimport fill, from_ordered_bits, greater, is_finite, ordered_bits
 from .columns cimport ColumnJob
 from .job cimport new_table
 
@@ -12,16 +12,6 @@ cdef enum:
     COST = 32  # of a value, beside one that is only scaled
     DIGIT_BITS = 11  # so the counts of all levels, whose bits add up to 64, fit one buffer
     FEW_KEYS = 16
-
-
-cdef inline uint64_t key_of(double value) noexcept nogil:
-    """An integer in the same order. Both zeros get one key."""
-    cdef uint64_t bits = to_bits(value + 0.0)
-    return bits ^ (-(bits >> 63) | <uint64_t>1 << 63)
-
-
-cdef inline double value_of(uint64_t key) noexcept nogil:
-    return from_bits(key ^ (-(~key >> 63) | <uint64_t>1 << 63))
 
 
 cdef void distribute(
@@ -62,7 +52,7 @@ cdef void sort(double* values, double* spare, Py_ssize_t n, double* buffer) noex
     cdef uint64_t key
     cdef Py_ssize_t i, at
     for i in range(n):
-        keys[i] = key_of(values[i])
+        keys[i] = ordered_bits(values[i])
     distribute(keys, <uint64_t*>spare, n, <Py_ssize_t*>buffer)
     for i in range(1, n):
         key, at = keys[i], i
@@ -70,7 +60,7 @@ cdef void sort(double* values, double* spare, Py_ssize_t n, double* buffer) noex
             keys[at], at = keys[at - 1], at - 1
         keys[at] = key
     for i in range(n):
-        values[i] = value_of(keys[i])
+        values[i] = from_ordered_bits(keys[i])
 
 
 @cython.final

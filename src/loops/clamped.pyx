@@ -1,12 +1,11 @@
 # Sums clamped values and their squares in fixed point. Sums of integers are exact, so no way of
 # cutting up the data can change them.
 from libc.stdint cimport int64_t, uint64_t
-from libc.string cimport memcpy
 
 from ..common.block cimport BlockView, advanced
 from ..common.formula cimport clamped
 from ..common.loops cimport FIXED_COUNT, FIXED_SQUARES, FIXED_SUM, LIMB_BITS, Clamping, loops_in
-from ..common.platform cimport SIMD_NAME, is_finite, prefetch_range, real
+from ..common.platform cimport SIMD_NAME, is_finite, prefetch_range, real, to_bits
 
 cdef enum:
     FIXED_SEGMENT = 256  # values between two rounds of prefetches; far too few to overflow a sum
@@ -18,26 +17,20 @@ cdef extern from *:
     const double FINE "(24.0 / 281474976710656.0)"  # steps of 2**-96, for what the first leaves
 
 
-cdef inline uint64_t bits_of(double value) noexcept nogil:
-    cdef uint64_t bits
-    memcpy(&bits, &value, 8)
-    return bits
-
-
 cdef inline uint64_t coarse_bits(double value) noexcept nogil:
-    return bits_of(value + COARSE)
+    return to_bits(value + COARSE)
 
 
 cdef inline uint64_t fine_bits(double value) noexcept nogil:
-    return bits_of((value - ((value + COARSE) - COARSE)) + FINE)
+    return to_bits((value - ((value + COARSE) - COARSE)) + FINE)
 
 
 cdef inline void add_to_limbs(
     int64_t* limbs, uint64_t coarse, uint64_t fine, uint64_t n
 ) noexcept nogil:
     """Add the sums of n `coarse_bits` and `fine_bits`. Those have wrapped round, harmlessly."""
-    cdef int64_t low = <int64_t>(fine - n * bits_of(FINE))
-    cdef int64_t high = <int64_t>(coarse - n * bits_of(COARSE))
+    cdef int64_t low = <int64_t>(fine - n * to_bits(FINE))
+    cdef int64_t high = <int64_t>(coarse - n * to_bits(COARSE))
     limbs[0] += low & (1 << LIMB_BITS) - 1
     limbs[1] += low >> LIMB_BITS
     limbs[2] += high & (1 << LIMB_BITS) - 1

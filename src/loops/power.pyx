@@ -6,7 +6,7 @@ from libc.stdint cimport uint64_t
 
 from ..common.block cimport BlockView
 from ..common.curves cimport CURVE_SEGMENT, Curve, Side, log_ratio, nonzero
-from ..common.elementary cimport Exponential, expm1_of, log_of, split_exp, whole_exp
+from ..common.elementary cimport Exponential, expm1_of, log1p_of, split_exp, whole_exp
 from ..common.loops cimport Loops, loops_in
 from ..common.platform cimport (
     SIMD_NAME, VECTOR, Unaliased, UnaliasedOut, ceil_div, choose, fill, lesser,
@@ -101,7 +101,7 @@ cdef inline void backward(
         below = z[i] < origin
         less_one = z[i] - choose(below, down.shift, up.shift)
         less_one *= choose(below, down.per_gain, up.per_gain)
-        x[i] = log_of(1 + less_one, less_one) * choose(below, down.per_power, up.per_power)
+        x[i] = log1p_of(less_one) * choose(below, down.per_power, up.per_power)
     for i in range(n):
         below, near = z[i] < origin, fabs(x[i]) < 0.34
         r = split_exp(x[i] + choose(near, 0, choose(below, down.log_base, up.log_base)))

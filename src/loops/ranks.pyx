@@ -1,4 +1,5 @@
 # The loops of the quantile transform: from a value to its rank among the quantiles, and back.
+from libc.float cimport DBL_EPSILON
 from libc.math cimport NAN
 
 from ..common.block cimport BlockView
@@ -89,7 +90,7 @@ cdef inline void center_ties(
 
 cdef inline void forward(double* z, const double* x, int n, Knots k) noexcept nogil:
     cdef int places[CURVE_SEGMENT]
-    cdef double least = END_RANK - 2.220446049250313e-16, rank  # where scikit-learn clips
+    cdef double least = END_RANK - DBL_EPSILON, rank  # where scikit-learn clips
     cdef int i
     search(places, x, n, k.quantiles, k.count, strictly=False)
     interpolate(z, x, places, n, k.quantiles, k.references, k.count)
