@@ -31,7 +31,7 @@ settings.load_profile("seeded")
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail where a library is missing")
     parser.addoption(
-        "--sweep", choices=["plain", "wide", "whole"], default="plain", help="see test_sweep.py"
+        "--sweep", choices=["quick", "wide", "whole"], default="quick", help="see test_sweep.py"
     )
 
 

@@ -1,8 +1,8 @@
 """Every type × layout × size × entry point × method, on fresh data, against the twin.
 
-`--sweep plain` runs on the best instruction set. `--sweep wide` runs on all, and adds masks and
-weights. Large shapes would take hours, so they take turns (see `cases_of`), unless the option is
-`--sweep whole`."""
+`--sweep quick` runs some cases of every shape, on the best instruction set. `--sweep wide` runs the
+rest too, on all of them, and adds masks and weights. Large shapes would take hours, so they take
+turns (see `cases_of`), unless the option is `--sweep whole`."""
 
 import itertools
 import re
@@ -26,6 +26,7 @@ from ..helpers import ROOT
 from . import sweep
 
 LARGE, HUGE = 2**15, 2**19  # values; a quarter as many with masks or weights, which are slower
+QUICK_STEP = 17  # between the cases of a quick sweep; a prime, so that it meets every method
 EXTRAS = ["plain", "masked", "weighted", "masked and weighted"]
 FITS = [*METHODS, *twin.VARIANTS]
 IN_TURN = ["mad", *twin.VARIANTS]  # they write as the others do, so each case has one entry point
@@ -74,8 +75,8 @@ ENTRIES = [one_call, two_calls, into_out, in_place]
 
 def pytest_generate_tests(metafunc):
     if metafunc.function is test_sweep:
-        is_plain = metafunc.config.getoption("--sweep") == "plain"
-        metafunc.parametrize("extras", EXTRAS[:1] if is_plain else EXTRAS)
+        is_quick = metafunc.config.getoption("--sweep") == "quick"
+        metafunc.parametrize("extras", EXTRAS[:1] if is_quick else EXTRAS)
 
 
 def cases_of(size, extras, turn):
@@ -157,12 +158,12 @@ def test_sweep(shape, extras, request, passes):
     request.addfinalizer(partial(dispatch.use, dispatch.active()))
     fastnorm.set_num_threads(sweep.THREADS)
     extent = request.config.getoption("--sweep")
-    instruction_sets = dispatch.available()[-1 if extent == "plain" else 0 :]
+    instruction_sets = dispatch.available()[-1 if extent == "quick" else 0 :]
     turn = sweep.SHAPES.index(shape) + EXTRAS.index(extras)
     rng, wrong, calls = np.random.default_rng(turn), [], 0
-    for dtype, name, method, entries in cases_of(
-        np.prod(shape) * (extent != "whole"), extras, turn
-    ):
+    cases = list(cases_of(np.prod(shape) * (extent != "whole"), extras, turn))
+    step = min(QUICK_STEP, len(cases)) if extent == "quick" else 1
+    for dtype, name, method, entries in cases[turn % step :: step]:
         layout = partial(sweep.LAYOUTS[name], *shape)
         X, axis = layout(dtype)
         draws, weights = drawn(rng, len(entries), X, axis, method, extras)
