@@ -36,6 +36,10 @@ GCC_LOOP_FLAGS = ["--param=max-completely-peel-times=8", "-fno-tree-loop-distrib
 # It would also leave short loops to straddle two cache lines, which halves their speed.
 GCC_LOOP_FLAGS += ["-falign-loops=32", "--param=align-threshold=10000"]
 SANITIZER_FLAGS = ["-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+# MinGW's own fmaf rounds twice, so the Universal CRT's is linked first. And its gcc spills vectors
+# to a stack that Windows does not align for them.
+MINGW_LIBRARIES = ["ucrt"]
+MINGW_FLAGS = ["-DMS_WIN64", "-D_UCRT", "-Wa,-muse-unaligned-vector-move"]
 MSVC_FLAGS = ["/O2", "/fp:precise"]  # platform.pxd turns contraction off, by a pragma
 
 
@@ -57,7 +61,11 @@ class BuildKernels(build_ext):
         else:
             is_hot = simd or ext.name.rpartition(".")[2] in SCALAR_LOOPS
             ext.extra_compile_args = [*GNU_FLAGS, "-O3" if is_hot else "-O2"]
-            ext.libraries = ["m"]  # for fmaf and fetestexcept, among others
+            if sysconfig.get_platform().startswith("win"):
+                ext.extra_compile_args += MINGW_FLAGS
+                ext.libraries, ext.extra_link_args = MINGW_LIBRARIES, ["-static-libgcc"]
+            else:
+                ext.libraries = ["m"]  # for fmaf and fetestexcept, among others
             if simd:
                 version = subprocess.check_output([*self.compiler.compiler_so, "--version"])
                 ext.extra_compile_args += simd.gnu_flags
@@ -129,6 +137,7 @@ if __name__ == "__main__":
                 "cdivision": True,
                 "auto_pickle": False,
                 "binding": False,
+                "freethreading_compatible": True,
             },
         ),
     )

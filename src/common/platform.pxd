@@ -4,7 +4,7 @@
 # on an AMD EPYC (Zen 3) with AVX2. None of those short cuts changes a result.
 from libc.float cimport DBL_MAX
 from libc.math cimport fabs
-from libc.stdint cimport uint16_t, uint32_t, uint64_t, uint8_t, uintptr_t
+from libc.stdint cimport uint16_t, uint32_t, uint64_t, uintptr_t
 from libc.string cimport memcpy
 
 cdef extern from * nogil:
@@ -43,13 +43,10 @@ cdef extern from * nogil:
     #define swapped_16 _byteswap_ushort
     #define swapped_32 _byteswap_ulong
     #define swapped_64 _byteswap_uint64
-    #define set_if_null(place, value) \\
-        (_InterlockedCompareExchangePointer((void**)(place), value, NULL) == NULL)
     #else
     #define swapped_16 __builtin_bswap16
     #define swapped_32 __builtin_bswap32
     #define swapped_64 __builtin_bswap64
-    #define set_if_null(place, value) __sync_bool_compare_and_swap(place, NULL, value)
     #endif
     """
     const char* SIMD_NAME  # setup.py defines SIMD, for the loops alone
@@ -58,7 +55,6 @@ cdef extern from * nogil:
     uint16_t swapped_16(uint16_t bits)
     uint32_t swapped_32(uint32_t bits)
     uint64_t swapped_64(uint64_t bits)
-    bint set_if_null(uint8_t** place, uint8_t* value)  # in one step, whatever other threads do
     const bint PY_LITTLE_ENDIAN
     const bint HAS_FMA
     # Pointers to memory that no other pointer of the function reaches. A loop over them

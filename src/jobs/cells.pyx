@@ -13,6 +13,7 @@ from ..common.moments cimport (
 )
 from ..common.platform cimport ceil_div, greater, is_finite, is_safe, lesser, split_at
 from .arrays cimport _import_array, plain_table
+from .atomics cimport set_flag
 from .dense cimport DenseJob
 from .job cimport MAX_TASKS, new_aligned_table, new_table
 from .views cimport borrow_table, set_column
@@ -190,9 +191,12 @@ cdef class CellJob(DenseJob):
             m.mean, m.m2 = two_sum(self.shifts[at], move), plus(squares, -offset * move)
             if unit == 1 and not is_safe(squares.value):
                 self.units[at] = ldexp(1, -unit_exponent(max(-cell.low, cell.high)))
-                self.shifts[at], self.unsound, self.rescaled = 0, True, True
+                self.shifts[at] = 0
+                set_flag(&self.rescaled, True)
+                set_flag(&self.unsound, True)
             elif not cancels_little(offset, move, squares.value):
-                self.shifts[at], self.unsound = m.mean.value, True
+                self.shifts[at] = m.mean.value
+                set_flag(&self.unsound, True)
             if unit != 1 or of_weights:
                 m.mean = scaled(m.mean, 1 - exponent_of(unit))
                 set_m2(&m, m.m2, 2 * (1 - exponent_of(unit)) + of_weights)

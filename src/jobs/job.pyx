@@ -13,12 +13,13 @@ from libc.string cimport memcpy, memset
 from ..common.formula cimport Mapping, place_mapping
 from ..common.loops cimport Loops
 from ..common.parameters cimport CENTER, EVENTS, PARAMETERS, REMAINDER, SCALE, Fitted
-from ..common.platform cimport BUFFER, CACHE_LINE, PITCH, ceil_div, set_if_null
+from ..common.platform cimport BUFFER, CACHE_LINE, PITCH, ceil_div
 from .arrays cimport (
     NPY_ARRAY_WRITEABLE, NPY_BOOL, NPY_DOUBLE, PyArray_DATA, PyArray_DescrFromType, PyArray_EMPTY,
     PyArray_NBYTES, PyArray_NewFromDescr, PyArray_SetBaseObject, PyArray_Type, PyArray_ZEROS,
     _import_array, ndarray, npy_intp,
 )
+from .atomics cimport read_pointer, set_byte, set_flag, swap_null
 from .grid cimport Tile
 from .plan cimport SHARED_VALUES, ways_to_split
 from .pool cimport (
@@ -130,14 +131,15 @@ cdef class FitResults:
         cdef uint8_t* flags
         if not events:
             return
-        self.eventful = True
-        if self.event_flags == NULL:
+        set_flag(&self.eventful, True)
+        if read_pointer(&self.event_flags) == NULL:
             flags = <uint8_t*>calloc(<int>EVENTS, self.features)
-            if not set_if_null(&self.event_flags, flags):
-                free(flags)
+            if swap_null(&self.event_flags, flags) != NULL:
+                free(flags)  # another thread was first
+        flags = read_pointer(&self.event_flags)
         for event in range(<int>EVENTS):
-            if events >> event & 1 and self.event_flags != NULL:
-                self.event_flags[event * self.features + feature] = 1
+            if events >> event & 1 and flags != NULL:
+                set_byte(&flags[event * self.features + feature], True)
 
     cdef void record(self, Py_ssize_t feature, Fitted fitted) noexcept nogil:
         if self.parameters is not None:
@@ -241,8 +243,8 @@ cdef class Job:
         with cython.critical_section(shared):
             shared.jobs_run += 1
             if self.threads <= KEPT_THREADS:
-                shared.idle = self.workspace
-        self.workspace = None
+                shared.idle, self.workspace = self.workspace, shared.idle
+        self.workspace = None  # only now, as freeing one may suspend a critical section
         if self.interruption is not None:
             try:
                 raise self.interruption

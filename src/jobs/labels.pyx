@@ -6,6 +6,7 @@ from libc.stdint cimport int64_t, uint16_t, uint32_t, uint64_t, uint8_t, uintptr
 
 from ..common.platform cimport CACHE_LINE, PREFETCH_BYTES, VECTOR, prefetch, split_at
 from .arrays cimport PyArray_GETITEM, PyArray_GETPTR1, _import_array, ndarray
+from .atomics cimport read_flag, set_flag
 from .job cimport MAX_TASKS, Job, listen
 from .plan cimport MIN_RUN, MIN_TASK, ways_to_split
 
@@ -72,12 +73,13 @@ cdef class FindRunsJob(Job):
         """The bits of each run's item as uint64, and where each run begins and the last one ends.
         None if the runs are too short to be of use."""
         self.run()
-        self.ends = ends = 1 + np.cumsum(self.counts, dtype=np.int64)
-        if self.gave_up or ends[-1] * MIN_RUN > self.size:
+        self.ends = 1 + np.cumsum(self.counts, dtype=np.int64)
+        cdef Py_ssize_t runs = self.ends[self.ends.shape[0] - 1]
+        if self.gave_up or runs * MIN_RUN > self.size:
             return None
-        self.items = items = np.empty(ends[-1], np.uint64)
-        self.starts = starts = np.empty(ends[-1] + 1, np.int64)
-        items[0], starts[0], starts[-1] = self.item_at(0), 0, self.size
+        self.items = items = np.empty(runs, np.uint64)
+        self.starts = starts = np.empty(runs + 1, np.int64)
+        self.items[0], self.starts[0], self.starts[runs] = self.item_at(0), 0, self.size
         self.run()
         return items, starts
 
@@ -98,10 +100,10 @@ cdef class FindRunsJob(Job):
                 run = self.ends[task] - self.counts[task] + i
                 self.starts[run] = start + self.changes[task, i]
                 self.items[run] = self.item_at(start + self.changes[task, i])
-        elif not self.gave_up:
+        elif not read_flag(&self.gave_up):
             self.counts[task] = self.search(start, split_at(self.size, self.tasks, task + 1), task)
             if self.counts[task] < 0:
-                self.gave_up = True
+                set_flag(&self.gave_up, True)
 
     cdef Py_ssize_t search(self, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t task) noexcept nogil:
         if self.labels8 is not None:

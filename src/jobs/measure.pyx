@@ -12,6 +12,7 @@ from ..common.moments cimport HIGH, LOW, MOMENTS, ROUNDING_HIGH, ROUNDING_LOW, M
 from ..common.parameters cimport PARAMETERS, STANDARD, FitSpec, Fitted, fit_feature, spec_from
 from ..common.platform cimport EXACT_INTEGERS, split_at
 from .arrays cimport _import_array, is_ordinary, is_plain_table, ndarray
+from .atomics cimport set_flag
 from .dense cimport MAP_STRIPES, MEASURE_STRIPES, MERGE_STRIPES, DenseJob, axis_bits
 from .grid cimport Tile, feature_at, in_table_order
 from .job cimport Scratch, new_results, new_table
@@ -266,7 +267,7 @@ cdef class FitJob(MomentsJob):
         if ordinary:  # 1.5x as fast on 70 x 4,000
             self.results.record_ordinary(tile, m)
         else:
-            self.met_odd_feature = True
+            set_flag(&self.met_odd_feature, True)
             for j in range(tile.size):
                 fitted = fit_feature(&self.spec, moments_of(&s.acc, j))
                 self.results.record(feature_at(tile, j), fitted)

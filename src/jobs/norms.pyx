@@ -11,6 +11,7 @@ from ..common.moments cimport Pair, plus
 from ..common.platform cimport (
     BUFFER, TILE, Ahead, ceil_div, fill, is_finite, magnitude, split_at,
 )
+from .atomics cimport set_flag
 from .job cimport MAX_TASKS, Job, Scratch, active_loops, new_table
 from .matrix cimport FloatMatrix, Rectangle, writable_like
 from .rectangles cimport PART_VALUES, STRIPE, STRIPE_ACROSS
@@ -137,9 +138,9 @@ cdef class NormJob(Job):
             total = scaled_norm(self.row_of(self.data, i), self.norm, &exponent)
             total = ldexp(total, exponent)
             if total:
-                self.has_extremes = True
+                set_flag(&self.has_extremes, True)
         if total != total:
-            self.finite = False
+            set_flag(&self.finite, False)
         self.sums[0, i] = total
 
     cdef void divide_extreme(self, Py_ssize_t i) noexcept nogil:

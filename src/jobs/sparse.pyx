@@ -12,6 +12,7 @@ from ..common.moments cimport MOMENTS, Moments, no_moments, plus
 from ..common.parameters cimport CENTER, HIGH_BOUND, LOW_BOUND, REMAINDER, SCALE
 from ..common.platform cimport PREFETCH_BYTES, Ahead, ceil_div, fill, prefetch, real, split_at
 from .arrays cimport _import_array, ndarray, plain_table
+from .atomics cimport set_flag
 from .cells cimport (
     ONLY_EXTREMES, UNSHIFTED, WITH_CARE, CellJob, Round, Targets, Total, add_value, stripes_for,
 )
@@ -162,16 +163,16 @@ cdef void check_lines(
             continue
         if is_ascending(&indices[start], stop - start):
             if indices[start] < 0 or indices[stop - 1] >= width:
-                job.out_of_range = True
+                set_flag(&job.out_of_range, True)
         elif job.seen is None:
-            job.has_duplicates = True
+            set_flag(&job.has_duplicates, True)
             for k in range(start, stop):
                 if not 0 <= indices[k] < width:
-                    job.out_of_range = True
+                    set_flag(&job.out_of_range, True)
         else:
             for k in range(start, stop):
                 if job.seen[worker, indices[k]]:
-                    job.has_duplicates = True
+                    set_flag(&job.has_duplicates, True)
                 job.seen[worker, indices[k]] = 1
             for k in range(start, stop):
                 job.seen[worker, indices[k]] = 0

@@ -16,6 +16,7 @@ from ..common.panes cimport (
 from ..common.parameters cimport HELD_INFINITY, OVERFLOWED, ROUNDED
 from ..common.platform cimport BUFFER, EXACT_INTEGERS, VECTOR, ceil_div, fill, is_finite, split_at
 from .arrays cimport PyArray_NDIM, _import_array, ndarray
+from .atomics cimport set_flag
 from .job cimport Scratch, new_results, new_table
 from .series cimport SERIES_TILE, SeriesJob, SeriesTile
 from .summaries cimport (
@@ -373,7 +374,8 @@ cdef class WindowJob(SeriesJob):
             if fabs(p.results[i][lane]) == INFINITY:  # the others must not depend on later values
                 if not is_redone:
                     redo_lane(careful, w, p, lane, carry, start)
-                    self.redone = is_redone = True
+                    is_redone = True
+                    set_flag(&self.redone, True)
                 p.results[i][lane] = careful[i]
             if fabs(p.results[i][lane]) >= w.overflow and w.clip >= w.overflow:
                 events |= 1 << OVERFLOWED
