@@ -8,16 +8,17 @@ KERNELS := setup.py fastnorm/_kernels/instruction_sets.py $(wildcard src/*/*)
 PYTEST := $(BIN)/pytest --quiet -rs --numprocesses auto --maxprocesses 4 --dist worksteal
 EXAMPLES := wine_report wine_scales outliers wine_pca gradient_descent covariance photo_channels \
 	forecast panel windows served_model
-BENCH := $(BIN)/pytest benchmarks --quiet -W default --benchmark-quiet --benchmark-json
+BENCH := $(BIN)/pytest --quiet -W default --benchmark-quiet --benchmark-json
 
-.PHONY: demo test test-all test-oldest lint examples bench publish-bench sanitize dist dist-check \
-	portability clean
-.PRECIOUS: .venv/has-%
+.PHONY: demo test test-all test-oldest test-free-threaded lint examples recipes bench publish-bench \
+	sanitize races dist dist-check portability windows clean
+.PRECIOUS: .venv/has-% .venv-%/ready
 
 demo: .venv/built .venv/has-demo
 	$(BIN)/python examples/demo.py
 
 test: .venv/built .venv/has-test
+	@echo "Running the tests, which takes about three minutes on two cores"
 	$(PYTEST) --hypothesis-profile quick
 
 test-all: .venv/built .venv/has-test-all
@@ -28,19 +29,29 @@ test-oldest: .venv/built .venv-oldest/ready
 		public/test_calls_and_errors public/test_compiled_shortcut public/test_textbook \
 		kernels/test_hard_inputs saving/test_files sources/test_frames sources/test_sparse)
 
-lint: .venv/built .venv/has-lint
+test-free-threaded: .venv/has-conda
+	scripts/check_free_threading.sh
+
+lint: .venv/built .venv/has-lint build/actionlint/ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	PATH="$(BIN):$$PATH" $(BIN)/cython-lint src/*/*
 	$(BIN)/mypy
+	build/actionlint/bin/actionlint .github/workflows/*.yml
 
 examples: .venv/built .venv/has-examples
 	set -e; for name in $(EXAMPLES); do $(BIN)/python examples/$$name.py $(FIGURES); done
 
+recipes: .venv/built .venv-recipes/ready
+	.venv-recipes/bin/pytest --quiet tests/recipes
+
+# On some CPUs NumPy selects much faster without AVX-512, so it gets a second turn.
 bench: .venv/built .venv/has-bench
 	-$(INSTALL) --group peers
 	mkdir -p build/bench
-	$(BENCH) build/bench/results.json
+	$(BENCH) build/bench/results.json benchmarks
+	NPY_DISABLE_CPU_FEATURES="X86_V4 AVX512_ICL" $(BENCH) build/bench/no-avx512.json \
+		benchmarks/test_quantiles.py benchmarks/test_outliers.py -k "robust or plain or many"
 	$(BIN)/python -m benchmarks.report build/bench $(REPORT)
 
 publish-bench:
@@ -49,6 +60,9 @@ publish-bench:
 sanitize: .venv/built .venv/has-test
 	scripts/sanitize.sh
 
+races: .venv/has-conda
+	scripts/check_races.sh
+
 dist: .venv/has-dist
 	rm -rf dist
 	$(BIN)/python -m build
@@ -56,26 +70,38 @@ dist: .venv/has-dist
 dist-check: dist
 	scripts/check_install.sh $(PYTHONS)
 
-portability: .venv/built .venv/has-dist
+portability: .venv/built .venv/has-portability
 	scripts/check_portability.sh
+	scripts/check_macos.sh
+
+windows: .venv/built .venv/has-dist .venv/has-conda
+	scripts/check_windows.sh
 
 clean:
-	rm -rf .venv .venv-oldest build dist *.egg-info $$(find fastnorm -name "*.so")
+	rm -rf .venv .venv-* build dist *.egg-info $$(find fastnorm -name "*.so")
 
 .venv/ready:
-	$(PYTHON) -m venv .venv
-	$(INSTALL) "pip>=25.1"
-	touch $@
+	@echo "Making a virtual environment in .venv"
+	@$(PYTHON) -m venv .venv
+	@$(INSTALL) "pip>=25.1"
+	@touch $@
 
 .venv/built: .venv/ready pyproject.toml $(KERNELS)
-	$(INSTALL) --editable .
-	touch $@
+	@echo "Compiling the kernels. This is done once, and takes about three minutes on two cores"
+	@$(INSTALL) --editable .
+	@touch $@
 
 .venv/has-%: .venv/ready pyproject.toml
-	$(INSTALL) --group $*
+	@echo "Installing the '$*' packages that pyproject.toml lists, which may take a minute or more"
+	@$(INSTALL) --group $*
+	@touch $@
+
+# For packages that would conflict with those in .venv. It uses the kernels built in this folder.
+.venv-%/ready: .venv/ready pyproject.toml
+	$(PYTHON) -m venv .venv-$*
+	$(BIN)/python -m pip --python .venv-$*/bin/python install --quiet --group $*
 	touch $@
 
-.venv-oldest/ready: .venv/ready pyproject.toml
-	$(PYTHON) -m venv .venv-oldest
-	$(BIN)/python -m pip --python .venv-oldest/bin/python install --quiet --group oldest
+build/actionlint/ready: | .venv/has-conda
+	$(BIN)/python scripts/conda_env.py build/actionlint native actionlint=1.7
 	touch $@

@@ -7,11 +7,16 @@ import numpy as np
 
 from .results import Run
 
+FLOOR = (
+    "The floor (1): the time of only moving the data.\n"
+    "All threads read it once, then read and write it once."
+)
+
 
 def draw(run: Run, hardware: str, path: Path) -> None:
     names = sorted(run.contenders(), key=lambda name: run.mean_ratio("both", name, "floor"))
     figure, (time, memory, error) = plt.subplots(
-        1, 3, sharey=True, figsize=(11, 4.2), width_ratios=(3, 2, 2), layout="constrained"
+        1, 3, sharey=True, figsize=(11, 4.5), width_ratios=(3, 2, 2), layout="constrained"
     )
 
     def bars(axes: plt.Axes, title: str, series: dict[str, list[float]], style: str) -> None:
@@ -28,8 +33,9 @@ def draw(run: Run, hardware: str, path: Path) -> None:
             axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.07), ncols=2, frameon=False)
 
     times = {"": [run.mean_ratio("both", name, "floor") for name in names]}
-    bars(time, "Time, in multiples of the memory floor", times, "{:.2f}")
-    time.axvline(1, color="grey", linewidth=0.6, zorder=0)
+    bars(time, "Time, in multiples of the floor", times, "{:.2f}")
+    time.axvline(1, color="#c0392b", linewidth=1, linestyle="--", label=FLOOR)
+    time.legend(loc="upper center", bbox_to_anchor=(0.5, -0.07), frameon=False, fontsize=9)
     bars(
         memory,
         "Extra memory, % of the array",

@@ -1,4 +1,4 @@
-"""Prints the results of `make bench`. With --publish, also writes them into the docs."""
+"""Prints the results of `make bench`. With --publish, also writes the main ones into the docs."""
 
 import argparse
 import re
@@ -7,7 +7,7 @@ from importlib import metadata
 from pathlib import Path
 from statistics import geometric_mean
 
-from . import accuracy, chart, out_of_core, parquet, targets
+from . import accuracy, chart, out_of_core, overview, parquet, targets
 from .results import PEER_NAMES, WRONG_ABOVE, Run, beside
 from .tables import duration, table
 
@@ -81,7 +81,7 @@ def peers(run: Run) -> str:
             ]
         )
     head = ["", "÷ floor", "extra memory"]
-    return table([*head, "float64 error", "float32 error", "cells right"], rows)
+    return table([*head, "float64 error", "float32 error", "cases right"], rows)
 
 
 def cells(run: Run) -> str:
@@ -186,9 +186,11 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--publish", action="store_true")
     arguments = parser.parse_args()
-    run = Run(arguments.folder / "results.json")
+    run = Run(arguments.folder)
     sections = {
         "setup": setup(run),
+        "overview": overview.beside_peers(run),
+        "floors": overview.beside_floor(run),
         "summary": summary(run),
         "peers": peers(run),
         "cells": cells(run),
@@ -221,7 +223,10 @@ def main() -> None:
         "window-accuracy": accuracy.window_section(),
     }
     chart.draw(run, hardware(run), picture := arguments.folder / "benchmarks.png")
-    print(*sections.values(), targets.section(run), f"The chart is in {picture}", sep="\n\n")
+    print("A ratio is fastnorm's time over the other's, and a loss is in bold.\n")
+    for name, text in (sections | {"targets": targets.section(run)}).items():
+        print(f"## {name}\n\n{text}\n")
+    print(f"The chart is in {picture}")
     if arguments.publish:
         shutil.copy(picture, DOCS / "figures")
         for page in (DOCS / "performance.md", DOCS / "switching.md"):

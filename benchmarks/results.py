@@ -16,10 +16,16 @@ Record = dict[str, Any]
 
 
 class Run:
-    def __init__(self, path: Path) -> None:
-        saved = json.loads(path.read_text())
+    def __init__(self, folder: Path) -> None:
+        saved = json.loads((folder / "results.json").read_text())
         self.machine = saved["machine_info"]
         self.records = [_best_entries(each["extra_info"]) for each in saved["benchmarks"]]
+        # NumPy's selection is timed a second time without AVX-512, and its faster turn counts.
+        for each in json.loads((folder / "no-avx512.json").read_text())["benchmarks"]:
+            again = each["extra_info"]
+            for first in self.of(again["table"]):
+                if first["case"] == again["case"]:
+                    first.update(min(first, again, key=lambda own: own["seconds"][beside(own)]))
 
     def of(self, table: str) -> list[Record]:
         return [record for record in self.records if record["table"] == table]

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 
 
-def table(head: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+def table(head: Sequence[str], rows: Sequence[Sequence[str]], text_columns: int = 1) -> str:
+    """So many columns are aligned left, and the others right."""
     widths = [max(3, *map(len, column)) for column in zip(head, *rows, strict=True)]
-    rule = ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])]
+    left, right = widths[:text_columns], widths[text_columns:]
+    rule = [*("-" * width for width in left), *("-" * (width - 1) + ":" for width in right)]
     lines = (
-        [row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]
+        [*map(str.ljust, row, left), *map(str.rjust, row[text_columns:], right)]
         for row in (head, rule, *rows)
     )
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)

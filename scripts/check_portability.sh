@@ -1,19 +1,11 @@
 #!/usr/bin/env bash
 # Checks that every build vectorizes and gives the same bits: gcc and clang, an x86-64 CPU
-# without AVX2, and aarch64. Needs Debian or Ubuntu on x86-64, a .venv of the distribution's
-# Python version, and: apt-get install clang qemu-user gcc-aarch64-linux-gnu
-set -euo pipefail
-root=$PWD
-python=$root/.venv/bin/python
-version=$("$python" -c "import sys; print('%d.%d' % sys.version_info[:2])")
+# without AVX2, and aarch64. Needs Debian or Ubuntu on x86-64, and a .venv of the distribution's
+# Python version.
+source scripts/common.sh
+need_packages clang qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-
-build() {
-    mkdir "$work/$1"
-    cp -r setup.py pyproject.toml README.md src fastnorm tests/digest.py "$work/$1"
-    (cd "$work/$1" && find fastnorm -name "*.so" -delete && "$python" setup.py --quiet build_ext --inplace)
-}
 
 # Arguments: objdump, a build, an instruction set, and how that spells a packed float64 product.
 vectorizes() {
@@ -25,21 +17,13 @@ vectorizes() {
     done
 }
 
-# Arguments: a label, the instruction set that must run, and the command that runs digest.py,
-# which fails unless it finds the known digest.
-agrees() {
-    found=$("${@:3}")
-    echo "$1: $found"
-    [ "${found% *}" = "$2" ]
-}
-
-runnable=$("$python" -c "from fastnorm._kernels import dispatch; print(*dispatch.available())")
+simds=$(runnable)
 for compiler in gcc clang; do
-    CC=$compiler LDSHARED="$compiler -shared" build $compiler
+    CC=$compiler LDSHARED="$compiler -shared" build "$work/$compiler"
     vectorizes objdump $compiler avx512 "vmulpd.*zmm"
     vectorizes objdump $compiler avx2 "vmulpd.*ymm"
     vectorizes objdump $compiler baseline "\smulpd"
-    for simd in $runnable; do
+    for simd in $simds; do
         agrees $compiler $simd env FASTNORM_SIMD=$simd "$python" "$work/$compiler/digest.py"
     done
 done
@@ -62,7 +46,7 @@ for package in "$work"/debs/*.deb; do dpkg --extract "$package" "$arm"; done
 
 cross=aarch64-linux-gnu
 _PYTHON_HOST_PLATFORM=linux-aarch64 SETUPTOOLS_EXT_SUFFIX=.so CC=$cross-gcc LDSHARED="$cross-gcc -shared" \
-    CFLAGS="-I$arm/usr/include/python$version -idirafter $arm/usr/include" build aarch64
+    CFLAGS="-I$arm/usr/include/python$version -idirafter $arm/usr/include" build "$work/aarch64"
 vectorizes $cross-objdump aarch64 baseline "fmul.*[.]2d"
 agrees aarch64 baseline env -u OPENBLAS_CORETYPE PYTHONHOME="$arm/usr" PYTHONPATH="$work/numpy" \
     qemu-aarch64 -L "$arm" "$arm/usr/bin/python$version" "$work/aarch64/digest.py"

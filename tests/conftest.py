@@ -10,6 +10,9 @@ import fastnorm
 from fastnorm._kernels import dispatch
 from fastnorm._kernels.jobs import job
 
+from . import wine
+from .helpers import recorded_warnings
+
 matplotlib.use("agg")
 job.poison_memory(True)
 # A shell starts background jobs with Ctrl-C ignored, and some tests send it.
@@ -99,8 +102,7 @@ def client():
     """Two worker processes on loopback. They end with the test, as even an idle scheduler
     allocates, and the tests of memory would count that."""
     distributed = pytest.importorskip("distributed")
-    from .helpers import recorded_warnings
-
+    wine.skip_cluster()
     options = {
         "host": "127.0.0.1",
         "dashboard_address": "127.0.0.1:0",

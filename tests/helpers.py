@@ -2,6 +2,8 @@ import contextlib
 import io
 import os
 import pickle
+import re
+import signal
 import subprocess
 import sys
 import textwrap
@@ -28,6 +30,18 @@ def run_python(code, check=True, **environment):
     )
     assert not check or done.returncode == 0, done.stderr
     return done.stdout.strip() if check else done.stderr
+
+
+def code_blocks(markdown):
+    return re.findall(r"```python\n(.*?)```", markdown, re.DOTALL)
+
+
+def press_ctrl_c():
+    """From any thread. On Windows, `os.kill` would end the process instead."""
+    if sys.platform == "win32":
+        signal.raise_signal(signal.SIGINT)
+    else:
+        os.kill(os.getpid(), signal.SIGINT)
 
 
 def peak_bytes(work):

@@ -156,6 +156,9 @@ def file_identity(path: Any) -> object:
     """The same for every name of a file, hard links included."""
     try:
         found = os.stat(path)
+        if not found.st_ino:  # Windows may give a file in use no number, until it is opened
+            with open(path, "rb") as file:
+                found = os.fstat(file.fileno())
     except (OSError, ValueError):  # it was renamed or removed after it was opened
         return path
-    return found.st_dev, found.st_ino
+    return (found.st_dev, found.st_ino) if found.st_ino else os.path.realpath(path)

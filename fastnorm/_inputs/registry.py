@@ -161,8 +161,8 @@ def refuse(X: Any, name: str) -> NoReturn:
         mend = f"pass one variable at a time, {name}['name'], and put it back with {name}.assign"
     elif kind is Kind.SPARK:
         mend = (
-            "fastnorm does not run on Spark, so bring the columns here with toArrow() or "
-            "toPandas(), or write them to Parquet and pass polars.scan_parquet of that"
+            "bring a Spark frame's columns here with toArrow() or toPandas(), or work on its "
+            "batches with mapInArrow, as in fastnorm's docs/recipes.md"
         )
     elif kind is Kind.ARROW_STREAM:
         mend = f"load it first, with pyarrow.table({name})"

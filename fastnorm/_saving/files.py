@@ -40,12 +40,22 @@ def write_state(state: State, path: str | os.PathLike[str]) -> None:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        os.replace(temporary, target)
+        _replace(temporary, target)
     except OSError as error:
         raise OSError(error.errno, error.strerror, os.fspath(path)) from error
     finally:
         with contextlib.suppress(OSError):
             os.remove(temporary)
+
+
+def _replace(temporary: str, target: str) -> None:
+    try:
+        os.replace(temporary, target)
+    except PermissionError as error:
+        if os.name != "nt":
+            raise
+        cause = "Windows cannot replace a file that is open. Close it, and save again"
+        raise OSError(error.errno, f"{error.strerror.rstrip('.')}. {cause}") from error
 
 
 def _replaceable(path: str) -> os.stat_result | None:

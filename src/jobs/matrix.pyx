@@ -24,8 +24,10 @@ cdef class FloatMatrix:
             self.halves, self.rounding = x.view("u2"), 2.0**-11
         elif self.operand.itemsize == 4:
             self.floats, self.rounding = x, 2.0**-24
+        elif self.operand.itemsize == 8:  # perhaps long double, as on Windows
+            self.doubles, self.rounding = x.view("f8"), 2.0**-53
         else:
-            self.doubles, self.rounding = x, 2.0**-53
+            raise TypeError("expected floats of at most 64 bits")
         self.overflow = overflow_of(&self.operand)
         self.rows, self.columns = x.shape
         self.row_stride, self.column_stride = x.strides

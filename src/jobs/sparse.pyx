@@ -111,7 +111,9 @@ cdef class Compressed:
 
 cdef tuple by_size(array):
     """The array and None if it has four-byte items, or else None and the array."""
-    return (array, None) if array is not None and array.itemsize == 4 else (None, array)
+    if array is None or array.itemsize == 4:
+        return array, None
+    return None, array.view(array.dtype.str)  # so that a 64-bit long double passes for float64
 
 
 cdef inline bint is_ascending(const index* indices, Py_ssize_t n) noexcept nogil:

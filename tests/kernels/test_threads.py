@@ -1,4 +1,3 @@
-import os
 import signal
 import sys
 import threading
@@ -16,9 +15,10 @@ from fastnorm._kernels.jobs import job
 from fastnorm._kernels.threads import cgroup_quotas, in_parallel
 
 from ..digest import KNOWN, digest
-from ..helpers import assert_same_bits, run_python
+from ..helpers import assert_same_bits, press_ctrl_c, run_python
+from ..wine import uses_process_pool
 
-linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc, or forks")
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc, fork or SIGALRM")
 
 
 def test_same_bits_on_every_instruction_set_and_thread_count(simd):
@@ -210,6 +210,7 @@ def test_threadpoolctl_governs_the_pool(imports):
     assert run_python(code, FASTNORM_NUM_THREADS="3").split() == ["0", "1", "2", "3"]
 
 
+@uses_process_pool
 def test_joblib_workers(rng):
     X = rng.normal(size=(40_000, 20))
     expected, scaler = fastnorm.fit_and_transform(X)
@@ -218,7 +219,6 @@ def test_joblib_workers(rng):
         np.testing.assert_allclose(Z, expected, atol=1e-14)
 
 
-@linux_only
 @pytest.mark.parametrize("method", ["standard", "robust"])
 @pytest.mark.parametrize("order", ["C", "F"])
 def test_ctrl_c_in_the_middle_of_writing(rng, method, order):
@@ -230,7 +230,7 @@ def test_ctrl_c_in_the_middle_of_writing(rng, method, order):
     def interrupt_at_first_write():
         while (X[::5000] == before).all():
             pass
-        os.kill(os.getpid(), signal.SIGINT)
+        press_ctrl_c()
 
     for _ in range(20):  # on a busy machine the call may be over before the signal is sent
         X[...] = original

@@ -28,6 +28,7 @@ from fastnorm import preprocessing as ours
 
 from .. import strategies
 from ..helpers import modules_named, recorded_warnings
+from ..wine import uses_process_pool
 from .comparing import assert_alike, assert_same_behaviour, flags, outcome, tables, tolerance_for
 
 quantile_ranges = st.sampled_from([(25.0, 75.0), (10, 95), (0.5, 99)])
@@ -300,6 +301,7 @@ class TestDeliberateDifferences:
             ours.RobustScaler().fit(np.eye(3)).transform(sparse.eye(3))
 
 
+@uses_process_pool
 def test_in_a_grid_search():
     X, y = load_wine(return_X_y=True, as_frame=True)
 

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 from fastnorm._methods import METHODS
 
-from ..helpers import ROOT
+from ..helpers import ROOT, code_blocks
 
 
 @pytest.fixture
@@ -130,22 +130,31 @@ def test_demo(capsys):
 
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+# The recipes need large libraries, and have tests of their own.
+WITH_CODE = [p for p in PAGES if code_blocks(p.read_text("utf-8")) and p.name != "recipes.md"]
 
 
-@pytest.mark.parametrize(
-    "page", [p for p in PAGES if "```python" in p.read_text("utf-8")], ids=lambda p: p.name
-)
+@pytest.mark.parametrize("page", WITH_CODE, ids=lambda page: page.name)
 def test_code_in_the_docs_runs(page, tmp_path, monkeypatch):
     if "import torch" in page.read_text("utf-8"):
         pytest.importorskip("torch")
     monkeypatch.chdir(tmp_path)
     variables = {}
-    for block in re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
+    for block in code_blocks(page.read_text("utf-8")):
         exec(compile(block, page.name, "exec"), variables)
     plt.close("all")
 
 
+def anchors_of(page):
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text("utf-8"))
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 def test_links_in_the_docs_lead_somewhere():
     for page in PAGES:
-        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8")):
-            assert (page.parent / target).exists(), f"{page.name}: {target}"
+        for file, anchor in re.findall(
+            r"\]\((?!https?:)([^)#]*)#?(.*?)\)", page.read_text("utf-8")
+        ):
+            target = page.parent / (file or page.name)
+            assert target.exists(), f"{page.name}: {file}"
+            assert not anchor or anchor in anchors_of(target), f"{page.name}: {file}#{anchor}"

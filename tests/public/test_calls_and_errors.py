@@ -47,7 +47,6 @@ def test_in_place_needs_little_memory(rows):
         (["1", "2"], TypeError, "text"),
         ([1, None], TypeError, "objects"),
         (np.arange(3).astype("M8[s]"), TypeError, "dates"),
-        (np.ones(3, np.longdouble), TypeError, "long double"),
     ],
 )
 def test_bad_data(data, error, cause):

@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 import fastnorm
 
 from .. import strategies
-from ..helpers import ROOT, assert_same_bits, run_python
+from ..helpers import ROOT, assert_same_bits, code_blocks, run_python
+from ..wine import uses_symlinks
 
 FIXTURES = ROOT / "tests" / "fixtures" / "v1"
 FILES = sorted(FIXTURES.glob("*.json"))
@@ -23,7 +24,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:feature")
 def documented_transform():
     """The function printed in the docs, which uses plain floats and nothing of fastnorm."""
     page, variables = (ROOT / "docs" / "saved-files.md").read_text("utf-8"), {}
-    exec(page.split("```python")[1].split("```")[0], variables)
+    exec(code_blocks(page)[0], variables)
     return variables["transform"]
 
 
@@ -201,29 +202,45 @@ def test_a_failed_save_leaves_the_old_file(tmp_path):
     assert path.read_bytes() == before and list(tmp_path.iterdir()) == [path]
 
 
+@uses_symlinks
 def test_saving_keeps_links_and_permissions(tmp_path):
     real, link = tmp_path / "real.json", tmp_path / "link.json"
     real.touch(0o600)
+    mode = real.stat().st_mode
     link.symlink_to(real)
     fastnorm.Scaler(1, 2).save(link)
-    assert (
-        link.is_symlink()
-        and fastnorm.load(real).scale == 2
-        and real.stat().st_mode & 0o777 == 0o600
-    )
+    assert link.is_symlink() and fastnorm.load(real).scale == 2 and real.stat().st_mode == mode
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="makes a pipe")
+def test_saving_over_a_file_that_is_open(tmp_path):
+    fastnorm.Scaler(1, 2).save(path := tmp_path / "scaler.json")
+    with open(path) as reader:
+        if sys.platform == "win32":
+            with pytest.raises(PermissionError, match="a file that is open.*scaler.json"):
+                fastnorm.Scaler(1, 3).save(path)
+        else:
+            fastnorm.Scaler(1, 3).save(path)
+        assert json.load(reader)["scale"] == [2]
+    assert fastnorm.load(path).scale == (2 if sys.platform == "win32" else 3)
+    assert list(tmp_path.iterdir()) == [path]
+
+
 def test_only_a_writable_file_is_replaced(tmp_path):
-    scaler = fastnorm.fit([1, 3])
-    os.mkfifo(pipe := tmp_path / "pipe")
     (locked := tmp_path / "locked").write_text("kept")
     locked.chmod(0o444)
-    for path in (pipe, locked, tmp_path, f"{tmp_path}/new/"):
+    for path in (locked, tmp_path, f"{tmp_path}/new/"):
         with pytest.raises(OSError):
-            scaler.save(path)
-    assert pipe.is_fifo() and locked.read_text() == "kept"
-    assert sorted(os.listdir(tmp_path)) == ["locked", "pipe"]
+            fastnorm.fit([1, 3]).save(path)
+    assert locked.read_text() == "kept" and os.listdir(tmp_path) == ["locked"]
+
+
+def test_a_pipe_or_a_device_is_not_replaced(tmp_path):
+    path = os.devnull if sys.platform == "win32" else tmp_path / "pipe"
+    if sys.platform != "win32":
+        os.mkfifo(path)
+    with pytest.raises(OSError, match="Not a regular file"):
+        fastnorm.fit([1, 3]).save(path)
+    assert not os.path.isfile(path) and os.listdir(tmp_path) in ([], ["pipe"])
 
 
 @pytest.mark.skipif(

@@ -1,7 +1,6 @@
 """A store must give back what was written, whatever its library does on the way."""
 
 import os
-import signal
 import threading
 import warnings
 
@@ -15,7 +14,7 @@ from scipy import stats
 import fastnorm
 from fastnorm._sources.stores import access
 
-from ..helpers import assert_same_bits
+from ..helpers import assert_same_bits, press_ctrl_c
 
 pytestmark = pytest.mark.filterwarnings("ignore:Numcodecs codecs", "ignore:.*deprecated")
 
@@ -132,7 +131,7 @@ def test_a_piece_has_a_bounded_number_of_chunks(file, rng):
 def test_ctrl_c_during_an_hdf5_read_is_never_lost(file):
     X = file.create_dataset("X", data=np.ones((200_000, 8)), chunks=(500, 8))
     for attempt in range(20):
-        timer = threading.Timer(0.002 + attempt / 3000, os.kill, (os.getpid(), signal.SIGINT))
+        timer = threading.Timer(0.002 + attempt / 3000, press_ctrl_c)
         with pytest.raises(KeyboardInterrupt):
             timer.start()
             for _ in range(2000):
