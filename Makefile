@@ -19,7 +19,7 @@ demo: .venv/built .venv/has-demo
 
 test: .venv/built .venv/has-test
 	@echo "Running the tests, which takes about three minutes on two cores"
-	$(PYTEST) --hypothesis-profile quick
+	$(PYTEST) --hypothesis-profile quick -m "not slow"
 
 test-all: .venv/built .venv/has-test-all
 	$(PYTEST) --no-skips --sweep wide
@@ -87,7 +87,7 @@ clean:
 	@touch $@
 
 .venv/built: .venv/ready pyproject.toml $(KERNELS)
-	@echo "Compiling the kernels. This is done once, and takes about three minutes on two cores"
+	@echo "Compiling the kernels. This is done once, and takes about two minutes on two cores"
 	@$(INSTALL) --editable .
 	@touch $@
 

@@ -13,6 +13,8 @@ from fastnorm._kernels.jobs import job
 from . import wine
 from .helpers import recorded_warnings
 
+*LESSER, BEST = dispatch.available()
+
 matplotlib.use("agg")
 job.poison_memory(True)
 # A shell starts background jobs with Ctrl-C ignored, and some tests send it.
@@ -36,6 +38,11 @@ def pytest_addoption(parser):
     parser.addoption(
         "--sweep", choices=["quick", "wide", "whole"], default="quick", help="see test_sweep.py"
     )
+
+
+def pytest_itemcollected(item):
+    if "client" in item.fixturenames:
+        item.add_marker("slow")
 
 
 def pytest_runtest_setup(item):
@@ -62,7 +69,7 @@ def pytest_make_collect_report(collector):
     return _fail_if_skipped((yield), collector.config)
 
 
-@pytest.fixture(params=dispatch.available())
+@pytest.fixture(params=[*(pytest.param(name, marks=pytest.mark.slow) for name in LESSER), BEST])
 def simd(request):
     """Runs a test on each instruction set. The name comes from the compiled module itself."""
     before = dispatch.active()

@@ -21,6 +21,7 @@ from ..wine import uses_process_pool
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc, fork or SIGALRM")
 
 
+@pytest.mark.parametrize("simd", dispatch.available(), indirect=True)  # in the quick tests too
 def test_same_bits_on_every_instruction_set_and_thread_count(simd):
     builds = dispatch.available()
     for threads in (7, 1, 2)[builds.index(simd) :: len(builds)]:  # each has the one known answer
