@@ -1,11 +1,11 @@
-"""The two tables that sum up a run: beside the peers, and beside the floor."""
+"""The tables that sum up a run for someone who is choosing a library."""
 
 import re
 from statistics import geometric_mean
 from typing import NamedTuple
 
 from .results import Run, beside
-from .tables import table
+from .tables import duration, table
 
 
 class Work(NamedTuple):
@@ -18,22 +18,24 @@ class Work(NamedTuple):
 
 CALLS = ["calls", "other calls"]
 WORK = [
-    Work("large arrays, in place", "textbook NumPy", ["both"], peer="textbook NumPy"),
+    Work("large arrays, standardized in place", "textbook NumPy", ["both"], peer="textbook NumPy"),
+    Work("", "NumPy, in place", ["both"], peer="in-place NumPy"),
+    Work("", "PyTorch, in place", ["both"], peer="PyTorch"),
     Work("", "scikit-learn", ["both"], peer="scikit-learn"),
     Work("", "a hand-written Numba loop", ["both"], peer="Numba"),
     Work("tables that fit in cache, C order", "the Numba loop", ["cached"], " C "),
     Work("the same in Fortran order", "the Numba loop", ["cached"], " F "),
-    Work("1 to 1,000,000 rows, to a new array", "NumPy", ["doublings"]),
-    Work("small calls: up to 256 rows", "NumPy", CALLS, peer="NumPy"),
+    Work("into a new array, from 1 row to 1,000,000", "NumPy", ["doublings"]),
+    Work("fits and transforms of up to 256 rows", "NumPy", CALLS, peer="NumPy"),
     Work("the same on tensors", "PyTorch", CALLS, peer="PyTorch"),
-    Work("one step of running statistics", "Welford's, in NumPy", CALLS, "`updated`"),
+    Work("one step of running statistics", "Welford's update, in NumPy", CALLS, "`updated`"),
     Work("batches of uint8 images", "NumPy", ["cases"], "images", "NumPy"),
     Work("", "OpenCV", ["cases"], "images", "OpenCV"),
     Work("pandas frames", "pandas", ["frames"], peer="pandas"),
     Work("Polars frames", "Polars", ["frames"], peer="Polars"),
     Work("shuffled groups, integer labels", "pandas or Polars", ["groups"]),
     Work("groups with text labels", "pandas or Polars", ["text labels"]),
-    Work("series that follow one another", "coreforecast", ["series", "other series"]),
+    Work("groups stored one after another", "coreforecast", ["series", "other series"]),
     Work("percentiles, MAD, winsorizing", "NumPy or SciPy", ["outliers"]),
     Work("101 percentiles", "NumPy", ["more percentiles"], "101"),
     Work('the `"robust"` fit', "`np.partition` on all threads", ["quantiles"]),
@@ -45,7 +47,7 @@ WORK = [
     ),
     Work("the same on 250 values", "bottleneck", ["other windows"], "250 values"),
     Work("sparse matrices", "scikit-learn or fast-array-utils", ["sparse"]),
-    Work("a Dask array", "Dask's expression", ["cases"], "Dask"),
+    Work("a Dask array", "the formula written in Dask", ["cases"], "Dask"),
     Work(
         "drop-ins: the linear scalers", "scikit-learn", ["drop-ins", "cases"], peer="scikit-learn"
     ),
@@ -98,3 +100,11 @@ def beside_floor(run: Run) -> str:
         found = [ratio for name in tables for ratio in run.ratios(name, ours, floor)]
         rows.append([label, f"{geometric_mean(found):.2f}", f"{max(found):.2f}", str(len(found))])
     return table(["work", "typical", "worst", "cases"], rows)
+
+
+def pipelines(run: Run) -> str:
+    rows = []
+    for record in run.of("pipelines"):
+        ours, theirs = record["seconds"]["fastnorm"], record["seconds"]["scikit-learn"]
+        rows.append([record["case"], duration(ours), duration(theirs), times(theirs / ours)])
+    return table(["data", "fastnorm", "scikit-learn", "times as fast"], rows)

@@ -201,7 +201,7 @@ def main() -> None:
         "drop-ins": comparisons(run, "drop-ins"),
         "curves": comparisons(run, "skewed", "curves"),
         "norms": comparisons(run, "norms"),
-        "pipelines": comparisons(run, "pipelines"),
+        "pipelines": overview.pipelines(run),
         "calls": comparisons(run, "calls", "other calls"),
         "doublings": doublings(run),
         "import": importing(run),

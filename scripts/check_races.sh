@@ -14,8 +14,24 @@ _PYTHON_HOST_PLATFORM=linux CC=gcc CFLAGS="-DNDEBUG -fsanitize=thread" \
     LDSHARED="gcc -shared -fsanitize=thread $hints -Wl,$wrapped" build "$work" "$free_threaded"
 cd "$work"
 
-for library in $(find fastnorm -name "*.so"); do grep -q __tsan_init "$library"; done
 # ThreadSanitizer's fixed addresses can collide with randomized ones. A race makes it exit with 66.
-setarch --addr-no-randomize env LD_PRELOAD="$(gcc -print-file-name=libtsan.so)" \
-    "$free_threaded" -m pytest --quiet --capture=sys tests/kernels/test_shared_scalers.py \
+watched() {
+    setarch --addr-no-randomize env LD_PRELOAD="$(gcc -print-file-name=libtsan.so)" "$free_threaded" "$@"
+}
+
+# First a race on purpose, which it must find in spite of the hints: two threads write one array.
+status=0
+watched - 2> /dev/null <<'PYTHON' || status=$?
+import threading, numpy as np, fastnorm
+X, scaler, start = np.ones((500, 20)), fastnorm.Scaler(np.zeros(20), 1), threading.Barrier(2)
+def work():
+    start.wait()
+    for _ in range(200):
+        scaler.transform(X, out=X)
+for _ in range(2):
+    threading.Thread(target=work).start()
+PYTHON
+[ $status = 66 ] || { echo "ThreadSanitizer missed a known race"; exit 1; }
+
+watched -m pytest --quiet --capture=sys tests/kernels/test_shared_scalers.py \
     tests/kernels/test_threads.py::test_same_bits_on_every_instruction_set_and_thread_count "$@"

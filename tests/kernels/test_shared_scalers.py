@@ -11,6 +11,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 
 import fastnorm
 from fastnorm import preprocessing
@@ -113,6 +114,20 @@ def test_threads_get_the_bits_that_one_does(rng, name, request):
     with ThreadPoolExecutor(THREADS) as pool:
         list(pool.map(work, range(THREADS)))
     assert not (IS_FREE_THREADED and sys._is_gil_enabled())
+
+
+def test_threads_share_a_sparse_matrix(rng):
+    """Its duplicates and infinities have several tasks of each job set the same flags."""
+    rows, each = 20_000, 30
+    values, indices = rng.normal(size=rows * each), rng.integers(500, size=rows * each)
+    values[::1000] = np.inf
+    X = sparse.csr_array((values, indices, each * np.arange(rows + 1)))
+    fastnorm.set_num_threads(1)
+    expected = fastnorm.standardize(X, center=False)
+    fastnorm.set_num_threads(3)
+    with ThreadPoolExecutor(3) as pool:
+        for Z in pool.map(partial(fastnorm.standardize, center=False), [X] * 3):
+            assert_same_bits(Z.data, expected.data)
 
 
 def test_threads_may_make_the_very_first_calls():

@@ -73,7 +73,7 @@ def test_anndata(recipe):
     mean, std = counts.mean(0), counts.std(0, ddof=1)
     assert_allclose(cells.layers["scaled"], ((counts - mean) / std).clip(-10, 10), atol=1e-6)
     assert_allclose(cells.var[["mean", "std"]].T, [mean, std])
-    assert_allclose(cells.X.toarray(), counts / std, rtol=2e-7)
+    assert_allclose(cells.layers["still sparse"].toarray(), (counts / std).clip(0, 10), rtol=2e-7)
 
 
 def test_torchvision(recipe):
@@ -85,5 +85,5 @@ def test_torchvision(recipe):
     expected = v2.Normalize(mean.tolist(), std.tolist())(pixels)
     assert scaled.dtype == torch.float32
     assert_allclose(scaled, expected, atol=3e-7)
-    published = fastnorm.Scaler(255 * mean, 255 * std, axis=(0, 2, 3))
+    published = fastnorm.Scaler(255 * mean.numpy(), 255 * std.numpy(), axis=(0, 2, 3))
     assert_allclose(published.transform(images), expected, atol=1e-13)
