@@ -147,6 +147,7 @@ def test_a_long_gap_keeps_what_came_before():
 @pytest.mark.parametrize("unit", [1e-130, 1e-100, 1e-30, 1, 1e200])
 @pytest.mark.parametrize("ddof", [0, 1])
 @pytest.mark.parametrize("filler", [np.nan, 0], ids=["a gap", "flat"])
+@pytest.mark.slow
 def test_a_faded_spread_does_not_pass_for_none(unit, ddof, filler):
     for halflife, half_lives in itertools.product((0.125, 1), (100, 500, 800, 980)):
         between = np.full(int(halflife * half_lives), filler)

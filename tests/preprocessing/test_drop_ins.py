@@ -302,6 +302,7 @@ class TestDeliberateDifferences:
 
 
 @uses_process_pool
+@pytest.mark.slow
 def test_in_a_grid_search():
     X, y = load_wine(return_X_y=True, as_frame=True)
 

@@ -83,7 +83,10 @@ def outcome(scaler, call, make):
 
 @each_class
 @pytest.mark.parametrize("copy", [True, False])
-@pytest.mark.parametrize("fitted_on", [None, "d", "f", "frame of ddd"])
+@pytest.mark.parametrize(
+    "fitted_on",
+    [None, "frame of ddd", *(pytest.param(own, marks=pytest.mark.slow) for own in "df")],
+)
 def test_results_warnings_and_errors_are_the_same(name, fitted_on, copy):
     plain = getattr(preprocessing, name)
     calls = ["transform", "inverse_transform", "fit_transform", "partial_fit"]

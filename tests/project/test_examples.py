@@ -124,6 +124,7 @@ def test_served_model(example):
     assert variables["accuracy"] > 0.93
 
 
+@pytest.mark.slow
 def test_demo(capsys):
     runpy.run_path(str(ROOT / "examples" / "demo.py"), run_name="__main__")
     assert "right to float32 rounding" in capsys.readouterr().out

@@ -254,6 +254,7 @@ def test_a_file_keeps_its_owner(tmp_path):
 
 
 @pytest.mark.parametrize("keys", [range(10**6), ["k" * 10**7]], ids=["many", "long"])
+@pytest.mark.slow
 def test_junk_gets_a_short_refusal(tmp_path, keys):
     (path := tmp_path / "junk.json").write_text(json.dumps(dict.fromkeys(keys, 0)))
     with pytest.raises(ValueError, match="limit on keys") as caught:

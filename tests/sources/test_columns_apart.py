@@ -14,12 +14,14 @@ from fastnorm._methods import METHODS
 from .. import twin
 from ..helpers import peak_bytes
 
+LONG = pytest.param((140_000, 3), marks=pytest.mark.slow)
+
 
 def frame_of(X):
     return pl.DataFrame({f"c{j}": column.copy() for j, column in enumerate(X.T)})
 
 
-@pytest.mark.parametrize("shape", [(3, 2), (20, 15), (2047, 17), (2048, 17), (140_000, 3)], ids=str)
+@pytest.mark.parametrize("shape", [(3, 2), (20, 15), (2047, 17), (2048, 17), LONG], ids=str)
 @pytest.mark.parametrize("dtype", ["f8", "f4", "u1", "i8", "?"])
 @pytest.mark.parametrize("method", METHODS)
 def test_against_the_twin(rng, shape, dtype, method):
