@@ -1,10 +1,11 @@
 # The moments of groups and of sparse data, where an index says which statistics each value belongs
 # to. Those are a cell: one feature, or one feature of one group.
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint8_t
 
 from ..common.moments cimport Pair, plus, two_sum
 from ..common.platform cimport greater, is_finite, lesser
 from .arrays cimport ndarray
+from .atomics cimport set_byte
 from .dense cimport DenseJob
 
 cdef enum:
@@ -40,7 +41,7 @@ cdef struct Targets:
     const double* units  # powers of two that keep the squares within float64
     const double* weights  # of the examples, or NULL
     double weight_unit  # a power of two that takes the largest near 1
-    double* infinities  # 1 if the cell has met any
+    uint8_t* infinities  # whether the cell has met any; all stripes share these
 
 # What a round over the data sums. It is a constant in each inlined copy of the loop.
 cdef enum Round:
@@ -56,7 +57,8 @@ cdef class CellJob(DenseJob):
     cdef double[:, ::1] table_view
     cdef double[:, ::1] cell_rows  # a Cell for each cell of each stripe
     cdef double[:, ::1] extra_rows  # likewise an Extra, or no rows
-    cdef double[::1] shifts, units, infinities  # as in Targets
+    cdef double[::1] shifts, units  # these three are as in Targets
+    cdef uint8_t[::1] infinities
     cdef const double[::1] example_weights  # or None
     cdef double weight_unit
     cdef Round round
@@ -121,7 +123,7 @@ cdef inline void add_value(
     if not is_finite(x):
         cell.missing += 1
         if x == x:
-            to.infinities[at] = 1
+            set_byte(&to.infinities[at], True)
         return
     cell.count += 1
     if weight == 0:

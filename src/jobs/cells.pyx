@@ -77,9 +77,9 @@ cdef class CellJob(DenseJob):
         self.table_view = borrow_table(self.table)
         self.cell_rows = new_aligned_table(stripes * cells, sizeof(Cell) // sizeof(double))
         self.extra_rows = new_table(stripes * cells * extras, sizeof(Extra) // sizeof(double))
-        cdef double[:, ::1] rows = new_table(3, cells)
-        self.shifts, self.units, self.infinities = rows[0], rows[1], rows[2]
-        self.shifts[:], self.units[:], self.infinities[:] = 0, 1, 0
+        cdef double[:, ::1] rows = new_table(2, cells)
+        self.shifts, self.units, self.infinities = rows[0], rows[1], bytearray(cells)
+        self.shifts[:], self.units[:] = 0, 1
         self.round = UNSHIFTED if sums else ONLY_EXTREMES
         self.example_weights, self.weight_unit, self.totals = None, 1, None
         if weights is not None:

@@ -116,17 +116,20 @@ def test_threads_get_the_bits_that_one_does(rng, name, request):
     assert not (IS_FREE_THREADED and sys._is_gil_enabled())
 
 
-def test_threads_share_a_sparse_matrix(rng):
-    """Its duplicates and infinities have several tasks of each job set the same flags."""
+@pytest.mark.parametrize("form", ["sparse", "sparse groups", "groups"])
+def test_tasks_that_set_the_same_flags(rng, form):
+    """Duplicates and infinities lie all over the data, so every task of a job meets some."""
     rows, each = 20_000, 30
     values, indices = rng.normal(size=rows * each), rng.integers(500, size=rows * each)
     values[::1000] = np.inf
     X = sparse.csr_array((values, indices, each * np.arange(rows + 1)))
+    X, by = values.reshape(rows, each) if form == "groups" else X, np.arange(rows) % 3
+    call = partial(fastnorm.standardize, center=False, by=by if "groups" in form else None)
     fastnorm.set_num_threads(1)
-    expected = fastnorm.standardize(X, center=False)
+    expected = call(X)
     fastnorm.set_num_threads(3)
     with ThreadPoolExecutor(3) as pool:
-        for Z in pool.map(partial(fastnorm.standardize, center=False), [X] * 3):
+        for Z in pool.map(call, [X] * 3):
             assert_same_bits(Z.data, expected.data)
 
 
