@@ -54,8 +54,8 @@ def _replace(temporary: str, target: str) -> None:
     except PermissionError as error:
         if os.name != "nt":
             raise
-        cause = "Windows cannot replace a file that is open. Close it, and save again"
-        raise OSError(error.errno, f"{error.strerror.rstrip('.')}. {cause}") from error
+        cause = "Access is denied. Windows cannot replace a file that is open: close it first"
+        raise OSError(error.errno, cause) from error
 
 
 def _replaceable(path: str) -> os.stat_result | None:
