@@ -24,10 +24,6 @@ SUMMARIES = [
     ("the same, neighbouring shapes", "neighbours", "fastnorm", "floor", "the floor"),
     ("the same, neighbouring shapes", "neighbours", "fastnorm", "Numba", "the Numba loop"),
     ("the same, with 1% NaN", "variants", "with NaN", "fastnorm", "no NaN"),
-    ("`minmax_scale` in place", "variants", "minmax", "floor", "the floor"),
-    ("`fit`", "variants", "fit", "read floor", "the floor's first half"),
-    ("`transform` in place", "variants", "transform", "write floor", "its second half"),
-    ("`inverse_transform` in place", "variants", "inverse", "write floor", "its second half"),
     ("`transform` to a new array", "variants", "new array", "copy", "`X.copy()`"),
 ]
 SHORT_CALLS = ["fastnorm", "no scaler"]

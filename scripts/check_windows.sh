@@ -39,7 +39,7 @@ on_windows() {
 
 wineboot --init 2> /dev/null
 for simd in $simds; do
-    FASTNORM_SIMD=$simd agrees Windows "$simd" on_windows -m tests.digest
+    FASTNORM_SIMD=$simd agrees Windows "$simd" on_windows digest.py
 done
 on_windows -m pytest --quiet -rsf --numprocesses auto --maxprocesses 4 --dist worksteal \
     --hypothesis-profile quick -o faulthandler_timeout=180 -o faulthandler_exit_on_timeout=true "$@"

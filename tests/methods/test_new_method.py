@@ -2,7 +2,6 @@
 docs/architecture.md."""
 
 import pickle
-import re
 
 import numpy as np
 import pandas as pd
@@ -14,14 +13,14 @@ from fastnorm._core.parameters import FitSpec
 from fastnorm._kernels.quantiles import settled
 from fastnorm._methods import METHODS, Method
 
-from ..helpers import ROOT
+from ..helpers import ROOT, code_blocks
 
 
 @pytest.fixture(autouse=True)
 def _deciles(monkeypatch):
     text = (ROOT / "docs" / "architecture.md").read_text("utf-8").partition("## Adding a method")[2]
     names = {}
-    exec(re.search(r"```python\n(.*?)```", text, re.DOTALL)[1], names)
+    exec(code_blocks(text)[0], names)
     monkeypatch.setitem(METHODS, "decile", names["Decile"])
 
 
