@@ -1,11 +1,8 @@
 """Feature scaling at the speed of memory, and more accurate than NumPy."""
 
-import sys as _sys
-from types import SimpleNamespace as _Holder
 from typing import Any as _Any
 
 from ._kernels.threads import get_num_threads, set_num_threads
-from ._public import base as _base
 from ._public.functions import (
     fit,
     fit_and_transform,
@@ -25,6 +22,7 @@ from ._public.textbook import fit_normalizer, transform_inputs
 from ._public.windows import standardize_ewm, standardize_rolling
 from ._public.zscore import zscore
 from ._report import Report, report
+from ._saving.legacy import register_old_names as _register_old_names
 from ._version import __version__
 
 __all__ = [
@@ -59,19 +57,7 @@ for _name in __all__:
     if callable(globals()[_name]):
         globals()[_name].__module__ = __name__
 
-# The places that the pickles of earlier releases name, and that have moved since.
-_OLD_NAMES = {
-    "_api": "_public.functions",
-    "_drift": "_report.drift",
-    "_features": "_core.features",
-    "_groups": "_public.grouped",
-    "_threads": "_kernels.threads",
-} | {f"_{name}": f"_public.{name}" for name in ("loading", "scaler", "stats", "textbook", "zscore")}
-_sys.modules.update(
-    {f"{__name__}.{old}": _sys.modules[f"{__name__}.{new}"] for old, new in _OLD_NAMES.items()}
-)
-vars(_sys.modules[f"{__name__}._saving.state"]).update(Saved=_base.Saved)
-_sys.modules[f"{__name__}._saving.parameters"] = _Holder(Parameters=_base.BaseScaler)  # type: ignore[assignment]
+_register_old_names()
 
 
 def __getattr__(name: str) -> _Any:

@@ -1,6 +1,5 @@
 """A scaler as a PyTorch module, made of plain tensor operations."""
 
-import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -9,6 +8,7 @@ import numpy as np
 from ._core.features import Features
 from ._core.optional import require
 from ._core.parameters import Formula, Parameters
+from ._saving import legacy
 
 if TYPE_CHECKING:
     import torch
@@ -79,13 +79,11 @@ class ScalerModule(torch.nn.Module):
     def _read_buffers(self) -> None:
         """Copy what `forward` branches on into Python values: export cannot branch on a tensor."""
         center, _, scale = self.wide[:3].abs()
-        self.fits_float32 = bool(((center < 1e30) & (scale < 1e30) & (scale > 1e-30)).all())
+        self.fits_float32 = not ((center >= 1e30) | (scale >= 1e30) | (scale <= 1e-30)).any()
         self.least, self.most = self.limits.tolist()
 
     def _laid_out(self, table: torch.Tensor) -> torch.Tensor:
-        """Shape a table for broadcasting. Version 0.2.0 saved them flat."""
-        is_flat = table.shape == (3, math.prod(self.features))
-        return table.reshape(self._table_shape(self.axes)) if is_flat else table
+        return legacy.unflattened(table, self._table_shape(self.axes))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         parent: Any = super()
@@ -121,7 +119,7 @@ class ScalerModule(torch.nn.Module):
         if all(isinstance(state.get(key), torch.Tensor) for key in keys):
             wide, narrow, limits = (state[key] for key in keys)
             wide, narrow = self._laid_out(wide), self._laid_out(narrow)
-            if narrow.itemsize < 4 or (wide.itemsize < 8 and not narrow[:3].isfinite().all()):
+            if narrow.itemsize < 4 or (wide.itemsize < 8 and narrow[:3].isinf().any()):
                 errors.append(_CAST.format(wide.dtype))
                 return
             if wide.shape[1:] != self.wide.shape[1:]:
@@ -202,7 +200,8 @@ class ScalerModule(torch.nn.Module):
         return self._through(self._scaled, x) if rows is None else self._scaled(x, rows)
 
     def inverse(self, z: torch.Tensor) -> torch.Tensor:
-        """Return scaled values to their original units."""
+        """Return scaled values to their original units. 16-bit floats give float32."""
+        z = z.float() if z.dtype in (torch.float16, torch.bfloat16) else z
         return self._through(lambda z, rows: (z * rows[2] + rows[1]) + rows[0], z)
 
     def extra_repr(self) -> str:

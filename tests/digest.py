@@ -49,7 +49,7 @@ def drop_in_results(X):
         curves.map_powers(Z, table, out=back, inverse=True)
         yield from (fit, Z, back)
     references = np.arange(101) / 100
-    quantiles = curves.sorted_quantiles(skewed, references, None)
+    quantiles = curves.sorted_quantiles(skewed, references, None, True)
     for inverse in (False, True):
         Z = np.empty_like(X)
         curves.map_ranks(skewed, quantiles, references, out=Z, normal=True, inverse=inverse)

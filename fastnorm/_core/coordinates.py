@@ -23,18 +23,6 @@ def as_known(labels: CoordLabels, known: CoordLabels) -> CoordLabels:
     return tuple(meant.get(label, label) for label in labels)
 
 
-def has_drifted(labels: CoordLabels, known: CoordLabels) -> bool:
-    """Whether these are new measures or times of the same things, and not other things' ids."""
-    seen = set(known)
-    if len(labels) != len(known) or seen.issuperset(labels):
-        return False
-    changed = [label for label, old in zip(labels, known, strict=True) if label != old]
-    return all(
-        bool(label == "nan" or _TIME.fullmatch(label)) if type(label) is str else label not in seen
-        for label in changed
-    )
-
-
 def _same_texts(unknown: set[Any], known: CoordLabels) -> dict[Any, Any]:
     """Match text with bytes, which is how it may come back from a netCDF file."""
     texts = {_decoded(label): label for label in known}

@@ -1,16 +1,13 @@
 """Named dimensions and their coordinates, by which xarray data is matched."""
 
-from collections import Counter
 from collections.abc import Sequence
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from .coordinates import CoordLabels, as_known, has_drifted
+from .coordinates import CoordLabels, as_known
 from .text import Names, listed, repeated
-from .types import ALL, Positions, Shape
-from .warning import warn
+from .types import ALL, Array, Positions, Shape
 
 Coordinate = CoordLabels | None  # None for a dimension without labels
 
@@ -51,6 +48,26 @@ class Dims(NamedTuple):
         flat = np.arange(np.prod(known_shape, dtype=int)).reshape(known_shape).transpose(axes)
         return flat[np.ix_(*picks)].ravel()
 
+    def subset(self, shape: Shape, positions: Array) -> "Dims":
+        """The labels of some features. Several dimensions become one, as if they were stacked."""
+        places = dict(zip(self.features, np.unravel_index(positions, shape), strict=True))
+        joined = "_".join(self.features)
+
+        def taken(labels: CoordLabels, dim: str) -> CoordLabels:
+            return tuple(labels[place] for place in places[dim].tolist())
+
+        coords = {
+            dim: taken(labels, dim)
+            for dim, labels in zip(self.features, self.coords, strict=True)
+            if labels is not None
+        }
+        levels = [Auxiliary(dim, joined, True, coords[dim]) for dim in coords if dim != joined]
+        others = [
+            each._replace(dim=joined, labels=taken(each.labels, each.dim))
+            for each in self.auxiliary
+        ]
+        return Dims(self.examples, (joined,), (coords.get(joined),), (*levels, *others))
+
     def _along(self, dim: str) -> dict[str, CoordLabels]:
         own = self.coords[self.features.index(dim)]
         others = {each.name: each.labels for each in self.auxiliary if each.dim == dim}
@@ -60,68 +77,38 @@ class Dims(NamedTuple):
         return [each.name for each in self.auxiliary if each.dim == dim and each.is_level]
 
     def _picks(self, dim: str, size: int, known: "Dims", known_size: int) -> Sequence[int]:
-        own, fitted = self._along(dim), known._along(dim)
+        """Match the features along a dimension on all the coordinates that both sides have."""
+        served, fitted = self._along(dim), known._along(dim)
+        names = [name for name in fitted if name in served]
         levels = known._levels(dim) or self._levels(dim)
-        names = _names_to_match(dim, levels, [name for name in fitted if name in own])
-        keys = {name: as_known(own[name], fitted[name]) for name in names}
-        labels, fitted_labels = (_zipped([side[name] for name in names]) for side in (keys, fitted))
+        if levels and set(levels) <= set(names):  # they may have been stacked in another order
+            names = [name for name in names if name != dim]
+        labels = _zipped([as_known(served[name], fitted[name]) for name in names])
+        fitted_labels = _zipped([fitted[name] for name in names])
         twice = repeated(fitted_labels)
-        if twice or not names:
-            _refuse_renamed(dim, own, fitted)
-        where = f"dimension {dim!r}" + f" (coordinate {listed(names)})" * (names != [dim])
-        is_index = any(name == dim or name in levels for name in names)
-        if labels == fitted_labels or (not is_index and _changed_in_place(where, keys, fitted)):
+        new, lost = sorted(served.keys() - fitted), sorted(fitted.keys() - served)
+        if new and lost and (twice or not names):
+            raise ValueError(
+                f"dimension {dim!r} was fitted with coordinate {listed(lost)}, but has "
+                f"{listed(new)}: rename it to match by it, or use drop_vars to go by position"
+            )
+        if labels == fitted_labels:
             if size != known_size:
                 raise ValueError(
                     f"dimension {dim!r} has length {size}, but was fitted with {known_size}, and "
                     "there are no coordinates to match by"
                 )
             return range(size)
-        remedy = "" if is_index else "; use drop_vars on a coordinate that holds no labels"
+        where = f"dimension {dim!r}"
+        if names != [dim]:
+            where += f" (coordinates {listed(names)}; use drop_vars on any that holds no labels)"
         if twice:
-            raise ValueError(
-                f"{where} was fitted with label {listed(twice)} twice: keep its order{remedy}"
-            )
+            raise ValueError(f"{where} was fitted with label {listed(twice)} twice: keep its order")
         place = {label: position for position, label in enumerate(fitted_labels)}
         if unknown := [label for label in labels if label not in place]:
-            raise ValueError(f"unknown label {listed(unknown)} along {where}{remedy}")
+            raise ValueError(f"unknown label {listed(unknown)} along {where}")
         return [place[label] for label in labels]
-
-
-def _names_to_match(dim: str, levels: list[str], shared: list[str]) -> list[str]:
-    """All the levels of a stacked dimension; else its own labels; else all other coordinates."""
-    if levels and set(levels) <= set(shared):
-        return levels
-    return [name for name in shared if name == dim or name in levels] if dim in shared else shared
 
 
 def _zipped(columns: list[CoordLabels]) -> CoordLabels:
     return columns[0] if len(columns) == 1 else tuple(zip(*columns, strict=True))
-
-
-def _changed_in_place(
-    where: str, own: dict[str, CoordLabels], fitted: dict[str, CoordLabels]
-) -> bool:
-    """Whether the features kept their order, while a coordinate such as a battery level changed.
-    Warns if no coordinate of ids confirms it."""
-    changed = [name for name in own if own[name] != fitted[name]]
-    if any(name not in changed and not repeated(own[name]) for name in own):
-        shuffled = [own[name] for name in changed if Counter(own[name]) == Counter(fitted[name])]
-        return not shuffled or bool(repeated(_zipped(shuffled)))  # shuffled ids would be a conflict
-    if drifted := all(has_drifted(own[name], fitted[name]) for name in changed):
-        warn(
-            f"{where} has new values, so it is matched by position: give it labels that stay, or "
-            f"use drop_vars on {listed(changed)}",
-            UserWarning,
-        )
-    return drifted
-
-
-def _refuse_renamed(dim: str, own: dict[str, CoordLabels], fitted: dict[str, CoordLabels]) -> None:
-    """Refuse a coordinate that has the labels of a fitted one, but another name and order."""
-    for name, other in product(sorted(own.keys() - fitted), sorted(fitted.keys() - own)):
-        if own[name] != fitted[other] and Counter(own[name]) == Counter(fitted[other]):
-            raise ValueError(
-                f"coordinate {name!r} along dimension {dim!r} has the labels of the fitted "
-                f"{other!r} in another order: give it that name, or drop it to go by position"
-            )

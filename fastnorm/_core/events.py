@@ -17,8 +17,6 @@ class Event(IntEnum):
     OVERFLOWED = 1
     ROUNDED = 2
     UNFIT = 3
-    TOO_FEW = 4
-    NOISE = 5
 
 
 _WHAT_HAPPENED = {
@@ -29,25 +27,9 @@ _WHAT_HAPPENED = {
         "subtract an offset first"
     ),
     Event.UNFIT: (
-        "could not be fitted (no usable values, or a range beyond float64) "
-        "and got center 0 and scale 1"
+        "could not be fitted (no usable values, too few for ddof, or a range beyond float64), "
+        "so the results are NaN"
     ),
-    Event.TOO_FEW: (
-        "could not be fitted in full (too few usable values for ddof) and got the mean and scale 1"
-    ),
-    Event.NOISE: (
-        "had quantiles that differ only by rounding noise, which the scale magnifies: round the "
-        "data, or scale by percentiles that lie further apart"
-    ),
-}
-# The events for which a warning names the group.
-_HAPPENED_IN_A_GROUP = {
-    Event.UNFIT: (
-        "could not be fitted (no usable values, or a range beyond float64) "
-        "and got the pooled center and scale"
-    ),
-    Event.TOO_FEW: _WHAT_HAPPENED[Event.TOO_FEW],
-    Event.NOISE: _WHAT_HAPPENED[Event.NOISE],
 }
 
 
@@ -58,15 +40,16 @@ def no_events(*shape: int) -> Flags:
 def describe(events: Flags, features: Features, groups: Sequence[object] = ()) -> str:
     """A sentence for each kind of event, or "" if there were none. With `groups`, the table has
     an axis for them, on which all examples together come last."""
-    overall, in_groups = np.logical_or.reduce(events, 1) if groups else events, []
-    for event, happened in _HAPPENED_IN_A_GROUP.items() if groups else ():
-        overall[event] = events[event, -1]
-        where = np.argwhere(events[event, :-1] & ~overall[event])
+    overall, in_groups = events, []
+    if groups:  # a feature that could not be fitted in just some groups is named with those
+        overall = events.any(1)
+        overall[Event.UNFIT] = events[Event.UNFIT, -1]
+        where = np.argwhere(events[Event.UNFIT, :-1] & ~overall[Event.UNFIT])
         names = [
             f"{features.label(feature)!r} of group {groups[group]!r:.80}"
             for group, feature in where[:MAX_LISTED]
         ]
-        in_groups += _sentence(names, len(where), happened)
+        in_groups = _sentence(names, len(where), _WHAT_HAPPENED[Event.UNFIT])
     sentences = []
     for event, happened in _WHAT_HAPPENED.items():
         found = np.flatnonzero(overall[event])

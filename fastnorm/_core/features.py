@@ -40,6 +40,7 @@ class Features(NamedTuple):
     shape: Shape
     names: Names | None = None
     dims: Dims | None = None
+    units: str | None = None  # as the data's attribute of that name gives them
 
     @classmethod
     def of(cls, shape: Shape, axis: Axis, names: Names | None = None) -> "tuple[Features, Axes]":
@@ -174,15 +175,46 @@ class Features(NamedTuple):
         if len(self.shape) != 1:  # the chosen features now form one axis, which comes last
             axis = tuple(range(len(axis))) if isinstance(axis, tuple) else 0
         names = None if self.names is None else [self.names[i] for i in positions]
-        return Features.declared(axis, (len(positions),), names)
+        dims = self.dims.subset(self.shape, positions) if self.dims and self.shape else None
+        chosen = Features.declared(axis, (len(positions),), names)
+        return chosen._replace(dims=dims, units=self.units)
+
+    def as_columns(self) -> "Features":
+        """These features as a frame has them: the labels of their dimension become names."""
+        if not self.dims or not (any(self.dims.coords) or self.dims.auxiliary):
+            return self
+        labels, *others = self.dims.coords
+        if others or labels is None:
+            raise ValueError(
+                f"the features have coordinates along {listed(self.dims.features)}, by which a "
+                "frame cannot be matched: pass a DataArray, or X.to_numpy() to go by position"
+            )
+        return Features.declared(0, self.shape, map(label_text, labels))._replace(units=self.units)
+
+    def check_units(self, units: str | None) -> None:
+        if self.units and units and units != self.units:
+            raise ValueError(
+                f"the data's units are {units!r:.60}, but those of earlier data were "
+                f"{self.units!r:.60}: convert it, or if the two mean the same, set its 'units' "
+                "attribute to match"
+            )
+
+    def merged(self, other: "Features") -> "Features":
+        """Of two descriptions of the same features, the one that has labels."""
+        features = self if self.names or self.dims else other
+        units = self.units or other.units
+        return features if features.units == units else features._replace(units=units)
 
     def order_in(self, other: "Features") -> Positions:
         """Where each of these features lies among `other`, which must be the same ones."""
         if self == other:
             return ALL
+        self.check_units(other.units)
         if self.dims and other.dims:
             other.dims.positions_in(other.shape, self.dims, self.shape)
             return self.dims.positions_in(self.shape, other.dims, other.shape)
+        if (self.names or other.names) and (self.dims or other.dims):
+            self, other = self.as_columns(), other.as_columns()
         if self.names is not None and other.names is not None:
             if odd := sorted(set(self.names) ^ set(other.names)):
                 raise ValueError(f"the features differ: only one side has {listed(odd)}")

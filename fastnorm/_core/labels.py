@@ -59,8 +59,8 @@ def plain_label(label: Any) -> Label:
         return plain_label(items_of(np.array([label]))[0])
     if isinstance(label, str):
         return str.__str__(label) + ""
-    if isinstance(label, bytes):  # as HDF5 gives text
-        return label.decode()
+    if isinstance(label, bytes):  # as HDF5 gives text; other bytes, such as a UUID's, stay distinct
+        return label.decode(errors="surrogateescape")
     if isinstance(label, int | float | Decimal):
         if math.isnan(label):
             return None

@@ -35,18 +35,13 @@ def pair(value: Any, name: str) -> tuple[float, float]:
 
 
 def percent_range(value: Any, name: str) -> tuple[float, float]:
+    """Fractions, as pandas' quantile takes them, would pass for percentiles and ruin the data."""
     low, high = pair(value, name)
     if not 0 <= low < high <= 100:
         raise ValueError(
             f"{name} must have 0 <= low < high <= 100, got {(low, high)}: they are percentiles, "
             "such as (1, 99)"
         )
-    return low, high
-
-
-def wide_percent_range(value: Any, name: str) -> tuple[float, float]:
-    """Fractions, as pandas' quantile takes them, would pass for percentiles and ruin the data."""
-    low, high = percent_range(value, name)
     if high <= 1:
         raise ValueError(
             f"{name} takes percentiles, and {(low, high)} looks like fractions: pass "

@@ -24,6 +24,12 @@ def label_text(label: Any) -> str:
     return str(label)
 
 
+def text_attribute(value: Any) -> str | None:
+    """The value of an attribute, if it is text. HDF5 may give it as bytes."""
+    value = value.decode(errors="replace") if isinstance(value, bytes) else value
+    return str(value).strip() or None if isinstance(value, str) else None
+
+
 def label_texts(labels: Any, known: Container[str]) -> Names:
     """Of one label or several. A tuple is one, of a MultiIndex, if such a label is `known`."""
     if isinstance(labels, str) or not isinstance(labels, Iterable):

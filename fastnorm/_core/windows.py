@@ -33,6 +33,7 @@ class WindowSpec(NamedTuple):
     lag: int
     min_periods: int
     ddof: float
+    epsilon: float
     scale: bool
     clip: float
 
@@ -56,7 +57,15 @@ def fading(halflife: Any, **options: Any) -> WindowSpec:
 
 
 def _checked(
-    length: int, factors: Array, *, min_periods: Any, ddof: Any, lag: Any, scale: Any, clip: Any
+    length: int,
+    factors: Array,
+    *,
+    min_periods: Any,
+    ddof: Any,
+    epsilon: Any,
+    lag: Any,
+    scale: Any,
+    clip: Any,
 ) -> WindowSpec:
     scale, ddof = flag(scale, "scale"), non_negative(ddof, "ddof")
     ddof = ddof if scale else 0.0  # without a scale, no count is too small
@@ -70,10 +79,10 @@ def _checked(
             "ddof must be less than the effective number of examples, which for this halflife is "
             f"{(1 + decay) / (1 - decay):.3g}, got {ddof:g}"
         )
-    if ddof >= 2:  # it takes two values to have a spread, so a smaller ddof always leaves a divisor
-        least = max(least, min(math.floor(ddof) + 1, BEYOND_ANY_DATA))
+    least = max(least, min(math.floor(ddof) + 1, BEYOND_ANY_DATA))  # fewer leave no divisor
+    epsilon = non_negative(epsilon, "epsilon")
     lag, pane = _count(lag, "lag", least=0), _pane(length)
-    return WindowSpec(length, pane, factors, lag, least, ddof, scale, _limit(clip))
+    return WindowSpec(length, pane, factors, lag, least, ddof, epsilon, scale, _limit(clip))
 
 
 def _limit(clip: Any) -> float:

@@ -1,17 +1,15 @@
 """Turns what the registry has recognized into an array in memory, with its mask, and back."""
 
 import sys
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from .._core.pieces import Values
-from .._core.text import label_text, listed, repeated
 from .._core.types import Array
 from . import tensors
 from .checks import check_dtype
-from .registry import MASKED, Kind, is_pandas_series, kind_of, refuse
+from .registry import MASKED, Kind, kind_of, refuse
 
 _NO_ARRAYS = {Kind.OTHER, Kind.LOADER, Kind.SPARSE, Kind.XARRAY_DATASET}
 _NO_ARRAYS |= {Kind.POLARS_LAZY, Kind.ARROW_DATASET, Kind.ARROW_STREAM, Kind.SPARK}
@@ -69,28 +67,6 @@ def unmasked(X: Any, name: str, mend: str = "fill them in") -> Array:
     if mask is not None and mask.any():
         raise ValueError(f"{name} has masked entries: {mend}")
     return data
-
-
-def paired(center: Any, scale: Any, names: Any) -> tuple[Any, Any]:
-    """Put numbers that have labels in one order: that of `names`, if those are the labels."""
-    labels = [
-        [*map(label_text, own.index)] if is_pandas_series(own) else None for own in (center, scale)
-    ]
-    order = labels[0] or labels[1]
-    if order is None:
-        return center, scale
-    if isinstance(names, Iterable) and sorted(map(str, names)) == sorted(order):
-        order = list(names)
-    for own in labels:
-        if own not in (None, order) and (odd := sorted(set(own) ^ set(order)) or repeated(own)):
-            raise ValueError(
-                f"center and scale must have the same labels, once each: {listed(odd)}"
-            )
-    first, second = (
-        numbers if own in (None, order) else numbers.set_axis(own).loc[order]
-        for numbers, own in zip((center, scale), labels, strict=True)
-    )
-    return first, second
 
 
 def _from_sequence(items: Any, name: str, stack: bool) -> Array:

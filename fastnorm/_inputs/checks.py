@@ -12,6 +12,9 @@ from . import tensors
 
 _OVERLAP_EFFORT: Any = 10**6  # an exact answer can take exponential time
 
+# A type from another library, such as ml_dtypes, may have the `char` or `kind` of one of NumPy's.
+_FLOATS = {np.float16, np.float32, np.float64}
+_INTEGERS = {np.dtype(char).type for char in "?" + np.typecodes["AllInteger"]}
 _REFUSED = {
     "c": "complex numbers: scale the real and imaginary parts apart",
     "f": "long double: convert it with astype(np.float64)",
@@ -25,26 +28,35 @@ _REFUSED = {
 }
 
 
+class AtLeastFloat32:
+    """As a `dtype`, it gives the default type but no 16-bit float. Those can hold scores, and are
+    too coarse and too narrow for values in the data's own units."""
+
+
 def is_bfloat16(dtype: np.dtype[Any]) -> bool:
     """As ml_dtypes has it, or as a tensor is viewed."""
     return dtype.name == "bfloat16" or dtype == BFLOAT16
 
 
 def _is_float(dtype: np.dtype[Any]) -> bool:
-    if dtype.char == "g":  # long double, which is float64 on Windows and on Apple's ARM
+    if dtype.type is np.longdouble:  # which is float64 on Windows and on Apple's ARM
         return dtype.itemsize == 8
-    return dtype.char in "efd" or is_bfloat16(dtype)
+    return dtype.type in _FLOATS or is_bfloat16(dtype)
 
 
 def check_dtype(dtype: np.dtype[Any], name: str = "X") -> None:
-    if dtype.char not in "dfe" and dtype.kind not in "iub" and not _is_float(dtype):
+    if dtype.type not in _FLOATS and dtype.type not in _INTEGERS and not _is_float(dtype):
         held = _REFUSED.get(dtype.kind, "an unknown type")
+        if dtype.isbuiltin == 2:
+            held = "another library's type: convert it with astype(np.float32)"
         raise TypeError(f"expected real numbers, but {name} has dtype {dtype} and holds {held}")
 
 
 def result_dtype(
     source: np.dtype[Any], dtype: Any = None, for_tensor: bool = False
 ) -> np.dtype[Any]:
+    if dtype is AtLeastFloat32:
+        return np.dtype("f") if (usual := result_dtype(source)).itemsize == 2 else usual
     if dtype is None:
         if source.kind in "iub":
             return np.dtype("d")
@@ -131,7 +143,10 @@ def _overlap_partly(a: Array, b: Array) -> bool:
     return a_low < b_high and b_low < a_high
 
 
-def in_one_file(a: Array, b: Array) -> bool:
+def may_overlap(a: Array, b: Array) -> bool:
+    """Whether they may share memory, or are maps of one file."""
+    if np.may_share_memory(a, b):
+        return True
     first, second = _place_in_file(a), _place_in_file(b)
     return first is not None and second is not None and first[0] == second[0]
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._core.labels import Label, key_of, parts_of
 from .._core.pieces import Labels
-from .._core.types import ALL, Array, Box, Shape
+from .._core.types import ALL, Box, Shape
 from .._kernels.labels import SHORTEST_RUN
 from .arrays import as_array
 from .numbering import from_codes, is_lazy_column, number_column
@@ -61,11 +61,6 @@ class LazyLabels(NamedTuple):
         sizes = zip(box, self.array.shape, strict=False)
         own = self.array[(*(ALL if size == 1 else part for part, size in sizes), ...)]
         return self.read(own, tuple(part.stop - part.start for part in box))
-
-    def of_rows(self, rows: Array) -> Labels:
-        """Of some of a table's rows, given their numbers."""
-        start, stop = (int(rows.min()), int(rows.max()) + 1) if len(rows) else (0, 0)
-        return self.read(as_array(self.array[start:stop], "by")[rows - start], rows.shape)
 
     def read(self, part: Any, shape: Shape) -> Labels:
         """Number a part of the array, for examples of this shape."""

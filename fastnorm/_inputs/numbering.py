@@ -13,7 +13,7 @@ from .._core.types import Array, Shape
 from .._kernels.labels import find_runs, number_integers, number_objects
 from .arrays import as_array, values_of
 from .checks import is_bfloat16
-from .registry import LAZY_FRAMES, Kind, is_table, kind_of
+from .registry import LAZY_FRAMES, Kind, check_library, is_table, kind_of
 
 
 def is_lazy_column(column: Any) -> bool:
@@ -23,7 +23,7 @@ def is_lazy_column(column: Any) -> bool:
 
 def number_column(column: Any) -> tuple[Labels, Shape]:
     """The labels in C order, and their shape."""
-    kind = kind_of(column)
+    check_library(kind := kind_of(column))
     if is_table(column):
         raise ValueError("by must have one label for each example, got a frame: pass one column")
     if is_lazy_column(column):
@@ -133,16 +133,11 @@ def _pandas(column: Any) -> Labels:
 def _arrow(column: Any) -> Labels:
     pa = sys.modules["pyarrow"]
     types = pa.types
-
-    def plain(array: Any) -> Any:
-        """Decode dictionaries, and cast string views, whose nulls Arrow hashes as empty text."""
-        if types.is_dictionary(array.type):
-            return plain(array.dictionary).take(array.indices)
-        return array.cast(pa.large_string()) if str(array.type) == "string_view" else array
-
-    chunks = [plain(chunk) for chunk in getattr(column, "chunks", [column])]
-    if not chunks:
+    chunks = [*map(_with_long_offsets, getattr(column, "chunks", [column]))]
+    if not any(map(len, chunks)):
         return _array(np.empty(0, int))
+    if types.is_dictionary(column.type):
+        return _arrow_dictionaries(chunks)
     array = chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks)
     if isinstance(kind := array.type, pa.BaseExtensionType):  # as pandas' periods and intervals
         return _pandas(array.to_pandas())
@@ -156,6 +151,25 @@ def _arrow(column: Any) -> Labels:
         array = array.cast(pa.time64("us"))  # it raises where Python's times would lose digits
     found = array.dictionary_encode(null_encoding="encode")
     return from_codes(found.indices.to_numpy(), found.dictionary.to_pylist().__getitem__)
+
+
+def _with_long_offsets(array: Any) -> Any:
+    """Text and bytes in a type that holds over 2 GiB. Arrow also hashes a view's nulls as empty."""
+    kind = str(array.type).removesuffix("_view")
+    return array.cast(f"large_{kind}") if kind in ("string", "binary") else array
+
+
+def _arrow_dictionaries(chunks: list[Any]) -> Labels:
+    """Number the dictionaries and not the rows, whose decoded text may not fit in memory."""
+    pa = sys.modules["pyarrow"]
+    entries = _arrow(pa.chunked_array([chunk.dictionary for chunk in chunks])).without_runs()
+    entry_codes = np.append(entries.codes, len(entries.groups))  # the last is for nulls
+    codes, first = [], 0
+    for chunk in chunks:
+        indices = chunk.indices.cast(pa.int64()).fill_null(len(entries.codes) - first)
+        codes.append(entry_codes.take(indices.to_numpy() + first))
+        first += len(chunk.dictionary)
+    return from_codes(np.concatenate(codes), [*entries.groups, None].__getitem__)
 
 
 def _polars(column: Any) -> Labels:

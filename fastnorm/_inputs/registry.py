@@ -9,6 +9,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from .._core.optional import check_version
+
 
 class Kind(Enum):
     """The value of a library's kind is the paths of its classes. The first that matches wins."""
@@ -102,6 +104,10 @@ def _is_buffer(X: Any) -> bool:
     return True
 
 
+def check_library(kind: Kind) -> None:
+    check_version(str(kind.value).partition(".")[0])
+
+
 def is_pandas_series(X: Any) -> bool:
     return kind_of(X) is Kind.PANDAS and X.ndim == 1
 
@@ -182,3 +188,18 @@ def refuse(X: Any, name: str) -> NoReturn:
     else:
         mend = "pass an array, a tensor, a frame or a list of numbers"
     raise TypeError(f"{name} is of type {what}, which is not an array: {mend}")
+
+
+def refuse_quantity(X: Any, name: str = "X") -> None:
+    """Refuse an array with a unit, as from astropy or pint. Later data might have another."""
+    if type(X) in (list, tuple) and X:
+        X = X[0]
+    held = X.data if kind_of(X) is Kind.XARRAY else X
+    if kind_of(held) not in (Kind.ARRAY, *MASKED):
+        return
+    unit = getattr(held, "unit", getattr(held, "units", None))
+    if unit is not None:
+        raise TypeError(
+            f"{name} is a quantity in '{unit}', and scalers and statistics hold plain numbers: "
+            f"pass {name}.to_value(unit), or for pint {name}.m_as(unit), with one unit throughout"
+        )

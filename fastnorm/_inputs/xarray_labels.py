@@ -1,14 +1,35 @@
-"""Reads the labels of a DataArray."""
+"""Reads the labels of a DataArray, and matches other arguments with them."""
 
 import math
+import sys
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from .._core.dimensions import Auxiliary, Coordinate, Dims
-from .._core.text import Names, label_text, listed, repeated
+from .._core.text import Names, label_text, listed
 from .._core.types import ALL, Array, Axes
-from .keys import Keys
+from .alignment import in_row_order
+from .keys import MAX_KEY_PARTS, Keys, is_list_of_names
+from .registry import Kind, kind_of
+
+_ENCODING = {"_FillValue", "missing_value", "scale_factor", "add_offset", "_Unsigned"}
+
+
+def decoded_values(X: Any) -> Any:
+    """The values, as if the file had been opened with `mask_and_scale`: fill values become NaN."""
+    if _ENCODING.isdisjoint(X.attrs):
+        return X.data
+    xr = sys.modules["xarray"]
+    dataset = xr.Dataset({"": (X.dims, X.data, X.attrs)})
+    return xr.decode_cf(dataset, decode_times=False, decode_timedelta=False, decode_coords=False)[
+        ""
+    ].data
+
+
+def coordinates_along(X: Any, dim: Any) -> dict[Any, Any]:
+    return {name: each for name, each in X.coords.variables.items() if each.dims == (dim,)}
 
 
 def _values(coordinate: Any) -> Any:
@@ -37,7 +58,7 @@ def _coordinate(X: Any, name: Any) -> Coordinate:
     return _labels(X.coords.variables[name]) if name in X.coords else None
 
 
-def dims_of(X: Any, features: list[Any], examples: Names = ()) -> Dims:
+def dims_of(X: Any, features: Sequence[Any], examples: Names = ()) -> Dims:
     auxiliary = []
     for name, coordinate in X.coords.variables.items():
         if coordinate.ndim == 1 and name != (dim := coordinate.dims[0]) and dim in features:
@@ -47,46 +68,71 @@ def dims_of(X: Any, features: list[Any], examples: Names = ()) -> Dims:
     return Dims(examples, tuple(map(str, features)), coords, tuple(auxiliary))
 
 
-def left_behind(X: Any, dim: str, known: Dims) -> tuple[Coordinate, tuple[Auxiliary, ...]]:
-    """The labels of a dimension that `sel` has dropped, which remain as scalar coordinates."""
+def left_behind(
+    X: Any, dim: str, size: int, known: Dims
+) -> tuple[Coordinate, tuple[Auxiliary, ...]] | None:
+    """The labels of a dimension that `sel` has dropped, which remain as scalar coordinates. None if
+    they are not there, unless it has a `size` of 1 and so needs none."""
     coords = X.coords.variables
     scalars = {name for name in coords if not coords[name].ndim}
     if dim not in scalars and set(map(str, X.dims)) - {*known.examples, *known.features}:
-        return None, ()  # the dimension may have been renamed, and not dropped
+        return None  # the dimension may have been renamed, and not dropped
     auxiliary = tuple(
         each._replace(labels=_labels(coords[each.name]))
         for each in known.auxiliary
         if each.dim == dim and each.name in scalars
     )
-    return _coordinate(X, dim) if dim in scalars else None, auxiliary
+    if dim in scalars:
+        return _coordinate(X, dim), auxiliary
+    return (None, auxiliary) if auxiliary or size == 1 else None
 
 
-def _aligned(other: Any, X: Any, axes: Axes, argument: str) -> Any:
-    """A DataArray that goes with the examples, in the order of X's labels."""
-    if others := [name for name in other.dims if name not in [X.dims[axis] for axis in axes]]:
-        raise ValueError(f"{argument} has dimension {listed(others)}, which is not in dim=")
+def aligned_series(other: Any, X: Any, dims: Sequence[Any], argument: str) -> tuple[Any, Any]:
+    """A pandas Series in the order of X's labels, and which of these dimensions it runs along."""
+    along = dims if len(dims) == 1 else [dim for dim in dims if dim == other.index.name]
+    if other.ndim != 1 or not along:
+        raise ValueError(
+            f"{argument} could run along any of {listed(dims)}: pass a DataArray, or "
+            f"{argument}.to_numpy() to go by position"
+        )
+    coords = coordinates_along(X, dim := along[0])
+    name = other.index.name if other.index.name in coords else dim
+    if name not in coords and coords:
+        raise ValueError(
+            f"the index of {argument} could stand for any of {listed([*coords])}: give it one of "
+            f"those names, or pass {argument}.to_numpy() to go by position"
+        )
+    return in_row_order(other, coords[name].to_index() if coords else None, argument), dim
+
+
+def _aligned(other: Any, X: Any, dims: Sequence[Any], argument: str) -> Any:
+    """A DataArray that lies along some of these dimensions, in the order of X's labels."""
+    if others := [name for name in other.dims if name not in dims]:
+        raise ValueError(
+            f"{argument} has dimension {listed(others)}, but can only lie along {listed(dims)}"
+        )
     for name in other.dims:
         if (places := places_in(other, X, name, argument)) is not None:
             other = other.isel({name: places})
     return other
 
 
-def aligned_weights(weights: Any, X: Any, axes: Axes) -> Any:
-    """The values of a DataArray of weights, in the order of X's dimensions and labels."""
-    examples = [X.dims[axis] for axis in axes]
-    return _aligned(weights, X, axes, "weights").variable.set_dims(examples).data
-
-
-def aligned_where(where: Any, X: Any) -> Any:
-    """The same for `where`, which may have any of X's dimensions."""
-    if others := [name for name in where.dims if name not in X.dims]:
-        raise ValueError(f"where has dimension {listed(others)}, which the data lacks")
-    return _aligned(where, X, tuple(range(X.ndim)), "where").variable.set_dims(X.dims).data
+def aligned_values(other: Any, X: Any, axes: Sequence[int], argument: str) -> Any:
+    """If `other` has labels, its values along these axes and in the order of X's labels."""
+    dims = [X.dims[axis] for axis in axes]
+    if kind_of(other) is Kind.PANDAS:
+        series, dim = aligned_series(other, X, dims, argument)
+        other = sys.modules["xarray"].DataArray(series.to_numpy(), dims=[dim])
+    if kind_of(other) is not Kind.XARRAY:
+        return other
+    other = _aligned(other, X, dims, argument)
+    return other.variable.to_base_variable().copy(data=decoded_values(other)).set_dims(dims).data
 
 
 def aligned_labels(by: Any, X: Any, axes: Axes) -> Any:
-    """The same for group labels. An axis has length 1 only if `by` lacks its dimension."""
-    by, examples = _aligned(by, X, axes, "by"), [X.dims[axis] for axis in axes]
+    """The same for a DataArray of group labels. An axis has length 1 only if it lacks that one."""
+    examples = [X.dims[axis] for axis in axes]
+    by = _aligned(by, X, examples, "by")
     if wrong := [name for name in by.dims if by.sizes[name] != X.sizes[name]]:
         raise ValueError(f"by differs from the data in the length of dimension {listed(wrong)}")
     if by.dims == tuple(examples[:1]) and by.ndim and by.chunks is None:
@@ -103,10 +149,9 @@ def named_coordinates(by: Any, X: Any) -> dict[str, Any]:
     """Those that `by` names as `groupby` takes them, such as "time.month"; none if it is labels."""
     names = [by] if isinstance(by, str) else by if type(by) in (list, tuple, Keys) else ()
     known = {*map(str, X.coords), *map(str, X.dims)}
-    are_names = all(
-        isinstance(name, str) and {name, name.partition(".")[0]} & known for name in names
-    )
-    if not (isinstance(by, str | Keys) or (are_names and not repeated(names))):
+    parts = {name for name in names[:MAX_KEY_PARTS] if isinstance(name, str)}
+    parts = {name for name in parts if name.partition(".")[0] in known}
+    if not (isinstance(by, str | Keys) or is_list_of_names(names, known | parts)):
         return {}
     found = {}
     for name in names:
@@ -122,16 +167,21 @@ def named_coordinates(by: Any, X: Any) -> dict[str, Any]:
 
 def places_in(other: Any, X: Any, dim: Any, argument: str) -> Array | None:
     """Where X's labels along `dim` lie in another DataArray, or None if they are in order."""
-    own, others = X.coords.variables, other.coords.variables
-    shared = [name for name in own if name in others and own[name].dims == (dim,)]
-    index, wanted = other.indexes.get(dim), X.indexes.get(dim)
-    indexed = index is not None and wanted is not None
-    other_levels = indexed and index.names != wanted.names  # which `equals` overlooks
-    if not other_levels and all(own[name].equals(others[name]) for name in shared):
+    wanted, offered = coordinates_along(X, dim), coordinates_along(other, dim)
+    shared = [name for name in wanted if name in offered]
+
+    def agree(places: Any) -> bool:
+        return all(wanted[name].equals(offered[name][places]) for name in shared)
+
+    index = offered[dim].to_index() if dim in shared else None
+    # Stacked levels may have another order or other names, which `equals` overlooks.
+    same_levels = index is None or index.names == wanted[dim].to_index().names
+    if not (wanted and offered) or (shared and same_levels and agree(ALL)):
         return None
-    is_plain = indexed and index.nlevels == 1 and index.is_unique
     # On a long dimension of examples, pandas is much the quicker.
-    if not is_plain or (places := index.get_indexer(wanted)).min(initial=0) < 0:
+    is_plain = index is not None and index.nlevels == 1 and index.is_unique
+    places = index.get_indexer(wanted[dim].to_index()) if index is not None and is_plain else None
+    if places is None or places.min(initial=0) < 0 or not agree(places):
         shape, other_shape = (X.sizes[dim],), (other.sizes[dim],)
         try:
             found = dims_of(X, [dim]).positions_in(shape, dims_of(other, [dim]), other_shape)

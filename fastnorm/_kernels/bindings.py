@@ -13,6 +13,7 @@ from .jobs.job import Job
 from .jobs.measure import FitJob as FitJob
 from .jobs.measure import TableJob
 from .jobs.measure import updated_table as updated_table
+from .jobs.signals import NativeHandler as NativeHandler
 from .jobs.targets import target_for as target_for
 from .jobs.transform import Transformer as Transformer
 from .jobs.transform import TransformJob
@@ -70,7 +71,8 @@ def fit_series(piece: Piece, spec: FitSpec) -> Parameters | None:
     job.run()
     fitted = Parameters(*job.results.tables()).by_group(piece.feature_count)
     fitted.table[:, -1] = math.nan
-    return fitted if fitted.events is None else None  # a group that is unfit needs them after all
+    needs_pooled = fitted.events is not None or fitted.constant[:-1].any()
+    return None if needs_pooled else fitted
 
 
 def _measure_sparse(piece: Piece, count: int, *, sums: bool) -> Moments:

@@ -1,17 +1,23 @@
 """Bindings of the jobs for the power and quantile transforms. They take tables of floats."""
 
+from concurrent.futures import ThreadPoolExecutor
 from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._core.types import Array, Flags, Table
+from .jobs.columns import ColumnJob
 from .jobs.curves import PowerJob, RankJob
 from .jobs.power import PowerFitJob
 from .jobs.power import curves_of as curves_of
 from .jobs.sorting import SortJob
 from .moments import Moments
 from .threads import get_num_threads
+
+LONG_COLUMN = (
+    2**20
+)  # values; fitting a longer one takes so long that Ctrl-C must be heard meanwhile
 
 # What a row of `curves_of` holds for each sign, as in src/common/curves.pxd.
 SIDE = (
@@ -38,6 +44,20 @@ class PowerLimits(NamedTuple):
     as_scipy: bool = True  # or else Yeo-Johnson may go as far as the numbers allow
 
 
+def _fitted_table(job: ColumnJob, rows: int) -> Table:
+    """A job hears Ctrl-C only between columns. So with long ones it runs on another thread, and
+    this one listens."""
+    if rows <= LONG_COLUMN:
+        job.run()
+        return job.table
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            pool.submit(job.run).result()
+        finally:
+            job.stop()
+    return job.table
+
+
 def fit_powers(
     X: Array, found: Moments, limits: PowerLimits, *, offset: float, skipped: Flags
 ) -> Table:
@@ -51,8 +71,7 @@ def fit_powers(
         limits=limits,
         threads=get_num_threads,
     )
-    job.run()
-    return job.table
+    return _fitted_table(job, len(X))
 
 
 def map_powers(X: Array, curves: Table, *, out: Array, inverse: bool) -> Flags | None:
@@ -61,11 +80,12 @@ def map_powers(X: Array, curves: Table, *, out: Array, inverse: bool) -> Flags |
     return job.results.events
 
 
-def sorted_quantiles(X: Array, fractions: Table, rows: Array | None) -> Table:
+def sorted_quantiles(X: Array, fractions: Table, rows: Array | None, interpolates: bool) -> Table:
     """With a row for each fraction, and each feature's quantiles adjacent in memory."""
-    job = SortJob(X, rows=rows, fractions=fractions, threads=get_num_threads)
-    job.run()
-    return job.table.T
+    job = SortJob(
+        X, rows=rows, fractions=fractions, interpolates=interpolates, threads=get_num_threads
+    )
+    return _fitted_table(job, len(X if rows is None else rows)).T
 
 
 def map_ranks(

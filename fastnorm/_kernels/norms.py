@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from .._core.types import Array, Table
 from .jobs.norms import DenseNormJob, NormJob, SparseNormJob
 from .threads import get_num_threads
@@ -16,7 +18,8 @@ def normalize_rows(
     options["eager"] = trusted or out is not X
     job: NormJob
     if starts is None:
-        job = DenseNormJob(X, out=out, **options)
+        # scikit-learn takes a dense row with a norm under ten epsilons for rounding noise.
+        job = DenseNormJob(X, out=out, least_norm=10 * np.finfo(X.dtype).eps, **options)
     else:
         row = X[None]
         target = row if out is X else None if out is None else out[None]

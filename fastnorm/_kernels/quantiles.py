@@ -48,8 +48,8 @@ def settled(
 ) -> Parameters:
     """Apply the rules that all methods share to a center and a width from these statistics.
 
-    A width of 0 makes a constant feature, and one of NaN or infinity a feature that could not be
-    fitted. `remainder` is added to the center without rounding.
+    A width that is only rounding noise makes a constant feature, and one of NaN or infinity a
+    feature that could not be fitted. `remainder` is added to the center without rounding.
     """
     remainder = np.zeros_like(center) if remainder is None else remainder
     return Parameters(*settle_table(found, spec, center=center, remainder=remainder, width=width))

@@ -6,7 +6,6 @@ from .._core.options import flag
 from .._core.parameters import FitSpec, Parameters
 from .._kernels.quantiles import settled
 from .base import Method
-from .noise import with_noise_noted
 from .training import Training
 
 NORMAL_MAD = 0.6744897501960817  # that of the standard normal distribution: 1 / 1.4826...
@@ -32,4 +31,4 @@ class Mad(Method):
         with np.errstate(over="ignore"):
             width = mad / self.unit
         fitted = settled(found, self.spec, center=center, remainder=remainder, width=width)
-        return with_noise_noted(fitted, center, data)
+        return data.widened_to_range(fitted, self.spec)

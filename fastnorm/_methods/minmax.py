@@ -4,11 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._core.options import flag, pair, wide_percent_range
+from .._core.options import flag, pair, percent_range
 from .._core.parameters import FitSpec, Output, Parameters, Rule
 from .._kernels.quantiles import settled
 from .base import Method
-from .noise import with_noise_noted
 from .training import Training
 
 
@@ -21,7 +20,7 @@ class Minmax(Method):
         clip: bool = False,
     ) -> None:
         self.output = Output.declared(pair(feature_range, "feature_range"), flag(clip, "clip"))
-        self.percents = wide_percent_range(quantile_range, "quantile_range")
+        self.percents = percent_range(quantile_range, "quantile_range")
         if self.percents == (0, 100):
             self.kernel_spec = FitSpec(Rule.MINMAX)
 
@@ -32,4 +31,5 @@ class Minmax(Method):
         low, high = found.values()  # rounded, so that these very numbers map to the ends
         with np.errstate(over="ignore"):
             width = np.maximum(high - low, 0)
-        return with_noise_noted(settled(found, FitSpec(), center=low, width=width), low, data)
+        fitted = settled(found, FitSpec(), center=low, width=width)
+        return data.widened_to_range(fitted, FitSpec(Rule.MINMAX))

@@ -6,9 +6,8 @@ import numpy as np
 
 from .._core.options import flag, percent_range
 from .._core.parameters import FitSpec, Parameters
-from .._kernels.quantiles import Quantiles, settled
+from .._kernels.quantiles import settled
 from .base import Method
-from .noise import with_noise_noted
 from .training import Training
 
 
@@ -30,15 +29,11 @@ class Robust(Method):
 
     def fit(self, data: Training) -> Parameters:
         found = data.quantiles(self.percents)
-        fitted = median_and_range(found, self.spec, self.unit)
-        return with_noise_noted(fitted, found.below[1], data)
-
-
-def median_and_range(found: Quantiles, spec: FitSpec, unit: float = 1.0) -> Parameters:
-    """From three quantiles, of which the median is the second."""
-    with np.errstate(over="ignore"):
-        width = found.distance(0, 2) / unit
-    return settled(found, spec, center=found.below[1], remainder=found.rise[1], width=width)
+        center, remainder = found.below[1], found.rise[1]
+        with np.errstate(over="ignore"):
+            width = found.distance(0, 2) / self.unit
+        fitted = settled(found, self.spec, center=center, remainder=remainder, width=width)
+        return data.widened_to_range(fitted, self.spec)
 
 
 def _normal_range(low: float, high: float) -> float:

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._core.options import flag, non_negative, wide_percent_range
+from .._core.options import flag, non_negative, percent_range
 from .._core.parameters import FitSpec, Parameters
 from .base import Method
-from .noise import with_noise_noted
 from .training import Training
 
 
@@ -27,7 +26,7 @@ class Standard(Method):
         ddof = non_negative(ddof, "ddof") * scale  # without a scale, no count is too small
         epsilon = non_negative(epsilon, "epsilon")
         self.spec = FitSpec(ddof=ddof, epsilon=epsilon, center=center, scale=scale)
-        self.percents = None if winsorize is None else wide_percent_range(winsorize, "winsorize")
+        self.percents = None if winsorize is None else percent_range(winsorize, "winsorize")
         self.kernel_spec = None if self.percents else self.spec
 
     def fit(self, data: Training) -> Parameters:
@@ -38,4 +37,4 @@ class Standard(Method):
         # A feature without usable values has no bounds.
         bounds = np.where(np.isnan(low), [[-np.inf], [np.inf]], [low, np.maximum(low, high)])
         moments = data.clamped_moments(bounds, found, np.nan_to_num(median))
-        return with_noise_noted(moments.fit(self.spec), median, data).with_bounds(bounds)
+        return data.widened_to_range(moments.fit(self.spec), self.spec).with_bounds(bounds)

@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from .._core.events import Event
 from .._core.features import Features
 from .._core.groups import Groups
 from .._core.parameters import FitSpec, Parameters, Rule
 from .._core.pieces import EachPiece, Labels, Piece
 from .._core.types import Array, Table, joined
+from .._inputs.weights import check_ddof
 from .._kernels.bindings import fit_series
 from .._kernels.moments import Moments
 from .._kernels.quantiles import MAX_BRACKETS, Quantiles, of_whole_features
@@ -61,13 +63,34 @@ class Training:
 
     def fit_by(self, spec: FitSpec) -> Parameters:
         """Fit by a rule that the kernels know. By groups, the result has their axis."""
+        check_ddof(spec.ddof, self.source.weight_sum.has_shares)
         if not self.source.in_memory:
             sums = spec.rule is Rule.STANDARD
-            return self.moments(sums=sums, extremes=not sums).fit(spec)
+            found = self.moments(sums=sums, extremes=not sums)
+            check_ddof(spec.ddof, self.source.weight_sum.has_shares)  # of a lazy frame, known now
+            return found.fit(spec)
         # Each piece has all examples, so it can be fitted alone. With 100,000 groups in ten
         # pieces, that is 1.4x as fast as merging their moments.
         work = partial(self._fit_groups if self.source.is_grouped else fit_piece, spec)
         return Parameters.joined(self.source.reduce(EachPiece(work)))
+
+    def widened_to_range(self, fitted: Parameters, spec: FitSpec) -> Parameters:
+        """Where percentiles coincide in a feature that varies, make its full range the scale. For
+        min-max, also make its minimum the center. Only such features cost another pass."""
+        is_flat = fitted.constant & ~np.isnan(fitted.scale)
+        if not is_flat.any():
+            return fitted
+        extremes = self.moments(sums=False).fit(FitSpec(Rule.MINMAX, epsilon=spec.epsilon))
+        varies = is_flat & ~extremes.constant
+        fitted.constant[varies] = False
+        if spec.scale:
+            fitted.scale[varies] = extremes.scale[varies]
+        if spec.rule is Rule.MINMAX:
+            fitted.center[varies] = extremes.center[varies]
+        if spec.scale and (overflows := is_flat & np.isnan(extremes.scale)).any():
+            fitted = fitted._replace(events=(events := fitted.event_table()))
+            fitted.scale[overflows], events[Event.UNFIT, overflows] = np.nan, True
+        return fitted
 
     def _fit_groups(self, spec: FitSpec, piece: Piece) -> Parameters:
         if not self.pooled and (fitted := fit_series(piece, spec)):
@@ -79,7 +102,7 @@ class Training:
     def quantiles(self, percents: Sequence[float], *, centers: Array | None = None) -> Quantiles:
         """Exact, and interpolated linearly. `centers` has a row for each column, of a center and
         its remainder: the quantiles are then those of each value's distance from that."""
-        if self.source.examples.weights is not None:
+        if self.source.is_weighted:
             raise ValueError(f"{_BY_QUANTILES} take no weights: repeat the examples instead")
         if self.source.is_grouped and not isinstance(self.source.examples.labels, Labels):
             raise TypeError(
@@ -151,13 +174,17 @@ class Training:
 class FinishedMoments(Training):
     """Finished statistics in the place of data."""
 
-    def __init__(self, found: Moments, features: Features, groups: Groups | None) -> None:
+    def __init__(
+        self, found: Moments, features: Features, groups: Groups | None, has_shares: bool
+    ) -> None:
         self.found, self.features, self.groups = found, features, groups
+        self.has_shares = has_shares
 
     def moments(self, *, sums: bool = True, extremes: bool = True) -> Moments:
         return self.found
 
     def fit_by(self, spec: FitSpec) -> Parameters:
+        check_ddof(spec.ddof, self.has_shares)
         return self.found.fit(spec)
 
     def quantiles(self, percents: Sequence[float], *, centers: Array | None = None) -> Quantiles:

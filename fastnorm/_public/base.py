@@ -14,13 +14,16 @@ from .._core.options import non_negative
 from .._core.parameters import Output, Parameters
 from .._core.text import Names, listed
 from .._core.types import Array, Table
-from .._inputs.indexes import in_level_order
-from .._inputs.keys import Keys
+from .._inputs.alignment import in_level_order
+from .._inputs.checks import AtLeastFloat32
+from .._inputs.keys import Keys, has_same_names
 from .._inputs.labels import is_one_label
 from .._inputs.registry import HAVE_NAMES, kind_of
+from .._inputs.weights import check_ddof
 from .._kernels.moments import Moments
-from .._saving.scalers import scaler_state, scaler_version
+from .._saving.scalers import scaler_state
 from .._saving.state import State, header
+from .._sources.base import Source, Writer
 from .docstrings import documented
 
 
@@ -84,6 +87,13 @@ class BaseScaler(Saved):
     def _shown(self, table: NDArray[Any]) -> NDArray[Any]:
         return read_only(table, self._features.shape)
 
+    def _writer(self, source: Source, out: Any, dtype: Any, inverse: bool) -> Writer:
+        if not inverse:  # scores have no units, whatever attributes they have kept
+            self._features.check_units(source.units)
+        elif out is None and dtype is None:
+            dtype = AtLeastFloat32
+        return source.writer(out, dtype)
+
     @property
     def center(self) -> NDArray[np.float64]:
         """What is subtracted, in the shape of the features."""
@@ -96,7 +106,9 @@ class BaseScaler(Saved):
 
     @property
     def constant(self) -> NDArray[np.bool_]:
-        """The features that had no spread in the training data, and so have scale 1."""
+        """The features that had no spread in the training data, or no usable values.
+
+        A constant feature has scale 1, or in a group the pooled scale."""
         return self._shown(self._parameters.constant)
 
     @property
@@ -126,7 +138,7 @@ class BaseScaler(Saved):
     def to_dict(self) -> State:
         """Plain data, as in the saved file, for `fastnorm.from_dict`."""
         parts = self._method, self._parameters, self._output
-        return header(self._FORMAT, self._features, scaler_version(*parts)) | scaler_state(*parts)
+        return header(self._FORMAT, self._features) | scaler_state(*parts)
 
 
 class BaseStats(Saved):
@@ -134,6 +146,7 @@ class BaseStats(Saved):
 
     _examples: Any  # for all columns of the moments, or for each
     _moments: Moments
+    _has_shares = False  # whether some weight lay between 0 and 1
 
     def _check_arguments(self, axis: Axis, dim: Any, **unused: Any) -> None:
         """Refuse the arguments that make no sense where a call got these in the place of data."""
@@ -184,19 +197,23 @@ class BaseStats(Saved):
         """The greatest value that has a positive weight."""
         return self._where_weighted(self._moments.max)
 
+    def _checked(self, ddof: float) -> float:
+        check_ddof(ddof := non_negative(ddof, "ddof"), self._has_shares)
+        return ddof
+
     def var(self, ddof: float = 0) -> NDArray[np.float64]:
         """The variance.
 
         Parameters
         ----------
         ddof : float, default 0
-            The divisor is ``weight_sum - ddof``.
+            The divisor is ``weight_sum - ddof``. It must be 0 if any weight lay between 0 and 1.
 
         Returns
         -------
         ndarray
         """
-        return self._shaped(self._moments.variance(non_negative(ddof, "ddof")))
+        return self._shaped(self._moments.variance(self._checked(ddof)))
 
     def std(self, ddof: float = 0) -> NDArray[np.float64]:
         """The standard deviation; right even where the variance is beyond float64.
@@ -210,7 +227,7 @@ class BaseStats(Saved):
         -------
         ndarray
         """
-        return self._shaped(self._moments.std(non_negative(ddof, "ddof")))
+        return self._shaped(self._moments.std(self._checked(ddof)))
 
     def __radd__(self, other: int) -> Self:
         """For `sum`, which starts from 0."""
@@ -236,8 +253,8 @@ class ByGroups:
         """The `by` to open later data with."""
         if by is None and (self.by is None or kind_of(X) not in HAVE_NAMES):
             raise TypeError("each example needs its group: pass the labels as by=")
-        if by is None:
-            return Keys(self.by or ())
+        if by is None or (kind_of(X) in HAVE_NAMES and has_same_names(by, self.by)):
+            return Keys(self.by or ())  # in the fitted order
         has_parts = len(self) and type(self._groups.labels[0]) is tuple
         is_one_key = has_parts and type(by) is tuple and all(map(is_one_label, by))
         return [by] if is_one_key and kind_of(X) not in HAVE_NAMES else in_level_order(by, self.by)

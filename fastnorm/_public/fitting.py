@@ -3,10 +3,13 @@
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from .._core.events import Event
 from .._core.features import Axis, Features
 from .._core.parameters import Parameters
 from .._core.types import Array
+from .._inputs.weights import check_ddof
 from .._kernels.bindings import FitJob
 from .._kernels.threads import get_num_threads
 from .._methods.base import Method
@@ -38,7 +41,8 @@ def fit_finished(found: Stats | GroupedStats, method: Method) -> Any:
         examples, groups = found._examples, None
     if examples == 0:
         raise ValueError("cannot fit on empty statistics: they have no examples")
-    return fit_scaler(FinishedMoments(found._moments, found._features, groups), method)
+    data = FinishedMoments(found._moments, found._features, groups, found._has_shares)
+    return fit_scaler(data, method)
 
 
 def fit_and_write(
@@ -48,6 +52,7 @@ def fit_and_write(
     data = Training(source, pooled=with_scaler or out is not None)  # an exception may carry one
     writer, transform = source.writer(out, dtype), None
     if method.kernel_spec and writer.in_memory and not source.is_grouped:
+        check_ddof(method.kernel_spec.ddof, source.weight_sum.has_shares)
         keep = with_scaler or _worth_keeping(source.features, out)
         transform = FusedFit(method.kernel_spec, method.output.formula(), keep)
     return _run(method, data, writer, transform, with_scaler=with_scaler)
@@ -114,11 +119,12 @@ def _parameters(data: Training, method: Method) -> Parameters:
     parameters = method.fit(data)
     if data.groups is None:
         return parameters
-    table, constant, events = parameters = parameters.by_group(data.features.size)
-    if events is not None:  # a group that cannot be fitted gets the numbers of all examples
-        group, feature = events[Event.UNFIT].nonzero()
-        table[:, group, feature] = table[:, -1, feature]
-        constant[group, feature] = constant[-1, feature]
+    parameters = parameters.by_group(data.features.size)
+    # A group that is constant, or too small for ddof, has a center but no scale of its own.
+    group, feature = (parameters.constant & ~np.isnan(parameters.center)).nonzero()
+    parameters.scale[group, feature] = pooled = parameters.scale[-1, feature]
+    if parameters.events is not None:
+        parameters.events[Event.UNFIT, group, feature] = np.isnan(pooled)
     return parameters
 
 

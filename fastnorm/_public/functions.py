@@ -368,6 +368,7 @@ def standardize(
         where=where,
         columns=columns,
         progress=progress,
+        any_unit=True,
     )
     return fit_and_write(source, method, out=out, dtype=dtype)
 
@@ -431,6 +432,6 @@ def minmax_scale(
     if is_plain and (target := target_for(X, out, dtype)) is not None:
         return fit_and_write_array(X, method, axis, target=target, out=out)
     source = open_source(
-        X, axis=axis, dim=dim, by=by, where=where, columns=columns, progress=progress
+        X, axis=axis, dim=dim, by=by, where=where, columns=columns, progress=progress, any_unit=True
     )
     return fit_and_write(source, method, out=out, dtype=dtype)

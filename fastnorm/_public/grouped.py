@@ -3,6 +3,7 @@
 from functools import cached_property
 from typing import Any, Literal, Self, Unpack, overload
 
+import numpy as np
 from numpy.typing import NDArray
 
 from .._core.features import Features
@@ -14,8 +15,8 @@ from .._inputs.labels import LazyLabels
 from .._kernels.bindings import Transformer
 from .._kernels.threads import get_num_threads
 from .._methods import METHODS
-from .._saving.groups import group_keys, groups_state, read_groups
-from .._saving.scalers import read_scaler, scaler_keys
+from .._saving.groups import GROUP_KEYS, groups_state, read_groups
+from .._saving.scalers import SCALER_KEYS, read_scaler
 from .._saving.state import State, read_header
 from .._sources.opening import open_source
 from .._transforms.transform import Transform
@@ -24,8 +25,6 @@ from .docstrings import documented
 from .scaler import Scaler
 from .shortcut import transform_directly
 from .signatures import Columns, Floats, Grouping, Masked, MaskedFloats, Out, Own
-
-_UNSEEN = ("error", "pooled")
 
 
 class GroupedScaler(BaseScaler, ByGroups):
@@ -119,19 +118,16 @@ class GroupedScaler(BaseScaler, ByGroups):
             Each example's group, of the type that it was fitted with. With several example axes
             it has their shape, or runs along the first. By default the names that `fit` was given.
         unseen : {"error", "pooled"}, default "error"
-            What to do with a label that the training data lacked: raise, or use `pooled`.
+            What to do with a label that the training data lacked: raise, or use `pooled`. The
+            latter also serves a feature that had no usable values in a group, in place of NaN.
         $out $dtype $where $columns $progress
 
         Returns
         -------
         $Z
         """
-        if where is columns is None and not progress and unseen in _UNSEEN:
-            Z = transform_directly(self, X, out, dtype, by=by)
-            if Z is not None:
-                return Z
         how: Any = {"where": where, "columns": columns, "progress": progress}
-        return self._write(X, by, unseen, out=out, dtype=dtype, **how)
+        return self._apply(X, by, unseen, out=out, dtype=dtype, **how)
 
     @overload
     def inverse_transform(
@@ -162,7 +158,7 @@ class GroupedScaler(BaseScaler, ByGroups):
         columns: Columns = None,
         progress: bool = False,
     ) -> Any:
-        """Return scaled values to their original units.
+        """Return scaled values to their original units. 16-bit floats give float32.
 
         Parameters
         ----------
@@ -174,19 +170,25 @@ class GroupedScaler(BaseScaler, ByGroups):
         -------
         X : array, or of the kind of `Z`
         """
-        if where is columns is None and not progress and unseen in _UNSEEN:
-            X = transform_directly(self, Z, out, dtype, inverse=True, by=by)
-            if X is not None:
-                return X
         how: Any = {"where": where, "columns": columns, "progress": progress}
-        return self._write(Z, by, unseen, out=out, dtype=dtype, inverse=True, **how)
+        return self._apply(Z, by, unseen, out=out, dtype=dtype, inverse=True, **how)
 
     @cached_property
     def _transformer(self) -> Transformer:
         table = self._parameters.flat_table()
         return Transformer(self._features, table, self._output, get_num_threads, self._groups)
 
-    def _write(
+    @cached_property
+    def _with_gaps_pooled(self) -> Parameters:
+        """The parameters, with the pooled ones wherever a group could not be fitted."""
+        table, constant, _ = self._parameters
+        if not (unfit := np.isnan(self._parameters.scale)).any():
+            return self._parameters
+        return Parameters(
+            np.where(unfit, table[:, -1:], table), np.where(unfit, constant[-1], constant)
+        )
+
+    def _apply(
         self,
         X: Any,
         by: Any,
@@ -197,13 +199,19 @@ class GroupedScaler(BaseScaler, ByGroups):
         inverse: bool = False,
         **how: Any,
     ) -> Any:
-        if unseen not in _UNSEEN:
+        if unseen not in ("error", "pooled"):
             raise ValueError(f"unseen must be 'error' or 'pooled', got {unseen!r}")
+        parameters = self._with_gaps_pooled if unseen == "pooled" else self._parameters
+        is_plain = how["where"] is None and how["columns"] is None and not how["progress"]
+        if is_plain and parameters is self._parameters:
+            result = transform_directly(self, X, out, dtype, inverse=inverse, by=by)
+            if result is not None:
+                return result
         by = self._by_for(X, by)
         source = open_source(X, by=by, fitted=self._features, further_axes=True, **how)
-        writer, labels = source.writer(out, dtype), source.examples.labels
+        writer, labels = self._writer(source, out, dtype, inverse), source.examples.labels
         transform = Transform(
-            self._parameters,
+            parameters,
             self._output.formula(),
             groups=self._groups,
             pools_unseen=unseen == "pooled",
@@ -247,11 +255,10 @@ class GroupedScaler(BaseScaler, ByGroups):
 
     def to_dict(self) -> State:
         """Plain data, as in the saved file, for `fastnorm.from_dict`."""
-        state = super().to_dict()
-        return state | groups_state(self._groups, self._features, max(2, state["version"]))
+        return super().to_dict() | groups_state(self._groups)
 
     def __setstate__(self, state: State) -> None:
-        features = read_header(state, self._FORMAT, [*scaler_keys(state), *group_keys(state)])
+        features = read_header(state, self._FORMAT, [*SCALER_KEYS, *GROUP_KEYS])
         groups = read_groups(state)
         size = (len(groups.labels) + 1) * features.size
         method, parameters, output = read_scaler(state, size, METHODS)

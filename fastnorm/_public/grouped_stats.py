@@ -11,8 +11,8 @@ from .._core.label_types import TypeCheck
 from .._core.labels import Label, key_of, parts_of
 from .._core.text import Names, listed
 from .._core.types import inverse_of
-from .._saving.groups import group_keys, groups_state, read_groups
-from .._saving.moments import STATS_KEYS, is_count, moments_state, read_moments
+from .._saving.groups import GROUP_KEYS, groups_state, read_groups
+from .._saving.moments import STATS_KEYS, is_count, moments_state, read_has_shares, read_moments
 from .._saving.state import State, header, read_header
 from .._sources.base import Source
 from .._sources.opening import open_source
@@ -46,20 +46,25 @@ class GroupedStats(BaseStats, ByGroups):
         raise TypeError("a GroupedStats comes from fastnorm.stats(X, by=...), or load")
 
     @classmethod
-    def _of(cls, features: Features, totals: GroupTotals, by: Names | None) -> Self:
+    def _of(
+        cls, features: Features, totals: GroupTotals, by: Names | None, has_shares: bool
+    ) -> Self:
         state, totals = vars(made := object.__new__(cls)), totals.finished()
         state.update(_features=features, _groups=Groups(totals.labels, by), _totals=totals)
         state.update(_moments=totals.moments, _examples=totals.examples.repeat(features.size))
+        state.update(_has_shares=has_shares)
         return made
 
     @classmethod
     def _measured(cls, source: Source) -> Self:
         _, totals = source.reduce(GroupedMoments(source.features.size))
-        return cls._reported(source.features, totals, source.by)
+        return cls._reported(source.features, totals, source.by, source.weight_sum.has_shares)
 
     @classmethod
-    def _reported(cls, features: Features, totals: GroupTotals, by: Names | None) -> Self:
-        made = cls._of(features, totals, by)
+    def _reported(
+        cls, features: Features, totals: GroupTotals, by: Names | None, has_shares: bool = False
+    ) -> Self:
+        made = cls._of(features, totals, by, has_shares)
         if (events := made._moments.take_events()) is not None:
             warn_about(events.reshape(len(events), -1, features.size), features, made._groups)
         return made
@@ -70,7 +75,7 @@ class GroupedStats(BaseStats, ByGroups):
     def _stats(self, place: int) -> Stats:
         size = self._features.size
         own = self._moments.take(np.arange(place * size, (place + 1) * size))
-        return Stats._of(self._features, int(self._totals.examples[place]), own)
+        return Stats._of(self._features, int(self._totals.examples[place]), own, self._has_shares)
 
     @property
     def pooled(self) -> Stats:
@@ -103,7 +108,9 @@ class GroupedStats(BaseStats, ByGroups):
         by = self._by_for(X, by)
         source = open_source(X, weights=weights, by=by, where=where, fitted=self._features)
         _, totals = source.reduce(GroupedMoments(source.features.size))
-        return self + GroupedStats._reported(source.features, totals, self.by)
+        return self + GroupedStats._reported(
+            source.features, totals, self.by, source.weight_sum.has_shares
+        )
 
     def __add__(self, other: "GroupedStats") -> "GroupedStats":
         if not isinstance(other, GroupedStats):
@@ -114,8 +121,11 @@ class GroupedStats(BaseStats, ByGroups):
         totals = GroupTotals.empty(self._features.size)
         totals.add(self._totals)
         totals.add(more, inverse_of(order))
-        features = self._features if any(self._features[2:]) else other._features
-        return GroupedStats._of(features, totals, self.by or other.by)
+        features, has_shares = (
+            self._features.merged(other._features),
+            self._has_shares or other._has_shares,
+        )
+        return GroupedStats._of(features, totals, self.by or other.by, has_shares)
 
     def _keyed_by(self, by: Names | None) -> GroupTotals:
         """The totals, with the parts of each label in the order of these names."""
@@ -133,14 +143,13 @@ class GroupedStats(BaseStats, ByGroups):
 
     def to_dict(self) -> State:
         """Plain data, as in the saved file, for `fastnorm.from_dict`."""
-        state = header(self._FORMAT, self._features) | groups_state(self._groups, self._features, 3)
+        state = header(self._FORMAT, self._features) | groups_state(self._groups)
         own = self._moments.take(slice(len(self) * self._features.size))
-        return state | {"examples": self._totals.examples[:-1].tolist()} | moments_state(own)
+        state["examples"] = self._totals.examples[:-1].tolist()
+        return state | moments_state(own, self._has_shares)
 
     def __setstate__(self, state: State) -> None:
-        features = read_header(state, self._FORMAT, [*STATS_KEYS, *group_keys(state)])
-        if state["version"] < 3:
-            raise ValueError("statistics of groups need version 3")
+        features = read_header(state, self._FORMAT, [*STATS_KEYS, *GROUP_KEYS])
         groups, examples = read_groups(state, may_be_empty=True), state["examples"]
         count, size = len(groups.labels), features.size
         is_list = isinstance(examples, list) and len(examples) == count
@@ -148,4 +157,5 @@ class GroupedStats(BaseStats, ByGroups):
             raise ValueError("'examples' must be a whole number from 0 to 2**53 for each group")
         moments = read_moments(state, count * size, np.array(examples, np.int64))
         spare = np.array([*examples, 0], np.int64), moments.extended((count + 1) * size)
-        self._become(self._of(features, GroupTotals.of_any_order(groups.labels, *spare), groups.by))
+        totals = GroupTotals.of_any_order(groups.labels, *spare)
+        self._become(self._of(features, totals, groups.by, read_has_shares(state)))

@@ -57,7 +57,7 @@ def percentiles(
     if isinstance(X, BaseStats):
         raise TypeError("a Stats has no percentiles: pass the data")
     source = open_source(
-        X, axis=axis, dim=dim, by=by, where=where, columns=columns, progress=progress
+        X, axis=axis, dim=dim, by=by, where=where, columns=columns, progress=progress, any_unit=True
     )
     if 0 in source.shape:
         raise ValueError(f"empty data has no percentiles: shape {source.shape} has no examples")

@@ -1,17 +1,18 @@
 """A fitted, immutable scaler."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Self, Unpack, overload
 
 from numpy.typing import ArrayLike
 
 from .._core.features import Axis, Features
 from .._core.parameters import Output, Parameters
-from .._inputs.arrays import paired, unmasked
+from .._inputs.arrays import unmasked
+from .._inputs.given import paired
 from .._kernels.bindings import Transformer
 from .._kernels.threads import get_num_threads
 from .._methods import METHODS
-from .._saving.scalers import check_parameters, read_scaler, scaler_keys
+from .._saving.scalers import SCALER_KEYS, check_parameters, read_scaler
 from .._saving.state import State, read_header
 from .._sources.opening import open_source
 from .._transforms.transform import Transform
@@ -34,8 +35,8 @@ class Scaler(BaseScaler):
     Parameters
     ----------
     center, scale : array_like
-        In the shape of the features; one may be a single number. Two pandas Series are paired
-        by label.
+        In the shape of the features; one may be a single number. pandas Series and xarray
+        DataArrays are paired by label, and later data is matched by those labels.
     axis : int, tuple of int or None, default 0
         The axes along which the examples of later data run.
     feature_range : pair of float, optional
@@ -65,15 +66,14 @@ class Scaler(BaseScaler):
         clip: bool | float = False,
         feature_names: Iterable[str] | None = None,
     ) -> None:
-        if isinstance(feature_names, Iterator):
-            feature_names = list(feature_names)
-        center, scale = paired(center, scale, feature_names)
+        center, scale, names, dims = paired(center, scale, feature_names)
         centers, scales = unmasked(center, "center"), unmasked(scale, "scale")
         if centers.ndim and scales.ndim and centers.shape != scales.shape:
             raise ValueError(
                 f"center and scale must have the same shape, got {centers.shape} and {scales.shape}"
             )
-        features = Features.declared(axis, centers.shape or scales.shape, feature_names)
+        features = Features.declared(axis, centers.shape or scales.shape, names)
+        features = features._replace(dims=dims)
         parameters, output = Parameters.given(centers, scales), Output.declared(feature_range, clip)
         check_parameters(parameters.table, output)
         self._become(self._of("custom", features, parameters, output))
@@ -165,7 +165,8 @@ class Scaler(BaseScaler):
         columns: Columns = None,
         progress: bool = False,
     ) -> Any:
-        """Return scaled values to their original units. It never clips.
+        """Return scaled values to their original units. It never clips, and 16-bit floats give
+        float32.
 
         Parameters
         ----------
@@ -187,7 +188,8 @@ class Scaler(BaseScaler):
     def _write(self, X: Any, out: Any, dtype: Any, inverse: bool = False, **how: Any) -> Any:
         source = open_source(X, fitted=self._features, **how)
         transform = Transform(self._parameters.take(source.among_fitted), self._output.formula())
-        return source.writer(out, dtype).write(transform.inverted() if inverse else transform, self)
+        writer = self._writer(source, out, dtype, inverse)
+        return writer.write(transform.inverted() if inverse else transform, self)
 
     def select(self, features: Any) -> Self:
         """A scaler for some of the features.
@@ -223,9 +225,10 @@ class Scaler(BaseScaler):
         >>> table.with_axis((0, 1)).transform([[[3, 10]]])  # batch, time, feature
         array([[[ 1., -1.]]])
         """
-        _, shape, names, dims = self._features
+        _, shape, names, dims, units = self._features
         shape = () if axis is None and self._features.size == 1 else shape
-        features = Features.declared(axis, shape, names)._replace(dims=dims if shape else None)
+        features = Features.declared(axis, shape, names)
+        features = features._replace(dims=dims if shape else None, units=units)
         return self._of(self._method, features, self._parameters, self._output)
 
     def to_torch(self) -> "ScalerModule":
@@ -241,6 +244,6 @@ class Scaler(BaseScaler):
         return f"<fastnorm.Scaler {self._method!r}: {self._features.describe()}>"
 
     def __setstate__(self, state: State) -> None:
-        features = read_header(state, self._FORMAT, scaler_keys(state))
+        features = read_header(state, self._FORMAT, SCALER_KEYS)
         method, parameters, output = read_scaler(state, features.size, METHODS)
         self._become(self._of(method, features, parameters, output))

@@ -94,6 +94,7 @@ class Windowing(TypedDict, total=False):
     by: Any
     min_periods: int | None
     ddof: float
+    epsilon: float
     lag: int
     scale: bool
     clip: bool | float

@@ -11,6 +11,7 @@ from .._core.parameters import Formula, Parameters
 from .._core.pieces import EachPiece, Examples
 from .._core.types import feature_shape
 from .._inputs.arrays import as_values
+from .._inputs.registry import refuse_quantity
 from .._sources.opening import array_source
 from .._statistics.moments import MomentReduction, unmasked_count
 from .._transforms.transform import Transform
@@ -47,6 +48,7 @@ def fit_normalizer(
     >>> fastnorm.fit_normalizer([[1, 3]], epsilon=0)
     {'mu': array([[2.]]), 'sigma': array([[1.]]), 'epsilon': 0.0}
     """
+    refuse_quantity(X)
     epsilon, source = non_negative(epsilon, "epsilon"), array_source(X, where)
     (features, axes), shape = source.features_along(axis), source.shape
     source.bind(features, Examples(axes))
@@ -113,6 +115,7 @@ def transform_inputs(
     if missing := [key for key in _KEYS if key not in normalizer]:
         raise ValueError(f"normalizer lacks {missing}: make one with fit_normalizer")
     mu, sigma, epsilon = (as_values(normalizer[key], key).data for key in _KEYS)
+    refuse_quantity(X)
     source = array_source(X, where)
     try:
         fits = np.broadcast_shapes(source.shape, mu.shape, sigma.shape, epsilon.shape)

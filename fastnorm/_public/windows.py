@@ -7,6 +7,8 @@ from typing import Any, Literal, TypeAlias, Unpack, overload
 from .._core.features import Features
 from .._core.options import flag
 from .._core.windows import Quantity, WindowSpec, fading, rolling
+from .._inputs.checks import AtLeastFloat32
+from .._inputs.times import refuse_backward_time
 from .._kernels.threads import get_num_threads
 from .._kernels.windows import MovingWindow, WindowJob, series_of
 from .._sources.base import Source
@@ -65,6 +67,7 @@ def standardize_rolling(
     by: Any = None,
     min_periods: int | None = None,
     ddof: float = 0,
+    epsilon: float = 0.0,
     lag: int = 0,
     scale: bool = True,
     clip: bool | float = False,
@@ -96,7 +99,7 @@ def standardize_rolling(
     >>> fastnorm.standardize_rolling([1, 3, 7, 2], 2, lag=1)
     array([ nan,  nan,  5. , -1.5])
     """
-    options = (rolling, window, min_periods, ddof, lag, scale, clip)
+    options = (rolling, window, min_periods, ddof, epsilon, lag, scale, clip)
     return _standardize(
         X,
         options,
@@ -150,6 +153,7 @@ def standardize_ewm(
     by: Any = None,
     min_periods: int | None = None,
     ddof: float = 0,
+    epsilon: float = 0.0,
     lag: int = 0,
     scale: bool = True,
     clip: bool | float = False,
@@ -183,7 +187,7 @@ def standardize_ewm(
     >>> Z * scale + center
     array([nan,  3.,  9.])
     """
-    options = (fading, halflife, min_periods, ddof, lag, scale, clip)
+    options = (fading, halflife, min_periods, ddof, epsilon, lag, scale, clip)
     return _standardize(
         X,
         options,
@@ -224,17 +228,22 @@ def _standardize(
 
 @lru_cache(typed=True)  # checking the options takes as long as a small call
 def _window(make: Callable[..., WindowSpec], size: Any, *options: Any) -> MovingWindow:
-    min_periods, ddof, lag, scale, clip = options
-    spec = make(size, min_periods=min_periods, ddof=ddof, lag=lag, scale=scale, clip=clip)
+    min_periods, ddof, epsilon, lag, scale, clip = options
+    spec = make(
+        size, min_periods=min_periods, ddof=ddof, epsilon=epsilon, lag=lag, scale=scale, clip=clip
+    )
     return MovingWindow(spec)
 
 
 def _write(source: Source, window: MovingWindow, *, out: Any, dtype: Any, return_stats: Any) -> Any:
     wanted = (Quantity.CENTERS, Quantity.SCALES) if flag(return_stats, "return_stats") else ()
     scores = source.writer(out, dtype)
+    if dtype is None:  # the statistics turn scores back, so they are as exact as an inverse
+        dtype = "float64" if out is not None and out.dtype.itemsize == 8 else AtLeastFloat32
     stats = {quantity: source.writer(None, dtype) for quantity in wanted}
     labels = source.examples.labels
     series = series_of(labels) if labels and source.example_count else None
+    refuse_backward_time(*source.time_columns(), series)
     try:
         found = []
         for quantity, writer in stats.items():  # these go first, as `out` may be the data

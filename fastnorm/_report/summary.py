@@ -9,13 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.features import Axis
+from .._core.parameters import FitSpec
 from .._core.types import Array
 from .._inputs.registry import Kind, is_table, kind_of
 from .._public.docstrings import documented
-from .._public.functions import stats
 from .._public.grouped_stats import GroupedStats
 from .._public.signatures import Columns, Dim
 from .._public.stats import Stats
+from .._sources.opening import open_source
 from .drift import Drift, compare
 
 MAX_ROWS = 20
@@ -24,7 +25,6 @@ LONGEST_NAME = 60
 SIMILAR_SPREADS = 3
 DIFFERENT_SPREADS = 10
 FAR_FROM_ZERO = 20  # standard deviations
-ROUNDING_STEPS = 4
 
 
 @documented
@@ -70,8 +70,9 @@ def report(
     dims = reference and reference._features.dims
     if dim is None and dims and kind_of(X) is Kind.XARRAY:
         dim = [name for name in X.dims if str(name) not in dims.features] or dims.examples
-    found = stats(X, axis=axis, dim=dim, where=where, columns=columns, progress=progress)
-    return Report(found, reference)
+    how: Any = {"where": where, "columns": columns, "progress": progress}
+    source = open_source(X, axis=axis, dim=dim, any_unit=reference is None, **how)
+    return Report(Stats._measured(source), reference)
 
 
 class Report:
@@ -131,11 +132,8 @@ class Report:
 
     @cached_property
     def _only_rounding(self) -> Array:
-        """The features whose values are a few last bits apart, and are not whole numbers."""
-        low, high = self._stats.min.ravel(), self._stats.max.ravel()
-        with np.errstate(all="ignore"):
-            close = high - low <= ROUNDING_STEPS * np.spacing(np.maximum(abs(low), abs(high)))
-        found: Array = close & (self._std > 0) & ((low % 1 != 0) | (high % 1 != 0))
+        """The features whose spread is so small that a fit takes it for none."""
+        found: Array = self._stats._moments.fit(FitSpec()).constant & (self._std > 0)
         return found
 
     @cached_property
@@ -183,7 +181,7 @@ class Report:
             remarks.append(f"Constant or empty, so they can be dropped: {self._names(constant)}.")
         if (noisy := np.flatnonzero(self._only_rounding)).size:
             remarks.append(
-                f"Varies only by rounding, which scaling would blow up: {self._names(noisy)}."
+                f"Varies only by rounding, so a scaler takes it for constant: {self._names(noisy)}."
             )
         if self._drift and len(large := self._drift.large):
             remarks += [self._describe_drift(self._drift, i) for i in large[:MAX_NAMED]]

@@ -8,23 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from .._core.features import Features
 from .._core.groups import Groups
 from .._core.labels import Label, keys_of, pandas_for, parts_of, plain_label
 from .state import State
 
-_OLD_TYPES = {int, str, bool, type(None)}  # all that version 2 holds
+GROUP_KEYS = ("by", "groups", "group_types")
+_JSON_TYPES = {int, str, bool, type(None)}  # the labels that need no type beside them
 _NANOSECONDS = re.compile(r"(.*\.[0-9]{6})([0-9]{3})(\+00:00)?")
 
 
-def groups_state(groups: Groups, features: Features, version: int = 2) -> State:
-    """The keys for the groups, and the oldest version from this one on that holds them."""
+def groups_state(groups: Groups) -> State:
     columns = [*zip(*map(parts_of, groups.labels), strict=True)] or [()] * len(groups.by or ".")
-    is_old = all(set(map(type, column)) <= _OLD_TYPES for column in columns)
-    has_one_axis = not (isinstance(features.axis, tuple) or features.dims)
-    version = max(version, 2 if is_old and has_one_axis else 3)
-    state = {"version": version, "by": groups.by and list(groups.by)}
-    if is_old:
+    state: State = {"by": groups.by and list(groups.by)}
+    if all(set(map(type, column)) <= _JSON_TYPES for column in columns):
         return state | {"groups": [*map(list, columns)]}
     written = [[*map(_written, column)] for column in columns]
     return state | {
@@ -33,14 +29,8 @@ def groups_state(groups: Groups, features: Features, version: int = 2) -> State:
     }
 
 
-def group_keys(state: State) -> list[str]:
-    return ["by", "groups", *["group_types"] * ("group_types" in state)]
-
-
 def read_groups(state: State, *, may_be_empty: bool = False) -> Groups:
-    columns, by, version = state["groups"], state["by"], state["version"]
-    if version < (3 if "group_types" in state else 2):
-        raise ValueError(f"version {version} cannot hold these groups")
+    columns, by = state["groups"], state["by"]
     sizes = _sizes(columns)
     if not sizes or len(set(sizes)) > 1 or not (sizes[0] or may_be_empty):
         raise ValueError("'groups' must be lists of equally many labels")
@@ -48,7 +38,7 @@ def read_groups(state: State, *, may_be_empty: bool = False) -> Groups:
         if _sizes(kinds := state["group_types"]) != sizes:
             raise ValueError("'group_types' must have a type for each label of 'groups'")
         columns = [[*map(_read, *pair)] for pair in zip(kinds, columns, strict=True)]
-    elif not all(set(map(type, column)) <= _OLD_TYPES for column in columns):
+    elif not all(set(map(type, column)) <= _JSON_TYPES for column in columns):
         raise ValueError("'groups' must be lists of equally many integers, texts, bools or nulls")
     if by is not None and not (
         isinstance(by, list) and len(by) == len(columns) and set(map(type, by)) == {str}
@@ -67,7 +57,7 @@ def _sizes(lists: Any) -> list[int] | None:
 
 def _written(label: Label) -> tuple[str | None, Any]:
     """Its type and its value."""
-    if type(label) in _OLD_TYPES:
+    if type(label) in _JSON_TYPES:
         return None, label
     if isinstance(label, float):
         return "float", label if math.isfinite(label) else str(label)
@@ -95,7 +85,7 @@ def _read(kind: Any, value: Any) -> Label:
 
 def _parsed(kind: Any, value: Any) -> Any:
     name, _, detail = str(kind).removesuffix("]").partition("[")
-    if kind is None and type(value) in _OLD_TYPES:
+    if kind is None and type(value) in _JSON_TYPES:
         return value
     is_number = type(value) in (int, float) and math.isfinite(value)
     if kind == "float" and (is_number or value in ("inf", "-inf")):

@@ -2,22 +2,28 @@
 
 import numpy as np
 
+from .._core.options import flag
 from .._core.types import Array, Table
 from .._kernels.moments import SAVED_ROWS, Moments
 from .state import State, read_numbers
 
-STATS_KEYS = ("examples", *SAVED_ROWS)
+STATS_KEYS = ("examples", *SAVED_ROWS, "weights_below_one")
 _WITHOUT_VALUES = {"min": np.inf, "max": -np.inf}
 _MAX_EXPONENT = 10_000
 
 
-def moments_state(moments: Moments) -> State:
-    return {
+def moments_state(moments: Moments, has_shares: bool) -> State:
+    state: State = {
         key: np.ma.masked_invalid(values).tolist()
         if key in _WITHOUT_VALUES
         else values.astype("i8" if key in ("count", "m2_exponent") else "d").tolist()
         for key, values in moments.saved_rows().items()
     }
+    return state | {"weights_below_one": True} if has_shares else state
+
+
+def read_has_shares(state: State) -> bool:
+    return flag(state.get("weights_below_one", False), "'weights_below_one'")
 
 
 def is_count(examples: object) -> bool:
@@ -39,6 +45,9 @@ def _check_consistent(rows: dict[str, Table], examples: Array) -> None:
         ),
         "'weight_sum' must not be negative, and is 0 where 'count' is": (
             (rows["weight_sum"] == 0) | (weighted & (count > 0))
+        ),
+        "'mean_remainder' must be less than one rounding step of 'mean'": (
+            abs(rows["mean_remainder"]) <= abs(rows["mean"]) * 2.0**-52
         ),
         "'m2' must not be negative": rows["m2"] >= 0,
         f"'m2_exponent' must be whole numbers within ±{_MAX_EXPONENT}": (

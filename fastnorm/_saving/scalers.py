@@ -9,19 +9,7 @@ from .._core.types import Table
 from .state import State, read_flags, read_numbers
 
 _ROWS = ("center", "center_remainder", "scale")
-_OLD_METHODS = ("standard", "minmax", "maxabs", "robust", "custom")  # those before version 3
-
-
-def scaler_keys(state: State) -> list[str]:
-    keys = ["method", "feature_range", "clip", *_ROWS, "constant"]
-    return [*keys, "bounds"] if "bounds" in state else keys
-
-
-def scaler_version(method: str, parameters: Parameters, output: Output) -> int:
-    """The oldest that can hold these."""
-    if method not in _OLD_METHODS or parameters.bounds is not None:
-        return 3
-    return 1 if isinstance(output.clip, bool) else 2
+SCALER_KEYS = ("method", "feature_range", "clip", *_ROWS, "constant", "bounds")
 
 
 def scaler_state(method: str, parameters: Parameters, output: Output) -> State:
@@ -30,7 +18,7 @@ def scaler_state(method: str, parameters: Parameters, output: Output) -> State:
         "method": method,
         "feature_range": feature_range and list(feature_range),
         "clip": clip,
-        **dict(zip(_ROWS, table[:3].tolist(), strict=True)),
+        **dict(zip(_ROWS, np.ma.masked_invalid(table[:3]).tolist(), strict=True)),
         "constant": parameters.constant.ravel().tolist(),
     }
     if parameters.bounds is not None:
@@ -44,16 +32,12 @@ def read_scaler(
     methods = [*known_methods, "custom"]
     if state["method"] not in methods:
         raise ValueError(f"'method' must be one of {methods}")
-    if state["version"] == 1 and not isinstance(state["clip"], bool):
-        raise ValueError("'clip' must be true or false in version 1")
     output = Output.declared(state["feature_range"], state["clip"])
-    table = np.array([read_numbers(state, key, size) for key in _ROWS])
+    table = np.array([read_numbers(state, key, size, np.nan) for key in _ROWS])
     check_parameters(table, output)
     parameters = Parameters(table, read_flags(state, "constant", size))
     if "bounds" in state:
         parameters = parameters.with_bounds(_read_bounds(state["bounds"], size))
-    if state["version"] < scaler_version(state["method"], parameters, output):
-        raise ValueError("'bounds' and the method 'mad' need version 3")
     return state["method"], parameters, output
 
 
@@ -71,11 +55,12 @@ def _read_bounds(saved: object, size: int) -> Table:
 
 def check_parameters(table: Table, output: Output) -> None:
     center, remainder, scale = table
-    if not np.isfinite(center).all():
+    # A feature that could not be fitted has NaN for its scale, and perhaps for its center.
+    if (np.isinf(center) | (np.isnan(center) & ~np.isnan(scale))).any():
         raise ValueError("center must be finite, got NaN or infinity")
-    if not ((scale > 0) & np.isfinite(scale)).all():
+    if ((scale <= 0) | np.isinf(scale)).any():
         raise ValueError("scale must be positive and finite: use 1 for a constant feature")
-    if (abs(remainder) > abs(center) * 2.0**-52).any():
+    if (np.isnan(remainder) | (abs(remainder) > abs(center) * 2.0**-52)).any():
         raise ValueError("center_remainder must be less than one rounding step of center")
-    if output.clip is True and output.feature_range is None and center.any():
+    if output.clip is True and output.feature_range is None and (abs(center) > 0).any():
         raise ValueError("clip needs ends to clip to: give a feature_range")

@@ -14,25 +14,28 @@ from .._core.features import Features
 from .._core.text import listed, repeated
 from .._core.types import Array
 
-VERSION = 3
+VERSION = 4
 MAX_DIMENSIONS = 32
 
 State: TypeAlias = dict[str, Any]
 
-_HEADER = ("format", "version", "axis", "shape", "feature_names")
+_HEADER = ("format", "version", "axis", "shape", "feature_names", "dims", "units")
+_OPTIONAL = ("dims", "units", "bounds", "group_types", "weights_below_one")
 _DIMS = ("examples", "features", "coords")
 
 
-def header(kind: str, features: Features, version: int = 1) -> State:
-    """The keys that all saved things have. Their version is the oldest that can hold them."""
-    axis, shape, names, dims = features
+def header(kind: str, features: Features) -> State:
+    """The keys that all saved things have."""
+    axis, shape, names, dims, units = features
     state: State = {
         "format": kind,
-        "version": max(version, 3 if dims.auxiliary else 2) if dims else version,
+        "version": VERSION,
         "axis": list(axis) if isinstance(axis, tuple) else axis,
         "shape": list(shape),
         "feature_names": None if names is None else list(names),
     }
+    if units is not None:
+        state["units"] = units
     if dims:
         coords = [None if own is None else list(own) for own in dims.coords]
         state["dims"] = {
@@ -57,8 +60,8 @@ def read_header(state: State, kind: str, fields: Collection[str]) -> Features:
         raise ValueError(
             f"format version {version} is newer than this fastnorm reads ({VERSION}): upgrade it"
         )
-    keys = [*_HEADER, *fields, *["dims"] * (version > 1 and "dims" in state)]
-    if missing := [key for key in keys if key not in state]:
+    keys = [*_HEADER, *fields]
+    if missing := [key for key in keys if key not in state and key not in _OPTIONAL]:
         raise ValueError(f"missing key {listed(missing)}")
     if unknown := [key for key in state if key not in keys]:
         raise ValueError(f"unknown key {listed(unknown)}")
@@ -67,15 +70,15 @@ def read_header(state: State, kind: str, fields: Collection[str]) -> Features:
         raise ValueError(f"'shape' must be a list of at most {MAX_DIMENSIONS} sizes")
     if axis is not None and not _are_sizes(axis if isinstance(axis, list) else [axis]):
         raise ValueError("'axis' must be null, an axis or a list of axes")
+    if not isinstance(units := state.get("units"), str | None):
+        raise ValueError("'units' must be text")
     features = Features.declared(axis, tuple(shape), state["feature_names"])
-    if "dims" in state:
-        return features._replace(dims=_read_dims(state["dims"], shape, version))
-    return features
+    dims = _read_dims(state["dims"], shape) if "dims" in state else None
+    return features._replace(dims=dims, units=units)
 
 
-def _read_dims(saved: Any, shape: list[int], version: int) -> Dims:
-    optional = {"auxiliary"} if version > 2 else set()
-    if not isinstance(saved, dict) or set(saved) - optional != set(_DIMS):
+def _read_dims(saved: Any, shape: list[int]) -> Dims:
+    if not isinstance(saved, dict) or set(saved) - {"auxiliary"} != set(_DIMS):
         raise ValueError(f"'dims' must have the keys {listed(_DIMS)}")
     examples, features, coords = lists = [saved[key] for key in _DIMS]
     if not all(isinstance(own, list) for own in lists) or not len(features) == len(coords) == len(

@@ -14,8 +14,9 @@ from .._core.pieces import Examples, Reduction, State
 from .._core.progress import progress_bar
 from .._core.text import Names
 from .._core.types import ALL, Axes, Positions, Shape, example_shape
-from .._inputs.indexes import in_row_order
+from .._inputs.alignment import in_row_order
 from .._inputs.labels import Broadcasting
+from .._inputs.weights import WeightSum
 from .._transforms.fused import FusedFit
 from .._transforms.outcome import Outcome, warn_about
 from .._transforms.transform import Transform
@@ -33,7 +34,7 @@ class Source(ABC):
     names: Names | None = None  # of the columns to work on
     index: Any = None  # pandas' labels of the examples
     keys: Mapping[str, Any] = MappingProxyType({})  # the columns or levels that by= names
-    data_array: Any = None  # xarray's, if its dimensions and coordinates count
+    units: str | None = None  # of the values, if the data has an attribute that says so
     in_memory = False  # whether each piece is dense and has all examples, in their order
     is_sparse = False
 
@@ -42,6 +43,8 @@ class Source(ABC):
     progress: bool
     is_grouped = False  # whether its pieces have labels
     by: Names | None = None  # the names of what gives them
+    is_weighted = False
+    weight_sum = WeightSum()  # a lazy frame knows it only once it has been reduced
     among_fitted: Positions = ALL  # where the features of later data lie among those of its scaler
 
     def bind(self, features: Features, examples: Examples, progress: bool = False) -> Self:
@@ -67,7 +70,25 @@ class Source(ABC):
         """The columns of labels that `by` stands for; none if each piece has to find its own."""
         if isinstance(by, Broadcasting):
             return by
-        return [*self.keys.values()] or [in_row_order(by, self.index)]
+        return [*self.keys.values()] or [self.aligned(by, axes, "by")]
+
+    def aligned(self, argument: Any, axes: Axes, name: str) -> Any:
+        """Put `by`, `weights` or `where`, which lies along these axes, in the order of the data.
+        If both have labels it is matched by those, or refused."""
+        return in_row_order(argument, self.index if 0 in axes else None, name)
+
+    def weight_values(self, weights: Any, axes: Axes) -> Any:
+        """The numbers that `weights` stands for; None if each piece has to find its own."""
+        return self.aligned(weights, axes, "weights")
+
+    def time_columns(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The indexes and the other columns that may tell when each example was taken."""
+        if self.index is None or self.examples.axes != (0,):
+            return {}, {}
+        if self.index.nlevels == 1:
+            return {"the index": self.index}, {}
+        levels = range(self.index.nlevels)
+        return {f"index level {at}": self.index.get_level_values(at) for at in levels}, {}
 
     def example_shape(self, axes: Axes) -> Shape:
         """A stream has to count its examples, unless it has been reduced already."""

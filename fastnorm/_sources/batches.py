@@ -13,7 +13,7 @@ from .._core.labels import Label, key_of, keys_of
 from .._core.progress import progress_bar
 from .._core.text import Names, label_texts, listed
 from .._core.types import inverse_of
-from .._inputs.indexes import in_level_order
+from .._inputs.alignment import in_level_order
 from .._inputs.keys import Keys
 from .._inputs.labels import Broadcasting, is_one_label
 from .._inputs.registry import FRAMES, HAVE_NAMES, LAZY_FRAMES, Kind, kind_of
@@ -44,6 +44,7 @@ class BatchTotal:
         if self.by and source.by and self.by != source.by:
             raise ValueError(f"the groups differ: by {listed(self.by)}, and by {listed(source.by)}")
         order = self.features.order_in(source.features)
+        self.features = self.features.merged(source.features)
         _, found = source.reduce(self.reduction)
         if source.is_grouped:
             self._check_labels(found.labels)
@@ -152,24 +153,21 @@ def _part_of(batch: Any, key: Any, is_collated: bool) -> Any:
         return key(batch) if callable(key) else _picked(batch, key, "key")
     if is_collated and isinstance(batch, list | tuple) and len(batch) == 1:
         return batch[0]
-    if isinstance(batch, Mapping) or (
-        isinstance(batch, list | tuple) and (is_collated or _has_parts(batch))
-    ):
+    if isinstance(batch, Mapping) or _has_parts(batch):
         raise ValueError(
-            "it has several parts, such as (x, y): say which to measure with key=, as in key=0"
+            "it has several parts, such as (x, y): say which to measure with key=, as in key=0; "
+            "or if they are its rows, pass key=np.stack"
         )
     return batch
 
 
 def _has_parts(batch: Any) -> bool:
-    """Whether a list or tuple has parts such as (x, y). Rows would be alike and flat."""
-    forms = {
-        (tuple(part.shape), part.dtype if kind_of(part) is Kind.TENSOR else None)
-        for part in batch
-        if hasattr(part, "shape")
-    }
-    unlike = len(batch) <= 3 and len(forms) > 1
-    return unlike or any(len(shape) > 1 for shape, _ in forms)
+    """Whether it is a list or tuple of several arrays, or a tuple of several lists."""
+    if not isinstance(batch, list | tuple) or len(batch) < 2:
+        return False
+    if isinstance(batch, tuple) and any(isinstance(part, list) for part in batch):
+        return True
+    return any(getattr(part, "shape", ()) or kind_of(part) is Kind.ARROW for part in batch)
 
 
 def _collates(loader: Any) -> bool:

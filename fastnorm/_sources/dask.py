@@ -43,7 +43,7 @@ class DaskSource(Source):
         shared = dask.delayed(reduction, traverse=False)  # so that the graph holds it once
         if weights is not None:
             chunks = tuple(array.chunks[axis] for axis in axes)
-            weights = da.asarray(weights).rechunk(chunks).to_delayed()
+            weights = _in_chunks(weights, chunks).to_delayed()
         blocks, groups, labels = array.to_delayed(), defaultdict(list), self._labels_of_blocks()
         boxes = da.core.slices_from_chunks(array.chunks)
         for index, box in zip(np.ndindex(blocks.shape), boxes, strict=True):
@@ -61,8 +61,7 @@ class DaskSource(Source):
         axes = self.examples.axes[: held.ndim]
         sizes = zip(axes, held.shape, strict=True)
         chunks = tuple(self.array.chunks[at] if n == self.shape[at] else (1,) for at, n in sizes)
-        is_dask = kind_of(held) is Kind.DASK
-        return held.rechunk(chunks) if is_dask else da.from_array(held, chunks), axes
+        return _in_chunks(held, chunks), axes
 
     def _labels_of_blocks(self) -> Callable[[Shape, Box], Any]:
         """Gives the delayed labels of a block. Blocks with the same examples share them."""
@@ -117,6 +116,13 @@ class DaskWriter(Writer):
         # The chunks agree already, and Dask's aligning fails on empty ones.
         how = {"align_arrays": False, "concatenate": True, "token": "fastnorm"}
         return da.blockwise(work, index, *operands, meta=array._meta.astype(self.dtype), **how)
+
+
+def _in_chunks(array: Any, chunks: tuple[Shape, ...]) -> Any:
+    """Weights or labels as a Dask array. netCDF is read now, as it crashes on several threads."""
+    if kind_of(array) is Kind.DASK:
+        return array.rechunk(chunks)
+    return da.from_array(arrays.as_array(array) if kind_of(array) is Kind.NETCDF else array, chunks)
 
 
 def _state_of(

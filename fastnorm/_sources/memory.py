@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.pieces import Piece, Reduction, State, Values
+from .._core.pieces import Examples, Piece, Reduction, State, Values
 from .._core.types import ALL, Array
 from .._inputs import arrays, checks, tensors
 from .._inputs.masks import mask_from
@@ -65,6 +65,14 @@ class MemoryWriter(Writer):
         checks.check_out_array(self.target, data.shape, dtype, data)
         if source.values.mask is not None:
             checks.check_mask_kept(source.values, kind_of(out) in MASKED)
+        # Labels and weights are read while `out` is written, so they must not be a part of it.
+        axes, weights, labels = source.examples
+        if isinstance(weights, np.ndarray) and checks.may_overlap(weights, self.target):
+            source.examples = Examples(axes, weights.copy(), labels)
+        if labels is not None and checks.may_overlap(labels.codes, self.target):
+            source.examples = source.examples._replace(
+                labels=labels._replace(codes=labels.codes.copy())
+            )
 
     def map(self, transform: InMemoryTransform) -> Any:
         source, out, outcome = self.source, self.out, self.outcome

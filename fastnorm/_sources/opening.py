@@ -9,24 +9,24 @@ from .._core.features import Axis, Features
 from .._core.pieces import Examples
 from .._core.progress import tqdm_class
 from .._core.types import Axes
-from .._core.warning import warn
-from .._inputs.indexes import level_names, warn_of_other_order
-from .._inputs.keys import Keys, refuse_list_of_columns
+from .._inputs.alignment import level_names
+from .._inputs.keys import refuse_list_of_columns
 from .._inputs.labels import Broadcasting, LazyLabels, is_one_label, numbered
 from .._inputs.registry import (
     FRAMES,
     LAZY_FRAMES,
     STORES,
     Kind,
+    check_library,
     is_list_series,
     is_out_of_memory,
     kind_of,
     refuse,
+    refuse_quantity,
     refuse_unless_in_memory,
 )
-from .._inputs.weights import check_weight_values, shaped_weights
-from .._inputs.xarray_labels import aligned_weights
-from .._statistics.moments import MomentReduction
+from .._inputs.weights import WeightCheck, shaped_weights
+from .._inputs.xarray_labels import decoded_values
 from .base import Source
 from .memory import MemorySource
 
@@ -44,10 +44,11 @@ def open_source(
     fitted: Features | None = None,
     further_axes: bool = False,
     whole: bool = False,
+    any_unit: bool = False,
 ) -> Source:
     """Check the arguments that say how to read X. Later data must have the `fitted` features, and
     as many example axes unless `further_axes` allows an array more. With `whole`, data in memory
-    is not read a piece at a time."""
+    is not read a piece at a time. With `any_unit` it may be a quantity, as nothing is kept."""
     if by is not None:
         refuse_list_of_columns(by)
     if progress:
@@ -56,16 +57,24 @@ def open_source(
         source: Source = MemorySource(X)
     else:
         whole = whole or by is not None or where is not None
-        source = _by_kind(X, dim=dim, columns=columns, by=by, whole=whole, fitted=fitted)
+        if not any_unit or type(X) in (list, tuple):  # each row of a list has a unit of its own
+            refuse_quantity(X)
+        if fitted and kind_of(X) in FRAMES | LAZY_FRAMES and not is_list_series(X):
+            fitted = fitted.as_columns()
+        source = _by_kind(
+            X, dim=dim, columns=columns, by=by, weights=weights, whole=whole, fitted=fitted
+        )
     if where is not None:
         source.leave_out(where)
-    if further_axes and fitted and not (_has_one_axis(source) or source.data_array is not None):
+    by_dims = fitted and fitted.dims and kind_of(X) is Kind.XARRAY
+    if further_axes and fitted and not (_has_one_axis(source) or by_dims):
         fitted = fitted.widened(source.shape)
     features, axes = source.features_along(axis) if fitted is None else source.match(fitted)
     labels = None if by is None else _labels(source, axes, by, fitted)
     if weights is not None:
-        is_one = fitted is not None and np.ndim(weights) < len(axes) == 1  # as for a row of a frame
-        weights = _weights(source, axes, [weights] if is_one else weights)
+        weights = _weights(source, axes, weights, fitted)
+    if source.units:
+        features = features._replace(units=source.units)
     return source.bind(features, Examples(axes, weights, labels), progress)
 
 
@@ -77,7 +86,7 @@ def open_series(X: Any, *, axis: Any, dim: Any, by: Any, columns: Any, out: Any)
             f"out is of type {type(out).__name__}, and a moving window needs an array: leave "
             "it out and assign the result, or for a memory map pass np.asarray(out)"
         )
-    source = open_source(X, axis=axis, dim=dim, by=by, columns=columns, whole=True)
+    source = open_source(X, axis=axis, dim=dim, by=by, columns=columns, whole=True, any_unit=True)
     if len(source.examples.axes) != 1:
         name, given = ("axis", axis) if dim is None else ("dim", dim)
         raise ValueError(f"a window moves along one axis, got {name}={given!r}: name just one")
@@ -105,10 +114,11 @@ def _by_kind(
     dim: Any = None,
     columns: Any = None,
     by: Any = None,
+    weights: Any = None,
     whole: bool = False,
     fitted: Any = None,
 ) -> Source:
-    kind = kind_of(X)
+    check_library(kind := kind_of(X))
     if kind is Kind.SPARK:
         refuse(X, "X")
     if dim is not None and kind not in (Kind.XARRAY, Kind.XARRAY_DATASET):
@@ -116,7 +126,7 @@ def _by_kind(
     if kind in LAZY_FRAMES:
         from .frames.lazy import LAZY_SOURCES
 
-        return LAZY_SOURCES[kind](X, columns, fitted, by)
+        return LAZY_SOURCES[kind](X, columns, fitted, by=by, weights=weights)
     if kind in FRAMES and is_list_series(X):
         from .frames.lists import ListSource
 
@@ -126,26 +136,13 @@ def _by_kind(
     if kind in FRAMES:
         from .frames.source import FrameSource
 
-        return FrameSource(X, columns, fitted, by)
+        return FrameSource(X, columns, fitted, by=by, weights=weights)
     if columns is not None:
         raise TypeError(f"columns= is for data frames, got {type(X).__name__}: slice it instead")
-    if kind is Kind.XARRAY and (dim is not None or (fitted and fitted.dims)):
+    if kind is Kind.XARRAY:
         from .xarray import XarraySource
 
-        return XarraySource(X, _by_kind(X.data), dim, by)
-    if kind is Kind.XARRAY and isinstance(by, str | Keys):
-        raise TypeError(
-            "this scaler has no dimension names, as it was selected or not fitted with dim=: pass "
-            "the labels themselves as by=, or use a whole scaler, which takes some features too"
-            if fitted
-            else "by= can name a coordinate only where dim= names the example dimensions"
-        )
-    if kind is Kind.XARRAY:
-        warn(
-            "this DataArray is taken as a plain array, by position: fit or standardize with dim= "
-            "to match it by names and get a DataArray back, or pass X.values",
-            UserWarning,
-        )
+        return XarraySource(X, _by_kind(decoded_values(X)), dim, by)
     if kind is Kind.SPARSE:
         from .sparse import SparseSource
 
@@ -175,14 +172,17 @@ def _labels(source: Source, axes: Axes, by: Any, fitted: Features | None) -> Any
     return (numbered if is_whole else LazyLabels.of)(columns, source.example_shape(axes))
 
 
-def _weights(source: Source, axes: Axes, weights: Any) -> Any:
+def _weights(source: Source, axes: Axes, weights: Any, fitted: Features | None) -> Any:
+    """None where each piece finds its own. Either way, the source is marked as weighted."""
     if len(axes) > 1 and _has_one_axis(source):
         raise ValueError("frames and sparse data take weights along one axis only")
-    warn_of_other_order(weights, source.index)
-    if kind_of(weights) is Kind.XARRAY and source.data_array is not None:
-        weights = aligned_weights(weights, source.data_array, axes)
+    source.is_weighted = True
+    if (weights := source.weight_values(weights, axes)) is None:
+        return None
+    if fitted and np.ndim(weights) < len(axes) == 1:  # as for a row of a frame
+        weights = [weights]
     weights = shaped_weights(weights, shape := source.example_shape(axes))
     if examples := math.prod(shape):
-        _, found = open_source(weights, fitted=Features(None, ())).reduce(MomentReduction(1))
-        check_weight_values(found, math.prod(weights.shape), examples)
+        source.weight_sum = open_source(weights, fitted=Features(None, ())).reduce(WeightCheck())
+        source.weight_sum.check(repeats=examples // math.prod(weights.shape))
     return weights if weights.shape == shape else np.broadcast_to(weights, shape)

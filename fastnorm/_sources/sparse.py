@@ -51,7 +51,7 @@ class SparseSource(Source):
     def writer(self, out: Any, dtype: Any) -> Writer:
         if out is None or kind_of(out) is Kind.SPARSE:
             return SparseWriter(self, out, dtype)
-        by_rows = not (isinstance(out, np.ndarray) and np.isfortran(out))
+        by_rows = not (isinstance(out, np.ndarray) and out.flags.fnc)
         store = Densified(self.matrix.tocsr() if by_rows else self.matrix.tocsc(), self.shape)
         if isinstance(out, np.ndarray) and np.may_share_memory(out, self.matrix.data):
             raise ValueError("out partly overlaps the data: pass a separate array")
@@ -86,14 +86,18 @@ class SparseWriter(Writer):
         table = transform.parameters.flat_table()
         zeros = np.zeros(table.shape[1])
         bindings.transform(bindings.whole(zeros, ()), table, transform.formula, out=zeros)
+        piece = source.piece()
+        lines: Compressed = piece.values
+        if (unfit := np.isnan(zeros)).any():  # a feature without a scale may have no zeros to move
+            cells, examples = lines.cells(labels)
+            is_full = np.bincount(cells, minlength=len(examples)) == examples
+            zeros = np.where(unfit[: len(is_full)] & is_full, 0, zeros[: len(is_full)])
         if zeros.any():
             raise ValueError(
                 "the result would be dense, as this scaler moves zero: keep it sparse by fitting "
                 "with center=False and no bounds that exclude zero, or with method='maxabs'; or "
                 "pass a dense array as out="
             )
-        piece = source.piece()
-        lines: Compressed = piece.values
         show = partial(source.shown, "transform", len(lines.values), transform.apply, piece)
         if out is source.matrix and np.shares_memory(lines.values[:1], out.data[:1]):
             outcome.note(show(lines, outcome))

@@ -5,13 +5,15 @@ from typing import Any
 
 from .._core.dimensions import Dims
 from .._core.features import Axis, Features
-from .._core.text import listed, repeated
+from .._core.text import label_text, listed, repeated, text_attribute
 from .._core.types import Axes, feature_shape
 from .._inputs.labels import Broadcasting, is_one_label
-from .._inputs.registry import Kind, kind_of
+from .._inputs.registry import Kind, is_pandas_series, kind_of
 from .._inputs.xarray_labels import (
     aligned_labels,
-    aligned_where,
+    aligned_series,
+    aligned_values,
+    coordinates_along,
     dims_of,
     left_behind,
     named_coordinates,
@@ -31,15 +33,35 @@ _OF_OLD_VALUES = {
 class XarraySource(Wrapper):
     def __init__(self, X: Any, inner: Source, dim: Any, by: Any) -> None:
         super().__init__(inner)
-        self.array = self.data_array = X
+        self.array, self.units = X, text_attribute(X.attrs.get("units"))
         self.dim, self.dims = dim, tuple(map(str, X.dims))
         self.keys = named_coordinates(by, X)
         if twice := repeated(self.dims):
             raise ValueError(f"dimension {listed(twice)} is duplicated: rename one")
 
     def leave_out(self, where: Any) -> None:
-        is_named = kind_of(where) is Kind.XARRAY
-        super().leave_out(aligned_where(where, self.array) if is_named else where)
+        super().leave_out(self.aligned(where, tuple(range(len(self.shape))), "where"))
+
+    def aligned(self, argument: Any, axes: Axes, name: str) -> Any:
+        return aligned_values(argument, self.array, axes, name)
+
+    def weight_values(self, weights: Any, axes: Axes) -> Any:
+        if isinstance(weights, str) and weights in self.array.coords:
+            weights = self.array[weights]
+        return super().weight_values(weights, axes)
+
+    def time_columns(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        dim = self.array.dims[self.examples.axes[0]]
+        indexes, others = {}, {}
+        for name, coordinate in coordinates_along(self.array, dim).items():
+            index = coordinate.to_index()
+            is_count = name == "time" or " since " in str(coordinate.attrs.get("units"))
+            if is_count and index.dtype.kind in "iuf":  # times that were not decoded
+                index = index.to_series().rank().astype("m8[s]")
+            if index.nlevels == 1 or name != dim:  # each level is a coordinate too
+                found = indexes if name in self.array.xindexes else others
+                found[f"coordinate {name!r}"] = index
+        return indexes, others
 
     def _features(self, axes: Axes) -> Features:
         own = [name for axis, name in enumerate(self.array.dims) if axis not in axes]
@@ -48,6 +70,9 @@ class XarraySource(Wrapper):
         return Features(axes[0] if len(axes) == 1 else axes, shape, None, dims)
 
     def features_along(self, axis: Axis) -> tuple[Features, Axes]:
+        if self.dim is None:
+            plain, axes = Features.of(self.shape, axis)
+            return self._features(axes)._replace(axis=plain.axis), axes
         if axis != 0:
             raise ValueError(f"got both dim={self.dim!r} and axis={axis}: pass only one of them")
         several = isinstance(self.dim, Iterable) and not isinstance(self.dim, str)
@@ -64,19 +89,37 @@ class XarraySource(Wrapper):
         return self._features(axes), axes
 
     def match(self, fitted: Features) -> tuple[Features, Axes]:
-        assert fitted.dims is not None
-        known = fitted.dims
+        if (known := fitted.dims) is None:
+            return self._match_names(fitted)
         axes = tuple(axis for axis, name in enumerate(self.dims) if name not in known.features)
         features = self._features(axes)
         assert features.dims is not None
         dims, shape = features.dims, features.shape
-        for name in known.features:
-            if name not in self.dims and any(left := left_behind(self.array, name, known)):
+        for name, size in zip(known.features, fitted.shape, strict=True):
+            if name not in self.dims and (left := left_behind(self.array, name, size, known)):
                 coords, auxiliary = (*dims.coords, left[0]), dims.auxiliary + left[1]
                 dims = Dims(dims.examples, (*dims.features, name), coords, auxiliary)
                 shape += (1,)
         self.among_fitted = dims.positions_in(shape, known, fitted.shape)
         return features, axes
+
+    def _match_names(self, fitted: Features) -> tuple[Features, Axes]:
+        """A scaler from a frame finds its columns in a coordinate. One from an array has no labels
+        to match by."""
+        axes = fitted.axes_in(self.shape)
+        dims = feature_shape(self.array.dims, axes)
+        coords = coordinates_along(self.array, dims[0]) if fitted.names and dims else {}
+        if not coords:
+            return fitted, axes
+        for coordinate in coords.values():
+            names = [*map(label_text, coordinate.to_index())]
+            if set(names) == set(fitted.names or ()):
+                self.among_fitted = fitted.positions(names)
+                return fitted.subset(self.among_fitted), axes
+        raise ValueError(
+            f"no coordinate along dimension {dims[0]!r} holds the fitted features, "
+            f"{listed(fitted.names or ())}: give it one, or pass X.values to go by position"
+        )
 
     def label_columns(self, by: Any, axes: Axes) -> Sequence[Any]:
         columns = [*self.keys.values()] or [by]
@@ -89,6 +132,8 @@ class XarraySource(Wrapper):
                 f"by could run along any of {listed([self.dims[axis] for axis in axes])}: name a "
                 "coordinate, or pass a DataArray"
             )
+        if is_pandas_series(by):  # it stays one, which keeps time zones and categories
+            return [aligned_series(by, self.array, [self.array.dims[at] for at in axes], "by")[0]]
         return super().label_columns(by, axes)
 
     def writer(self, out: Any, dtype: Any) -> Writer:

@@ -2,6 +2,7 @@
 those inside it."""
 
 import math
+import os
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -110,13 +111,20 @@ class Brackets(Reduction[Counted]):
         return a
 
 
+def _random_fractions(count: int) -> Array:
+    """Without numpy.random, which would have to be imported in the middle of a fit."""
+    return np.frombuffer(os.urandom(2 * count), np.uint16).astype(np.float64) / 2**16
+
+
 def _sampled(piece: Piece, rate: float) -> Piece:
     """A stratified random sample of the examples, so that no order of the data can bias it."""
     axes = piece.examples.axes
     shape = example_shape(piece.values.data.shape, axes)
-    examples, random = math.prod(shape), np.random.default_rng()
-    size = min(examples, int(examples * rate + random.random()))
-    picks = ((np.arange(size) + random.random(size)) * (examples / max(size, 1))).astype(np.intp)
+    examples = math.prod(shape)
+    size = min(examples, int(examples * rate + _random_fractions(1)[0]))
+    # All is float64: NumPy crashes if memory runs out in an operation that has to cast.
+    places = np.arange(size, dtype=np.float64) + _random_fractions(size)
+    picks = (places * (examples / max(size, 1))).astype(np.intp)
     index = np.unravel_index(np.minimum(picks, examples - 1), shape)
     if isinstance(columns := piece.values.data, Columns):
         return piece._replace(values=Values(np.array([own[index] for own in columns.arrays]).T))

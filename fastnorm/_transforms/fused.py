@@ -1,8 +1,6 @@
 """The short cut of fitting and transforming in one job, which maps each tile while the fit still
 has it in cache. It needs pieces that each have all examples of their features."""
 
-import numpy as np
-
 from .._core.parameters import FitSpec, Formula, Parameters
 from .._core.pieces import Piece
 from .._core.types import Array, Flags, Positions
@@ -18,10 +16,6 @@ class FusedFit:
         self.parts: list[tuple[Positions, Parameters]] = []
 
     def apply(self, piece: Piece, out: Array, outcome: Outcome | None = None) -> Flags | None:
-        weights = piece.examples.weights
-        if weights is not None and np.may_share_memory(weights, out):
-            # Some features are written before others are read.
-            piece = piece._replace(examples=piece.examples._replace(weights=weights.copy()))
         job = FitJob(piece, spec=self.spec, out=out, formula=self.formula, keep=self.keep)
         results = job.results
         # The tables are noted before the job fills them, so that Ctrl-C cannot lose them.

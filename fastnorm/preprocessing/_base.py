@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from functools import wraps
+from inspect import getfullargspec, signature
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -29,12 +30,14 @@ class Batch(NamedTuple):
 def fits_dense_data(method: Callable[..., Any]) -> Callable[..., Any]:
     """Run a fitting method with scikit-learn's parameter checks and callbacks, or else hand the
     call to the parent class, which does both itself."""
-    checked = as_fit_method(method)
+    checked, (_, _, *known) = as_fit_method(method), getfullargspec(method).args
 
     @wraps(method)
     def dispatch(self: Any, X: Any, *args: Any, **kwargs: Any) -> Any:
         skips_override = method.__name__ == "fit" and _overrides_partial_fit(type(self))
-        if not skips_override and self._can_fit(X, *args, **kwargs):
+        # An argument that we do not know is for the parent class to use, or to refuse.
+        knows_all = len(args) <= len(known) and all(name in known for name in kwargs)
+        if knows_all and not skips_override and self._can_fit(X, *args, **kwargs):
             fit = method if _plain.has_plain_parameters(self) else checked
             return fit(self, X, *args, **kwargs)
         return getattr(self._sklearn_class, method.__name__)(self, X, *args, **kwargs)
@@ -54,6 +57,13 @@ class OnKernels:
     _known_parameters: ClassVar[frozenset[str]]
 
     _sparse_results: ClassVar[tuple[str, ...]] = ()  # the formats that the original keeps
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """Give each fitting method the original's signature, by which metadata is routed."""
+        for name in ("fit", "partial_fit", "fit_transform") if _plain.is_drop_in(cls) else ():
+            if name in vars(cls):
+                vars(cls)[name].__signature__ = signature(getattr(cls._sklearn_class, name))
+        super().__init_subclass__(**options)
 
     def _keeps_zeros(self) -> bool:
         return bool(self._sparse_results)

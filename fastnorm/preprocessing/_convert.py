@@ -36,7 +36,7 @@ def scaler_parts(estimator: Any) -> tuple[str, Features, Parameters, Output]:
     table = Parameters.given(np.broadcast_to(center, size), scale).table
     events = no_events(size)
     events[Event.UNFIT] = unfit = ~(np.isfinite(table).all(axis=0) & (np.asarray(scale) > 0))
-    table[:, unfit] = Parameters.given(0.0, 1.0).table
+    table[:, unfit] = Parameters.given(np.nan, np.nan).table
     warn_about(events, features)
     return method, features, Parameters(table, unfit | constant), output
 

@@ -8,13 +8,15 @@ import numpy as np
 
 from .._core.events import Event
 from .._core.types import Array, Flags
-from . import _dense
+from . import _dense, _internals
 from ._base import OnKernels
-from ._onnx import ConvertsItself
 
 
-class Curved(ConvertsItself, OnKernels):
+class Curved(OnKernels):
     copy: bool
+
+    def _can_fit(self, X: Any, y: Any = None) -> bool:
+        return _internals.VERSION <= _internals.NEWEST_TESTED and self._can_take(X)
 
     def _suits_kernels(self) -> bool:
         """Not if the user has replaced a private method, such as the search for λ, which only the

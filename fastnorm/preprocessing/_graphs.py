@@ -93,17 +93,22 @@ def convert_power(scope: Any, operator: Any, container: Any) -> None:
 
 def convert_normalizer(scope: Any, operator: Any, container: Any) -> None:
     """ONNX's own operator overflows, and for "max" takes the largest value, not magnitude."""
-    g, norm = _Graph(scope, operator, container), operator.raw_operator.norm
+    from skl2onnx.common.data_types import guess_numpy_type
 
-    def divided(x: Any, reduction: str, magnitudes: Any) -> Any:
+    g, norm = _Graph(scope, operator, container), operator.raw_operator.norm
+    dtype = np.result_type(guess_numpy_type(operator.inputs[0].type), 0.0)
+
+    def of_rows(reduction: str, values: Any) -> Any:
         if container.target_opset < 18:
-            norms = getattr(g, reduction)(magnitudes, axes=[1])
-        else:
-            norms = getattr(g, reduction)(magnitudes, np.array([1], np.int64))
-        return g.Div(x, g.Where(g.Greater(norms, 0.0), norms, 1.0))
+            return getattr(g, reduction)(values, axes=[1])
+        return getattr(g, reduction)(values, np.array([1], np.int64))
 
     x = g.input(np.float64)
-    x = divided(x, "ReduceMax", g.Abs(x))
+    norms = of_rows("ReduceMax", g.Abs(x))
+    z = g.Div(x, norms)
     if norm != "max":
-        x = divided(x, "ReduceL1" if norm == "l1" else "ReduceL2", x)
-    g.finish(x)
+        rest = of_rows("ReduceL1" if norm == "l1" else "ReduceL2", z)
+        z, norms = g.Div(z, rest), g.Mul(norms, rest)
+    # A row of zeros or of rounding noise is left alone. The norm of the former may be NaN here.
+    least = np.nextafter(10 * float(np.finfo(dtype).eps), 0)
+    g.finish(g.Where(g.Greater(norms, float(least)), z, x))

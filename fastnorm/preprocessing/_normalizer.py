@@ -11,7 +11,6 @@ from .._inputs.sparse import canonical, lines_of, rebuilt
 from .._kernels.norms import normalize_rows
 from . import _dense, _plain, _sparse
 from ._base import PUBLIC, OnKernels, fits_dense_data
-from ._onnx import ConvertsItself
 
 _NORMS = ("l1", "l2", "max")
 _CHECKS = _dense.UNSCANNED | {"estimator": "the normalize function"}
@@ -81,7 +80,7 @@ def _normalize_sparse(X: Any, norm: str, axis: int, copy: bool) -> tuple[Any, Ar
     return matrix, norms
 
 
-class Normalizer(ConvertsItself, OnKernels, preprocessing.Normalizer):
+class Normalizer(OnKernels, preprocessing.Normalizer):
     __doc__ = preprocessing.Normalizer.__doc__
     __module__ = PUBLIC
     _sklearn_class = preprocessing.Normalizer

@@ -51,29 +51,3 @@ def _convert_as_the_original(scope: Any, operator: Any, container: Any) -> None:
     from skl2onnx.common._registration import get_converter
 
     get_converter(get_model_alias(operator.raw_operator._sklearn_class))(scope, operator, container)
-
-
-class ConvertsItself:
-    """For the classes whose names were once scikit-learn's own here: programs export those without
-    calling `register_onnx`. skl2onnx looks for these two methods."""
-
-    def onnx_converter(self) -> Any:
-        """The function with which skl2onnx builds this estimator's graph."""
-        from skl2onnx.common._registration import get_converter
-
-        return get_converter(self._onnx_alias())
-
-    def onnx_shape_calculator(self) -> Any:
-        """The function with which skl2onnx finds the shape of this estimator's output."""
-        from skl2onnx.common._registration import get_shape_calculator
-
-        return get_shape_calculator(self._onnx_alias())
-
-    def _onnx_alias(self) -> Any:
-        """A converter that the user has registered comes first."""
-        from skl2onnx import get_model_alias
-        from skl2onnx._supported_operators import sklearn_operator_name_map
-
-        if type(self) not in sklearn_operator_name_map and is_drop_in(type(self)):
-            _register(type(self))
-        return get_model_alias(type(self))

@@ -3,7 +3,6 @@
 from typing import Any, Self
 
 import numpy as np
-import sklearn
 from scipy.special import boxcox
 from sklearn import preprocessing
 
@@ -16,10 +15,11 @@ from .._kernels.moments import Moments
 from . import _dense
 from ._base import PUBLIC, fits_dense_data
 from ._curved import Curved
+from ._internals import VERSION
 
 _OFFSETS = {"yeo-johnson": 1.0, "box-cox": 0.0}  # added to |x| before the power is taken
 _LEAST_SPREAD = 1e-270  # under Yeo-Johnson, where λ grows as its reciprocal
-_HAS_SCIPYS_BOUNDS = not sklearn.__version__.startswith("1.6")  # on Yeo-Johnson's λ
+_HAS_SCIPYS_BOUNDS = VERSION >= (1, 7)  # on Yeo-Johnson's λ
 
 
 class PowerTransformer(Curved, preprocessing.PowerTransformer):

@@ -13,6 +13,11 @@ from .._kernels.curves import map_ranks, sorted_quantiles
 from . import _dense
 from ._base import PUBLIC, fits_dense_data
 from ._curved import Curved
+from ._internals import VERSION
+
+# From 1.10 on, n_quantiles may exceed the number of samples, a subsample is drawn with
+# replacement, and the quantiles are NumPy's "averaged_inverted_cdf".
+_INTERPOLATES = VERSION < (1, 10)
 
 
 @lru_cache(8)
@@ -36,7 +41,8 @@ class QuantileTransformer(Curved, preprocessing.QuantileTransformer):
         array = (batch := self._checked_batch(X)).array
         _dense.scan(array, "X")
         self._note_features(batch, first=True)
-        if self.n_quantiles > len(array):
+        self.n_quantiles_ = min(self.n_quantiles, len(array)) if _INTERPOLATES else self.n_quantiles
+        if self.n_quantiles_ < self.n_quantiles:
             warn(
                 f"n_quantiles ({self.n_quantiles}) is greater than the total number of samples "
                 f"({len(array)}). n_quantiles is set to n_samples.",
@@ -48,10 +54,10 @@ class QuantileTransformer(Curved, preprocessing.QuantileTransformer):
                 "This parameter has no effect.",
                 UserWarning,
             )
-        self.n_quantiles_ = min(self.n_quantiles, len(array))
         self.references_ = np.linspace(0, 1, self.n_quantiles_)
         fractions = self.references_ * 100 / 100  # the original's round trip through percent
-        self.quantiles_ = sorted_quantiles(array, fractions, self._drawn_rows(len(array)))
+        rows = self._drawn_rows(len(array))
+        self.quantiles_ = sorted_quantiles(array, fractions, rows, _INTERPOLATES)
         if np.isnan(self.quantiles_[0]).any():
             warn("All-NaN slice encountered")
         return self
@@ -61,7 +67,8 @@ class QuantileTransformer(Curved, preprocessing.QuantileTransformer):
         if self.subsample is None or self.subsample >= count:
             return None
         rows = np.arange(count, dtype=np.intp)
-        return np.sort(resample(rows, replace=False, n_samples=self.subsample, random_state=state))
+        how = {"n_samples": self.subsample, "random_state": state}
+        return np.sort(resample(rows, replace=not _INTERPOLATES, **how))
 
     def _has_curves(self, width: int) -> bool:
         quantiles = getattr(self, "quantiles_", None)

@@ -6,14 +6,12 @@ import numpy as np
 from scipy.special import ndtri
 from sklearn import preprocessing
 
-from .._core.events import Event
 from .._core.features import Features
-from .._core.parameters import FitSpec, Formula
+from .._core.parameters import Formula
 from .._core.pieces import Examples
 from .._core.types import Array
 from .._core.warning import warn
 from .._kernels.moments import Moments
-from .._methods.robust import median_and_range
 from .._methods.training import Training
 from .._sources.opening import array_source
 from . import _dense
@@ -42,9 +40,9 @@ class StandardScaler(Linear, preprocessing.StandardScaler):
     def _keeps_zeros(self) -> bool:
         return not self.with_mean
 
-    def _can_fit(self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> bool:
+    def _can_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> bool:
         """Not with negative weights, in this batch or an earlier one: the kernels take none."""
-        if params or routes_to_callbacks(self):
+        if routes_to_callbacks(self):
             return False
         signed = [
             sample_weight,
@@ -54,12 +52,12 @@ class StandardScaler(Linear, preprocessing.StandardScaler):
         return self._can_take(X) and not any(map(_has_negatives, signed))
 
     @fits_dense_data
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         self._reset()
         return self._add_batch(X, y, sample_weight)
 
     @fits_dense_data
-    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> Self:
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         return self._add_batch(X, y, sample_weight)
 
     def _add_batch(self, X: Any, y: Any, sample_weight: Any) -> Self:
@@ -235,15 +233,14 @@ class RobustScaler(Linear, preprocessing.RobustScaler):
         source = array_source(array)
         source.bind(Features(0, array.shape[1:]), Examples((0,)))
         found = Training(source).quantiles((low, 50, high))
-        parameters, _, events = median_and_range(found, FitSpec())
-        if events is not None and events[Event.HELD_INFINITY].any():
+        if found.infinities.any():
             _dense.refuse_infinities(array, "X")
         self._note_features(batch, first=True)
-        if events is not None and events[Event.UNFIT].any():
-            parameters[:, events[Event.UNFIT]] = np.nan
+        center, scale = found.values()[1], found.distance(0, 2)
+        if (unfit := ~np.isfinite(scale)).any():
+            center[unfit] = scale[unfit] = np.nan
             if self.with_centering or self.with_scaling:
                 warn("All-NaN slice encountered")
-        center, _, scale = parameters
         self.center_ = center.astype(array.dtype) if self.with_centering else None
         self.scale_ = _dense.without_zeros(scale) if self.with_scaling else None
         if self.scale_ is not None and self.unit_variance:

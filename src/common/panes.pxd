@@ -3,6 +3,7 @@
 from libc.math cimport fabs
 from libc.stdint cimport uintptr_t
 
+from .parameters cimport noise_level
 from .platform cimport HUGE, TINY, VECTOR, lesser
 
 cdef enum:
@@ -25,6 +26,8 @@ cdef struct Window:
     Py_ssize_t cycle  # the panes that are summed together: those of the carry, or else CYCLE
     double min_periods
     double ddof
+    double epsilon
+    double jump_factor  # see `is_at_center`
     double clip
     bint scales
     const double* fading  # what is left of a weight after 1, 2, 4, 8... steps
@@ -57,9 +60,9 @@ cdef struct Panes:
     # The value that enters each step's window; and from `current_row` on, the one to standardize.
     double values[2 * PANE][VECTOR]
     double leaving[2 * PANE][VECTOR]  # each window's oldest, through the last pane and its rest
-    double results[PANE][VECTOR]  # not yet clipped; infinite unless `is_sure`
+    double results[PANE][VECTOR]  # not yet clipped; infinite if they are in doubt
     double largest[VECTOR]  # magnitude of a value to standardize
-    double largest_result[VECTOR]  # but not of those that pass through
+    double largest_result[VECTOR]  # but not of a flat window's, or those that pass through
     Upcoming data, out
     int lanes
     Py_ssize_t length  # in steps
@@ -91,11 +94,26 @@ cdef inline State state_in(const Lanes* lanes, int j, bint endless) noexcept nog
     )
 
 
+cdef inline double divisor_of(State s, double ddof, bint endless) noexcept nogil:
+    """What `ddof` leaves of the count; for an endless window, as a share of the count."""
+    return ddof * s.unbiased + (1 - ddof) if endless else s.count - ddof
+
+
 cdef inline double precision_of(State s, double ddof, bint endless) noexcept nogil:
-    """One over the square of the scale."""
-    if endless:
-        return (ddof * s.unbiased + (1 - ddof)) / s.variance
-    return (s.count - ddof) / (s.count * s.variance)
+    """One over the square of the standard deviation."""
+    return divisor_of(s, ddof, endless) / (s.variance if endless else s.count * s.variance)
+
+
+cdef inline bint is_flat(State s, double ddof, bint endless) noexcept nogil:
+    """Whether the window surely has a divisor and no spread. Near the limits of float64 the squares
+    cannot tell, and then the window is not `is_sure` either."""
+    cdef double noise = noise_level(s.anchor + s.offset)
+    return (s.variance <= lesser(noise * noise, HUGE)) & (divisor_of(s, ddof, endless) > 0)
+
+
+cdef inline bint is_at_center(const Window* w, double deviation, double center) noexcept nogil:
+    """Whether a value equals the mean of its flat window, but for rounding noise."""
+    return fabs(deviation) * w.jump_factor <= noise_level(center)
 
 
 cdef inline bint is_sure(double variance, double precision) noexcept nogil:

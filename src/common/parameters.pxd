@@ -30,8 +30,6 @@ cdef enum Event:
     OVERFLOWED
     ROUNDED
     UNFIT
-    TOO_FEW  # values for the ddof
-    NOISE  # the spread is rounding noise, which Python judges
     EVENTS
 
 cdef struct FitSpec:
@@ -48,6 +46,12 @@ cdef struct Fitted:
     double scale
     bint constant
     int events  # a bit for each Event
+
+
+cdef inline double noise_level(double center) noexcept nogil:
+    """A spread up to this is only rounding noise, and counts as none. Every method and every
+    moving window goes by this one test."""
+    return fabs(center) * (1.0 / 17592186044416.0)  # 2**-44: the last 8 bits of float64
 
 
 cdef inline Fitted plain_fit(const FitSpec* spec, Pair center, double width) noexcept nogil:
@@ -67,7 +71,7 @@ cdef inline bint fit_standard(
     """
     cdef double variance = plain_variance(m2, weight, spec.ddof)
     fitted[0] = plain_fit(spec, mean, sqrt(variance))
-    return is_safe(variance)
+    return is_safe(variance) & (sqrt(variance) > noise_level(mean.value))
 
 
 cdef inline bint is_plain(const FitSpec* spec) noexcept nogil:
@@ -88,8 +92,8 @@ cdef inline Fitted settle(
     if not spec.scale and width == width:
         fitted.scale = 1
     if not 0 <= fitted.scale <= DBL_MAX:
-        fitted = Fitted(center=0, remainder=0, scale=1, constant=True, events=1 << UNFIT)
-    elif width == 0:
+        fitted = Fitted(center=NAN, remainder=0, scale=NAN, constant=True, events=1 << UNFIT)
+    elif width <= noise_level(center.value):
         fitted.scale, fitted.constant = 1, True
     if infinities > 0:
         fitted.events |= 1 << HELD_INFINITY
@@ -105,7 +109,7 @@ cdef inline Fitted fit_feature(const FitSpec* spec, Moments m) noexcept nogil:
     cdef bint too_few = spec.rule == STANDARD and 0 < m.weight.value <= spec.ddof
     if spec.rule == STANDARD:
         center = m.mean
-        width = 0 if too_few else spread(&m, spec.ddof, root=True)
+        width = spread(&m, 0 if too_few else spec.ddof, root=True)
     elif m.low <= m.high and spec.rule == MINMAX:
         center.value = m.low + 0.0  # -0 becomes 0, whichever of the two came first
         width = m.high - m.low
@@ -116,7 +120,9 @@ cdef inline Fitted fit_feature(const FitSpec* spec, Moments m) noexcept nogil:
         infinities=m.positive_infinities + m.negative_infinities,
         rounding=m.rounding_high - m.rounding_low,
     )
-    fitted.events |= too_few << TOO_FEW
+    if too_few and not fitted.constant:  # the values differ, but their variance has no divisor
+        fitted.scale, fitted.constant = NAN, True
+        fitted.events |= 1 << UNFIT
     return fitted
 
 

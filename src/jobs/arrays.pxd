@@ -33,6 +33,7 @@ cdef extern from "numpy/arrayobject.h":
     npy_intp PyArray_SIZE(ndarray)
     PyArray_Descr* PyArray_DESCR(ndarray)
     PyArray_Descr* PyArray_DescrFromType(int)
+    bint PyArray_ISINTEGER(ndarray)
     bint PyArray_ISNOTSWAPPED(ndarray)
     bint PyArray_ISALIGNED(ndarray)
     bint PyArray_ISWRITEABLE(ndarray)
@@ -83,10 +84,9 @@ cdef inline bint is_ordinary(x) noexcept:
     """Whether x is an exact ndarray, not empty, of a type that float64 holds exactly."""
     if not PyArray_CheckExact(x) or PyArray_SIZE(x) == 0:
         return False
-    cdef char kind = PyArray_DESCR(x).kind
-    if kind == c'f':
-        return PyArray_TYPE(x) in (NPY_DOUBLE, NPY_FLOAT, NPY_HALF)
-    return kind in b"iub" and PyArray_ITEMSIZE(x) < 8
+    if PyArray_ISINTEGER(x):
+        return PyArray_ITEMSIZE(x) < 8
+    return PyArray_TYPE(x) in (NPY_DOUBLE, NPY_FLOAT, NPY_HALF, NPY_BOOL)
 
 
 cdef inline ndarray plain_table(table):

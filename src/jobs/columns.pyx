@@ -4,6 +4,7 @@ from libc.string cimport memcpy
 
 from ..common.halves cimport from_half
 from ..common.platform cimport ceil_div, prefetch
+from .atomics cimport read_flag, set_flag
 from .job cimport Job, new_table
 from .matrix cimport FloatMatrix
 from .rectangles cimport COLUMNS_AT_ONCE
@@ -44,6 +45,10 @@ cdef class ColumnJob(Job):
         self.copies = room.reshape(self.threads, self.width + 1, count)
         return 0
 
+    def stop(self):
+        """Make the job end early, from another thread. Its table is then of no use."""
+        set_flag(&self.stopped, True)
+
     cdef void run_phases(self) noexcept nogil:
         self.run_phase(0, ceil_div(self.data.columns, self.width))
 
@@ -59,6 +64,8 @@ cdef class ColumnJob(Job):
         for j in range(width):
             kept[j] = 0
         for i in range(count):
+            if read_flag(&self.stopped):
+                return
             row, later = i, min(i + ROWS_AHEAD, count - 1)
             if self.rows is not None:
                 row, later = self.rows[row], self.rows[later]

@@ -79,6 +79,7 @@ cdef class NormJob(Job):
     cdef Norm norm
     cdef Py_ssize_t height  # a part is so many rows of one stripe
     cdef bint has_extremes
+    cdef double least_norm  # a row with a smaller one is left alone
 
     cdef int describe(self, x, out, str norm, threads) except -1:
         self.data, self.norm, self.finite = FloatMatrix(x), NORMS[norm], True
@@ -137,11 +138,11 @@ cdef class NormJob(Job):
         elif not is_plain_norm(total):
             total = scaled_norm(self.row_of(self.data, i), self.norm, &exponent)
             total = ldexp(total, exponent)
-            if total:
+            if total and total >= self.least_norm:
                 set_flag(&self.has_extremes, True)
         if total != total:
             set_flag(&self.finite, False)
-        self.sums[0, i] = total
+        self.sums[0, i] = 0 if total < self.least_norm else total
 
     cdef void divide_extreme(self, Py_ssize_t i) noexcept nogil:
         """The loops have only copied this row."""
@@ -167,8 +168,9 @@ cdef class DenseNormJob(NormJob):
     cdef bint across
     cdef Py_ssize_t width  # of a stripe
 
-    def __init__(self, x, *, out, norm, bint eager, threads):
+    def __init__(self, x, *, out, norm, least_norm, bint eager, threads):
         self.describe(x, out, norm, threads)
+        self.least_norm = least_norm
         cdef Py_ssize_t rows = self.data.rows, columns = self.data.columns
         self.across = columns == 1 or (
             rows > 1 and magnitude(self.data.row_stride) < magnitude(self.data.column_stride)

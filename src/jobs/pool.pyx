@@ -216,21 +216,19 @@ cdef void run_tasks(
 
 
 def _stop_before_fork():
-    """Stop the helpers, and hold the pool until the fork is done. It is not needed for safety, but
-    spares the user Python's warning about forking with threads."""
+    """Stop the helpers, unless they are at work. That is not needed for safety, but spares the user
+    Python's warning about forking with threads."""
     cdef int i
     adopt_pool()
+    if not PyThread_acquire_lock(pool.owner, NOWAIT_LOCK):
+        return
     with nogil:
-        PyThread_acquire_lock(pool.owner, WAIT_LOCK)
         for i in range(pool.started):
             tell(&pool.helpers[i], DISMISSED)
             PyThread_acquire_lock(pool.helpers[i].done, WAIT_LOCK)
         pool.started = 0
-
-
-def _resume_in_parent():
-    PyThread_release_lock(pool.owner)
+        PyThread_release_lock(pool.owner)
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_stop_before_fork, after_in_parent=_resume_in_parent)
+    os.register_at_fork(before=_stop_before_fork)

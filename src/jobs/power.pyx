@@ -9,6 +9,7 @@ from libc.string cimport memcpy
 from ..common.curves cimport Curve, Side, nonzero
 from ..common.elementary cimport exp_of, expm1_of, log1p_of, log_of, natural_log
 from ..common.platform cimport greater, lesser
+from .atomics cimport read_flag
 from .columns cimport ColumnJob
 from .job cimport active_loops, new_table
 from .minimum cimport minimum_of
@@ -31,6 +32,7 @@ cdef struct Sample:
     double reference
     double mean  # of the logs
     double unit  # one over their range: the squares of tiny values would underflow
+    bint* stopped  # the job's flag
 
 
 cdef Side side_at(double reference, double offset, double power) noexcept nogil:
@@ -81,6 +83,8 @@ cdef double loss(void* data, double power) noexcept nogil:
     """The negative log-likelihood of one value, less a constant. It is convex."""
     cdef const Sample* sample = <const Sample*>data
     cdef double moments[2]
+    if read_flag(sample.stopped):
+        return 0
     measure(moments, sample, power)
     return lesser(0.5 * natural_log(moments[1]) - power * sample.mean, INFINITY)
 
@@ -120,13 +124,17 @@ cdef class PowerFitJob(ColumnJob):
     cdef void do_column(
         self, Py_ssize_t j, double* values, Py_ssize_t n, double* spare, int worker
     ) noexcept nogil:
-        if self.skipped[j]:
+        if self.skipped[j] or read_flag(&self.stopped):
             return
         cdef Sample sample = self.sample_of(j, values, n, spare)
         cdef double low = -self.largest_power, high = self.largest_power
         cdef double moments[2]
         if self.offset:
             low, high = self.yeo_johnson_bounds(self.lows[j], self.highs[j])
+        elif self.lows[j] > 1:
+            low = self.least_power(self.lows[j], self.highs[j], natural_log(self.lows[j]))
+        elif self.highs[j] < 1:  # here it is a large λ that makes the powers vanish
+            high = self.least_power(self.lows[j], self.highs[j], natural_log(self.highs[j]))
         if low == high:  # the identity, whose squares might overflow
             sample.unit = 1 / greater(self.highs[j], -self.lows[j])
         # The search starts from the logarithm, or with both signs from the identity.
@@ -157,7 +165,16 @@ cdef class PowerFitJob(ColumnJob):
             side = side_at(fabs(reference), self.offset, 0)
         active_loops().take_logs(logs, count, &side, self.offset)
         active_loops().take_logs(ends, 2, &side, self.offset)
-        return Sample(logs, count, reference, mean_of(logs, count), 1 / (ends[1] - ends[0]))
+        return Sample(
+            logs, count, reference, mean_of(logs, count), 1 / (ends[1] - ends[0]), &self.stopped
+        )
+
+    cdef double least_power(self, double near, double far, double log_base) noexcept nogil:
+        """The λ at which `base**λ - 1` keeps half of the digits that tell apart the magnitudes from
+        `near` to `far`. Beyond it the power vanishes beside the 1, and a later value that lies a
+        little outside the fitted ones would get an astronomical score."""
+        cdef double steps = (1 - near / far) / self.epsilon  # the floats in that range, roughly
+        return -0.5 * natural_log(greater(steps, 1)) / log_base
 
     cdef (double, double) yeo_johnson_bounds(self, double least, double most) noexcept nogil:
         """SciPy's bounds on λ keep the power of a value twenty times as large within the type."""
@@ -171,11 +188,9 @@ cdef class PowerFitJob(ColumnJob):
             if not self.standardized:
                 high = lesser(high, natural_log(self.largest))
             high /= log1p_of(far)
-        # Where even the value nearest 0 would lose half its digits, SciPy has collapsed anyway.
-        if not self.as_scipy or low * log1p_of(near) < 0.5 * natural_log(self.epsilon):
             low = -INFINITY
-            if not self.standardized:  # the result is 1 less a tiny power: keep a few digits of it
-                low = 0.75 * natural_log(self.epsilon) / log1p_of(near)
+        if near:
+            low = greater(low, self.least_power(near, far, log1p_of(near)))
         low, high = greater(low, -self.largest_power), lesser(high, self.largest_power)
         if most < 0:
             return 2 - high, 2 - low

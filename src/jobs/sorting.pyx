@@ -1,10 +1,11 @@
 # Finds many quantiles of each feature, by sorting it.
 cimport cython
-from libc.math cimport NAN
+from libc.math cimport NAN, floor
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
 from ..common.platform cimport fill, from_ordered_bits, greater, is_finite, ordered_bits
+from .atomics cimport read_flag
 from .columns cimport ColumnJob
 from .job cimport new_table
 
@@ -15,7 +16,7 @@ cdef enum:
 
 
 cdef void distribute(
-    uint64_t* keys, uint64_t* spare, Py_ssize_t n, Py_ssize_t* ends
+    uint64_t* keys, uint64_t* spare, Py_ssize_t n, Py_ssize_t* ends, bint* stopped
 ) noexcept nogil:
     """Sort until each key is within FEW_KEYS of its place: a radix sort from the most significant
     digit, over the range that the keys really cover."""
@@ -35,6 +36,8 @@ cdef void distribute(
     for digit in range(digits):
         ends[digit], start = start, start + ends[digit]
     for i in range(n):
+        if read_flag(stopped):
+            return
         digit = (keys[i] - low) >> shift
         spare[ends[digit]] = keys[i]
         ends[digit] += 1
@@ -42,18 +45,22 @@ cdef void distribute(
     start = 0
     for digit in range(digits):
         size = ends[digit] - start
-        if size > FEW_KEYS:
-            distribute(keys + start, spare, size, ends + digits)
+        if size > FEW_KEYS and not read_flag(stopped):
+            distribute(keys + start, spare, size, ends + digits, stopped)
         start += size
 
 
-cdef void sort(double* values, double* spare, Py_ssize_t n, double* buffer) noexcept nogil:
+cdef void sort(
+    double* values, double* spare, Py_ssize_t n, double* buffer, bint* stopped
+) noexcept nogil:
     cdef uint64_t* keys = <uint64_t*>values
     cdef uint64_t key
     cdef Py_ssize_t i, at
     for i in range(n):
         keys[i] = ordered_bits(values[i])
-    distribute(keys, <uint64_t*>spare, n, <Py_ssize_t*>buffer)
+    distribute(keys, <uint64_t*>spare, n, <Py_ssize_t*>buffer, stopped)
+    if read_flag(stopped):
+        return
     for i in range(1, n):
         key, at = keys[i], i
         while at and keys[at - 1] > key:
@@ -66,16 +73,18 @@ cdef void sort(double* values, double* spare, Py_ssize_t n, double* buffer) noex
 @cython.final
 cdef class SortJob(ColumnJob):
     """Fills in a table with a row for each feature: its quantiles at the ascending `fractions`,
-    over the given `rows` or all. NaN is left out."""
+    over the given `rows` or all. NaN is left out. NumPy's name for the method is "linear" if it
+    `interpolates`, and otherwise "averaged_inverted_cdf"."""
 
     cdef const double[::1] fractions
     cdef double[:, ::1] quantiles
+    cdef bint interpolates
 
-    def __init__(self, x, *, rows, fractions, threads):
+    def __init__(self, x, *, rows, fractions, interpolates, threads):
         self.describe(x, rows, COST, threads)
         if not 0 <= fractions.min() <= fractions.max() <= 1:
             raise ValueError("expected fractions from 0 to 1")
-        self.fractions = fractions
+        self.fractions, self.interpolates = fractions, interpolates
         self.quantiles = self.table = new_table(self.data.columns, len(fractions))
 
     cdef void do_column(
@@ -84,12 +93,20 @@ cdef class SortJob(ColumnJob):
         if n == 0:
             fill(&self.quantiles[j, 0], self.fractions.shape[0], NAN)
             return
-        sort(values, spare, n, self.scratch_of(worker).buffers.values)
+        sort(values, spare, n, self.scratch_of(worker).buffers.values, &self.stopped)
         cdef Py_ssize_t i
         cdef double last = values[0]
         for i in range(self.fractions.shape[0]):
-            last = greater(self.quantile(values, n, (n - 1) * self.fractions[i]), last)
+            last = greater(self.quantile(values, n, self.place_of(self.fractions[i], n)), last)
             self.quantiles[j, i] = last
+
+    cdef double place_of(self, double fraction, Py_ssize_t n) noexcept nogil:
+        """Where a quantile lies among n sorted values, counted from 0."""
+        if self.interpolates:
+            return (n - 1) * fraction
+        cdef double place = n * fraction - 1
+        place = place + 0.5 if place == floor(place) else floor(place) + 1
+        return min(max(place, 0.0), n - 1.0)
 
     cdef double quantile(self, const double* values, Py_ssize_t n, double place) noexcept nogil:
         """Rounded just as NumPy does, since the last bit decides which quantiles are tied."""

@@ -2,7 +2,8 @@
 # from pane to pane, and redo what the loops cannot: deviations whose squares overflow or underflow.
 from libc.math cimport NAN, fabs, sqrt
 
-from ..common.panes cimport CENTERS, PANE, SCALES, Lanes, Panes, Window, current_row, product
+from ..common.panes cimport CENTERS, SCALES, Lanes, Panes, Window, is_at_center, product
+from ..common.parameters cimport noise_level
 from ..common.platform cimport is_finite, is_safe
 
 # As in Lanes. But values are divided by SHRINK, so that no difference of two overflows, and the
@@ -98,40 +99,44 @@ cdef inline Summary summary_of_lane(
     return s
 
 
+cdef inline bint has_spread(Summary s) noexcept nogil:
+    return s.std > noise_level(s.anchor + s.offset)
+
+
 cdef inline double result_of(const Window* w, Summary s, double x) noexcept nogil:
+    cdef double center = s.anchor + s.offset, deviation = (x / SHRINK - s.anchor) - s.offset
     cdef double scale = 1.0 / SHRINK, divisor = w.ddof * s.unbiased + (1 - w.ddof)
-    if w.scales and s.std > 0:
-        if not divisor > 0:
-            return NAN
-        scale = s.std / sqrt(divisor)
+    if not divisor > 0:
+        return NAN
+    if w.scales:
+        scale = (s.std / sqrt(divisor) if has_spread(s) else 0) + w.epsilon / SHRINK
     if w.quantity == CENTERS:
-        return (s.anchor + s.offset) * SHRINK
+        return center * SHRINK
     if w.quantity == SCALES:
         return scale * SHRINK
-    return ((x / SHRINK - s.anchor) - s.offset) / scale
+    if w.scales and not has_spread(s) and is_at_center(w, deviation, center):
+        return 0
+    return deviation / scale
 
 
 cdef inline void redo_lane(
-    double* results, const Window* w, const Panes* p, int j, Summary carry, Py_ssize_t start
+    Summary* windows, const Window* w, const Panes* p, int j, Summary carry, Py_ssize_t start
 ) noexcept nogil:
-    """The result of each step, by the same walk as in loops/windows.pyx."""
-    cdef Summary newer[PANE]
+    """Summarize the window of each step, by the same walk as in loops/windows.pyx."""
     cdef Summary older
-    cdef double x
     cdef Py_ssize_t i, last, stop, first = 0
     while first < p.length:
         stop, last = min(first + w.pane, p.length), first + w.pane + w.rest - 1
         for i in range(first, stop):
-            newer[i] = one_value(p.values[i][j], start + i)
+            windows[i] = one_value(p.values[i][j], start + i)
             if i > first:
-                newer[i] = joined(w, newer[i - 1], newer[i])
+                windows[i] = joined(w, windows[i - 1], windows[i])
         older = carry
         for i in range(last, first - 1, -1):
             if i < last and p.leaves:
                 older = joined(w, one_value(p.leaving[i][j], 0), older)
             if i < stop:
-                x = p.values[current_row(w) + i][j]
-                results[i] = result_of(w, joined(w, older, newer[i]), x)
+                windows[i] = joined(w, older, windows[i])
         first = stop
 
 

@@ -10,7 +10,7 @@ from ..common.formula cimport MAPPING_ROWS, Formula, Mapping, formula_from, plac
 from ..common.parameters cimport CENTER, PARAMETERS, REMAINDER, SCALE
 from ..common.platform cimport TILE, VECTOR, ceil_div
 from .arrays cimport (
-    PyArray_DATA, PyArray_DIMS, PyArray_ISALIGNED, PyArray_ISNOTSWAPPED, PyArray_NDIM,
+    NPY_HALF, PyArray_DATA, PyArray_DIMS, PyArray_ISALIGNED, PyArray_ISNOTSWAPPED, PyArray_NDIM,
     PyArray_SAMESHAPE, PyArray_SIZE, PyArray_STRIDES, PyArray_TYPE, _import_array, is_ordinary,
     is_plain_table, ndarray, npy_intp, plain_table,
 )
@@ -175,6 +175,8 @@ cdef class Transformer(JobKeeper):
         group = 0 if self.groups is None else self.group_of(x, by)
         if group is None:
             return None
+        if inverse and out is None and dtype is None and is_ordinary(x):
+            dtype = np.float32 if PyArray_TYPE(x) == NPY_HALF else None  # as `result_dtype` does
         cdef ndarray target = target_for(x, out, dtype)
         if target is None:
             return None

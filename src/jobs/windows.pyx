@@ -12,6 +12,7 @@ from ..common.block cimport Operand, is_wide_integer
 from ..common.formula cimport overflow_of
 from ..common.panes cimport (
     LANE_MULTIPLE, SQUARE_FLOOR, PANE, SCORES, Panes, Quantity, Upcoming, Window, current_row,
+    is_flat, state_in,
 )
 from ..common.parameters cimport HELD_INFINITY, OVERFLOWED, ROUNDED
 from ..common.platform cimport BUFFER, EXACT_INTEGERS, VECTOR, ceil_div, fill, is_finite, split_at
@@ -20,8 +21,8 @@ from .atomics cimport set_flag
 from .job cimport Scratch, new_results, new_table
 from .series cimport SERIES_TILE, SeriesJob, SeriesTile
 from .summaries cimport (
-    SUMMARY, Summary, add_pane, carry_from, history_size, joined, no_values, redo_lane, set_lane,
-    summary_of_lane,
+    SUMMARY, Summary, add_pane, carry_from, has_spread, history_size, joined, no_values, redo_lane,
+    result_of, set_lane, summary_of_lane,
 )
 from .targets cimport target_for
 from .trails cimport (
@@ -57,7 +58,10 @@ cdef class MovingWindow:
         w.cycle = max(1, w.length // w.pane - 1) if w.length else CYCLE
         # With no carry, panes can begin at the first result. 1.1x as fast on 250 x 3,000, by 60.
         w.origin = 0 if w.has_carry else w.lag + spec.min_periods - 1
-        w.square_floor = SQUARE_FLOOR
+        w.square_floor, w.epsilon = SQUARE_FLOOR, spec.epsilon
+        # Noise reaches several times its standard deviation, so a jump has to be 8 times the noise
+        # level. A value that is in its own flat window is never one.
+        w.jump_factor = 0.125 if w.lag else 0
 
     def job_for(self, x, axis, out, dtype, threads):
         """The short cut for the scores of a plain array. None if anything needs Python's checks."""
@@ -364,19 +368,26 @@ cdef class WindowJob(SeriesJob):
     ) noexcept nogil:
         """Redo those of a lane's first so many results that are in doubt, and return its events."""
         cdef const Window* w = &self.window
-        cdef double careful[PANE]
-        cdef bint is_redone = False
+        cdef Summary windows[PANE]
+        cdef bint is_redone = False, endless = not w.length
+        cdef bint may_jump = w.scales and not w.epsilon  # to an infinite score that is no overflow
         cdef Py_ssize_t i
+        cdef double x
         cdef int events = self.events_of(p.largest[lane])
         for i in range(steps if p.largest_result[lane] >= w.overflow else 0):
-            if w.quantity == SCORES and not is_finite(p.values[current_row(w) + i][lane]):
+            x = p.values[current_row(w) + i][lane]
+            if w.quantity == SCORES and not is_finite(x):
                 continue
             if fabs(p.results[i][lane]) == INFINITY:  # the others must not depend on later values
+                if may_jump and is_flat(state_in(&p.steps[i], lane, endless), w.ddof, endless):
+                    continue
                 if not is_redone:
-                    redo_lane(careful, w, p, lane, carry, start)
+                    redo_lane(windows, w, p, lane, carry, start)
                     is_redone = True
                     set_flag(&self.redone, True)
-                p.results[i][lane] = careful[i]
+                p.results[i][lane] = result_of(w, windows[i], x)
+                if may_jump and not has_spread(windows[i]):
+                    continue
             if fabs(p.results[i][lane]) >= w.overflow and w.clip >= w.overflow:
                 events |= 1 << OVERFLOWED
         return events

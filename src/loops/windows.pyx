@@ -6,7 +6,7 @@ from libc.stdint cimport uint8_t
 from ..common.loops cimport Loops, loops_in
 from ..common.panes cimport (
     CENTERS, LANE_MULTIPLE, SCALES, SCORES, Lanes, Panes, Quantity, State, Upcoming, Window,
-    current_row, is_sure, precision_of, product, state_in,
+    current_row, is_at_center, is_flat, is_sure, precision_of, product, state_in,
 )
 from ..common.platform cimport (
     CACHE_LINE, SIMD_NAME, VECTOR, either, greater, is_finite, lesser, prefetch,
@@ -109,12 +109,16 @@ cdef inline void go_backwards(Panes* p, Window w) noexcept nogil:
         start += w.pane
 
 
-cdef inline void finish(Panes* p, Window w, Quantity quantity, bint endless) noexcept nogil:
+cdef inline void finish(
+    Panes* p, Window w, Quantity quantity, bint endless, bint has_epsilon
+) noexcept nogil:
     """Work out the results from the whole windows."""
     cdef State s
     cdef Py_ssize_t i, current = current_row(&w)
     cdef int j, lanes = lanes_of(p)
-    cdef double x, z, precision, scales = w.scales
+    cdef double x, z, precision, center, deviation
+    cdef double flat_factor = 1 / w.epsilon  # which is infinite by default
+    cdef bint flat
     for j in range(VECTOR):
         p.largest[j] = p.largest_result[j] = 0
     for i in range(p.length):
@@ -122,33 +126,43 @@ cdef inline void finish(Panes* p, Window w, Quantity quantity, bint endless) noe
         request(p.out, i)
         for j in range(lanes):
             s, x = state_in(&p.steps[i], j, endless), p.values[current + i][j]
-            precision = precision_of(s, w.ddof, endless)
+            center, deviation = s.anchor + s.offset, (x - s.anchor) - s.offset
+            precision, flat = precision_of(s, w.ddof, endless), is_flat(s, w.ddof, endless)
             z = either(is_sure(s.variance, precision), sqrt(precision), NAN)
-            z = either(s.variance * scales == 0, 1, z)
-            if quantity == SCORES:
-                z *= (x - s.anchor) - s.offset
+            if quantity == CENTERS:
+                z = center
+            elif not w.scales:
+                z = deviation if quantity == SCORES else 1
             elif quantity == SCALES:
-                z = 1 / z
+                z = either(flat, 0, 1 / z) + w.epsilon
             else:
-                z = s.anchor + s.offset
+                if has_epsilon:
+                    z /= 1 + w.epsilon * z
+                z = deviation * either(flat, flat_factor, z)
+                z = either(flat & is_at_center(&w, deviation, center), 0, z)
             z = lesser(z, INFINITY)  # NaN too becomes the sign that it must be done again
             z = either(s.count >= w.min_periods, z, NAN)
             p.largest[j] = greater(fabs(x), p.largest[j])
             if quantity == SCORES:
                 p.results[i][j] = either(is_finite(x), z, x)
-                z = either(is_finite(x), z, 0)
+                z = either(is_finite(x) & (has_epsilon | (w.scales == 0) | (flat == 0)), z, 0)
             else:
                 p.results[i][j] = z
             p.largest_result[j] = greater(fabs(z), p.largest_result[j])
 
 
 cdef inline void finish_any(Panes* p, Window w, bint endless) noexcept nogil:
-    if w.quantity == SCORES:
-        finish(p, w, SCORES, endless)
-    elif w.quantity == CENTERS:
-        finish(p, w, CENTERS, endless)
+    """Each branch knows the options, so its copy of the loop has no choices left to make."""
+    if w.quantity == CENTERS:
+        finish(p, w, CENTERS, endless, has_epsilon=False)
+    elif w.quantity == SCALES:
+        finish(p, w, SCALES, endless, has_epsilon=False)
+    elif not w.scales:
+        finish(p, w, SCORES, endless, has_epsilon=False)
+    elif w.epsilon:
+        finish(p, w, SCORES, endless, has_epsilon=True)
     else:
-        finish(p, w, SCALES, endless)
+        finish(p, w, SCORES, endless, has_epsilon=False)
 
 
 cdef void measure_panes(Panes* p, const Window* w) noexcept nogil:

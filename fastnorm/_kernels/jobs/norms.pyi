@@ -12,7 +12,14 @@ class NormJob(Job):
 
 class DenseNormJob(NormJob):
     def __init__(
-        self, x: Array, *, out: Array | None, norm: str, eager: bool, threads: Callable[[], int]
+        self,
+        x: Array,
+        *,
+        out: Array | None,
+        norm: str,
+        least_norm: float,
+        eager: bool,
+        threads: Callable[[], int],
     ) -> None: ...
 
 class SparseNormJob(NormJob):

@@ -2,12 +2,11 @@ from collections.abc import Callable
 from typing import Any
 
 from ..._core.types import Array, Flags, Table
-from .job import Job
+from .columns import ColumnJob
 
 def curves_of(fit: Table, offset: float) -> Table: ...
 
-class PowerFitJob(Job):
-    table: Table
+class PowerFitJob(ColumnJob):
     def __init__(
         self,
         x: Array,

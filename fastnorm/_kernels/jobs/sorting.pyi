@@ -1,10 +1,15 @@
 from collections.abc import Callable
 
 from ..._core.types import Array, Table
-from .job import Job
+from .columns import ColumnJob
 
-class SortJob(Job):
-    table: Table
+class SortJob(ColumnJob):
     def __init__(
-        self, x: Array, *, rows: Array | None, fractions: Table, threads: Callable[[], int]
+        self,
+        x: Array,
+        *,
+        rows: Array | None,
+        fractions: Table,
+        interpolates: bool,
+        threads: Callable[[], int],
     ) -> None: ...

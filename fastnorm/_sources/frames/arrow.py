@@ -72,6 +72,13 @@ class ArrowFrame(Frame):
     def column(self, position: int) -> Any:
         return self.arrays[position]
 
+    def columns_equal_to(self, series: Any) -> list[str]:
+        """Arrow's arrays have no names, so any column may be the one."""
+        pairs = zip(self.labels, self.arrays, strict=True)
+        return [
+            name for name, array in pairs if type(array) is type(series) and array.equals(series)
+        ]
+
     def parts(self, columns: Sequence[int]) -> list[Part]:
         parts = {column: arrow_part(column, self.arrays[column]) for column in columns}
         if others := [(at, self.arrays[at].type) for at, part in parts.items() if part is None]:

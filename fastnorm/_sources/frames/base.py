@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from ..._core.pieces import Columns, Values
-from ..._core.text import Names, listed, repeated
+from ..._core.text import Names, label_text, listed, repeated
 from ..._core.types import Array
 
 STACKED_VALUES = 2**18  # the most that is copied to make one array of small parts
@@ -57,6 +57,17 @@ class Frame(ABC):
     def data_labels(self) -> Names:
         """The columns to scale unless the user says otherwise."""
         return self.labels
+
+    def columns_equal_to(self, series: Any) -> list[str]:
+        """The columns that are this series of the same library, as `frame["store"]` is one."""
+        name = label_text(getattr(series, "name", None))
+        is_column = name in self.labels and self.is_same(
+            self.column(self.labels.index(name)), series
+        )
+        return [name] if is_column else []
+
+    def is_same(self, column: Any, series: Any) -> bool:
+        return bool(column.equals(series))
 
     def refuse(self, others: Sequence[tuple[int, object]]) -> NoReturn:
         """`others` are the columns that hold no numbers, with their types."""

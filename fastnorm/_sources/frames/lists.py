@@ -10,7 +10,7 @@ import numpy as np
 
 from ..._core.pieces import Values
 from ..._core.types import ALL, Array, Box, Shape
-from ..._inputs.registry import Kind, is_list_series, kind_of
+from ..._inputs.registry import Kind, is_list_series, is_pandas_series, kind_of
 from ..._transforms.windows import WindowTransform
 from ..base import InMemoryTransform, Source, Wrapper, Writer
 from ..memory import MemorySource
@@ -125,6 +125,12 @@ class ListSource(Wrapper):
             data, mask = store.read(tuple(slice(0, size) for size in store.shape))
             inner = MemorySource(data if mask is None else np.ma.MaskedArray(data, mask))
         super().__init__(inner)
+
+    def leave_out(self, where: Any) -> None:
+        where = self.aligned(where, (0,), "where")
+        if self.index is not None and is_pandas_series(where):  # it has a bool for each row
+            where = where.to_numpy().reshape(-1, *[1] * (len(self.shape) - 1))
+        super().leave_out(where)
 
     def writer(self, out: Any, dtype: Any) -> Writer:
         check_frame_result(out, self.dtype, dtype)

@@ -66,6 +66,12 @@ class PandasFrame(Frame):
     def column(self, position: int) -> Any:
         return self.table.iloc[:, position]
 
+    def is_same(self, column: Any, series: Any) -> bool:
+        try:  # the ids may have been made categories or text
+            return bool(column.equals(series.astype(column.dtype)))
+        except (TypeError, ValueError):
+            return False
+
     def parts(self, columns: Sequence[int]) -> list[Part]:
         wanted = None if len(columns) == len(self.labels) else set(columns)
         parts: list[Part] = []
@@ -161,14 +167,8 @@ class PandasFrame(Frame):
 
 
 def blocks_of(table: Any) -> list[tuple[Any, list[int]]]:
-    """pandas has no public way to its blocks. Should it move them, each column serves as one."""
-    try:
-        return [(block.values, block.mgr_locs.as_array.tolist()) for block in table._mgr.blocks]
-    except AttributeError:
-        return [
-            (own.to_numpy()[None] if isinstance(own.dtype, np.dtype) else own.array, [at])
-            for at, (_, own) in enumerate(table.items())
-        ]
+    """pandas has no public way to its blocks."""
+    return [(block.values, block.mgr_locs.as_array.tolist()) for block in table._mgr.blocks]
 
 
 def _from_blocks(blocks: list[Block], index: Any, columns: Any) -> Any:

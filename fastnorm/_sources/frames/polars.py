@@ -14,6 +14,7 @@ from .base import SHARED_PART, STACKED_VALUES, Frame, Part, Scaled
 
 pl = sys.modules["polars"]
 
+MAX_SERIES = 2**31  # values; Polars counts those of a series in 32 bits
 _MIN_TOGETHER = 16  # columns; fewer are read sooner than Polars wakes its threads
 _MIN_APART = 2048  # rows; longer columns are not worth copying together
 _PLAIN = {
@@ -74,10 +75,13 @@ class PolarsFrame(Frame):
     def replaced(self, scaled: Sequence[Scaled]) -> Any:
         everything = sum(len(each.columns) for each in scaled) == len(self.labels)
         new: list[Any] = [None] * len(self.labels) if everything else self.table.get_columns()
+        together = max(1, MAX_SERIES // max(1, self.rows))  # columns
         for each in scaled:
-            joined = pl.Series(each.rows.reshape(-1))  # a slice costs a fraction of a new series
             for index, column in enumerate(each.columns):
-                series = joined.slice(index * self.rows, self.rows).alias(self.labels[column])
+                if index % together == 0:  # a slice costs a fraction of a new series
+                    joined = pl.Series(each.rows[index : index + together].reshape(-1))
+                series = joined.slice(index % together * self.rows, self.rows)
+                series = series.alias(self.labels[column])
                 nulls = each.nulls(index, self._nulls(column))
                 new[column] = series if nulls is None else series.set(pl.Series(nulls), None)
         # The constructor takes four times as long, and would make up a name for the column "".

@@ -12,8 +12,8 @@ from ..._core.pieces import Columns, Piece, Reduction, State, Values
 from ..._core.progress import progress_bar
 from ..._core.text import Names, label_texts, listed, repeated
 from ..._core.types import ALL, Array, Axes, Positions
+from ..._inputs.alignment import in_row_order, named_levels
 from ..._inputs.checks import result_dtype
-from ..._inputs.indexes import named_levels
 from ..._inputs.keys import Keys, key_columns
 from ..._inputs.registry import Kind, is_pandas_series, kind_of
 from ..._kernels.threads import get_num_threads, in_parallel, one_thread
@@ -93,9 +93,16 @@ class Tabular(Source):
 
 class FrameSource(Tabular):
     in_memory = True
+    weight_part: Part | None = None  # the column that weights= names
 
     def __init__(
-        self, X: Any, columns: Any, fitted: Features | None = None, by: Any = None
+        self,
+        X: Any,
+        columns: Any,
+        fitted: Features | None = None,
+        *,
+        by: Any = None,
+        weights: Any = None,
     ) -> None:
         names, self.row = fitted and fitted.names, None
         if names and is_pandas_series(X):
@@ -107,14 +114,22 @@ class FrameSource(Tabular):
         self.index = frame.index if self.row is None else None
         if by is not None:
             self.keys = keys_in(frame, self.index, by)
-        keys = () if frame.is_series else self.keys
+        if columns is None and fitted is None and kind_of(by) is kind_of(X) and not frame.is_series:
+            by = in_row_order(by, self.index, "by")
+            self.keys = dict.fromkeys(frame.columns_equal_to(by)[:1], by)
+        roles = dict.fromkeys(() if frame.is_series else self.keys, "by")  # of unscaled columns
+        if isinstance(weights, str) and not frame.is_series:
+            [name] = chosen_columns(frame.labels, weights, ())
+            roles[name] = "weights"
+            [self.weight_part] = frame.parts([frame.labels.index(name)])
         if not names or frame.is_series:  # the series' own name picks the feature
             names = frame.data_labels()
-            names = tuple(name for name in names if name not in keys) if keys else names
+            names = tuple(name for name in names if name not in roles) if roles else names
         if columns is not None or names != frame.labels or not names:
             names = chosen_columns(frame.labels, columns, names)
-        if keys and (both := [name for name in keys if name in names]):
-            raise ValueError(f"column {listed(both)} is in by=, so it cannot be scaled too")
+        for name, role in roles.items():
+            if name in names:
+                raise ValueError(f"column {name!r} is in {role}=, so it cannot be scaled too")
         self.shape = (frame.rows,) if frame.is_series else (frame.rows, len(names))
         self.names = names if names != ("",) or not frame.is_series else None
         self.feature_of: Array | None = None  # each column's feature, if the two are not in step
@@ -129,6 +144,18 @@ class FrameSource(Tabular):
     @property
     def dtype(self) -> np.dtype[Any]:  # type: ignore[override]
         return np.result_type(*{part.dtype for part in self.parts})
+
+    def weight_values(self, weights: Any, axes: Axes) -> Any:
+        if self.weight_part is None:
+            return super().weight_values(weights, axes)
+        data, nulls = cast(Values, self.weight_part.read())
+        return data[0] if nulls is None else np.where(nulls, np.nan, data)[0]
+
+    def time_columns(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        indexes, _ = super().time_columns()
+        used = {*(self.names or self.frame.labels), *self.keys}
+        others = [(at, name) for at, name in enumerate(self.frame.labels) if name not in used]
+        return indexes, {f"column {name!r}": self.frame.column(at) for at, name in others}
 
     def positions(self, part: Part) -> Positions:
         if self.frame.is_series or self.features.axis is None:

@@ -2,6 +2,7 @@
 
 import math
 import sys
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,10 @@ import numpy as np
 from ..._core.pieces import Values
 from ..._core.types import Array, Box, Shape
 from ..._inputs import arrays, checks
-from ..._inputs.registry import Kind, kind_of
+from ..._inputs.registry import Kind, check_library, kind_of
 from . import hdf5
 from .boxes import shape_of
+from .encoding import Encoding, zarr_attributes
 from .interrupts import ctrl_c_held
 
 MAX_CHUNKS = 1024  # in a piece: the libraries spend kilobytes on each, however small it is
@@ -28,6 +30,7 @@ class Store:
     values: Values | None = None  # set where boxes are views
     copies_writes = False  # if not, it may hold on to what it is given, so buffers are not reused
     takes_masks = False
+    encoding = Encoding()
     stays_in_cache = False  # whether it reads so quickly that pieces should fit the CPU's cache
 
     def __init__(self, array: Any, chunks: Shape | None = None, dtype: Any = None) -> None:
@@ -39,6 +42,11 @@ class Store:
         self.max_values = MAX_CHUNKS * math.prod(chunks) if chunks else sys.maxsize
         self.order = list(reversed(range(len(self.shape))))  # innermost axis first
 
+    def heed(self, attrs: Mapping[str, Any]) -> None:
+        self.encoding = Encoding.of(attrs, self.dtype)
+        if self.encoding.is_packed:
+            self.dtype = np.dtype(np.float64)
+
     def read(self, box: Box) -> Values:
         """The next read may overwrite these values."""
         return arrays.values_of(arrays.as_array(self.array[box]))
@@ -48,6 +56,8 @@ class Store:
 
     def check_as_out(self, source: "Store") -> None:
         """Raise unless the store will give back what is written, and leave `source` readable."""
+        if self.encoding.is_packed:
+            _refuse_lossy("its attribute scale_factor or add_offset, by which it is packed")
 
 
 def _refuse_lossy(what: str) -> None:
@@ -83,24 +93,26 @@ class HDF5Store(Store):
                 raise ValueError("the HDF5 dataset's file is closed: open it again")
             super().__init__(array, array.chunks)
             self.leaves_gaps = hdf5.leaves_gaps(array)
-        self.buffer: Array = np.empty(0, self.dtype)
+            self.buffer: Array = np.empty(0, self.dtype)
+            self.heed(array.attrs)
 
     def read(self, box: Box) -> Values:
         size = math.prod(shape := shape_of(box))
         if self.buffer.size < size:
-            self.buffer = np.empty(size, self.dtype)
+            self.buffer = np.empty(size, self.buffer.dtype)
         data = self.buffer[:size].reshape(shape)
         if self.leaves_gaps:
             data[...] = 0  # as h5py's own slicing does
         with ctrl_c_held():  # h5py would lose it, inside a weak reference's callback
             self.array.read_direct(data, box)
-        return Values(data)
+        return self.encoding.decoded(data)
 
     def write(self, box: Box, values: Values) -> None:
         self.array[box] = values.data
         self.array.flush()  # so that an error is raised for this box, and not a later one
 
     def check_as_out(self, source: Store) -> None:
+        super().check_as_out(source)
         with ctrl_c_held():
             checks.check_writable(self.array.file.mode != "r")
             if loss := hdf5.loss_in(self.array):
@@ -113,18 +125,22 @@ class ZarrStore(Store):
         try:
             super().__init__(array, array.chunks)
             # Writing part of a shard rewrites all of it.
-            self.write_unit = getattr(array, "shards", None) or self.chunks
+            self.write_unit = array.shards or self.chunks
         except NotImplementedError:
             raise ValueError(
                 "the Zarr array has chunks of several sizes (a rectilinear grid): pass "
                 "dask.array.from_zarr(X), or copy it to a regular grid"
             ) from None
+        self.heed(zarr_attributes(array))
+
+    def read(self, box: Box) -> Values:
+        return self.encoding.decoded(np.asarray(self.array[box]))
 
     def check_as_out(self, source: Store) -> None:
+        super().check_as_out(source)
         array = self.array
         checks.check_writable(not array.read_only)
-        compressors = array.compressors if hasattr(array, "compressors") else [array.compressor]
-        for codec in (*(array.filters or ()), getattr(array, "serializer", None), *compressors):
+        for codec in (*array.filters, array.serializer, *array.compressors):
             if type(codec).__name__.lower().startswith(_LOSSY_CODECS):
                 _refuse_lossy(f"its codec {type(codec).__name__}")
 
@@ -140,13 +156,15 @@ class NetCDFStore(Store):
         chunks = array.chunking()
         sample = array[(slice(0, 1),) * array.ndim] if array.size else array
         super().__init__(array, tuple(chunks) if isinstance(chunks, list) else None, sample.dtype)
+        self.encoding = encoding = Encoding.of(array.__dict__, self.dtype)
+        if (encoding.fills and not array.mask) or (encoding.is_packed and not array.scale):
+            raise ValueError(
+                "the netCDF variable has fill values or is packed, and would give its raw numbers: "
+                "call its set_auto_maskandscale(True)"
+            )
 
     def write(self, box: Box, values: Values) -> None:
         data, mask = values
-        # A result that equals the fill value would read as missing, so it moves by its last bit.
-        for name in ("_FillValue", "missing_value"):
-            for fill in np.ravel(getattr(self.array, name, [])).astype(data.dtype):
-                data[data == fill] = np.nextafter(fill, data.dtype.type(np.inf))
         self.array[box] = np.ma.MaskedArray(data, np.ma.nomask if mask is None else mask)
         self.array.group().sync()
 
@@ -161,7 +179,7 @@ class NetCDFStore(Store):
 
 
 def open_store(array: Any) -> Store:
-    kind = kind_of(array)
+    check_library(kind := kind_of(array))
     if kind is Kind.DASK:
         return Store(array, array.chunksize)
     if kind is Kind.MEMMAP:

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from ..._kernels.bindings import NativeHandler
+
 
 @contextmanager
 def ctrl_c_held() -> Iterator[None]:
@@ -15,10 +17,12 @@ def ctrl_c_held() -> Iterator[None]:
         yield
         return
     heard: list[Any] = []
+    native = NativeHandler()
     try:
         signal.signal(signal.SIGINT, lambda _, frame: heard.append(frame))
         yield
     finally:
         signal.signal(signal.SIGINT, handler)
+        native.restore()
     if heard:
         handler(signal.SIGINT, heard[0])

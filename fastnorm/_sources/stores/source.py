@@ -17,6 +17,7 @@ ANNOTATED_PIECE_VALUES = 2**22  # stored weights and labels are read a piece at 
 class StoreSource(Source):
     def __init__(self, store: Store) -> None:
         self.store, self.shape, self.dtype = store, store.shape, store.dtype
+        self.units = store.encoding.units
 
     def reduce(self, reduction: Reduction[State]) -> State:
         store, total, (axes, weights, labels) = self.store, reduction.empty(), self.examples

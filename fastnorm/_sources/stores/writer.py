@@ -46,7 +46,7 @@ class StoreWriter(Writer):
         axes, _, labels = self.source.examples
         shape, written = self.source.example_shape(axes), self.target.values
         is_mapped = isinstance(labels, LazyLabels) and kind_of(labels.array) is Kind.MEMMAP
-        if is_mapped and written is not None and checks.in_one_file(labels.array, written.data):
+        if is_mapped and written is not None and checks.may_overlap(labels.array, written.data):
             labels = numbered(Broadcasting([labels.array]), shape)
         return LazyLabels.holding(labels, shape) if isinstance(labels, Labels) else labels
 
@@ -103,6 +103,7 @@ class StoreWriter(Writer):
         positions = features_in(box, self.store.shape, examples.axes)
         piece = Piece(values, examples, positions, get_num_threads)
         self.outcome.note(transform.apply(piece, out), positions)
+        self.target.encoding.avoid_fills(out)
         if values.mask is not None and self.holds_mask:
             self.mask = np.zeros(self.store.shape, bool) if self.mask is None else self.mask
             self.mask[box] = values.mask
