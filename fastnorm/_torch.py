@@ -82,13 +82,11 @@ class ScalerModule(torch.nn.Module):
         self.fits_float32 = not ((center >= 1e30) | (scale >= 1e30) | (scale <= 1e-30)).any()
         self.least, self.most = self.limits.tolist()
 
-    def _laid_out(self, table: torch.Tensor) -> torch.Tensor:
-        return legacy.unflattened(table, self._table_shape(self.axes))
-
     def __setstate__(self, state: dict[str, Any]) -> None:
         parent: Any = super()
         parent.__setstate__({"parked": {}} | state)
-        self.wide, self.narrow = self._laid_out(self.wide), self._laid_out(self.narrow)
+        shape = self._table_shape(self.axes)
+        self.wide, self.narrow = legacy.unflattened([self.wide, self.narrow], shape)
         self._get_ready()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -118,7 +116,7 @@ class ScalerModule(torch.nn.Module):
         errors, keys = arguments[-1], [prefix + name for name in ("wide", "narrow", "limits")]
         if all(isinstance(state.get(key), torch.Tensor) for key in keys):
             wide, narrow, limits = (state[key] for key in keys)
-            wide, narrow = self._laid_out(wide), self._laid_out(narrow)
+            wide, narrow = legacy.unflattened([wide, narrow], self._table_shape(self.axes))
             if narrow.itemsize < 4 or (wide.itemsize < 8 and narrow[:3].isinf().any()):
                 errors.append(_CAST.format(wide.dtype))
                 return

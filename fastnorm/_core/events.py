@@ -23,7 +23,7 @@ _WHAT_HAPPENED = {
     Event.HELD_INFINITY: "held infinities, which are treated as missing values",
     Event.OVERFLOWED: "overflowed the result type: pass a wider dtype",
     Event.ROUNDED: (
-        "held integers beyond 2**53, whose rounding to float64 visibly changes the result: "
+        "held integers beyond 2**53, whose rounding to float64 may show in the result: "
         "subtract an offset first"
     ),
     Event.UNFIT: (
@@ -42,7 +42,7 @@ def describe(events: Flags, features: Features, groups: Sequence[object] = ()) -
     an axis for them, on which all examples together come last."""
     overall, in_groups = events, []
     if groups:  # a feature that could not be fitted in just some groups is named with those
-        overall = events.any(1)
+        overall = np.logical_or.reduce(events, 1)
         overall[Event.UNFIT] = events[Event.UNFIT, -1]
         where = np.argwhere(events[Event.UNFIT, :-1] & ~overall[Event.UNFIT])
         names = [

@@ -54,3 +54,11 @@ def flag(value: Any, name: str) -> bool:
     if not isinstance(value, (bool, np.bool_)):
         raise TypeError(f"{name} must be True or False, got {value!r:.60}")
     return bool(value)
+
+
+def check_ddof(ddof: float, has_shares: bool) -> None:
+    if ddof and has_shares:
+        raise ValueError(
+            f"ddof={ddof:g} takes each weight for a number of copies, but some lie between 0 and "
+            "1: use ddof=0, or pass counts as the weights"
+        )

@@ -84,6 +84,25 @@ class Parameters(NamedTuple):
         return self.table.reshape(len(self.table), -1)
 
 
+def may_show_rounding(center: Table, scale: Table) -> Flags:
+    """Where rounding 64-bit integers to float64 may move a score by a millionth. With a small
+    center, an integer large enough to round has a score so large that the error is lost in it."""
+    error = abs(center) / 2**53
+    return (error >= 1) & (error > 1e-6 * scale)
+
+
+def rounding_events(wide_integers: Any, parameters: Parameters) -> Flags | None:
+    """The features in which that may happen, in any group. See `Source.wide_integers`."""
+    if wide_integers is False:
+        return None
+    shows = wide_integers & may_show_rounding(parameters.center, parameters.scale)
+    if not shows.any():
+        return None
+    events = no_events(shows.shape[-1])
+    events[Event.ROUNDED] = np.atleast_2d(shows).any(0)
+    return events
+
+
 class Formula(NamedTuple):
     """How a center and a scale are applied; see src/common/formula.pxd."""
 

@@ -56,7 +56,6 @@ class Compressed(NamedTuple):
     starts: Array
     width: int
     along: bool  # whether each line is a feature, and not an example
-    dropped: Array | None = None  # from each value, if they were integers that float64 rounded
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -18,6 +18,10 @@ Positions: TypeAlias = Array | slice  # some of the features, counted in C order
 Threads: TypeAlias = Callable[[], int]  # gives the limit; a small job never needs to call it
 
 
+def is_wide_integer(dtype: np.dtype[Any]) -> bool:
+    return dtype.kind in "iu" and dtype.itemsize == 8
+
+
 def feature_shape(shape: Shape, axes: Axes) -> Shape:
     if axes == (0,):
         return shape[1:]

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from .._core.pieces import Compressed
-from .._core.rounding import dropped_from
 from .._core.types import Array
 from .._kernels.bindings import check_indices
 from . import checks
@@ -34,7 +33,6 @@ def lines_of(X: Any) -> Compressed:
         starts=starts,
         width=width,
         along=X.format == "csc",
-        dropped=dropped_from(values),
     )
 
 

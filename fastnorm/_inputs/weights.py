@@ -57,11 +57,3 @@ class WeightCheck(Reduction[WeightSum]):
 
     def merge(self, a: WeightSum, b: WeightSum) -> WeightSum:
         return WeightSum(a.total + b.total, a.has_shares or b.has_shares)
-
-
-def check_ddof(ddof: float, has_shares: bool) -> None:
-    if ddof and has_shares:
-        raise ValueError(
-            f"ddof={ddof:g} takes each weight for a number of copies, but some lie between 0 and "
-            "1: use ddof=0, or pass counts as the weights"
-        )

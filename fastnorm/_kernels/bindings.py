@@ -1,12 +1,9 @@
 """Hands a piece to the job for its kind: dense, by groups or sparse. All is checked already."""
 
-import math
 from typing import Any
 
-from .._core.events import Event, no_events
-from .._core.parameters import FitSpec, Formula, Parameters, Rule
+from .._core.parameters import Formula
 from .._core.pieces import Compressed, Examples, Piece, Values
-from .._core.rounding import sparse_rounding_range, sparse_rounding_shows
 from .._core.types import ALL, Array, Axes, Flags, Table
 from .jobs import dlpack, groups, runs, sparse
 from .jobs.job import Job
@@ -23,7 +20,6 @@ from .threads import get_num_threads
 
 BFLOAT16, view_dlpack = dlpack.BFLOAT16, dlpack.view
 MIN_LINE = 64  # stored values in an average sparse line, from which the dense loops are quicker
-EXACT_INTEGERS = 2.0**52  # as in src/common/platform.pxd
 
 
 def whole(values: Array | Compressed, axes: Axes = (0,), weights: Array | None = None) -> Piece:
@@ -44,48 +40,21 @@ def measure_groups(piece: Piece, count: int, *, sums: bool, extremes: bool) -> M
     """The features of the first group, then those of the next. There may be spare groups."""
     if isinstance(piece.values, Compressed):
         return _measure_sparse(_without_runs(piece), count, sums=sums)
-    if (data := piece.values.data).size == 0:
+    if piece.values.data.size == 0:
         return Moments.of(count * piece.feature_count)
     if piece.examples.labels.starts is not None and piece.examples.weights is None:
-        may_round = _is_wide_integer(data.dtype)
-        job = runs.RunMomentsJob(piece, groups=count, sums=sums, extremes=extremes or may_round)
+        job = runs.RunMomentsJob(piece, groups=count, sums=sums, extremes=extremes)
         if job.in_order:
-            found = _moments_from(job)
-            if not may_round or max(-found.min.min(), found.max.max()) < EXACT_INTEGERS:
-                return found
+            return _moments_from(job)
     return _moments_from(groups.GroupMomentsJob(_without_runs(piece), groups=count, sums=sums))
-
-
-def fit_series(piece: Piece, spec: FitSpec) -> Parameters | None:
-    """The short cut for groups that are one run each, and need no pooled parameters: those are NaN.
-    It keeps no moments, which is 1.15x as fast on standardizing 200,000 series of 50."""
-    _, weights, labels = piece.examples
-    if labels.starts is None or weights is not None or isinstance(piece.values, Compressed):
-        return None
-    if _is_wide_integer(piece.values.data.dtype):
-        return None
-    sums, count = spec.rule is Rule.STANDARD, len(labels.groups) + 1
-    job = runs.RunMomentsJob(piece, groups=count, sums=sums, extremes=not sums, spec=spec)
-    if job.table is not None or not job.in_order:
-        return None
-    job.run()
-    fitted = Parameters(*job.results.tables()).by_group(piece.feature_count)
-    fitted.table[:, -1] = math.nan
-    needs_pooled = fitted.events is not None or fitted.constant[:-1].any()
-    return None if needs_pooled else fitted
 
 
 def _measure_sparse(piece: Piece, count: int, *, sums: bool) -> Moments:
     matrix, (_, weights, labels) = piece.values, piece.examples
     has_long_lines = len(matrix.values) > MIN_LINE * len(matrix.starts)
     if matrix.along and has_long_lines and weights is labels is None:
-        found = _moments_from(sparse.LineMomentsJob(piece, sums=sums))
-    else:
-        found = _moments_from(sparse.SparseMomentsJob(piece, sums=sums, groups=count))
-    if matrix.dropped is not None:
-        low, high = sparse_rounding_range(matrix, labels)
-        found.rounding_low[: len(low)], found.rounding_high[: len(low)] = low, high
-    return found
+        return _moments_from(sparse.LineMomentsJob(piece, sums=sums))
+    return _moments_from(sparse.SparseMomentsJob(piece, sums=sums, groups=count))
 
 
 def _without_runs(piece: Piece) -> Piece:
@@ -94,27 +63,17 @@ def _without_runs(piece: Piece) -> Piece:
     return piece._replace(examples=piece.examples._replace(labels=labels.without_runs()))
 
 
-def _is_wide_integer(dtype: Any) -> bool:
-    return bool(dtype.itemsize == 8 and dtype.kind != "f")
-
-
 def _moments_from(job: Any) -> Moments:
     job.run()
     return Moments(job.table)
 
 
 def transform(
-    piece: Piece,
-    table: Table,
-    formula: Formula,
-    *,
-    out: Any,
-    constant: Any = None,
-    outcome: Any = None,
+    piece: Piece, table: Table, formula: Formula, *, out: Any, outcome: Any = None
 ) -> Flags | None:
     """Write the result to `out`, mark the `outcome` as written, and return any events."""
     job: Job | None
-    if is_sparse := isinstance(piece.values, Compressed):
+    if isinstance(piece.values, Compressed):
         piece = _without_runs(piece)
         job = sparse.SparseTransformJob(piece, parameters=table, formula=formula, out=out)
     elif out.size == 0:
@@ -123,22 +82,15 @@ def transform(
         job = TransformJob(piece, parameters=table, formula=formula, out=out)
     elif (job := _run_transform(piece, table, formula, out)) is None:
         job = groups.GroupTransformJob(
-            _without_runs(piece), parameters=table, constant=constant, formula=formula, out=out
+            _without_runs(piece), parameters=table, formula=formula, out=out
         )
     job.run(outcome)
-    events = job.results.events
-    if is_sparse and piece.values.dropped is not None and not formula.inverse:
-        events = no_events(piece.feature_count) if events is None else events
-        events[Event.ROUNDED] = sparse_rounding_shows(piece.values, piece.examples.labels, table)
-    return events
+    return job.results.events
 
 
 def _run_transform(piece: Piece, table: Table, formula: Formula, out: Array) -> Job | None:
     """The job that goes run by run, if it can do this work."""
-    data, mask = piece.values
-    if piece.examples.labels.starts is None or mask is not None:
-        return None
-    if _is_wide_integer(data.dtype) and abs(table[0]).max() >= EXACT_INTEGERS:
+    if piece.examples.labels.starts is None or piece.values.mask is not None:
         return None
     job = runs.RunTransformJob(piece, parameters=table, formula=formula, out=out)
     return job if job.in_order else None

@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from .._core.parameters import FitSpec, Parameters
+from .._core.events import Event, no_events
+from .._core.options import check_ddof
+from .._core.parameters import FitSpec, Parameters, rounding_events
 from .._core.types import Array, Flags, Positions, Table, as_indices
 from .jobs import finish, tables
 from .threads import get_num_threads
@@ -14,7 +16,7 @@ SAVED_ROWS = (
     *("count", "weight_sum", "weight_sum_remainder", "mean", "mean_remainder"),
     *("m2", "m2_remainder", "m2_exponent", "min", "max"),
 )
-_ROWS = (*SAVED_ROWS, "positive_infinities", "negative_infinities", "rounding_low", "rounding_high")
+_ROWS = (*SAVED_ROWS, "positive_infinities", "negative_infinities")
 _POOLED_AT_ONCE = 32  # groups, in each step of a tree
 
 
@@ -31,7 +33,7 @@ class Moments:
     """Each feature's count, mean, squared deviations and extremes. Rows that the measurement was
     not asked for are undefined."""
 
-    __slots__ = ("table",)
+    __slots__ = ("has_shares", "table")
 
     count = _Row()
     weight_sum = _Row()
@@ -41,11 +43,10 @@ class Moments:
     max = _Row()
     positive_infinities = _Row()
     negative_infinities = _Row()
-    rounding_low = _Row()  # the range of what float64 dropped from large integers
-    rounding_high = _Row()
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Table, has_shares: bool = False) -> None:
         self.table = table
+        self.has_shares = has_shares  # whether some weight lay between 0 and 1
 
     @classmethod
     def of(cls, features: int, **rows: Any) -> "Moments":
@@ -62,34 +63,35 @@ class Moments:
     def infinities(self) -> Table:
         return self.positive_infinities + self.negative_infinities
 
-    @property
-    def rounding(self) -> Table:
-        return self.rounding_high - self.rounding_low
-
     def variance(self, ddof: float = 0.0) -> Array:
+        check_ddof(ddof, self.has_shares)
         return tables.spreads(self.table, ddof=ddof, root=False)
 
     def std(self, ddof: float = 0.0) -> Array:
+        check_ddof(ddof, self.has_shares)
         return tables.spreads(self.table, ddof=ddof, root=True)
 
     def take(self, positions: Positions) -> "Moments":
         if isinstance(positions, slice):
-            return Moments(self.table[:, positions])
-        return Moments(self.table.take(positions, 1))  # indexing would give Fortran order
+            return Moments(self.table[:, positions], self.has_shares)
+        # Indexing would give Fortran order.
+        return Moments(self.table.take(positions, 1), self.has_shares)
 
     def extended(self, features: int) -> "Moments":
         """With further features that have no values yet, so that there are so many."""
         table = tables.empty_table(features)
         table[:, : self.table.shape[1]] = self.table
-        return Moments(table)
+        return Moments(table, self.has_shares)
 
     def merged(self, other: "Moments") -> "Moments":
-        return Moments(tables.merge_tables(self.table, other.table))
+        table = tables.merge_tables(self.table, other.table)
+        return Moments(table, self.has_shares or other.has_shares)
 
     def merge_in(self, other: "Moments", positions: Positions) -> None:
         """Add the examples of `other`, whose first features are those at these positions."""
         columns = np.ascontiguousarray(as_indices(positions, self.table.shape[1]), np.int64)
         tables.merge_into(self.table, columns, other.table)
+        self.has_shares |= other.has_shares
 
     def pool(self, groups: int) -> None:
         """Merge the features of all other groups into those of the last, which is empty."""
@@ -101,11 +103,19 @@ class Moments:
             table = job.table
         self.table[:, -features:] = table
 
-    def take_events(self) -> Flags | None:
-        """The infinities and rounding that were met. They are no statistics, and are cleared."""
-        return tables.take_events(self.table)
+    def take_events(self, wide_integers: Any) -> Flags | None:
+        """What the user should hear of, given what a source says of its type. The infinities that
+        were met are no statistics, and are cleared."""
+        events = None
+        if wide_integers is not False:
+            events = rounding_events(np.resize(wide_integers, self.mean.size), self.fit(FitSpec()))
+        if np.count_nonzero(met := self.table[len(SAVED_ROWS) :]):
+            events = no_events(self.mean.size) if events is None else events
+            events[Event.HELD_INFINITY], met[...] = met.any(0), 0
+        return events
 
     def fit(self, spec: FitSpec) -> Parameters:
+        check_ddof(spec.ddof, self.has_shares)
         job = finish.FitTableJob(self.table, spec, threads=get_num_threads)
         job.run()
         return Parameters(*job.results.tables())

@@ -25,9 +25,9 @@ class Quantiles:
     """
 
     def __init__(self, table: Table) -> None:
-        self.table, self.infinities, self.rounding = table, table[0], table[1]
+        self.table, self.infinities = table, table[0]
         middle = len(table) // 2 + 1
-        self.below, self.rise = table[2:middle], table[middle:]
+        self.below, self.rise = table[1:middle], table[middle:]
 
     def values(self) -> Table:
         """Each rounded to one float64."""

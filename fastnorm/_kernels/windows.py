@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._core.pieces import Labels, Series
-from .jobs.series import examples_by_group
+from .jobs.quantiles import order_by_group
 from .jobs.windows import MovingWindow as MovingWindow
 from .jobs.windows import WindowJob as WindowJob
 
@@ -14,6 +14,6 @@ def series_of(labels: Labels) -> Series:
     else:
         lengths = labels.sizes()
         firsts = np.cumsum(lengths) - lengths
-        order = examples_by_group(np.ascontiguousarray(labels.without_runs().codes), firsts)
+        order = order_by_group(np.ascontiguousarray(labels.without_runs().codes), firsts)
     longest_first = np.argsort(-lengths, kind="stable")
     return Series(firsts[longest_first], lengths[longest_first], order)

@@ -10,11 +10,10 @@ import numpy as np
 from .._core.events import Event
 from .._core.features import Features
 from .._core.groups import Groups
+from .._core.options import check_ddof
 from .._core.parameters import FitSpec, Parameters, Rule
 from .._core.pieces import EachPiece, Labels, Piece
 from .._core.types import Array, Table, joined
-from .._inputs.weights import check_ddof
-from .._kernels.bindings import fit_series
 from .._kernels.moments import Moments
 from .._kernels.quantiles import MAX_BRACKETS, Quantiles, of_whole_features
 from .._sources.base import Source
@@ -38,13 +37,13 @@ class Training:
     then those of the next, and last those of all examples together."""
 
     groups: Groups | None  # unless the labels are in memory, only once there has been a statistic
+    wide_integers: Any = False  # as for a source
 
-    def __init__(self, source: Source, *, pooled: bool = True) -> None:
-        """Without `pooled`, parameters by groups may lack those of all examples together."""
+    def __init__(self, source: Source) -> None:
         if 0 in source.shape:
             raise ValueError(f"cannot fit on empty data: shape {source.shape} has no examples")
         self.source, self.features, self.groups = source, source.features, None
-        self.pooled = pooled
+        self.wide_integers = source.wide_integers
         if isinstance(labels := source.examples.labels, Labels):
             self.groups = Groups(labels.groups, source.by)
 
@@ -59,6 +58,7 @@ class Training:
             found, self.groups = totals.moments, Groups(totals.labels, source.by)
         if not source.example_count:  # a stream is counted as it is read
             raise ValueError(_EMPTY)
+        found.has_shares = source.weight_sum.has_shares
         return found
 
     def fit_by(self, spec: FitSpec) -> Parameters:
@@ -66,9 +66,7 @@ class Training:
         check_ddof(spec.ddof, self.source.weight_sum.has_shares)
         if not self.source.in_memory:
             sums = spec.rule is Rule.STANDARD
-            found = self.moments(sums=sums, extremes=not sums)
-            check_ddof(spec.ddof, self.source.weight_sum.has_shares)  # of a lazy frame, known now
-            return found.fit(spec)
+            return self.moments(sums=sums, extremes=not sums).fit(spec)
         # Each piece has all examples, so it can be fitted alone. With 100,000 groups in ten
         # pieces, that is 1.4x as fast as merging their moments.
         work = partial(self._fit_groups if self.source.is_grouped else fit_piece, spec)
@@ -93,8 +91,6 @@ class Training:
         return fitted
 
     def _fit_groups(self, spec: FitSpec, piece: Piece) -> Parameters:
-        if not self.pooled and (fitted := fit_series(piece, spec)):
-            return fitted
         sums, features = spec.rule is Rule.STANDARD, piece.feature_count
         _, totals = GroupedMoments(features, sums=sums, extremes=not sums, counts=False).of(piece)
         return totals.finished().moments.fit(spec).by_group(features)
@@ -117,13 +113,12 @@ class Training:
 
     def clamped_moments(self, bounds: Table, found: Quantiles, median: Array) -> Moments:
         """The mean and variance once each value is clamped to its column's bounds. `found` are
-        the quantiles that gave those, and tell of any infinities and rounding."""
+        the quantiles that gave those, and tell of any infinities."""
         clampings = clampings_for(bounds, median)
         sums = self._columns(
             lambda own: self.source.reduce(ClampedSums(own))[1], clamped_sums_of_runs, clampings
         )
-        met = {"positive_infinities": found.infinities, "rounding_high": found.rounding}
-        return clamped_moments(sums, clampings, rounding_low=np.zeros(1), **met)
+        return clamped_moments(sums, clampings, found.infinities)
 
     def _columns(
         self, of_dense: Callable[[Any], Array], of_runs: Callable[[Runs, Any], Array], given: Any
@@ -174,17 +169,13 @@ class Training:
 class FinishedMoments(Training):
     """Finished statistics in the place of data."""
 
-    def __init__(
-        self, found: Moments, features: Features, groups: Groups | None, has_shares: bool
-    ) -> None:
+    def __init__(self, found: Moments, features: Features, groups: Groups | None) -> None:
         self.found, self.features, self.groups = found, features, groups
-        self.has_shares = has_shares
 
     def moments(self, *, sums: bool = True, extremes: bool = True) -> Moments:
         return self.found
 
     def fit_by(self, spec: FitSpec) -> Parameters:
-        check_ddof(spec.ddof, self.has_shares)
         return self.found.fit(spec)
 
     def quantiles(self, percents: Sequence[float], *, centers: Array | None = None) -> Quantiles:

@@ -11,7 +11,7 @@ from .._core.features import Axis, Features
 from .._core.groups import Groups
 from .._core.labels import Label
 from .._core.options import non_negative
-from .._core.parameters import Output, Parameters
+from .._core.parameters import Output, Parameters, rounding_events
 from .._core.text import Names, listed
 from .._core.types import Array, Table
 from .._inputs.alignment import in_level_order
@@ -19,7 +19,6 @@ from .._inputs.checks import AtLeastFloat32
 from .._inputs.keys import Keys, has_same_names
 from .._inputs.labels import is_one_label
 from .._inputs.registry import HAVE_NAMES, kind_of
-from .._inputs.weights import check_ddof
 from .._kernels.moments import Moments
 from .._saving.scalers import scaler_state
 from .._saving.state import State, header
@@ -88,11 +87,13 @@ class BaseScaler(Saved):
         return read_only(table, self._features.shape)
 
     def _writer(self, source: Source, out: Any, dtype: Any, inverse: bool) -> Writer:
-        if not inverse:  # scores have no units, whatever attributes they have kept
-            self._features.check_units(source.units)
-        elif out is None and dtype is None:
-            dtype = AtLeastFloat32
-        return source.writer(out, dtype)
+        if inverse:  # scores have no units, whatever attributes they have kept
+            return source.writer(out, AtLeastFloat32 if out is None and dtype is None else dtype)
+        self._features.check_units(source.units)
+        writer = source.writer(out, dtype)
+        if (wide := source.wide_integers) is not False:
+            writer.outcome.note(rounding_events(wide, self._parameters.take(source.among_fitted)))
+        return writer
 
     @property
     def center(self) -> NDArray[np.float64]:
@@ -146,7 +147,6 @@ class BaseStats(Saved):
 
     _examples: Any  # for all columns of the moments, or for each
     _moments: Moments
-    _has_shares = False  # whether some weight lay between 0 and 1
 
     def _check_arguments(self, axis: Axis, dim: Any, **unused: Any) -> None:
         """Refuse the arguments that make no sense where a call got these in the place of data."""
@@ -197,10 +197,6 @@ class BaseStats(Saved):
         """The greatest value that has a positive weight."""
         return self._where_weighted(self._moments.max)
 
-    def _checked(self, ddof: float) -> float:
-        check_ddof(ddof := non_negative(ddof, "ddof"), self._has_shares)
-        return ddof
-
     def var(self, ddof: float = 0) -> NDArray[np.float64]:
         """The variance.
 
@@ -213,7 +209,7 @@ class BaseStats(Saved):
         -------
         ndarray
         """
-        return self._shaped(self._moments.variance(self._checked(ddof)))
+        return self._shaped(self._moments.variance(non_negative(ddof, "ddof")))
 
     def std(self, ddof: float = 0) -> NDArray[np.float64]:
         """The standard deviation; right even where the variance is beyond float64.
@@ -227,7 +223,7 @@ class BaseStats(Saved):
         -------
         ndarray
         """
-        return self._shaped(self._moments.std(self._checked(ddof)))
+        return self._shaped(self._moments.std(non_negative(ddof, "ddof")))
 
     def __radd__(self, other: int) -> Self:
         """For `sum`, which starts from 0."""

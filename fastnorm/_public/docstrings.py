@@ -32,8 +32,9 @@ _PARAMETERS = {
     "where": """where : array_like of bool, optional
     For an array or tensor in memory, against which it broadcasts. Entries for which it is false,
     such as padding, are left out of any statistics, and come back unchanged.""",
-    "weights": """weights : array_like, optional
-    One for each example, by position. A whole number k counts as k copies.""",
+    "weights": """weights : array_like or name, optional
+    One for each example, or the name of the column or coordinate that holds them. A whole number k
+    counts as k copies. A pandas Series or a ``DataArray`` is matched by its labels.""",
     "out": """out : array, tensor or store, optional
     Where to write the result. ``out=X`` works in place.""",
     "dtype": """dtype : float type, optional
@@ -45,8 +46,8 @@ _PARAMETERS = {
     "Z": """Z : array, or of the kind of `X`
     The scaled data; `out`, if that was given.""",
     "series": """X : array_like, tensor, frame or xarray DataArray
-    The data, in memory, with its examples from the oldest to the newest. NaN, infinities, nulls and
-    masked entries count as missing: they are skipped, and pass through.""",
+    The data, in memory, with its examples from the oldest to the newest; dates that go back are
+    refused. NaN, infinities, nulls and masked entries are skipped, and pass through.""",
     "windowing": """axis : int, default 0
     The axis along which the examples run; the others are the features.
 dim : str, optional
@@ -60,12 +61,14 @@ min_periods : int, optional
 ddof : float, default 0
     The variance's divisor is the number of usable values minus this; with fading weights, their
     effective number. pandas and Polars use 1.
+epsilon : float, default 0.0
+    Added to the standard deviation, also where that is 0.
 lag : int, default 0
     The window ends so many examples before the value: with 0 it includes the value, and with 1 it
     ends just before.
 scale : bool, default True
-    Divide by the standard deviation, or by 1 if the window has no spread. False only subtracts the
-    mean.
+    Divide by the standard deviation. A window without spread gives 0 for a value at its mean, and
+    an infinity for any other. False only subtracts the mean.
 clip : float or False, default False
     Keep results, and infinities too, within plus and minus this.
 return_stats : bool, default False
@@ -73,7 +76,8 @@ return_stats : bool, default False
 out : array or tensor, optional
     Where to write the result. ``out=X`` works in place.""",
     "window_stats": """center, scale : of the kind and shape of `X`
-    Only with ``return_stats=True``. Unless it was clipped, ``Z * scale + center`` is the data.""",
+    Only with ``return_stats=True``. Where a score is finite and was not clipped,
+    ``Z * scale + center`` is the data.""",
     "path": """path : str or path-like
     The JSON file.""",
 }

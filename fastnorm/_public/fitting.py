@@ -7,9 +7,9 @@ import numpy as np
 
 from .._core.events import Event
 from .._core.features import Axis, Features
-from .._core.parameters import Parameters
+from .._core.options import check_ddof
+from .._core.parameters import Parameters, rounding_events
 from .._core.types import Array
-from .._inputs.weights import check_ddof
 from .._kernels.bindings import FitJob
 from .._kernels.threads import get_num_threads
 from .._methods.base import Method
@@ -29,8 +29,10 @@ _MANY_FEATURES, _SHORT_FEATURE_BYTES = 40_000, 2500
 
 
 def fit_scaler(data: Training, method: Method) -> Any:
-    parameters = _parameters(data, method)
-    warn_about(parameters.events, data.features, data.groups)
+    parameters, outcome = _parameters(data, method), Outcome(data.features)
+    outcome.note(parameters.events)
+    outcome.note(rounding_events(data.wide_integers, parameters))
+    warn_about(outcome.events, data.features, data.groups)
     return _scaler(data, method, parameters)
 
 
@@ -41,19 +43,21 @@ def fit_finished(found: Stats | GroupedStats, method: Method) -> Any:
         examples, groups = found._examples, None
     if examples == 0:
         raise ValueError("cannot fit on empty statistics: they have no examples")
-    data = FinishedMoments(found._moments, found._features, groups, found._has_shares)
-    return fit_scaler(data, method)
+    return fit_scaler(FinishedMoments(found._moments, found._features, groups), method)
 
 
 def fit_and_write(
     source: Source, method: Method, *, out: Any, dtype: Any, with_scaler: bool = False
 ) -> Any:
     """The scaled training data, or a pair of that and the scaler."""
-    data = Training(source, pooled=with_scaler or out is not None)  # an exception may carry one
+    data = Training(source)
+    if method.kernel_spec:
+        check_ddof(method.kernel_spec.ddof, source.weight_sum.has_shares)
     writer, transform = source.writer(out, dtype), None
     if method.kernel_spec and writer.in_memory and not source.is_grouped:
-        check_ddof(method.kernel_spec.ddof, source.weight_sum.has_shares)
-        keep = with_scaler or _worth_keeping(source.features, out)
+        keep = (
+            with_scaler or data.wide_integers is not False or _worth_keeping(source.features, out)
+        )
         transform = FusedFit(method.kernel_spec, method.output.formula(), keep)
     return _run(method, data, writer, transform, with_scaler=with_scaler)
 
@@ -75,8 +79,7 @@ def fit_and_write_array(
         warn_about(job.results.events, features)
         return (target, _scaler_from(job, method, features)) if with_scaler else target
     except BaseException as error:  # Ctrl-C, or a warning made an error
-        if outcome.explain(error):
-            vars(error)["scaler"] = _scaler_from(job, method, features)
+        outcome.explain(error, _scaler_from(job, method, features) if outcome.written else None)
         raise
 
 
@@ -106,12 +109,15 @@ def _run(
                 Parameters(table, constant), formula, on_training_data=True, groups=data.groups
             )
         result = writer.map(transform)
+        if data.wide_integers is not False:
+            writer.outcome.note(rounding_events(data.wide_integers, transform.parameters))
         warn_about(writer.outcome.events, data.features, data.groups)
         return (result, _scaler(data, method, transform.parameters)) if with_scaler else result
     except BaseException as error:  # Ctrl-C, an I/O error, or a warning made an error
-        if writer.outcome.explain(error, resume=partial(_run, method, data, writer, transform)):
-            fitted = transform and transform.parameters
-            vars(error)["scaler"] = fitted and _scaler(data, method, fitted)
+        is_fitted = writer.outcome.written or isinstance(transform, Transform)
+        fitted = transform.parameters if is_fitted else None
+        resume = partial(_run, method, data, writer, transform)
+        writer.outcome.explain(error, fitted and _scaler(data, method, fitted), resume)
         raise
 
 

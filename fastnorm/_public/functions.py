@@ -13,7 +13,7 @@ from .._methods.minmax import Minmax
 from .._methods.standard import Standard
 from .._methods.training import Training
 from .._sources.batches import measure_batches
-from .._sources.opening import open_source
+from .._sources.opening import ReadOptions, open_source
 from .._version import __version__
 from .docstrings import documented
 from .fitting import fit_and_write, fit_and_write_array, fit_finished, fit_scaler
@@ -79,17 +79,8 @@ def stats(
     >>> found.mean, found.std()
     (array([ 2., 20.]), array([ 1., 10.]))
     """
-    source = open_source(
-        X,
-        axis=axis,
-        dim=dim,
-        by=by,
-        weights=weights,
-        where=where,
-        columns=columns,
-        progress=progress,
-    )
-    return (Stats if by is None else GroupedStats)._measured(source)
+    how = ReadOptions(axis, dim, by, weights, where, columns, progress)
+    return (Stats if by is None else GroupedStats)._measured(open_source(X, how))
 
 
 @overload
@@ -143,19 +134,9 @@ def stats_from_batches(
     >>> fastnorm.stats_from_batches([([1, 2], "label"), ([6], "label")], key=0).mean
     array(3.)
     """
-    found = measure_batches(
-        iterable,
-        key=key,
-        by=by,
-        where=where,
-        axis=axis,
-        dim=dim,
-        columns=columns,
-        progress=progress,
-    )
-    if by is None:
-        return Stats._reported(found.features, found.examples, found.state[1])
-    return GroupedStats._reported(found.features, found.state[1], found.by)
+    how = ReadOptions(axis, dim, by, where=where, columns=columns, progress=progress)
+    found = measure_batches(iterable, key, how)
+    return (Stats if by is None else GroupedStats)._reported(found, found.state[1])
 
 
 @overload
@@ -200,17 +181,8 @@ def fit(
         if not (weights is where is columns is by is None) or axis != 0 or dim:
             X._check_arguments(axis, dim, weights=weights, where=where, columns=columns, by=by)
         return fit_finished(X, chosen)
-    source = open_source(
-        X,
-        axis=axis,
-        dim=dim,
-        by=by,
-        weights=weights,
-        where=where,
-        columns=columns,
-        progress=progress,
-    )
-    return fit_scaler(Training(source), chosen)
+    how = ReadOptions(axis, dim, by, weights, where, columns, progress)
+    return fit_scaler(Training(open_source(X, how)), chosen)
 
 
 @overload
@@ -280,17 +252,8 @@ def fit_and_transform(
     is_plain = dim is by is weights is where is columns is None and not progress
     if is_plain and chosen.kernel_spec and (target := target_for(X, out, dtype)) is not None:
         return fit_and_write_array(X, chosen, axis, target=target, out=out, with_scaler=True)
-    source = open_source(
-        X,
-        axis=axis,
-        dim=dim,
-        by=by,
-        weights=weights,
-        where=where,
-        columns=columns,
-        progress=progress,
-    )
-    return fit_and_write(source, chosen, out=out, dtype=dtype, with_scaler=True)
+    how = ReadOptions(axis, dim, by, weights, where, columns, progress)
+    return fit_and_write(open_source(X, how), chosen, out=out, dtype=dtype, with_scaler=True)
 
 
 @overload
@@ -359,18 +322,8 @@ def standardize(
     is_plain = dim is by is weights is where is columns is winsorize is None and not progress
     if is_plain and (target := target_for(X, out, dtype)) is not None:
         return fit_and_write_array(X, method, axis, target=target, out=out)
-    source = open_source(
-        X,
-        axis=axis,
-        dim=dim,
-        by=by,
-        weights=weights,
-        where=where,
-        columns=columns,
-        progress=progress,
-        any_unit=True,
-    )
-    return fit_and_write(source, method, out=out, dtype=dtype)
+    how = ReadOptions(axis, dim, by, weights, where, columns, progress)
+    return fit_and_write(open_source(X, how, any_unit=True), method, out=out, dtype=dtype)
 
 
 @overload
@@ -431,7 +384,5 @@ def minmax_scale(
     is_plain = dim is by is where is columns is None and not progress and method.kernel_spec
     if is_plain and (target := target_for(X, out, dtype)) is not None:
         return fit_and_write_array(X, method, axis, target=target, out=out)
-    source = open_source(
-        X, axis=axis, dim=dim, by=by, where=where, columns=columns, progress=progress, any_unit=True
-    )
-    return fit_and_write(source, method, out=out, dtype=dtype)
+    how = ReadOptions(axis, dim, by, where=where, columns=columns, progress=progress)
+    return fit_and_write(open_source(X, how, any_unit=True), method, out=out, dtype=dtype)

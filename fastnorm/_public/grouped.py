@@ -18,7 +18,7 @@ from .._methods import METHODS
 from .._saving.groups import GROUP_KEYS, groups_state, read_groups
 from .._saving.scalers import SCALER_KEYS, read_scaler
 from .._saving.state import State, read_header
-from .._sources.opening import open_source
+from .._sources.opening import ReadOptions, open_source
 from .._transforms.transform import Transform
 from .base import BaseScaler, ByGroups, read_only
 from .docstrings import documented
@@ -126,8 +126,12 @@ class GroupedScaler(BaseScaler, ByGroups):
         -------
         $Z
         """
-        how: Any = {"where": where, "columns": columns, "progress": progress}
-        return self._apply(X, by, unseen, out=out, dtype=dtype, **how)
+        if unseen in self._direct_unseen and where is None and columns is None and not progress:
+            result = transform_directly(self, X, out, dtype, by=by)
+            if result is not None:
+                return result
+        how = ReadOptions(by=self._by_for(X, by), where=where, columns=columns, progress=progress)
+        return self._write(X, how, unseen, out=out, dtype=dtype, inverse=False)
 
     @overload
     def inverse_transform(
@@ -170,8 +174,12 @@ class GroupedScaler(BaseScaler, ByGroups):
         -------
         X : array, or of the kind of `Z`
         """
-        how: Any = {"where": where, "columns": columns, "progress": progress}
-        return self._apply(Z, by, unseen, out=out, dtype=dtype, inverse=True, **how)
+        if unseen in self._direct_unseen and where is None and columns is None and not progress:
+            result = transform_directly(self, Z, out, dtype, inverse=True, by=by)
+            if result is not None:
+                return result
+        how = ReadOptions(by=self._by_for(Z, by), where=where, columns=columns, progress=progress)
+        return self._write(Z, how, unseen, out=out, dtype=dtype, inverse=True)
 
     @cached_property
     def _transformer(self) -> Transformer:
@@ -179,39 +187,22 @@ class GroupedScaler(BaseScaler, ByGroups):
         return Transformer(self._features, table, self._output, get_num_threads, self._groups)
 
     @cached_property
-    def _with_gaps_pooled(self) -> Parameters:
-        """The parameters, with the pooled ones wherever a group could not be fitted."""
-        table, constant, _ = self._parameters
-        if not (unfit := np.isnan(self._parameters.scale)).any():
-            return self._parameters
-        return Parameters(
-            np.where(unfit, table[:, -1:], table), np.where(unfit, constant[-1], constant)
-        )
+    def _direct_unseen(self) -> tuple[str, ...]:
+        """The values of `unseen` under which every known group has just its own parameters."""
+        return ("error",) if np.isnan(self._parameters.scale).any() else ("error", "pooled")
 
-    def _apply(
-        self,
-        X: Any,
-        by: Any,
-        unseen: str,
-        *,
-        out: Any,
-        dtype: Any,
-        inverse: bool = False,
-        **how: Any,
+    def _write(
+        self, X: Any, how: ReadOptions, unseen: str, *, out: Any, dtype: Any, inverse: bool
     ) -> Any:
         if unseen not in ("error", "pooled"):
             raise ValueError(f"unseen must be 'error' or 'pooled', got {unseen!r}")
-        parameters = self._with_gaps_pooled if unseen == "pooled" else self._parameters
-        is_plain = how["where"] is None and how["columns"] is None and not how["progress"]
-        if is_plain and parameters is self._parameters:
-            result = transform_directly(self, X, out, dtype, inverse=inverse, by=by)
-            if result is not None:
-                return result
-        by = self._by_for(X, by)
-        source = open_source(X, by=by, fitted=self._features, further_axes=True, **how)
+        table, constant, _ = self._parameters
+        if unseen not in self._direct_unseen:
+            table = np.where(np.isnan(self._parameters.scale), table[:, -1:], table)
+        source = open_source(X, how, self._features, further_axes=True)
         writer, labels = self._writer(source, out, dtype, inverse), source.examples.labels
         transform = Transform(
-            parameters,
+            Parameters(table, constant),
             self._output.formula(),
             groups=self._groups,
             pools_unseen=unseen == "pooled",

@@ -12,10 +12,11 @@ from .._core.labels import Label, key_of, parts_of
 from .._core.text import Names, listed
 from .._core.types import inverse_of
 from .._saving.groups import GROUP_KEYS, groups_state, read_groups
-from .._saving.moments import STATS_KEYS, is_count, moments_state, read_has_shares, read_moments
+from .._saving.moments import STATS_KEYS, is_count, moments_state, read_moments
 from .._saving.state import State, header, read_header
 from .._sources.base import Source
-from .._sources.opening import open_source
+from .._sources.batches import BatchTotal
+from .._sources.opening import ReadOptions, open_source
 from .._statistics.groups import GroupedMoments, GroupTotals
 from .._transforms.outcome import warn_about
 from .base import BaseStats, ByGroups
@@ -46,26 +47,21 @@ class GroupedStats(BaseStats, ByGroups):
         raise TypeError("a GroupedStats comes from fastnorm.stats(X, by=...), or load")
 
     @classmethod
-    def _of(
-        cls, features: Features, totals: GroupTotals, by: Names | None, has_shares: bool
-    ) -> Self:
+    def _of(cls, features: Features, totals: GroupTotals, by: Names | None) -> Self:
         state, totals = vars(made := object.__new__(cls)), totals.finished()
         state.update(_features=features, _groups=Groups(totals.labels, by), _totals=totals)
         state.update(_moments=totals.moments, _examples=totals.examples.repeat(features.size))
-        state.update(_has_shares=has_shares)
         return made
 
     @classmethod
     def _measured(cls, source: Source) -> Self:
-        _, totals = source.reduce(GroupedMoments(source.features.size))
-        return cls._reported(source.features, totals, source.by, source.weight_sum.has_shares)
+        return cls._reported(source, source.reduce(GroupedMoments(source.features.size))[1])
 
     @classmethod
-    def _reported(
-        cls, features: Features, totals: GroupTotals, by: Names | None, has_shares: bool = False
-    ) -> Self:
-        made = cls._of(features, totals, by, has_shares)
-        if (events := made._moments.take_events()) is not None:
+    def _reported(cls, source: Source | BatchTotal, totals: GroupTotals) -> Self:
+        totals.moments.has_shares = source.weight_sum.has_shares
+        made = cls._of(features := source.features, totals, source.by)
+        if (events := made._moments.take_events(source.wide_integers)) is not None:
             warn_about(events.reshape(len(events), -1, features.size), features, made._groups)
         return made
 
@@ -75,7 +71,7 @@ class GroupedStats(BaseStats, ByGroups):
     def _stats(self, place: int) -> Stats:
         size = self._features.size
         own = self._moments.take(np.arange(place * size, (place + 1) * size))
-        return Stats._of(self._features, int(self._totals.examples[place]), own, self._has_shares)
+        return Stats._of(self._features, int(self._totals.examples[place]), own)
 
     @property
     def pooled(self) -> Stats:
@@ -105,12 +101,10 @@ class GroupedStats(BaseStats, ByGroups):
         GroupedStats
             New ones; these stay as they are.
         """
-        by = self._by_for(X, by)
-        source = open_source(X, weights=weights, by=by, where=where, fitted=self._features)
-        _, totals = source.reduce(GroupedMoments(source.features.size))
-        return self + GroupedStats._reported(
-            source.features, totals, self.by, source.weight_sum.has_shares
-        )
+        how = ReadOptions(by=self._by_for(X, by), weights=weights, where=where)
+        source = open_source(X, how, self._features)
+        source.by = self.by  # whatever gave the labels this time
+        return self + GroupedStats._measured(source)
 
     def __add__(self, other: "GroupedStats") -> "GroupedStats":
         if not isinstance(other, GroupedStats):
@@ -121,11 +115,8 @@ class GroupedStats(BaseStats, ByGroups):
         totals = GroupTotals.empty(self._features.size)
         totals.add(self._totals)
         totals.add(more, inverse_of(order))
-        features, has_shares = (
-            self._features.merged(other._features),
-            self._has_shares or other._has_shares,
-        )
-        return GroupedStats._of(features, totals, self.by or other.by, has_shares)
+        features = self._features.merged(other._features)
+        return GroupedStats._of(features, totals, self.by or other.by)
 
     def _keyed_by(self, by: Names | None) -> GroupTotals:
         """The totals, with the parts of each label in the order of these names."""
@@ -145,8 +136,7 @@ class GroupedStats(BaseStats, ByGroups):
         """Plain data, as in the saved file, for `fastnorm.from_dict`."""
         state = header(self._FORMAT, self._features) | groups_state(self._groups)
         own = self._moments.take(slice(len(self) * self._features.size))
-        state["examples"] = self._totals.examples[:-1].tolist()
-        return state | moments_state(own, self._has_shares)
+        return state | {"examples": self._totals.examples[:-1].tolist()} | moments_state(own)
 
     def __setstate__(self, state: State) -> None:
         features = read_header(state, self._FORMAT, [*STATS_KEYS, *GROUP_KEYS])
@@ -157,5 +147,4 @@ class GroupedStats(BaseStats, ByGroups):
             raise ValueError("'examples' must be a whole number from 0 to 2**53 for each group")
         moments = read_moments(state, count * size, np.array(examples, np.int64))
         spare = np.array([*examples, 0], np.int64), moments.extended((count + 1) * size)
-        totals = GroupTotals.of_any_order(groups.labels, *spare)
-        self._become(self._of(features, totals, groups.by, read_has_shares(state)))
+        self._become(self._of(features, GroupTotals.of_any_order(groups.labels, *spare), groups.by))

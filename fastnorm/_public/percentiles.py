@@ -11,7 +11,7 @@ from .._core.types import Array
 from .._inputs.arrays import unmasked
 from .._inputs.registry import Kind, kind_of
 from .._methods.training import Training
-from .._sources.opening import open_source
+from .._sources.opening import ReadOptions, open_source
 from .._transforms.outcome import warn_about
 from .base import BaseStats
 from .docstrings import documented
@@ -56,9 +56,8 @@ def percentiles(
     wanted = _checked(q)
     if isinstance(X, BaseStats):
         raise TypeError("a Stats has no percentiles: pass the data")
-    source = open_source(
-        X, axis=axis, dim=dim, by=by, where=where, columns=columns, progress=progress, any_unit=True
-    )
+    how = ReadOptions(axis, dim, by, where=where, columns=columns, progress=progress)
+    source = open_source(X, how, any_unit=True)
     if 0 in source.shape:
         raise ValueError(f"empty data has no percentiles: shape {source.shape} has no examples")
     data, features = Training(source), source.features

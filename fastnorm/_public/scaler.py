@@ -14,7 +14,7 @@ from .._kernels.threads import get_num_threads
 from .._methods import METHODS
 from .._saving.scalers import SCALER_KEYS, check_parameters, read_scaler
 from .._saving.state import State, read_header
-from .._sources.opening import open_source
+from .._sources.opening import ReadOptions, open_source
 from .._transforms.transform import Transform
 from .base import BaseScaler
 from .docstrings import documented
@@ -140,7 +140,8 @@ class Scaler(BaseScaler):
         is_plain = where is columns is None and not progress
         if is_plain and (Z := transform_directly(self, X, out, dtype)) is not None:
             return Z
-        return self._write(X, out, dtype, where=where, columns=columns, progress=progress)
+        how = ReadOptions(where=where, columns=columns, progress=progress)
+        return self._write(X, how, out=out, dtype=dtype, inverse=False)
 
     @overload
     def inverse_transform(
@@ -181,12 +182,11 @@ class Scaler(BaseScaler):
         is_plain = where is columns is None and not progress
         if is_plain and (X := transform_directly(self, Z, out, dtype, inverse=True)) is not None:
             return X
-        return self._write(
-            Z, out, dtype, inverse=True, where=where, columns=columns, progress=progress
-        )
+        how = ReadOptions(where=where, columns=columns, progress=progress)
+        return self._write(Z, how, out=out, dtype=dtype, inverse=True)
 
-    def _write(self, X: Any, out: Any, dtype: Any, inverse: bool = False, **how: Any) -> Any:
-        source = open_source(X, fitted=self._features, **how)
+    def _write(self, X: Any, how: ReadOptions, *, out: Any, dtype: Any, inverse: bool) -> Any:
+        source = open_source(X, how, self._features)
         transform = Transform(self._parameters.take(source.among_fitted), self._output.formula())
         writer = self._writer(source, out, dtype, inverse)
         return writer.write(transform.inverted() if inverse else transform, self)

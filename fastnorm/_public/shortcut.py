@@ -32,9 +32,9 @@ def transform_directly(
             result, events = result
             warn_about(events, scaler._features)
     except BaseException as error:  # Ctrl-C, or a warning made an error
-        if outcome is not None and outcome.explain(error):
+        if outcome is not None and outcome.written:
             arrays.mark_written(out, None)
-            vars(error)["scaler"] = scaler
+            outcome.explain(error, scaler)
         raise
     if not is_tensor or result is None:
         return result
@@ -49,6 +49,6 @@ def divide_directly(X: Any, normalizer: Any, out: Any) -> Any:
     try:
         return apply_literally(X, normalizer, out, threads=get_num_threads, outcome=outcome)
     except BaseException as error:
-        if outcome is not None and outcome.explain(error):
-            vars(error)["scaler"] = normalizer
+        if outcome is not None:
+            outcome.explain(error, normalizer)
         raise

@@ -102,6 +102,10 @@ class Windowing(TypedDict, total=False):
     columns: Columns
 
 
+class Scoring(Windowing, total=False):
+    return_stats: Literal[False]
+
+
 class Fitting(StandardOptions, total=False):
     feature_range: Sequence[float]
     quantile_range: Sequence[float]

@@ -7,10 +7,11 @@ from .._core.types import ALL
 from .._kernels.bindings import updated_table
 from .._kernels.moments import Moments
 from .._kernels.threads import get_num_threads
-from .._saving.moments import STATS_KEYS, is_count, moments_state, read_has_shares, read_moments
+from .._saving.moments import STATS_KEYS, is_count, moments_state, read_moments
 from .._saving.state import State, header, read_header
 from .._sources.base import Source
-from .._sources.opening import open_source
+from .._sources.batches import BatchTotal
+from .._sources.opening import ReadOptions, open_source
 from .._statistics.moments import MomentReduction
 from .._transforms.outcome import warn_about
 from .base import BaseStats
@@ -36,25 +37,20 @@ class Stats(BaseStats):
         raise TypeError("a Stats comes from fastnorm.stats, stats_from_batches or load")
 
     @classmethod
-    def _of(cls, features: Features, examples: int, moments: Moments, has_shares: bool) -> Self:
+    def _of(cls, features: Features, examples: int, moments: Moments) -> Self:
         state = (made := object.__new__(cls)).__dict__
         state["_features"], state["_examples"], state["_moments"] = features, examples, moments
-        state["_has_shares"] = has_shares
         return made
 
     @classmethod
     def _measured(cls, source: Source) -> Self:
-        _, moments = source.reduce(MomentReduction(source.features.size))
-        return cls._reported(
-            source.features, source.example_count, moments, source.weight_sum.has_shares
-        )
+        return cls._reported(source, source.reduce(MomentReduction(source.features.size))[1])
 
     @classmethod
-    def _reported(
-        cls, features: Features, examples: int, moments: Moments, has_shares: bool = False
-    ) -> Self:
-        warn_about(moments.take_events(), features)
-        return cls._of(features, examples, moments, has_shares)
+    def _reported(cls, source: Source | BatchTotal, moments: Moments) -> Self:
+        moments.has_shares = source.weight_sum.has_shares
+        warn_about(moments.take_events(source.wide_integers), source.features)
+        return cls._of(source.features, source.example_count, moments)
 
     @documented
     def updated(self, X: Any, weights: Any = None, *, where: Any = None) -> "Stats":
@@ -83,10 +79,10 @@ class Stats(BaseStats):
         if weights is where is None and (
             found := updated_table(table, X, features=features, threads=get_num_threads)
         ):
-            return Stats._of(
-                features, self._examples + found[1], Moments(found[0]), self._has_shares
-            )
-        return self + Stats._measured(open_source(X, weights=weights, where=where, fitted=features))
+            moments = Moments(found[0], self._moments.has_shares)
+            return Stats._of(features, self._examples + found[1], moments)
+        source = open_source(X, ReadOptions(weights=weights, where=where), features)
+        return self + Stats._measured(source)
 
     def __add__(self, other: "Stats") -> "Stats":
         if not isinstance(other, Stats):
@@ -95,11 +91,8 @@ class Stats(BaseStats):
         moments = self._moments.merged(
             other._moments if order is ALL else other._moments.take(order)
         )
-        features, has_shares = (
-            self._features.merged(other._features),
-            self._has_shares or other._has_shares,
-        )
-        return Stats._of(features, self._examples + other._examples, moments, has_shares)
+        features = self._features.merged(other._features)
+        return Stats._of(features, self._examples + other._examples, moments)
 
     def __repr__(self) -> str:
         return f"<fastnorm.Stats of {self._examples} examples: {self._features.describe()}>"
@@ -107,11 +100,10 @@ class Stats(BaseStats):
     def to_dict(self) -> State:
         """Plain data, as in the saved file, for `fastnorm.from_dict`."""
         state = header(self._FORMAT, self._features) | {"examples": self._examples}
-        return state | moments_state(self._moments, self._has_shares)
+        return state | moments_state(self._moments)
 
     def __setstate__(self, state: State) -> None:
         features, examples = read_header(state, self._FORMAT, STATS_KEYS), state["examples"]
         if not is_count(examples):
             raise ValueError("'examples' must be a whole number from 0 to 2**53")
-        moments = read_moments(state, features.size, examples)
-        self._become(self._of(features, examples, moments, read_has_shares(state)))
+        self._become(self._of(features, examples, read_moments(state, features.size, examples)))

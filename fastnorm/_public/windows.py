@@ -12,46 +12,30 @@ from .._inputs.times import refuse_backward_time
 from .._kernels.threads import get_num_threads
 from .._kernels.windows import MovingWindow, WindowJob, series_of
 from .._sources.base import Source
-from .._sources.opening import open_series
+from .._sources.opening import ReadOptions, open_series
 from .._transforms.outcome import Outcome, warn_about
 from .._transforms.windows import WindowTransform
 from .docstrings import documented
-from .signatures import Columns, Floats, Masked, MaskedFloats, Out, Own, Windowing
+from .signatures import Columns, Floats, Masked, MaskedFloats, Out, Own, Scoring, Windowing
 
-_No: TypeAlias = Literal[False]
 _Yes: TypeAlias = Literal[True]
 
 
 @overload
 def standardize_rolling(
-    X: Masked,
-    window: int | None,
-    *,
-    out: None = ...,
-    return_stats: _No = ...,
-    **how: Unpack[Windowing],
+    X: Masked, window: int | None, *, out: None = ..., **how: Unpack[Scoring]
 ) -> MaskedFloats: ...
 @overload
 def standardize_rolling(
-    X: Own,
-    window: int | None,
-    *,
-    out: None = ...,
-    return_stats: _No = ...,
-    **how: Unpack[Windowing],
+    X: Own, window: int | None, *, out: None = ..., **how: Unpack[Scoring]
 ) -> Own: ...
 @overload
 def standardize_rolling(
-    X: object,
-    window: int | None,
-    *,
-    out: None = ...,
-    return_stats: _No = ...,
-    **how: Unpack[Windowing],
+    X: object, window: int | None, *, out: None = ..., **how: Unpack[Scoring]
 ) -> Floats: ...
 @overload
 def standardize_rolling(
-    X: object, window: int | None, *, out: Out, return_stats: _No = ..., **how: Unpack[Windowing]
+    X: object, window: int | None, *, out: Out, **how: Unpack[Scoring]
 ) -> Out: ...
 @overload
 def standardize_rolling(
@@ -100,45 +84,22 @@ def standardize_rolling(
     array([ nan,  nan,  5. , -1.5])
     """
     options = (rolling, window, min_periods, ddof, epsilon, lag, scale, clip)
-    return _standardize(
-        X,
-        options,
-        axis=axis,
-        dim=dim,
-        by=by,
-        columns=columns,
-        out=out,
-        dtype=dtype,
-        return_stats=return_stats,
-    )
+    how = ReadOptions(axis, dim, by, columns=columns)
+    return _standardize(X, how, options, out=out, dtype=dtype, return_stats=return_stats)
 
 
 @overload
 def standardize_ewm(
-    X: Masked,
-    halflife: float,
-    *,
-    out: None = ...,
-    return_stats: _No = ...,
-    **how: Unpack[Windowing],
+    X: Masked, halflife: float, *, out: None = ..., **how: Unpack[Scoring]
 ) -> MaskedFloats: ...
 @overload
-def standardize_ewm(
-    X: Own, halflife: float, *, out: None = ..., return_stats: _No = ..., **how: Unpack[Windowing]
-) -> Own: ...
+def standardize_ewm(X: Own, halflife: float, *, out: None = ..., **how: Unpack[Scoring]) -> Own: ...
 @overload
 def standardize_ewm(
-    X: object,
-    halflife: float,
-    *,
-    out: None = ...,
-    return_stats: _No = ...,
-    **how: Unpack[Windowing],
+    X: object, halflife: float, *, out: None = ..., **how: Unpack[Scoring]
 ) -> Floats: ...
 @overload
-def standardize_ewm(
-    X: object, halflife: float, *, out: Out, return_stats: _No = ..., **how: Unpack[Windowing]
-) -> Out: ...
+def standardize_ewm(X: object, halflife: float, *, out: Out, **how: Unpack[Scoring]) -> Out: ...
 @overload
 def standardize_ewm(
     X: object, halflife: float, *, out: Any = ..., return_stats: _Yes, **how: Unpack[Windowing]
@@ -188,41 +149,24 @@ def standardize_ewm(
     array([nan,  3.,  9.])
     """
     options = (fading, halflife, min_periods, ddof, epsilon, lag, scale, clip)
-    return _standardize(
-        X,
-        options,
-        axis=axis,
-        dim=dim,
-        by=by,
-        columns=columns,
-        out=out,
-        dtype=dtype,
-        return_stats=return_stats,
-    )
+    how = ReadOptions(axis, dim, by, columns=columns)
+    return _standardize(X, how, options, out=out, dtype=dtype, return_stats=return_stats)
 
 
 def _standardize(
-    X: Any,
-    options: tuple[Any, ...],  # the arguments of `_window`
-    *,
-    axis: int,
-    dim: str | None,
-    by: Any,
-    columns: Columns,
-    out: Any,
-    dtype: Any,
-    return_stats: bool,
+    X: Any, how: ReadOptions, options: tuple[Any, ...], *, out: Any, dtype: Any, return_stats: bool
 ) -> Any:
+    """The `options` are the arguments of `_window`."""
     try:
         window = _window(*options)
     except TypeError:  # perhaps an option cannot be hashed
         window = None
     if window is None:  # outside the handler, so that a bad option's error shows only once
         window = _window.__wrapped__(*options)
-    is_plain = dim is by is columns is None and return_stats is False
-    if is_plain and (job := window.job_for(X, axis, out, dtype, get_num_threads)):
-        return _run(job, axis, out)
-    source = open_series(X, axis=axis, dim=dim, by=by, columns=columns, out=out)
+    is_plain = how.dim is None and how.by is None and how.columns is None and return_stats is False
+    if is_plain and (job := window.job_for(X, how.axis, out, dtype, get_num_threads)):
+        return _run(job, how.axis, out)
+    source = open_series(X, how, out)
     return _write(source, window, out=out, dtype=dtype, return_stats=return_stats)
 
 
@@ -252,12 +196,12 @@ def _write(source: Source, window: MovingWindow, *, out: Any, dtype: Any, return
         Z = scores.map(WindowTransform(window, series, Quantity.SCORES))
         warn_about(scores.outcome.events, source.features)
     except BaseException as error:  # Ctrl-C, or a warning made an error
-        scores.outcome.explain_without_scaler(error)
+        scores.outcome.explain(error, scaler=None)
         raise
     return (Z, *found) if return_stats else Z
 
 
-def _run(job: WindowJob, axis: int, out: Any) -> Any:
+def _run(job: WindowJob, axis: Any, out: Any) -> Any:
     """The same without a source, which takes longer than the work on a short series."""
     outcome = None if out is None else Outcome(Features.of(out.shape, axis)[0])
     try:
@@ -266,6 +210,6 @@ def _run(job: WindowJob, axis: int, out: Any) -> Any:
             warn_about(events, Features.of(job.target.shape, axis)[0])
     except BaseException as error:
         if outcome is not None:
-            outcome.explain_without_scaler(error)
+            outcome.explain(error, scaler=None)
         raise
     return job.target

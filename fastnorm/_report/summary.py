@@ -16,7 +16,7 @@ from .._public.docstrings import documented
 from .._public.grouped_stats import GroupedStats
 from .._public.signatures import Columns, Dim
 from .._public.stats import Stats
-from .._sources.opening import open_source
+from .._sources.opening import ReadOptions, open_source
 from .drift import Drift, compare
 
 MAX_ROWS = 20
@@ -70,8 +70,8 @@ def report(
     dims = reference and reference._features.dims
     if dim is None and dims and kind_of(X) is Kind.XARRAY:
         dim = [name for name in X.dims if str(name) not in dims.features] or dims.examples
-    how: Any = {"where": where, "columns": columns, "progress": progress}
-    source = open_source(X, axis=axis, dim=dim, any_unit=reference is None, **how)
+    how = ReadOptions(axis, dim, where=where, columns=columns, progress=progress)
+    source = open_source(X, how, any_unit=reference is None)
     return Report(Stats._measured(source), reference)
 
 

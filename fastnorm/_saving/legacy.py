@@ -34,6 +34,7 @@ def register_old_names() -> None:
     modules["fastnorm._saving.parameters"] = SimpleNamespace(Parameters=base.BaseScaler)
 
 
-def unflattened(table: Any, shape: list[int]) -> Any:
-    """Give this shape to a table of the PyTorch module, if version 0.2.0 saved it flat."""
-    return table.reshape(shape) if table.shape == (3, math.prod(shape[1:])) else table
+def unflattened(tables: list[Any], shape: list[int]) -> list[Any]:
+    """Give this shape to the tables of the PyTorch module, if version 0.2.0 saved them flat."""
+    flat = (3, math.prod(shape[1:]))
+    return [table.reshape(shape) if table.shape == flat else table for table in tables]

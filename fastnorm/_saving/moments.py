@@ -12,18 +12,14 @@ _WITHOUT_VALUES = {"min": np.inf, "max": -np.inf}
 _MAX_EXPONENT = 10_000
 
 
-def moments_state(moments: Moments, has_shares: bool) -> State:
+def moments_state(moments: Moments) -> State:
     state: State = {
         key: np.ma.masked_invalid(values).tolist()
         if key in _WITHOUT_VALUES
         else values.astype("i8" if key in ("count", "m2_exponent") else "d").tolist()
         for key, values in moments.saved_rows().items()
     }
-    return state | {"weights_below_one": True} if has_shares else state
-
-
-def read_has_shares(state: State) -> bool:
-    return flag(state.get("weights_below_one", False), "'weights_below_one'")
+    return state | {"weights_below_one": True} if moments.has_shares else state
 
 
 def is_count(examples: object) -> bool:
@@ -34,7 +30,8 @@ def read_moments(state: State, size: int, examples: int | Array) -> Moments:
     """`examples` is one number, or one for each of some groups that share the columns."""
     rows = {key: read_numbers(state, key, size, _WITHOUT_VALUES.get(key)) for key in SAVED_ROWS}
     _check_consistent(rows, np.repeat(examples, size // max(1, np.size(examples))))
-    return Moments.of(size, **rows)
+    has_shares = flag(state.get("weights_below_one", False), "'weights_below_one'")
+    return Moments(Moments.of(size, **rows).table, has_shares)
 
 
 def _check_consistent(rows: dict[str, Table], examples: Array) -> None:

@@ -13,7 +13,7 @@ from .._core.features import Axis, Features
 from .._core.pieces import Examples, Reduction, State
 from .._core.progress import progress_bar
 from .._core.text import Names
-from .._core.types import ALL, Axes, Positions, Shape, example_shape
+from .._core.types import ALL, Axes, Positions, Shape, example_shape, is_wide_integer
 from .._inputs.alignment import in_row_order
 from .._inputs.labels import Broadcasting
 from .._inputs.weights import WeightSum
@@ -90,6 +90,12 @@ class Source(ABC):
         levels = range(self.index.nlevels)
         return {f"index level {at}": self.index.get_level_values(at) for at in levels}, {}
 
+    @property
+    def wide_integers(self) -> Any:
+        """Whether the values are 64-bit integers, which float64 may round. A frame that has any
+        gives a flag for each feature."""
+        return is_wide_integer(self.dtype)
+
     def example_shape(self, axes: Axes) -> Shape:
         """A stream has to count its examples, unless it has been reduced already."""
         return example_shape(self.shape, axes)
@@ -151,6 +157,5 @@ class Writer(ABC):
             warn_about(self.outcome.events, self.outcome.features)
             return result
         except BaseException as error:  # Ctrl-C, an I/O error, or a warning made an error
-            if self.outcome.explain(error, partial(self.write, transform, scaler)):
-                vars(error)["scaler"] = scaler
+            self.outcome.explain(error, scaler, resume=partial(self.write, transform, scaler))
             raise

@@ -17,10 +17,11 @@ from .._inputs.alignment import in_level_order
 from .._inputs.keys import Keys
 from .._inputs.labels import Broadcasting, is_one_label
 from .._inputs.registry import FRAMES, HAVE_NAMES, LAZY_FRAMES, Kind, kind_of
+from .._inputs.weights import WeightSum
 from .._statistics.groups import GroupedMoments
 from .._statistics.moments import MomentReduction
 from .base import Source
-from .opening import open_source
+from .opening import ReadOptions, open_source
 
 
 class BatchTotal:
@@ -30,9 +31,12 @@ class BatchTotal:
     by: Names | None = None
     reduction: Any = None
     state: Any
+    # The rest is as for a source.
+    wide_integers: Any = False
+    weight_sum = WeightSum()
 
     def __init__(self) -> None:
-        self.examples = 0
+        self.example_count = 0
         self.type_check: TypeCheck | None = None
 
     def add(self, source: Source) -> None:
@@ -49,7 +53,9 @@ class BatchTotal:
         if source.is_grouped:
             self._check_labels(found.labels)
         self.state = self.reduction.merge(self.state, (inverse_of(order), found))
-        self.examples += source.example_count
+        if (wide := source.wide_integers) is not False:
+            self.wide_integers = self.wide_integers | np.resize(wide, self.features.size)[order]
+        self.example_count += source.example_count
 
     def _check_labels(self, labels: Sequence[Label]) -> None:
         """A reader may take the labels of one file for numbers, and those of the next for text."""
@@ -62,17 +68,9 @@ class BatchTotal:
             self.type_check.add(new)
 
 
-def measure_batches(
-    iterable: Iterable[Any],
-    *,
-    key: Any,
-    by: Any,
-    where: Any,
-    columns: Any,
-    progress: bool,
-    **how: Any,
-) -> BatchTotal:
+def measure_batches(iterable: Iterable[Any], key: Any, how: ReadOptions) -> BatchTotal:
     """An error tells the position of its batch."""
+    axis, dim, by, _, where, columns, progress = how
     is_array = hasattr(iterable, "shape") and hasattr(iterable, "dtype")
     is_reader = isinstance(iterable, Iterable) and kind_of(iterable) is Kind.ARROW_STREAM
     if is_array or (kind_of(iterable) in {*FRAMES, *LAZY_FRAMES, Kind.SPARK} and not is_reader):
@@ -94,7 +92,8 @@ def measure_batches(
                     labels = None if by is None else _labels_of(batch, data, by)
                     labels = in_level_order(labels, total.by)
                     kept = _where_in(batch, where)
-                    total.add(open_source(data, columns=columns, by=labels, where=kept, **how))
+                    how = ReadOptions(axis, dim, labels, where=kept, columns=columns)
+                    total.add(open_source(data, how))
             advance(1)
     if total.reduction is None:
         raise ValueError("got no batches: the iterable is empty, or was already used up")

@@ -93,13 +93,10 @@ class DaskWriter(Writer):
     def map(self, transform: Transform) -> Any:
         array, axes, fitted = self.source.array, self.source.examples.axes, transform.parameters
         # One feature's parameters are one element, so that Dask can cut them up like the data.
-        fields = [("parameters", "f8", (len(fitted.table),)), ("constant", "?"), ("position", "i8")]
+        fields = [("parameters", "f8", (len(fitted.table),)), ("position", "i8")]
         records = np.zeros(fitted.constant.shape, fields)
         records["parameters"] = np.moveaxis(fitted.table, 0, -1)
-        records["constant"], records["position"] = (
-            fitted.constant,
-            np.arange(self.source.features.size),
-        )
+        records["position"] = np.arange(self.source.features.size)
         groups: Shape = fitted.constant.shape[:-1]  # their axis, if any, is not cut
         index = tuple(range(array.ndim))
         feature_index = feature_shape(index, axes)
@@ -153,7 +150,7 @@ def _transform_block(
     `part` is the block's own of the labels' array."""
     block, outcome = arrays.as_array(block), Outcome(features)
     records = np.reshape(records, (*transform.parameters.constant.shape[:-1], -1))
-    own = Parameters(np.moveaxis(records["parameters"], -1, 0), records["constant"])
+    own = Parameters(np.moveaxis(records["parameters"], -1, 0), np.zeros(records.shape, bool))
     found = None if labels is None else labels.read(part, example_shape(block.shape, axes))
     piece = Piece(arrays.as_values(block), Examples(axes, labels=found), ALL, one_thread)
     out = np.empty_like(piece.values.data, dtype)

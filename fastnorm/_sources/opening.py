@@ -1,7 +1,7 @@
 """Opens data of any kind as a source. A library's module is imported when its data arrives."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,17 +31,23 @@ from .base import Source
 from .memory import MemorySource
 
 
+class ReadOptions(NamedTuple):
+    """The arguments of a public call that say how to read its data."""
+
+    axis: Axis = 0
+    dim: Any = None
+    by: Any = None
+    weights: Any = None
+    where: Any = None
+    columns: Any = None
+    progress: bool = False
+
+
 def open_source(
     X: Any,
-    *,
-    axis: Axis = 0,
-    dim: Any = None,
-    columns: Any = None,
-    progress: bool = False,
-    by: Any = None,
-    weights: Any = None,
-    where: Any = None,
+    how: ReadOptions,
     fitted: Features | None = None,
+    *,
     further_axes: bool = False,
     whole: bool = False,
     any_unit: bool = False,
@@ -49,6 +55,7 @@ def open_source(
     """Check the arguments that say how to read X. Later data must have the `fitted` features, and
     as many example axes unless `further_axes` allows an array more. With `whole`, data in memory
     is not read a piece at a time. With `any_unit` it may be a quantity, as nothing is kept."""
+    axis, dim, by, weights, where, columns, progress = how
     if by is not None:
         refuse_list_of_columns(by)
     if progress:
@@ -56,14 +63,11 @@ def open_source(
     if type(X) is np.ndarray and columns is None and dim is None:
         source: Source = MemorySource(X)
     else:
-        whole = whole or by is not None or where is not None
         if not any_unit or type(X) in (list, tuple):  # each row of a list has a unit of its own
             refuse_quantity(X)
         if fitted and kind_of(X) in FRAMES | LAZY_FRAMES and not is_list_series(X):
             fitted = fitted.as_columns()
-        source = _by_kind(
-            X, dim=dim, columns=columns, by=by, weights=weights, whole=whole, fitted=fitted
-        )
+        source = _by_kind(X, how, fitted, whole or by is not None or where is not None)
     if where is not None:
         source.leave_out(where)
     by_dims = fitted and fitted.dims and kind_of(X) is Kind.XARRAY
@@ -78,7 +82,7 @@ def open_source(
     return source.bind(features, Examples(axes, weights, labels), progress)
 
 
-def open_series(X: Any, *, axis: Any, dim: Any, by: Any, columns: Any, out: Any) -> Source:
+def open_series(X: Any, how: ReadOptions, out: Any) -> Source:
     """For a moving window: the data and `out` are in memory, and have one example axis."""
     refuse_unless_in_memory(X, "X", "a moving window")
     if is_out_of_memory(out):
@@ -86,9 +90,9 @@ def open_series(X: Any, *, axis: Any, dim: Any, by: Any, columns: Any, out: Any)
             f"out is of type {type(out).__name__}, and a moving window needs an array: leave "
             "it out and assign the result, or for a memory map pass np.asarray(out)"
         )
-    source = open_source(X, axis=axis, dim=dim, by=by, columns=columns, whole=True, any_unit=True)
+    source = open_source(X, how, whole=True, any_unit=True)
     if len(source.examples.axes) != 1:
-        name, given = ("axis", axis) if dim is None else ("dim", dim)
+        name, given = ("axis", how.axis) if how.dim is None else ("dim", how.dim)
         raise ValueError(f"a window moves along one axis, got {name}={given!r}: name just one")
     return source
 
@@ -108,16 +112,8 @@ def array_source(X: Any, where: Any = None) -> Source:
     return source
 
 
-def _by_kind(
-    X: Any,
-    *,
-    dim: Any = None,
-    columns: Any = None,
-    by: Any = None,
-    weights: Any = None,
-    whole: bool = False,
-    fitted: Any = None,
-) -> Source:
+def _by_kind(X: Any, how: ReadOptions, fitted: Features | None, whole: bool) -> Source:
+    _, dim, by, weights, _, columns, _ = how
     check_library(kind := kind_of(X))
     if kind is Kind.SPARK:
         refuse(X, "X")
@@ -142,7 +138,7 @@ def _by_kind(
     if kind is Kind.XARRAY:
         from .xarray import XarraySource
 
-        return XarraySource(X, _by_kind(decoded_values(X)), dim, by)
+        return XarraySource(X, _by_kind(decoded_values(X), ReadOptions(), None, whole), dim, by)
     if kind is Kind.SPARSE:
         from .sparse import SparseSource
 
@@ -183,6 +179,7 @@ def _weights(source: Source, axes: Axes, weights: Any, fitted: Features | None) 
         weights = [weights]
     weights = shaped_weights(weights, shape := source.example_shape(axes))
     if examples := math.prod(shape):
-        source.weight_sum = open_source(weights, fitted=Features(None, ())).reduce(WeightCheck())
+        as_one_feature = open_source(weights, ReadOptions(), Features(None, ()))
+        source.weight_sum = as_one_feature.reduce(WeightCheck())
         source.weight_sum.check(repeats=examples // math.prod(weights.shape))
     return weights if weights.shape == shape else np.broadcast_to(weights, shape)

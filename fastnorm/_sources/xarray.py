@@ -52,7 +52,8 @@ class XarraySource(Wrapper):
 
     def time_columns(self) -> tuple[dict[str, Any], dict[str, Any]]:
         dim = self.array.dims[self.examples.axes[0]]
-        indexes, others = {}, {}
+        indexes: dict[str, Any] = {}
+        others: dict[str, Any] = {}
         for name, coordinate in coordinates_along(self.array, dim).items():
             index = coordinate.to_index()
             is_count = name == "time" or " since " in str(coordinate.attrs.get("units"))

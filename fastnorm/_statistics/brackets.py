@@ -18,7 +18,7 @@ class Counted:
     but `totals` have the brackets along their second."""
 
     rows: Array
-    totals: Array  # usable values, infinities, and the least and most that rounding dropped
+    totals: Array  # usable values, and infinities
     counts: Array  # below, at the low end, inside, and at the high end
     kept: Array  # the values inside, as far as there is room
     bins: Array  # of the values inside: count, least and most
@@ -48,7 +48,7 @@ class Brackets(Reduction[Counted]):
         shape = (len(rows), self.bounds.shape[1])
         return Counted(
             rows,
-            np.tile([0, 0, math.inf, -math.inf], (len(rows), 1)),
+            np.zeros((len(rows), 2)),
             np.zeros((*shape, 4), np.int64),
             np.empty((*shape, room)),
             np.tile([0, math.inf, -math.inf], (*shape, self.bins, 1)),
@@ -102,12 +102,12 @@ class Brackets(Reduction[Counted]):
         counts, kept = (np.require(table, None, ["C", "A", "W"]) for table in (b.counts, b.kept))
         append_kept(a.counts, a.kept, rows=at.astype(np.int64), more_counts=counts, more=kept)
         a.counts[at] += b.counts
-        for mine, other in ((a.totals, b.totals), (a.bins, b.bins)):
-            both = mine[at]
-            both[..., :-2] += other[..., :-2]
-            np.minimum(both[..., -2], other[..., -2], out=both[..., -2])
-            np.maximum(both[..., -1], other[..., -1], out=both[..., -1])
-            mine[at] = both
+        a.totals[at] += b.totals
+        bins = a.bins[at]
+        bins[..., 0] += b.bins[..., 0]
+        np.minimum(bins[..., 1], b.bins[..., 1], out=bins[..., 1])
+        np.maximum(bins[..., 2], b.bins[..., 2], out=bins[..., 2])
+        a.bins[at] = bins
         return a
 
 

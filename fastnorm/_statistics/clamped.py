@@ -77,13 +77,15 @@ def _number(limbs: Array) -> Array:
     return number
 
 
-def clamped_moments(sums: Array, clampings: Array, **rows: Array) -> Moments:
-    """The count, mean and squared deviations, with any further `rows`."""
+def clamped_moments(sums: Array, clampings: Array, infinities: Array) -> Moments:
+    """The count, mean and squared deviations, and the infinities that were met."""
     count, total, (_, _, shift, unit) = sums[_COUNT], _number(sums[_SUM]), clampings.T
     exponent, move = 2 * (1 - np.frexp(unit)[1]), total / np.maximum(count, 1)
     m2, move = _number(sums[_SQUARES]) - total * move, np.ldexp(move, exponent)
     mean = shift + move
     taken = mean - shift
     remainder = (shift - (mean - taken)) + (move - taken)  # Knuth's two-sum
-    rows |= {"mean": mean, "mean_remainder": remainder, "m2": m2, "m2_exponent": 2 * exponent}
-    return Moments.of(len(count), count=count, weight_sum=count, **rows)
+    rows = {"mean": mean, "mean_remainder": remainder, "m2": m2, "m2_exponent": 2 * exponent}
+    return Moments.of(
+        len(count), count=count, weight_sum=count, positive_infinities=infinities, **rows
+    )

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from .._core.pieces import Compressed, Labels, Piece
-from .._core.rounding import dropped_from, rounding_range, sparse_rounding_range
 from .._core.types import Array, Axes, Table, as_indices
 from .._kernels.quantiles import Quantiles, interpolate, order_by_group, quantile_ranks, select
 
@@ -22,7 +21,6 @@ class Runs(NamedTuple):
     values: Array  # a float64 copy, to reorder; masked ones are NaN
     starts: Array  # int64: of each run, and the end of the last
     zeros: Array | None = None  # how many more each has that are not stored
-    rounding: tuple[Array, Array] | None = None  # the least and most that float64 dropped
 
 
 Copier: TypeAlias = Callable[[Piece], Iterator[Runs]]
@@ -30,7 +28,7 @@ Copier: TypeAlias = Callable[[Piece], Iterator[Runs]]
 
 def quantiles_of_runs(runs: Runs, centers: Array | None, *, percents: Array) -> Table:
     """With `centers`, of the distances from each run's center and remainder."""
-    _, values, starts, zeros, rounding = runs
+    _, values, starts, zeros = runs
 
     def each_run(flags: Array) -> Array:
         return np.diff(np.searchsorted(np.flatnonzero(flags), starts))
@@ -51,8 +49,6 @@ def quantiles_of_runs(runs: Runs, centers: Array | None, *, percents: Array) -> 
     neighbours = np.where(ranks < 0, zero[:, None], select(values, starts[:-1], sizes, ranks))
     found = Quantiles(interpolate(percents, counts, neighbours))
     found.infinities[:] = infinities
-    if rounding is not None:
-        found.rounding[:] = rounding[1] - rounding[0]
     return found.table
 
 
@@ -73,9 +69,8 @@ def sparse_runs(labels: Labels | None) -> Copier:
             cells, lengths = matrix.cells(labels)
             starts = np.r_[0, np.bincount(cells, minlength=len(lengths)).cumsum()]
             values = matrix.values.take(order_by_group(cells, starts))
-        rounding = None if matrix.dropped is None else sparse_rounding_range(matrix, labels)
         zeros = lengths - np.diff(starts)
-        yield Runs(np.arange(len(zeros)), values.astype(np.float64), starts, zeros, rounding)
+        yield Runs(np.arange(len(zeros)), values.astype(np.float64), starts, zeros)
 
     return of_piece
 
@@ -106,18 +101,13 @@ def grouped_runs(labels: Labels, all_features: int) -> Copier:
 
     def of_rows(features: Array, data: Array, mask: Array | None) -> Runs:
         values, lengths = _taken(data, order), np.tile(sizes, len(data))
-        dropped, rounding = dropped_from(values), None
         if values.dtype.kind == "V":  # bfloat16 is the top half of a float32
             values = (values.view("u2").astype("u4") << 16).view("f4")
         values = values.astype(np.float64, copy=False)
         if mask is not None:
             values[_taken(mask, order)] = np.nan
-        if dropped is not None:
-            dropped[np.isnan(values)] = np.nan
-            runs = np.arange(len(lengths)).repeat(lengths)
-            rounding = rounding_range(dropped, runs, len(lengths))
         cells = np.ravel(features[:, None] + all_features * np.arange(len(sizes)))
-        return Runs(cells, values, np.r_[0, lengths.cumsum()], rounding=rounding)
+        return Runs(cells, values, np.r_[0, lengths.cumsum()])
 
     def of_piece(piece: Piece) -> Iterator[Runs]:
         axes, features = piece.examples.axes, as_indices(piece.positions, all_features)

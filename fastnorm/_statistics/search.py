@@ -81,10 +81,10 @@ class _Search:
             pending, passes = np.flatnonzero(np.isfinite(self.expected).any(1)), passes + 1
             del counted
         assert totals is not None
-        counts, infinities, low, high = totals.T
+        counts, infinities = totals.T
         neighbours = self.found.reshape(len(counts), -1)
         found = Quantiles(interpolate(self.percents, counts, neighbours))
-        found.infinities[:], found.rounding[:] = infinities, high - low
+        found.infinities[:] = infinities
         return found
 
     def _ranks(self, counts: Array) -> Array:

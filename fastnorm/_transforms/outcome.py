@@ -1,26 +1,14 @@
 """What a call has done so far. Every warning about features, and every note that tells an
 exception what became of `out`, comes from here."""
 
-from collections.abc import Callable
 from typing import Any
 
-from .._core.events import Event, describe, no_events
+from .._core.events import describe, no_events
 from .._core.features import Features
 from .._core.groups import Groups
 from .._core.pieces import Values
 from .._core.types import ALL, Flags, Positions, as_indices
 from .._core.warning import warn
-
-
-def worth_reporting(
-    events: Flags | None, constant: Flags, *, on_training_data: bool
-) -> Flags | None:
-    """The events of a transform, without those that would tell the user nothing."""
-    if events is not None and on_training_data:  # the fit has reported these
-        events[[Event.HELD_INFINITY, Event.ROUNDED]] = False
-    elif events is not None and constant.ndim == 1:  # for groups, the job has done this
-        events[Event.ROUNDED] &= ~constant  # a constant loses nothing by rounding
-    return events
 
 
 def warn_about(events: Flags | None, features: Features, groups: Groups | None = None) -> None:
@@ -61,9 +49,10 @@ class Outcome:
         overall = table if table.ndim == 2 else table[:, -1]
         overall[event, as_indices(positions, self.features.size)[feature]] = True
 
-    def explain(self, error: BaseException, resume: Callable[[], Any] | None = None) -> bool:
-        """Tell the error what state `out` is in. False if the call has left it alone; otherwise
-        the caller must add the scaler."""
+    def explain(self, error: BaseException, scaler: Any, resume: Any = None) -> None:
+        """Tell the error what state `out` is in, unless the call has left it alone."""
+        if self.boxes is not None or self.written:
+            vars(error)["scaler"] = scaler
         if self.boxes is not None:
             boxes = [self.boxes[index] for index in range(self.done + self.torn)]
             vars(error).update(done=boxes[: self.done], failed=boxes[self.done :], resume=resume)
@@ -73,13 +62,5 @@ class Outcome:
                 ".resume() to finish; .scaler, .done and .failed tell the rest"
             )
         elif self.written:
-            error.add_note(
-                "fastnorm: `out` is wholly transformed; its scaler is this error's .scaler"
-            )
-        return self.boxes is not None or self.written
-
-    def explain_without_scaler(self, error: BaseException) -> None:
-        """The same for a call on data in memory that fits no scaler."""
-        if self.written:
-            vars(error)["scaler"] = None
-            error.add_note("fastnorm: `out` is wholly transformed")
+            rest = "" if scaler is None else "; its scaler is this error's .scaler"
+            error.add_note(f"fastnorm: `out` is wholly transformed{rest}")

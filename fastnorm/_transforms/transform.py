@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from .._core.events import Event
 from .._core.groups import Groups
 from .._core.labels import Label
 from .._core.parameters import Formula, Parameters
 from .._core.pieces import Piece
 from .._core.types import ALL, Flags, Positions
 from .._kernels import bindings
-from .outcome import Outcome, worth_reporting
+from .outcome import Outcome
 
 
 class Transform(NamedTuple):
@@ -41,10 +42,10 @@ class Transform(NamedTuple):
         Pass the `outcome` if this write completes the user's `out`: the job then marks it.
         """
         if (labels := piece.examples.labels) is None:
-            table, constant, _ = self.parameters.take(piece.positions)
+            table = self.parameters.take(piece.positions).table
         else:
-            table, constant, _ = self.for_groups(labels.groups, piece.positions).parameters
-        events = bindings.transform(
-            piece, table, self.formula, out=out, constant=constant, outcome=outcome
-        )
-        return worth_reporting(events, constant, on_training_data=self.on_training_data)
+            table = self.for_groups(labels.groups, piece.positions).parameters.table
+        events = bindings.transform(piece, table, self.formula, out=out, outcome=outcome)
+        if events is not None and self.on_training_data:  # the fit has reported these
+            events[Event.HELD_INFINITY] = False
+        return events

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .._core.events import Event
-from .._core.pieces import Columns, Piece, Series, Values
-from .._core.rounding import dropped_from
+from .._core.parameters import may_show_rounding
+from .._core.pieces import Columns, Piece, Series
 from .._core.types import Array, Flags
 from .._core.windows import Quantity
 from .._kernels.windows import MovingWindow, WindowJob
@@ -42,22 +42,12 @@ class WindowTransform(NamedTuple):
         job.run(outcome)
         return job.results.events
 
-    def _rounding_shows(self, piece: Piece) -> Flags | bool:
-        """For each feature, whether float64 moves some integer, beside those of its window, by a
-        millionth of the scale."""
-        data, mask = piece.values
-        if (dropped := dropped_from(np.asarray(data))) is None:
-            return False
-
-        def each_window(quantity: Quantity, values: Array) -> Array:
-            found, own = np.empty(data.shape), piece._replace(values=Values(values, mask))
-            self._replace(quantity=quantity)._run(own, found)
-            return found
-
-        mean, square = (each_window(Quantity.CENTERS, dropped**power) for power in (1, 2))
-        mean_square_move = square - 2 * mean * dropped + dropped**2
-        shows = mean_square_move > (1e-6 * each_window(Quantity.SCALES, data)) ** 2
-        return np.ravel(shows.any(piece.examples.axes, where=True if mask is None else ~mask))
+    def _rounding_shows(self, piece: Piece) -> Flags:
+        """For each feature, whether the rounding of its integers may show in some window."""
+        centers, scales = np.empty((2, *piece.values.data.shape))
+        self._replace(quantity=Quantity.CENTERS)._run(piece, centers)
+        self._replace(quantity=Quantity.SCALES)._run(piece, scales)
+        return np.ravel(may_show_rounding(centers, scales).any(piece.examples.axes))
 
     def lacking(self, piece: Piece, out: Array) -> Flags:
         """The results that are NaN for want of values, and not because their own value is."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -17,31 +18,32 @@ from ._base import PUBLIC
 from ._internals import with_checks_of
 from ._power import PowerTransformer
 from ._quantile import QuantileTransformer
-from ._scalers import MaxAbsScaler, MinMaxScaler, RobustScaler
+from ._scalers import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
+
+_SCALERS = (StandardScaler, MinMaxScaler, RobustScaler, QuantileTransformer, PowerTransformer)
+_KNOWN = {"X", "axis"}.union(*(scaler._known_parameters for scaler in _SCALERS))
 
 
 def _stands_in(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Give a function the parameter checks and the text of its original, and give the original
-    whatever the function cannot take: sparse or GPU data, or a parameter it does not know."""
+    """Give a function the signature, defaults, parameter checks and text of its original. It gets
+    every argument by name. The original keeps sparse and GPU data, and any new parameter."""
     original = getattr(preprocessing, function.__name__)
-    checked = with_checks_of(original, function)
-    known = function.__code__.co_varnames[: function.__code__.co_argcount]
-    known += tuple(function.__kwdefaults__ or ())
+    checked, parameters = with_checks_of(original, function), signature(original)
 
-    @wraps(function)
+    @wraps(original)
     def dispatch(X: Any, *args: Any, **kwargs: Any) -> Any:
-        ours = _dense.is_dense_on_cpu(X) and all(name in known for name in kwargs)
-        return (checked if ours else original)(X, *args, **kwargs)
+        if not (_dense.is_dense_on_cpu(X) and _KNOWN.issuperset(kwargs)):
+            return original(X, *args, **kwargs)
+        given = parameters.bind(X, *args, **kwargs)
+        given.apply_defaults()
+        return checked(**{name: value for name, value in given.arguments.items() if name in _KNOWN})
 
-    dispatch.__doc__ = original.__doc__
     dispatch.__module__ = PUBLIC
     return dispatch
 
 
 @_stands_in
-def scale(
-    X: Any, *, axis: int = 0, with_mean: bool = True, with_std: bool = True, copy: bool = True
-) -> Any:
+def scale(X: Any, *, axis: int, with_mean: bool, with_std: bool, copy: bool) -> Any:
     array = check_array(X, ensure_2d=False, estimator="the scale function", **_dense.UNSCANNED)
     # Bad input goes to the original, which raises in words that depend on its version.
     if axis >= array.ndim:
@@ -78,63 +80,26 @@ def _along(axis: int, scaler: Any, X: Any) -> Any:
 
 
 @_stands_in
-def minmax_scale(
-    X: Any, feature_range: tuple[float, float] = (0, 1), *, axis: int = 0, copy: bool = True
-) -> Any:
-    return _along(axis, MinMaxScaler(feature_range=feature_range, copy=copy), X)
+def minmax_scale(X: Any, *, axis: int, **options: Any) -> Any:
+    return _along(axis, MinMaxScaler(**options), X)
 
 
 @_stands_in
-def maxabs_scale(X: Any, *, axis: int = 0, copy: bool = True) -> Any:
-    return _along(axis, MaxAbsScaler(copy=copy), X)
+def maxabs_scale(X: Any, *, axis: int, **options: Any) -> Any:
+    return _along(axis, MaxAbsScaler(**options), X)
 
 
 @_stands_in
-def robust_scale(
-    X: Any,
-    *,
-    axis: int = 0,
-    with_centering: bool = True,
-    with_scaling: bool = True,
-    quantile_range: tuple[float, float] = (25.0, 75.0),
-    copy: bool = True,
-    unit_variance: bool = False,
-) -> Any:
-    scaler = RobustScaler(
-        with_centering=with_centering,
-        with_scaling=with_scaling,
-        quantile_range=quantile_range,
-        copy=copy,
-        unit_variance=unit_variance,
-    )
-    return _along(axis, scaler, X)
+def robust_scale(X: Any, *, axis: int, **options: Any) -> Any:
+    return _along(axis, RobustScaler(**options), X)
 
 
 @_stands_in
-def quantile_transform(
-    X: Any,
-    *,
-    axis: int = 0,
-    n_quantiles: int = 1000,
-    output_distribution: str = "uniform",
-    ignore_implicit_zeros: bool = False,
-    subsample: int | None = 100_000,
-    random_state: Any = None,
-    copy: bool = True,
-) -> Any:
-    transformer = QuantileTransformer(
-        n_quantiles=n_quantiles,
-        output_distribution=output_distribution,
-        ignore_implicit_zeros=ignore_implicit_zeros,
-        subsample=subsample,
-        random_state=random_state,
-        copy=copy,
-    )
+def quantile_transform(X: Any, *, axis: int, **options: Any) -> Any:
+    transformer = QuantileTransformer(**options)
     return transformer.fit_transform(X) if axis == 0 else transformer.fit_transform(X.T).T
 
 
 @_stands_in
-def power_transform(
-    X: Any, method: str = "yeo-johnson", *, standardize: bool = True, copy: bool = True
-) -> Any:
-    return PowerTransformer(method, standardize=standardize, copy=copy).fit_transform(X)
+def power_transform(X: Any, **options: Any) -> Any:
+    return PowerTransformer(**options).fit_transform(X)

@@ -30,12 +30,3 @@ def checked_sample_weight(weights: Any, X: Any) -> Any:
 
 def has_callbacks(estimator: Any) -> bool:
     return bool(getattr(estimator, "_skl_callbacks", None))
-
-
-def callback_context(estimator: Any) -> Any:
-    return estimator._init_callback_context() if has_callbacks(estimator) else None
-
-
-def routes_to_callbacks(estimator: Any) -> bool:
-    """From 1.10 on, callbacks get their metadata by routing, which is left to scikit-learn."""
-    return has_callbacks(estimator) and hasattr(estimator, "_get_manual_callback_params")

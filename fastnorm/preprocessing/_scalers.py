@@ -16,7 +16,7 @@ from .._methods.training import Training
 from .._sources.opening import array_source
 from . import _dense
 from ._base import PUBLIC, fits_dense_data
-from ._internals import callback_context, checked_sample_weight, routes_to_callbacks
+from ._internals import checked_sample_weight, has_callbacks
 from ._linear import Coefficients, Linear
 
 # Older versions of scikit-learn count unweighted samples in integers, and newer ones in floats.
@@ -41,8 +41,8 @@ class StandardScaler(Linear, preprocessing.StandardScaler):
         return not self.with_mean
 
     def _can_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> bool:
-        """Not with negative weights, in this batch or an earlier one: the kernels take none."""
-        if routes_to_callbacks(self):
+        """Not with callbacks, nor with negative weights in this batch or an earlier one."""
+        if has_callbacks(self):
             return False
         signed = [
             sample_weight,
@@ -54,22 +54,18 @@ class StandardScaler(Linear, preprocessing.StandardScaler):
     @fits_dense_data
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         self._reset()
-        return self._add_batch(X, y, sample_weight)
+        return self._add_batch(X, sample_weight)
 
     @fits_dense_data
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        return self._add_batch(X, y, sample_weight)
+        return self._add_batch(X, sample_weight)
 
-    def _add_batch(self, X: Any, y: Any, sample_weight: Any) -> Self:
+    def _add_batch(self, X: Any, sample_weight: Any) -> Self:
         first, array = not hasattr(self, "n_samples_seen_"), (batch := self._checked_batch(X)).array
         weights = checked_sample_weight(sample_weight, array)
         tracked = self.with_mean or self.with_std
         found = _dense.measure(array, weights if tracked else None, moments=True)
         self._note_features(batch, first)
-        callbacks = callback_context(self)
-        task = {"estimator": self, "X": array, "y": y}
-        if callbacks:
-            callbacks.call_on_fit_task_begin(**task, metadata={"sample_weight": sample_weight})
         if not first:
             found = self._earlier_moments().merged(found)
         self._set_moments(found)
@@ -79,9 +75,6 @@ class StandardScaler(Linear, preprocessing.StandardScaler):
         elif (not tracked or (_COUNTS_IN_INTEGERS and weights is None)) and (seen % 1 == 0).all():
             seen = seen.astype(np.int64 if weights is None else array.dtype)
         self.n_samples_seen_ = seen[0] if seen.min() == seen.max() else seen
-        if callbacks:
-            metadata = {"sample_weight": weights}
-            callbacks.call_on_fit_task_end(**task, metadata=metadata, reconstruction_attributes={})
         return self
 
     def _earlier_moments(self) -> Moments:

@@ -88,10 +88,6 @@ cdef inline bint fits_float32(const Operand* array) noexcept nogil:
     return array.itemsize <= (4 if array.kind == c'f' else 2)
 
 
-cdef inline bint is_wide_integer(const Operand* array) noexcept nogil:
-    return array.itemsize == 8 and array.kind != c'f'
-
-
 cdef inline uint8_t* address_of(
     const Operand* array, const Block* block, Py_ssize_t line, Py_ssize_t position
 ) noexcept nogil:

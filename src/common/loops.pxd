@@ -115,10 +115,6 @@ cdef struct Loops:
     void (*mask_with_nan)(
         BlockView x, const uint8_t* mask, const Block* block, double* buffer
     ) noexcept nogil
-    void (*widen_rounding_range)(
-        const Operand* data, const Operand* mask, const Block* block, Py_ssize_t feature,
-        double* low, double* high,
-    ) noexcept nogil
     # accumulate.pyx
     void (*accumulate_block)(
         int mode, Accumulator* acc, BlockView x, const double* w, const Block* block,

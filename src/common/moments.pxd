@@ -19,8 +19,6 @@ cdef enum Moment:
     HIGH
     POSITIVE_INFINITIES
     NEGATIVE_INFINITIES
-    ROUNDING_LOW  # the range of what float64 dropped from 64-bit integers
-    ROUNDING_HIGH
     MOMENTS
 
 # A double-double: the number is the exact sum of the two, with twice float64's precision.
@@ -39,8 +37,6 @@ cdef struct Moments:
     double high
     double positive_infinities
     double negative_infinities
-    double rounding_low
-    double rounding_high
 
 
 cdef inline Pair two_sum(double a, double b) noexcept nogil:
@@ -75,9 +71,9 @@ cdef inline bint cancels_little(double total, double move, double squares) noexc
 
 cdef inline double initial(int row) noexcept nogil:
     """What a row of a table holds before any value is met."""
-    if row == LOW or row == ROUNDING_LOW:
+    if row == LOW:
         return INFINITY
-    return -INFINITY if row == HIGH or row == ROUNDING_HIGH else 0.0
+    return -INFINITY if row == HIGH else 0.0
 
 
 cdef inline Pair pair_at(const double* column, Py_ssize_t pitch, Moment row) noexcept nogil:
@@ -95,13 +91,12 @@ cdef inline Moments read_moments(const double* column, Py_ssize_t pitch) noexcep
         pair_at(column, pitch, M2), column[<int>M2_EXPONENT * pitch],
         column[<int>LOW * pitch], column[<int>HIGH * pitch],
         column[<int>POSITIVE_INFINITIES * pitch], column[<int>NEGATIVE_INFINITIES * pitch],
-        column[<int>ROUNDING_LOW * pitch], column[<int>ROUNDING_HIGH * pitch],
     )
 
 
 cdef inline Moments no_moments() noexcept nogil:
     cdef Pair zero = Pair(0, 0)
-    return Moments(0, zero, zero, zero, 0, INFINITY, -INFINITY, 0, 0, INFINITY, -INFINITY)
+    return Moments(0, zero, zero, zero, 0, INFINITY, -INFINITY, 0, 0)
 
 
 cdef inline void write_moments(Moments m, double* column, Py_ssize_t pitch) noexcept nogil:
@@ -112,8 +107,6 @@ cdef inline void write_moments(Moments m, double* column, Py_ssize_t pitch) noex
     column[<int>LOW * pitch], column[<int>HIGH * pitch] = m.low, m.high
     column[<int>POSITIVE_INFINITIES * pitch] = m.positive_infinities
     column[<int>NEGATIVE_INFINITIES * pitch] = m.negative_infinities
-    column[<int>ROUNDING_LOW * pitch] = m.rounding_low
-    column[<int>ROUNDING_HIGH * pitch] = m.rounding_high
 
 
 cdef inline int exponent_of(double value) noexcept nogil:
@@ -159,8 +152,6 @@ cdef inline void merge_counts(Moments* a, const Moments* b) noexcept nogil:
     a.high = greater(b.high, a.high)
     a.positive_infinities += b.positive_infinities
     a.negative_infinities += b.negative_infinities
-    a.rounding_low = lesser(b.rounding_low, a.rounding_low)
-    a.rounding_high = greater(b.rounding_high, a.rounding_high)
 
 
 cdef inline bint merge_plainly(Moments* a, Moments b) noexcept nogil:

@@ -3,7 +3,7 @@ from libc.float cimport DBL_MAX
 from libc.math cimport NAN, fabs, sqrt
 
 from .moments cimport Moments, Pair, plain_variance, spread
-from .platform cimport VISIBLE_ROUNDING, is_safe
+from .platform cimport is_safe
 
 # Which moments give the center and the scale.
 cdef enum Rule:
@@ -28,7 +28,7 @@ cdef enum:
 cdef enum Event:
     HELD_INFINITY
     OVERFLOWED
-    ROUNDED
+    ROUNDED  # which Python judges
     UNFIT
     EVENTS
 
@@ -79,12 +79,11 @@ cdef inline bint is_plain(const FitSpec* spec) noexcept nogil:
 
 
 cdef inline Fitted settle(
-    const FitSpec* spec, Pair center, double width, double infinities, double rounding
+    const FitSpec* spec, Pair center, double width, double infinities
 ) noexcept nogil:
     """Make parameters of any method's center and width, and note what the user should hear of.
 
-    `width` is NaN where there were no values. `rounding` is the range of what float64 dropped from
-    the feature's integers.
+    `width` is NaN where there were no values.
     """
     cdef Fitted fitted = plain_fit(spec, center, width)
     if not spec.center:
@@ -97,8 +96,6 @@ cdef inline Fitted settle(
         fitted.scale, fitted.constant = 1, True
     if infinities > 0:
         fitted.events |= 1 << HELD_INFINITY
-    if rounding > VISIBLE_ROUNDING * width:
-        fitted.events |= 1 << ROUNDED
     return fitted
 
 
@@ -116,9 +113,7 @@ cdef inline Fitted fit_feature(const FitSpec* spec, Moments m) noexcept nogil:
     elif m.low <= m.high and spec.rule == MAXABS:
         width = max(fabs(m.low), fabs(m.high))
     cdef Fitted fitted = settle(
-        spec, center, width,
-        infinities=m.positive_infinities + m.negative_infinities,
-        rounding=m.rounding_high - m.rounding_low,
+        spec, center, width, infinities=m.positive_infinities + m.negative_infinities
     )
     if too_few and not fitted.constant:  # the values differ, but their variance has no divisor
         fitted.scale, fitted.constant = NAN, True

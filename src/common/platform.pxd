@@ -97,7 +97,6 @@ cdef extern from *:
     const double TINY "1e-270"
     const double HUGE "1e290"
     const double EXACT_INTEGERS "4503599627370496.0"  # 2**52: short of where rounding begins
-    const double VISIBLE_ROUNDING "1e-6"  # in units of the scale
 
 
 cdef inline bint is_finite(double value) noexcept nogil:

@@ -7,11 +7,11 @@ from cpython.pythread cimport (
     PyThread_release_lock, PyThread_type_lock,
 )
 from libc.float cimport DBL_MAX
-from libc.math cimport INFINITY, NAN
+from libc.math cimport NAN
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from ..common.block cimport Block, BlockView, advanced, is_wide_integer
+from ..common.block cimport Block, BlockView, advanced
 from ..common.loops cimport BRACKETS, SIFT_SEGMENT, Sifted
 from ..common.platform cimport ceil_div, fill, greater, lesser, ordered_bits, split_at
 from .arrays cimport _import_array
@@ -27,8 +27,6 @@ cdef enum:
 cdef enum Total:
     USABLE
     INFINITE
-    ROUNDING_LOW  # the range of what float64 dropped from 64-bit integers
-    ROUNDING_HIGH
 
 # The last axis of `counts`.
 cdef enum Place:
@@ -41,7 +39,7 @@ cdef enum Place:
 cdef struct Pending:
     int64_t row
     double bounds[2 * BRACKETS]
-    double totals[4]
+    double totals[2]
     int64_t counts[BRACKETS][4]
 
 # A thread's findings for its tile. Gathering them here means taking the lock less often.
@@ -139,12 +137,6 @@ cdef class BracketJob(DenseJob):
                 if stage.pending[j].row < 0:
                     continue
                 self.sift_line(stage, j, x, block.examples)
-                if is_wide_integer(self.data):
-                    self.loops.widen_rounding_range(
-                        self.data, self.mask, &block, j,
-                        &stage.pending[j].totals[<int>ROUNDING_LOW],
-                        &stage.pending[j].totals[<int>ROUNDING_HIGH],
-                    )
         self.flush(stage, 0, tile.size)
 
     cdef bint begin(self, Stage* stage, const Tile* tile) noexcept nogil:
@@ -157,7 +149,6 @@ cdef class BracketJob(DenseJob):
         for j in range(tile.size):
             own = &stage.pending[j]
             own.row = self.rows[feature_at(tile, j)]
-            own.totals[<int>ROUNDING_LOW], own.totals[<int>ROUNDING_HIGH] = INFINITY, -INFINITY
             fill(own.bounds, 2 * BRACKETS, NAN)
             if own.row >= 0:
                 wanted = True
@@ -225,12 +216,8 @@ cdef class BracketJob(DenseJob):
         cdef Pending* own = &stage.pending[j]
         cdef Py_ssize_t b, i, at, n
         cdef const double* values
-        cdef double* low = &self.totals[own.row, <int>ROUNDING_LOW]
-        cdef double* high = &self.totals[own.row, <int>ROUNDING_HIGH]
         self.totals[own.row, <int>USABLE] += own.totals[<int>USABLE]
         self.totals[own.row, <int>INFINITE] += own.totals[<int>INFINITE]
-        low[0] = lesser(own.totals[<int>ROUNDING_LOW], low[0])
-        high[0] = greater(own.totals[<int>ROUNDING_HIGH], high[0])
         own.totals[<int>USABLE] = own.totals[<int>INFINITE] = 0
         for b in range(self.bounds.shape[1]):
             values, n = stage.inside[b] + j * stage.room, own.counts[b][<int>INSIDE]

@@ -19,13 +19,11 @@ cdef struct Cell:
     int64_t count
     int64_t missing
 
-# What only weights and 64-bit integers need.
+# What only weights need.
 cdef struct Extra:
     Pair weight
     Pair missing_weight
     double weighted_count  # values of positive weight, usable or not
-    double rounding_low
-    double rounding_high
 
 # Of all the examples of a group.
 cdef struct Total:
@@ -71,9 +69,7 @@ cdef class CellJob(DenseJob):
     # For sparse data, a Total for each group: what a cell lacks of it is its zeros. Else None.
     cdef double[:, ::1] totals
 
-    cdef int allocate(
-        self, Py_ssize_t cells, Py_ssize_t stripes, weights, bint sums, bint extras
-    ) except -1
+    cdef int allocate(self, Py_ssize_t cells, Py_ssize_t stripes, weights, bint sums) except -1
     cdef void accumulate(
         self, const Targets* to, Py_ssize_t stripe, Py_ssize_t task, int worker
     ) noexcept nogil

@@ -41,15 +41,10 @@ cdef inline void add_extra(Extra* extra, const Extra* more) noexcept nogil:
     extra.weight = plus_pair(extra.weight, more.weight)
     extra.missing_weight = plus_pair(extra.missing_weight, more.missing_weight)
     extra.weighted_count += more.weighted_count
-    extra.rounding_low = lesser(more.rounding_low, extra.rounding_low)
-    extra.rounding_high = greater(more.rounding_high, extra.rounding_high)
 
 
 cdef inline Extra no_extra() noexcept nogil:
-    return Extra(
-        weight=Pair(0, 0), missing_weight=Pair(0, 0), weighted_count=0,
-        rounding_low=INFINITY, rounding_high=-INFINITY,
-    )
+    return Extra(weight=Pair(0, 0), missing_weight=Pair(0, 0), weighted_count=0)
 
 
 cdef inline Cell* cell_at(CellJob job, Py_ssize_t stripe, Py_ssize_t at) noexcept nogil:
@@ -67,16 +62,15 @@ cdef class CellJob(DenseJob):
     """Leaves the moments of each cell in a table. The examples are cut into stripes, each with its
     own copy of the cells. A stripe may be several tasks, which then touch different cells."""
 
-    cdef int allocate(
-        self, Py_ssize_t cells, Py_ssize_t stripes, weights, bint sums, bint extras
-    ) except -1:
+    cdef int allocate(self, Py_ssize_t cells, Py_ssize_t stripes, weights, bint sums) except -1:
         """`weights` has one for each example, or is None."""
         self.cells, self.stripes, self.tasks_per_stripe, self.sums = cells, stripes, 1, sums
         self.feature_step = 1
         self.table = new_table(MOMENTS, cells)
         self.table_view = borrow_table(self.table)
         self.cell_rows = new_aligned_table(stripes * cells, sizeof(Cell) // sizeof(double))
-        self.extra_rows = new_table(stripes * cells * extras, sizeof(Extra) // sizeof(double))
+        cdef Py_ssize_t extras = 0 if weights is None else stripes * cells
+        self.extra_rows = new_table(extras, sizeof(Extra) // sizeof(double))
         cdef double[:, ::1] rows = new_table(2, cells)
         self.shifts, self.units, self.infinities = rows[0], rows[1], bytearray(cells)
         self.shifts[:], self.units[:] = 0, 1
@@ -180,7 +174,6 @@ cdef class CellJob(DenseJob):
         m.count, m.weight = cell.count, weight if of_weights == 0 else scaled(weight, of_weights)
         m.low, m.high = cell.low + 0.0, cell.high + 0.0
         m.positive_infinities = self.infinities[at]
-        m.rounding_low, m.rounding_high = extra.rounding_low, extra.rounding_high
         if self.round == ROUGH:
             self.shifts[at] = offset / cell.count if is_finite(offset / cell.count) else 0.0
             return

@@ -14,7 +14,7 @@ from .dense cimport DenseJob
 from .grid cimport SHORT, Tile, feature_at
 from .job cimport Scratch, listen, new_table
 from .plan cimport Traversal, block_of
-from .quantile_table cimport FIRST_QUANTILE, INFINITIES, ROUNDING, checked_percents, put_quantile
+from .quantile_table cimport FIRST_QUANTILE, INFINITIES, checked_percents, put_quantile
 from .selection cimport interpolated, neighbour_ranks
 
 import numpy as np
@@ -125,7 +125,7 @@ cdef void take_quantiles(
     cdef Py_ssize_t i
     for i in range(sections):
         n = ends[i] = n + section_total(bins + i * SECTION)
-    table[<int>INFINITIES, feature] = table[<int>ROUNDING, feature] = 0
+    table[<int>INFINITIES, feature] = 0
     for i in range(percents.shape[0]):
         if n:
             neighbour_ranks(percents[i], n, ranks)

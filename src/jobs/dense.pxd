@@ -65,13 +65,9 @@ cdef class DenseJob(Job):
     cdef void prepare(
         self, Mapping* m, const Formula* formula, Py_ssize_t features, double reach
     ) noexcept nogil
-    cdef bint may_round(self, const Formula* formula) noexcept nogil
-    cdef bint rounding_shows(
-        self, const Block* block, Py_ssize_t j, double center, double scale
-    ) noexcept nogil
     cdef bint map_between_gaps(
         self, Scratch* s, const Mapping* m, const Block* block
     ) noexcept nogil
     cdef void map_stripe(
-        self, Scratch* s, const Mapping* m, const Tile* tile, Py_ssize_t stripe, bint rounding
+        self, Scratch* s, const Mapping* m, const Tile* tile, Py_ssize_t stripe
     ) noexcept nogil

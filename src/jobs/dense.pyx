@@ -1,19 +1,16 @@
 # A job on a dense array: its plan, how its tasks become tiles, and how a block is read and written.
-from libc.math cimport fabs
 from libc.stdint cimport uint64_t, uint8_t, uintptr_t
 
 from ..common.block cimport (
     DATA, FEATURE, MASK, OUT, WEIGHTS, Block, BlockView, along_features, copy_ahead,
-    is_wide_integer, next_block, start_of, view_in, view_of,
+    next_block, start_of, view_in, view_of,
 )
-from ..common.formula cimport Formula, Mapping, note_events, overflow_of, suits_float32
+from ..common.formula cimport Formula, Mapping, overflow_of, suits_float32
 from ..common.loops cimport Usage
 from ..common.parameters cimport (
-    BOUNDED_PARAMETERS, CENTER, HIGH_BOUND, LOW_BOUND, REMAINDER, ROUNDED, SCALE,
+    BOUNDED_PARAMETERS, CENTER, HIGH_BOUND, LOW_BOUND, REMAINDER, SCALE,
 )
-from ..common.platform cimport (
-    BUFFER, EXACT_INTEGERS, PREFETCH_BYTES, TILE, VECTOR, VISIBLE_ROUNDING, split_at,
-)
+from ..common.platform cimport BUFFER, PREFETCH_BYTES, TILE, VECTOR, split_at
 from .arrays cimport (
     PyArray_DATA, PyArray_ISCARRAY_RO, PyArray_SAMESHAPE, PyArray_SIZE, PyArray_TYPE, _import_array,
     ndarray, npy_intp, set_operand, strides_of,
@@ -284,25 +281,6 @@ cdef class DenseJob(Job):
             reused=self.writing.examples.size > 2,
         ))
 
-    cdef bint may_round(self, const Formula* formula) noexcept nogil:
-        """Whether the transform must watch for 64-bit integers that float64 cannot hold."""
-        return is_wide_integer(self.data) and not (formula.inverse or formula.literal)
-
-    cdef bint rounding_shows(
-        self, const Block* block, Py_ssize_t j, double center, double scale
-    ) noexcept nogil:
-        """Whether converting feature j of the block to float64 visibly changes a result.
-
-        Only a large center needs a look at the values. With a small one, an integer that is large
-        enough to round gives a result so large that the error is lost in it.
-        """
-        cdef double low = 0, high = 0
-        if fabs(center) < EXACT_INTEGERS:
-            return False
-        if fabs(center) > VISIBLE_ROUNDING * EXACT_INTEGERS * scale:
-            self.loops.widen_rounding_range(self.data, self.mask, block, j, &low, &high)
-        return max(-low, high) > VISIBLE_ROUNDING * scale
-
     cdef bint map_between_gaps(
         self, Scratch* s, const Mapping* m, const Block* block
     ) noexcept nogil:
@@ -328,10 +306,9 @@ cdef class DenseJob(Job):
         return True
 
     cdef void map_stripe(
-        self, Scratch* s, const Mapping* m, const Tile* tile, Py_ssize_t stripe, bint rounding
+        self, Scratch* s, const Mapping* m, const Tile* tile, Py_ssize_t stripe
     ) noexcept nogil:
-        """Transform a stripe by its tile's mapping, and note the events. With `rounding`, they
-        include those of `rounding_shows`."""
+        """Transform a stripe by its tile's mapping, and note the events."""
         cdef const Traversal* walk = &self.writing
         cdef Py_ssize_t index, j, blocks = walk.examples.spans
         cdef Py_ssize_t stripes = 1 if self.phase == WHOLE_TILES else walk.stripes
@@ -352,10 +329,6 @@ cdef class DenseJob(Job):
                 continue
             if self.skips_gaps and self.map_between_gaps(s, m, &block):
                 continue
-            if rounding:
-                for j in range(tile.size):
-                    if self.rounding_shows(&block, j, m.center[j], m.scale[j]):
-                        note_events(&s.events, 1 << ROUNDED, j, tile.size)
             if still_loaded:
                 x = view_in(s.buffers.values, walk.is_float32, &block)
                 x.ahead = next_block(self.data, &block, x)

@@ -1,18 +1,15 @@
 # The jobs for data whose examples each belong to a group. It is read in its own order. Labels
 # are numbers from 0, one for each example in C order. A table has one group's cells together.
 cimport cython
-from libc.math cimport fabs
 from libc.stdint cimport int64_t, uint64_t, uint8_t, uintptr_t
 
-from ..common.block cimport FEATURE, Block, BlockView, advanced, is_wide_integer
+from ..common.block cimport FEATURE, Block, BlockView, advanced
 from ..common.formula cimport Formula, Mapping, formula_from, overflow_of
-from ..common.parameters cimport (
-    CENTER, HIGH_BOUND, LOW_BOUND, PARAMETERS, REMAINDER, ROUNDED, SCALE,
-)
-from ..common.platform cimport EXACT_INTEGERS, ceil_div, prefetch, real, split_at
+from ..common.parameters cimport CENTER, HIGH_BOUND, LOW_BOUND, PARAMETERS, REMAINDER, SCALE
+from ..common.platform cimport ceil_div, prefetch, real, split_at
 from .arrays cimport _import_array, plain_table
 from .cells cimport (
-    ONLY_EXTREMES, ROUGH, SHIFTED, UNSHIFTED, WITH_CARE, CellJob, Extra, Round, Targets, add_value,
+    ONLY_EXTREMES, ROUGH, SHIFTED, UNSHIFTED, WITH_CARE, CellJob, Round, Targets, add_value,
     stripes_for,
 )
 from .dense cimport MAP_STRIPES, DenseJob
@@ -141,10 +138,7 @@ cdef class GroupMomentsJob(CellJob):
         cdef bint by_feature = groups <= CACHED_GROUPS and not self.reading.across
         cdef Py_ssize_t tiles = self.features.spans if by_feature else 1
         cdef Py_ssize_t stripes = stripes_for(self.size // tiles, cells // tiles)
-        self.allocate(
-            cells, stripes=min(stripes, self.reading.examples.spans),
-            weights=weights, sums=sums, extras=weights is not None or is_wide_integer(self.data),
-        )
+        self.allocate(cells, min(stripes, self.reading.examples.spans), weights, sums)
         self.feature_step = groups if by_feature else 1
         self.tasks_per_stripe = max(
             ceil_div(self.threads, self.stripes), min(tiles, MAX_TASKS // self.stripes)
@@ -188,38 +182,6 @@ cdef class GroupMomentsJob(CellJob):
                     accumulate_values(self.round, to[0], <const float*>x.values, x, &block, own)
                 else:
                     accumulate_values(self.round, to[0], <const double*>x.values, x, &block, own)
-                if is_wide_integer(self.data):
-                    self.measure_rounding(to, <const double*>x.values, &block, own)
-
-    cdef void measure_rounding(
-        self, const Targets* to, const double* x, const Block* block, Selection own
-    ) noexcept nogil:
-        """Note in each cell what float64 drops from its large 64-bit integers."""
-        cdef Py_ssize_t line, position, i, j
-        cdef Extra* extra
-        cdef Block one
-        for line in range(block.lines):
-            for position in range(block.length):
-                i, j = (line, position) if block.across else (position, line)
-                if fabs(x[line * block.length + position]) >= EXACT_INTEGERS and takes(&own, i):
-                    one = one_value(block, line, position)
-                    extra = to.extras + first_cell_of(&own, i) + j * own.cell_step
-                    self.loops.widen_rounding_range(
-                        self.data, mask=NULL, block=&one, feature=0,
-                        low=&extra.rounding_low, high=&extra.rounding_high,
-                    )
-
-
-cdef inline Block one_value(
-    const Block* block, Py_ssize_t line, Py_ssize_t position
-) noexcept nogil:
-    """The value at this line and position of a block, as a block of its own."""
-    cdef Block one = block[0]
-    cdef int role
-    for role in range(<int>FEATURE):
-        one.offset[role] += line * block.line_stride[role] + position * block.step[role]
-    one.examples = one.features = one.lines = one.length = 1
-    return one
 
 
 @cython.final
@@ -228,12 +190,10 @@ cdef class GroupTransformJob(DenseJob):
 
     cdef const int64_t[::1] labels
     cdef const double[:, ::1] parameters  # a column for each cell
-    cdef const uint8_t[:] constant  # a flag for each cell
     cdef Formula formula
     cdef Py_ssize_t group_step, feature_step  # from one of its columns to the next
-    cdef bint rounding  # whether `note_rounding` may find anything
 
-    def __init__(self, piece, *, parameters, constant, formula, out):
+    def __init__(self, piece, *, parameters, formula, out):
         cdef Py_ssize_t rows = len(parameters)
         cdef Py_ssize_t groups = parameters.size // rows // piece.feature_count
         # The choices are those of the moments. This is 2x as fast on 200,000 groups of 10
@@ -247,12 +207,8 @@ cdef class GroupTransformJob(DenseJob):
             self.group_step, self.feature_step = 1, groups
             parameters = parameters.reshape(rows, groups, -1).swapaxes(1, 2)
         self.parameters = plain_table(parameters).reshape(rows, -1)
-        self.constant = constant.ravel()
-        if self.constant.shape[0] != self.parameters.shape[1]:
-            raise ValueError("expected a flag for each column of the parameters")
         self.formula = formula_from(formula, rows)
         self.results = new_results(self.features.size, with_parameters=False)
-        self.rounding = self.may_round(&self.formula)
 
     cdef void run_phases(self) noexcept nogil:
         self.run_phase(MAP_STRIPES, self.features.spans * self.writing.stripes)
@@ -293,31 +249,11 @@ cdef class GroupTransformJob(DenseJob):
                 segment.z = advanced(z, line * z.stride + start)
                 segment.mask = mask if mask == NULL else mask + first
                 self.look_up(&s.mapping, place, first, segment.size)
-                if self.rounding:
-                    self.note_rounding(&s.mapping, place, first, segment.size)
                 map_looked_up(s, &self.formula, &segment)
                 if s.events.any:
                     for i in range(segment.size):
                         self.results.note(s.events.bits[i], feature_of(place, first + i))
                 start += segment.size
-
-    cdef void note_rounding(
-        self, const Mapping* m, const PlacedBlock* place, Py_ssize_t first, Py_ssize_t n
-    ) noexcept nogil:
-        """Note the features in which one of n values, from the block's `first` on, is visibly
-        rounded. A constant cell has no scale to judge that by."""
-        cdef const Block* block = &place.block
-        cdef Py_ssize_t i, line, position, feature, group
-        cdef Block one
-        for i in range(n):
-            if fabs(m.center[i]) < EXACT_INTEGERS:
-                continue
-            line, position = (first + i) // block.length, (first + i) % block.length
-            group = place.labels[(line if block.across else position) * place.example_step]
-            feature, one = feature_of(place, first + i), one_value(block, line, position)
-            if not self.constant[group * self.features.size + feature]:
-                if self.rounding_shows(&one, 0, m.center[i], m.scale[i]):
-                    self.results.note(1 << ROUNDED, feature)
 
     cdef void look_up(
         self, Mapping* m, const PlacedBlock* place, Py_ssize_t first, Py_ssize_t n

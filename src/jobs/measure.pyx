@@ -1,16 +1,16 @@
 # The jobs that take moments and extremes.
 cimport cython
-from libc.math cimport INFINITY, fabs, sqrt
+from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport uint64_t, uint8_t
 from libc.string cimport memcpy
 
 from ..common.accumulator cimport EXTREMES, SUMS, THOROUGH, WEIGHTED, Accumulator, moments_of
-from ..common.block cimport Block, BlockView, is_wide_integer, start_of, view_in
+from ..common.block cimport Block, BlockView, start_of, view_in
 from ..common.formula cimport Formula, Mapping, formula_from
 from ..common.loops cimport MIN_BYTE_LINE
-from ..common.moments cimport HIGH, LOW, MOMENTS, ROUNDING_HIGH, ROUNDING_LOW, Moments, merged
+from ..common.moments cimport HIGH, LOW, MOMENTS, Moments, merged
 from ..common.parameters cimport PARAMETERS, STANDARD, FitSpec, Fitted, fit_feature, spec_from
-from ..common.platform cimport EXACT_INTEGERS, split_at
+from ..common.platform cimport split_at
 from .arrays cimport _import_array, is_ordinary, is_plain_table, ndarray
 from .atomics cimport set_flag
 from .dense cimport MAP_STRIPES, MEASURE_STRIPES, MERGE_STRIPES, DenseJob, axis_bits
@@ -95,15 +95,13 @@ cdef class MomentsJob(DenseJob):
             x = self.load_for_sums(s, tile, &block)
             self.loops.measure_block(&s.acc, self.mode, x, w, &block, walk.fold, first)
             first = False
-            if is_wide_integer(self.data):
-                self.measure_rounding(&s.acc, &block, <double*>x.values)
 
     cdef BlockView load_for_sums(self, Scratch* s, const Tile* tile, Block* block) noexcept nogil:
         """Where whole lines are masked, the block is shortened to a copy of the others. Summing
         those is quicker than skipping NaN."""
         cdef const uint8_t* flags = NULL
         cdef BlockView x
-        if block.across and self.weights == NULL and not is_wide_integer(self.data):
+        if block.across and self.weights == NULL:
             flags = self.mask_of_examples(s, block)
         if flags != NULL and 0 < self.loops.count_masked(flags, block.lines) < block.lines:
             x = self.load(s, &self.reading, block)
@@ -113,21 +111,6 @@ cdef class MomentsJob(DenseJob):
         if self.fused and x.values == start_of(self.data, block):
             self.pace(&x, tile, block, writing=False)
         return x
-
-    cdef void measure_rounding(
-        self, Accumulator* acc, const Block* block, const double* values
-    ) noexcept nogil:
-        """Note what float64 drops from the 64-bit integers of each feature whose first value is
-        large or masked. If it is small, any value that rounds is so far from it that the spread
-        hides the error."""
-        # 5x as fast on a fit of small int64 as looking at every value.
-        cdef Py_ssize_t j
-        for j in range(block.features):
-            if not fabs(values[j if block.across else j * block.length]) < EXACT_INTEGERS:
-                self.loops.widen_rounding_range(
-                    self.data, self.mask, block, j,
-                    &acc.moments[<int>ROUNDING_LOW][j], &acc.moments[<int>ROUNDING_HIGH][j],
-                )
 
     cdef inline double* kept(self, const Tile* tile, Py_ssize_t stripe) noexcept nogil:
         """Where the table of a stripe's moments waits to be merged."""
@@ -209,8 +192,8 @@ cdef class FitJob(MomentsJob):
         self.results = new_results(
             self.features.size, with_parameters=keep or self.reading.stripes > 1
         )
-        self.one_block = self.mode == SUMS and self.reading.examples.spans == 1 and not (
-            self.plain_bytes or is_wide_integer(self.data)
+        self.one_block = (
+            self.mode == SUMS and self.reading.examples.spans == 1 and not self.plain_bytes
         )
         return 0
 
@@ -257,7 +240,7 @@ cdef class FitJob(MomentsJob):
         if ordinary and self.weights == NULL:  # a value of little weight can lie anywhere
             reach = sqrt(<double>self.reading.examples.size)
         self.prepare(&s.mapping, &self.formula, tile.size, reach)
-        self.map_stripe(s, &s.mapping, tile, stripe, rounding=False)
+        self.map_stripe(s, &s.mapping, tile, stripe)
 
     cdef void conclude(self, Scratch* s, const Tile* tile) noexcept nogil:
         cdef Py_ssize_t j

@@ -1,11 +1,10 @@
-# A table of q quantiles has a column for each feature. Its rows are the number of infinities, the
-# range of rounding, q rows of `Quantile.below` and q rows of `Quantile.rise`.
+# A table of q quantiles has a column for each feature. Its rows are the number of infinities,
+# q rows of `Quantile.below` and q rows of `Quantile.rise`.
 from .arrays cimport plain_table
 from .selection cimport Quantile
 
 cdef enum Row:
     INFINITIES
-    ROUNDING
     FIRST_QUANTILE
 
 

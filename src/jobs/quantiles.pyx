@@ -1,16 +1,15 @@
 # The jobs that select values by rank, and the way from those values to quantiles.
 cimport cython
-from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
-from ..common.block cimport Block, BlockView, is_wide_integer, line_in
+from ..common.block cimport Block, BlockView, line_in
 from ..common.platform cimport is_finite, split_at
 from .arrays cimport NPY_INT64, PyArray_EMPTY, _import_array, ndarray, npy_intp, plain_table
 from .dense cimport DenseJob
 from .grid cimport Tile, feature_at
 from .job cimport MAX_TASKS, Job, Scratch, listen, new_table
 from .plan cimport COPIED_VALUES, QUANTILE_TILE, Traversal, block_of
-from .quantile_table cimport FIRST_QUANTILE, INFINITIES, ROUNDING, checked_percents, put_quantile
+from .quantile_table cimport FIRST_QUANTILE, INFINITIES, checked_percents, put_quantile
 from .selection cimport RANKS, interpolated, neighbour_ranks, select_ranks
 from .views cimport borrow_table
 
@@ -44,13 +43,11 @@ cdef class QuantileJob(DenseJob):
         cdef Py_ssize_t index, j, row = worker * self.features.span
         cdef Py_ssize_t counts[QUANTILE_TILE]
         cdef double infinities[QUANTILE_TILE]
-        cdef double low[QUANTILE_TILE]
-        cdef double high[QUANTILE_TILE]
         cdef const Traversal* walk = &self.reading
         cdef Block block
         cdef BlockView x
         for j in range(tile.size):
-            counts[j], infinities[j], low[j], high[j] = 0, 0, INFINITY, -INFINITY
+            counts[j], infinities[j] = 0, 0
         for index in range(walk.examples.spans):
             block = block_of(walk, tile, index)
             if not self.trim_masked(s, &block):
@@ -61,14 +58,9 @@ cdef class QuantileJob(DenseJob):
                     line_in(x, j), x.is_float32, block.examples,
                     kept=&self.copies[row + j, counts[j]], infinities=&infinities[j],
                 )
-                if is_wide_integer(self.data):
-                    self.loops.widen_rounding_range(
-                        self.data, self.mask, &block, j, &low[j], &high[j]
-                    )
         for j in range(tile.size):
             index = feature_at(tile, j)
             self.table_view[<int>INFINITIES, index] = infinities[j]
-            self.table_view[<int>ROUNDING, index] = high[j] - low[j]
             if self.centers is not None:
                 x.values, x.is_float32 = &self.copies[row + j, 0], False
                 self.loops.take_deviations(
@@ -148,7 +140,7 @@ def interpolate(percents, counts, neighbours):
     cdef double[:, ::1] quantiles = borrow_table(table)
     cdef Py_ssize_t i, j
     for j in range(sizes.shape[0]):
-        quantiles[<int>INFINITIES, j] = quantiles[<int>ROUNDING, j] = 0
+        quantiles[<int>INFINITIES, j] = 0
         for i in range(wanted.shape[0]):
             put_quantile(quantiles, i, j, interpolated(
                 wanted[i], sizes[j], found[j, 2 * i], found[j, 2 * i + 1]

@@ -9,7 +9,6 @@ from ..common.block cimport FEATURE, Block, BlockView, advanced
 from ..common.formula cimport Formula, Mapping, formula_from, overflow_of
 from ..common.loops cimport Usage
 from ..common.moments cimport MOMENTS, Moments, initial, merged
-from ..common.parameters cimport FitSpec, fit_feature, spec_from
 from ..common.platform cimport ceil_div, fill, split_at
 from .arrays cimport _import_array, ndarray, plain_table
 from .cells cimport stripes_for
@@ -92,11 +91,7 @@ cdef class RunJob(DenseJob):
 
 @cython.final
 cdef class RunMomentsJob(RunJob):
-    """Its table has the features of the first group, then those of the next. It takes no weights,
-    and does not note what float64 drops from 64-bit integers.
-
-    Given a `spec`, and if each group is one run, it has fitted `results` in place of a table.
-    """
+    """Its table has the features of one group after another. It takes no weights."""
 
     cdef readonly ndarray table
     cdef double[:, ::1] table_view
@@ -104,9 +99,8 @@ cdef class RunMomentsJob(RunJob):
     cdef Py_ssize_t cells, stripes
     cdef bint shared  # each group is one run, so its cells are written once, by one stripe
     cdef int mode
-    cdef FitSpec spec
 
-    def __init__(self, piece, *, groups, sums, extremes, spec=None):
+    def __init__(self, piece, *, groups, sums, extremes):
         self.plan_runs(piece, out=None)
         self.mode = THOROUGH if sums and extremes else SUMS if sums else EXTREMES
         self.cells = groups * self.features.size
@@ -118,17 +112,13 @@ cdef class RunMomentsJob(RunJob):
             self.stripes = min(ways_to_split(self.reading.examples.size, MIN_TASK), MAX_STRIPES)
         else:
             self.stripes = min(stripes_for(self.size, self.cells), self.reading.examples.spans)
-        if self.shared and spec is not None:
-            self.spec, self.results = spec_from(spec), new_results(self.cells, with_parameters=True)
-            return
         self.table_view = self.copies = self.table = new_table(MOMENTS, self.cells)
         if self.stripes > 1 and not self.shared:
             self.copies = new_table(MOMENTS, self.stripes * self.cells)
 
     cdef void run_phases(self) noexcept nogil:
         cdef Py_ssize_t tasks = min(ceil_div(self.cells, 4096), <Py_ssize_t>MAX_TASKS)
-        if self.results is None:
-            self.run_phase(CLEAR, tasks)
+        self.run_phase(CLEAR, tasks)
         self.run_phase(MEASURE_STRIPES, self.tiles * self.stripes)
         if self.stripes > 1 and not self.shared:
             self.run_phase(MERGE_STRIPES, tasks)
@@ -241,9 +231,7 @@ cdef class RunMomentsJob(RunJob):
         """Add to the moments that the tile's feature j has in the run's group."""
         cdef Py_ssize_t at = work.first_column + self.codes[run] * self.features.size
         at += feature_at(work.tile, j)
-        if self.results is not None:
-            self.results.record(at, fit_feature(&self.spec, more[0]))
-        elif self.shared:
+        if self.shared:
             set_column(self.copies, at, more[0])
         else:
             set_column(self.copies, at, merged(get_column(self.copies, at), more[0]))
@@ -251,8 +239,7 @@ cdef class RunMomentsJob(RunJob):
 
 @cython.final
 cdef class RunTransformJob(RunJob):
-    """Transforms each run by the parameters of its group. It takes no mask, and does not note what
-    float64 drops from 64-bit integers."""
+    """Transforms each run by the parameters of its group. It takes no mask."""
 
     cdef const double[:, ::1] parameters  # a column for each cell
     cdef Formula formula

@@ -10,7 +10,7 @@ from .arrays cimport (
     strides_of,
 )
 from .dense cimport first_column_repeated
-from .job cimport Job, Scratch, active_loops, listen
+from .job cimport Job, Scratch, active_loops
 
 import numpy as np
 
@@ -18,19 +18,6 @@ cdef enum:
     ROWS_AHEAD = 4  # of those that an index picks, which the CPU cannot foresee
 
 _import_array()
-
-
-def examples_by_group(const int64_t[::1] codes, const int64_t[::1] firsts):
-    """The numbers of the examples, with those of each group from its place in `firsts` on, and in
-    their order: the last step of a counting sort."""
-    order = np.empty(codes.shape[0], np.int64)
-    cdef int64_t[::1] examples = order, ends = np.array(firsts)
-    cdef Py_ssize_t i
-    for i in range(codes.shape[0]):
-        listen(i)
-        examples[ends[codes[i]]] = i
-        ends[codes[i]] += 1
-    return order
 
 
 cdef inline void move_each(

@@ -244,7 +244,7 @@ cdef class SparseMomentsJob(CellJob):
         # Lines that are features touch different cells, so their tasks can share one stripe.
         self.allocate(
             cells, stripes=1 if m.along else stripes_for(m.stored, cells), weights=weights,
-            sums=sums, extras=weights is not None,
+            sums=sums,
         )
         self.tasks_per_stripe = m.count_tasks() if m.along else 1
         self.totals = np.zeros((groups, sizeof(Total) // sizeof(double)))

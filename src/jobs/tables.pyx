@@ -1,33 +1,22 @@
 # What Python needs to do with finished tables of moments.
-from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
-from ..common.moments cimport (
-    MOMENTS, NEGATIVE_INFINITIES, POSITIVE_INFINITIES, ROUNDING_HIGH, Moments, initial, merged,
-    spread, two_sum,
-)
-from ..common.parameters cimport STANDARD, UNFIT, FitSpec, fit_feature, settle, spec_from
+from ..common.moments cimport MOMENTS, Moments, initial, merged, spread, two_sum
+from ..common.parameters cimport FitSpec, settle, spec_from
 from ..common.platform cimport fill, is_finite
-from .arrays cimport (
-    NPY_DOUBLE, PyArray_DATA, PyArray_EMPTY, _import_array, ndarray, npy_intp, plain_table,
-)
+from .arrays cimport NPY_DOUBLE, PyArray_DATA, PyArray_EMPTY, _import_array, npy_intp, plain_table
 from .job cimport FitResults, listen, new_results, new_table
 from .views cimport borrow_moments, get_column, set_column
 
 _import_array()
 
 
-cdef inline void clear_rows(double[:, ::1] table, int first) noexcept:
-    """Reset the rows from the `first` on, as if no value had been met."""
-    cdef int row
-    for row in range(first, <int>MOMENTS):
-        fill(&table[row, 0], table.shape[1], initial(row))
-
-
 def empty_table(Py_ssize_t features):
     table = new_table(MOMENTS, features)
-    if features:
-        clear_rows(borrow_moments(table), first=0)
+    cdef double[:, ::1] rows = borrow_moments(table)
+    cdef int row
+    for row in range(<int>MOMENTS if features else 0):
+        fill(&rows[row, 0], features, initial(row))
     return table
 
 
@@ -87,35 +76,17 @@ def spreads(table, *, double ddof, bint root):
 
 def settle_table(found, spec, *, center, remainder, width):
     """Turn centers and widths that were found elsewhere into parameters, by the shared rules.
-    `found` has the `infinities` and `rounding` of the statistics that they came from."""
+    `found` has the `infinities` of the statistics that they came from."""
     cdef const double[::1] centers = plain_table(center), remainders = plain_table(remainder)
     cdef const double[::1] widths = plain_table(width), infinite = plain_table(found.infinities)
-    cdef const double[::1] rounded = plain_table(found.rounding)
     cdef Py_ssize_t j, n = centers.shape[0]
-    if not n == len(remainders) == len(widths) == len(infinite) == len(rounded):
+    if not n == len(remainders) == len(widths) == len(infinite):
         raise ValueError("expected arrays of one length")
     cdef FitSpec chosen = spec_from(spec)
     cdef FitResults results = new_results(n, with_parameters=True)
     for j in range(n):
         listen(j)
         results.record(j, settle(
-            &chosen, two_sum(centers[j], remainders[j]), widths[j], infinite[j], rounded[j]
+            &chosen, two_sum(centers[j], remainders[j]), widths[j], infinite[j]
         ))
     return results.tables()
-
-
-def take_events(ndarray table):
-    """The events that a table from the kernels shows: infinities, and visible rounding. The rows
-    that show them are cleared."""
-    cdef double[:, ::1] moments = borrow_moments(table)
-    cdef FitSpec spec = FitSpec(rule=STANDARD, ddof=0, epsilon=0, center=True, scale=True)
-    cdef FitResults results = new_results(moments.shape[1], with_parameters=False)
-    cdef Py_ssize_t j
-    for j in range(moments.shape[1]):
-        if (  # fitting only these is 1.25x as fast on the statistics of 4 x 50,000
-            moments[<int>POSITIVE_INFINITIES, j] or moments[<int>NEGATIVE_INFINITIES, j]
-            or moments[<int>ROUNDING_HIGH, j] > -INFINITY
-        ):
-            results.note(fit_feature(&spec, get_column(moments, j)).events & ~(1 << UNFIT), j)
-    clear_rows(moments, first=POSITIVE_INFINITIES)
-    return results.events

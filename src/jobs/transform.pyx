@@ -100,7 +100,7 @@ cdef class TransformJob(DenseJob):
             m = &s.mapping
             self.load_parameters(m, tile, self.parameter_view, self.group)
             self.prepare(m, &self.formula, tile.size, reach=INFINITY)
-        self.map_stripe(s, m, tile, stripe, rounding=self.may_round(&self.formula))
+        self.map_stripe(s, m, tile, stripe)
 
 
 cdef inline int type_code(ndarray array) noexcept:

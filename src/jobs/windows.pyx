@@ -8,7 +8,7 @@ from libc.math cimport INFINITY, NAN, fabs
 from libc.stdint cimport uintptr_t
 from libc.string cimport memset
 
-from ..common.block cimport Operand, is_wide_integer
+from ..common.block cimport Operand
 from ..common.formula cimport overflow_of
 from ..common.panes cimport (
     LANE_MULTIPLE, SQUARE_FLOOR, PANE, SCORES, Panes, Quantity, Upcoming, Window, current_row,
@@ -292,7 +292,7 @@ cdef class WindowJob(SeriesJob):
 
     cdef int events_of(self, double largest) noexcept nogil:
         """For values of at most this magnitude. Python judges whether a rounding shows."""
-        if is_wide_integer(self.data):
+        if self.data.kind in b"iu":
             return (largest >= 2 * EXACT_INTEGERS) << ROUNDED
         return (largest == INFINITY) << HELD_INFINITY
 

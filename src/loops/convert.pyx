@@ -15,7 +15,7 @@ from ..common.halves cimport (
 )
 from ..common.loops cimport CONVERT_SEGMENT, MIN_LINE, Loops, loops_in
 from ..common.platform cimport (
-    SIMD_NAME, STANDING_STILL, Ahead, fill, greater, lesser, prefetch_range, real, swapped_16,
+    SIMD_NAME, STANDING_STILL, Ahead, fill, prefetch_range, real, swapped_16,
     swapped_32, swapped_64,
 )
 from .masks cimport count_masked
@@ -343,35 +343,9 @@ cdef Py_ssize_t keep_unmasked_lines(
     return kept
 
 
-cdef void widen_rounding_range(
-    const Operand* data, const Operand* mask, const Block* block, Py_ssize_t feature,
-    double* low, double* high
-) noexcept nogil:
-    """Extend [low, high] by what float64 drops from each of a feature's 64-bit integers."""
-    cdef Py_ssize_t example, line, position
-    cdef uint64_t bits = 0
-    cdef double upper, lower, dropped
-    for example in range(block.examples):
-        line = example if block.across else feature
-        position = feature if block.across else example
-        if mask != NULL and address_of(mask, block, line, position)[0]:
-            continue
-        memcpy(&bits, address_of(data, block, line, position), 8)
-        bits = swapped_64(bits) if data.swapped else bits
-        lower = <double><uint32_t>bits
-        upper = <double><uint32_t>(bits >> 32)
-        if data.kind == c'i' and bits >> 63:
-            upper -= 4294967296.0
-        upper *= 4294967296.0
-        dropped = (upper - (upper + lower)) + lower
-        low[0] = lesser(dropped, low[0])
-        high[0] = greater(dropped, high[0])
-
-
 def install(table):
     cdef Loops* loops = loops_in(table)
     loops.gather, loops.scatter, loops.gather_weights = gather, scatter, gather_weights
     loops.gather_mask, loops.mask_with_nan = gather_mask, mask_with_nan
-    loops.keep_unmasked_lines = keep_unmasked_lines
-    loops.widen_rounding_range, loops.count_masked = widen_rounding_range, count_masked
+    loops.keep_unmasked_lines, loops.count_masked = keep_unmasked_lines, count_masked
     return SIMD_NAME.decode()

@@ -17,7 +17,7 @@ from ..common.formula cimport Mapping
 from ..common.loops cimport Loops, loops_in
 from ..common.moments cimport (
     COUNT, HIGH, LOW, M2, M2_EXPONENT, M2_REMAINDER, MEAN, MEAN_REMAINDER, MOMENTS,
-    NEGATIVE_INFINITIES, POSITIVE_INFINITIES, ROUNDING_HIGH, WEIGHT, WEIGHT_REMAINDER, Moments,
+    NEGATIVE_INFINITIES, POSITIVE_INFINITIES, WEIGHT, WEIGHT_REMAINDER, Moments,
     Pair, cancels_little, initial, merge_plainly, no_moments, plus, read_moments, two_sum,
     write_moments,
 )
@@ -288,7 +288,6 @@ cdef bint fit_moments(
             ordinary & (acc.moments[<int>M2_EXPONENT][j] == 0)
             & (acc.moments[<int>POSITIVE_INFINITIES][j] == 0)
             & (acc.moments[<int>NEGATIVE_INFINITIES][j] == 0)
-            & (acc.moments[<int>ROUNDING_HIGH][j] == -INFINITY)
         ))
     return odd == 0
 

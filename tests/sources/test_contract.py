@@ -360,8 +360,6 @@ def with_features(column, dtype="f8"):
 
 
 LARGE_INTEGERS = with_features(2**60 + np.arange(ROWS), "i8")
-ONE_VALUE = np.r_[5e9, np.full(ROWS - 1, np.nan)]
-NOISE = np.r_[np.diff(np.arange(ROWS) * 0.1), 5]
 
 
 class Cause(NamedTuple):
@@ -375,10 +373,6 @@ WARNINGS = {
     Event.OVERFLOWED: Cause("overflowed the result type", with_values(1e300), []),
     Event.ROUNDED: Cause("held integers beyond 2**53", LARGE_INTEGERS, [METHODS[0], METHODS[2]]),
     Event.UNFIT: Cause("could not be fitted (no usable", with_features([np.nan] * ROWS), METHODS),
-    Event.TOO_FEW: Cause("could not be fitted in full", with_features(ONE_VALUE), METHODS[1:2]),
-    Event.NOISE: Cause(
-        "had quantiles that differ only by", with_features(NOISE), METHODS[5:8] + METHODS[9:]
-    ),
 }
 
 

@@ -1,5 +1,3 @@
-from typing import Any
-
 from ..._core.parameters import Formula
 from ..._core.pieces import Piece
 from ..._core.types import Array, Table
@@ -11,5 +9,5 @@ class GroupMomentsJob(Job):
 
 class GroupTransformJob(Job):
     def __init__(
-        self, piece: Piece, *, parameters: Table, constant: Any, formula: Formula, out: Array
+        self, piece: Piece, *, parameters: Table, formula: Formula, out: Array
     ) -> None: ...

@@ -1,4 +1,4 @@
-from ..._core.parameters import FitSpec, Formula
+from ..._core.parameters import Formula
 from ..._core.pieces import Piece
 from ..._core.types import Array, Table
 from .job import Job
@@ -7,10 +7,8 @@ class RunJob(Job):
     in_order: bool
 
 class RunMomentsJob(RunJob):
-    table: Table | None
-    def __init__(
-        self, piece: Piece, *, groups: int, sums: bool, extremes: bool, spec: FitSpec | None = None
-    ) -> None: ...
+    table: Table
+    def __init__(self, piece: Piece, *, groups: int, sums: bool, extremes: bool) -> None: ...
 
 class RunTransformJob(RunJob):
     def __init__(

@@ -97,6 +97,10 @@ class LazySource(Tabular):
     def weight_values(self, weights: Any, axes: Axes) -> Any:
         return None
 
+    @property
+    def wide_integers(self) -> Any:
+        return self.empty.bind(self.features, self.examples).wide_integers
+
     def reader(self) -> Reader:
         return Reader(
             self.features, self.examples.axes, self.names, self.grouping, self.weight_name

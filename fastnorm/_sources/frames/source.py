@@ -11,7 +11,7 @@ from ..._core.features import Axis, Features
 from ..._core.pieces import Columns, Piece, Reduction, State, Values
 from ..._core.progress import progress_bar
 from ..._core.text import Names, label_texts, listed, repeated
-from ..._core.types import ALL, Array, Axes, Positions
+from ..._core.types import ALL, Array, Axes, Positions, is_wide_integer
 from ..._inputs.alignment import in_row_order, named_levels
 from ..._inputs.checks import result_dtype
 from ..._inputs.keys import Keys, key_columns
@@ -144,6 +144,16 @@ class FrameSource(Tabular):
     @property
     def dtype(self) -> np.dtype[Any]:  # type: ignore[override]
         return np.result_type(*{part.dtype for part in self.parts})
+
+    @property
+    def wide_integers(self) -> Any:
+        parts = [part for part in self.parts if is_wide_integer(part.dtype)]
+        if not parts:
+            return False
+        flags = np.zeros(self.features.size, bool)
+        for part in parts:
+            flags[self.positions(part)] = True
+        return flags
 
     def weight_values(self, weights: Any, axes: Axes) -> Any:
         if self.weight_part is None:

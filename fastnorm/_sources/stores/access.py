@@ -117,7 +117,8 @@ class HDF5Store(Store):
             checks.check_writable(self.array.file.mode != "r")
             if loss := hdf5.loss_in(self.array):
                 _refuse_lossy(loss)
-            hdf5.check_apart(self.array, source.array if isinstance(source, HDF5Store) else None)
+            if isinstance(source, HDF5Store):
+                hdf5.check_apart(self.array, source.array)
 
 
 class ZarrStore(Store):
