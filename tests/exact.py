@@ -67,7 +67,9 @@ def _fading_sums(x, usable, halflife):
     return lambda step: rows[step + 1]
 
 
-def moving(values, window=None, halflife=None, *, min_periods=None, ddof=0, lag=0, steps=None):
+def moving(
+    values, window=None, halflife=None, *, min_periods=None, ddof=0, lag=0, epsilon=0, steps=None
+):
     """The score, center and scale at each step, or at those given, each rounded once."""
     values = np.asarray(values, np.float64)
     usable = np.isfinite(values)
@@ -83,12 +85,18 @@ def moving(values, window=None, halflife=None, *, min_periods=None, ddof=0, lag=
         for step in range(len(x)) if steps is None else steps:
             z, center, scale = values[step] if np.isinf(values[step]) else np.nan, np.nan, np.nan
             weight, pairs, total, squares = sums(step - lag) if step >= lag else (0, 0, 0, 0)
-            if weight and (counts[step - lag] if halflife else weight) >= least:
+            divisor = weight * weight - Decimal(ddof) * pairs
+            count = weight and (counts[step - lag] if halflife else weight)
+            if count >= least and count > ddof and divisor > 0:
                 mean, spread = Decimal(total) / weight, weight * squares - total * total
-                divisor = weight * weight - Decimal(ddof) * pairs
-                scale = (spread / divisor).sqrt() * unit if spread > 0 else 1
-                z = (x[step] - mean) * unit / scale if usable[step] else z
-                center = (mean + first) * unit
+                center, deviation = (mean + first) * unit, (x[step] - mean) * unit
+                noise = abs(center) / 2**44
+                is_flat = Decimal(max(spread, 0)).sqrt() / weight * unit <= noise
+                scale = (0 if is_flat else (spread / divisor).sqrt() * unit) + Decimal(epsilon)
+                if usable[step] and is_flat and (lag == 0 or abs(deviation) <= 8 * noise):
+                    z = 0
+                elif usable[step]:
+                    z = deviation / scale if scale else np.inf if deviation > 0 else -np.inf
             found.append([float(z), float(center), float(scale)])
     return np.array(found).T
 

@@ -66,7 +66,7 @@ def arrays(draw, shape, dtypes=FLOATS + INTEGERS + ["f8", "f4"] * 6, masks=True)
 
 
 @st.composite
-def weights_for(draw, shape, axis):
+def weights_for(draw, shape, axis, ddof=0):
     if draw(st.integers(0, 3)):
         return None
     axes = range(len(shape)) if axis is None else sorted(np.atleast_1d(axis) % len(shape))
@@ -74,6 +74,8 @@ def weights_for(draw, shape, axis):
     weights = draw(layouts(own, draw(st.sampled_from(["f8", "f4", "i4"]))))
     weights[...] = draw(generators).integers(0, 8, own) / 2
     weights.flat[0] = 1
+    if ddof:  # which takes no weights between 0 and 1
+        weights[weights == 0.5] = 1
     return weights
 
 

@@ -66,7 +66,12 @@ def quantile(ordered, percent):
     return below + (above - below) * (position - math.floor(position))
 
 
-def centred_and_scale(values, method, weights, options):
+def is_noise(spread, center):
+    return spread <= abs(center) / 2**44
+
+
+def centred_and_scale(values, method, weights, options, flat_scale):
+    """The values less their center, their scale, and whether they are constant."""
     ordered = np.sort(values[np.isfinite(values)])
     if "winsorize" in options and ordered.size:
         bounds = (float(quantile(ordered, q)) for q in options["winsorize"])
@@ -93,20 +98,29 @@ def centred_and_scale(values, method, weights, options):
         if options.get("unit_variance", method == "mad"):
             spread /= np.ptp([NormalDist().inv_cdf(q / 100) for q in percents])
     if not found["weight_sum"]:
-        return values, 1, True
-    spread = 0 if np.isnan(spread) else spread  # too few values for ddof
+        return values * np.nan, np.nan, True
+    if np.isnan(spread):  # too few values for ddof
+        flat = is_noise(one_feature(values, weights)["std"], center)
+        spread, flat_scale = 0, np.nan if flat_scale is None and not flat else flat_scale
+    elif is_noise(spread, center):
+        spread = np.ptp(ordered) if by_quantiles(method, **options) else 0
+        spread = 0 if is_noise(spread, ordered[0]) else spread
+        center = ordered[0] if spread and method == "minmax" else center
+    scale = spread + options.get("epsilon", 0) if spread else flat_scale or 1
     center, rest = (center, rest) if options.get("center", True) else (0, 0)
-    return values - center - rest, spread + options.get("epsilon", 0) if spread else 1, spread == 0
+    return values - center - rest, scale, spread == 0
 
 
-def fit_and_transform(X, axis, method, weights=None, **options):
-    """Z in float64 with NaN under the mask, and which features are constant."""
+def fit_and_transform(X, axis, method, weights=None, pooled_scale=None, **options):
+    """Z in float64 with NaN under the mask, and which features are constant. If X is one group,
+    `pooled_scale` is the scale of each feature in all groups."""
     data = as_float(X)
     indices, shape = features_of(data, axis)
     low, high = options.get("feature_range", (0, 1))
     Z, constant = np.empty(data.shape), []
-    for index in indices:
-        centred, scale, flat = centred_and_scale(data[index], method, weights, options)
+    for at, index in enumerate(indices):
+        flat_scale = None if pooled_scale is None else pooled_scale.flat[at]
+        centred, scale, flat = centred_and_scale(data[index], method, weights, options, flat_scale)
         Z[index] = low + centred / scale * (high - low)
         constant.append(flat)
     if (clip := options.get("clip")) is True:
@@ -129,14 +143,20 @@ def at_once(data, axis, method, weights=None):
         def of_each(values):
             return np.expand_dims(values[..., 0], axes)
 
+        least, full = of_each(ordered), of_each(_between(ordered, last) - ordered[..., :1])
+        full = np.where(full > 0, full, 1)
         if method == "mad":
             below, rise = _below_and_rise(ordered, last / 2)
             mad = _between(np.sort(abs(rows - below - rise)), last / 2) * 1.482602218505602
-            return (data - of_each(below) - of_each(rise)) / of_each(np.where(mad > 0, mad, 1))
+            return (data - of_each(below) - of_each(rise)) / np.where(
+                of_each(mad) > 0, of_each(mad), full
+            )
         low, high = (of_each(_between(ordered, last * q / 100)) for q in (10, 80))
         if method == "winsorized":
             return at_once(data.clip(low, high), axis, "standard")
-        return (data - low) / np.where(high > low, high - low, 1)
+        return np.where(high > low, data - low, data - least) / np.where(
+            high > low, high - low, full
+        )
     # Measured from a value of its own, a center keeps its digits where the spread is small.
     origin = rows[..., :1] * (method != "maxabs")
     rows, missing = rows - origin, np.isnan(rows)
@@ -149,7 +169,7 @@ def at_once(data, axis, method, weights=None):
         rows.sort()
         last = (~missing).sum(-1, keepdims=True) - 1
         low, center, high = (_between(rows, last * share) for share in (0.25, 0.5, 0.75))
-        spread = high - low
+        spread = np.where(high > low, high - low, _between(rows, last) - rows[..., :1])
     else:
         counted = rows if w is None else rows[..., w > 0]
         low, high = (extreme.reduce(counted, -1, keepdims=True) for extreme in (np.fmin, np.fmax))

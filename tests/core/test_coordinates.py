@@ -54,15 +54,11 @@ def test_labels_after_reset_index(rng, tmp_path):
     assert_matched(X.reset_index("station"), lambda X: X[:, ::-1], tmp_path)
 
 
-def test_a_coordinate_may_change_beside_the_ids(stations, tmp_path):
-    assert_matched(stations, lambda X: X.assign_coords(height=X.height + 1), tmp_path)
-
-
 def test_labels_that_cannot_tell_the_features_apart(stations):
     scaler, turned = fastnorm.fit(stations, dim="time"), stations[:, ::-1]
     for X, cause in [
         (turned.drop_vars("station_id"), "'height'.*label 5 twice"),
-        (turned.drop_vars("height").rename(station_id="id"), "'id'.*'station_id' in another order"),
+        (turned.drop_vars("height").rename(station_id="id"), "'station_id', but has 'id'"),
         (stations.assign_coords(station_id=("station", list("caz"))), "unknown label.*'z'"),
     ]:
         with pytest.raises(ValueError, match=cause):
@@ -88,7 +84,7 @@ def test_a_stacked_dimension_with_a_level_renamed(rng, tmp_path):
     X = series(rng, "y x", (2, 2), y=[0, 1], x=[5, 6]).stack(p=("y", "x"))
     assert_matched(X, lambda X: X.rename(x="lon")[:, [1, 0, 3, 2]], tmp_path)
     scaler = fastnorm.fit(X, dim="time")
-    with pytest.raises(ValueError, match="'lon'.*'x' in another order"):
+    with pytest.raises(ValueError, match="'x', but has 'lon'"):
         scaler.transform(X.reset_index("p").rename(x="lon")[:, [1, 0, 3, 2]])
     with pytest.raises(ValueError, match="missing dimension 'p'"):
         scaler.transform(X.sel(y=1))
@@ -103,15 +99,18 @@ def test_a_scalar_coordinate_does_not_hide_a_renamed_dimension(rng, index):
 
 def test_a_shared_coordinate_does_not_hide_renamed_ids(stations):
     X = stations.drop_vars("height").assign_coords(net=("station", list("nnn")))
-    with pytest.raises(ValueError, match="'id'.*'station_id' in another order"):
+    with pytest.raises(ValueError, match="'station_id', but has 'id'"):
         fastnorm.fit(X, dim="time").transform(X[:, ::-1].rename(station_id="id"))
 
 
-def test_flags_may_move_beside_the_ids_but_other_ids_may_not(stations, tmp_path):
-    assert_matched(stations, lambda X: X.assign_coords(height=("station", [9, 5, 5])), tmp_path)
-    X = stations.assign_coords(height=("station", [5, 7, 9]))
+@pytest.mark.parametrize("index", [{}, {"station": [0, 1, 2]}], ids=["no index", "an index"])
+@pytest.mark.parametrize("served", [[102, 101, 103], [102, 101, 104], [201, 202, 203]], ids=str)
+def test_all_coordinates_must_agree(rng, index, served):
+    X = series(rng, id=("station", [101, 102, 103]), slot=("station", [1, 2, 3]), **index)
+    scaler, later = fastnorm.fit(X, dim="time"), X.assign_coords(id=("station", served))
     with pytest.raises(ValueError, match="unknown label.*drop_vars"):
-        fastnorm.fit(X, dim="time").transform(X.assign_coords(height=("station", [9, 7, 5])))
+        scaler.transform(later)
+    assert scaler.transform(later.drop_vars("id")).equals(scaler.transform(X).drop_vars("id"))
 
 
 DAYS = pd.date_range("2020-06-01", periods=4)
@@ -120,15 +119,16 @@ DAYS = pd.date_range("2020-06-01", periods=4)
 @pytest.mark.parametrize(
     ("fitted", "served"),
     [
+        ([101, 102, 103], [201, 202, 203]),
         ([60.1, 61.5, 63.0], [60.2, 61.5, np.nan]),
         ([90, 80, 70], [89, 80, 69]),
         (DAYS[:3], DAYS[1:]),
     ],
 )
-def test_a_lone_coordinate_that_drifts_goes_by_position(rng, fitted, served, tmp_path):
+def test_new_values_of_a_lone_coordinate_are_refused(rng, fitted, served):
     X = series(rng, measure=("station", fitted))
-    with pytest.warns(UserWarning, match="'measure'.*has new values.*by position"):
-        assert_matched(X, lambda X: X.assign_coords(measure=("station", served)), tmp_path)
+    with pytest.raises(ValueError, match="unknown label.*'measure'.*drop_vars"):
+        fastnorm.fit(X, dim="time").transform(X.assign_coords(measure=("station", served)))
 
 
 @pytest.mark.parametrize("served", [[103, 101, 104], [101, 104]])
@@ -221,17 +221,14 @@ def test_a_new_dimension_holds_more_examples(stations, at, tmp_path):
     assert_matched(stations, lambda X: X.expand_dims(member=3, axis=at), tmp_path)
 
 
-def test_only_auxiliary_coordinates_need_format_3(stations):
-    assert fastnorm.fit(stations.reset_coords(drop=True), dim="time").to_dict()["version"] == 2
+def test_auxiliary_coordinates_are_saved(stations):
     for saved in (fastnorm.fit(stations, dim="time"), fastnorm.stats(stations, dim="time")):
         state = json.loads(json.dumps(saved.to_dict()))
-        assert state["version"] == 3 and fastnorm.from_dict(state).to_dict() == state
+        assert fastnorm.from_dict(state).to_dict() == state
         assert state["dims"]["auxiliary"] == [
             {"name": "station_id", "dim": "station", "is_level": False, "labels": list("cab")},
             {"name": "height", "dim": "station", "is_level": False, "labels": [5, 5, 9]},
         ]
-    with pytest.raises(ValueError, match="'dims' must have the keys"):
-        fastnorm.from_dict(state | {"version": 2})
 
 
 @pytest.mark.parametrize(

@@ -36,23 +36,21 @@ def test_a_series_of_labels_goes_by_index_as_in_groupby(d, rows, index, columns)
 
 
 @pytest.mark.parametrize("index", [[7, 8, 9, 10], [1, 2, 3, 4], [0, 0, 1, 1], list("wxyz")])
-def test_labels_go_by_position_where_the_index_cannot_match(d, index):
-    data, by = d[["v"]].iloc[[0, 2, 1, 3]], pd.Series(list("abab"), index)
-    assert fastnorm.standardize(data, by=by).v.tolist() == [-1, -1, 1, 1]
-    assert fastnorm.standardize(data.to_numpy(), by=by).ravel().tolist() == [-1, -1, 1, 1]
+@pytest.mark.parametrize("name", ["by", "weights"])
+def test_an_index_that_cannot_be_matched_is_refused(d, index, name):
+    data, series = d[["v"]].iloc[[0, 2, 1, 3]], pd.Series([1, 2, 1, 2], index)
+    with pytest.raises(ValueError, match=rf"index of {name} differs.*{name}\.to_numpy\(\)"):
+        fastnorm.standardize(data, **{name: series})
+    by_position = fastnorm.standardize(data, **{name: series.to_numpy()})
+    assert_allclose(fastnorm.standardize(data.to_numpy(), **{name: series}), by_position)
 
 
-def test_weights_go_by_position_and_warn_of_another_order(d):
+def test_weights_go_by_index(d):
     weights, data = pd.Series([1, 0, 0, 0]), d[["v"]][::-1]
-    for call in (
-        lambda: fastnorm.fit(data, weights=weights).center,
-        lambda: fastnorm.stats(data.v, weights=weights).mean,
-        lambda: fastnorm.fit(data, by=[0] * 4, weights=weights).center,
-    ):
-        with pytest.warns(UserWarning, match="weights go by position"):
-            assert call() == 300
-    assert fastnorm.fit(data, weights=weights.loc[data.index]).center == 1
-    assert fastnorm.fit(data, weights=weights.set_axis(list("wxyz"))).center == 300
+    assert fastnorm.fit(data, weights=weights).center == 1
+    assert fastnorm.stats(data.v, weights=weights).mean == 1
+    assert fastnorm.fit(data, by=[0] * 4, weights=weights).center == 1
+    assert fastnorm.fit(data, weights=weights.to_numpy()).center == 300
 
 
 @pytest.mark.parametrize("unseen", ["error", "pooled"])
@@ -61,6 +59,8 @@ def test_weights_go_by_position_and_warn_of_another_order(d):
     [
         (["7", "B8"], 7, "7 .* '7'"),
         (["007", "B8"], 7, "7 .* '007'"),
+        (["7", "B8"], 9, "9 .* '7'"),
+        ([7, "B8"], "7", "'7' .* 7"),
         (["7", "B8"], 7.0, "7 .* '7'"),
         ([7, 8], "7", "'7' .* 7"),
         ([False, True], 1, "1 .* True"),
@@ -70,7 +70,7 @@ def test_weights_go_by_position_and_warn_of_another_order(d):
 )
 def test_a_key_that_changed_its_type(fitted, served, named, unseen):
     grouped = fastnorm.fit(X, by=[label for label in fitted for _ in range(2)])
-    with pytest.raises(ValueError, match=f"group {named} was: .*changed their type"):
+    with pytest.raises(ValueError, match=f"label {named} was: .*changed their type"):
         grouped.transform([1.0], by=[served], unseen=unseen)
 
 
@@ -83,9 +83,9 @@ def test_a_file_that_lacks_the_keys_that_made_them_text(read):
             fastnorm.fit(train, by=by, columns="v").transform(today, unseen="pooled")
 
 
-def test_a_new_label_of_another_type_is_only_new():
-    grouped = fastnorm.fit(X, by=["7", "7", "B8", "B8"])
-    assert grouped.transform([101, 101], by=[9, None], unseen="pooled").tolist() == [0, 0]
+def test_a_new_label_of_a_known_kind_is_only_new():
+    grouped = fastnorm.fit(X, by=[7, 7, "B8", "B8"])
+    assert grouped.transform([101] * 3, by=[9, "9", None], unseen="pooled").tolist() == [0] * 3
 
 
 def test_a_key_of_another_width(d):
@@ -105,6 +105,16 @@ BLANK = ["", "", None, None]
     ("by", "groups"),
     [
         (pa.array(BLANK, pa.string_view()), ("", None)),
+        (pa.array([b"", b"", None, None], pa.binary_view()), ("", None)),
+        (
+            pa.chunked_array(
+                [
+                    pa.array(["b", "b"]).dictionary_encode(),
+                    pa.array([None, None], pa.string()).dictionary_encode(),
+                ]
+            ),
+            ("b", None),
+        ),
         *((from_polars(BLANK, t), ("", None)) for t in (pl.String, pl.Categorical, pl.Enum([""]))),
         (pd.Series(BLANK, dtype=pd.ArrowDtype(pa.string_view())), ("", None)),
         (pd.Series(list("aabb")).array, ("a", "b")),
@@ -131,23 +141,24 @@ def test_an_arrow_table_from_polars(dtype):
 
 def test_a_group_of_one_keeps_its_center():
     data = pd.DataFrame({"k": list("abb"), "v": [5e9, 1, 3]})
-    with pytest.warns(RuntimeWarning, match="^feature 'v' of group 'a' .* mean and scale 1$"):
-        Z, grouped = fastnorm.fit_and_transform(data, by="k", ddof=1)
+    Z, grouped = fastnorm.fit_and_transform(data, by="k", ddof=1)
     assert_allclose(Z.v, [0, -(0.5**0.5), 0.5**0.5])
-    assert (grouped["a"].center, grouped["a"].scale) == (5e9, 1)
-    with pytest.warns(RuntimeWarning, match="mean and scale 1"):
-        assert fastnorm.standardize([5e9], ddof=1) == 0
+    assert_allclose([grouped["a"].center, grouped["a"].scale], [[5e9], [data.v.std()]])
 
 
 @pytest.mark.parametrize("method", ["standard", "minmax", "maxabs", "robust"])
-def test_a_group_without_values_gets_the_pooled_numbers(d, method):
+def test_a_group_without_values_gives_nan_unless_it_is_pooled(d, method):
     data = d.assign(w=[np.nan, np.nan, 4e9, 6e9])
-    with pytest.warns(
-        RuntimeWarning, match="^feature 'w' of group 'a' .* pooled center and scale$"
-    ):
+    with pytest.warns(RuntimeWarning, match="^feature 'w' of group 'a' .* results are NaN$"):
         grouped = fastnorm.fit(data, by="k", method=method)
-    found = grouped.transform(data.assign(w=[4e9, 6e9] * 2)).w.tolist()
-    assert found == fastnorm.fit_and_transform([4e9, 6e9], method=method)[0].tolist() * 2
+    later = data.assign(w=[4e9, 6e9] * 2)
+    expected = fastnorm.fit_and_transform([4e9, 6e9], method=method)[0].tolist()
+    assert_allclose(grouped.transform(later).w, [np.nan, np.nan, *expected], 0)
+    assert grouped.transform(later, unseen="pooled").w.tolist() == expected * 2
+    row = np.array([1.0, 6e9])
+    assert np.isnan(grouped.transform(row, "a")[1])
+    assert grouped.transform(row, "a", "pooled")[1] == expected[1]
+    assert grouped.inverse_transform(np.array(expected), "a", "pooled")[1] == 6e9
 
 
 def test_the_levels_of_a_multiindex_go_by_name():

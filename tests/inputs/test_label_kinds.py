@@ -106,7 +106,7 @@ def test_every_form_serves_every_other_through_a_file(kind, tmp_path):
         found, fitted = fastnorm.fit_and_transform(X, by=form)
         fitted.save(tmp_path / "scaler.json")
         loaded = fastnorm.load(tmp_path / "scaler.json")
-        assert found.tolist() == Z and fitted.to_dict()["version"] == 3
+        assert found.tolist() == Z
         assert repr(loaded.groups) == repr(pickle.loads(pickle.dumps(fitted)).groups)
         if not isinstance(form, pd.PeriodIndex) or kind == "periods":
             assert repr(loaded.groups) == repr(fitted.groups) == repr((plain[1], plain[0], None))
@@ -153,7 +153,7 @@ def test_the_two_zeros_and_all_nans_are_one_label_each():
 
 def test_labels_that_are_text_stay_text():
     state = fastnorm.fit(X, by=["2024-01-02", "2024-01-01", "0.5"] * 2).to_dict()
-    assert state["version"] == 2 and "group_types" not in state
+    assert "group_types" not in state
     assert fastnorm.from_dict(state).groups == ("0.5", "2024-01-01", "2024-01-02")
 
 
@@ -176,7 +176,6 @@ def test_a_label_that_changed_its_type_is_never_pooled(fitted, served):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"version": 2}, "version 2 cannot hold"),
         ({"group_types": [["date"]]}, "a type for each label"),
         ({"group_types": [["date", "planet", None]]}, "no label of type 'planet'"),
         ({"groups": [["2024-02-30", "2024-01-01", None]]}, "no label of type 'date'"),

@@ -103,8 +103,11 @@ def test_batches_with_targets():
         fastnorm.stats_from_batches([(np.ones((4, 3)), np.zeros(4))])
     with pytest.raises(ValueError, match="batch 0.*key='z'"):
         fastnorm.stats_from_batches([{"x": x}], key="z")
-    rows = [(np.array([1.0, 2]), np.array([3.0, 4])), ([5, 6],)]
-    assert_array_equal(fastnorm.stats_from_batches(rows).mean, [3, 4])
+    for batch in [(x, x), [x, x], (x, 1), ([1, 2], [3, 4]), (pd.Series(x), pd.Series(x))]:
+        with pytest.raises(ValueError, match="several parts.*key=0"):
+            fastnorm.stats_from_batches([batch])
+    assert_array_equal(fastnorm.stats_from_batches([(x, 3 * x)], key=np.stack).mean, 2 * x)
+    assert_array_equal(fastnorm.stats_from_batches([[(1, 2), (3, 4)], [[5, 6]]]).mean, [3, 4])
 
 
 def test_a_report_tells_rounding_from_spread():
@@ -113,7 +116,7 @@ def test_a_report_tells_rounding_from_spread():
         "only by rounding" in str(report) and "need scaling:" not in str(report).split("hardly")[0]
     )
     assert report.scale_ratio == 1
-    assert "rounding" not in str(fastnorm.report([2.0**52, 2.0**52 + 1]))
+    assert "rounding" not in str(fastnorm.report([2.0**42, 2.0**42 + 1]))
 
 
 def test_bfloat16_rounds_once_to_nearest_even(simd):

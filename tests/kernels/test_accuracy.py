@@ -2,7 +2,7 @@ from decimal import Decimal
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import fastnorm
@@ -34,7 +34,7 @@ def in_each_layout(x, features):
 
 @pytest.mark.parametrize("kind", SHAPES_OF_DATA)
 @pytest.mark.parametrize(
-    ("dtype", "offset"), [("d", 0), ("d", 1e6), ("d", 1e15), ("f", 0), ("f", 1e6)]
+    ("dtype", "offset"), [("d", 0), ("d", 1e6), ("d", 1e12), ("f", 0), ("f", 1e6)]
 )
 @pytest.mark.parametrize(("n", "features"), [(5, 3), (64, 200), (500, 17), (20_011, 130)])
 def test_error_bound(rng, kind, dtype, offset, n, features):
@@ -47,7 +47,7 @@ def test_error_bound(rng, kind, dtype, offset, n, features):
 
 @pytest.mark.parametrize("kind", ["normal", "two-valued", "sorted"])
 @pytest.mark.parametrize(
-    ("dtype", "offset", "weighted"), [("d", 1e15, False), ("d", 3, True), ("f", 1e4, False)]
+    ("dtype", "offset", "weighted"), [("d", 1e12, False), ("d", 3, True), ("f", 1e4, False)]
 )
 def test_a_million_rows(rng, kind, dtype, offset, weighted):
     x = (SHAPES_OF_DATA[kind](rng, 1_000_003) + offset).astype(dtype)
@@ -62,7 +62,7 @@ def test_a_million_rows(rng, kind, dtype, offset, weighted):
     strategies.generators,
     st.sampled_from(list(SHAPES_OF_DATA)),
     st.integers(3, 3000),
-    st.sampled_from([0, 1, 1e3, 1e9, 1e14]),
+    st.sampled_from([0, 1, 1e3, 1e9, 1e12]),
     st.sampled_from([1, 1, 1, 1e-290, 1e-160, 1e-135, 1e150, 1e290]),
     st.sampled_from([None, None, 1e-300, 1, 1e290]),
 )
@@ -71,6 +71,7 @@ def test_any_magnitude_of_values_and_weights(rng, kind, n, offset, unit, weight_
     x[0] += unit * (x.min() == x.max())
     weights = weight_unit and rng.lognormal(0, 4, n) * weight_unit
     exact = Exact(x, weights)
+    assume(exact.std > abs(exact.mean) / 2**43)  # a smaller spread counts as none
     for X in in_each_layout(x, 20):
         Z, _ = fastnorm.fit_and_transform(X, weights=weights)
         assert exact.error_in_eps(Z[:, 0], 20) <= 8
@@ -80,6 +81,14 @@ def test_any_magnitude_of_values_and_weights(rng, kind, n, offset, unit, weight_
         for part in (slice(cut), slice(cut, None))
     ]
     assert exact.error_in_eps(fastnorm.fit(parts[0] + parts[1]).transform(x), 20) <= 8
+
+
+@pytest.mark.parametrize("kind", ["normal", "two-valued", "sorted"])
+def test_statistics_stay_exact_where_a_scaler_sees_only_noise(rng, kind):
+    x = SHAPES_OF_DATA[kind](rng, 20_011) + 1e15
+    for X in in_each_layout(x, 20):
+        assert abs(Decimal(fastnorm.stats(X).std()[0]) / Exact(x).std - 1) < 4 * np.finfo(float).eps
+        assert fastnorm.fit(X).constant.all()
 
 
 def test_missing_values_cost_no_accuracy(rng):

@@ -161,7 +161,7 @@ def test_chunking(layout, rng, rows):
 
 @pytest.mark.parametrize("method", ["standard", "minmax", "robust"])
 @pytest.mark.parametrize("dtype", ["i8", "u8", ">i8"])
-def test_huge_integers_warn_only_when_rounding_shows(layout, method, dtype):
+def test_huge_integers_warn_only_where_rounding_may_show(layout, method, dtype):
     def scale(offsets):
         X = layout.table(1_700_000_000_000_000_001 + np.array(offsets), dtype)
         Z, scaler = fastnorm.fit_and_transform(X, axis=layout.axis, method=method)
@@ -170,14 +170,12 @@ def test_huge_integers_warn_only_when_rounding_shows(layout, method, dtype):
         )
         return X, scaler
 
-    for harmless in ([0, 0, 0], [0, 10**13 + 7, 10**14 + 3]):
-        X, scaler = scale(harmless)
-        scaler.transform(X)
-    scale([-1, 1023, 4095])  # float64 holds these exactly
+    X, scaler = scale([0, 10**13 + 7, 10**14 + 3])
+    scaler.transform(X)
     with pytest.warns(RuntimeWarning, match=r"2\*\*53"):
         scale([0, 1, 2])
     with pytest.warns(RuntimeWarning, match=r"2\*\*53"):
-        X, scaler = scale([0, 1000, 3001])
+        X, scaler = scale([0, 10**6, 3 * 10**6 + 1])
     with pytest.warns(RuntimeWarning, match=r"2\*\*53"):
         scaler.transform(X)
 

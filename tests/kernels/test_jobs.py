@@ -5,10 +5,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from fastnorm._core.events import Event
-from fastnorm._core.parameters import FitSpec, Formula
-from fastnorm._core.pieces import Examples, Labels, Values
-from fastnorm._kernels.bindings import TableJob, measure, transform, whole
+from fastnorm._core.parameters import FitSpec
+from fastnorm._kernels.bindings import TableJob, measure, whole
 from fastnorm._kernels.jobs import brackets, quantiles, tables
 
 
@@ -34,7 +32,7 @@ def test_quantiles_of_any_percents(rng, count):
     X[:7, 1], X[:, 3] = np.inf, np.nan
     job = quantiles.QuantileJob(whole(X), percents=percents, centers=None)
     job.run()
-    below, rise = np.split(job.table[2:], 2)
+    below, rise = np.split(job.table[1:], 2)
     ordered = np.sort(np.where(np.isfinite(X), X, np.nan), 0).T
     expected = np.nanpercentile(ordered[:3], percents, 1)
     np.testing.assert_allclose((below + rise)[:, :3], expected, atol=1e-12)
@@ -43,8 +41,8 @@ def test_quantiles_of_any_percents(rng, count):
     counts = np.isfinite(X).sum(0).astype(float)
     neighbours = np.take_along_axis(ordered, quantiles.quantile_ranks(percents, counts), 1)
     table = quantiles.interpolate(percents, counts, neighbours)
-    np.testing.assert_array_equal(table[2:], job.table[2:])
-    assert not table[:2].any()
+    np.testing.assert_array_equal(table[1:], job.table[1:])
+    assert not table[0].any()
 
 
 @pytest.mark.parametrize("stored", [np.copy, np.asfortranarray, unaligned])
@@ -59,28 +57,15 @@ def test_merging_into_some_columns(rng, stored):
 
 
 def test_settling_centers_and_widths():
-    rows = np.array([[1, 1e-20, 2, 0, 0], [5, 0, 0, 1, 0], [np.nan, 0, np.nan, 0, 0]]).T
+    rows = np.array([[1, 1e-20, 2, 0], [5, 0, 0, 1], [np.nan, 0, np.nan, 0]]).T
     rows.flags.writeable = False
-    found = SimpleNamespace(infinities=rows[3], rounding=rows[4])
+    found = SimpleNamespace(infinities=rows[3])
     parameters, constant, events = tables.settle_table(
         found, FitSpec(), center=rows[0], remainder=rows[1], width=rows[2]
     )
-    assert parameters.T.tolist() == [[1, 1e-20, 2], [5, 0, 1], [0, 0, 1]]
+    np.testing.assert_array_equal(parameters.T, [[1, 1e-20, 2], [5, 0, 1], [np.nan, 0, np.nan]])
     assert constant.tolist() == [False, True, True]
     assert events.any(0).tolist() == [False, True, True]
-
-
-@pytest.mark.parametrize("order", ["C", "F"])
-def test_groups_note_rounding_unless_constant_or_masked(order):
-    X = np.full((600, 4), 2**60, order=order)
-    X[401, :3] += 1
-    mask, constant = np.zeros(X.shape, bool), np.zeros(8, bool)
-    mask[401, 0] = constant[4 + 1] = constant[2] = True
-    examples = Examples((0,), labels=Labels(np.arange(600, dtype=np.int64) % 2, [0, 1]))
-    piece = whole(X)._replace(values=Values(X, mask), examples=examples)
-    table, out = np.tile([[2.0**60], [0], [1]], 8), np.empty_like(X, float)
-    events = transform(piece, table, Formula(), out=out, constant=constant)
-    assert np.argwhere(events).tolist() == [[Event.ROUNDED, 2]]
 
 
 def test_too_many_brackets():

@@ -92,10 +92,10 @@ def test_norms_in_every_layout(norm, dtype, shape, rng):
 
 def test_one_pass_over_the_rows_gives_the_bits_of_two(rng, simd):
     X = rng.normal(size=(3000, 100))
-    X[5] *= 1e-200
+    X[5] *= 1e200
     results = [X.copy(), X.copy(), X.copy()]
     for eager, x in zip((False, True), results, strict=False):
-        job = DenseNormJob(x, out=x, norm="l2", eager=eager, threads=lambda: 2)
+        job = DenseNormJob(x, out=x, norm="l2", least_norm=0, eager=eager, threads=lambda: 2)
         job.run()
         assert job.fused == eager
     with sklearn.config_context(assume_finite=True):
@@ -121,7 +121,9 @@ def test_sorting_keys_that_crowd_at_every_scale(rows, rng):
         np.arange(rows)[::-1],
     ]
     fractions = np.linspace(0, 1, 3001)
-    assert_array_equal(sorted_quantiles(X, fractions, None), np.quantile(X, fractions, axis=0))
+    for method in ("linear", "averaged_inverted_cdf"):
+        found = sorted_quantiles(X, fractions, None, interpolates=method == "linear")
+        assert_array_equal(found, np.quantile(X, fractions, axis=0, method=method))
 
 
 @pytest.mark.parametrize("order", "CF")

@@ -14,7 +14,7 @@ from fastnorm._kernels import bindings, dispatch
 from fastnorm._kernels.windows import MovingWindow, WindowJob
 
 from ..exact import moving, moving_error
-from ..helpers import assert_same_bits, peak_bytes
+from ..helpers import assert_same_bits, peak_bytes, recorded_warnings
 from .sweep import TYPES, around, size
 
 pytestmark = pytest.mark.filterwarnings("ignore:feature.*held infinities")
@@ -35,7 +35,7 @@ def standardized(X, window=None, halflife=None, **options):
 
 def job_on(X, window=None, halflife=None):
     """Once it has run."""
-    options = {"min_periods": None, "ddof": 0, "lag": 0, "scale": True, "clip": False}
+    options = {"min_periods": None, "ddof": 0, "epsilon": 0, "lag": 0, "scale": True, "clip": False}
     spec = windows.fading(halflife, **options) if halflife else windows.rolling(window, **options)
     own = {"series": None, "window": MovingWindow(spec), "quantity": Quantity.SCORES}
     job = WindowJob(bindings.whole(X), out=np.empty_like(X), **own)
@@ -82,13 +82,15 @@ def test_any_short_series(data):
     x = np.array(data.draw(st.lists(value, min_size=1, max_size=40)))
     window = data.draw(st.none() | st.integers(2, 50))
     least, ddof = data.draw(st.integers(1, window or 5)), data.draw(st.integers(0, 1))
-    assert_exact(x, window=window, min_periods=least, ddof=ddof)
+    lag, epsilon = data.draw(st.integers(0, 1)), data.draw(st.sampled_from([0, 0, 0.5]))
+    with recorded_warnings():  # a score may overflow
+        assert_exact(x, window=window, min_periods=least, ddof=ddof, lag=lag, epsilon=epsilon)
 
 
 def hard_series(rng, n):
     noise, steps = rng.normal(size=n), np.arange(n)
     return {
-        "far from zero": noise + 1e15,
+        "far from zero": noise + 1e12,
         "two values": rng.choice([0.1, 0.7], n),
         "a ramp": steps * 0.1 + 1e9,
         "spikes": np.where(steps % 10_007 == 9_999, 1e12, noise),
@@ -184,7 +186,7 @@ def test_a_flat_window_gives_exactly_zero(rng, window, level):
     z, center, scale = standardized(x, window, ddof=1, return_stats=True)
     flat = slice(77 + window - 1, None)
     assert_same_bits(z[flat], np.zeros_like(z[flat]))
-    assert (center[flat] == level).all() and (scale[flat] == 1).all()
+    assert (center[flat] == level).all() and (scale[flat] == 0).all()
     assert not standardized(x[77:], halflife=window)[1:].any()
 
 

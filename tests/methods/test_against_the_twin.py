@@ -30,7 +30,7 @@ def test_scaling_matches_the_twin(data):
     weights = (
         None
         if twin.by_quantiles(method, **options)
-        else data.draw(strategies.weights_for(shape, axis))
+        else data.draw(strategies.weights_for(shape, axis, options.get("ddof")))
     )
     expected, constant = twin.fit_and_transform(X, axis, method, weights, **options)
     original, out = X.copy(), None

@@ -35,8 +35,8 @@ def test_mad_is_that_of_scipy(X, rows):
 
 
 def test_mad_keeps_its_digits_far_from_zero_and_near_overflow():
-    x = 2.0**52 + np.array([0, 1, 4, 9, 9, 0])  # the median lies between two floats
-    assert fastnorm.fit(x, method="mad", unit_variance=False).scale == 2.5
+    x = 2.0**52 + np.array([0, 1000, 4001, 9000, 9000, 0])  # the median is between two floats
+    assert fastnorm.fit(x, method="mad", unit_variance=False).scale == 2500.5
     x = np.array([-1.7e308, 1.0e308, 1.1e308, 1.3e308, 1.7e308])
     for data in (x, sparse.csc_array(x[:, None])):
         scaler = fastnorm.fit(data, method="mad", unit_variance=False)
@@ -80,7 +80,7 @@ def test_missing_values_are_not_held_within_the_bounds():
 
 
 HARD = {
-    "far from zero": lambda z: 1e15 + 40 * z,
+    "far from zero": lambda z: 1e15 + 4000 * z,
     "huge": lambda z: np.clip(z, -1.7, 1.7) * 5e307,
     "tiny": lambda z: z * 1e-300,
     "one giant": lambda z: np.r_[z[1:] * 1e-6, 1e12],
@@ -122,16 +122,19 @@ def test_ties_and_features_without_values(how):
     with pytest.warns(RuntimeWarning, match=r"^feature 1 could not be fitted[^;]*$"):
         scaler = fastnorm.fit(X, **how)
     scaler = fastnorm.from_dict(json.loads(json.dumps(scaler.to_dict(), allow_nan=False)))
-    assert_array_equal([scaler.center, scaler.scale, scaler.constant], [[5, 0], [1, 1], [1, 1]])
-    assert_array_equal(scaler.transform([9, 7]), [0 if how is WINSORIZE else 4, 7])
+    assert_array_equal([scaler.center, scaler.scale], [[5, np.nan], [4, np.nan]])
+    assert scaler.constant.tolist() == [False, True]
+    assert_array_equal(scaler.transform([9, 7]), [0 if how is WINSORIZE else 1, np.nan])
 
 
-def test_a_group_without_values_gets_the_pooled_bounds(X):
+def test_a_group_without_values_may_take_the_pooled_bounds(X):
     X[:10, 1] = np.nan
     with recorded_warnings():
         grouped = fastnorm.fit(X, by=np.arange(1000) >= 10, **WINSORIZE)
     assert grouped.bounds.shape == (2, 2, 4)
-    assert_array_equal(grouped.bounds[:, 0, 1], grouped.pooled.bounds[:, 1])
+    assert (
+        grouped.transform(X[-1] * 99, False, "pooled")[1] == grouped.pooled.transform(X[-1] * 99)[1]
+    )
     assert_array_equal(grouped.bounds[:, 1], fastnorm.percentiles(X[10:], [1, 99]))
     assert_same_bits(grouped.transform(X[0] * 99, False), grouped[False].transform(X[0] * 99))
 
@@ -148,9 +151,8 @@ def test_bounds_by_groups_in_runs_of_any_length(rng, order, length):
 
 @every_fit
 def test_rounding_noise_in_one_group(rng, how):
-    x = np.r_[np.diff(np.arange(1000) * 0.1), 5, rng.normal(size=5000)]
-    with pytest.warns(RuntimeWarning, match="of group True had quantiles that differ only by"):
-        fastnorm.fit(x, by=np.arange(6000) < 1000, **how)
+    x = np.r_[np.diff(np.arange(100) * 0.1).repeat(10), 5, rng.normal(size=5000)]
+    assert_allclose(fastnorm.fit(x, by=np.arange(len(x)) <= 990, **how)[True].scale, 4.9)
 
 
 @every_fit
@@ -162,10 +164,6 @@ def test_saving_and_selecting(X, how, tmp_path):
         state = scaler.to_dict()
         assert fastnorm.load(tmp_path / "saved.json").to_dict() == state
         assert pickle.loads(pickle.dumps(scaler)).to_dict() == state
-        assert (state["version"] == 3) == (how is not FITS[2])
-        if state["version"] == 3:
-            with pytest.raises(ValueError, match="need version 3"):
-                fastnorm.from_dict(state | {"version": 2})
     later, by = 3 * X, np.arange(1000) % 3
     Z = scalers[0].transform(later)
     assert_same_bits(scalers[0].select([2, 0]).transform(later[:, [2, 0]]), Z[:, [2, 0]])

@@ -70,6 +70,8 @@ def test_norms_neither_overflow_nor_underflow(dtype, unit, kind, norm, simd):
     for copy in (True, False):
         Z = ours.normalize(X, norm, copy=copy)
         expected = np.array([[3, -4], [3, -4], [0, 0]]) / NORMS[norm]
+        if kind is not sparse.csr_array and NORMS[norm] * unit < 10 * float(np.finfo(dtype).eps):
+            expected[1] = X[1]  # the original leaves it alone too
         assert_allclose(Z.toarray() if sparse.issparse(Z) else Z, expected, 2 * np.finfo(dtype).eps)
 
 
@@ -141,3 +143,13 @@ def test_dense_data_runs_on_the_kernels(rng, passes):
     ours.Normalizer(copy=False).fit_transform(X := rng.random((9, 3)))
     ours.Normalizer().transform(X.tolist())
     assert passes() == 3
+
+
+@each_norm
+@pytest.mark.parametrize("dtype", ["f8", "f4"])
+def test_a_row_of_rounding_noise_is_left_alone(norm, dtype):
+    R = np.array([[0.1] * 7, range(7)], dtype)
+    R -= R.mean(1, keepdims=True)
+    Z, norms = ours.normalize(R, norm, return_norm=True)
+    assert R[0].any() and (Z[0] == R[0]).all() and norms[0] == 1
+    assert_allclose(Z, theirs.normalize(R, norm), 1e-6)

@@ -52,7 +52,7 @@ def test_quantiles(dtype, rng):
         assert_graph_agrees(ours.QuantileTransformer(output_distribution="normal").fit(X), X, 0)
 
 
-def test_they_export_without_being_registered():
+def test_a_pipeline_of_the_curved_ones():
     code = """
         import numpy as np, onnxruntime, skl2onnx
         from sklearn.pipeline import make_pipeline
@@ -61,6 +61,7 @@ def test_they_export_without_being_registered():
         X = np.random.default_rng(0).lognormal(size=(50, 3)).astype("f4")
         steps = p.PowerTransformer(), p.Normalizer(), p.QuantileTransformer(n_quantiles=9)
         model = make_pipeline(*steps).fit(X)
+        p.register_onnx()
         graph = skl2onnx.to_onnx(model, X[:1]).SerializeToString()
         (found,) = onnxruntime.InferenceSession(graph).run(None, {"X": X})
         print(abs(found - model.transform(X)).max())

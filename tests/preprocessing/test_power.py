@@ -40,6 +40,13 @@ def exact_powers(values, power, method, whole=True):
     return [one(mp.mpf(float(x))) for x in values]
 
 
+def least_power(x, method, dtype="f8"):
+    """The λ under which the plain formula keeps half of the digits that tell x apart."""
+    near, far = float(abs(x).min()), float(abs(x).max())
+    log = np.log1p(near) if method == "yeo-johnson" else np.log(near if near > 1 else far)
+    return 0.5 * np.log(float(np.finfo(dtype).eps) / (1 - near / far)) / log
+
+
 def moments(values):
     mean = mp.fsum(values) / len(values)
     return mean, mp.sqrt(mp.fsum((value - mean) ** 2 for value in values) / len(values))
@@ -108,7 +115,10 @@ def test_the_peak_and_the_results_are_exact(data):
         if not caught and (unit >= 1 or method == "box-cox"):  # or else λ may lie at a bound
             step = 1e-7 * (1 + abs(power))
             peak = likelihood(x, power, method)
-            assert all(likelihood(x, power + s, method) < peak for s in (step, -step))
+            lower = [likelihood(x, power + s, method) < peak for s in (step, -step)]
+            own_power = 2 - power if x.max() < 0 else power
+            is_bounded = abs(own_power / least_power(x, method) - 1) < 1e-9
+            assert all(lower) or (any(lower) and is_bounded)
         powers = exact_powers(x, power, method, whole=False)
         mean, std = moments(powers)
         expected = [float((value - mean) / std) for value in powers]
@@ -121,15 +131,41 @@ def test_far_from_zero(dtype, method):
     scaler = ours.PowerTransformer(method)
     Z = scaler.fit_transform(FAR.astype(dtype))
     assert Z.dtype == scaler.lambdas_.dtype == dtype
-    assert_allclose(scaler.lambdas_, -14.44 if method == "yeo-johnson" else -14.43, atol=0.01)
-    assert_allclose(Z.ravel(), [-1.053, -0.660, -0.323, 0.217, 1.818], atol=1e-3)
+    assert_allclose(scaler.lambdas_, least_power(FAR, method, np.promote_types(dtype, "f4")), 1e-3)
+    powers = np.array(exact_powers(FAR.ravel(), float(scaler.lambdas_[0]), method, False), float)
+    assert_allclose(Z.ravel(), (powers - powers.mean()) / powers.std(), atol=1e-3)
     assert_allclose(scaler.inverse_transform(Z), FAR, 4 * np.finfo(dtype).eps)
 
 
 def test_values_far_outside_the_fit_overflow_with_a_warning():
     scaler = ours.PowerTransformer().fit(FAR + 1e6)
     with pytest.warns(RuntimeWarning, match="overflow"):
-        assert scaler.transform([[0], [-1]]).tolist() == [[-np.inf], [-np.inf]]
+        assert scaler.transform([[-1e200]]).tolist() == [[-np.inf]]
+
+
+@each_method
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_narrow_feature_far_from_zero_scores_near_its_z_score(rng, method, sign):
+    sign = 1 if method == "box-cox" else sign
+    latitudes = sign * (37.7 + rng.exponential(0.02, (500, 1)))
+    scaler = ours.PowerTransformer(method).fit(latitudes)
+    z_score = (sign * 34 - latitudes.mean()) / latitudes.std()
+    assert 1 < scaler.transform([[sign * 34]]) / z_score < 1.4
+    assert_allclose(scaler.transform(latitudes).std(), 1)
+    assert (
+        scaler.lambdas_ == ours.PowerTransformer(method, standardize=False).fit(latitudes).lambdas_
+    )
+
+
+@pytest.mark.parametrize(
+    ("method", "power"), [("box-cox", 1), ("yeo-johnson", 1), ("box-cox", -1)], ids=str
+)
+def test_results_that_are_not_standardized_stay_apart(method, power):
+    X = (np.array([[2.1], [2.11], [2.12], [2.14], [2.2], [2.4]]) * 1e7) ** power
+    scaler = ours.PowerTransformer(method, standardize=False)
+    Z = scaler.fit_transform(X)
+    assert len(np.unique(Z)) == 6
+    assert_allclose(scaler.inverse_transform(Z), X, 1e-7)
 
 
 @pytest.mark.skipif(not HAS_BOUNDS, reason="they came with 1.7")

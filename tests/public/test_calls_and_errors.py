@@ -144,20 +144,22 @@ def test_one_warning_names_every_kind_of_trouble():
         Z, scaler = fastnorm.fit_and_transform(X, method="minmax", dtype="f4")
     (warning,) = caught
     assert warning.filename == __file__
-    for part in ("feature 1 held inf", "feature 3 overflowed", "features 2, 3 could not be fitted"):
+    for part in ("feature 1 held inf", "features 2, 3 could not be fitted"):
         assert part in str(warning.message)
     assert_array_equal(Z[:, 1], [inf, 0, 1])
     assert scaler.constant.tolist() == [False, False, True, True]
-    assert scaler.center[2:].tolist() == [0, 0] and scaler.scale[2:].tolist() == [1, 1]
+    assert np.isnan([scaler.center[2:], scaler.scale[2:]]).all() and np.isnan(Z[:, 2:]).all()
 
 
 def test_too_few_values_for_ddof():
     for data in ([[5e9, 1], [nan, 3]], fastnorm.stats([[5e9, 1], [nan, 3]])):
-        with pytest.warns(RuntimeWarning, match="^feature 0 could not be fitted.*ddof"):
-            scaler = fastnorm.fit(data, ddof=1, epsilon=0.5)
+        scaler = fastnorm.fit(data, ddof=1, epsilon=0.5)
         assert (scaler.center[0], scaler.scale[0], scaler.constant.tolist()) == (5e9, 1, [1, 0])
-    with pytest.warns(RuntimeWarning, match="could not be fitted"):
-        assert fastnorm.standardize([3.0], ddof=1).tolist() == [0]
+    assert fastnorm.standardize([3.0], ddof=1).tolist() == [0]
+    with pytest.warns(RuntimeWarning, match="^feature 0 could not be fitted.*ddof"):
+        assert np.isnan(fastnorm.standardize([3.0, 5], ddof=2)).all()
+    grouped = fastnorm.fit([3, 5, 0, 10, 20], by=[0, 0, 1, 1, 1], ddof=2)
+    assert (grouped[0].center, grouped[0].scale) == (4, grouped.pooled.scale)
 
 
 def test_clip_takes_infinities_to_the_ends_and_leaves_the_inverse_alone():

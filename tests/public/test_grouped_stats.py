@@ -64,7 +64,7 @@ def test_merging_leaves_both_as_they_were(panel):
 @pytest.mark.parametrize("arranged", [np.sort, np.asarray])
 def test_merged_and_saved_statistics_are_as_accurate_as_ungrouped_ones(rng, arranged):
     by = arranged(rng.integers(0, 5, 20_000))
-    offset, unit = np.array([[0, 1e12, 1e15, 3, 3], [1, 1, 1, 1e200, 1e-200]])[:, by]
+    offset, unit = np.array([[0, 1e12, -4e12, 3, 3], [1, 1, 1, 1e200, 1e-200]])[:, by]
     x, cuts = (rng.normal(size=len(by)) + offset) * unit, np.sort(rng.integers(len(by), size=200))
     parts = [
         fastnorm.stats(a, by=b) for a, b in zip(np.split(x, cuts), np.split(by, cuts), strict=True)
@@ -86,7 +86,7 @@ def test_saved_and_pickled_bit_for_bit(panel, tmp_path, rows):
     panel = panel.assign(month=[date(2024, 1 + month, 1) for month in panel.month])[:rows]
     total = fastnorm.stats(panel.assign(y=panel.y.mask(panel.store == "a")), by=["store", "month"])
     total.save(path := tmp_path / "total.json")
-    assert modules_named(total) == {"fastnorm"} and json.loads(path.read_text())["version"] == 3
+    assert modules_named(total) == {"fastnorm"} and json.loads(path.read_text())["version"] == 4
     for found in (fastnorm.load(path), pickle.loads(pickle.dumps(total))):
         assert type(found) is fastnorm.GroupedStats and found.to_dict() == total.to_dict()
         assert (found.groups, found.by) == (total.groups, total.by)
@@ -136,7 +136,8 @@ def test_refusals(panel):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"version": 2}, "version 3"),
+        ({"weights_below_one": 1}, "True or False"),
+        ({"mean": [1.0, 1e-9], "mean_remainder": [0.0, 1e-17]}, "mean_remainder"),
         ({"examples": 2}, "for each group"),
         ({"examples": [1, -1]}, "for each group"),
         ({"examples": [1, 0]}, "'count' must be"),
@@ -169,7 +170,7 @@ def test_batches_match_their_labels_as_a_sum_does():
     "labels",
     [
         [0.5, 0.1, 2.5, float(np.float32(0.1))],
-        ["a", 7, "b", "7"],
+        ["a", "7", "b", 7],
         [None, 0.5, 2.5, date(2020, 1, 1)],
         [1, 7, 2, "7"],
         [[(part, None)] * 2 for part in (1, 7, 2, "7")],

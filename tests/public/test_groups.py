@@ -33,20 +33,18 @@ def test_each_group_is_its_own_twin(data):
     weights = (
         None
         if twin.by_quantiles(method, **options)
-        else data.draw(strategies.weights_for(shape, axis))
+        else data.draw(strategies.weights_for(shape, axis, options.get("ddof")))
     )
     out = data.draw(strategies.layouts(shape, "f8"))
     how = {"axis": axis, "method": method, "weights": weights, **options}
     Z, grouped = fastnorm.fit_and_transform(X, by=by, out=np.ma.array(out), **how)
     assert grouped.groups == tuple(np.unique(by))
-    overall, flat = twin.fit_and_transform(X, axis, method, weights, **options)
+    pooled = fastnorm.fit(X, **how)
     for label in grouped:
         part, own = X.compress(by == label, axis), None if weights is None else weights[by == label]
-        expected, constant = twin.fit_and_transform(part, axis, method, own, **options)
-        unfit = twin.stats(part, axis, own)["weight_sum"] == 0
-        fallback = overall.compress(by == label, axis)
-        expected = np.where(np.expand_dims(unfit, axis), fallback, expected)
-        constant = np.where(unfit, flat, constant)
+        expected, constant = twin.fit_and_transform(
+            part, axis, method, own, pooled.scale, **options
+        )
         assert_allclose(twin.as_float(Z.compress(by == label, axis)), expected, 1e-12, 1e-12)
         assert_array_equal(grouped[label].constant, constant)
         for dtype in ("f4", "f8"):
@@ -54,7 +52,6 @@ def test_each_group_is_its_own_twin(data):
             assert_array_equal(
                 twin.as_float(whole), twin.as_float(grouped[label].transform(part, dtype=dtype))
             )
-    pooled = fastnorm.fit(X, **how)
     assert_allclose(grouped.pooled.scale, pooled.scale, rtol=1e-13)
     assert_allclose(
         grouped.pooled.center / pooled.scale, pooled.center / pooled.scale, 1e-13, 1e-13
@@ -66,7 +63,7 @@ def test_each_group_is_its_own_twin(data):
 @pytest.mark.parametrize("n", [60, 300_000])
 def test_accuracy_and_threads(rng, order, arranged, n):
     by = arranged(rng.integers(0, 5, n))
-    offset, unit = np.array([[0, 1e12, 1e15, 3, 3], [1, 1, 1, 1e200, 1e-200]])[:, by, None]
+    offset, unit = np.array([[0, 1e12, -4e12, 3, 3], [1, 1, 1, 1e200, 1e-200]])[:, by, None]
     X = np.array(
         (np.c_[rng.normal(size=n), rng.choice([0.1, 0.7], n)] + offset) * unit, order=order
     )
@@ -173,7 +170,7 @@ def test_warnings_name_the_feature():
     with pytest.warns(RuntimeWarning, match="feature 1 held inf"):
         fastnorm.standardize([[1, 1], [2, np.inf], [3, 2]], by=[0, 0, 0])
     with pytest.warns(RuntimeWarning, match=r"2\*\*53"):
-        fastnorm.fit(np.array([2**60, 2**60 + 1, 1, 2]), by=[0, 0, 1, 1])
+        fastnorm.fit(np.array([2**60, 2**60 + 10**6, 1, 2]), by=[0, 0, 1, 1])
 
 
 def test_refusals():

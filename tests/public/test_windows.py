@@ -95,10 +95,41 @@ def test_infinities_pass_through_with_a_warning(call, at):
     assert_array_equal(clipped, Z.clip(-0.5, 0.5))
 
 
-def test_no_spread_means_scale_one():
-    assert_array_equal(standardize_rolling([5, 5, 5, 8], 2, lag=1), [NAN, NAN, 0, 3])
-    assert_array_equal(standardize_rolling([5, 7], 2, min_periods=1, ddof=1), [0, 0.5**0.5])
-    assert_array_equal(standardize_rolling([1, 4, 9], 1, lag=1), [NAN, 3, 5])
+def test_a_window_without_spread():
+    inf = np.inf
+    assert_array_equal(standardize_rolling([5, 5, 5, 8], 2, lag=1), [NAN, NAN, 0, inf])
+    assert_array_equal(standardize_rolling([1, 4, -9], 1, lag=1), [NAN, inf, -inf])
+    assert_array_equal(standardize_rolling([1, 4, -9], 1, lag=1, clip=5), [NAN, 5, -5])
+    assert_array_equal(standardize_rolling([1, 4, 4], 1, lag=1, epsilon=0.5), [NAN, 6, 0])
+    assert_array_equal(standardize_rolling([1, 4, -9], 1, lag=1, scale=False), [NAN, 3, -13])
+    for call in (standardize_rolling, standardize_ewm):
+        for unit in (1, 100, 1e-200, 1e200):
+            z, _, scale = call(np.r_[[100] * 5, 100.5] * unit, 5, lag=1, return_stats=True)
+            assert (z[-1], scale[-1]) == (inf, 0)
+
+
+def test_a_window_without_a_divisor_is_missing():
+    assert_array_equal(standardize_rolling([5, 7], 2, min_periods=1, ddof=1), [NAN, 0.5**0.5])
+    assert np.isnan(standardize_ewm([5, 7], 2, min_periods=1, ddof=1, lag=1)).all()
+
+
+@BOTH
+@pytest.mark.parametrize("lag", [0, 1])
+@pytest.mark.parametrize("unit", [1, 1e-200, 1e200])
+def test_the_returns_of_steady_growth_are_flat(call, lag, unit):
+    prices = 100 * 1.01 ** np.arange(300)
+    returns = (prices[1:] / prices[:-1] - 1) * unit
+    assert np.ptp(returns) and not call(returns, 20, lag=lag)[20:].any()
+
+
+@pytest.mark.parametrize(
+    ("out", "dtype", "expected"), [(None, None, "f4"), ("f8", None, "f8"), (None, "f2", "f2")]
+)
+def test_the_statistics_of_float16(out, dtype, expected):
+    out = out and np.empty(3, out)
+    x = np.float16([1001, 1002.5, 1004])
+    _, center, scale = standardize_rolling(x, 2, out=out, dtype=dtype, return_stats=True)
+    assert center.dtype == scale.dtype == expected and center[1] == np.array(1001.75, expected)
 
 
 def test_too_few_for_ddof_is_missing():
@@ -144,10 +175,6 @@ def test_overflow_and_rounding_warn():
 def test_rounding_warns_wherever_it_lies_in_the_window(x, lag):
     with pytest.warns(RuntimeWarning, match="held integers beyond 2"):
         standardize_rolling(x, 3, lag=lag)
-
-
-def test_a_constant_loses_nothing_by_rounding():
-    assert_array_equal(standardize_rolling(np.full(4, 2**62 + 1), 2), [NAN, 0, 0, 0])
 
 
 def test_arrow_fields_that_get_nulls_allow_them(tmp_path):
@@ -209,7 +236,7 @@ def test_tensors(call, rng):
     x = torch.from_numpy(rng.normal(size=(2, 50, 3))).to(torch.bfloat16)
     expected = call(x.double().numpy(), 5, axis=1, return_stats=True)
     found = call(x, 5, axis=1, out=x, return_stats=True)
-    assert found[0] is x and x._version and {own.dtype for own in found} == {torch.bfloat16}
+    assert found[0] is x and x._version and {own.dtype for own in found[1:]} == {torch.float32}
     assert_allclose(torch.stack(found).double(), expected, rtol=2**-8)
 
 
@@ -252,7 +279,7 @@ def test_a_missing_result_is_null_where_there_are_nulls(holder):
     assert [*map(listed, found)] == [
         [None, 1, None, 0, 1],
         [None, 2, 2, 3, 5],
-        [None, 1, 1, 1, 2],
+        [None, 1, 1, 0, 2],
     ]
     assert listed(data) == VALUES
 

@@ -96,7 +96,7 @@ def test_a_file_that_an_editor_saved(tmp_path, path, encoding):
 @pytest.mark.parametrize(
     ("name", "old", "new", "cause"),
     [
-        ("standard", '"version": 1', '"version": 4', "newer"),
+        ("standard", '"version": 1', '"version": 5', "newer"),
         ("standard", '"version": 1', '"version": true', "version"),
         ("standard", "fastnorm.scaler", "other", "format"),
         ("standard", '"shape": [2]', '"shape": [3]', "shape"),
@@ -267,7 +267,7 @@ def test_version_2_fixtures(suffix):
     def load(name):
         path = ROOT / "tests" / "fixtures" / "v2" / f"{name}.{suffix}"
         found = fastnorm.load(path) if suffix == "json" else pickle.loads(path.read_bytes())
-        assert found.to_dict() == json.loads(path.with_suffix(".json").read_text())
+        assert found.to_dict() == json.loads(path.with_suffix(".json").read_text()) | {"version": 4}
         return found
 
     assert load("clip").transform([[0, 100]]).tolist() == [[-2, 2.5]]
@@ -278,28 +278,15 @@ def test_version_2_fixtures(suffix):
     assert load("dims-stats").to_dict()["dims"]["coords"] == [[0.5, 60.0]]
 
 
-def test_what_fits_version_1_is_written_so():
-    X = [[1, 10], [3, 30]]
-    for saved in (
-        fastnorm.stats(X),
-        fastnorm.fit(X, center=False),
-        fastnorm.fit(X, method="maxabs", clip=True),
-    ):
-        assert saved.to_dict()["version"] == 1 and "dims" not in saved.to_dict()
-
-
 @pytest.mark.parametrize(
     ("name", "damage"),
     [
-        ("clip", {"version": 1}),
         ("clip", {"clip": -1}),
-        ("groups", {"version": 1}),
         ("groups", {"groups": [[1, 1], [True, True]]}),
         ("groups", {"groups": [[1, 2.5], [True, None]]}),
         ("groups", {"groups": [[1], [True]]}),
         ("groups", {"groups": [[], []]}),
         ("groups", {"by": ["store"]}),
-        ("dims", {"version": 1}),
         ("dims", {"dims": None}),
         ("dims", {"dims": {"examples": ["t"], "features": ["t"], "coords": [None]}}),
         ("dims", {"dims": {"examples": ["t"], "features": ["x"], "coords": [[1]]}}),

@@ -31,7 +31,7 @@ def load(request):
         path = FOLDER / f"{name}.json"
         found = fastnorm.load(path) if request.param == "json" else unpickled(name)
         state = json.loads(path.read_text())
-        assert found.to_dict() == state and state["version"] == 3
+        assert found.to_dict() == state | {"version": 4} and state["version"] == 3
         return found
 
     return opened

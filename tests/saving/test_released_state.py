@@ -56,7 +56,8 @@ def check_states(states):
     assert scaler.transform([[1001, 2000], [10, 25]]).tolist() == [[1, 3], [-1, 2]]
     assert (stats.mean.tolist(), stats.std().tolist()) == ([2, 20], [1, 10])
     assert grouped.transform([3, 0], by=["a", 7]).tolist() == [1, -2]
-    assert [scaler.to_dict(), grouped.to_dict()] == [states["scaler"], states["grouped"]]
+    for name, loaded in [("scaler", scaler), ("grouped", grouped)]:
+        assert loaded.to_dict() == states[name] | {"version": 4}
 
 
 def test_states_from_to_dict():
@@ -138,4 +139,6 @@ def test_groups_over_all_values():
         "groups": [[0, 1]],
     }
     assert fastnorm.from_dict(state).transform([3, 0], by=[0, 1]).tolist() == [1, -2]
-    assert fastnorm.fit([1, 3, 10, 30], axis=None, by=[0, 0, 1, 1]).to_dict() == state
+    assert fastnorm.fit([1, 3, 10, 30], axis=None, by=[0, 0, 1, 1]).to_dict() == state | {
+        "version": 4
+    }

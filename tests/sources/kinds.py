@@ -35,6 +35,7 @@ class Row(NamedTuple):
     refuses: dict[str, str]  # what is not offered, and the words of its error
     is_named: bool = False
     is_lazy: bool = False
+    has_order: bool = True  # without it, `make` also takes further columns by name
 
 
 class Source(NamedTuple):
@@ -65,8 +66,8 @@ def _frame_values(Z):
     Z = Z.collect() if isinstance(Z, pl.LazyFrame) else Z
     Z = Z.compute() if isinstance(Z, dd.DataFrame) else Z
     table = pa.table(Z.reset_index(drop=True) if isinstance(Z, pd.DataFrame) else Z)
-    assert table.column_names == NAMES
-    return np.column_stack([column.to_numpy() for column in table.columns])
+    assert table.column_names in (NAMES, [*NAMES, "by"], [*NAMES, "weights"])
+    return np.column_stack([table[name].to_numpy() for name in NAMES])
 
 
 def _list_values(Z):
@@ -87,8 +88,21 @@ XARRAY = Row("xarray", lambda Z: Z.values, {})
 SPARSE = Row("SciPy", lambda Z: Z.toarray(), {})
 STORES = Row("memory maps", _array_values, NOT_LOADED)
 DASK = Row("Dask arrays", lambda Z: Z.compute(), NOT_LOADED | {"out": "da.store"}, is_lazy=True)
-LAZY = Row("Polars `LazyFrame`", _frame_values, NOT_LOADED | NO_OUT, is_named=True, is_lazy=True)
-DATA_SETS = Row("PyArrow data sets, Arrow streams", None, NOT_LOADED | ONLY_FITTED, is_named=True)
+LAZY = Row(
+    "Polars `LazyFrame`",
+    _frame_values,
+    NOT_LOADED | NO_OUT,
+    is_named=True,
+    is_lazy=True,
+    has_order=False,
+)
+DATA_SETS = Row(
+    "PyArrow data sets, Arrow streams",
+    None,
+    NOT_LOADED | ONLY_FITTED,
+    is_named=True,
+    has_order=False,
+)
 STREAMS = Row("streams", None, BY_BATCHES | READ_ONCE)
 
 
@@ -105,16 +119,18 @@ def _loader(X):
     return pytest.importorskip("torch").utils.data.DataLoader(_tensor(X), CHUNKS[0])
 
 
-def _table(X):
-    return pa.table([pa.array(column, from_pandas=True) for column in X.T], NAMES)
+def _table(X, **more):
+    columns = [pa.array(column, from_pandas=True) for column in [*X.T, *more.values()]]
+    return pa.table(columns, [*NAMES, *more])
 
 
 def _nullable(X):
     return pd.DataFrame({name: pd.array(column) for name, column in zip(NAMES, X.T, strict=True)})
 
 
-def _in_chunks(X):
-    return pa.concat_tables([_table(X[:1]), _table(X[1:])])
+def _in_chunks(X, **more):
+    table = _table(X, **more)
+    return pa.concat_tables([table[:1], table[1:]])
 
 
 def as_lists(X):
@@ -137,10 +153,11 @@ def _labelled(X):
     return xr.DataArray(X, {"feature": np.arange(X.shape[1]) * 10}, ("example", "feature"))
 
 
-def _parquet(X, folder):
+def _parquet(X, folder, **more):
     os.mkdir(path := folder.new())
-    for name, part in enumerate([X[:40], X[:0], X[40:]]):
-        pyarrow.parquet.write_table(_table(part), f"{path}/{name}.parquet", CHUNKS[0])
+    table = _table(X, **more)
+    for name, part in enumerate([table[:40], table[:0], table[40:]]):
+        pyarrow.parquet.write_table(part, f"{path}/{name}.parquet", CHUNKS[0])
     return path
 
 
@@ -194,10 +211,12 @@ SOURCES = {
     "Zarr": Source(STORES, _zarr, np.ndarray),
     "Zarr in shards": Source(STORES, lambda X, folder: _zarr(X, folder, (140, 3)), np.ndarray),
     "Dask array": Source(DASK, lambda X, _: da.from_array(X, CHUNKS)),
-    "Polars lazy": Source(LAZY, lambda X, folder: pl.scan_parquet(_parquet(X, folder))),
-    "Dask frame": Source(LAZY, lambda X, folder: dd.read_parquet(_parquet(X, folder))),
-    "Arrow data set": Source(DATA_SETS, lambda X, folder: pa.dataset.dataset(_parquet(X, folder))),
-    "Arrow stream": Source(DATA_SETS, lambda X, _: OnlyAStream(_in_chunks(X))),
+    "Polars lazy": Source(LAZY, lambda *given, **more: pl.scan_parquet(_parquet(*given, **more))),
+    "Dask frame": Source(LAZY, lambda *given, **more: dd.read_parquet(_parquet(*given, **more))),
+    "Arrow data set": Source(
+        DATA_SETS, lambda *given, **more: pa.dataset.dataset(_parquet(*given, **more))
+    ),
+    "Arrow stream": Source(DATA_SETS, lambda X, _, **more: OnlyAStream(_in_chunks(X, **more))),
     "batches": Source(STREAMS, lambda X, _: iter(np.array_split(X, 5))),
     "DataLoader": Source(STREAMS, lambda X, _: _loader(X)),
 }

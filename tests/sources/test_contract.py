@@ -56,6 +56,13 @@ class Kind:
     def of(self, X):
         return self.source.make(X.copy(), self.folder)
 
+    def given(self, X, **arguments):
+        """The data, and `by` or `weights` as this kind takes them: a lazy frame, as columns."""
+        arguments = {name: value for name, value in arguments.items() if value is not None}
+        if self.row.has_order:
+            return self.of(X), arguments
+        return self.source.make(X, self.folder, **arguments), {name: name for name in arguments}
+
     def stats(self, data, by=None, **how):
         if self.row is not STREAMS:
             return fastnorm.stats(data, by=by, **self.naming, **how)
@@ -92,12 +99,12 @@ class Kind:
                 call()
         return is_refused
 
-    def scaler(self, X, **how):
+    def scaler(self, X, by=None, **how):
         """Fitted on this kind, or on the array where this kind cannot be."""
-        what = needs(how) + " by groups" * ("by" in how)
-        if self.refuses(what, lambda: self.fit(self.of(X), **how)):
-            return fastnorm.fit(X, **how)
-        return self.fit(self.of(X), **how)
+        what, (data, given) = needs(how) + " by groups" * (by is not None), self.given(X, by=by)
+        if self.refuses(what, lambda: self.fit(data, **given, **how)):
+            return fastnorm.fit(X, by=by, **how)
+        return self.fit(data, **given, **how)
 
 
 @pytest.fixture(params=SOURCES)
@@ -152,7 +159,8 @@ def test_statistics(kind, rng, dtype):
     assert_close_stats(found := kind.stats(kind.of(X)), fastnorm.stats(X))
     assert found.feature_names == (tuple(NAMES) if kind.row.is_named else None)
     if kind.row is not STREAMS:
-        found = kind.stats(kind.of(X), weights=weights)
+        data, given = kind.given(X, weights=weights)
+        found = kind.stats(data, **given)
         assert_close_stats(found, fastnorm.stats(X, weights=weights))
         assert_close_stats(fastnorm.report(kind.of(X), **kind.naming).stats, fastnorm.stats(X))
 
@@ -169,7 +177,8 @@ def test_percentiles(kind, rng, dtype):
     assert_array_equal(found, fastnorm.percentiles(X, q))
 
     def by_groups():
-        return fastnorm.percentiles(kind.of(X), q, by=by, **kind.naming)
+        data, given = kind.given(X, by=by)
+        return fastnorm.percentiles(data, q, **given, **kind.naming)
 
     if not kind.refuses("quantiles by groups", by_groups):
         expected = [fastnorm.percentiles(X[by == label], q) for label in "pqr"]
@@ -270,7 +279,8 @@ either_order = pytest.mark.parametrize("order", ["shuffled", "in runs"])
 def test_statistics_of_groups(kind, rng, order, is_weighted):
     X, by = drawn(rng), labels_for(rng, order)
     weights = rng.integers(0, 4, ROWS) / 2 if is_weighted and kind.row is not STREAMS else None
-    found = kind.stats(kind.of(X), by, **({} if weights is None else {"weights": weights}))
+    data, given = kind.given(X, by=by, weights=weights)
+    found = kind.stats(data, **given)
     assert found.groups == tuple("pqr")
     assert_close_stats(found.pooled, fastnorm.stats(X, weights=weights))
     for label in found:
@@ -282,21 +292,22 @@ def test_statistics_of_groups(kind, rng, order, is_weighted):
 @pytest.mark.parametrize(("dtype", "order"), [("f8", "shuffled"), ("u1", "in runs")])
 def test_groups(kind, rng, how, dtype, order):
     X, by = drawn(rng, dtype), labels_for(rng, order)
-    data, expected, grouped = kind.of(X), np.empty(X.shape), kind.scaler(X, by=by, **how)
+    (data, given), expected = kind.given(X, by=by), np.empty(X.shape)
+    grouped = kind.scaler(X, by=by, **how)
     assert_same_fit(grouped, fastnorm.fit(X, by=by, **how))
-    if kind.refuses("transform", lambda: grouped.transform(data, by)):
+    if kind.refuses("transform", lambda: grouped.transform(data, **given)):
         return
-    if kind.stays_dense(grouped, lambda: grouped.transform(data, by)):
+    if kind.stays_dense(grouped, lambda: grouped.transform(data, **given)):
         return
     for label in "pqr":
         expected[by == label] = twin.fit_and_transform(X[by == label], 0, **how)[0]
     if f"{needs(how)} by groups" not in kind.row.refuses:
-        assert_close(kind.values(kind.fit_and_transform(data, by=by, **how)[0], data), expected)
+        assert_close(kind.values(kind.fit_and_transform(data, **given, **how)[0], data), expected)
     for call in (grouped.transform, grouped.inverse_transform):
-        assert_array_equal(kind.values(call(data, by), data), call(X, by))
+        assert_array_equal(kind.values(call(data, **given), data), call(X, by))
         if grouped.feature_names:
             expected = np.where(np.isin(range(4), SOME), call(X, by), X)
-            found = call(data, by, columns=[NAMES[i] for i in SOME])
+            found = call(data, **given, columns=[NAMES[i] for i in SOME])
             assert_array_equal(kind.values(found, data), expected)
 
 
@@ -304,8 +315,8 @@ def test_groups(kind, rng, how, dtype, order):
 def test_groups_into_out(kind, rng, order):
     """An unseen label, however late, comes before the first write."""
     X, by = drawn(rng), labels_for(rng, order)
-    data, grouped = kind.of(X), fastnorm.fit(X, by=by, center=False)
-    if kind.refuses("out", lambda: grouped.transform(data, by, out=np.empty(X.shape))):
+    (data, given), grouped = kind.given(X, by=by), fastnorm.fit(X, by=by, center=False)
+    if kind.refuses("out", lambda: grouped.transform(data, **given, out=np.empty(X.shape))):
         return
     grouped, by = kind.fit(data, by=by, center=False), np.r_[by[:-1], ["new"]]
     out = data if kind.source.takes_results else X.copy()
@@ -359,7 +370,7 @@ def with_features(column, dtype="f8"):
     return change
 
 
-LARGE_INTEGERS = with_features(2**60 + np.arange(ROWS), "i8")
+LARGE_INTEGERS = with_features(2**60 + 10_001 * np.arange(ROWS), "i8")
 
 
 class Cause(NamedTuple):
@@ -435,8 +446,8 @@ def test_warnings_of_a_transform(kind, rng, how, event, inverse):
 @pytest.mark.parametrize("event", [Event.HELD_INFINITY, Event.ROUNDED], ids=lambda e: e.name)
 def test_warnings_by_groups(kind, rng, event, order):
     X, by = WARNINGS[event].change(drawn(rng)), labels_for(rng, order)
-    data = kind.of(X)
-    grouped = warned(kind, event, lambda: kind.fit(data, by=by, center=False))
+    (data, given), center = kind.given(X, by=by), event is Event.ROUNDED
+    grouped = warned(kind, event, lambda: kind.fit(data, **given, center=center))
     if "transform" not in kind.row.refuses and event is Event.HELD_INFINITY:
         at_most = len(SOME) if kind.row.is_lazy else 1
-        warned(kind, event, lambda: kind.values(grouped.transform(data, by), data), at_most)
+        warned(kind, event, lambda: kind.values(grouped.transform(data, **given), data), at_most)

@@ -25,7 +25,7 @@ def test_any_chunking_matches_memory(data):
     weights = (
         None
         if twin.by_quantiles(method, **options)
-        else data.draw(strategies.weights_for(shape, axis))
+        else data.draw(strategies.weights_for(shape, axis, options.get("ddof")))
     )
     cuts = [
         sorted(data.draw(st.lists(st.integers(0, n), max_size=12 // len(shape) - 1))) for n in shape

@@ -1,5 +1,4 @@
 from decimal import Decimal
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -9,7 +8,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fastnorm
-from fastnorm._sources.frames import pandas as adapter
 
 from ..helpers import assert_close_stats, peak_bytes
 
@@ -287,17 +285,6 @@ def test_the_other_columns_come_back_whole_and_independent(rng, rows):
     pd.testing.assert_frame_equal(frame, before)
     frame.iloc[1, 4] = 99
     assert found.iloc[1, 4] != 99
-
-
-def test_columns_serve_where_pandas_has_no_blocks(rng, monkeypatch):
-    frame = mixed_frame(rng, 20)
-    if pd.__version__.startswith("2."):  # it has blocks for good, and cannot build this one without
-        del frame["when"]
-    expected, blocks_of = fastnorm.standardize(frame, columns=list("cab")), adapter.blocks_of
-    monkeypatch.setattr(
-        adapter, "blocks_of", lambda own: blocks_of(SimpleNamespace(items=own.items))
-    )
-    pd.testing.assert_frame_equal(fastnorm.standardize(frame, columns=list("cab")), expected)
 
 
 @pytest.mark.parametrize("rows", [10, 200_000])

@@ -176,7 +176,7 @@ def test_labels_of_a_data_array(heat):
     assert_allclose(both.mean, heat.groupby("time.year").mean().values.ravel())
     with pytest.raises(ValueError, match="missing coordinate 'time.moon'"):
         fastnorm.fit(heat, dim="time", by="time.moon")
-    with pytest.raises(ValueError, match="'city', which is not in dim"):
+    with pytest.raises(ValueError, match="'city', but can only lie along"):
         fastnorm.fit(heat, dim="time", by="city")
 
 
@@ -193,17 +193,17 @@ def test_sparse_columns_as_examples_into_a_dense_result(rng, form, method):
 def test_an_unloaded_column_of_labels_is_refused(sales):
     frame = dd.from_pandas(sales, 2)
     for data, by in (frame, frame.store), (pl.from_arrow(pa.table(sales)).lazy(), pl.col("store")):
-        with pytest.raises(TypeError, match="by cannot be lazy"):
+        with pytest.raises(TypeError, match="by= must name a column"):
             fastnorm.fit(data, by=by, columns="sold")
 
 
 def test_labels_that_dask_cannot_match_to_its_rows():
     frame = pd.DataFrame({"v": [1.0, 100, 3, 300], "g": list("abab")}, index=[3, 2, 1, 0])
     lazy = dd.from_pandas(frame, 2)  # it sorts the rows
-    with pytest.raises(TypeError, match="cannot be matched to a Dask frame by index"):
+    with pytest.raises(TypeError, match="by= must name a column"):
         fastnorm.fit(lazy[["v"]], by=frame.g)
     with pytest.raises(ValueError, match="by has unknown chunk sizes"):
-        fastnorm.fit(lazy[["v"]], by=lazy.v.values)
+        fastnorm.fit(lazy.v.to_dask_array(True), by=lazy.v.values)
     assert fastnorm.fit(lazy, by="g").center.tolist() == [[2], [200]]
 
 
@@ -217,6 +217,8 @@ def test_plain_labels_do_not_choose_among_dimensions():
         assert grouped.transform(members, by).values.tolist() == [[-1, 1, -1, 1]] * 4
 
 
-def test_a_selected_scaler_has_no_dimensions(heat):
-    with pytest.raises(TypeError, match="no dimension names, as it was selected"):
-        fastnorm.fit(heat, dim="time", by="time.month").select([1]).transform(heat[1:])
+def test_a_selected_scaler_keeps_its_dimensions(heat):
+    grouped = fastnorm.fit(heat, dim="time", by="time.month")
+    assert grouped.select([1]).transform(heat[1:]).equals(grouped.transform(heat)[1:])
+    with pytest.raises(ValueError, match="unknown label"):
+        grouped.select([1]).transform(heat[:1])

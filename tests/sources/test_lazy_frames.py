@@ -118,7 +118,7 @@ def test_a_query_that_fails_midway(tmp_path, monkeypatch):
     with pytest.raises(pl.exceptions.ComputeError, match="bad"):
         fastnorm.fit(pl.scan_csv(path))
     monkeypatch.setattr(pl, "__version__", "1.36.1")  # which would swallow that error
-    with pytest.raises(TypeError, match="needs Polars 1.37"):
+    with pytest.raises(TypeError, match="needs polars 1.37"):
         fastnorm.fit(pl.scan_csv(path))
 
 
@@ -166,7 +166,7 @@ def test_a_scan_does_not_buffer_whole_files(folder):
     X = pyarrow.dataset.dataset(folder)
     seen = {
         X.format.default_fragment_scan_options.pre_buffer
-        for _ in lazy.Dataset(X, "f", None).batches()
+        for _ in lazy.Dataset(X, "f", None, by=None, weights=None).batches()
     }
     assert seen == {False} and X.format.default_fragment_scan_options.pre_buffer
 
@@ -188,5 +188,5 @@ def test_one_feature_over_all_values_is_updated_by_every_column(held, second):
         start.updated(held(frame)), fastnorm.stats([1, 7, 1, 2, 4, 3, 5, 90], axis=None)
     )
     for weights in ([1, 2, 3], np.ones((3, 2))):
-        with pytest.raises(ValueError, match="weights along one axis only"):
+        with pytest.raises((TypeError, ValueError), match="one axis only|must name a column"):
             start.updated(held(frame), weights)

@@ -127,9 +127,11 @@ def test_a_stream_that_can_be_read_once(table):
     with pytest.raises(ValueError, match=r"pyarrow\.table"):
         fastnorm.fit(reader, columns=["a"], method="robust")
     assert fastnorm.stats_from_batches(reader, columns=["a"]).count == 90  # none was lost
-    for how in ({"method": "mad"}, {"weights": np.ones(90)}):
-        with pytest.raises(ValueError, match="same rows twice"):
-            fastnorm.fit(OnlyAStream(table.to_reader()), columns=["a"], **how)
+    with pytest.raises(ValueError, match="same rows twice"):
+        fastnorm.fit(OnlyAStream(table.to_reader()), columns=["a"], method="mad")
+    weighted = table.append_column("w", [np.arange(90)])
+    found = fastnorm.stats(weighted.to_reader(), columns=["a"], weights="w")
+    assert_close_stats(found, fastnorm.stats(table, columns=["a"], weights=np.arange(90)))
 
 
 def test_a_stream_of_one_column_is_refused(table):

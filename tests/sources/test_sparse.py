@@ -48,7 +48,7 @@ def test_sparse_data_is_its_dense_twin(X, axis, how, data):
     (method, options), dense, before = how, X.toarray(), [own.copy() for own in arrays_of(X)]
     weights = None
     if axis is not None and not twin.by_quantiles(method, **options):
-        weights = data.draw(strategies.weights_for(X.shape, axis))
+        weights = data.draw(strategies.weights_for(X.shape, axis, options.get("ddof")))
     given = {"axis": axis, "weights": weights}
     assert_close_stats(fastnorm.stats(X, **given), fastnorm.stats(dense, **given))
     expected, constant = twin.fit_and_transform(dense, axis, method, weights, **options)
@@ -75,7 +75,7 @@ def test_sparse_data_is_its_dense_twin(X, axis, how, data):
 @pytest.mark.parametrize("n", [30, 100_000])
 def test_accuracy_and_threads(rng, kind, weighted, n):
     normal, two = rng.normal(size=n), rng.choice([0.1, 0.7], n)
-    columns = [normal + 1e12, two + 1e15, np.r_[0, normal[1:] + 1e9], two * (normal > 1), two]
+    columns = [normal + 1e12, two + 1e12, np.r_[0, normal[1:] + 1e9], two * (normal > 1), two]
     dense = np.column_stack([*columns, normal * 1e200, (two + 3) * 1e-200])
     X, weights = (
         sparse.csr_array(dense).asformat(kind),

@@ -108,8 +108,10 @@ def test_a_virtual_dataset_that_maps_a_source_twice(file):
     layout[:4] = layout[4:] = h5py.VirtualSource(source)
     twice = file.create_virtual_dataset("twice", layout)
     assert fastnorm.stats(twice).mean == 1.5
-    with pytest.raises(ValueError, match="overlaps itself"):
+    with pytest.raises(TypeError, match="as it is virtual"):
         fastnorm.standardize(twice, out=twice)
+    with pytest.raises(ValueError, match="a virtual dataset that maps out's file"):
+        fastnorm.standardize(twice, out=file.create_dataset("Z", (8,), "f8"))
     assert_array_equal(source[:], range(4))
 
 

@@ -47,7 +47,7 @@ def test_weights_are_broadcast_by_name(grid):
     assert_allclose(found.std(), grid.weighted(weights).std(dim))
     with pytest.raises(ValueError, match="weights lacks.*label 60"):
         fastnorm.stats(grid, dim=dim, weights=weights[:2])
-    with pytest.raises(ValueError, match="'lat', which is not in dim"):
+    with pytest.raises(ValueError, match="'lat', but can only lie along 'time'"):
         fastnorm.stats(grid, dim="time", weights=weights)
 
 
@@ -81,11 +81,14 @@ def test_a_packed_netcdf_file_in_chunks(grid, tmp_path, method):
     assert_allclose(xr.load_dataarray(tmp_path / "out.nc"), expected, atol=1e-12)
 
 
-def test_without_dim_it_is_a_plain_array(grid):
-    with pytest.warns(UserWarning, match="dim="):
-        Z = fastnorm.standardize(grid)
-    assert type(Z) is np.ndarray
-    assert_allclose(Z, fastnorm.standardize(grid.values))
+@pytest.mark.parametrize("axis", [0, 1, (0, 2), None])
+def test_axis_picks_the_dimension(grid, axis):
+    dim = ... if axis is None else [grid.dims[at] for at in np.atleast_1d(axis)]
+    Z, scaler = fastnorm.fit_and_transform(grid, axis=axis)
+    xr.testing.assert_identical(Z, fastnorm.standardize(grid, dim=dim))
+    turned = grid[::-1, ::-1, ::-1].transpose()
+    xr.testing.assert_identical(scaler.transform(turned), Z[::-1, ::-1, ::-1].transpose())
+    assert scaler.axis == axis and (scaler.transform(grid.values) == Z.values).all()
 
 
 def test_refusals(grid):

@@ -12,7 +12,7 @@ from ..helpers import recorded_warnings
 N, BY = 200, np.arange(200) % 2
 COLUMNS = {
     "small": np.arange(N),
-    "rounded": 2**60 + np.arange(N),
+    "rounded": 2**60 + np.arange(N) * 10_001,
     "wide apart": 2**60 + np.arange(N) * (2**50 + 1),
     "constant": np.full(N, 2**60 + 1),
     "negative": -(2**60) - np.arange(N),

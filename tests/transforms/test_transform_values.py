@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from fastnorm._core.parameters import Output, Parameters
-from fastnorm._sources.opening import open_source
+from fastnorm._sources.opening import ReadOptions, open_source
 from fastnorm._transforms.transform import Transform
 
 from ..helpers import assert_same_bits
@@ -16,7 +16,7 @@ TRANSFORM = Transform(Parameters.given(CENTER, SCALE), Output((0.0, 2.0)).formul
 
 
 def applied(transform, X):
-    return open_source(X).writer(None, None).map(transform)
+    return open_source(X, ReadOptions()).writer(None, None).map(transform)
 
 
 def test_it_pickles_takes_features_and_inverts(rng):
