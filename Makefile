@@ -5,13 +5,14 @@ FIGURES ?= build/figures
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet
 KERNELS := setup.py fastnorm/_kernels/instruction_sets.py $(wildcard src/*/*)
-PYTEST := $(BIN)/pytest --quiet -rs --numprocesses auto --maxprocesses 4 --dist worksteal
+TESTING := --quiet -rs --numprocesses auto --maxprocesses 4 --dist worksteal
+QUICK := $(TESTING) --hypothesis-profile quick -m "not slow"
 EXAMPLES := wine_report wine_scales outliers wine_pca gradient_descent covariance photo_channels \
 	forecast panel windows served_model
 BENCH := $(BIN)/pytest --quiet -W default --benchmark-quiet --benchmark-json
 
-.PHONY: demo test test-all test-oldest test-free-threaded lint examples recipes bench publish-bench \
-	sanitize races dist dist-check portability windows clean
+.PHONY: demo test test-all test-oldest test-newest test-free-threaded lint examples recipes bench \
+	publish-bench sanitize races dist dist-check portability windows clean
 .PRECIOUS: .venv/has-% .venv-%/ready
 
 demo: .venv/built .venv/has-demo
@@ -19,15 +20,16 @@ demo: .venv/built .venv/has-demo
 
 test: .venv/built .venv/has-test
 	@echo "Running the tests, which takes about three minutes on two cores"
-	$(PYTEST) --hypothesis-profile quick -m "not slow"
+	$(BIN)/pytest $(QUICK)
 
 test-all: .venv/built .venv/has-test-all
-	$(PYTEST) --no-skips --sweep wide
+	$(BIN)/pytest $(TESTING) --no-skips --sweep wide
 
 test-oldest: .venv/built .venv-oldest/ready
-	.venv-oldest/bin/pytest --quiet tests/preprocessing tests/methods $(patsubst %,tests/%.py, \
-		public/test_calls_and_errors public/test_compiled_shortcut public/test_textbook \
-		kernels/test_hard_inputs saving/test_files sources/test_frames sources/test_sparse)
+	.venv-oldest/bin/pytest $(QUICK) --ignore tests/project
+
+test-newest: .venv/has-conda
+	scripts/check_newest.sh $(QUICK)
 
 test-free-threaded: .venv/has-conda
 	scripts/check_free_threading.sh

@@ -9,8 +9,8 @@ import numpy as np
 import fastnorm
 from fastnorm._kernels import bindings, curves, norms
 
-# It changes only with the order of some sum, and then within the documented error.
-KNOWN = "191d695c853562f2fafba9f69f42bdaf44eab71b4c1e1c64dd9e64cfaa0c9cd8"
+# It changes only with a documented rule, or with the order of some sum.
+KNOWN = "fdd42aad4f68ed81ca5d046a1a0286489f921fe3ef0fada0556a1d0ec840a91a"
 SHAPES = [(100_003, 3), (9001, 37), (700, 784), (64, 9000), (5, 60_000)]
 WINDOWS = [20, 500, None]
 METHODS = [

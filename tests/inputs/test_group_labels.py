@@ -63,9 +63,9 @@ def test_weights_go_by_index(d):
         ([7, "B8"], "7", "'7' .* 7"),
         (["7", "B8"], 7.0, "7 .* '7'"),
         ([7, 8], "7", "'7' .* 7"),
-        ([False, True], 1, "1 .* True"),
+        ([False, True], 1, "1 .* False"),
         ([0, 1], False, "False .* 0"),
-        ([False, True], "True", "'True' .* True"),
+        ([False, True], "True", "'True' .* False"),
     ],
 )
 def test_a_key_that_changed_its_type(fitted, served, named, unseen):

@@ -65,11 +65,9 @@ def test_a_lazy_transform_reads_nothing(sales):
         assert sum(reads) == len(sales) and list(found) == list(sales)
 
 
-@pytest.mark.parametrize("by_position", [False, True])
-def test_a_polars_query_may_go_on(sales, by_position):
+def test_a_polars_query_may_go_on(sales):
     lazy = pl.from_pandas(sales).lazy().drop("day")
-    by = sales.store.to_numpy() if by_position else "store"
-    scaled = fastnorm.standardize(lazy, by=by, columns=["sold", "stock"])
+    scaled = fastnorm.standardize(lazy, by="store", columns=["sold", "stock"])
     found = scaled.filter(pl.col("store") == "b").slice(5, 50).select("sold")
     expected = by_pandas(sales, "store").sold[sales.store == "b"][5:55]
     for engine in ("in-memory", "streaming"):

@@ -88,7 +88,8 @@ def test_axis_picks_the_dimension(grid, axis):
     xr.testing.assert_identical(Z, fastnorm.standardize(grid, dim=dim))
     turned = grid[::-1, ::-1, ::-1].transpose()
     xr.testing.assert_identical(scaler.transform(turned), Z[::-1, ::-1, ::-1].transpose())
-    assert scaler.axis == axis and (scaler.transform(grid.values) == Z.values).all()
+    assert scaler.axis == axis
+    np.testing.assert_array_equal(scaler.transform(grid.values), Z.values)
 
 
 def test_refusals(grid):
