@@ -53,7 +53,7 @@ def rescale(X: np.ndarray, mean: np.ndarray, std: np.ndarray) -> np.ndarray:
 def numba_loop(X: np.ndarray) -> Call:
     from .numba_loop import standardize
 
-    standardize(np.array([[1, 2], [3, 5]], X.dtype, order="F" if np.isfortran(X) else "C"))
+    standardize(np.array([[1, 2], [3, 5]], X.dtype, order="F" if X.flags.fnc else "C"))
     return lambda: standardize(X)
 
 

@@ -12,6 +12,9 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import pytest
+
+from fastnorm._core.optional import version_numbers
 
 ROOT = Path(__file__).parent.parent
 
@@ -30,6 +33,12 @@ def run_python(code, check=True, **environment):
     )
     assert not check or done.returncode == 0, done.stderr
     return done.stdout.strip() if check else done.stderr
+
+
+def skip_before(library, version, why):
+    """For a test that an old library could not set up, or could not check."""
+    if version_numbers(library.__version__) < version_numbers(version):
+        pytest.skip(f"{library.__name__} before {version} {why}")
 
 
 def code_blocks(markdown):
@@ -65,6 +74,13 @@ def assert_same_bits(a, b):
     a, b = np.asarray(a), np.asarray(b)
     assert (a.shape, a.dtype) == (b.shape, b.dtype)
     assert a.tobytes() == b.tobytes()
+
+
+def assert_strictly_close(found, expected, rtol, atol=0):
+    """Also in shape and type, which `assert_allclose` checks only from NumPy 2 on."""
+    found, expected = np.asarray(found), np.asarray(expected)
+    assert (found.shape, found.dtype) == (expected.shape, expected.dtype)
+    np.testing.assert_allclose(found, expected, rtol, atol)
 
 
 def assert_close_stats(found, expected):

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 import fastnorm
 
-from .helpers import modules_named, run_python
+from .helpers import assert_strictly_close, modules_named, run_python, skip_before
 
 torch = pytest.importorskip("torch")
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
@@ -38,7 +38,7 @@ def test_agrees_with_transform(rng, options, axis, offset):
         Z, expected = module(torch.from_numpy(x)), scaler.transform(x)
         ends = 1 if x.dtype == "f4" else 1000  # in float64, `transform` itself rounds by the range
         tolerance = 3 * np.finfo(x.dtype).eps
-        assert_allclose(Z.numpy(), expected, tolerance, tolerance * ends, strict=True)
+        assert_strictly_close(Z.numpy(), expected, tolerance, tolerance * ends)
         restored = scaler.inverse_transform(Z.numpy())
         assert_allclose(module.inverse(Z).numpy(), restored, tolerance, 9 * tolerance)
 
@@ -105,6 +105,7 @@ def test_exported_models_take_other_inputs(rng, tmp_path, way, options):
             torch.from_numpy(X)
         )
     else:
+        skip_before(torch, "2.5", "has no dynamo=")
         runtime, path = pytest.importorskip("onnxruntime"), tmp_path / "model.onnx"
         how = (
             {"dynamic_shapes": dynamic} if way == "onnx" else {"dynamic_axes": {"x": {0: "batch"}}}
@@ -219,3 +220,23 @@ def test_bounds(rng):
     assert (x.grad[:2] != 0).tolist() == [[False, False, True], [True, True, True]]
     module.load_state_dict(fastnorm.Scaler(np.zeros(3), 1).to_torch().state_dict())
     torch.testing.assert_close(module(x), x, equal_nan=True)
+
+
+@pytest.mark.parametrize("options", METHODS, ids=str)
+def test_scores_have_no_unit(options):
+    """Of a feature that is mostly zero, and of one without values."""
+    train = np.c_[[0.0] * 18 + [3, 40], np.full(20, np.nan)]
+    x = torch.tensor([[2.0, 52_000]])
+    with pytest.warns(RuntimeWarning, match="feature 1 could not be fitted"):
+        modules = [fastnorm.fit(train * unit, **options).to_torch() for unit in (1, 1000)]
+    Z = modules[0](x)
+    torch.testing.assert_close(modules[1](x * 1000), Z, equal_nan=True)
+    for found in (Z, modules[0].inverse(x), pickle.loads(pickle.dumps(modules[0]))(x)):
+        assert found.isnan().tolist() == [[False, True]]
+
+
+@pytest.mark.parametrize("half", [torch.float16, torch.bfloat16])
+def test_the_inverse_of_16_bits_is_float32(half):
+    scaler, Z = fastnorm.Scaler([1000, 3e5], [1.8, 1e5]), torch.ones(1, 2, dtype=half)
+    for found in (scaler.to_torch().inverse(Z), scaler.inverse_transform(Z)):
+        torch.testing.assert_close(found, torch.tensor([[1001.8, 4e5]]))

@@ -1,12 +1,14 @@
 """Access to optional libraries."""
 
 import importlib
+import re
 import sys
+from functools import cache
 from typing import Any
 
-# Older versions of these fail in their own words, or silently: a Polars query that fails midway
-# just stops giving batches. docs/building.md lists the oldest version of every library.
-OLDEST = {"pandas": (2, 2), "polars": (1, 37), "pyarrow": (18, 0), "zarr": (3, 0)}
+# Older versions fail in their own words, or silently: a Polars query that fails midway just stops
+# giving batches, and Zarr spoils shards. docs/building.md lists the oldest of every library.
+OLDEST = {"pandas": "2.2", "polars": "1.37", "pyarrow": "18", "zarr": "3.1.3"}
 
 
 def require(module: str, extra: str, purpose: str) -> Any:
@@ -27,13 +29,17 @@ def require(module: str, extra: str, purpose: str) -> Any:
         ) from error
 
 
+@cache
+def version_numbers(version: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", version)))
+
+
 def check_version(library: str) -> None:
     """Refuse the data of a library that is too old."""
-    if (oldest := OLDEST.get(library)) is None:
-        return
-    version = sys.modules[library].__version__
-    if tuple(map(int, version.split(".")[:2])) < oldest:
-        raise TypeError(
-            f"fastnorm needs {library} {oldest[0]}.{oldest[1]} or later, got {version}: upgrade "
-            "it, or pass NumPy arrays"
-        )
+    if library in OLDEST:
+        oldest, version = OLDEST[library], sys.modules[library].__version__
+        if version_numbers(version) < version_numbers(oldest):
+            raise TypeError(
+                f"fastnorm needs {library} {oldest} or later, got {version}: upgrade it, or pass "
+                "NumPy arrays"
+            )

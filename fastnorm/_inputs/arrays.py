@@ -135,7 +135,7 @@ def mark_written(out: Any, mask: Array | None) -> None:
     """After a write to `out`, update a tensor's version or a masked array's mask. It can be
     repeated."""
     kind = kind_of(out)
-    if kind is Kind.TENSOR:
+    if kind is Kind.TENSOR and not out.is_inference():
         # Without this, autograd would silently use the overwritten values.
         sys.modules["torch"].autograd.graph.increment_version(out)
     elif kind is Kind.MASKED and np.ma.getmask(out) is mask:

@@ -15,9 +15,7 @@ from .jobs.sorting import SortJob
 from .moments import Moments
 from .threads import get_num_threads
 
-LONG_COLUMN = (
-    2**20
-)  # values; fitting a longer one takes so long that Ctrl-C must be heard meanwhile
+LONG_COLUMN = 2**20  # values; Ctrl-C must be heard while a longer one is fitted
 
 # What a row of `curves_of` holds for each sign, as in src/common/curves.pxd.
 SIDE = (

@@ -56,12 +56,13 @@ class XarraySource(Wrapper):
         others: dict[str, Any] = {}
         for name, coordinate in coordinates_along(self.array, dim).items():
             index = coordinate.to_index()
+            if index.nlevels > 1 and name == dim:  # each level is a coordinate too
+                continue
             is_count = name == "time" or " since " in str(coordinate.attrs.get("units"))
             if is_count and index.dtype.kind in "iuf":  # times that were not decoded
-                index = index.to_series().rank().astype("m8[s]")
-            if index.nlevels == 1 or name != dim:  # each level is a coordinate too
-                found = indexes if name in self.array.xindexes else others
-                found[f"coordinate {name!r}"] = index
+                index = index.to_series().rank(method="min").astype("m8[s]")
+            found = indexes if name in self.array.xindexes else others
+            found[f"coordinate {name!r}"] = index
         return indexes, others
 
     def _features(self, axes: Axes) -> Features:

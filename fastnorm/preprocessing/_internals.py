@@ -1,6 +1,5 @@
 """Every private name of scikit-learn that the drop-ins lean on."""
 
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -9,8 +8,10 @@ from sklearn.base import _fit_context
 from sklearn.utils._param_validation import validate_params
 from sklearn.utils.validation import _check_sample_weight
 
+from .._core.optional import version_numbers
+
 VERSION_KEY = "_sklearn_version"
-VERSION = tuple(map(int, re.findall(r"\d+", sklearn.__version__)[:2]))
+VERSION = version_numbers(sklearn.__version__)[:2]
 NEWEST_TESTED = (1, 10)  # a newer one may fit powers and quantiles by other rules
 
 

@@ -196,6 +196,7 @@ def test_whole_numbers_match_only_exactly(rng):
         scaler.transform(series(rng, station=[1.0, 2.0, 10_000_001.0]))
 
 
+@pytest.mark.filterwarnings("ignore:Converting non-nanosecond")  # by an old xarray
 @pytest.mark.parametrize("unit", ["s", "ns"])
 @pytest.mark.parametrize("zones", [(None, "Europe/Oslo"), ("Europe/Oslo", None)])
 def test_times_with_and_without_a_zone_differ(rng, unit, zones):

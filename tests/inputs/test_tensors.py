@@ -3,6 +3,8 @@ import pytest
 
 import fastnorm
 
+from ..helpers import skip_before
+
 torch = pytest.importorskip("torch")
 
 
@@ -43,7 +45,7 @@ def test_in_place_in_inference_mode():
     [
         (torch.ones(3, requires_grad=True), "detach"),
         (torch.ones(3, device="meta"), r"\.cpu\(\)"),
-        (torch.ones(3, dtype=torch.float8_e5m2), "float8"),
+        (torch.ones(3).to(torch.float8_e5m2), "float8"),
         (torch.ones(3, dtype=torch.complex64), "complex"),
         (torch.ones(3).to_sparse(), "dense"),
     ],
@@ -78,6 +80,8 @@ def test_tracing_is_refused(record):
         def forward(self, x):
             return fastnorm.Scaler(0, 2).transform(x)
 
+    if record is torch.export.export:
+        skip_before(torch, "2.8", "refuses in its own words")
     with pytest.raises(TypeError, match="to_torch"):
         record(Model(), (torch.ones(3),))
 

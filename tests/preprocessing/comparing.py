@@ -77,7 +77,7 @@ def assert_same_behaviour(our_call, their_call, make, tolerance):
     if isinstance(expected, np.ndarray):
         assert_alike(found, expected, tolerance)
         if isinstance(X, np.ndarray):
-            assert np.isfortran(found) == np.isfortran(expected) and (found is X) == (expected is Y)
+            assert found.flags.fnc == expected.flags.fnc and (found is X) == (expected is Y)
     else:
         fitted = {key: value for key, value in vars(expected).items() if key.endswith("_")}
         assert set(fitted) == {key for key in vars(found) if key.endswith("_")}

@@ -1,4 +1,4 @@
-"""The drop-ins beside the real scikit-learn. `make test-oldest` runs this file on version 1.6."""
+"""The drop-ins beside the real scikit-learn. CI runs this on its oldest and newest versions."""
 
 import inspect
 import pickle
@@ -21,7 +21,10 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
-from sklearn.utils._test_common.instance_generator import PER_ESTIMATOR_CHECK_PARAMS
+from sklearn.utils._test_common.instance_generator import (
+    PER_ESTIMATOR_CHECK_PARAMS,
+    PER_ESTIMATOR_XFAIL_CHECKS,
+)
 
 import fastnorm
 from fastnorm import preprocessing as ours
@@ -106,12 +109,13 @@ def test_partial_fit_behaves_as_the_original(name, data):
 
 @all_seven
 def test_check_estimator(name, monkeypatch):
-    # scikit-learn keeps the parameters that some checks need in a table, by exact class.
+    # scikit-learn lists, by exact class, the parameters that checks need and the checks that fail.
     parameters = PER_ESTIMATOR_CHECK_PARAMS.get(getattr(theirs, name))
     if parameters:
         monkeypatch.setitem(PER_ESTIMATOR_CHECK_PARAMS, getattr(ours, name), parameters)
+    fails_too = PER_ESTIMATOR_XFAIL_CHECKS.get(getattr(theirs, name))
     with recorded_warnings():
-        estimator_checks.check_estimator(getattr(ours, name)())
+        estimator_checks.check_estimator(getattr(ours, name)(), expected_failed_checks=fails_too)
         for check in ("dataframe_column_names_consistency", "set_output_transform_pandas"):
             getattr(estimator_checks, f"check_{check}")(name, getattr(ours, name)())
 
@@ -270,6 +274,27 @@ def test_corners(name, parameters, X, extra):
         assert outcome(calls[0], X)[0] == outcome(calls[1], X)[0]
     else:
         assert assert_same_behaviour(*calls, lambda: X, 1e-12)
+
+
+@all_seven
+@pytest.mark.parametrize("call", ["fit", "fit_transform"])
+@pytest.mark.parametrize("argument", ["sample_weight", "not_yet_invented"])
+def test_an_argument_that_we_do_not_know_is_the_originals_to_judge(name, call, argument, rng):
+    X, extra = rng.lognormal(size=(40, 2)), {argument: rng.integers(1, 4, 40)}
+
+    def scaled(module):
+        def fitted(X):
+            scaler = getattr(module, name)()
+            getattr(scaler, call)(X, **extra)
+            return scaler.transform(X)
+
+        return fitted
+
+    found, expected = (outcome(scaled(module), X)[0] for module in (ours, theirs))
+    if isinstance(expected, tuple):
+        assert found == expected
+    else:
+        assert_allclose(found, expected, atol=1e-6)
 
 
 class TestDeliberateDifferences:

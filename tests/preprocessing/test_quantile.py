@@ -9,7 +9,9 @@ from scipy import sparse
 from sklearn import preprocessing as theirs
 
 from fastnorm import preprocessing as ours
+from fastnorm.preprocessing import _internals
 
+from ..helpers import recorded_warnings
 from .comparing import assert_same_behaviour, flags, outcome, tables, tolerance_for
 
 pytestmark = pytest.mark.filterwarnings("ignore:n_quantiles")
@@ -144,3 +146,20 @@ def test_sparse_data_goes_to_the_original(rng, passes):
 def test_bad_parameters(parameters):
     found, expected = (outcome(scaler.fit, np.eye(3))[0] for scaler in both(**parameters))
     assert isinstance(found, tuple) and found == expected
+
+
+def test_fewer_samples_than_quantiles_by_the_installed_rules(passes):
+    with recorded_warnings():
+        scaler = ours.QuantileTransformer().fit([[0], [1], [3], [10]])
+    assert passes()
+    expected = [0.25, 0.75] if _internals.VERSION >= (1, 10) else [1 / 6, 17 / 21]
+    assert_allclose(scaler.transform([[0.5], [6]]).ravel(), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("name", ["QuantileTransformer", "PowerTransformer"])
+def test_an_untested_scikit_learn_does_the_fit(name, rng, passes, monkeypatch):
+    monkeypatch.setattr(_internals, "VERSION", (1, _internals.NEWEST_TESTED[1] + 1))
+    X = rng.lognormal(size=(1500, 2))
+    found, expected = (getattr(module, name)().fit(X) for module in (ours, theirs))
+    assert not passes()
+    assert_allclose(found.transform(X), expected.transform(X), atol=1e-12)

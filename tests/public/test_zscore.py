@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import scipy
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -9,7 +10,7 @@ from scipy import stats
 import fastnorm
 
 from .. import strategies
-from ..helpers import recorded_warnings
+from ..helpers import recorded_warnings, skip_before
 
 pytestmark = pytest.mark.usefixtures("simd")
 
@@ -24,6 +25,7 @@ def outcome(function, a, **arguments):
 
 
 def assert_as_scipy(a, **arguments):
+    skip_before(scipy, "1.16", "has other result types and warnings")
     (found, warned), (expected, expected_warned) = (
         outcome(f, a, **arguments) for f in (fastnorm.zscore, stats.zscore)
     )

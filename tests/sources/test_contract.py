@@ -8,6 +8,7 @@ from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -18,7 +19,7 @@ from fastnorm._sources.frames import lazy
 from fastnorm._sources.stores import boxes
 
 from .. import twin
-from ..helpers import ROOT, assert_close_stats, recorded_warnings
+from ..helpers import ROOT, assert_close_stats, assert_strictly_close, recorded_warnings
 from .kinds import NAMES, SOURCES, SPARSE, STREAMS, XARRAY, Folder
 
 METHODS = [
@@ -37,6 +38,11 @@ ROWS, SOME = 300, [3, 1]
 
 every_method = pytest.mark.parametrize(
     "how", METHODS, ids=lambda how: " ".join(map(str, [how["method"], *list(how)[1:]]))
+)
+
+
+all_but_streams = pytest.mark.parametrize(
+    "kind", [name for name, source in SOURCES.items() if source.row is not STREAMS], indirect=True
 )
 
 
@@ -127,7 +133,7 @@ def drawn(rng, dtype="f8"):
 
 def assert_close(found, expected):
     tolerance = 8 * np.finfo(expected.dtype).eps
-    assert_allclose(found, expected, tolerance, tolerance, strict=True)
+    assert_strictly_close(found, expected, tolerance, tolerance)
 
 
 def assert_same_fit(found, expected, features=slice(None)):
@@ -173,7 +179,7 @@ def test_percentiles(kind, rng, dtype):
             fastnorm.percentiles(kind.of(X), q)
         return
     found = fastnorm.percentiles(kind.of(X), q, **kind.naming)
-    assert_allclose(found, np.nanpercentile(X.astype("f8"), q, 0), 1e-13, strict=True)
+    assert_strictly_close(found, np.nanpercentile(X.astype("f8"), q, 0), 1e-13)
     assert_array_equal(found, fastnorm.percentiles(X, q))
 
     def by_groups():
@@ -348,6 +354,69 @@ def test_a_column_gives_the_groups(kind, rng, order):
         result = grouped.transform(data := kind.of(X))
     with pytest.raises(Exception, match="group 7 was not seen"):
         kind.values(result, data) if kind.row.is_lazy else grouped.transform(kind.of(X))
+
+
+@every_method
+@pytest.mark.parametrize("grouped", [False, True])
+def test_scores_have_no_unit(kind, rng, how, grouped):
+    """With a feature that is nearly always zero, one without values, and a group of one row."""
+    X, later = drawn(rng), drawn(rng)
+    X[1:-1, 1], X[[0, -1], 1], X[:, 3] = 0, (-4, 9), np.nan
+    by = np.r_[labels_for(rng, "shuffled")[:-1], ["s"]] if grouped else None
+    with recorded_warnings():
+        scalers = [kind.scaler(X * unit, by=by, **how) for unit in (1, 1000)]
+    data, given = kind.given(later * 1000, by=by)
+    labels = {} if by is None else {"by": by}
+    expected = scalers[0].transform(later, **labels)
+    assert np.isnan(expected[:, 3]).all()
+    assert_allclose(scalers[1].transform(later * 1000, **labels), expected, 1e-11, 1e-11)
+    if kind.row is SPARSE:
+        given["out"] = np.empty(X.shape)
+    if not kind.refuses("transform", lambda: scalers[1].transform(data, **given)):
+        Z = scalers[1].transform(data, **given)
+        assert_allclose(Z if "out" in given else kind.values(Z, data), expected, 1e-11, 1e-11)
+
+
+@pytest.mark.parametrize("name", ["by", "weights"])
+@all_but_streams
+def test_an_argument_with_an_index(kind, rng, name):
+    """It is aligned where the rows have labels, and refused where they have no order."""
+    X, argument = drawn(rng), pd.Series(rng.integers(0, 4, ROWS)).sample(frac=1, random_state=0)
+    data = kind.of(X)
+    if not kind.row.has_order:
+        with pytest.raises(TypeError, match=f"{name}= must name a column"):
+            kind.stats(data, **{name: argument})
+        return
+    if kind.row is XARRAY:
+        data = data.assign_coords(example=range(ROWS))
+    is_labelled = kind.row is XARRAY or isinstance(data, pd.DataFrame)
+    in_order = (argument.sort_index() if is_labelled else argument).to_numpy()
+    expected = fastnorm.stats(X, **{name: in_order}).mean
+    assert_allclose(kind.stats(data, **{name: argument}).mean, expected, 1e-14)
+
+
+@all_but_streams
+def test_shares_are_refused_with_ddof_before_the_first_write(kind, rng):
+    X, weights = drawn(rng), np.r_[np.ones(ROWS - 1), 0.5]
+    data, given = kind.given(X, weights=weights)
+    with pytest.raises(ValueError, match="between 0 and 1"):
+        kind.fit(data, **given, ddof=1)
+    if "out" not in kind.row.refuses and kind.source.takes_results:
+        with pytest.raises(ValueError, match="between 0 and 1"):
+            kind.fit_and_transform(data, **given, ddof=1, center=False, out=data)
+        assert_array_equal(kind.row.read(data), X)
+
+
+HOLD_FLOAT16 = ["array", "masked array", "tensor", "pandas", "Arrow table", "Arrow lists", "xarray"]
+
+
+@pytest.mark.parametrize(
+    "kind", [*HOLD_FLOAT16, "memory map", "HDF5", "Zarr", "Dask array"], indirect=True
+)
+def test_the_inverse_of_float16_is_float32(kind, rng):
+    scaler, Z = fastnorm.fit(drawn(rng) * 1e4), rng.normal(size=(ROWS, 4)).astype("f2")
+    found = kind.values(scaler.inverse_transform(data := kind.of(Z)), data)
+    assert_array_equal(found, scaler.inverse_transform(Z.astype("f4")), strict=True)
 
 
 def with_values(value, dtype="f8"):

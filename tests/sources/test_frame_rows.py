@@ -13,6 +13,8 @@ from numpy.testing import assert_array_equal
 
 import fastnorm
 
+from ..helpers import skip_before
+
 AB = pd.DataFrame({"a": [1.0, 3], "b": [10.0, 30]})
 LABELS = {
     "text": lambda n: pd.Index(["columns", "b", "c", "d"][:n]),
@@ -92,6 +94,8 @@ def test_an_arrow_table_converts_back_to_pandas(index):
 
 @pytest.mark.parametrize("bits", [32, 64, 128, 256])
 def test_arrow_decimals(bits):
+    if bits < 128:
+        skip_before(pa, "19", "has no narrow decimals")
     values = [decimal.Decimal("1.5"), None, decimal.Decimal("2.5")]
     X = pa.table({"x": pa.array(values, getattr(pa, f"decimal{bits}")(5, 1))})
     assert fastnorm.standardize(X)["x"].to_pylist() == [-1, None, 1]

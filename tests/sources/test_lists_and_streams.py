@@ -19,11 +19,15 @@ def in_pandas(lists):
     return pd.Series(pd.arrays.ArrowExtensionArray(lists), np.arange(len(lists))[::-1], name="e")
 
 
+def in_polars(lists):
+    return pl.Series("e", pa.concat_arrays([lists]))  # an old Polars cannot take a slice with nulls
+
+
 HOLDERS = {
     "Arrow": lambda lists: lists,
     "Arrow in chunks": lambda lists: pa.chunked_array([lists[:1], lists[1:]]),
-    "Polars": lambda lists: pl.Series("e", lists),
-    "Polars in chunks": lambda lists: pl.Series("e", lists[:1]).append(pl.Series(lists[1:])),
+    "Polars": in_polars,
+    "Polars in chunks": lambda lists: in_polars(lists[:1]).append(in_polars(lists[1:])),
     "pandas": in_pandas,
 }
 every_holder = pytest.mark.parametrize("held", HOLDERS.values(), ids=HOLDERS)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import scipy
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -9,7 +10,7 @@ import fastnorm
 
 from .. import strategies, twin
 from ..exact import Exact
-from ..helpers import assert_close_stats, assert_same_bits, peak_bytes
+from ..helpers import assert_close_stats, assert_same_bits, peak_bytes, skip_before
 
 CLASSES = [
     getattr(sparse, f"{f}_{kind}") for f in ("csr", "csc", "coo") for kind in ("array", "matrix")
@@ -157,8 +158,10 @@ def test_the_block_size_is_kept():
 
 @pytest.mark.parametrize("form", ["csr", "coo", "dok"])
 def test_one_dimension_is_read_as_a_dense_row_is(form):
+    if form == "csr":
+        skip_before(scipy, "1.14", "has no CSR array of one dimension")
     X = np.array([[0.0, 2, 8], [3, 0, 4]])
-    row, scaler = sparse.csr_array(X)[1].asformat(form), fastnorm.fit(X, method="maxabs")
+    row, scaler = sparse.coo_array(X[1]).asformat(form), fastnorm.fit(X, method="maxabs")
     Z = scaler.transform(row)
     assert type(Z) is type(row) and Z.toarray().tolist() == [1, 0, 0.5]
     assert fastnorm.fit(X).transform(row, out=np.empty(3)).tolist() == [1, -1, -1]

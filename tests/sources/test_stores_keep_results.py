@@ -158,6 +158,6 @@ def test_a_zarr_grid_without_one_chunk_shape():
         def chunks(self):
             raise NotImplementedError("only defined for regular grids")
 
-    X = Rectilinear(zarr.create_array({}, data=np.ones(4)).async_array)
+    X = Rectilinear(zarr.create_array({}, data=np.ones(4))._async_array)
     with pytest.raises(ValueError, match="rectilinear"):
         fastnorm.fit(X)
