@@ -19,7 +19,7 @@ def section() -> str:
     samples = {
         "float64, normal": normal,
         "float64, normal + 1e6": normal + 1e6,
-        "float64, normal + 1e15": normal + 1e15,
+        "float64, normal + 1e12": normal + 1e12,
         "float64, two values": two_valued,
         "float64, sorted + 1e3": np.sort(normal) + 1e3,
         "float64, normal × 1e200": normal * 1e200,

@@ -72,7 +72,7 @@ def test_the_oldest_versions_that_are_stated_are_those_that_are_tested():
 
     tested = versions(project["dependency-groups"]["oldest"], "==")
     table = (ROOT / "docs" / "building.md").read_text().partition("## Oldest versions")[2]
-    assert dict(re.findall(r"`([\w-]+)` (\d[\d.]*\d)", table.partition("##")[0])) == tested
+    assert dict(re.findall(r"`([\w-]+)` (\d+(?:\.\d+)*)", table.partition("##")[0])) == tested
     assert OLDEST.items() <= tested.items()
     for requirements in project["project"]["optional-dependencies"].values():
         assert versions(requirements, ">=").items() <= tested.items()

@@ -58,6 +58,14 @@ def test_duckdb(recipe):
     check_sales(pyarrow.parquet.read_table("scaled.parquet"))
 
 
+def test_duckdb_with_another_query_before_the_write(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (code,) = code_blocks(RECIPES["DuckDB"])
+    *setup, write = code.replace("range(1000)", "range(3_000_000)").splitlines()
+    exec("\n".join([*setup, 'duckdb.sql("SELECT 1").fetchall()', write]), {})
+    assert pyarrow.parquet.read_metadata("scaled.parquet").num_rows == 3_000_000
+
+
 def test_datasets(recipe):
     scaled = recipe("Hugging Face `datasets`")["scaled"]
     train = np.sqrt(scaled["train"][:]["id"])
