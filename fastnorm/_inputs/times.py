@@ -15,6 +15,7 @@ from .numbering import number_column
 from .registry import Kind, kind_of
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:[\d:.+Z-]+)?")  # it sorts as its date does
+_NOT_A_TIME = np.iinfo(np.int64).min
 _HEAD = 100  # items, by which a column of text or objects is known for one of dates
 
 
@@ -73,20 +74,26 @@ def _is_date(item: Any) -> bool:
 
 
 def _step_back(times: Array, series: Series | None) -> tuple[tuple[int, int] | None, bool]:
-    """Two rows of one group between which time goes back, if any; and whether it ever rises."""
+    """Two rows of one group between which time goes back, if any; if not, whether it rises."""
     order = None if series is None else series.order
     times = times if order is None else times[order]
     firsts = np.zeros(1, int) if series is None else np.sort(series.firsts)
+    if times.dtype.kind in "mM":  # NumPy compares integers several times as fast
+        times = times.view(np.int64)
+        missing = times == _NOT_A_TIME
+    else:
+        missing = times != times
     places = None  # of the times that are known, if some are missing
-    if (missing := times != times).any():
+    if missing.any():
         places = np.flatnonzero(~missing)
         times, firsts = times[places], np.searchsorted(places, firsts)
-    falls, rises = times[1:] < times[:-1], times[1:] > times[:-1]
-    ends = firsts[(firsts > 0) & (firsts < len(times))] - 1  # of each group but the last
-    falls[ends] = rises[ends] = False
+    falls = times[1:] < times[:-1]
+    firsts = firsts[firsts < len(times)]
+    falls[firsts[firsts > 0] - 1] = False  # from one group to the next
     if not falls.any():
-        return None, bool(rises.any())
+        lasts = np.append(firsts[1:], len(times))[: len(firsts)] - 1
+        return None, bool((times[lasts] > times[firsts])[lasts > firsts].any())
     rows = falls.argmax() + np.arange(2)
     for numbers in (places, order):
         rows = rows if numbers is None else numbers[rows]
-    return (int(rows[0]), int(rows[1])), bool(rises.any())
+    return (int(rows[0]), int(rows[1])), False
