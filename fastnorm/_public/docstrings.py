@@ -18,7 +18,8 @@ _PARAMETERS = {
     Treat each group of examples on its own. Give a label for each example (a number, text, bool,
     date, time, period or interval), or name what holds them: columns or index levels of a frame,
     or coordinates of a ``DataArray``, such as "time.month". A lazy frame takes only names, and
-    a Series is matched by index. With several axes, labels have their shape or run along the first.""",
+    a pandas Series is matched by its index. With several example axes, labels have their shape or
+    run along the first.""",
     "method": """method : {"standard", "minmax", "maxabs", "robust", "mad"}, default "standard"
     Mean and standard deviation; minimum and range; 0 and the largest magnitude; median and
     quantile range; or median and median absolute deviation.""",
