@@ -1,9 +1,10 @@
 """Matches an argument that has an index, such as a Series of labels or weights, with the rows."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from .._core.text import Names, repeated
-from .registry import Kind, kind_of
+from .._core.text import Names, label_text, repeated
+from .registry import Kind, is_pandas_series, kind_of
 
 
 def in_row_order(argument: Any, rows: Any, name: str) -> Any:
@@ -34,6 +35,19 @@ def in_row_order(argument: Any, rows: Any, name: str) -> Any:
         f"the index of {name} differs from the data's, and does not match each row once: give both "
         f"the same index, or pass {name}.to_numpy() if it is already in the order of the rows"
     )
+
+
+def refuse_unaligned_rows(rows: Sequence[Any], fitted: Names | None) -> None:
+    """A list of Series is read by position, so their labels must not say otherwise."""
+    if not (rows and all(map(is_pandas_series, rows))):
+        return
+    labels = tuple(map(label_text, rows[0].index))
+    is_reordered = fitted is not None and labels != fitted and not set(labels).isdisjoint(fitted)
+    if is_reordered or not all(row.index.equals(rows[0].index) for row in rows):
+        raise ValueError(
+            "the Series in this list differ in their labels, from each other or from the fitted "
+            "features: pass pandas.DataFrame(X) to match by label, or np.array(X) to go by position"
+        )
 
 
 def level_names(labels: Any) -> Names | None:

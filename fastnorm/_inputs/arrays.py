@@ -9,10 +9,12 @@ from .._core.pieces import Values
 from .._core.types import Array
 from . import tensors
 from .checks import check_dtype
+from .encoding import Encoding, attributes_of
 from .registry import MASKED, Kind, kind_of, refuse
 
 _NO_ARRAYS = {Kind.OTHER, Kind.LOADER, Kind.SPARSE, Kind.XARRAY_DATASET}
 _NO_ARRAYS |= {Kind.POLARS_LAZY, Kind.ARROW_DATASET, Kind.ARROW_STREAM, Kind.SPARK}
+_HAVE_ATTRIBUTES = {Kind.XARRAY, Kind.HDF5, Kind.ZARR}
 _PLAIN_NUMBERS = {float, int, bool, np.float64, np.float32, np.int64}
 _MAX_NESTING = 8  # of sequences other than lists and tuples
 
@@ -30,6 +32,10 @@ def as_array(X: Any, name: str = "X", stack: bool = False) -> Array:
         return _from_sequence(X, name, stack)
     if kind in _NO_ARRAYS:
         refuse(X, name)
+    encoding = Encoding.of(attributes_of(X), X.dtype) if kind in _HAVE_ATTRIBUTES else None
+    if encoding and encoding.changes_values:
+        data, mask = encoding.decoded(np.asarray(X))
+        return data if mask is None else np.ma.MaskedArray(data, mask)
     # The __array__ of Dask and netCDF would drop the mask.
     loaded = X.compute() if kind is Kind.DASK else X[...] if kind is Kind.NETCDF else X
     array: Array = np.asanyarray(loaded)
@@ -109,7 +115,7 @@ def _may_hold_masks(items: Any) -> bool:
         return False
     for item in items:
         kind = kind_of(item)
-        if kind in MASKED or kind in (Kind.NETCDF, Kind.DASK):
+        if kind in MASKED or kind in _HAVE_ATTRIBUTES or kind in (Kind.NETCDF, Kind.DASK):
             return True
         if kind is Kind.SEQUENCE and _may_hold_masks(item):
             return True

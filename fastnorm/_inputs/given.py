@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from .._core.dimensions import Dims
-from .._core.text import label_text, listed, repeated
+from .._core.text import label_text, listed, repeated, text_attribute
 from .registry import Kind, is_pandas_series, kind_of, refuse_quantity
 from .xarray_labels import aligned_values, dims_of
 
@@ -48,3 +48,12 @@ def _in_order(numbers: Any, order: list[str]) -> Any:
             f"{listed(odd)}: pass .to_numpy() to go by position"
         )
     return numbers.set_axis(labels).loc[order]
+
+
+def units_of(center: Any, scale: Any) -> str | None:
+    """What the attribute of that name says, if either is a DataArray that has one."""
+    arrays = [numbers for numbers in (center, scale) if kind_of(numbers) is Kind.XARRAY]
+    units = {text_attribute(array.attrs.get("units")) for array in arrays} - {None}
+    if len(units) > 1:
+        raise ValueError("center and scale differ in their units: convert one of them")
+    return units.pop() if units else None

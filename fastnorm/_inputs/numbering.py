@@ -38,8 +38,8 @@ def number_column(column: Any) -> tuple[Labels, Shape]:
         is_nested = column and isinstance(column[0], list | np.ndarray) and np.ndim(column[0])
         column = np.array(column, object) if is_nested else np.fromiter(column, object, len(column))
     labels, mask = values_of(as_array(column, "by"))
-    if is_bfloat16(labels.dtype):
-        raise TypeError("group labels cannot be bfloat16, which rounds them: pass integers")
+    if labels.dtype.type.__module__ == "ml_dtypes" or is_bfloat16(labels.dtype):
+        raise TypeError("group labels cannot be bfloat16 or narrower, which rounds: pass integers")
     found = _array(labels.ravel())
     if mask is not None and mask.any():
         codes = np.where(mask.ravel(), len(found.groups), found.without_runs().codes)

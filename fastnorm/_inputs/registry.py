@@ -199,7 +199,8 @@ def refuse_quantity(X: Any, name: str = "X") -> None:
         return
     unit = getattr(held, "unit", getattr(held, "units", None))
     if unit is not None:
+        quantity = f"{name}.quantity" if hasattr(held, "quantity") else name  # of a table's column
         raise TypeError(
             f"{name} is a quantity in '{unit}', and scalers and statistics hold plain numbers: "
-            f"pass {name}.to_value(unit), or for pint {name}.m_as(unit), with one unit throughout"
+            f"pass {quantity}.to_value(unit), or for pint {name}.m_as(unit), always with one unit"
         )

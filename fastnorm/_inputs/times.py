@@ -4,7 +4,7 @@ import re
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
-from datetime import date
+from datetime import UTC, date, datetime
 from typing import Any
 
 import numpy as np
@@ -14,9 +14,9 @@ from .._core.types import Array
 from .numbering import number_column
 from .registry import Kind, kind_of
 
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:[\d:.+Z-]+)?")  # it sorts as its date does
+_ISO_DATE = re.compile(r"(\d{4}-\d\d)(-\d\d([T ]\d\d:[\d:.+Z-]+)?)?( UTC)?")
 _NOT_A_TIME = np.iinfo(np.int64).min
-_HEAD = 100  # items, by which a column of text or objects is known for one of dates
+_SAMPLE = 50  # items at each end, by which a column of text or objects is known for one of dates
 
 
 def refuse_backward_time(
@@ -45,32 +45,43 @@ def refuse_backward_time(
 
 def _sortable(column: Any, is_index: bool) -> Array | None:
     """An array that is in the order of the times, with NaT or NaN for missing ones. None if the
-    column holds no times. Durations count only in an index."""
+    column holds no times. Durations count only in an index, as do numbers under the name "time"."""
     kind = kind_of(column)
     if kind is Kind.POLARS:
         pl = sys.modules["polars"]
         if column.dtype not in (pl.Date, pl.Datetime, pl.String, pl.Categorical, pl.Enum):
             return None
-    elif kind is not Kind.ARROW:
-        column = column.array  # of a pandas Series or Index
+    elif kind is not Kind.ARROW:  # a pandas Series or Index
+        if column.dtype.kind in "iuf":
+            is_time = is_index and column.name == "time"
+            return column.to_numpy(np.float64, na_value=np.nan) if is_time else None
+        column = getattr(column.array, "left", column).array  # of intervals
         if hasattr(column, "asi8") and (is_index or column.dtype.kind != "m"):
             return np.asarray(column.asi8).view("m8[ns]")  # whatever its unit, zone or period
         if hasattr(column.dtype, "pyarrow_dtype"):
             column = column.__arrow_array__()
-    head = np.empty(0)
-    with suppress(NotImplementedError):  # NumPy cannot hold some of Arrow's types
-        head = np.asarray(column[:_HEAD])
-    if head.dtype.kind == "M" or any(hasattr(item, "calendar") for item in head[:1]):  # cftime's
-        return np.asarray(column)
-    if head.dtype.kind not in "OU" or not any(map(_is_date, head)):
-        return None
-    labels = number_column(column)[0].without_runs()
-    is_date = np.array([*map(_is_date, labels.groups)])
-    return np.where(is_date[labels.codes], labels.codes, np.nan)
+    # What NumPy cannot hold, or what cannot be a label, is no column of dates.
+    with suppress(NotImplementedError, TypeError, ValueError):
+        ends = np.concatenate([np.asarray(column[:_SAMPLE]), np.asarray(column[-_SAMPLE:])])
+        if ends.dtype.kind == "M" or (ends.dtype.kind == "m" and is_index):
+            return np.asarray(column)
+        if any(hasattr(item, "calendar") for item in ends[:1]):
+            return np.asarray(column)  # of cftime's dates
+        if ends.dtype.kind in "OUS" and any(_time_of(item) for item in ends):
+            labels = number_column(column)[0].without_runs()
+            return np.array([*map(_time_of, labels.groups)], "M8[us]")[labels.codes]
+    return None
 
 
-def _is_date(item: Any) -> bool:
-    return isinstance(item, date) or (isinstance(item, str) and bool(_ISO_DATE.fullmatch(item)))
+def _time_of(item: Any) -> date | None:
+    """The time that a label stands for, in UTC if it has a zone. Text such as "2024-03" counts."""
+    item = item.decode("latin-1") if isinstance(item, bytes) else item
+    if isinstance(item, str) and (parts := _ISO_DATE.fullmatch(item)):
+        with suppress(ValueError):
+            item = datetime.fromisoformat(parts[1] + (parts[2] or "-01"))
+    if isinstance(item, datetime) and item.tzinfo:
+        return item.astimezone(UTC).replace(tzinfo=None)
+    return item if isinstance(item, date) else None
 
 
 def _step_back(times: Array, series: Series | None) -> tuple[tuple[int, int] | None, bool]:

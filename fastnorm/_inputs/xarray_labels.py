@@ -11,21 +11,18 @@ from .._core.dimensions import Auxiliary, Coordinate, Dims
 from .._core.text import Names, label_text, listed
 from .._core.types import ALL, Array, Axes
 from .alignment import in_row_order
+from .encoding import Encoding
 from .keys import MAX_KEY_PARTS, Keys, is_list_of_names
 from .registry import Kind, kind_of
 
-_ENCODING = {"_FillValue", "missing_value", "scale_factor", "add_offset", "_Unsigned"}
-
 
 def decoded_values(X: Any) -> Any:
-    """The values, as if the file had been opened with `mask_and_scale`: fill values become NaN."""
-    if _ENCODING.isdisjoint(X.attrs):
+    """A DataArray's values, unpacked and with NaN for fill values. Lazy ones stay so."""
+    if not (encoding := Encoding.of(X.attrs, X.dtype)).changes_values:
         return X.data
-    xr = sys.modules["xarray"]
-    dataset = xr.Dataset({"": (X.dims, X.data, X.attrs)})
-    return xr.decode_cf(dataset, decode_times=False, decode_timedelta=False, decode_coords=False)[
-        ""
-    ].data
+    if kind_of(X.data) is Kind.DASK:
+        return X.data.map_blocks(encoding.decoded_with_nan)
+    return encoding.decoded_with_nan(X.data)
 
 
 def coordinates_along(X: Any, dim: Any) -> dict[Any, Any]:

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from .._core.features import Axis, Features
 from .._core.parameters import Output, Parameters
 from .._inputs.arrays import unmasked
-from .._inputs.given import paired
+from .._inputs.given import paired, units_of
 from .._kernels.bindings import Transformer
 from .._kernels.threads import get_num_threads
 from .._methods import METHODS
@@ -66,6 +66,7 @@ class Scaler(BaseScaler):
         clip: bool | float = False,
         feature_names: Iterable[str] | None = None,
     ) -> None:
+        units = units_of(center, scale)
         center, scale, names, dims = paired(center, scale, feature_names)
         centers, scales = unmasked(center, "center"), unmasked(scale, "scale")
         if centers.ndim and scales.ndim and centers.shape != scales.shape:
@@ -73,7 +74,7 @@ class Scaler(BaseScaler):
                 f"center and scale must have the same shape, got {centers.shape} and {scales.shape}"
             )
         features = Features.declared(axis, centers.shape or scales.shape, names)
-        features = features._replace(dims=dims)
+        features = features._replace(dims=dims, units=units)
         parameters, output = Parameters.given(centers, scales), Output.declared(feature_range, clip)
         check_parameters(parameters.table, output)
         self._become(self._of("custom", features, parameters, output))

@@ -41,6 +41,7 @@ class _Side(NamedTuple):
 def compare(found: Stats, reference: Stats) -> Drift:
     features = found._features
     try:
+        reference._features.check_units(features.units)
         order = features.order_in(reference._features._replace(axis=features.axis))
     except ValueError as error:
         raise ValueError(f"cannot compare with the reference: {error}") from None

@@ -9,7 +9,7 @@ from .._core.features import Axis, Features
 from .._core.pieces import Examples
 from .._core.progress import tqdm_class
 from .._core.types import Axes
-from .._inputs.alignment import level_names
+from .._inputs.alignment import level_names, refuse_unaligned_rows
 from .._inputs.keys import refuse_list_of_columns
 from .._inputs.labels import Broadcasting, LazyLabels, is_one_label, numbered
 from .._inputs.registry import (
@@ -139,6 +139,8 @@ def _by_kind(X: Any, how: ReadOptions, fitted: Features | None, whole: bool) -> 
         from .xarray import XarraySource
 
         return XarraySource(X, _by_kind(decoded_values(X), ReadOptions(), None, whole), dim, by)
+    if type(X) in (list, tuple):
+        refuse_unaligned_rows(X, fitted.names if fitted and fitted.axis == 0 else None)
     if kind is Kind.SPARSE:
         from .sparse import SparseSource
 

@@ -58,11 +58,12 @@ class XarraySource(Wrapper):
             index = coordinate.to_index()
             if index.nlevels > 1 and name == dim:  # each level is a coordinate too
                 continue
-            is_count = name == "time" or " since " in str(coordinate.attrs.get("units"))
-            if is_count and index.dtype.kind in "iuf":  # times that were not decoded
-                index = index.to_series().rank(method="min").astype("m8[s]")
-            found = indexes if name in self.array.xindexes else others
-            found[f"coordinate {name!r}"] = index
+            attrs = coordinate.attrs
+            is_time = name == "time" or " since " in str(attrs.get("units"))
+            is_time = is_time or attrs.get("axis") == "T" or attrs.get("standard_name") == "time"
+            found = indexes if is_time or name in self.array.xindexes else others
+            # Under this name, times count even if they were not decoded.
+            found[f"coordinate {name!r}"] = index.rename("time") if is_time else index
         return indexes, others
 
     def _features(self, axes: Axes) -> Features:

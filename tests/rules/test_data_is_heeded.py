@@ -17,13 +17,20 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastnorm
 
+from ..helpers import skip_before
+
 nan = np.nan
 PRICES = np.array([10.0, 11, 15, 14, 20, 26])
 DAYS = pd.DatetimeIndex(np.arange("2024-01-29", "2024-02-04", dtype="M8[D]").astype("M8[ns]"))
+ARROW_SECONDS = pd.ArrowDtype(pa.duration("s"))
 
 
 def dated(days):
     return pd.DataFrame({"day": days, "price": PRICES})
+
+
+def steps(days):
+    return (days - DAYS[0]).days
 
 
 TIMED = {
@@ -33,10 +40,18 @@ TIMED = {
     "durations": lambda days: pd.Series(PRICES, days - DAYS[0]),
     "index of dates": lambda days: pd.Series(PRICES, days.date),
     "index of text": lambda days: pd.Series(PRICES, days.strftime("%Y-%m-%d")),
+    "index of months": lambda days: pd.Series(PRICES, [f"2024-{n + 1:02}" for n in steps(days)]),
+    "index of numbers": lambda days: pd.Series(PRICES, steps(days).rename("time")),
+    "Arrow durations": lambda days: pd.Series(PRICES, (days - DAYS[0]).astype(ARROW_SECONDS)),
+    "intervals": lambda days: pd.Series(PRICES, pd.IntervalIndex.from_arrays(days, days)),
     "level": lambda days: pd.Series(PRICES, [["a"] * 6, days]),
     "coordinate": lambda days: xr.DataArray(PRICES, {"time": days}),
     "other coordinate": lambda days: xr.DataArray(PRICES, {"at": ("row", days)}, "row"),
-    "undecoded": lambda days: xr.DataArray(PRICES, {"time": (days - DAYS[0]).days}),
+    "undecoded": lambda days: xr.DataArray(PRICES, {"time": steps(days)}),
+    "big-endian": lambda days: xr.DataArray(PRICES, {"time": np.array(steps(days), ">f8")}),
+    "marked as time": lambda days: xr.DataArray(PRICES, {"t": ("t", steps(days), {"axis": "T"})}),
+    "bytes": lambda days: xr.DataArray(PRICES, {"t": days.to_numpy("M8[D]").astype("S")}),
+    "column in UTC": lambda days: dated(days.strftime("%Y-%m-%d %H:%M:%S UTC")),
     "column": dated,
     "column of text": lambda days: dated(days.strftime("%Y-%m-%d")),
     "column with a gap": lambda days: dated(days.where(np.arange(6) != 5)),
@@ -74,6 +89,28 @@ def test_one_date_column_in_order_is_enough():
         fastnorm.standardize_rolling(frame.set_index("born"), 3, columns=["price"])
 
 
+def test_text_is_compared_as_times():
+    """The clocks go back in this night."""
+    times = pd.date_range("2024-10-27", periods=6, freq="30min", tz="UTC")
+    frame = dated(times.tz_convert("Europe/Berlin").astype(str))
+    assert not frame.day.is_monotonic_increasing
+    Z = fastnorm.standardize_rolling(frame, 3, columns=["price"])
+    assert_array_equal(Z.price, fastnorm.standardize_rolling(PRICES, 3))
+    late = pd.DataFrame({"day": [None] * 200 + ["2024-01-02", "2024-01-01"], "price": 1.0})
+    for backward in (frame[::-1], late):
+        with pytest.raises(ValueError, match="time goes back"):
+            fastnorm.standardize_rolling(backward, 3, columns=["price"])
+
+
+def test_other_columns_do_not_hinder_a_window():
+    for frame in (
+        pa.table({"price": PRICES, "at": pa.array(range(6), pa.time64("ns"))}),
+        pd.DataFrame({"price": PRICES, "odd": ["2024-01-01", 3, [1], None, {}, "2024-13-45"]}),
+    ):
+        Z = fastnorm.standardize_rolling(frame, 3, columns=["price"])
+        assert_array_equal(np.asarray(Z["price"]), fastnorm.standardize_rolling(PRICES, 3))
+
+
 def test_backward_time_is_refused_before_the_first_write():
     X = TIMED["coordinate"](DAYS[::-1]).copy()
     with pytest.raises(ValueError, match="time goes back"):
@@ -103,11 +140,30 @@ def values_of(Z):
 
 
 @pytest.mark.parametrize("name", ["_FillValue", "missing_value"])
-@pytest.mark.parametrize("dtype", ["i2", "f4"])
-def test_a_declared_fill_value_is_missing(with_attributes, name, dtype):
-    X = with_attributes(np.array([120, -9999, 180, 210], dtype), **{name: -9999})
-    assert_allclose(values_of(fastnorm.minmax_scale(X)), [0, nan, 2 / 3, 1], 1e-6)
+@pytest.mark.parametrize(("dtype", "fill"), [("i2", -9999), ("f4", -999.9), ("f4", 1e20)])
+def test_a_declared_fill_value_is_missing(with_attributes, name, dtype, fill):
+    X = with_attributes(np.array([120, fill, 180, 210], dtype), **{name: fill})
+    Z = values_of(fastnorm.minmax_scale(X))
+    assert_allclose(Z, [0, nan, 2 / 3, 1], 1e-6)
+    assert Z.dtype == ("f4" if dtype == "f4" else "f8")
+    assert fastnorm.fit_normalizer(X, axis=0)["mu"] == 170
+    assert fastnorm.stats([X, X], axis=None).min == 120
+    assert np.ma.getmask(fastnorm.zscore(X)).tolist() == [False, True, False, False]
+    with pytest.raises(ValueError, match="weights"):
+        fastnorm.stats(np.ones(4), weights=X)
     assert (fastnorm.stats(X).missing, fastnorm.percentiles(X, 0)) == (1, 120)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("zarr_format", [2, 3])
+@pytest.mark.parametrize("dtype", ["i2", "f4"])
+def test_the_fill_value_of_a_zarr_array_that_xarray_wrote(tmp_path, zarr_format, dtype):
+    skip_before(xr, "2025.1", "cannot write with Zarr 3")
+    encoding = {"x": {"dtype": dtype, "_FillValue": -9999}}
+    dataset = xr.Dataset({"x": ("n", [1, nan, 3])})
+    dataset.to_zarr(tmp_path / "data.zarr", encoding=encoding, zarr_format=zarr_format)
+    X = zarr.open_array(tmp_path / "data.zarr" / "x")
+    assert (X[1], fastnorm.stats(X).mean, fastnorm.zscore(X).tolist()) == (-9999, 2, [-1, None, 1])
 
 
 def test_packed_values_are_unpacked(with_attributes):
@@ -115,7 +171,24 @@ def test_packed_values_are_unpacked(with_attributes):
     assert_array_equal(values_of(fastnorm.Scaler(100, 1).transform(X)), [1, nan, 3])
 
 
-def test_a_store_keeps_its_fill_values_in_place(with_attributes):
+def test_unpacking_loses_no_digits(with_attributes):
+    X = with_attributes(np.int16([1, 2, 3, 4]), scale_factor=1e-5, add_offset=300.0)
+    if isinstance(X, xr.DataArray):
+        X.attrs = {name: np.float32(value) for name, value in X.attrs.items()}
+    assert_allclose(values_of(fastnorm.standardize(X)), fastnorm.standardize([1, 2, 3, 4]), 1e-7)
+
+
+def test_unsigned_integers_that_are_stored_as_signed(with_attributes):
+    X = with_attributes(np.uint8([2, 200, 255, 248]).view("i1"), _Unsigned="true", _FillValue=-1)
+    assert (fastnorm.stats(X).mean, fastnorm.percentiles(X, 50)) == (150, 200)
+
+
+def test_a_scale_factor_for_each_band_is_refused(with_attributes):
+    with pytest.raises(ValueError, match="more than one scale_factor"):
+        fastnorm.stats(with_attributes(np.ones((3, 2), "i2"), scale_factor=[2, 10]))
+
+
+def test_missing_values_stay_so_in_place(with_attributes):
     X = with_attributes(np.array([120.0, -9999, 180, 240]), _FillValue=-9999.0)
     if isinstance(X, xr.DataArray):
         X = X.compute()
@@ -145,6 +218,16 @@ def test_other_units_are_refused(with_attributes):
     for call in (stats.updated, lambda m: stats + fastnorm.stats(m)):
         with pytest.raises(ValueError, match="units are"):
             call(m)
+
+
+def test_a_scaler_from_numbers_keeps_their_units():
+    km, m = (xr.DataArray([1.0, 3], attrs={"units": units}) for units in ("km", "m"))
+    scaler = fastnorm.Scaler(km.mean(keep_attrs=True), km.std(keep_attrs=True))
+    for call in (scaler.transform, lambda X: fastnorm.report(X, reference=fastnorm.stats(km))):
+        with pytest.raises(ValueError, match="units are 'm'.*'km'"):
+            call(m)
+    with pytest.raises(ValueError, match="differ in their units"):
+        fastnorm.Scaler(km, m)
 
 
 def test_a_quantity_is_refused_where_its_unit_would_be_lost():

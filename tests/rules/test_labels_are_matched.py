@@ -199,6 +199,16 @@ def test_a_scaler_from_series_that_disagree(sales):
         fastnorm.Scaler(sales.mean(), sales.std().rename({"w": "z"}))
 
 
+def test_a_list_of_rows_that_have_labels(sales):
+    scaler, turned = fastnorm.fit(sales), sales.iloc[:, ::-1]
+    rows = [sales.iloc[0], sales.iloc[1]]
+    assert_array_equal(scaler.transform(rows), scaler.transform(sales[:2]))
+    with pytest.raises(ValueError, match=r"DataFrame\(X\)"):
+        scaler.transform([turned.iloc[0], turned.iloc[1]])
+    with pytest.raises(ValueError, match=r"DataFrame\(X\)"):
+        fastnorm.fit([sales.iloc[0], turned.iloc[0]])
+
+
 @pytest.mark.parametrize("pair", [tuple, list])
 def test_inputs_and_targets_need_a_key(pair):
     batches = [pair([np.array([1.0, 3]), np.array([10.0, 30])])]

@@ -85,6 +85,7 @@ def test_the_other_types_of_ml_dtypes_are_refused(kind):
         lambda: fastnorm.standardize(np.ones(9), out=X),
         lambda: fastnorm.standardize(np.ones(9), dtype=kind),
         lambda: fastnorm.stats(np.ones(9), weights=X),
+        lambda: fastnorm.stats(np.ones(9), by=X),
     ):
         with pytest.raises(TypeError):
             call()

@@ -33,8 +33,8 @@ _READ_ONCE = (
     "reading: make it again, and load it with pyarrow.table(X)"
 )
 _NO_ORDER = (
-    "the rows of a lazy frame come in no defined order, so {0}= must name a column: add the "
-    "values to the frame as one, or load the frame first"
+    "the rows of a lazy frame come in no defined order, so {0}= must name a column: pass a "
+    "frame that has the values as one, or load the data first"
 )
 
 

@@ -10,10 +10,10 @@ import numpy as np
 from ..._core.pieces import Values
 from ..._core.types import Array, Box, Shape
 from ..._inputs import arrays, checks
+from ..._inputs.encoding import Encoding, attributes_of
 from ..._inputs.registry import Kind, check_library, kind_of
 from . import hdf5
 from .boxes import shape_of
-from .encoding import Encoding, zarr_attributes
 from .interrupts import ctrl_c_held
 
 MAX_CHUNKS = 1024  # in a piece: the libraries spend kilobytes on each, however small it is
@@ -44,8 +44,7 @@ class Store:
 
     def heed(self, attrs: Mapping[str, Any]) -> None:
         self.encoding = Encoding.of(attrs, self.dtype)
-        if self.encoding.is_packed:
-            self.dtype = np.dtype(np.float64)
+        self.dtype = self.encoding.decoded(np.empty(0, self.dtype)).data.dtype
 
     def read(self, box: Box) -> Values:
         """The next read may overwrite these values."""
@@ -132,7 +131,7 @@ class ZarrStore(Store):
                 "the Zarr array has chunks of several sizes (a rectilinear grid): pass "
                 "dask.array.from_zarr(X), or copy it to a regular grid"
             ) from None
-        self.heed(zarr_attributes(array))
+        self.heed(attributes_of(array))
 
     def read(self, box: Box) -> Values:
         return self.encoding.decoded(np.asarray(self.array[box]))
