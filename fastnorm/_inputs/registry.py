@@ -65,7 +65,7 @@ _CLASSES = [
     (kind, path.rpartition(".")) for kind in Kind for path in str(kind.value).split() if "." in path
 ]
 _PROTOCOLS = ("__array__", "__array_interface__", "__array_struct__")
-_known: dict[type, Kind] = {}
+_known: dict[type, Kind] = {type(None): Kind.OTHER, str: Kind.OTHER}
 
 
 def kind_of(X: Any) -> Kind:
