@@ -66,7 +66,9 @@ def test_the_inverse_undoes_the_transform(data):
     X, (method, options) = data.draw(strategies.arrays(shape)), data.draw(strategies.methods)
     options = {name: value for name, value in options.items() if name not in ("clip", "winsorize")}
     Z, scaler = fastnorm.fit_and_transform(X, axis=axis, method=method, dtype="f8", **options)
-    expected = twin.as_float(X)
+    expected = twin.as_float(X).copy()
+    for index, scale in zip(twin.features_of(expected, axis)[0], scaler.scale.flat, strict=True):
+        expected[index] = np.nan if np.isnan(scale) else expected[index]  # it could not be fitted
     size = abs(expected[np.isfinite(expected)]).max(initial=1)
     restored = scaler.inverse_transform(Z, out=Z if data.draw(st.booleans()) else None)
     np.testing.assert_allclose(twin.as_float(restored), expected, rtol=0, atol=1e-14 * size)

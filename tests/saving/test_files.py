@@ -185,7 +185,8 @@ def test_a_mutated_file_is_refused_or_whole(tmp_path, path, data):
             json.loads(text, parse_int=float)
             for text in ((tmp_path / "again.json").read_bytes(), content)
         )
-        assert again | {"axis": 0} == given_state | {"axis": 0}  # an axis has several spellings
+        # An axis has several spellings, and every file is written in the newest version.
+        assert again | {"axis": 0} == given_state | {"axis": 0, "version": 4}
 
 
 def test_a_failed_save_leaves_the_old_file(tmp_path):
