@@ -17,8 +17,9 @@ export LD_PRELOAD ASAN_OPTIONS=detect_leaks=0 UBSAN_OPTIONS=print_stacktrace=1
 for library in $(find fastnorm -name "*.so"); do grep -q __asan_init "$library"; done
 "$bin/python" -c "import fastnorm, os; assert fastnorm.__file__.startswith(os.getcwd())"
 # Two files only run other people's code. And a fork can leave ASan's own allocator locked, if
-# another thread is in it.
+# another thread is in it. Nor can ASan run under a limit on the address space.
 "$bin/python" -m pytest --quiet --capture=sys --numprocesses auto --maxprocesses 4 --dist worksteal \
     --hypothesis-profile quick --ignore tests/public/test_docstrings_and_types.py \
     --ignore tests/project/test_benchmark_peers.py \
+    --deselect tests/rules/test_nothing_crashes.py::test_a_fit_that_runs_out_of_memory_says_so \
     --deselect tests/kernels/test_threads.py::test_forking_while_another_thread_computes "$@"
