@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from .._core.parameters import FitSpec, Parameters
 from .._core.pieces import Piece
 from .._core.types import Array, Table
 from .jobs import quantiles as jobs
@@ -12,8 +11,7 @@ from .jobs.brackets import append_kept as append_kept
 from .jobs.quantiles import interpolate as interpolate
 from .jobs.quantiles import order_by_group as order_by_group
 from .jobs.quantiles import quantile_ranks as quantile_ranks
-from .jobs.tables import settle_table
-from .moments import Moments
+from .jobs.tables import settle_table as settle_table
 from .threads import get_num_threads
 
 
@@ -36,23 +34,6 @@ class Quantiles:
     def distance(self, low: int, high: int) -> Array:
         """From one of the quantiles up to another."""
         return jobs.distances(self.below, self.rise, low, high)
-
-
-def settled(
-    found: Moments | Quantiles,
-    spec: FitSpec,
-    *,
-    center: Array,
-    width: Array,
-    remainder: Array | None = None,
-) -> Parameters:
-    """Apply the rules that all methods share to a center and a width from these statistics.
-
-    A width that is only rounding noise makes a constant feature, and one of NaN or infinity a
-    feature that could not be fitted. `remainder` is added to the center without rounding.
-    """
-    remainder = np.zeros_like(center) if remainder is None else remainder
-    return Parameters(*settle_table(found, spec, center=center, remainder=remainder, width=width))
 
 
 def of_whole_features(piece: Piece, percents: Array, centers: Array | None) -> Table:

@@ -4,7 +4,6 @@ import numpy as np
 
 from .._core.options import flag
 from .._core.parameters import FitSpec, Parameters
-from .._kernels.quantiles import settled
 from .base import Method
 from .training import Training
 
@@ -30,5 +29,4 @@ class Mad(Method):
         [mad] = data.quantiles([50], centers=np.column_stack([center, remainder])).values()
         with np.errstate(over="ignore"):
             width = mad / self.unit
-        fitted = settled(found, self.spec, center=center, remainder=remainder, width=width)
-        return data.widened_to_range(fitted, self.spec)
+        return data.settled(found, self.spec, center=center, remainder=remainder, width=width)

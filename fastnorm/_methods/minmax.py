@@ -6,7 +6,6 @@ import numpy as np
 
 from .._core.options import flag, pair, percent_range
 from .._core.parameters import FitSpec, Output, Parameters, Rule
-from .._kernels.quantiles import settled
 from .base import Method
 from .training import Training
 
@@ -31,5 +30,4 @@ class Minmax(Method):
         low, high = found.values()  # rounded, so that these very numbers map to the ends
         with np.errstate(over="ignore"):
             width = np.maximum(high - low, 0)
-        fitted = settled(found, FitSpec(), center=low, width=width)
-        return data.widened_to_range(fitted, FitSpec(Rule.MINMAX))
+        return data.settled(found, FitSpec(Rule.MINMAX), center=low, width=width)

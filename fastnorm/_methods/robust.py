@@ -6,7 +6,6 @@ import numpy as np
 
 from .._core.options import flag, percent_range
 from .._core.parameters import FitSpec, Parameters
-from .._kernels.quantiles import settled
 from .base import Method
 from .training import Training
 
@@ -32,8 +31,7 @@ class Robust(Method):
         center, remainder = found.below[1], found.rise[1]
         with np.errstate(over="ignore"):
             width = found.distance(0, 2) / self.unit
-        fitted = settled(found, self.spec, center=center, remainder=remainder, width=width)
-        return data.widened_to_range(fitted, self.spec)
+        return data.settled(found, self.spec, center=center, remainder=remainder, width=width)
 
 
 def _normal_range(low: float, high: float) -> float:

@@ -15,7 +15,7 @@ from .._core.parameters import FitSpec, Parameters, Rule
 from .._core.pieces import EachPiece, Labels, Piece
 from .._core.types import Array, Table, joined
 from .._kernels.moments import Moments
-from .._kernels.quantiles import MAX_BRACKETS, Quantiles, of_whole_features
+from .._kernels.quantiles import MAX_BRACKETS, Quantiles, of_whole_features, settle_table
 from .._sources.base import Source
 from .._statistics.clamped import ClampedSums, clamped_moments, clamped_sums_of_runs, clampings_for
 from .._statistics.counts import MAX_COUNTS, Counting, OtherTypeError, counted_type
@@ -71,6 +71,24 @@ class Training:
         # pieces, that is 1.4x as fast as merging their moments.
         work = partial(self._fit_groups if self.source.is_grouped else fit_piece, spec)
         return Parameters.joined(self.source.reduce(EachPiece(work)))
+
+    def settled(
+        self,
+        found: Moments | Quantiles,
+        spec: FitSpec,
+        *,
+        center: Array,
+        width: Array,
+        remainder: Array | None = None,
+    ) -> Parameters:
+        """Apply the rules that all methods share to a center and a width from these statistics.
+
+        A width that is only rounding noise gives way to the full range, and one of NaN or infinity
+        makes a feature that could not be fitted. `remainder` joins the center without rounding.
+        """
+        remainder = np.zeros_like(center) if remainder is None else remainder
+        tables = settle_table(found, spec, center=center, remainder=remainder, width=width)
+        return self.widened_to_range(Parameters(*tables), spec)
 
     def widened_to_range(self, fitted: Parameters, spec: FitSpec) -> Parameters:
         """Where percentiles coincide in a feature that varies, make its full range the scale. For

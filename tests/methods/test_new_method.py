@@ -10,7 +10,6 @@ from numpy.testing import assert_allclose
 
 import fastnorm
 from fastnorm._core.parameters import FitSpec
-from fastnorm._kernels.quantiles import settled
 from fastnorm._methods import METHODS, Method
 
 from ..helpers import ROOT, code_blocks
@@ -50,6 +49,10 @@ def test_it_works_by_groups_and_warns(rng):
         fastnorm.fit(X * [1, np.nan, 1], method="decile")
 
 
+def test_deciles_that_coincide_give_way_to_the_range():
+    assert fastnorm.fit([0] * 99 + [40], method="decile").scale == 40
+
+
 def test_its_options_are_checked():
     with pytest.raises(ValueError, match="method 'decile' takes clip"):
         fastnorm.fit([1, 2], method="decile", ddof=1)
@@ -60,7 +63,7 @@ class Halfway(Method):
 
     def fit(self, data):
         found = data.moments()
-        return settled(found, FitSpec(), center=(found.min + found.max) / 2, width=found.std())
+        return data.settled(found, FitSpec(), center=(found.min + found.max) / 2, width=found.std())
 
 
 def test_a_method_of_moments_takes_groups_in_several_pieces_and_stats(rng, monkeypatch):
