@@ -9,7 +9,7 @@ from .._core.pieces import Values
 from .._core.types import Array
 from . import tensors
 from .checks import check_dtype
-from .encoding import Encoding, attributes_of
+from .encoding import Encoding
 from .registry import MASKED, Kind, kind_of, refuse
 
 _NO_ARRAYS = {Kind.OTHER, Kind.LOADER, Kind.SPARSE, Kind.XARRAY_DATASET}
@@ -32,8 +32,7 @@ def as_array(X: Any, name: str = "X", stack: bool = False) -> Array:
         return _from_sequence(X, name, stack)
     if kind in _NO_ARRAYS:
         refuse(X, name)
-    encoding = Encoding.of(attributes_of(X), X.dtype) if kind in _HAVE_ATTRIBUTES else None
-    if encoding and encoding.changes_values:
+    if kind in _HAVE_ATTRIBUTES and (encoding := Encoding.of(X)).changes_values:
         data, mask = encoding.decoded(np.asarray(X))
         return data if mask is None else np.ma.MaskedArray(data, mask)
     # The __array__ of Dask and netCDF would drop the mask.

@@ -1,7 +1,6 @@
 """What the attributes of a DataArray or a store say of its values, by netCDF's CF conventions."""
 
 import base64
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +19,9 @@ class Encoding(NamedTuple):
     units: str | None = None
 
     @classmethod
-    def of(cls, attrs: Mapping[str, Any], dtype: np.dtype[Any]) -> "Encoding":
+    def of(cls, array: Any) -> "Encoding":
+        attrs, dtype = _attributes(array), array.dtype
+
         def numbers(name: str) -> list[Any]:
             given = np.ravel(attrs[name]) if name in attrs and dtype.kind in "iuf" else np.empty(0)
             return [*given[~np.isnan(given)]] if given.dtype.kind in "iuf" else []
@@ -65,11 +66,11 @@ class Encoding(NamedTuple):
             results[results == fill] = np.nextafter(fill, results.dtype.type(np.inf))
 
 
-def attributes_of(array: Any) -> Any:
+def _attributes(array: Any) -> Any:
     """With the fill value as netCDF has it. In Zarr's format 2, xarray writes it as the array's
     own, and for floats in format 3 as the base64 of a float64."""
-    if kind_of(array) is not Kind.ZARR:
-        return array.attrs
+    if (kind := kind_of(array)) is not Kind.ZARR:
+        return array.__dict__ if kind is Kind.NETCDF else array.attrs
     attrs = dict(array.attrs)
     if "_ARRAY_DIMENSIONS" in attrs and array.fill_value is not None:
         attrs.setdefault("_FillValue", array.fill_value)

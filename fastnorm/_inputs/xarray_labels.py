@@ -18,7 +18,7 @@ from .registry import Kind, kind_of
 
 def decoded_values(X: Any) -> Any:
     """A DataArray's values, unpacked and with NaN for fill values. Lazy ones stay so."""
-    if not (encoding := Encoding.of(X.attrs, X.dtype)).changes_values:
+    if not (encoding := Encoding.of(X)).changes_values:
         return X.data
     if kind_of(X.data) is Kind.DASK:
         return X.data.map_blocks(encoding.decoded_with_nan)
@@ -176,8 +176,9 @@ def places_in(other: Any, X: Any, dim: Any, argument: str) -> Array | None:
     if not (wanted and offered) or (shared and same_levels and agree(ALL)):
         return None
     # On a long dimension of examples, pandas is much the quicker.
-    is_plain = index is not None and index.nlevels == 1 and index.is_unique
-    places = index.get_indexer(wanted[dim].to_index()) if index is not None and is_plain else None
+    places = None
+    if index is not None and index.nlevels == 1 and index.is_unique:
+        places = index.get_indexer(wanted[dim].to_index())
     if places is None or places.min(initial=0) < 0 or not agree(places):
         shape, other_shape = (X.sizes[dim],), (other.sizes[dim],)
         try:

@@ -2,7 +2,6 @@
 
 import math
 import sys
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from ..._core.pieces import Values
 from ..._core.types import Array, Box, Shape
 from ..._inputs import arrays, checks
-from ..._inputs.encoding import Encoding, attributes_of
+from ..._inputs.encoding import Encoding
 from ..._inputs.registry import Kind, check_library, kind_of
 from . import hdf5
 from .boxes import shape_of
@@ -42,8 +41,8 @@ class Store:
         self.max_values = MAX_CHUNKS * math.prod(chunks) if chunks else sys.maxsize
         self.order = list(reversed(range(len(self.shape))))  # innermost axis first
 
-    def heed(self, attrs: Mapping[str, Any]) -> None:
-        self.encoding = Encoding.of(attrs, self.dtype)
+    def heed_attributes(self) -> None:
+        self.encoding = Encoding.of(self.array)
         self.dtype = self.encoding.decoded(np.empty(0, self.dtype)).data.dtype
 
     def read(self, box: Box) -> Values:
@@ -93,7 +92,7 @@ class HDF5Store(Store):
             super().__init__(array, array.chunks)
             self.leaves_gaps = hdf5.leaves_gaps(array)
             self.buffer: Array = np.empty(0, self.dtype)
-            self.heed(array.attrs)
+            self.heed_attributes()
 
     def read(self, box: Box) -> Values:
         size = math.prod(shape := shape_of(box))
@@ -131,7 +130,7 @@ class ZarrStore(Store):
                 "the Zarr array has chunks of several sizes (a rectilinear grid): pass "
                 "dask.array.from_zarr(X), or copy it to a regular grid"
             ) from None
-        self.heed(attributes_of(array))
+        self.heed_attributes()
 
     def read(self, box: Box) -> Values:
         return self.encoding.decoded(np.asarray(self.array[box]))
@@ -156,7 +155,7 @@ class NetCDFStore(Store):
         chunks = array.chunking()
         sample = array[(slice(0, 1),) * array.ndim] if array.size else array
         super().__init__(array, tuple(chunks) if isinstance(chunks, list) else None, sample.dtype)
-        self.encoding = encoding = Encoding.of(array.__dict__, self.dtype)
+        self.encoding = encoding = Encoding.of(array)
         if (encoding.fills and not array.mask) or (encoding.is_packed and not array.scale):
             raise ValueError(
                 "the netCDF variable has fill values or is packed, and would give its raw numbers: "
