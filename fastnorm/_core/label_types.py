@@ -20,10 +20,10 @@ class TypeCheck:
         self.add(known)
 
     def add(self, labels: Sequence[Label]) -> None:
-        is_key = labels and type(labels[0]) is tuple
-        for at, column in enumerate(
-            zip(*labels, strict=True) if is_key else [labels] if labels else []
-        ):
+        if not labels:
+            return
+        columns = zip(*labels, strict=True) if type(labels[0]) is tuple else [labels]
+        for at, column in enumerate(columns):
             if at == len(self.kinds):
                 self.kinds.append({})
                 self.blurred.append({})

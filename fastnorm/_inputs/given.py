@@ -27,12 +27,8 @@ def paired(center: Any, scale: Any, names: Any) -> tuple[Any, Any, Any, Dims | N
         return center, scale, names, None
     if isinstance(names, list) and not set(order).isdisjoint(names):  # else they are new names
         order = names
-    return (
-        _in_order(center, order),
-        _in_order(scale, order),
-        order if names is None else names,
-        None,
-    )
+    names = order if names is None else names
+    return _in_order(center, order), _in_order(scale, order), names, None
 
 
 def _labels_of(numbers: Any) -> list[str] | None:

@@ -68,11 +68,10 @@ class MemoryWriter(Writer):
         # Labels and weights are read while `out` is written, so they must not be a part of it.
         axes, weights, labels = source.examples
         if isinstance(weights, np.ndarray) and checks.may_overlap(weights, self.target):
-            source.examples = Examples(axes, weights.copy(), labels)
+            weights = weights.copy()
         if labels is not None and checks.may_overlap(labels.codes, self.target):
-            source.examples = source.examples._replace(
-                labels=labels._replace(codes=labels.codes.copy())
-            )
+            labels = labels._replace(codes=labels.codes.copy())
+        source.examples = Examples(axes, weights, labels)
 
     def map(self, transform: InMemoryTransform) -> Any:
         source, out, outcome = self.source, self.out, self.outcome

@@ -35,13 +35,10 @@ def loss_in(dataset: Any) -> str | None:
 
 def check_apart(out: Any, source: Any) -> None:
     """A virtual dataset may read from anywhere in the files that it maps."""
-    folder = os.path.dirname(own := source.file.filename)
+    own = os.path.abspath(source.file.filename)
     for each in source.virtual_sources() if source.is_virtual else ():
-        paths = (
-            [own]
-            if each.file_name == "."
-            else [os.path.join(folder, each.file_name), each.file_name]
-        )
+        name = own if each.file_name == "." else each.file_name
+        paths = [name, os.path.join(os.path.dirname(own), name)]  # HDF5 looks in both places
         if file_identity(out.file.filename) in map(file_identity, paths):
             raise ValueError(
                 "out may overlap the data, which is a virtual dataset that maps out's file: "
