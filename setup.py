@@ -15,6 +15,7 @@ SANITIZE = os.environ.get("FASTNORM_SANITIZE") == "1"
 BUILD = Path("build/checked" if SANITIZE else "build/release")
 PACKAGE = "fastnorm._kernels"
 STAGE = BUILD / "cython"
+LOOP_FOLDERS = ("loops", "scaling")  # Their modules are built once for each instruction set.
 # Jobs with hot loops that no instruction set would help.
 SCALAR_LOOPS = ("columns", "counts", "groups", "labels", "series", "sorting", "sparse", "windows")
 INSTRUCTION_SETS = runpy.run_path("fastnorm/_kernels/instruction_sets.py")["INSTRUCTION_SETS"]
@@ -91,16 +92,16 @@ def extensions() -> list[Extension]:
     shared = STAGE.joinpath(*PACKAGE.split("."), "fastnorm_cython.c").as_posix()
     found = [Extension(f"{PACKAGE}.fastnorm_cython", [shared])]
     simds = list(INSTRUCTION_SETS) if targets_x86_64() else ["baseline"]
-    for folder in ("..", ".", "common", "jobs", "loops"):
+    for folder in ("..", ".", "common", "jobs", "loops", "runtime", "scaling"):
         staged(Path(folder, "__init__.py"), b"")
     for source in sorted(Path("src").glob("*/*")):
         path, content = source.relative_to("src"), source.read_bytes()
         if source.suffix != ".pyx":
             staged(path, content)
-        elif source.parent.name == "jobs":
+        elif source.parent.name not in LOOP_FOLDERS:
             found.append(
                 Extension(
-                    f"{PACKAGE}.jobs.{path.stem}",
+                    f"{PACKAGE}.{path.parent}.{path.stem}",
                     [staged(path, content)],
                     include_dirs=[numpy.get_include()],
                     define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")]
@@ -110,8 +111,10 @@ def extensions() -> list[Extension]:
         else:
             found += [
                 Extension(
-                    f"{PACKAGE}.loops.{path.stem}_{simd}",
+                    f"{PACKAGE}.{path.parent}.{path.stem}_{simd}",
                     [staged(path.with_stem(f"{path.stem}_{simd}"), content)],
+                    include_dirs=["src/runtime"],
+                    depends=["src/runtime/vector.h"],
                     define_macros=[("SIMD", simd)],
                 )
                 for simd in simds

@@ -1,6 +1,7 @@
 """One hash of many results. Run as a script, it compares builds on machines without pytest."""
 
 import hashlib
+import platform
 import sys
 import warnings
 
@@ -9,8 +10,9 @@ import numpy as np
 import fastnorm
 from fastnorm._kernels import bindings, curves, norms
 
-# It changes only with a documented rule, or with the order of some sum.
-KNOWN = "fdd42aad4f68ed81ca5d046a1a0286489f921fe3ef0fada0556a1d0ec840a91a"
+# They change only with a documented rule, or with the order of some sum.
+WITH_FMA = "8fb6140b7c76759f829aab946ad0e83d786ed3f6e8ae10e584d080c708340250"
+WITHOUT_FMA = "783f65781f4d404f9bcb152f1bcbd59bbef1e6c402150913fa35f8984b1dadcf"
 SHAPES = [(100_003, 3), (9001, 37), (700, 784), (64, 9000), (5, 60_000)]
 WINDOWS = [20, 500, None]
 METHODS = [
@@ -21,6 +23,16 @@ METHODS = [
     {"method": "mad"},
     {"winsorize": (1, 99)},
 ]
+
+
+def has_fma():
+    """Whether the kernels in use fuse a multiply and an add. All do but the plain ones for x86."""
+    is_x86 = platform.machine().lower() in ("x86_64", "amd64")
+    return fastnorm.info()["simd"] != "baseline" or not is_x86
+
+
+def known_digest():
+    return WITH_FMA if has_fma() else WITHOUT_FMA
 
 
 def samples():
@@ -81,4 +93,4 @@ def digest():
 
 if __name__ == "__main__":
     print(fastnorm.info()["simd"], found := digest())
-    sys.exit(0 if found == KNOWN else f"expected the digest {KNOWN}")
+    sys.exit(0 if found == known_digest() else f"expected the digest {known_digest()}")

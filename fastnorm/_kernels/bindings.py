@@ -11,6 +11,7 @@ from .jobs.measure import FitJob as FitJob
 from .jobs.measure import TableJob
 from .jobs.measure import updated_table as updated_table
 from .jobs.signals import NativeHandler as NativeHandler
+from .jobs.targets import is_plain_array as is_plain_array
 from .jobs.targets import target_for as target_for
 from .jobs.transform import Transformer as Transformer
 from .jobs.transform import TransformJob

@@ -6,18 +6,17 @@ import os
 from .instruction_sets import INSTRUCTION_SETS
 from .jobs import cpu, job
 
-_LOOP_FILES = [
-    "convert",
-    "accumulate",
-    "measure",
-    "mapping",
-    "brackets",
-    "runs",
-    "clamped",
-    "windows",
-    "norms",
-    "power",
-    "ranks",
+_LOOP_MODULES = [
+    "scaling.sum_block",
+    "scaling.measure",
+    "scaling.transform",
+    "loops.convert",
+    "loops.brackets",
+    "loops.clamped",
+    "loops.windows",
+    "loops.norms",
+    "loops.power",
+    "loops.ranks",
 ]
 _active = ""
 
@@ -36,7 +35,7 @@ def available() -> list[str]:
 def use(name: str) -> None:
     """Point the jobs at one build. No job may be running."""
     global _active
-    modules = [importlib.import_module(f"fastnorm._kernels.loops.{f}_{name}") for f in _LOOP_FILES]
+    modules = [importlib.import_module(f"fastnorm._kernels.{m}_{name}") for m in _LOOP_MODULES]
     (_active,) = {module.install(job.LOOP_TABLE) for module in modules}
 
 

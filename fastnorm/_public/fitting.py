@@ -1,6 +1,6 @@
 """Sees a fit through, from an open source to the scaler and the scaled data."""
 
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from .._core.events import Event
 from .._core.features import Axis, Features
 from .._core.options import check_ddof
 from .._core.parameters import Parameters, rounding_events
-from .._core.types import Array
+from .._core.types import Array, Axes
 from .._kernels.bindings import FitJob
 from .._kernels.threads import get_num_threads
 from .._methods.base import Method
@@ -26,6 +26,7 @@ from .stats import Stats
 # With `out`, parameters that nobody asked for are still kept for an exception to carry, unless
 # the features are both many and short: they would then take much memory beside the data.
 _MANY_FEATURES, _SHORT_FEATURE_BYTES = 40_000, 2500
+_cached_features = lru_cache(Features.of)  # It takes a tenth of a small call.
 
 
 def fit_scaler(data: Training, method: Method) -> Any:
@@ -69,7 +70,7 @@ def fit_and_write_array(
     `kernel_spec`. It takes about half the time for a small array."""
     spec = method.kernel_spec
     assert spec is not None
-    (features, axes), formula = Features.of(X.shape, axis), method.output.formula()
+    (features, axes), formula = _features_of(X, axis), method.output.formula()
     keep, outcome = with_scaler or _worth_keeping(features, out), Outcome(features)
     job = FitJob.of_array(
         X, axes, get_num_threads, spec=spec, out=target, formula=formula, keep=keep
@@ -81,6 +82,21 @@ def fit_and_write_array(
     except BaseException as error:  # Ctrl-C, or a warning made an error
         outcome.explain(error, _scaler_from(job, method, features) if outcome.written else None)
         raise
+
+
+def fit_array(X: Array, method: Method, axis: Axis) -> Scaler | None:
+    """The fit alone, for a plain array and a method with a `kernel_spec`."""
+    spec = method.kernel_spec
+    assert spec is not None
+    features, axes = _features_of(X, axis)
+    job = FitJob.of_array(X, axes, get_num_threads, spec=spec, out=None, formula=None, keep=True)
+    job.run()
+    warn_about(job.results.events, features)
+    return _scaler_from(job, method, features)
+
+
+def _features_of(X: Array, axis: Axis) -> tuple[Features, Axes]:
+    return _cached_features(X.shape, axis) if type(axis) is int else Features.of(X.shape, axis)
 
 
 def _scaler_from(job: FitJob, method: Method, features: Features) -> Scaler | None:

@@ -6,7 +6,7 @@ from typing import Any, Unpack, overload
 
 from .._core.features import Axis
 from .._kernels import dispatch
-from .._kernels.bindings import target_for
+from .._kernels.bindings import is_plain_array, target_for
 from .._kernels.threads import get_num_threads
 from .._methods import MethodName, method_named
 from .._methods.minmax import Minmax
@@ -16,7 +16,7 @@ from .._sources.batches import measure_batches
 from .._sources.opening import ReadOptions, open_source
 from .._version import __version__
 from .docstrings import documented
-from .fitting import fit_and_write, fit_and_write_array, fit_finished, fit_scaler
+from .fitting import fit_and_write, fit_and_write_array, fit_array, fit_finished, fit_scaler
 from .grouped import GroupedScaler
 from .grouped_stats import GroupedStats
 from .scaler import Scaler
@@ -38,7 +38,16 @@ from .signatures import (
 )
 from .stats import Stats
 
-_standard = lru_cache(typed=True)(Standard)  # checking its options is a fifth of a small call
+
+def _standard(*options: Any) -> Standard:
+    ddof, epsilon, winsorize, center, scale, clip = options
+    return Standard(
+        ddof=ddof, epsilon=epsilon, winsorize=winsorize, center=center, scale=scale, clip=clip
+    )
+
+
+# Checking the options is a fifth of a small call.
+_cached_standard = lru_cache(typed=True)(_standard)
 
 
 def info() -> dict[str, Any]:
@@ -181,6 +190,9 @@ def fit(
         if not (weights is where is columns is by is None) or axis != 0 or dim:
             X._check_arguments(axis, dim, weights=weights, where=where, columns=columns, by=by)
         return fit_finished(X, chosen)
+    is_plain = dim is by is weights is where is columns is None and not progress
+    if is_plain and chosen.kernel_spec and is_plain_array(X):
+        return fit_array(X, chosen, axis)
     how = ReadOptions(axis, dim, by, weights, where, columns, progress)
     return fit_scaler(Training(open_source(X, how)), chosen)
 
@@ -312,13 +324,9 @@ def standardize(
            [ 1.,  1.]])
     """
     try:
-        method = _standard(
-            ddof=ddof, epsilon=epsilon, winsorize=winsorize, center=center, scale=scale, clip=clip
-        )
+        method = _cached_standard(ddof, epsilon, winsorize, center, scale, clip)
     except TypeError:  # an option cannot be hashed
-        method = Standard(
-            ddof=ddof, epsilon=epsilon, winsorize=winsorize, center=center, scale=scale, clip=clip
-        )
+        method = _standard(ddof, epsilon, winsorize, center, scale, clip)
     is_plain = dim is by is weights is where is columns is winsorize is None and not progress
     if is_plain and (target := target_for(X, out, dtype)) is not None:
         return fit_and_write_array(X, method, axis, target=target, out=out)

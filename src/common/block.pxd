@@ -3,7 +3,7 @@
 from libc.stdint cimport uint8_t, uintptr_t
 from libc.string cimport memcpy
 
-from .platform cimport PREFETCH_BYTES, STANDING_STILL, Ahead
+from .platform cimport PREFETCH_BYTES, STANDING_STILL, Ahead, ahead_by
 
 # The arrays of a job. They have one shape, and are walked together.
 cdef enum Role:
@@ -16,6 +16,8 @@ cdef enum Role:
 
 cdef struct Operand:
     uint8_t* data  # element [0, ..., 0]
+    uint8_t* start  # of all the memory that its elements lie in
+    uint8_t* end
     Py_ssize_t itemsize
     char kind  # NumPy's dtype.kind, which is "V" for bfloat16
     bint swapped
@@ -28,6 +30,15 @@ cdef struct BlockView:
     bint is_float32
     Py_ssize_t stride  # from line to line, in values
     Ahead ahead
+    void* memory  # the Memory that holds them, for the loops in scaling/; see runtime/memory.pxd
+
+# A thread's buffers. Each has room for one block.
+cdef struct Buffers:
+    double* values
+    double* results  # or the weights
+    double* spare
+    uint8_t* mask
+    void* memory  # the Memory that holds them
 
 # A side of a block may be made of two axes, if the inner one is short. Its places then come in runs
 # of that axis' length: place i lies i * stride + i // length * jump bytes from the first.
@@ -67,18 +78,18 @@ cdef inline bint has_jumps(const Operand* array, const Block* block) noexcept no
     return block.runs.jump[<int>array.role] != 0 or block.line_runs.jump[<int>array.role] != 0
 
 
-cdef inline Ahead ahead_of(const Operand* array, const Block* block, int abreast) noexcept nogil:
-    """Where to prefetch, for a loop that reads so many lines of the block `abreast`.
+cdef inline Ahead ahead_of(const Operand* array, const Block* block) noexcept nogil:
+    """Where a loop over the block should prefetch.
 
     Usually that is a fixed distance on. If the lines have gaps between them, it would point into
     a gap, so it is the same place in a later line, or else in the next block.
     """
     cdef Py_ssize_t size = block.length * array.itemsize
     cdef Py_ssize_t line_stride = block.line_stride[<int>array.role]
-    cdef Py_ssize_t distance = PREFETCH_BYTES if abreast == 1 else 2 * PREFETCH_BYTES
+    cdef Py_ssize_t distance = PREFETCH_BYTES
     if block.lines > 1 and line_stride != size:  # 1.5x as fast on 10,000 x 3,000 float64
         if block.across and size * block.lines > 4 * distance:  # 1.3x, in transforming those
-            distance = max(abreast, distance // size) * line_stride
+            distance = max(1, distance // size) * line_stride
         else:
             distance = block.to_next[<int>array.role]
     return Ahead(<uintptr_t>start_of(array, block) + distance, 0)
@@ -97,20 +108,31 @@ cdef inline uint8_t* address_of(
     )
 
 
-cdef inline BlockView view_of(const Operand* array, const Block* block, int abreast) noexcept nogil:
+cdef inline BlockView view_of(const Operand* array, const Block* block) noexcept nogil:
     """The block where it lies, in an array of native floats."""
     cdef Py_ssize_t stride = block.line_stride[<int>array.role] >> (2 if array.itemsize == 4 else 3)
     return BlockView(
         values=start_of(array, block),
         is_float32=array.itemsize == 4,
         stride=stride if block.lines > 1 else block.length,
-        ahead=ahead_of(array, block, abreast),
+        ahead=ahead_of(array, block),
+        memory=NULL,
     )
 
 
 cdef inline BlockView view_in(double* buffer, bint is_float32, const Block* block) noexcept nogil:
     """The block as a buffer holds it. That is in cache, so its prefetches stay in one place."""
-    return BlockView(buffer, is_float32, block.length, Ahead(<uintptr_t>buffer, STANDING_STILL))
+    cdef Ahead ahead = Ahead(<uintptr_t>buffer, STANDING_STILL)
+    return BlockView(buffer, is_float32, block.length, ahead, memory=NULL)
+
+
+cdef inline BlockView view_in_buffers(
+    const Buffers* buffers, double* buffer, bint is_float32, const Block* block
+) noexcept nogil:
+    """As `view_in`, for one of a thread's buffers."""
+    cdef BlockView view = view_in(buffer, is_float32, block)
+    view.memory = buffers.memory
+    return view
 
 
 cdef inline void* line_in(BlockView view, Py_ssize_t line) noexcept nogil:
@@ -121,7 +143,7 @@ cdef inline BlockView advanced(BlockView view, Py_ssize_t values) noexcept nogil
     """The view from so many values on."""
     cdef Py_ssize_t distance = values * (4 if view.is_float32 else 8)
     view.values = <char*>view.values + distance
-    view.ahead.address += distance >> view.ahead.slowed
+    view.ahead = ahead_by(view.ahead, distance)
     return view
 
 

@@ -2,14 +2,14 @@
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.stdint cimport int64_t, uint8_t
 
-from .accumulator cimport Accumulator
-from .block cimport Block, BlockView, Operand
+from ..scaling.accumulator cimport Accumulator
+from ..scaling.formula cimport Events, Formula, Mapping
+from .block cimport Block, BlockView, Buffers, Operand
 from .curves cimport Curve, Knots, Side
-from .formula cimport Events, Formula, Mapping
 from .moments cimport Moments
 from .panes cimport Panes, Window
 from .parameters cimport FitSpec
-from .platform cimport DEPTH, TILE, VECTOR, either, is_safe
+from .platform cimport DEPTH, either, is_safe
 
 # The sizes at which the loops change their ways. A segment is as many adjacent values as a loop
 # takes at a time.
@@ -18,13 +18,17 @@ cdef enum:
     SIFT_SEGMENT = 1024
     CONVERT_SEGMENT = 512  # values that are converted between two rounds of prefetches
     MOVE_SEGMENT = 64  # items of one line that are copied before those of the next
-    MAP_SEGMENT = 1024  # values that are transformed between two checks for overflow
     MIN_LINE = 128  # shorter lines are moved together before they are converted
-    ABREAST = 4  # lines across the features that are transformed together
-    ALIGNED_LINE = 256  # from this length on, a line's results are stored in whole cache lines
-    SUM_STEP = 2 * VECTOR  # values of one feature's line that are summed pairwise
-    SUM_SEGMENT = 8 * SUM_STEP  # and those that are summed before they join the line's total
-    LINES_AT_ONCE = TILE // VECTOR  # such lines each have a vector of lanes
+    ABREAST = 4  # lines that are added to the norms of their rows together
+    SUM_STREAMS = 8  # rows that are summed together, where each column is a feature
+    VECTORS_AT_ONCE = 4  # that are transformed: one from each of so many rows, or all from one
+    CARRIED_STEPS = 8  # such steps, after which the sums are carried with compensation
+    ROW_STEP = 16  # values in a step, which is two vectors, where each row is a feature
+    CARRIED_VALUES = 256  # of such a row, after which its sums are carried
+    ROWS_PER_SAMPLED = 32  # one row in so many serves to guess the shifts, within the next two limits
+    SMALLEST_SAMPLE = 16
+    LARGEST_SAMPLE = 128
+    ALIGNED_ROW = 256  # from this length on, a row's results are stored in whole cache lines
     MIN_BYTE_LINE = 4 * DEPTH  # from this length on, uint8 is summed as integers
 
 # What `prepare_mapping` must know of the values that a mapping is for.
@@ -33,7 +37,7 @@ cdef struct Usage:
     Py_ssize_t fold
     double overflow  # as in Mapping
     bint from_float32
-    double reach  # no value lies more scales than this from its center; infinite if unknown
+    double largest_result  # in magnitude; infinite if unknown
     bint reused  # for more than two examples
 
 # A segment of one feature's values, compared with its brackets.
@@ -77,7 +81,7 @@ cdef struct Rows:
     bint across
     const int64_t* starts
 
-# Each is described where it is defined, in the file of loops/ that is named above it.
+# Each is described where it is defined, in the file of loops/ or scaling/ that is named above it.
 cdef struct Loops:
     # brackets.pyx
     void (*sift)(
@@ -115,15 +119,15 @@ cdef struct Loops:
     void (*mask_with_nan)(
         BlockView x, const uint8_t* mask, const Block* block, double* buffer
     ) noexcept nogil
-    # accumulate.pyx
-    void (*accumulate_block)(
-        int mode, Accumulator* acc, BlockView x, const double* w, const Block* block,
-        Py_ssize_t fold,
+    # sum_block.pyx
+    int (*sum_block)(
+        int mode, Accumulator* acc, BlockView x, const BlockView* weights, const Block* block,
+        Py_ssize_t fold, bint only_redo,
     ) noexcept nogil
     # measure.pyx
     void (*clear_accumulator)(Accumulator* acc, Py_ssize_t features) noexcept nogil
     void (*measure_block)(
-        Accumulator* acc, int mode, BlockView x, const double* w,
+        Accumulator* acc, int mode, BlockView x, const BlockView* weights,
         const Block* block, Py_ssize_t fold, bint first,
     ) noexcept nogil
     bint (*fit_block)(
@@ -131,10 +135,6 @@ cdef struct Loops:
         Mapping* mapping,
     ) noexcept nogil
     bint (*measure_run)(Moments* m, int mode, const BlockView* x, Py_ssize_t n) noexcept nogil
-    void (*repeat_parameters)(
-        const Mapping* m, Py_ssize_t start, Py_ssize_t stop, const double* column,
-        Py_ssize_t pitch, bint clamps,
-    ) noexcept nogil
     void (*merge_stripe)(
         Accumulator* acc, const double* stripe, Py_ssize_t pitch, Py_ssize_t n
     ) noexcept nogil
@@ -142,11 +142,15 @@ cdef struct Loops:
     bint (*fit_ordinary)(
         const FitSpec* spec, const Accumulator* acc, Py_ssize_t n, Mapping* mapping
     ) noexcept nogil
-    # mapping.pyx
+    # transform.pyx
+    void (*repeat_parameters)(
+        const Mapping* m, Py_ssize_t start, Py_ssize_t stop, const double* column,
+        Py_ssize_t pitch, bint clamps,
+    ) noexcept nogil
     void (*prepare_mapping)(Mapping* mapping, const Formula* formula, Usage usage) noexcept nogil
     void (*map_block)(
         const Mapping* m, Events* events, BlockView x, BlockView z, const uint8_t* mask,
-        const Block* block, Py_ssize_t fold,
+        const Block* block, Py_ssize_t fold, const Buffers* buffers,
     ) noexcept nogil
     # norms.pyx
     void (*add_to_norms)(double* sums, Norm norm, BlockView x, Rows rows) noexcept nogil

@@ -4,7 +4,7 @@
 # on an AMD EPYC (Zen 3) with AVX2. None of those short cuts changes a result.
 from libc.float cimport DBL_MAX
 from libc.math cimport fabs
-from libc.stdint cimport uint16_t, uint32_t, uint64_t, uintptr_t
+from libc.stdint cimport int64_t, uint16_t, uint32_t, uint64_t, uintptr_t
 from libc.string cimport memcpy
 
 cdef extern from * nogil:
@@ -16,12 +16,6 @@ cdef extern from * nogil:
     /* Only some CPUs can fuse a multiply and an add, so the compiler must never choose to. */
     #if defined(_MSC_VER)
     #pragma fp_contract(off)
-    #endif
-
-    #if defined(__FMA__) || defined(__aarch64__) || (defined(_MSC_VER) && defined(__AVX2__))
-    #define HAS_FMA 1
-    #else
-    #define HAS_FMA 0
     #endif
 
     /* A loop vectorizes only once its helpers are inlined, so `inline` must be an order. */
@@ -56,7 +50,7 @@ cdef extern from * nogil:
     uint32_t swapped_32(uint32_t bits)
     uint64_t swapped_64(uint64_t bits)
     const bint PY_LITTLE_ENDIAN
-    const bint HAS_FMA
+    bint unlikely(bint condition)  # Cython defines it
     # Pointers to memory that no other pointer of the function reaches. A loop over them
     # vectorizes without checking for overlap.
     ctypedef const double* Unaliased "const double* __restrict"
@@ -65,8 +59,6 @@ cdef extern from * nogil:
     ctypedef float* UnaliasedFloatsOut "float* __restrict"
 
 cdef extern from "<fenv.h>" nogil:
-    int FE_INVALID
-    int FE_OVERFLOW
     int FE_UNDERFLOW
     int feclearexcept(int flags)
     int fetestexcept(int flags)
@@ -88,7 +80,7 @@ cdef enum:
     PITCH = TILE + 8  # padded, so that scratch rows do not share cache sets
     BUFFER = 12288  # values in a conversion buffer
     VECTOR = 16  # lanes that a loop takes in one step, whatever the CPU's registers hold
-    DEPTH = 64  # lines that a lane sums across a block; more would let rounding errors build up
+    DEPTH = 64  # lines in a block that goes across the features, unless it is a whole stripe
     MIN_LANES = 128  # short lines are folded until they fill this many
 
 # A variable in a .pxd file is never initialized, so the float constants are spelled for C.
@@ -101,6 +93,14 @@ cdef extern from *:
 
 cdef inline bint is_finite(double value) noexcept nogil:
     return fabs(value) <= DBL_MAX
+
+
+cdef inline bint all_finite(const double* values, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t j
+    cdef int64_t odd = 0
+    for j in range(n):
+        odd |= -<int64_t>(not is_finite(values[j]))
+    return odd == 0
 
 
 cdef inline bint is_safe(double squares) noexcept nogil:
@@ -168,6 +168,31 @@ cdef inline Py_ssize_t magnitude(Py_ssize_t stride) noexcept nogil:
 
 cdef inline void prefetch_at(Ahead ahead, Py_ssize_t position) noexcept nogil:
     prefetch(ahead.address + (position >> ahead.slowed))
+
+
+cdef inline Ahead ahead_by(Ahead ahead, Py_ssize_t position) noexcept nogil:
+    """Where to prefetch for the data that starts so many bytes on."""
+    return Ahead(ahead.address + (position >> ahead.slowed), ahead.slowed)
+
+
+cdef inline void prefetch_next(Ahead* ahead, Py_ssize_t size) noexcept nogil:
+    """Prefetch for the next few bytes of a loop's data, and move on. A burst of requests would make
+    the CPU wait, so the loops spread them between their arithmetic."""
+    cdef Py_ssize_t line
+    if ahead.slowed != STANDING_STILL:
+        for line in range(ceil_div(size, CACHE_LINE)):
+            prefetch(ahead.address + (line * CACHE_LINE >> ahead.slowed))
+        ahead.address += size >> ahead.slowed
+
+
+cdef inline void prefetch_rows(
+    Ahead ahead, Py_ssize_t position, Py_ssize_t stride, Py_ssize_t rows
+) noexcept nogil:
+    """Prefetch for one place in each of a few rows, which lie `stride` bytes apart."""
+    cdef Py_ssize_t row
+    if ahead.slowed != STANDING_STILL:
+        for row in range(rows):
+            prefetch(ahead_by(ahead, position).address + row * (stride >> ahead.slowed))
 
 
 cdef inline void prefetch_range(Ahead ahead, Py_ssize_t position, Py_ssize_t size) noexcept nogil:

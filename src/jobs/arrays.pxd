@@ -55,9 +55,15 @@ cdef extern from "numpy/arrayobject.h":
 
 cdef inline const Operand* set_operand(Operand* made, ndarray array, Role role) noexcept:
     """Describe the array in `made` and return that; NULL for None."""
+    cdef Py_ssize_t axis, reach
     if array is None:
         return NULL
     made.data = <uint8_t*>PyArray_DATA(array)
+    made.start, made.end = made.data, made.data + PyArray_ITEMSIZE(array)
+    for axis in range(PyArray_NDIM(array)):
+        reach = (PyArray_DIMS(array)[axis] - 1) * PyArray_STRIDES(array)[axis]
+        made.start += min(reach, 0)
+        made.end += max(reach, 0)
     made.role = role
     made.itemsize = PyArray_ITEMSIZE(array)
     made.kind = PyArray_DESCR(array).kind

@@ -9,7 +9,7 @@ from .atomics cimport set_byte
 from .dense cimport DenseJob
 
 cdef enum:
-    PLAIN_TERMS = 32  # are summed without compensation, which is less than the dense loops' DEPTH
+    PLAIN_TERMS = 32  # are summed without compensation
 
 cdef struct Cell:
     double total[2]  # of the deviations from the shift, and of their squares

@@ -16,7 +16,7 @@ from .arrays cimport _import_array, plain_table
 from .atomics cimport set_flag
 from .dense cimport DenseJob
 from .job cimport MAX_TASKS, new_aligned_table, new_table
-from .views cimport borrow_table, set_column
+from .views cimport set_column
 
 cdef enum:
     MAX_ROUNDS = 6  # two are usual, and the limits of float64 need up to two more
@@ -67,7 +67,7 @@ cdef class CellJob(DenseJob):
         self.cells, self.stripes, self.tasks_per_stripe, self.sums = cells, stripes, 1, sums
         self.feature_step = 1
         self.table = new_table(MOMENTS, cells)
-        self.table_view = borrow_table(self.table)
+        self.table_view = self.table
         self.cell_rows = new_aligned_table(stripes * cells, sizeof(Cell) // sizeof(double))
         cdef Py_ssize_t extras = 0 if weights is None else stripes * cells
         self.extra_rows = new_table(extras, sizeof(Extra) // sizeof(double))

@@ -1,8 +1,8 @@
 from libc.stdint cimport uint64_t, uint8_t
 
 from ..common.block cimport FEATURE, Block, BlockView, Operand
-from ..common.formula cimport Formula, Mapping
 from ..common.loops cimport Loops
+from ..scaling.formula cimport Formula, Mapping
 from .arrays cimport ndarray
 from .grid cimport Grid, Tile
 from .job cimport Job, Scratch
@@ -32,6 +32,8 @@ cdef class DenseJob(Job):
     cdef Traversal reading, writing
     # Set before the plan. Examples are then numbered, and each side of a block has one stride.
     cdef bint by_groups
+    cdef bint by_streams  # set before the plan too; see `lengthen_blocks`
+    cdef bint fits_cache
     cdef bint fused  # each tile is fitted, then transformed while it is in cache
     cdef bint keeps_masked  # `out` is the data, so a masked value is right if it is left alone
     cdef bint skips_gaps  # see `map_between_gaps`
@@ -63,7 +65,7 @@ cdef class DenseJob(Job):
         self, Mapping* mapping, const Tile* tile, const double[:, ::1] table, Py_ssize_t group
     ) noexcept nogil
     cdef void prepare(
-        self, Mapping* m, const Formula* formula, Py_ssize_t features, double reach
+        self, Mapping* m, const Formula* formula, Py_ssize_t features, double largest_result
     ) noexcept nogil
     cdef bint map_between_gaps(
         self, Scratch* s, const Mapping* m, const Block* block

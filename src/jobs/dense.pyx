@@ -2,24 +2,26 @@
 from libc.stdint cimport uint64_t, uint8_t, uintptr_t
 
 from ..common.block cimport (
-    DATA, FEATURE, MASK, OUT, WEIGHTS, Block, BlockView, along_features, copy_ahead,
-    next_block, start_of, view_in, view_of,
+    DATA, FEATURE, MASK, OUT, WEIGHTS, Block, BlockView, along_features,
+    next_block, start_of, view_in_buffers, view_of,
 )
-from ..common.formula cimport Formula, Mapping, overflow_of, suits_float32
 from ..common.loops cimport Usage
 from ..common.parameters cimport (
     BOUNDED_PARAMETERS, CENTER, HIGH_BOUND, LOW_BOUND, REMAINDER, SCALE,
 )
-from ..common.platform cimport BUFFER, PREFETCH_BYTES, TILE, VECTOR, split_at
+from ..common.platform cimport BUFFER, PREFETCH_BYTES, STANDING_STILL, TILE, VECTOR, split_at
+from ..runtime.memory cimport Memory
+from ..scaling.formula cimport Formula, Mapping, overflow_of, suits_float32
 from .arrays cimport (
-    PyArray_DATA, PyArray_ISCARRAY_RO, PyArray_SAMESHAPE, PyArray_SIZE, PyArray_TYPE, _import_array,
-    ndarray, npy_intp, set_operand, strides_of,
+    PyArray_DATA, PyArray_ISCARRAY_RO, PyArray_NBYTES, PyArray_SAMESHAPE, PyArray_SIZE,
+    PyArray_TYPE, _import_array, ndarray, npy_intp, set_operand, strides_of,
 )
 from .grid cimport Grid, Tile, build_grid, feature_at, set_span, span_of
 from .job cimport MAX_TASKS, Job, Scratch, active_loops
 from .plan cimport (
-    CACHED_TILE_BYTES, GAPPED_LINE, Traversal, arrange_examples, arrange_features, block_of,
-    block_room, plan_traversal, shorten, skip, tile_width,
+    CACHED_ARRAY_BYTES, CACHED_TILE_BYTES, DIRECT_TILE_BYTES, GAPPED_LINE, Traversal,
+    arrange_examples, arrange_features, block_of, block_room, has_adjacent_examples,
+    lengthen_blocks, plan_traversal, shorten, skip, tile_width,
 )
 from .views cimport get_row
 
@@ -90,7 +92,7 @@ cdef class DenseJob(Job):
         """
         cdef const npy_intp* strides[<int>FEATURE]
         cdef bint buffered = mask is not None or weights is not None
-        cdef Py_ssize_t span
+        cdef Py_ssize_t span, room = BUFFER
         self.owners, self.loops = (x, mask, weights, out), active_loops()
         self.data = set_operand(&self.operands[<int>DATA], x, DATA)
         self.mask = set_operand(&self.operands[<int>MASK], mask, MASK)
@@ -108,7 +110,9 @@ cdef class DenseJob(Job):
             build_grid(examples, x, axes, of_examples=True, strides=strides)
         arrange_examples(examples, &self.features, longest=BUFFER)
         arrange_features(&self.features, examples, widest=0 if self.by_groups else widest)
-        widest = min(widest, tile_width(&self.features, examples, reused=reads))
+        if self.by_streams and not buffered and has_adjacent_examples(self.data, examples):
+            room = DIRECT_TILE_BYTES // self.data.itemsize
+        widest = min(widest, tile_width(&self.features, examples, reused=reads, room=room))
         set_span(&self.features, widest)
         if reads and out is not None:  # the tiles are cut, so a run of each must fit a buffer
             arrange_examples(&self.writing.examples, &self.features, BUFFER // self.features.span)
@@ -129,10 +133,31 @@ cdef class DenseJob(Job):
                 self.keeps_masked and self.writing.direct_in and self.writing.across
                 and self.features.span >= GAPPED_LINE and self.writing.examples.runs.length == 1
             )
+        if self.by_streams and reads and not buffered:
+            lengthen_blocks(&self.reading, self.features.span)
+        if self.by_streams and out is not None and mask is None:
+            lengthen_blocks(&self.writing, self.features.span)
+        self.fits_cache = self.by_streams and PyArray_NBYTES(x) <= CACHED_ARRAY_BYTES
         self.writes = out is not None
         self.fused = reads and out is not None and self.reading.stripes == 1
         self.first_tile, self.tiles = 0, self.features.spans
         return self.choose_threads(PyArray_SIZE(x), threads)
+
+    cdef int open_arrays(self, Memory data, Memory out) except -1:
+        if self.data == NULL:  # The job for sparse moments has no plan.
+            return 0
+        cdef uint8_t* start = self.data.start
+        cdef uint8_t* end = self.data.end
+        cdef Py_ssize_t j
+        if self.features.starts != NULL:
+            for j in range(self.features.size):
+                start = min(start, self.data.start + self.starts[j])
+                end = max(end, self.data.end + self.starts[j])
+        if self.reading.direct_in or self.writing.direct_in:
+            data.open(start, end, self.data.itemsize)
+        if self.writing.direct_out:
+            out.open(self.out.start, self.out.end, self.out.itemsize)
+        return 0
 
     cdef void run_phases(self) noexcept nogil:
         self.run_phase(WHOLE_TILES, min(self.features.spans, <Py_ssize_t>MAX_TASKS))
@@ -162,9 +187,15 @@ cdef class DenseJob(Job):
 
     cdef BlockView load(self, Scratch* s, const Traversal* walk, const Block* block) noexcept nogil:
         """The block's values where they lie, or else in a buffer."""
+        cdef BlockView x
         if walk.direct_in:
-            return view_of(self.data, block, abreast=8 if walk == &self.reading else 1)
-        cdef BlockView x = view_in(s.buffers.values, walk.is_float32, block)
+            x = view_of(self.data, block)
+            x.memory = s.data_memory
+            # In cache, or on long streams without gaps, the CPU's own prefetching is better.
+            if self.fits_cache or walk.long_blocks and walk.across and x.stride == block.length:
+                x.ahead.slowed = STANDING_STILL
+            return x
+        x = view_in_buffers(&s.buffers, s.buffers.values, walk.is_float32, block)
         self.loops.gather(self.data, block, x, s.buffers.spare)
         s.loaded = start_of(self.data, block)
         x.ahead = next_block(self.data, block, x)
@@ -215,7 +246,7 @@ cdef class DenseJob(Job):
         if mask == NULL:
             return x
         self.loops.mask_with_nan(x, mask, block, s.buffers.spare)
-        x = view_in(s.buffers.spare, x.is_float32, block)
+        x = view_in_buffers(&s.buffers, s.buffers.spare, x.is_float32, block)
         x.ahead = next_block(self.data, block, x)
         return x
 
@@ -228,15 +259,15 @@ cdef class DenseJob(Job):
         self, Scratch* s, const Block* block, const Formula* formula
     ) noexcept nogil:
         """Where the block's results lie, or else a buffer to scatter them from."""
+        cdef BlockView z
         if self.writing.direct_out:
-            return view_of(self.out, block, abreast=1)
+            z = view_of(self.out, block)
+            z.memory = s.out_memory
+            return z
         cdef bint is_float32 = self.out.itemsize == 4 or self.writing.is_float32 and (
             suits_float32(formula, overflow_of(self.out))
         )
-        cdef BlockView z = view_in(s.buffers.results, is_float32, block)
-        if self.out.data != self.data.data:
-            z.ahead = copy_ahead(self.out, block, z, distance=0)
-        return z
+        return view_in_buffers(&s.buffers, s.buffers.results, is_float32, block)
 
     cdef void pace(
         self, BlockView* x, const Tile* tile, const Block* block, bint writing
@@ -252,7 +283,7 @@ cdef class DenseJob(Job):
             * (self.reading.examples.size if block.across else tile.size)
             == size
         )
-        if is_contiguous and size <= CACHED_TILE_BYTES:
+        if is_contiguous and size <= CACHED_TILE_BYTES and not self.fits_cache:
             x.ahead.address = <uintptr_t>x.values - within // 2
             # The shifts of a block need the start of all its lines at once.
             x.ahead.address += size // 2 if self.reading.examples.spans == 1 else PREFETCH_BYTES
@@ -273,11 +304,11 @@ cdef class DenseJob(Job):
             get_row(table, HIGH_BOUND, &own, mapping.high)
 
     cdef void prepare(
-        self, Mapping* m, const Formula* formula, Py_ssize_t features, double reach
+        self, Mapping* m, const Formula* formula, Py_ssize_t features, double largest_result
     ) noexcept nogil:
         self.loops.prepare_mapping(m, formula, Usage(
             features=features, fold=self.writing.fold, overflow=overflow_of(self.out),
-            from_float32=self.writing.is_float32, reach=reach,
+            from_float32=self.writing.is_float32, largest_result=largest_result,
             reused=self.writing.examples.size > 2,
         ))
 
@@ -300,8 +331,8 @@ cdef class DenseJob(Job):
                 part = block[0]
                 skip(&part, first)
                 shorten(&part, stop - first)
-                x = view_of(self.data, &part, abreast=1)
-                self.loops.map_block(m, &s.events, x, x, NULL, &part, self.writing.fold)
+                x = self.load(s, &self.writing, &part)
+                self.loops.map_block(m, &s.events, x, x, NULL, &part, self.writing.fold, &s.buffers)
             first = stop + 1
         return True
 
@@ -330,14 +361,16 @@ cdef class DenseJob(Job):
             if self.skips_gaps and self.map_between_gaps(s, m, &block):
                 continue
             if still_loaded:
-                x = view_in(s.buffers.values, walk.is_float32, &block)
+                x = view_in_buffers(&s.buffers, s.buffers.values, walk.is_float32, &block)
                 x.ahead = next_block(self.data, &block, x)
             else:
                 x = self.load(s, walk, &block)
             if self.fused and walk.direct_in:
                 self.pace(&x, tile, &block, writing=True)
             z = self.target(s, &block, &m.formula)
-            self.loops.map_block(m, &s.events, x, z, self.mask_of(s, &block), &block, walk.fold)
+            self.loops.map_block(
+                m, &s.events, x, z, self.mask_of(s, &block), &block, walk.fold, &s.buffers
+            )
             if not walk.direct_out:
                 self.loops.scatter(self.out, &block, z, s.buffers.spare)
         if s.events.any:

@@ -7,7 +7,7 @@ from ..common.parameters cimport FitSpec, fit_feature, spec_from
 from ..common.platform cimport ceil_div, split_at
 from .arrays cimport _import_array, ndarray, plain_table
 from .job cimport MAX_TASKS, Job, Scratch, active_loops, new_results, new_table
-from .views cimport borrow_moments, get_column
+from .views cimport get_column, moments_view
 
 cdef enum:
     TASK_COLUMNS = 512
@@ -22,7 +22,7 @@ cdef class MomentsJob(Job):
 
     cdef int set_up(self, table, threads) except -1:
         self.source = plain_table(table)
-        self.moments = borrow_moments(self.source)
+        self.moments = moments_view(self.source)
         return self.choose_threads(MOMENTS * self.moments.shape[1], threads)
 
     cdef void run_phases(self) noexcept nogil:
@@ -54,7 +54,7 @@ cdef class PoolJob(MomentsJob):
     def __init__(self, table, *, width, threads):
         self.set_up(table, threads)
         self.results_width, self.table = width, new_table(MOMENTS, width)
-        self.pooled = borrow_moments(self.table)
+        self.pooled = moments_view(self.table)
 
     cdef void do_task(self, Py_ssize_t task, int worker) noexcept nogil:
         cdef Py_ssize_t start = split_at(self.results_width, self.tasks, task)

@@ -4,9 +4,9 @@ cimport cython
 from libc.stdint cimport int64_t, uint64_t, uint8_t, uintptr_t
 
 from ..common.block cimport FEATURE, Block, BlockView, advanced
-from ..common.formula cimport Formula, Mapping, formula_from, overflow_of
 from ..common.parameters cimport CENTER, HIGH_BOUND, LOW_BOUND, PARAMETERS, REMAINDER, SCALE
 from ..common.platform cimport ceil_div, prefetch, real, split_at
+from ..scaling.formula cimport Formula, Mapping, formula_from, overflow_of
 from .arrays cimport _import_array, plain_table
 from .cells cimport (
     ONLY_EXTREMES, ROUGH, SHIFTED, UNSHIFTED, WITH_CARE, CellJob, Round, Targets, add_value,

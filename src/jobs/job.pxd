@@ -2,11 +2,13 @@ cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport uint8_t
 
-from ..common.accumulator cimport Accumulator
-from ..common.formula cimport MAPPING_ROWS, Events, Mapping
+from ..common.block cimport Buffers
 from ..common.loops cimport Loops
 from ..common.parameters cimport Fitted
 from ..common.platform cimport PITCH
+from ..runtime.memory cimport Memory
+from ..scaling.accumulator cimport Accumulator
+from ..scaling.formula cimport MAPPING_ROWS, Events, Mapping
 from .arrays cimport ndarray
 from .grid cimport Tile
 
@@ -17,20 +19,15 @@ cdef enum:
     BATCH_VALUES = 16777216  # for each thread, between two looks for Ctrl-C
     GIL_FREE_VALUES = 16384  # a smaller job keeps the GIL: 1.1x as fast on a transform of one row
 
-# Each has room for one block. They follow the Scratch that points to them.
-cdef struct Buffers:
-    double* values
-    double* results  # or the weights
-    double* spare
-    uint8_t* mask
-
 # One thread's working memory.
 cdef struct Scratch:
     double lanes[MAPPING_ROWS][PITCH]  # where `mapping` points; first, so that it is aligned
     Accumulator acc
     Mapping mapping
     Events events
-    Buffers buffers
+    Buffers buffers  # They follow this struct in memory.
+    void* data_memory  # the Memory of the data and of `out`, if the job has opened them
+    void* out_memory
     const uint8_t* loaded  # the first value of the block that `buffers.values` holds, if any
 
 cdef Loops* active_loops() noexcept nogil
@@ -67,6 +64,7 @@ cdef FitResults new_results(Py_ssize_t features, bint with_parameters)
 cdef class Workspace:
     cdef ndarray room
     cdef double[:, ::1] rows  # for each thread a Scratch, and then its buffers
+    cdef list memories  # for each thread, the Memory of its buffers, of the data, and of `out`
 
 
 cdef class Job:
@@ -81,6 +79,7 @@ cdef class Job:
 
     cdef int choose_threads(self, Py_ssize_t size, threads) except -1
     cdef Scratch* scratch_of(self, int worker) noexcept nogil
+    cdef int open_arrays(self, Memory data, Memory out) except -1
     cpdef run(self, outcome=*)
     cdef void run_phases(self) noexcept nogil
     cdef void run_phase(self, int phase, Py_ssize_t tasks) noexcept nogil

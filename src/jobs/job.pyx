@@ -10,10 +10,11 @@ from libc.stdint cimport uint8_t, uintptr_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy, memset
 
-from ..common.formula cimport Mapping, place_mapping
 from ..common.loops cimport Loops
 from ..common.parameters cimport CENTER, EVENTS, PARAMETERS, REMAINDER, SCALE, Fitted
 from ..common.platform cimport BUFFER, CACHE_LINE, PITCH, ceil_div
+from ..runtime.memory cimport Memory
+from ..scaling.formula cimport Mapping, place_mapping
 from .arrays cimport (
     NPY_ARRAY_WRITEABLE, NPY_BOOL, NPY_DOUBLE, PyArray_DATA, PyArray_DescrFromType, PyArray_EMPTY,
     PyArray_NBYTES, PyArray_NewFromDescr, PyArray_SetBaseObject, PyArray_Type, PyArray_ZEROS,
@@ -25,7 +26,7 @@ from .plan cimport SHARED_VALUES, ways_to_split
 from .pool cimport (
     MAX_THREADS, claim_helpers, follows_closely, note_finish, release_helpers, run_tasks,
 )
-from .views cimport borrow_flags, borrow_table, set_row
+from .views cimport set_row
 
 cdef enum:
     POISON = 0x5B  # in every byte, it makes a huge number of any type; NaN would pass for missing
@@ -33,7 +34,7 @@ cdef enum:
 
 _import_array()
 
-cdef Loops loops  # filled in at import, by the `install` of each file in loops/
+cdef Loops loops  # filled in at import, by the `install` of each file in loops/ and scaling/
 LOOP_TABLE = PyCapsule_New(&loops, NULL, NULL)
 
 
@@ -162,9 +163,9 @@ cdef FitResults new_results(Py_ssize_t features, bint with_parameters):
     results.features = features
     if with_parameters:
         results.parameters = new_table(PARAMETERS, features)
-        results.parameter_view = borrow_table(results.parameters)
+        results.parameter_view = results.parameters
         results.constant = PyArray_ZEROS(1, <npy_intp*>&features, NPY_BOOL, False)
-        results.constant_view = borrow_flags(results.constant)
+        results.constant_view = results.constant
     return results
 
 
@@ -184,12 +185,20 @@ cdef class Workspace:
         cdef Py_ssize_t size = padded(sizeof(Scratch)) + 3 * buffer_bytes() + BUFFER + CACHE_LINE
         self.room = new_aligned_table(threads, size // sizeof(double))
         self.rows = self.room
+        self.memories = [(Memory(), Memory(), Memory()) for _ in range(threads)]
+        cdef Memory buffers
+        cdef char* start
+        for worker, (buffers, _, _) in enumerate(self.memories):
+            start = <char*>&self.rows[worker, 0]
+            buffers.open(start, start + size, sizeof(float))
+            buffers.open(start, start + size, sizeof(double))
 
 
-cdef void set_up_scratch(Scratch* s) noexcept nogil:
+cdef void set_up_scratch(Scratch* s, Memory buffers, Memory data, Memory out) noexcept:
     cdef Py_ssize_t size = buffer_bytes()
     cdef char* first = <char*>s + padded(sizeof(Scratch))
-    s.acc.met_missing, s.loaded = False, NULL
+    s.acc.skipping, s.loaded = 0, NULL
+    s.buffers.memory, s.data_memory, s.out_memory = <void*>buffers, <void*>data, <void*>out
     place_mapping(&s.mapping, s.lanes[0], PITCH)
     s.buffers.values, s.buffers.results = <double*>first, <double*>(first + size)
     s.buffers.spare, s.buffers.mask = <double*>(first + 2 * size), <uint8_t*>first + 3 * size
@@ -224,13 +233,19 @@ cdef class Job:
     cdef Scratch* scratch_of(self, int worker) noexcept nogil:
         return <Scratch*>&self.workspace.rows[worker, 0]
 
+    cdef int open_arrays(self, Memory data, Memory out) except -1:
+        """Open one thread's views of the arrays that the loops in scaling/ read or write."""
+        return 0
+
     cpdef run(self, outcome=None):
         """Do the work, and set `outcome.written`. No Python code runs between the two, so
         Ctrl-C cannot come between them."""
         cdef int worker
         self.workspace = take_workspace(self.threads)
         for worker in range(self.threads):
-            set_up_scratch(self.scratch_of(worker))
+            buffers, data, out = <tuple>self.workspace.memories[worker]
+            set_up_scratch(self.scratch_of(worker), buffers, data, out)
+            self.open_arrays(data, out)
         if self.size < GIL_FREE_VALUES:
             self.run_phases()
         else:

@@ -4,8 +4,8 @@ from libc.math cimport INFINITY
 from libc.stdint cimport uint8_t
 
 from ..common.block cimport Block, BlockView
-from ..common.formula cimport Formula
 from ..common.loops cimport Usage
+from ..scaling.formula cimport Formula
 from .job cimport Scratch, active_loops
 
 cdef enum:
@@ -31,8 +31,8 @@ cdef inline void map_looked_up(
     s.events.any = False
     active_loops().prepare_mapping(&s.mapping, formula, Usage(
         features=segment.size, fold=1, overflow=segment.overflow,
-        from_float32=segment.x.is_float32, reach=INFINITY, reused=False,
+        from_float32=segment.x.is_float32, largest_result=INFINITY, reused=False,
     ))
     active_loops().map_block(
-        &s.mapping, &s.events, segment.x, segment.z, segment.mask, &line, fold=1
+        &s.mapping, &s.events, segment.x, segment.z, segment.mask, &line, 1, &s.buffers
     )

@@ -4,9 +4,9 @@ from libc.math cimport frexp, ldexp, rint
 from libc.stdint cimport uint8_t, uintptr_t
 
 from ..common.block cimport DATA, Block, BlockView, view_in, view_of
-from ..common.formula cimport overflow_of
 from ..common.loops cimport ABREAST
 from ..common.platform cimport Ahead, magnitude, prefetch_range
+from ..scaling.formula cimport overflow_of
 from .arrays cimport PyArray_ISWRITEABLE, _import_array, ndarray, set_operand
 from .job cimport Scratch, active_loops
 
@@ -68,7 +68,7 @@ cdef class FloatMatrix:
         cdef Block block = self.block_of(part)
         cdef bint adjacent = block.length == 1 or block.step[<int>DATA] == self.operand.itemsize
         if self.operand.native and adjacent:
-            return view_of(&self.operand, &block, 1)
+            return view_of(&self.operand, &block)
         return view_in(buffer, self.operand.itemsize < 8, &block)
 
     cdef void request(self, Rectangle part, Py_ssize_t share, Py_ssize_t shares) noexcept nogil:

@@ -1,23 +1,23 @@
 # The jobs that take moments and extremes.
 cimport cython
 from libc.math cimport INFINITY, sqrt
-from libc.stdint cimport uint64_t, uint8_t
+from libc.stdint cimport uint64_t, uint8_t, uintptr_t
 from libc.string cimport memcpy
 
-from ..common.accumulator cimport EXTREMES, SUMS, THOROUGH, WEIGHTED, Accumulator, moments_of
-from ..common.block cimport Block, BlockView, start_of, view_in
-from ..common.formula cimport Formula, Mapping, formula_from
+from ..common.block cimport Block, BlockView, start_of, view_in_buffers
 from ..common.loops cimport MIN_BYTE_LINE
 from ..common.moments cimport HIGH, LOW, MOMENTS, Moments, merged
 from ..common.parameters cimport PARAMETERS, STANDARD, FitSpec, Fitted, fit_feature, spec_from
-from ..common.platform cimport split_at
+from ..common.platform cimport Ahead, prefetch_range, split_at
+from ..scaling.accumulator cimport EXTREMES, SUMS, WEIGHTED, Accumulator, moments_of
+from ..scaling.formula cimport Formula, Mapping, formula_from
 from .arrays cimport _import_array, is_ordinary, is_plain_table, ndarray
 from .atomics cimport set_flag
 from .dense cimport MAP_STRIPES, MEASURE_STRIPES, MERGE_STRIPES, DenseJob, axis_bits
 from .grid cimport Tile, feature_at, in_table_order
 from .job cimport Scratch, new_results, new_table
 from .plan cimport STRIPES_PER_THREAD, Traversal, block_of, shorten
-from .views cimport borrow_table, get_column, set_column, set_row
+from .views cimport get_column, set_column, set_row
 
 _import_array()
 
@@ -33,13 +33,13 @@ cdef class MomentsJob(DenseJob):
     cdef bint plain_bytes  # long lines of uint8 without a mask or weights, for `measure_bytes`
     cdef double[:, ::1] stripe_moments  # a row for each stripe of each tile
 
+    def __cinit__(self):
+        self.by_streams = True
+
     cdef int plan_moments(self, bint sums, bint extremes) except -1:
+        self.mode = (SUMS if sums else 0) | (EXTREMES if extremes else 0)
         if self.weights != NULL:
-            self.mode = WEIGHTED | (THOROUGH if extremes else SUMS)
-        elif sums and extremes:
-            self.mode = THOROUGH
-        else:
-            self.mode = SUMS if sums else EXTREMES
+            self.mode |= SUMS | WEIGHTED
         self.plain_bytes = (
             self.data.kind == c'u' and self.data.itemsize == 1
             and self.mask == NULL and self.weights == NULL
@@ -76,9 +76,9 @@ cdef class MomentsJob(DenseJob):
         cdef const Traversal* walk = &self.reading
         cdef Py_ssize_t index, blocks = walk.examples.spans
         cdef bint first = True
-        cdef const double* w = NULL
+        cdef const BlockView* weights = NULL
         cdef Block block
-        cdef BlockView x
+        cdef BlockView x, gathered
         self.loops.clear_accumulator(&s.acc, tile.size)
         for index in range(
             split_at(blocks, walk.stripes, stripe), split_at(blocks, walk.stripes, stripe + 1)
@@ -91,9 +91,10 @@ cdef class MomentsJob(DenseJob):
                 continue
             if self.weights != NULL:
                 self.loops.gather_weights(self.weights, &block, s.buffers.results, s.buffers.spare)
-                w = s.buffers.results
+                gathered = view_in_buffers(&s.buffers, s.buffers.results, False, &block)
+                weights = &gathered
             x = self.load_for_sums(s, tile, &block)
-            self.loops.measure_block(&s.acc, self.mode, x, w, &block, walk.fold, first)
+            self.loops.measure_block(&s.acc, self.mode, x, weights, &block, walk.fold, first)
             first = False
 
     cdef BlockView load_for_sums(self, Scratch* s, const Tile* tile, Block* block) noexcept nogil:
@@ -106,7 +107,7 @@ cdef class MomentsJob(DenseJob):
         if flags != NULL and 0 < self.loops.count_masked(flags, block.lines) < block.lines:
             x = self.load(s, &self.reading, block)
             shorten(block, self.loops.keep_unmasked_lines(x, flags, block, s.buffers.spare))
-            return view_in(s.buffers.spare, x.is_float32, block)
+            return view_in_buffers(&s.buffers, s.buffers.spare, x.is_float32, block)
         x = self.load_usable(s, block)
         if self.fused and x.values == start_of(self.data, block):
             self.pace(&x, tile, block, writing=False)
@@ -128,6 +129,8 @@ cdef class MomentsJob(DenseJob):
         for row in range(<int>MOMENTS):
             memcpy(acc.moments[row], self.kept(tile, 0) + row * n, n * sizeof(double))
         for stripe in range(1, self.reading.stripes):
+            # Another thread may have written it, and its rows would arrive one by one.
+            prefetch_range(Ahead(<uintptr_t>self.kept(tile, stripe), 0), 0, MOMENTS * n * 8)
             self.loops.merge_stripe(acc, self.kept(tile, stripe), pitch=n, n=n)
 
 
@@ -145,7 +148,7 @@ cdef class TableJob(MomentsJob):
     cdef int set_up(self, bint sums, bint extremes) except -1:
         self.plan_moments(sums, extremes)
         self.table = new_table(MOMENTS, self.features.size)
-        self.table_view = borrow_table(self.table)
+        self.table_view = self.table
         return 0
 
     cdef void conclude(self, Scratch* s, const Tile* tile) noexcept nogil:
@@ -236,10 +239,10 @@ cdef class FitJob(MomentsJob):
     ) noexcept nogil:
         """Features that are `ordinary` have the standard fit and no infinities. None of n values
         then lies further than the root of n scales from their mean, unless it is masked."""
-        cdef double reach = INFINITY
+        cdef double largest_result = INFINITY
         if ordinary and self.weights == NULL:  # a value of little weight can lie anywhere
-            reach = sqrt(<double>self.reading.examples.size)
-        self.prepare(&s.mapping, &self.formula, tile.size, reach)
+            largest_result = sqrt(<double>self.reading.examples.size)
+        self.prepare(&s.mapping, &self.formula, tile.size, largest_result)
         self.map_stripe(s, &s.mapping, tile, stripe)
 
     cdef void conclude(self, Scratch* s, const Tile* tile) noexcept nogil:
@@ -270,7 +273,7 @@ def updated_table(earlier, x, *, features, threads):
     cdef TableJob job = TableJob.__new__(TableJob)
     job.plan(x, mask=None, weights=None, out=None, axes=axes, threads=threads, reads=True)
     job.set_up(sums=True, extremes=True)
-    cdef const double[:, ::1] before = borrow_table(earlier)
+    cdef const double[:, ::1] before = earlier
     if before.shape[0] != MOMENTS or before.shape[1] != job.features.size:
         raise ValueError("expected a table of moments with a column for each feature")
     job.run()

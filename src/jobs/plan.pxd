@@ -13,6 +13,7 @@
 from libc.math cimport sqrt
 
 from ..common.block cimport DATA, FEATURE, MASK, ROLES, Block, Operand, distance_to, fits_float32
+from ..common.loops cimport SUM_STREAMS
 from ..common.platform cimport BUFFER, DEPTH, MIN_LANES, TILE, VECTOR, ceil_div, magnitude
 from .grid cimport (
     SHORT, Axis, Grid, Span, Tile, cut_axis, inner_axis, set_span, span_of, stride_of, take_in_runs,
@@ -29,11 +30,14 @@ cdef enum:
     TRANSPOSED_BLOCK = 2048  # values, so that tables and buffers all stay in the first cache
     SMALL_MATRIX = 1024  # values: fewer cannot pay for a tile of their own
     CACHED_TILE_BYTES = 2 * 1024 * 1024  # for each thread; more loses when the cache is shared
+    CACHED_ARRAY_BYTES = 16 * 1024 * 1024  # an array up to this size is not prefetched
     ENOUGH_TILES = 16  # with this many, threads share out tiles and need not split examples
     MAX_STRIPES = 64
     STRIPE_FEATURES = 16384  # of all stripes together
     SHARED_VALUES = 32768  # the least that two threads can share
     MIN_TASK = 65536  # values in a stripe of a large tile; see `ways_to_split`
+    DIRECT_TILE_BYTES = 131072  # of features that need no buffer; they stay in the second cache
+    LONG_BLOCK = 262144  # the same, where a stripe is one block
     STRIPES_PER_THREAD = 4  # with this many, threads finish one long feature before the next
     ALIASING_STRIDE = 2048  # bytes; rows this far apart compete for a small part of the cache
     FOLDED_VALUES = 32 * VECTOR  # from here on, a fold leaves eight lines to sum side by side
@@ -52,6 +56,7 @@ cdef struct Traversal:
     bint direct_in  # the loops read the array itself, not a buffer
     bint direct_out
     bint is_float32  # the loops read float32, which halves the traffic through a buffer
+    bint long_blocks  # see `lengthen_blocks`
     Py_ssize_t fold
     Py_ssize_t stripes  # in each tile
 
@@ -114,9 +119,10 @@ cdef inline bint narrow_tile_stays_cached(
 
 
 cdef inline Py_ssize_t tile_width(
-    const Grid* features, const Grid* examples, bint reused
+    const Grid* features, const Grid* examples, bint reused, Py_ssize_t room
 ) noexcept nogil:
-    """The number of features in a tile. It is `reused` if it may be fitted and then transformed."""
+    """The number of features in a tile. It is `reused` if it may be fitted and then transformed.
+    A tile whose lines are features holds about `room` values."""
     cdef Py_ssize_t size = cut_axis(features).size, widest = TILE
     cdef Py_ssize_t tiles, line = cut_axis(examples).size
     if features.starts != NULL:
@@ -125,7 +131,7 @@ cdef inline Py_ssize_t tile_width(
         # Features that lie between the runs share cache lines, so many must be read together.
         if magnitude(examples.runs.jump[<int>DATA]) >= stride_of(cut_axis(features)):
             line = min(line, max(<Py_ssize_t>INTERLEAVED_LINE, examples.runs.length))
-        tiles = ceil_div(size, max(1, min(<Py_ssize_t>NARROW_TILE, BUFFER // line)))
+        tiles = ceil_div(size, max(1, min(<Py_ssize_t>NARROW_TILE, room // line)))
         tiles += tiles % 2 if tiles > 1 else 0  # for two threads to share evenly
         return ceil_div(size, tiles)
     if stride_of(cut_axis(features)) > stride_of(cut_axis(examples)):
@@ -158,21 +164,30 @@ cdef inline bint is_direct(
     cdef int role = array.role
     if not array.native or cut_axis(line).stride[role] != array.itemsize:
         return False
+    cdef const Axis* other = cut_axis(&walk.examples if walk.across else features)
+    if other.stride[role] == 0 and other.size > 1 and features.starts == NULL:
+        return False  # No slice can repeat a line.
     if features.runs.jump[role] or walk.examples.runs.jump[role]:
         return False
     return cut_axis(line).size >= GAPPED_LINE or is_packed(array, features, walk)
 
 
+cdef inline bint has_adjacent_examples(const Operand* data, const Grid* examples) noexcept nogil:
+    """Whether each feature's values are one line that the loops can read where it lies."""
+    return (
+        data.native and examples.ndim == 1 and examples.runs.length == 1
+        and examples.size >= GAPPED_LINE and cut_axis(examples).stride[<int>DATA] == data.itemsize
+    )
+
+
 cdef inline Py_ssize_t best_fold(Py_ssize_t width, Py_ssize_t examples) noexcept nogil:
-    """A fold that fills MIN_LANES with whole vectors if it can, and leaves some lines to sum."""
-    cdef Py_ssize_t least = ceil_div(MIN_LANES, width), fold
-    cdef Py_ssize_t most = max(1, min(TILE // width, examples // 4))
-    if examples * width >= FOLDED_VALUES:
-        most = max(1, min(most, examples // 8))
-    for fold in range(least, most + 1):
-        if fold * width % VECTOR == 0:
-            return fold
-    return min(2 * least, most)
+    """A power of two that fills MIN_LANES with whole vectors, if that leaves some lines to sum."""
+    cdef Py_ssize_t fold = 1, lines = 8 if examples * width >= FOLDED_VALUES else 4
+    while 2 * fold * width <= TILE and 2 * fold * lines <= examples:
+        if fold * width >= MIN_LANES and fold * width % VECTOR == 0:
+            break
+        fold *= 2
+    return fold
 
 
 cdef inline Py_ssize_t ways_to_split(Py_ssize_t values, Py_ssize_t each) noexcept nogil:
@@ -231,6 +246,17 @@ cdef inline void plan_traversal(
         span = min(span, room // width)
     set_span(&walk.examples, span)
     walk.stripes = count_stripes(features, walk, writing=out != NULL)
+
+
+cdef inline void lengthen_blocks(Traversal* walk, Py_ssize_t width) noexcept nogil:
+    """Make each stripe one block, if it needs no buffer. That saves the work for each block, and
+    lets the loops read lines that go across the features in streams that lie far apart."""
+    cdef Py_ssize_t step = SUM_STREAMS * walk.fold if walk.across else <Py_ssize_t>VECTOR
+    walk.long_blocks = walk.direct_in and walk.direct_out
+    if walk.long_blocks:
+        walk.stripes = min(walk.stripes, ways_to_split(walk.examples.size * width, LONG_BLOCK))
+        set_span(&walk.examples, ceil_div(walk.examples.size, walk.stripes * step) * step)
+        walk.stripes = min(walk.stripes, walk.examples.spans)
 
 
 cdef inline Block block_of(

@@ -11,7 +11,6 @@ from .job cimport MAX_TASKS, Job, Scratch, listen, new_table
 from .plan cimport COPIED_VALUES, QUANTILE_TILE, Traversal, block_of
 from .quantile_table cimport FIRST_QUANTILE, INFINITIES, checked_percents, put_quantile
 from .selection cimport RANKS, interpolated, neighbour_ranks, select_ranks
-from .views cimport borrow_table
 
 _import_array()
 
@@ -35,7 +34,7 @@ cdef class QuantileJob(DenseJob):
         self.threads = min(self.threads, self.features.spans)
         self.percents, self.centers = checked_percents(percents), centers
         self.table = new_table(<int>FIRST_QUANTILE + 2 * len(self.percents), self.features.size)
-        self.table_view = borrow_table(self.table)
+        self.table_view = self.table
         self.copies = new_table(self.threads * self.features.span, self.reading.examples.size)
 
     cdef void do_tile(self, const Tile* tile, Py_ssize_t stripe, int worker) noexcept nogil:
@@ -137,7 +136,7 @@ def interpolate(percents, counts, neighbours):
     if found.shape[0] != sizes.shape[0] or found.shape[1] != 2 * wanted.shape[0]:
         raise ValueError("expected two neighbours for each quantile of each feature")
     table = new_table(<int>FIRST_QUANTILE + 2 * wanted.shape[0], sizes.shape[0])
-    cdef double[:, ::1] quantiles = borrow_table(table)
+    cdef double[:, ::1] quantiles = table
     cdef Py_ssize_t i, j
     for j in range(sizes.shape[0]):
         quantiles[<int>INFINITIES, j] = 0
@@ -153,7 +152,7 @@ def distances(const double[:, :] below, const double[:, :] rise, Py_ssize_t low,
     if not (0 <= low < below.shape[0] and 0 <= high < below.shape[0]):
         raise IndexError(f"there are {below.shape[0]} quantiles, got numbers {low} and {high}")
     cdef ndarray table = new_table(1, below.shape[1])
-    cdef double[:, ::1] found = borrow_table(table)
+    cdef double[:, ::1] found = table
     cdef Py_ssize_t j
     cdef double size
     for j in range(below.shape[1]):

@@ -1,6 +1,7 @@
 # For tests: the sizes at which the kernels change their route, and the route that a job takes.
 # The sweep in tests/kernels/sweep.py tries each side of every size, so a new one belongs here.
 from ..common cimport curves, loops, panes, platform
+from ..scaling.formula cimport BY_PRODUCTS, IN_FLOAT32, UNCHECKED
 from . cimport grid, job, plan, rectangles, selection, series, trails
 from .dense cimport DenseJob
 from .job cimport Scratch
@@ -17,12 +18,16 @@ THRESHOLDS = {
     "MOVE_SEGMENT": loops.MOVE_SEGMENT,
     "MIN_LINE": loops.MIN_LINE,
     "ABREAST": loops.ABREAST,
-    "ALIGNED_LINE": loops.ALIGNED_LINE,
-    "SUM_STEP": loops.SUM_STEP,
-    "SUM_SEGMENT": loops.SUM_SEGMENT,
-    "LINES_AT_ONCE": loops.LINES_AT_ONCE,
+    "SUM_STREAMS": loops.SUM_STREAMS,
+    "VECTORS_AT_ONCE": loops.VECTORS_AT_ONCE,
+    "ROW_STEP": loops.ROW_STEP,
+    "CARRIED_STEPS": loops.CARRIED_STEPS,
+    "CARRIED_VALUES": loops.CARRIED_VALUES,
+    "ROWS_PER_SAMPLED": loops.ROWS_PER_SAMPLED,
+    "SMALLEST_SAMPLE": loops.SMALLEST_SAMPLE,
+    "LARGEST_SAMPLE": loops.LARGEST_SAMPLE,
+    "ALIGNED_ROW": loops.ALIGNED_ROW,
     "MIN_BYTE_LINE": loops.MIN_BYTE_LINE,
-    "MAP_SEGMENT": loops.MAP_SEGMENT,
     "MAX_TASKS": job.MAX_TASKS,
     "VALUES_PER_THREAD": job.VALUES_PER_THREAD,
     "WAKING_VALUES": job.WAKING_VALUES,
@@ -38,6 +43,9 @@ THRESHOLDS = {
     "TRANSPOSED_BLOCK": plan.TRANSPOSED_BLOCK,
     "SMALL_MATRIX": plan.SMALL_MATRIX,
     "CACHED_TILE_BYTES": plan.CACHED_TILE_BYTES,
+    "CACHED_ARRAY_BYTES": plan.CACHED_ARRAY_BYTES,
+    "DIRECT_TILE_BYTES": plan.DIRECT_TILE_BYTES,
+    "LONG_BLOCK": plan.LONG_BLOCK,
     "ENOUGH_TILES": plan.ENOUGH_TILES,
     "MAX_STRIPES": plan.MAX_STRIPES,
     "STRIPE_FEATURES": plan.STRIPE_FEATURES,
@@ -76,6 +84,7 @@ cdef dict choices(const Traversal* walk):
         "across": walk.across,
         "direct_in": walk.direct_in,
         "runs": walk.examples.runs.length > 1,
+        "long blocks": walk.long_blocks,
         "folded": walk.fold > 1,
         "blocks": walk.examples.spans > 1,
         "stripes": walk.stripes > 1,
@@ -99,6 +108,8 @@ def skips_gaps(DenseJob planned):
     return planned.skips_gaps
 
 
-def skipped_checks(const double[:, ::1] scratch):
-    """Whether the mapping in the `scratch_left` by a job was harmless."""
-    return (<const Scratch*>&scratch[0, 0]).mapping.harmless
+def steps_taken(const double[:, ::1] scratch):
+    """How the last tile was transformed, from the `scratch_left` by a job."""
+    cdef int steps = (<const Scratch*>&scratch[0, 0]).mapping.steps
+    names = {IN_FLOAT32: "float32", BY_PRODUCTS: "products", UNCHECKED: "unchecked"}
+    return {name for step, name in names.items() if steps & step}

@@ -4,12 +4,12 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
-from ..common.accumulator cimport EXTREMES, SUMS, THOROUGH, moments_of
 from ..common.block cimport FEATURE, Block, BlockView, advanced
-from ..common.formula cimport Formula, Mapping, formula_from, overflow_of
 from ..common.loops cimport Usage
 from ..common.moments cimport MOMENTS, Moments, initial, merged
 from ..common.platform cimport ceil_div, fill, split_at
+from ..scaling.accumulator cimport EXTREMES, SUMS, moments_of
+from ..scaling.formula cimport Formula, Mapping, formula_from, overflow_of
 from .arrays cimport _import_array, ndarray, plain_table
 from .cells cimport stripes_for
 from .dense cimport MAP_STRIPES, MEASURE_STRIPES, MERGE_STRIPES, WHOLE_TILES, DenseJob
@@ -102,7 +102,7 @@ cdef class RunMomentsJob(RunJob):
 
     def __init__(self, piece, *, groups, sums, extremes):
         self.plan_runs(piece, out=None)
-        self.mode = THOROUGH if sums and extremes else SUMS if sums else EXTREMES
+        self.mode = (SUMS if sums else 0) | (EXTREMES if extremes else 0)
         self.cells = groups * self.features.size
         self.shared = (
             MAX_STRIPES <= self.codes.shape[0] == len(piece.examples.labels.groups)
@@ -188,8 +188,9 @@ cdef class RunMomentsJob(RunJob):
                     continue
                 self.loops.clear_accumulator(&work.scratch.acc, block.features)
             self.loops.measure_block(
-                &work.scratch.acc, self.mode, view_from(x, block, own.start), w=NULL, block=&part,
-                fold=fold_for(&self.reading, work.tile, part.examples), first=run != work.open_run,
+                &work.scratch.acc, self.mode, view_from(x, block, own.start), weights=NULL,
+                block=&part, fold=fold_for(&self.reading, work.tile, part.examples),
+                first=run != work.open_run,
             )
             work.open_run = run
 
@@ -212,7 +213,7 @@ cdef class RunMomentsJob(RunJob):
         cdef Block line = part[0]
         line.features = line.lines = 1
         self.loops.clear_accumulator(&s.acc, 1)
-        self.loops.measure_block(&s.acc, self.mode, x, w=NULL, block=&line, fold=1, first=True)
+        self.loops.measure_block(&s.acc, self.mode, x, weights=NULL, block=&line, fold=1, first=True)
         return moments_of(&s.acc, 0)
 
     cdef void close_run(self, Work* work) noexcept nogil:
@@ -325,6 +326,7 @@ cdef class RunTransformJob(RunJob):
             self.loops.map_block(
                 &s.mapping, &s.events, view_from(x, block, own.start),
                 view_from(z, block, own.start), mask=NULL, block=&part, fold=fold,
+                buffers=&s.buffers,
             )
         for j in range(tile.size if s.events.any else 0):
             self.results.note(s.events.bits[j], feature_at(tile, j))
@@ -336,6 +338,7 @@ cdef class RunTransformJob(RunJob):
         self.load_parameters(&s.mapping, tile, self.parameters, group=self.codes[run])
         self.loops.prepare_mapping(&s.mapping, &self.formula, Usage(
             features=tile.size, fold=fold, overflow=overflow_of(self.out),
-            from_float32=self.writing.is_float32, reach=INFINITY, reused=n * tile.size > SHORT_RUN,
+            from_float32=self.writing.is_float32, largest_result=INFINITY,
+            reused=n * tile.size > SHORT_RUN,
         ))
         return fold

@@ -5,12 +5,13 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint8_t, uintptr_t
 from libc.string cimport memcpy
 
-from ..common.accumulator cimport EXTREMES, THOROUGH, Accumulator, add_moments, moments_of
 from ..common.block cimport Block, BlockView
-from ..common.formula cimport FLOAT32_OVERFLOW, Formula, formula_from
 from ..common.moments cimport MOMENTS, Moments, no_moments, plus
 from ..common.parameters cimport CENTER, HIGH_BOUND, LOW_BOUND, REMAINDER, SCALE
 from ..common.platform cimport PREFETCH_BYTES, Ahead, ceil_div, fill, prefetch, real, split_at
+from ..runtime.memory cimport Memory
+from ..scaling.accumulator cimport EXTREMES, SUMS, Accumulator, add_moments, moments_of
+from ..scaling.formula cimport FLOAT32_OVERFLOW, Formula, formula_from
 from .arrays cimport _import_array, ndarray, plain_table
 from .atomics cimport set_flag
 from .cells cimport (
@@ -19,7 +20,7 @@ from .cells cimport (
 from .job cimport MAX_TASKS, Job, Scratch, active_loops, new_results, new_table
 from .lookup cimport LOOKUP_SEGMENT, LookedUp, map_looked_up
 from .plan cimport LONGEST_LINE
-from .views cimport borrow_table, set_column
+from .views cimport set_column
 
 import numpy as np
 
@@ -42,12 +43,18 @@ cdef struct Lines:
 _import_array()
 
 
-cdef inline BlockView view_from(const real* first) noexcept nogil:
+cdef inline BlockView view_from(const real* first, void* memory) noexcept nogil:
     """The values from this one on, as one line for the dense loops."""
     return BlockView(
         values=<void*>first, is_float32=real is float, stride=0,
-        ahead=Ahead(<uintptr_t>first + PREFETCH_BYTES, 0),
+        ahead=Ahead(<uintptr_t>first + PREFETCH_BYTES, 0), memory=memory,
     )
+
+
+cdef int open_values(Memory memory, const real[::1] values) except -1:
+    if values.shape[0] == 0:
+        return 0
+    return memory.open(&values[0], &values[0] + values.shape[0], sizeof(real))
 
 
 @cython.final
@@ -82,10 +89,15 @@ cdef class Compressed:
             return self.labels[self.index_at(k)] * self.features + line
         return self.labels[line] * self.features + self.index_at(k)
 
-    cdef inline BlockView values_from(self, Py_ssize_t k) noexcept nogil:
+    cdef inline BlockView values_from(self, const Scratch* s, Py_ssize_t k) noexcept nogil:
         if self.values32 is None:
-            return view_from(&self.values64[k])
-        return view_from(&self.values32[k])
+            return view_from(&self.values64[k], s.data_memory)
+        return view_from(&self.values32[k], s.data_memory)
+
+    cdef int open(self, Memory memory) except -1:
+        if self.values32 is None:
+            return open_values[double](memory, self.values64)
+        return open_values[float](memory, self.values32)
 
     cdef Py_ssize_t count_tasks(self) noexcept nogil:
         return min(ceil_div(self.stored + 1, TASK_VALUES), <Py_ssize_t>MAX_TASKS)
@@ -284,16 +296,20 @@ cdef class LineMomentsJob(Job):
     cdef int mode
 
     def __init__(self, piece, *, sums):
-        self.matrix, self.mode = Compressed(piece.values), THOROUGH if sums else EXTREMES
+        self.matrix, self.mode = Compressed(piece.values), EXTREMES | (SUMS if sums else 0)
         self.table = new_table(MOMENTS, self.matrix.lines)
-        self.table_view = borrow_table(self.table)
+        self.table_view = self.table
         self.choose_threads(self.matrix.stored, piece.threads)
+
+    cdef int open_arrays(self, Memory data, Memory out) except -1:
+        return self.matrix.open(data)
 
     cdef void run_phases(self) noexcept nogil:
         self.run_phase(0, self.matrix.count_tasks())
 
     cdef void do_task(self, Py_ssize_t task, int worker) noexcept nogil:
-        cdef Accumulator* acc = &self.scratch_of(worker).acc
+        cdef Scratch* s = self.scratch_of(worker)
+        cdef Accumulator* acc = &s.acc
         cdef Lines lines = self.matrix.lines_of(self.tasks, task)
         cdef Py_ssize_t line, k, start, stop
         cdef Moments zeros = no_moments()
@@ -307,8 +323,8 @@ cdef class LineMomentsJob(Job):
             while k < stop:
                 block.examples = block.length = min(stop - k, <Py_ssize_t>LONGEST_LINE)
                 active_loops().measure_block(
-                    acc, self.mode, self.matrix.values_from(k), w=NULL, block=&block, fold=1,
-                    first=k == start,
+                    acc, self.mode, self.matrix.values_from(s, k), weights=NULL, block=&block,
+                    fold=1, first=k == start,
                 )
                 k += block.length
             zeros.count = zeros.weight.value = self.matrix.width - (stop - start)
@@ -359,6 +375,12 @@ cdef class SparseTransformJob(Job):
         self.writes = True
         self.choose_threads(2 * len(out.values), piece.threads)
 
+    cdef int open_arrays(self, Memory data, Memory out) except -1:
+        self.matrix.open(data)
+        if self.out32 is None:
+            return open_values[double](out, self.out64)
+        return open_values[float](out, self.out32)
+
     cdef void run_phases(self) noexcept nogil:
         self.run_phase(0, self.matrix.count_tasks())
 
@@ -379,7 +401,7 @@ cdef class SparseTransformJob(Job):
             while self.matrix.starts[line + 1] <= k:
                 line += 1
             segment.size = min(<Py_ssize_t>LOOKUP_SEGMENT, stop - k)
-            segment.x, segment.z = self.matrix.values_from(k), self.results_from(k)
+            segment.x, segment.z = self.matrix.values_from(s, k), self.results_from(s, k)
             self.look_up(s.mapping.scale, SCALE, line, k, segment.size)
             if self.centers:  # skipping these is 1.4x as fast on 1,000 features
                 self.look_up(s.mapping.center, CENTER, line, k, segment.size)
@@ -392,10 +414,10 @@ cdef class SparseTransformJob(Job):
                 self.note_events(s, line, k, segment.size)
             k += segment.size
 
-    cdef inline BlockView results_from(self, Py_ssize_t k) noexcept nogil:
+    cdef inline BlockView results_from(self, const Scratch* s, Py_ssize_t k) noexcept nogil:
         if self.out32 is None:
-            return view_from(&self.out64[k])
-        return view_from(&self.out32[k])
+            return view_from(&self.out64[k], s.out_memory)
+        return view_from(&self.out32[k], s.out_memory)
 
     cdef void look_up(
         self, double* lanes, int row, Py_ssize_t line, Py_ssize_t k, Py_ssize_t n

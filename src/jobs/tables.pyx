@@ -6,14 +6,14 @@ from ..common.parameters cimport FitSpec, settle, spec_from
 from ..common.platform cimport fill, is_finite
 from .arrays cimport NPY_DOUBLE, PyArray_DATA, PyArray_EMPTY, _import_array, npy_intp, plain_table
 from .job cimport FitResults, listen, new_results, new_table
-from .views cimport borrow_moments, get_column, set_column
+from .views cimport get_column, moments_view, set_column
 
 _import_array()
 
 
 def empty_table(Py_ssize_t features):
     table = new_table(MOMENTS, features)
-    cdef double[:, ::1] rows = borrow_moments(table)
+    cdef double[:, ::1] rows = moments_view(table)
     cdef int row
     for row in range(<int>MOMENTS if features else 0):
         fill(&rows[row, 0], features, initial(row))
@@ -29,11 +29,11 @@ cdef inline Moments checked_merge(Moments a, Moments b) except *:
 
 def merge_tables(a, b):
     a, b = plain_table(a), plain_table(b)
-    cdef const double[:, ::1] first = borrow_moments(a), second = borrow_moments(b)
+    cdef const double[:, ::1] first = moments_view(a), second = moments_view(b)
     if first.shape[1] != second.shape[1]:
         raise ValueError("tables of moments must have the same shape")
     table = new_table(MOMENTS, first.shape[1])
-    cdef double[:, ::1] both = borrow_moments(table)
+    cdef double[:, ::1] both = moments_view(table)
     cdef Py_ssize_t j
     for j in range(both.shape[1]):
         set_column(both, j, checked_merge(get_column(first, j), get_column(second, j)))
@@ -46,8 +46,8 @@ def merge_into(total, const int64_t[:] columns, part):
     if not total.flags.writeable:
         raise ValueError("the total is read-only")
     plain, part = plain_table(total), plain_table(part)
-    cdef double[:, ::1] sums = borrow_moments(plain)
-    cdef const double[:, ::1] more = borrow_moments(part)
+    cdef double[:, ::1] sums = moments_view(plain)
+    cdef const double[:, ::1] more = moments_view(part)
     cdef Py_ssize_t j, at
     if columns.shape[0] > more.shape[1]:
         raise ValueError("expected a column of the part for each position")
@@ -63,7 +63,7 @@ def merge_into(total, const int64_t[:] columns, part):
 def spreads(table, *, double ddof, bint root):
     """Each feature's variance, or its root."""
     table = plain_table(table)
-    cdef const double[:, ::1] moments = borrow_moments(table)
+    cdef const double[:, ::1] moments = moments_view(table)
     cdef npy_intp j, n = moments.shape[1]
     cdef Moments m
     found = PyArray_EMPTY(1, &n, NPY_DOUBLE, False)

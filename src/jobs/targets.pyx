@@ -38,6 +38,11 @@ cdef bint is_private(ndarray array) noexcept:
     return base == NULL or PyCapsule_CheckExact(<object>base)
 
 
+def is_plain_array(x):
+    """Whether the short cuts can read x without Python's checks."""
+    return is_ordinary(x)
+
+
 cpdef ndarray target_for(x, out, dtype):
     """The array to write to: `out` or a new one. None if the arguments need Python's checks."""
     cdef PyArray_Descr* kind = NULL

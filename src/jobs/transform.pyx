@@ -3,22 +3,21 @@
 # source or words the error.
 cimport cython
 from libc.math cimport INFINITY
-from libc.stdint cimport uint64_t, uint8_t
+from libc.stdint cimport uint64_t
 
 from ..common.block cimport DATA, OUT
-from ..common.formula cimport MAPPING_ROWS, Formula, Mapping, formula_from, place_mapping
 from ..common.parameters cimport CENTER, PARAMETERS, REMAINDER, SCALE
 from ..common.platform cimport TILE, VECTOR, ceil_div
+from ..scaling.formula cimport MAPPING_ROWS, Formula, Mapping, formula_from, place_mapping
 from .arrays cimport (
     NPY_HALF, PyArray_DATA, PyArray_DIMS, PyArray_ISALIGNED, PyArray_ISNOTSWAPPED, PyArray_NDIM,
     PyArray_SAMESHAPE, PyArray_SIZE, PyArray_STRIDES, PyArray_TYPE, _import_array, is_ordinary,
-    is_plain_table, ndarray, npy_intp, plain_table,
+    is_plain_table, ndarray, npy_intp, plain_table, set_operand,
 )
 from .dense cimport MAP_STRIPES, DenseJob, axis_bits
 from .grid cimport Tile, span_of
 from .job cimport Scratch, new_aligned_table, new_results, new_table
 from .targets cimport target_for
-from .views cimport borrow_table
 
 import numpy as np
 
@@ -48,13 +47,16 @@ cdef class TransformJob(DenseJob):
     cdef ndarray lanes  # the memory of `mapping`, or None
     cdef Mapping mapping  # of the only tile
 
+    def __cinit__(self):
+        self.by_streams = True
+
     def __init__(self, piece, *, parameters, formula, out):
         self.plan_piece(piece, weights=None, out=out, reads=False)
         self.set_up(parameters, formula_from(formula, len(parameters)), groups=1)
 
     cdef int set_up(self, parameters, Formula formula, Py_ssize_t groups) except -1:
         self.parameters, self.formula = plain_table(parameters), formula
-        self.parameter_view = borrow_table(self.parameters)
+        self.parameter_view = self.parameters
         if self.parameter_view.shape[1] != groups * self.features.size:
             raise ValueError("expected a table of parameters with a column for each feature")
         self.results = new_results(self.features.size, with_parameters=False)
@@ -72,8 +74,8 @@ cdef class TransformJob(DenseJob):
         then of no more use."""
         if not take_layout(&self.layout, x, out):
             return False
-        self.operands[<int>DATA].data = <uint8_t*>PyArray_DATA(x)
-        self.operands[<int>OUT].data = <uint8_t*>PyArray_DATA(out)
+        set_operand(&self.operands[<int>DATA], x, DATA)
+        set_operand(&self.operands[<int>OUT], out, OUT)
         self.choose_threads(PyArray_SIZE(x), threads)
         return True
 
@@ -84,7 +86,7 @@ cdef class TransformJob(DenseJob):
         self.lanes = new_aligned_table(MAPPING_ROWS, pitch)
         place_mapping(&self.mapping, <double*>PyArray_DATA(self.lanes), pitch)
         self.load_parameters(&self.mapping, &tile, self.parameter_view, self.group)
-        self.prepare(&self.mapping, &self.formula, tile.size, reach=INFINITY)
+        self.prepare(&self.mapping, &self.formula, tile.size, largest_result=INFINITY)
         return 0
 
     cdef void run_phases(self) noexcept nogil:
@@ -99,7 +101,7 @@ cdef class TransformJob(DenseJob):
         if self.lanes is None:
             m = &s.mapping
             self.load_parameters(m, tile, self.parameter_view, self.group)
-            self.prepare(m, &self.formula, tile.size, reach=INFINITY)
+            self.prepare(m, &self.formula, tile.size, largest_result=INFINITY)
         self.map_stripe(s, m, tile, stripe)
 
 

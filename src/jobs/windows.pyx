@@ -9,13 +9,13 @@ from libc.stdint cimport uintptr_t
 from libc.string cimport memset
 
 from ..common.block cimport Operand
-from ..common.formula cimport overflow_of
 from ..common.panes cimport (
     LANE_MULTIPLE, SQUARE_FLOOR, PANE, SCORES, Panes, Quantity, Upcoming, Window, current_row,
     is_flat, state_in,
 )
 from ..common.parameters cimport HELD_INFINITY, OVERFLOWED, ROUNDED
 from ..common.platform cimport BUFFER, EXACT_INTEGERS, VECTOR, ceil_div, fill, is_finite, split_at
+from ..scaling.formula cimport overflow_of
 from .arrays cimport PyArray_NDIM, _import_array, ndarray
 from .atomics cimport set_flag
 from .job cimport Scratch, new_results, new_table
@@ -28,7 +28,6 @@ from .targets cimport target_for
 from .trails cimport (
     CACHED_STEPS, CYCLE, LONG_REACH, Walk, choose, clip, fill_lanes, room_for_block, row_of,
 )
-from .views cimport borrow_table
 
 cdef enum Phase:
     TILES  # a task is a tile
@@ -113,9 +112,9 @@ cdef class WindowJob(SeriesJob):
             self.threads = min(self.threads, self.tiles)
         if subtotals and not w.length:
             self.subtotal_room = new_table(subtotals, SUMMARY)
-            self.subtotals = borrow_table(self.subtotal_room)
+            self.subtotals = self.subtotal_room
         self.room = new_table(self.threads, size)
-        self.rooms = borrow_table(self.room)
+        self.rooms = self.room
         return 0
 
     cdef Py_ssize_t reach_in(self, Py_ssize_t examples) noexcept nogil:

@@ -3,9 +3,9 @@
 from libc.stdint cimport int64_t, uint64_t
 
 from ..common.block cimport BlockView, advanced
-from ..common.formula cimport clamped
 from ..common.loops cimport FIXED_COUNT, FIXED_SQUARES, FIXED_SUM, LIMB_BITS, Clamping, loops_in
 from ..common.platform cimport SIMD_NAME, is_finite, prefetch_range, real, to_bits
+from ..scaling.formula cimport clamped
 
 cdef enum:
     FIXED_SEGMENT = 256  # values between two rounds of prefetches; far too few to overflow a sum

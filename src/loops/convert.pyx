@@ -156,7 +156,7 @@ cdef Lines lines_of(const Operand* array, const Block* block, void* spare) noexc
     cdef Py_ssize_t size = array.itemsize, n = block.length, role = array.role
     cdef Lines lines = Lines(
         items=Matrix(start_of(array, block), block.line_stride[role], block.step[role]),
-        count=block.lines, length=n, ahead=ahead_of(array, block, abreast=1), moved=False,
+        count=block.lines, length=n, ahead=ahead_of(array, block), moved=False,
     )
     cdef bint packed = block.lines == 1 or lines.items.line == n * size
     # Moving short lines together is 2x to 3x as fast on a fit of 3 columns out of 6.

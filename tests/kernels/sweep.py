@@ -30,11 +30,12 @@ def around(*thresholds):
 def _shapes():
     """Pairs of examples and features."""
     lines = [*map(size, ["MIN_LINE", "VECTOR", "SHORT", "MIN_LANES", "CONVERT_SEGMENT"])]
-    lines += [size("MAP_SEGMENT"), size("MAP_SEGMENT") + size("VECTOR")]
-    lengths = ["SORTED_BELOW", "TRANSPOSED_LINE", "DEPTH", "ALIGNED_LINE", "MIN_BYTE_LINE"]
-    lengths += ["SIFT_SEGMENT", "SUM_STEP", "SUM_SEGMENT", "AIMED_FROM", "LONG_LINE"]
+    lengths = ["SORTED_BELOW", "TRANSPOSED_LINE", "DEPTH", "ALIGNED_ROW", "MIN_BYTE_LINE"]
+    lengths += ["SIFT_SEGMENT", "ROW_STEP", "SMALLEST_SAMPLE", "AIMED_FROM", "LONG_LINE"]
     lines += [size("GAPPED_LINE"), size("LONG_RUN"), 2 * size("MOVE_SEGMENT")]
-    widths = ["LINES_AT_ONCE", "NARROW_TILE", "TILE"]
+    carried_row = size("CARRIED_VALUES")
+    lines += [carried_row + size("ROW_STEP"), 2 * carried_row]  # a first carry, and a full second
+    widths = ["NARROW_TILE", "TILE"]
     short, long = size("SHORT") // 3, size("TRANSPOSED_LINE") + 3
     few, many = 3, size("SHORT") + 1
     for examples in around(2, *lines, *map(size, lengths)):
@@ -42,7 +43,12 @@ def _shapes():
     for features in around(2, *lines, *map(size, widths), 16 * size("QUANTILE_TILE")):
         yield from ((examples, features) for examples in (short, long))
     yield from ((short, features) for features in around(size("TRANSPOSED_BLOCK") // short))
-    yield from ((examples, 2 * size("VECTOR")) for examples in around(size("ABREAST")))
+    streams = size("SUM_STREAMS")
+    carried_rows = (size("CARRIED_STEPS") + 1) * streams  # the fewest that lead to a carry
+    for examples in around(size("VECTORS_AT_ONCE"), streams, carried_rows):
+        yield from ((examples, features) for features in (size("MIN_LANES"), size("TILE") // 2 + 1))
+    for sample in map(size, ["SMALLEST_SAMPLE", "LARGEST_SAMPLE"]):
+        yield from ((examples, few) for examples in around(sample * size("ROWS_PER_SAMPLED")))
     yield from ((examples, 97) for examples in around(size("INTERLEAVED_LINE") // RUN))
     for examples in around(size("LONGEST_LINE"), size("BUFFER"), 2 * size("BUFFER")):
         yield from ((examples, features) for features in (1, 2))
@@ -67,6 +73,9 @@ def _shapes():
         yield size("WAKING_VALUES") // 8 - step, 8
         yield 2 * size("VALUES_PER_THREAD") // 8 - step, 8
         yield 2, size("MAX_TASKS") * size("NARROW_TILE") + step
+        yield size("CACHED_ARRAY_BYTES") // (8 * 128) + step, 128
+        yield 33 * size("LONG_BLOCK") // 16 - step, 16  # one stripe more than the root gives
+        yield size("DIRECT_TILE_BYTES") // 16 + step, 4
         yield 2 * stripe - step, size("TILE") + 1
         yield cached // 16 + step, narrow_tiles  # rows that share cache sets
         yield cached + step, narrow_tiles + 1
@@ -96,6 +105,7 @@ MATRICES += [(5, columns) for columns in around(size("VECTOR"), size("STRIPE_ACR
 MATRICES += [(3, columns) for columns in around(size("PART_VALUES"), size("STRIPE"))]
 MATRICES += [(2 * size("TALL") + 5, columns) for columns in around(6 * size("COLUMNS_AT_ONCE"))]
 MATRICES += [(size("LOW") + 9, columns) for columns in around(size("BUFFER") // size("LOW"))]
+MATRICES += [(2 * size("VECTOR"), columns) for columns in around(size("ABREAST"))]
 MATRICES += [(2, 1), (40, 1), (size("WAKING_VALUES") // 300, 301)]
 
 # Each gives an uninitialized array of n examples, and their axis.

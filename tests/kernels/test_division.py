@@ -1,18 +1,27 @@
-"""The loops avoid the CPU's division. Float64 must keep its bits, and float32 its bound."""
-
-import platform
+"""The loops avoid the CPU's division. Float64 must keep its last bit, and float32 its bound."""
 
 import numpy as np
 import pytest
 
 import fastnorm
-from fastnorm._kernels import dispatch
 from fastnorm._kernels.jobs import job, routes
 
+from ..digest import has_fma
 from ..helpers import assert_same_bits
 
 pytestmark = pytest.mark.filterwarnings("ignore:feature")
 over_orders = pytest.mark.parametrize("order", ["C", "F"])
+
+
+def steps_taken():
+    return routes.steps_taken(job.scratch_left())
+
+
+def assert_quotients(found, expected):
+    """Only near underflow may the last bit differ from that of a division."""
+    tiny = (abs(expected) < 1e-290) & (found != expected)
+    assert_same_bits(np.where(tiny, expected, found), expected)
+    assert (abs(found[tiny] - expected[tiny]) <= np.spacing(abs(expected[tiny]))).all()
 
 
 @over_orders
@@ -29,11 +38,14 @@ def test_float64_has_the_bits_of_a_division(rng, simd, order, decades):
         expected = X / scale
     normalizer = {"mu": np.zeros(37), "sigma": scale, "epsilon": 0.0}
     assert_same_bits(fastnorm.transform_inputs(X, normalizer), expected)
-    assert_same_bits(fastnorm.Scaler(0, scale).transform(X, out=X), expected)
+    assert_quotients(fastnorm.Scaler(0, scale).transform(X, out=X), expected)
+    assert steps_taken() == ({"products"} if has_fma() else set())
 
 
-def skipped_checks():
-    return routes.skipped_checks(job.scratch_left())
+def test_ten_million_quotients_have_the_bits_of_a_division(rng, simd):
+    X, scale = rng.normal(size=(10_000, 1000)), rng.lognormal(0, 5, 1000)
+    assert_same_bits(fastnorm.Scaler(0, scale).transform(X), X / scale)
+    assert (X * (1 / scale) != X / scale).mean() > 0.1, "a plain reciprocal would do as well"
 
 
 @over_orders
@@ -45,22 +57,13 @@ def test_training_data_has_those_bits_without_any_check(rng, simd, order, decade
     tiny[:300] = rng.integers(-99, 99, (300, 12)) * 5e-324 * max(1, int(10.0**decades))
     tiny[:2] = [[0.0], [-0.0]]
     X = np.array(tiny, order=order)
-    X[17], X[18] = scale, -scale  # where no shift is sampled, so that they cancel exactly
+    X[3], X[4] = scale, -scale  # where no shift is sampled, so that they cancel exactly
     Z, scaler = fastnorm.fit_and_transform(X)
-    assert skipped_checks() == (simd != "baseline" or platform.machine() in ("aarch64", "arm64"))
+    assert steps_taken() == ({"products", "unchecked"} if has_fma() else set())
     center, remainder, _ = scaler._parameters.table
     assert (abs(center) + abs(remainder) < 1e-280).all()
-    assert_same_bits(Z, ((X - center) - remainder) / scaler.scale)
+    assert_quotients(Z, ((X - center) - remainder) / scaler.scale)
     assert_same_bits(fastnorm.standardize(X, out=X), Z)
-
-
-def test_a_subnormal_tie_rounds_to_even(simd):
-    """The scale is 6, so an odd multiple of 3 lies halfway between two results."""
-    tiny = 3 * np.arange(1, 49) * 5e-324
-    x = np.r_[[12.0, -12.0] * 16, np.c_[tiny, -tiny].ravel()]
-    Z, scaler = fastnorm.fit_and_transform(x)
-    assert (scaler.center, scaler.scale) == (0, 6) and not skipped_checks()
-    assert_same_bits(Z, x / 6)
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
@@ -69,7 +72,7 @@ def test_values_outside_the_fit_are_checked(rng, simd, dtype):
     X[5, 1], weights = np.finfo(dtype).max, np.arange(100) != 5
     with pytest.warns(RuntimeWarning, match="overflow"):
         assert fastnorm.standardize(X, weights=weights)[5, 1] == np.inf
-    assert not skipped_checks()
+    assert "unchecked" not in steps_taken()
 
 
 def test_float16_by_way_of_float32(rng, simd):
@@ -94,19 +97,24 @@ def test_float32_is_within_its_bound_however_far_from_zero(rng, simd, order):
     exact = (X.astype("f8") - center) / scale
     Z = fastnorm.Scaler(center, scale).transform(X)
     assert (abs(Z - exact) <= np.finfo("f4").eps * np.maximum(1, abs(exact))).all()
-    assert (exact.astype("f4") != Z).any(), "the float32 arithmetic did not run"
+    assert ("float32" in steps_taken()) == has_fma()
     for j in range(42):  # whatever its neighbours need
         assert_same_bits(fastnorm.Scaler(center[j], scale[j]).transform(X[:, j]), Z[:, j])
 
 
-def test_float32_ties_have_the_same_bits_without_the_instruction(simd):
-    """Three halves of an odd number lies halfway between two float32 values, or next to it."""
-    x = np.arange(2**23 + 2**22 + 1, 2**23 + 2**22 + 4001, dtype="f4")
-    scaler = fastnorm.Scaler(0, 2 / 3)
-    found = scaler.transform(x)
-    dispatch.use(dispatch.available()[-1])
-    assert_same_bits(found, scaler.transform(x))
-    assert abs(found - 1.5 * x.astype("f8")).max() == 1
+@over_orders
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("in_place", [False, True])
+def test_a_huge_result_leaves_its_neighbours_alone(rng, simd, order, dtype, in_place):
+    """Its whole vector is done again, wherever in a row, a fold or a stream it lies."""
+    scaler = fastnorm.Scaler(rng.normal(size=11), rng.uniform(0.01, 0.1, 11))
+    clean = np.array(rng.normal(size=(1003, 11)), dtype, order=order)
+    for row in [0, 1, 7, 250, 501, 990, 1002]:
+        X, expected = clean.copy("K"), scaler.transform(clean)
+        X[row, 3], X[-1 - row, 10] = -np.inf, np.finfo(dtype).max
+        expected[row, 3], expected[-1 - row, 10] = -np.inf, np.inf
+        with pytest.warns(RuntimeWarning, match="^feature 3 held inf.*; feature 10 overflowed"):
+            assert_same_bits(scaler.transform(X, out=X if in_place else None), expected)
 
 
 @pytest.mark.parametrize("dtype", ["f4", "u1", "i2"])

@@ -14,7 +14,7 @@ from fastnorm._kernels import dispatch
 from fastnorm._kernels.jobs import job
 from fastnorm._kernels.threads import cgroup_quotas, in_parallel
 
-from ..digest import KNOWN, digest
+from ..digest import digest, known_digest
 from ..helpers import assert_same_bits, press_ctrl_c, run_python
 from ..wine import uses_process_pool
 
@@ -23,11 +23,10 @@ linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc, fo
 
 @pytest.mark.parametrize("simd", dispatch.available(), indirect=True)  # in the quick tests too
 def test_same_bits_on_every_instruction_set_and_thread_count(simd):
-    builds = dispatch.available()
-    for threads in (7, 1, 2)[builds.index(simd) :: len(builds)]:  # each has the one known answer
+    for threads in (1, 2, 7) if simd == dispatch.available()[-1] else (3,):
         fastnorm.set_num_threads(threads)
         assert fastnorm.info()["threads"] == threads
-        assert digest() == KNOWN
+        assert digest() == known_digest()
 
 
 @linux_only
@@ -271,7 +270,7 @@ def test_a_long_fit_hears_signals(rng, on_timer, threads, method):
     X, start, heard = np.broadcast_to(column, (100_000, 2000)), job.jobs_run(), []
 
     def third_time(number, frame):
-        is_running = frame.f_code.co_name in ("fit_piece", "of_whole_features")
+        is_running = frame.f_code.co_name in ("fit_array", "of_whole_features")
         if is_running and "job" in frame.f_locals and job.jobs_run() == start:
             heard.append(number)
             if len(heard) == 3:

@@ -60,6 +60,7 @@ def test_ordinary_arrays_need_no_source(rng, rows, request):
     assert_same_bits(scaler.inverse_transform(X[0]), X[0] * 2 + 1)
     assert total.updated(X[0]).count[0] == rows + 1
     assert_same_bits(fastnorm.standardize(X), fastnorm.fit_and_transform(X)[0])
+    assert fastnorm.fit(X).to_dict() == fastnorm.fit_and_transform(X)[1].to_dict()
     assert fastnorm.minmax_scale(X, axis=1, out=X).max() == 1
     with pytest.raises(NameError):
         scaler.transform(X.view(Subclass))
@@ -87,6 +88,7 @@ def test_results_warnings_and_errors_are_the_same(data):
         lambda X: total.updated(X).std(),
         lambda X: fastnorm.standardize(X, axis=axis, dtype=dtype, ddof=1),
         lambda X: fastnorm.minmax_scale(X, (-1, 2), axis=axis, out=np.empty(X.shape, "f4")),
+        lambda X: fastnorm.fit(X, axis=axis, method=method, **options).center,
         lambda X: fastnorm.fit_and_transform(X, axis=axis, method=method, **options)[1].scale,
     ]
     for _ in range(2):

@@ -63,7 +63,7 @@ def test_every_file_is_written_in_it():
 
 
 def test_statistics_whose_mean_was_edited_do_not_load():
-    state = fastnorm.stats([-1e15, 0.1, 3e15]).to_dict()
+    state = fastnorm.stats([1e15, 1e15 + 1, 1e15 + 1]).to_dict()
     assert state["mean_remainder"] != [0]
     with pytest.raises(ValueError, match="mean_remainder"):
         fastnorm.from_dict(state | {"mean": [0.0]})

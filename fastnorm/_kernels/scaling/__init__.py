@@ -1,0 +1,1 @@
+"""The compiled modules of src/scaling/, once for each instruction set."""

@@ -1,0 +1,116 @@
+# The two loops that find each feature's mean and variance in one pass over the data:
+# `sum_columns` where each column is a feature, and `sum_row` where each row is.
+#
+# Both sum x - shift and its square, in float64. For n values that gives
+#
+#     mean = shift + sum / n        variance = (squares - sum**2 / n) / n
+#
+# The shift is a guess at the mean, so that little cancels in that subtraction. The loops test no
+# value. measure.pyx chooses the shifts, and checks the sums afterwards.
+from cython.view cimport contiguous
+
+from ..common.loops cimport CARRIED_STEPS, CARRIED_VALUES, ROW_STEP, SUM_STREAMS
+from ..common.platform cimport Ahead, prefetch_next, prefetch_rows, real
+from ..runtime.vector cimport LANES, Doubles, broadcast, load
+from .accumulator cimport WEIGHTED, LaneSums
+from .sums cimport (
+    Sums, add_sums, add_to_lanes, add_values, carry, carry_lanes, clear_sums, finish_carry,
+    finish_carry_lanes,
+)
+
+
+cdef inline void sum_columns(
+    int mode, const real[:, ::contiguous] x, const double[:, ::contiguous] weights,
+    LaneSums* sums, LaneSums* carried, Ahead ahead,
+) noexcept nogil:
+    """Add column j of x to lane j of the sums, which also hold its shift.
+
+    The rows are cut into a few long runs, and each step takes one row from each. The CPU
+    prefetches such streams, which lie far apart, much better than adjacent rows.
+    """
+    cdef Py_ssize_t i, rows = x.shape[0], width = x.shape[1]
+    cdef Py_ssize_t run = rows // SUM_STREAMS
+    for i in range(run):
+        if i > 0 and i % CARRIED_STEPS == 0:
+            carry_lanes(mode, carried, sums, width, first=i == CARRIED_STEPS)
+        add_rows(mode, x, weights, sums, ahead, first=i, gap=run, rows=SUM_STREAMS)
+    if rows % SUM_STREAMS:
+        add_rows(mode, x, weights, sums, ahead, run * SUM_STREAMS, gap=1, rows=rows % SUM_STREAMS)
+    if run > CARRIED_STEPS:
+        finish_carry_lanes(mode, carried, sums, width)
+
+
+cdef inline void add_rows(
+    int mode, const real[:, ::contiguous] x, const double[:, ::contiguous] weights,
+    LaneSums* sums, Ahead ahead, Py_ssize_t first, Py_ssize_t gap, Py_ssize_t rows,
+) noexcept nogil:
+    """Add a few rows that lie `gap` apart, a vector of columns at a time."""
+    cdef Py_ssize_t j = 0, width = x.shape[1]
+    while j + LANES <= width:
+        prefetch_rows(ahead, first * x.strides[0] + j * sizeof(real), gap * x.strides[0], rows)
+        add_columns(mode, x, weights, sums, first, gap, rows, j, count=LANES)
+        j += LANES
+    if j < width:
+        add_columns(mode, x, weights, sums, first, gap, rows, j, count=width - j)
+
+
+cdef inline void add_columns(
+    int mode, const real[:, ::contiguous] x, const double[:, ::contiguous] weights,
+    LaneSums* sums, Py_ssize_t first, Py_ssize_t gap, Py_ssize_t rows, Py_ssize_t j,
+    Py_ssize_t count,
+) noexcept nogil:
+    """Add `count` columns of those rows. Their sums stay in registers until the last row."""
+    cdef Doubles shift = load(&sums.shift[j], LANES)
+    cdef Py_ssize_t row, i
+    cdef Sums step
+    clear_sums(&step)
+    for row in range(rows):
+        i = first + row * gap
+        add_values(
+            mode, &step, load(&x[i, j], count), weights_at(mode, weights, i, j, count), shift, count
+        )
+    add_to_lanes(mode, sums, j, &step)
+
+
+cdef inline void sum_row(
+    int mode, const real[:, ::contiguous] x, const double[:, ::contiguous] weights, Py_ssize_t i,
+    Py_ssize_t n, double shift, Sums* sums, Ahead ahead,
+) noexcept nogil:
+    """Sum the first n values of row i, spread over the lanes of a vector. Two sets of sums take
+    turns, so that one addition need not wait for the last."""
+    cdef Doubles shifts = broadcast(shift)
+    cdef Py_ssize_t j = 0, stop
+    cdef Sums others, carried
+    clear_sums(sums)
+    clear_sums(&carried)
+    while j + ROW_STEP <= n:
+        if j > 0:
+            carry(mode, &carried, sums)
+        clear_sums(&others)
+        stop = min(n, j + CARRIED_VALUES)
+        while j + ROW_STEP <= stop:
+            prefetch_next(&ahead, ROW_STEP * sizeof(real))
+            add_part_of_row(mode, x, weights, sums, shifts, i, j, count=LANES)
+            add_part_of_row(mode, x, weights, &others, shifts, i, j + LANES, count=LANES)
+            j += ROW_STEP
+        add_sums(mode, sums, &others)
+    while j < n:
+        prefetch_next(&ahead, LANES * sizeof(real))
+        add_part_of_row(mode, x, weights, sums, shifts, i, j, count=min(n - j, <Py_ssize_t>LANES))
+        j += LANES
+    if n > CARRIED_VALUES:
+        finish_carry(mode, &carried, sums)
+
+
+cdef inline void add_part_of_row(
+    int mode, const real[:, ::contiguous] x, const double[:, ::contiguous] weights, Sums* sums,
+    Doubles shift, Py_ssize_t i, Py_ssize_t j, Py_ssize_t count,
+) noexcept nogil:
+    """Add `count` values of row i, from the jth on. All rows have the same weights."""
+    add_values(mode, sums, load(&x[i, j], count), weights_at(mode, weights, 0, j, count), shift, count)
+
+
+cdef inline Doubles weights_at(
+    int mode, const double[:, ::contiguous] weights, Py_ssize_t i, Py_ssize_t j, Py_ssize_t count
+) noexcept nogil:
+    return load(&weights[i, j], count) if mode & WEIGHTED else broadcast(1)

@@ -1,0 +1,129 @@
+# Chooses the steps for a tile's parameters, and works out what those steps need.
+#
+# Division is slow, so the loops multiply. The reciprocal of the scale is kept as the sum of two
+# floats, and d / scale is fma(d, reciprocal, d * rest), as in Brisebarre, Muller and Raina. That is
+# the quotient to the last bit, with vanishingly rare exceptions. The first part is taken a little
+# low, so that the rest is positive: a negative one would turn an infinite d into NaN.
+from libc.math cimport INFINITY, fabs, fabsf, fma, signbit
+from libc.stdint cimport int32_t, int64_t
+
+from ..common.loops cimport Usage
+from ..common.platform cimport (
+    HUGE, Unaliased, UnaliasedFloatsOut, UnaliasedOut, is_finite, repeat,
+)
+from ..runtime.vector cimport HAS_FMA
+from .formula cimport (
+    BY_DIVISION, BY_PRODUCTS, CLAMP, IN_FLOAT32, INVERSE, KEEP_INFINITIES, RANGE, UNCHECKED,
+    Formula, Mapping, optional_steps, suits_float32,
+)
+
+
+cdef inline void prepare_mapping(Mapping* m, const Formula* formula, Usage usage) noexcept nogil:
+    """Complete a mapping whose center, remainder, scale and any bounds are set."""
+    cdef Py_ssize_t j, n = usage.features, fold = usage.fold
+    m.formula, m.overflow = formula[0], usage.overflow
+    m.steps = choose_steps(m, usage)
+    cdef bint is_bounded = usage.largest_result < usage.overflow / 2
+    if m.steps == IN_FLOAT32:
+        is_bounded &= split_in_float32(
+            m.center, m.remainder, m.scale, n,
+            m.center32, m.offset32, m.reciprocal32, m.reciprocal_rest32,
+        )
+        repeat(m.center32, n, fold)
+        repeat(m.offset32, n, fold)
+        repeat(m.reciprocal32, n, fold)
+        repeat(m.reciprocal_rest32, n, fold)
+    if is_bounded and m.steps in (IN_FLOAT32, BY_PRODUCTS):
+        m.steps |= UNCHECKED
+    if m.steps & IN_FLOAT32:
+        return
+    if formula.low == 0 and not signbit(formula.low) and not formula.inverse:
+        # A range from 0 has no -0 in it. Subtracting a remainder of -0 sees to that at no cost.
+        for j in range(n):
+            m.remainder[j] = -0.0 if m.remainder[j] == 0 else m.remainder[j]
+    repeat(m.center, n, fold)
+    repeat(m.remainder, n, fold)
+    if m.steps & BY_PRODUCTS:
+        split_reciprocals(m.scale, n, m.reciprocal, m.reciprocal_rest)
+        repeat(m.reciprocal, n, fold)
+        repeat(m.reciprocal_rest, n, fold)
+    else:
+        repeat(m.scale, n, fold)
+    if m.steps & CLAMP:
+        repeat(m.low, n, fold)
+        repeat(m.high, n, fold)
+
+
+cdef inline int choose_steps(const Mapping* m, Usage usage) noexcept nogil:
+    cdef const Formula* formula = &m.formula
+    cdef int steps = optional_steps(formula)
+    if formula.literal:
+        return steps | BY_DIVISION
+    if HAS_FMA and usage.from_float32 and suits_float32(formula, usage.overflow):
+        return IN_FLOAT32
+    if not are_moderate(m.center, m.scale, usage.features):
+        steps |= KEEP_INFINITIES
+    if formula.inverse:
+        return steps | INVERSE
+    # Without a fused multiply-add the two products round twice. That is lost in a narrower result,
+    # unless it must be known to be exactly 1.
+    cdef bint exact_enough = HAS_FMA or usage.overflow < INFINITY and not steps & RANGE
+    if usage.reused and exact_enough and not steps & KEEP_INFINITIES:
+        return steps | BY_PRODUCTS
+    return steps | BY_DIVISION
+
+
+cdef inline bint are_moderate(Unaliased center, Unaliased scale, Py_ssize_t n) noexcept nogil:
+    """Whether all centers are finite, and all scales far from the limits of float64."""
+    cdef Py_ssize_t j
+    cdef int64_t odd = 0
+    for j in range(n):
+        odd |= -<int64_t>(not (is_finite(center[j]) & (scale[j] >= 1 / HUGE) & (scale[j] <= HUGE)))
+    return odd == 0
+
+
+cdef inline void split_reciprocals(
+    Unaliased scale, Py_ssize_t n, UnaliasedOut reciprocal, UnaliasedOut rest
+) noexcept nogil:
+    cdef Py_ssize_t j
+    cdef double rounded, shortfall
+    for j in range(n):
+        rounded = 1 / scale[j]
+        reciprocal[j] = rounded * (1 - 1.0 / 2251799813685248.0)  # 2**-51
+        shortfall = fma(-reciprocal[j], scale[j], 1) if HAS_FMA else 1 - reciprocal[j] * scale[j]
+        rest[j] = shortfall * rounded
+
+
+cdef inline bint split_in_float32(
+    Unaliased center, Unaliased remainder, Unaliased scale, Py_ssize_t n,
+    UnaliasedFloatsOut center32, UnaliasedFloatsOut offset32, UnaliasedFloatsOut reciprocal32,
+    UnaliasedFloatsOut rest32,
+) noexcept nogil:
+    """Results are then within eps * max(1, |z|). The difference and the result are each rounded
+    once, and the difference is exact wherever the offset is large enough to count.
+
+    A feature for which that does not hold gets an infinite center, so each of its values is done
+    again with care. No result then depends on which other features share its tile. Returns
+    whether there is no such feature.
+    """
+    cdef Py_ssize_t j
+    cdef double reciprocal
+    cdef float near, offset, factor, rest
+    cdef bint fits
+    cdef int32_t odd = 0
+    for j in range(n):
+        reciprocal = 1 / scale[j]
+        near = <float>center[j]
+        offset = <float>(-((center[j] - near) + remainder[j]) * reciprocal)
+        factor = <float>(reciprocal * (1 - 1.0 / 8388608))  # 2**-23
+        rest = <float>(reciprocal - factor)
+        fits = (
+            (fabsf(offset) <= <float>0.25) & (fabsf(near) < <float>1e30)
+            & (factor < <float>1e30) & (factor > <float>1e-30)
+        )
+        center32[j] = near if fits else <float>INFINITY
+        offset32[j] = offset if fits else <float>0
+        reciprocal32[j] = factor if fits else <float>1
+        rest32[j] = rest if fits else <float>1
+        odd |= not fits
+    return odd == 0

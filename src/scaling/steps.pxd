@@ -1,0 +1,177 @@
+# What the loops in normalize.pxd do with one vector. `steps` is a constant in each inlined copy of
+# a loop, so the tests on it cost nothing.
+from cython.view cimport contiguous
+from libc.math cimport INFINITY
+from libc.stdint cimport uint8_t
+
+from ..common.block cimport BlockView
+from ..common.loops cimport VECTORS_AT_ONCE
+from ..common.platform cimport Ahead, real, unlikely
+from ..runtime.vector cimport (
+    FLOAT_LANES, LANES, Doubles, Floats, absolute, add, broadcast, broadcast_float, divide, equal,
+    exceeds, floats_exceed, less, load, load_floats, maximum, minimum, multiply, multiply_add,
+    absolute_floats, maximum_floats, multiply_add_floats, store, store_floats, subtract, subtract_floats, where,
+)
+from .formula cimport (
+    BY_PRODUCTS, CLAMP, CLIP, IN_FLOAT32, INVERSE, KEEP_INFINITIES, RANGE, UNCHECKED, Events,
+    Formula, Mapping,
+)
+
+ctypedef fused result:
+    float
+    double
+
+# One vector of the lanes in a Mapping. The compiler keeps those that the steps need in registers.
+cdef struct Parameters:
+    Doubles center
+    Doubles remainder
+    Doubles scale
+    Doubles low
+    Doubles high
+    Doubles reciprocal
+    Doubles reciprocal_rest
+    Floats center32
+    Floats offset32
+    Floats reciprocal32
+    Floats reciprocal_rest32
+
+# Where some vectors of a block lie. The first is at row i and column j, and each next one lies
+# `down` rows and `right` columns on.
+cdef struct Vectors:
+    Py_ssize_t i
+    Py_ssize_t j
+    Py_ssize_t down
+    Py_ssize_t right
+
+# A block, and the function that transforms some of its vectors with care. Calling that through a
+# pointer keeps it out of the loops.
+cdef struct Careful:
+    void (*transform)(
+        const Careful* block, Vectors at, int vectors, Py_ssize_t count
+    ) noexcept nogil
+    BlockView x
+    BlockView z
+    const Mapping* mapping
+    Events* events
+    const uint8_t* mask  # a flag for each value, or NULL; masked values cause no events
+    bint by_column  # each column is a feature; otherwise each row is
+    Py_ssize_t features
+    Py_ssize_t width
+
+# What a loop needs besides the data.
+cdef struct Context:
+    Mapping mapping
+    double limit  # larger results need care
+    const Careful* careful
+    Ahead ahead
+
+
+cdef inline void normalize_vectors(
+    int steps, const real[:, ::contiguous] x, result[:, ::contiguous] z, const Context* context,
+    const Parameters* p, Vectors at, int vectors, Py_ssize_t count,
+) noexcept nogil:
+    """Transform up to VECTORS_AT_ONCE vectors of `count` values, which share one check. Nothing is
+    stored before that, so even in place the values are still there if it fails."""
+    cdef const char* source = <const char*>&x[at.i, at.j]
+    cdef char* target = <char*>&z[at.i, at.j]
+    cdef Py_ssize_t x_step = at.down * x.strides[0] + at.right * sizeof(real)
+    cdef Py_ssize_t z_step = at.down * z.strides[0] + at.right * sizeof(result)
+    cdef Doubles doubles[VECTORS_AT_ONCE]
+    cdef Floats floats[VECTORS_AT_ONCE]
+    cdef Py_ssize_t k
+    for k in range(vectors):
+        if steps & IN_FLOAT32:
+            floats[k] = apply_in_float32(p, load_floats(<const float*>(source + k * x_step), count))
+        else:
+            doubles[k] = apply_steps(
+                steps, p, &context.mapping.formula, load(<const real*>(source + k * x_step), count)
+            )
+    if unlikely(any_huge(steps, doubles, floats, vectors, context.limit)):
+        context.careful.transform(context.careful, at, vectors, count)
+        return
+    for k in range(vectors):
+        if steps & IN_FLOAT32:
+            store_floats(<float*>(target + k * z_step), floats[k], count)
+        else:
+            store(<result*>(target + k * z_step), doubles[k], count)
+
+
+cdef inline bint any_huge(
+    int steps, const Doubles* doubles, const Floats* floats, int vectors, double limit
+) noexcept nogil:
+    """Whether a result's magnitude is above the limit. That of NaN is not."""
+    cdef Doubles largest = broadcast(0)
+    cdef Floats largest32 = broadcast_float(0)
+    cdef int k
+    if steps & UNCHECKED:
+        return False
+    if steps & IN_FLOAT32:
+        for k in range(vectors):
+            largest32 = maximum_floats(absolute_floats(floats[k]), largest32)
+        return floats_exceed(largest32, <float>limit)
+    for k in range(vectors):
+        largest = maximum(absolute(doubles[k]), largest)
+    return exceeds(largest, limit)
+
+
+cdef inline Floats apply_in_float32(const Parameters* p, Floats x) noexcept nogil:
+    cdef Floats deviation = subtract_floats(x, p.center32)
+    cdef Floats small = multiply_add_floats(deviation, p.reciprocal_rest32, p.offset32)
+    return multiply_add_floats(deviation, p.reciprocal32, small)
+
+
+cdef inline Doubles apply_steps(
+    int steps, const Parameters* p, const Formula* formula, Doubles x
+) noexcept nogil:
+    """`apply_formula` for a vector. An infinite value gives an infinite result, to be noticed."""
+    cdef Doubles low = broadcast(formula.low), width = broadcast(formula.high - formula.low)
+    cdef Doubles z = x
+    if steps & INVERSE:
+        if steps & RANGE:
+            z = divide(subtract(z, low), width)
+        z = add(add(multiply(z, p.scale), p.remainder), p.center)
+    else:
+        if steps & CLAMP:
+            z = clamp_finite(z, p.low, p.high)
+        z = subtract(subtract(z, p.center), p.remainder)
+        if steps & BY_PRODUCTS:
+            z = multiply_add(z, p.reciprocal, multiply(z, p.reciprocal_rest))
+        else:
+            z = divide(z, p.scale)
+        if steps & RANGE:  # 1 is set apart, as low + width may not be high.
+            z = where(equal(z, broadcast(1)), broadcast(formula.high), add(low, multiply(z, width)))
+    if steps & CLIP:
+        z = clamp_finite(z, broadcast(formula.least), broadcast(formula.most))
+    if steps & KEEP_INFINITIES:
+        z = where(equal(absolute(x), broadcast(INFINITY)), x, z)
+    return z
+
+
+cdef inline Doubles clamp_finite(Doubles x, Doubles low, Doubles high) noexcept nogil:
+    return where(less(absolute(x), broadcast(INFINITY)), minimum(high, maximum(low, x)), x)
+
+
+cdef inline void load_parameters(
+    Parameters* p, const Mapping* m, Py_ssize_t j, bint one_feature
+) noexcept nogil:
+    """Load the lanes from the jth on, or for `one_feature` repeat that lane. The compiler drops the
+    loads that a loop has no use for."""
+    p.center32 = floats_at(&m.center32[j], one_feature)
+    p.offset32 = floats_at(&m.offset32[j], one_feature)
+    p.reciprocal32 = floats_at(&m.reciprocal32[j], one_feature)
+    p.reciprocal_rest32 = floats_at(&m.reciprocal_rest32[j], one_feature)
+    p.center = doubles_at(&m.center[j], one_feature)
+    p.remainder = doubles_at(&m.remainder[j], one_feature)
+    p.scale = doubles_at(&m.scale[j], one_feature)
+    p.low = doubles_at(&m.low[j], one_feature)
+    p.high = doubles_at(&m.high[j], one_feature)
+    p.reciprocal = doubles_at(&m.reciprocal[j], one_feature)
+    p.reciprocal_rest = doubles_at(&m.reciprocal_rest[j], one_feature)
+
+
+cdef inline Doubles doubles_at(const double* lane, bint repeated) noexcept nogil:
+    return broadcast(lane[0]) if repeated else load(lane, LANES)
+
+
+cdef inline Floats floats_at(const float* lane, bint repeated) noexcept nogil:
+    return broadcast_float(lane[0]) if repeated else load_floats(lane, FLOAT_LANES)

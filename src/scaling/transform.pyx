@@ -1,0 +1,171 @@
+# Hands one block to the loops in normalize.pxd: slices it out of its memory, and picks the copy of
+# the loop that was compiled for its types and steps.
+from cython.view cimport contiguous
+from libc.float cimport DBL_MAX
+from libc.math cimport INFINITY
+from libc.stdint cimport uint8_t
+
+from ..common.block cimport Block, BlockView, Buffers, advanced, line_in, view_in_buffers
+from ..common.loops cimport Loops, loops_in
+from ..common.parameters cimport CENTER, HIGH_BOUND, LOW_BOUND, REMAINDER, SCALE
+from ..common.platform cimport SIMD_NAME, fill, real
+from ..loops.masks cimport count_masked
+from ..runtime.memory cimport Memory, rows_in
+from ..runtime.vector cimport LANES, broadcast, store
+from .careful_transform cimport transform_vectors_with_care
+from .formula cimport BY_DIVISION, BY_PRODUCTS, IN_FLOAT32, INVERSE, UNCHECKED, Events, Mapping
+from .normalize cimport normalize_columns, normalize_rows
+from .prepare cimport prepare_mapping
+from .steps cimport Careful, Context, result
+
+
+cdef inline void normalize_by_steps(
+    int steps, const real[:, ::contiguous] x, result[:, ::contiguous] z, const Context* context
+) noexcept nogil:
+    if context.careful.by_column:
+        normalize_columns(steps, x, z, context)
+    else:
+        normalize_rows(steps, x, z, context)
+
+
+cdef void normalize_rectangle(
+    const real[:, ::contiguous] x, result[:, ::contiguous] z, const Careful* block
+) noexcept nogil:
+    """Each usual set of steps has a copy of the loops. The others share one, which tests them."""
+    cdef const Mapping* m = block.mapping
+    # Float32 arithmetic may round a result that overflows to just under the limit.
+    cdef double limit = INFINITY if m.formula.literal else min(0.99 * m.overflow, DBL_MAX)
+    # No store can change this copy of the mapping, so what the loops use of it stays in registers.
+    cdef Context context = Context(m[0], limit, block, block.x.ahead)
+    cdef int steps = m.steps
+    if real is float and result is float and steps == IN_FLOAT32 | UNCHECKED:
+        normalize_by_steps(IN_FLOAT32 | UNCHECKED, x, z, &context)
+    elif real is double and result is double and steps == BY_PRODUCTS | UNCHECKED:
+        normalize_by_steps(BY_PRODUCTS | UNCHECKED, x, z, &context)
+    elif real is float and result is float and steps == IN_FLOAT32:
+        normalize_by_steps(IN_FLOAT32, x, z, &context)
+    elif steps & ~UNCHECKED == BY_PRODUCTS:
+        normalize_by_steps(BY_PRODUCTS, x, z, &context)
+    elif steps == BY_DIVISION:
+        normalize_by_steps(BY_DIVISION, x, z, &context)
+    elif steps == INVERSE:
+        normalize_by_steps(INVERSE, x, z, &context)
+    else:
+        normalize_by_steps(steps & ~(IN_FLOAT32 | UNCHECKED), x, z, &context)
+
+
+cdef void normalize_slice(
+    real[:, ::contiguous] x_memory, result[:, ::contiguous] z_memory, Py_ssize_t rows,
+    const Careful* block,
+) noexcept nogil:
+    normalize_rectangle(
+        rows_in(x_memory, block.x.values, rows, block.width, block.x.stride),
+        rows_in(z_memory, block.z.values, rows, block.width, block.z.stride),
+        block,
+    )
+
+
+cdef void normalize_rows_of(const Careful* block, Py_ssize_t rows) noexcept nogil:
+    cdef void* x = block.x.memory
+    cdef void* z = block.z.memory
+    if block.x.is_float32 and block.z.is_float32:
+        normalize_slice[float, float]((<Memory>x).floats, (<Memory>z).floats, rows, block)
+    elif block.x.is_float32:
+        normalize_slice[float, double]((<Memory>x).floats, (<Memory>z).doubles, rows, block)
+    elif block.z.is_float32:
+        normalize_slice[double, float]((<Memory>x).doubles, (<Memory>z).floats, rows, block)
+    else:
+        normalize_slice[double, double]((<Memory>x).doubles, (<Memory>z).doubles, rows, block)
+
+
+cdef void normalize_folded(Careful* block, Py_ssize_t lines, Py_ssize_t fold) noexcept nogil:
+    """Where each column is a feature and no gaps lie between the rows, take `fold` as one."""
+    cdef Py_ssize_t length = block.width
+    if fold == 1 or not (block.by_column and block.x.stride == block.z.stride == length):
+        normalize_rows_of(block, lines)
+        return
+    cdef Py_ssize_t rows = lines // fold, done = rows * fold * length
+    block.width = block.x.stride = block.z.stride = fold * length
+    if rows:
+        normalize_rows_of(block, rows)
+    if done < lines * length:
+        block.width = lines * length - done
+        block.x, block.z = advanced(block.x, done), advanced(block.z, done)
+        if block.mask != NULL:
+            block.mask += done
+        normalize_rows_of(block, 1)
+
+
+cdef inline void choose_by_mask(
+    const real* x, const result* results, result* z, const uint8_t* mask, Py_ssize_t n
+) noexcept nogil:
+    cdef Py_ssize_t j
+    cdef result original, transformed
+    for j in range(n):
+        original, transformed = <result>x[j], results[j]
+        z[j] = original if mask[j] else transformed
+
+
+cdef void write_unmasked(
+    BlockView x, BlockView results, BlockView z, const uint8_t* mask, const Block* block
+) noexcept nogil:
+    """Copy the results to z, but the values of x where the mask is set."""
+    cdef Py_ssize_t line, lines = block.lines, n = block.length
+    cdef void* source
+    cdef void* new
+    cdef void* target
+    if x.stride == z.stride == n:
+        lines, n = 1, lines * n
+    for line in range(lines):
+        source, new, target = line_in(x, line), line_in(results, line), line_in(z, line)
+        if x.is_float32 and z.is_float32:
+            choose_by_mask(<float*>source, <float*>new, <float*>target, mask + line * n, n)
+        elif x.is_float32:
+            choose_by_mask(<float*>source, <double*>new, <double*>target, mask + line * n, n)
+        elif z.is_float32:
+            choose_by_mask(<double*>source, <float*>new, <float*>target, mask + line * n, n)
+        else:
+            choose_by_mask(<double*>source, <double*>new, <double*>target, mask + line * n, n)
+
+
+cdef void map_block(
+    const Mapping* m, Events* events, BlockView x, BlockView z, const uint8_t* mask,
+    const Block* block, Py_ssize_t fold, const Buffers* buffers,
+) noexcept nogil:
+    """Transform x into z. `mask` is NULL, or has a flag for each value; masked ones are copied."""
+    cdef Careful work = Careful(
+        transform=transform_vectors_with_care, x=x, z=z, mapping=m, events=events, mask=mask,
+        by_column=block.across, features=block.features, width=block.length,
+    )
+    if mask == NULL or not count_masked(mask, block.lines * block.length):
+        normalize_folded(&work, block.lines, fold)
+        return
+    cdef BlockView results = view_in_buffers(buffers, buffers.spare, z.is_float32, block)
+    work.z = results
+    normalize_folded(&work, block.lines, fold)
+    write_unmasked(x, results, z, mask, block)
+
+
+cdef void repeat_parameters(
+    const Mapping* m, Py_ssize_t start, Py_ssize_t stop, const double* column, Py_ssize_t pitch,
+    bint clamps,
+) noexcept nogil:
+    """Give some lanes the parameters in a table's column. It may write a vector beyond them."""
+    cdef Mapping lanes = m[0]  # a copy, which the stores below cannot change
+    cdef double center = column[<int>CENTER * pitch], scale = column[<int>SCALE * pitch]
+    cdef double remainder = column[<int>REMAINDER * pitch]
+    if clamps:
+        fill(lanes.low + start, stop - start, column[<int>LOW_BOUND * pitch])
+        fill(lanes.high + start, stop - start, column[<int>HIGH_BOUND * pitch])
+    while start < stop:
+        store(lanes.center + start, broadcast(center), LANES)
+        store(lanes.remainder + start, broadcast(remainder), LANES)
+        store(lanes.scale + start, broadcast(scale), LANES)
+        start += LANES
+
+
+def install(table):
+    cdef Loops* loops = loops_in(table)
+    loops.prepare_mapping, loops.map_block = prepare_mapping, map_block
+    loops.repeat_parameters = repeat_parameters
+    return SIMD_NAME.decode()
