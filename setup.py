@@ -31,8 +31,8 @@ GNU_FLAGS = [
     "-Wno-unused-function",
     "-fno-strict-aliasing",  # one buffer holds float32 or float64
 ]
-# gcc would unroll a loop over 16 lanes before it vectorizes, and then fail to; and it would turn
-# their copy into narrow stores, which stall the wide loads that follow.
+# The loops in src/loops/ leave vectorizing to the compiler. gcc would unroll a loop over 16 lanes
+# first, and then fail to; and it would turn their copy into narrow stores, which stall wide loads.
 GCC_LOOP_FLAGS = ["--param=max-completely-peel-times=8", "-fno-tree-loop-distribute-patterns"]
 # It would also leave short loops to straddle two cache lines, which halves their speed.
 GCC_LOOP_FLAGS += ["-falign-loops=32", "--param=align-threshold=10000"]
@@ -68,9 +68,11 @@ class BuildKernels(build_ext):
             else:
                 ext.libraries = ["m"]  # for fmaf and fetestexcept, among others
             if simd:
-                version = subprocess.check_output([*self.compiler.compiler_so, "--version"])
                 ext.extra_compile_args += simd.gnu_flags
-                ext.extra_compile_args += GCC_LOOP_FLAGS * (b"clang" not in version)
+            if ext.name.startswith(f"{PACKAGE}.loops."):
+                version = subprocess.check_output([*self.compiler.compiler_so, "--version"])
+                if b"clang" not in version:
+                    ext.extra_compile_args += GCC_LOOP_FLAGS
         if SANITIZE:
             ext.extra_compile_args += SANITIZER_FLAGS
             ext.extra_link_args = SANITIZER_FLAGS
@@ -113,8 +115,6 @@ def extensions() -> list[Extension]:
                 Extension(
                     f"{PACKAGE}.{path.parent}.{path.stem}_{simd}",
                     [staged(path.with_stem(f"{path.stem}_{simd}"), content)],
-                    include_dirs=["src/runtime"],
-                    depends=["src/runtime/vector.h"],
                     define_macros=[("SIMD", simd)],
                 )
                 for simd in simds

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# Checks that every build vectorizes and gives the same bits: gcc and clang, an x86-64 CPU
-# without AVX2, and aarch64. Needs Debian or Ubuntu on x86-64, and a .venv of the distribution's
-# Python version.
+# Checks that every build uses vectors and gives the known bits: gcc and clang, an x86-64 CPU
+# without AVX2, plain C, and aarch64. Needs Debian or Ubuntu on x86-64, and a .venv of the
+# distribution's Python version.
 source scripts/common.sh
 need_packages clang qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
 work=$(mktemp -d)
@@ -9,8 +9,8 @@ trap 'rm -rf "$work"' EXIT
 
 # Arguments: objdump, a build, an instruction set, and how that spells a packed float64 product.
 vectorizes() {
-    for loop in accumulate mapping; do
-        library=("$work/$2/fastnorm/_kernels/loops/${loop}_$3"*.so)
+    for loop in sum_block transform; do
+        library=("$work/$2/fastnorm/_kernels/scaling/${loop}_$3"*.so)
         count=$("$1" --disassemble --no-show-raw-insn "${library[0]}" | grep -cE "$4")
         echo "$2, $3: $count packed products in $loop"
         [ "$count" -ge 64 ]
@@ -20,14 +20,18 @@ vectorizes() {
 simds=$(runnable)
 for compiler in gcc clang; do
     CC=$compiler LDSHARED="$compiler -shared" build "$work/$compiler"
-    vectorizes objdump $compiler avx512 "vmulpd.*zmm"
-    vectorizes objdump $compiler avx2 "vmulpd.*ymm"
+    vectorizes objdump $compiler avx512 "vfmadd.*pd.*zmm"
+    vectorizes objdump $compiler avx2 "vfmadd.*pd.*ymm"
     vectorizes objdump $compiler baseline "\smulpd"
     for simd in $simds; do
         agrees $compiler $simd env FASTNORM_SIMD=$simd "$python" "$work/$compiler/digest.py"
     done
 done
 agrees "no AVX2" baseline env -u OPENBLAS_CORETYPE qemu-x86_64 -cpu Nehalem "$python" "$work/gcc/digest.py"
+
+# The vectors that other architectures get. A platform without an architecture has no other loops.
+_PYTHON_HOST_PLATFORM=linux CFLAGS="-DNDEBUG -DPLAIN_C_VECTORS" build "$work/plain"
+agrees "plain C" baseline "$python" "$work/plain/digest.py"
 
 # An aarch64 Python and NumPy, unpacked into a folder: the system's packages are left alone.
 arm=$work/arm
@@ -47,7 +51,7 @@ for package in "$work"/debs/*.deb; do dpkg --extract "$package" "$arm"; done
 cross=aarch64-linux-gnu
 _PYTHON_HOST_PLATFORM=linux-aarch64 SETUPTOOLS_EXT_SUFFIX=.so CC=$cross-gcc LDSHARED="$cross-gcc -shared" \
     CFLAGS="-I$arm/usr/include/python$version -idirafter $arm/usr/include" build "$work/aarch64"
-vectorizes $cross-objdump aarch64 baseline "fmul.*[.]2d"
+vectorizes $cross-objdump aarch64 baseline "fmla.*[.]2d"
 agrees aarch64 baseline env -u OPENBLAS_CORETYPE PYTHONHOME="$arm/usr" PYTHONPATH="$work/numpy" \
     qemu-aarch64 -L "$arm" "$arm/usr/bin/python$version" "$work/aarch64/digest.py"
 echo "all builds agree"

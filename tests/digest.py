@@ -11,8 +11,8 @@ import fastnorm
 from fastnorm._kernels import bindings, curves, norms
 
 # They change only with a documented rule, or with the order of some sum.
-WITH_FMA = "8fb6140b7c76759f829aab946ad0e83d786ed3f6e8ae10e584d080c708340250"
-WITHOUT_FMA = "783f65781f4d404f9bcb152f1bcbd59bbef1e6c402150913fa35f8984b1dadcf"
+WITH_FMA = "d86f66769f2f951f2c5bb9f4ecd3cf543e7290f839b8698a1ff216e1a4b23a28"
+WITHOUT_FMA = "95b139c3d85dc92abb28cff36fe59417dc64b9c0b0327ed26f1639812b0e745a"
 SHAPES = [(100_003, 3), (9001, 37), (700, 784), (64, 9000), (5, 60_000)]
 WINDOWS = [20, 500, None]
 METHODS = [

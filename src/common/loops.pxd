@@ -25,7 +25,7 @@ cdef enum:
     CARRIED_STEPS = 8  # such steps, after which the sums are carried with compensation
     ROW_STEP = 16  # values in a step, which is two vectors, where each row is a feature
     CARRIED_VALUES = 256  # of such a row, after which its sums are carried
-    ROWS_PER_SAMPLED = 32  # one row in so many serves to guess the shifts, within the next two limits
+    ROWS_PER_SAMPLED = 32  # the shifts come from one row in so many, within the next two limits
     SMALLEST_SAMPLE = 16
     LARGEST_SAMPLE = 128
     ALIGNED_ROW = 256  # from this length on, a row's results are stored in whole cache lines

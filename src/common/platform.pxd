@@ -186,13 +186,15 @@ cdef inline void prefetch_next(Ahead* ahead, Py_ssize_t size) noexcept nogil:
 
 
 cdef inline void prefetch_rows(
-    Ahead ahead, Py_ssize_t position, Py_ssize_t stride, Py_ssize_t rows
+    Ahead ahead, Py_ssize_t stride, Py_ssize_t first, Py_ssize_t gap, Py_ssize_t rows,
+    Py_ssize_t position,
 ) noexcept nogil:
-    """Prefetch for one place in each of a few rows, which lie `stride` bytes apart."""
+    """Prefetch for one position in each of a few rows that lie `gap` rows apart."""
     cdef Py_ssize_t row
     if ahead.slowed != STANDING_STILL:
+        ahead = ahead_by(ahead, first * stride + position)
         for row in range(rows):
-            prefetch(ahead_by(ahead, position).address + row * (stride >> ahead.slowed))
+            prefetch(ahead.address + row * (gap * stride >> ahead.slowed))
 
 
 cdef inline void prefetch_range(Ahead ahead, Py_ssize_t position, Py_ssize_t size) noexcept nogil:

@@ -90,6 +90,6 @@ cdef class ClampedRunsJob(Job):
                 first = <void*>&self.values[self.starts[i]]
                 active_loops().add_clamped(
                     &self.sums_view[i, 0],
-                    BlockView(first, False, n, Ahead(<uintptr_t>first + PREFETCH_BYTES, 0), NULL), n,
-                    <const Clamping*>&self.clampings[i, 0],
+                    BlockView(first, False, n, Ahead(<uintptr_t>first + PREFETCH_BYTES, 0), NULL),
+                    n, <const Clamping*>&self.clampings[i, 0],
                 )

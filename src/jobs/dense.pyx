@@ -2,7 +2,7 @@
 from libc.stdint cimport uint64_t, uint8_t, uintptr_t
 
 from ..common.block cimport (
-    DATA, FEATURE, MASK, OUT, WEIGHTS, Block, BlockView, along_features,
+    DATA, FEATURE, MASK, OUT, WEIGHTS, Block, BlockView, along_features, copy_ahead,
     next_block, start_of, view_in_buffers, view_of,
 )
 from ..common.loops cimport Usage
@@ -194,6 +194,9 @@ cdef class DenseJob(Job):
             # In cache, or on long streams without gaps, the CPU's own prefetching is better.
             if self.fits_cache or walk.long_blocks and walk.across and x.stride == block.length:
                 x.ahead.slowed = STANDING_STILL
+            elif walk.long_blocks and not walk.across and block.lines > 1:
+                # The shifts of a block need some of each of its lines at once.
+                x.ahead.address = <uintptr_t>x.values + block.to_next[<int>DATA]
             return x
         x = view_in_buffers(&s.buffers, s.buffers.values, walk.is_float32, block)
         self.loops.gather(self.data, block, x, s.buffers.spare)
@@ -263,11 +266,17 @@ cdef class DenseJob(Job):
         if self.writing.direct_out:
             z = view_of(self.out, block)
             z.memory = s.out_memory
+            z.ahead.address = <uintptr_t>z.values + block.to_next[<int>OUT]
+            if self.writing.long_blocks:  # The CPU's own prefetching then keeps up.
+                z.ahead.slowed = STANDING_STILL
             return z
         cdef bint is_float32 = self.out.itemsize == 4 or self.writing.is_float32 and (
             suits_float32(formula, overflow_of(self.out))
         )
-        return view_in_buffers(&s.buffers, s.buffers.results, is_float32, block)
+        z = view_in_buffers(&s.buffers, s.buffers.results, is_float32, block)
+        if self.out.data != self.data.data:
+            z.ahead = copy_ahead(self.out, block, z, distance=0)
+        return z
 
     cdef void pace(
         self, BlockView* x, const Tile* tile, const Block* block, bint writing

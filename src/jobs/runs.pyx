@@ -213,7 +213,9 @@ cdef class RunMomentsJob(RunJob):
         cdef Block line = part[0]
         line.features = line.lines = 1
         self.loops.clear_accumulator(&s.acc, 1)
-        self.loops.measure_block(&s.acc, self.mode, x, weights=NULL, block=&line, fold=1, first=True)
+        self.loops.measure_block(
+            &s.acc, self.mode, x, weights=NULL, block=&line, fold=1, first=True
+        )
         return moments_of(&s.acc, 0)
 
     cdef void close_run(self, Work* work) noexcept nogil:

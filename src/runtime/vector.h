@@ -1,9 +1,9 @@
 /* The vector type that the loops are written over. vector.pxd describes each function.
  *
- * A vector has eight doubles on every CPU: one AVX-512 register, two of AVX2, four of NEON, or
- * eight plain doubles. So every CPU adds the same numbers in the same order, and gets the same
- * bits. The first half of this file spells each operation for one register, and the second half
- * builds the vectors from those. */
+ * A vector has eight doubles on every CPU: one AVX-512 register, two of AVX2, four of NEON or
+ * SSE2, or eight plain doubles. So every CPU adds the same numbers in the same order. The first
+ * half of this file spells each operation for one register, and the second half builds the vectors
+ * from those. */
 #pragma once
 #include <math.h>
 #include <stddef.h>
@@ -28,6 +28,8 @@ typedef __mmask8 MaskRegister;
 #define FLOAT_OP(name) _mm512_##name##_ps
 #define register_widen(x) _mm512_cvtps_pd(_mm256_loadu_ps(x))
 #define register_narrow(to, a) _mm256_storeu_ps(to, _mm512_cvtpd_ps(a))
+#define register_fma _mm512_fmadd_pd
+#define register_fma_floats _mm512_fmadd_ps
 #define register_abs _mm512_abs_pd
 #define register_less(a, b) _mm512_cmp_pd_mask(a, b, _CMP_LT_OQ)
 #define register_equal(a, b) _mm512_cmp_pd_mask(a, b, _CMP_EQ_OQ)
@@ -36,8 +38,8 @@ typedef __mmask8 MaskRegister;
 #define register_any(mask) ((mask) != 0)
 #define register_abs_floats _mm512_abs_ps
 #define register_any_less_floats(a, b) (_mm512_cmp_ps_mask(a, b, _CMP_LT_OQ) != 0)
-#define register_halved(op, a) \
-    _mm256_##op##_pd(_mm512_castpd512_pd256(a), _mm512_extractf64x4_pd(a, 1))
+#define register_across(op, a) \
+    across_four(op, _mm256_##op##_pd(_mm512_castpd512_pd256(a), _mm512_extractf64x4_pd(a, 1)))
 
 #elif defined(__AVX2__)
 #include <immintrin.h>
@@ -50,6 +52,8 @@ typedef __m256d MaskRegister;
 #define FLOAT_OP(name) _mm256_##name##_ps
 #define register_widen(x) _mm256_cvtps_pd(_mm_loadu_ps(x))
 #define register_narrow(to, a) _mm_storeu_ps(to, _mm256_cvtpd_ps(a))
+#define register_fma _mm256_fmadd_pd
+#define register_fma_floats _mm256_fmadd_ps
 #define register_abs(a) _mm256_andnot_pd(_mm256_set1_pd(-0.0), a)
 #define register_less(a, b) _mm256_cmp_pd(a, b, _CMP_LT_OQ)
 #define register_equal(a, b) _mm256_cmp_pd(a, b, _CMP_EQ_OQ)
@@ -58,7 +62,28 @@ typedef __m256d MaskRegister;
 #define register_any _mm256_movemask_pd
 #define register_abs_floats(a) _mm256_andnot_ps(_mm256_set1_ps(-0.0f), a)
 #define register_any_less_floats(a, b) _mm256_movemask_ps(_mm256_cmp_ps(a, b, _CMP_LT_OQ))
-#define register_halved(op, a) (a)
+#define register_across across_four
+
+#elif (defined(__SSE2__) || defined(_M_X64)) && !defined(PLAIN_C_VECTORS)
+#include <emmintrin.h>
+#define HAS_FMA 0
+#define PARTS 4
+typedef __m128d DoubleRegister;
+typedef __m128 FloatRegister;
+typedef __m128d MaskRegister;
+#define DOUBLE_OP(name) _mm_##name##_pd
+#define FLOAT_OP(name) _mm_##name##_ps
+#define register_widen(x) _mm_cvtps_pd(_mm_castsi128_ps(_mm_loadl_epi64((const __m128i*)(x))))
+#define register_narrow(to, a) _mm_storel_epi64((__m128i*)(to), _mm_castps_si128(_mm_cvtpd_ps(a)))
+#define register_abs(a) _mm_andnot_pd(_mm_set1_pd(-0.0), a)
+#define register_less _mm_cmplt_pd
+#define register_equal _mm_cmpeq_pd
+#define register_select(mask, yes, no) _mm_or_pd(_mm_and_pd(mask, yes), _mm_andnot_pd(mask, no))
+#define register_keep _mm_and_pd
+#define register_any _mm_movemask_pd
+#define register_abs_floats(a) _mm_andnot_ps(_mm_set1_ps(-0.0f), a)
+#define register_any_less_floats(a, b) _mm_movemask_ps(_mm_cmplt_ps(a, b))
+#define register_across across_two
 
 #elif defined(__aarch64__)
 #include <arm_neon.h>
@@ -95,6 +120,8 @@ typedef uint64x2_t MaskRegister;
 #else
 #if defined(FP_FAST_FMA)
 #define HAS_FMA 1
+#define register_fma fma
+#define register_fma_floats fmaf
 #else
 #define HAS_FMA 0
 #endif
@@ -111,7 +138,6 @@ typedef int MaskRegister;
 #define register_sub(a, b) ((a) - (b))
 #define register_mul(a, b) ((a) * (b))
 #define register_div(a, b) ((a) / (b))
-#define register_fma(a, b, c) (HAS_FMA ? fma(a, b, c) : (a) * (b) + (c))
 #define register_abs fabs
 #define register_less(a, b) ((a) < (b))
 #define register_equal(a, b) ((a) == (b))
@@ -122,13 +148,12 @@ typedef int MaskRegister;
 #define register_load_floats register_load
 #define register_store_floats register_store
 #define register_sub_floats register_sub
-#define register_fma_floats fmaf
 #define register_max_floats register_max
 #define register_abs_floats fabsf
 #define register_any_less_floats register_less
 #endif
 
-#if defined(DOUBLE_OP) /* AVX2 and AVX-512 name these alike. */
+#if defined(DOUBLE_OP) /* The instruction sets of x86 name these alike. */
 #define register_broadcast DOUBLE_OP(set1)
 #define register_load DOUBLE_OP(loadu)
 #define register_store DOUBLE_OP(storeu)
@@ -136,23 +161,25 @@ typedef int MaskRegister;
 #define register_sub DOUBLE_OP(sub)
 #define register_mul DOUBLE_OP(mul)
 #define register_div DOUBLE_OP(div)
-#define register_fma DOUBLE_OP(fmadd)
 #define register_min DOUBLE_OP(min)
 #define register_max DOUBLE_OP(max)
 #define register_broadcast_floats FLOAT_OP(set1)
 #define register_load_floats FLOAT_OP(loadu)
 #define register_store_floats FLOAT_OP(storeu)
 #define register_sub_floats FLOAT_OP(sub)
-#define register_fma_floats FLOAT_OP(fmadd)
 #define register_max_floats FLOAT_OP(max)
 #define across_two(op, a) _mm_cvtsd_f64(_mm_##op##_pd(a, _mm_unpackhi_pd(a, a)))
 #define across_four(op, a) \
     across_two(op, _mm_##op##_pd(_mm256_castpd256_pd128(a), _mm256_extractf128_pd(a, 1)))
-#define register_across(op, a) across_four(op, register_halved(op, a))
 #else /* These treat NaN and the two zeros as the instructions of x86 do. */
 #define register_min(a, b) register_select(register_less(a, b), a, b)
 #define register_max(a, b) register_select(register_less(b, a), a, b)
 #define register_keep(mask, a) register_select(mask, a, register_broadcast(0.0))
+#endif
+
+#if !HAS_FMA /* The loops then do no arithmetic in float32, whose bound needs it. */
+#define register_fma(a, b, c) register_add(register_mul(a, b), c)
+#define register_fma_floats(a, b, c) register_broadcast_floats(NAN)
 #endif
 
 typedef struct { DoubleRegister part[PARTS]; } Doubles;

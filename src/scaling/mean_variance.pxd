@@ -47,7 +47,7 @@ cdef inline void add_rows(
     """Add a few rows that lie `gap` apart, a vector of columns at a time."""
     cdef Py_ssize_t j = 0, width = x.shape[1]
     while j + LANES <= width:
-        prefetch_rows(ahead, first * x.strides[0] + j * sizeof(real), gap * x.strides[0], rows)
+        prefetch_rows(ahead, x.strides[0], first, gap, rows, j * sizeof(real))
         add_columns(mode, x, weights, sums, first, gap, rows, j, count=LANES)
         j += LANES
     if j < width:
@@ -107,7 +107,8 @@ cdef inline void add_part_of_row(
     Doubles shift, Py_ssize_t i, Py_ssize_t j, Py_ssize_t count,
 ) noexcept nogil:
     """Add `count` values of row i, from the jth on. All rows have the same weights."""
-    add_values(mode, sums, load(&x[i, j], count), weights_at(mode, weights, 0, j, count), shift, count)
+    cdef Doubles weight = weights_at(mode, weights, 0, j, count)
+    add_values(mode, sums, load(&x[i, j], count), weight, shift, count)
 
 
 cdef inline Doubles weights_at(

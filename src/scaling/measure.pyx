@@ -135,9 +135,9 @@ cdef int shift_and_sum(
 ) noexcept nogil:
     """Choose the shifts, and leave the block's sums in `acc.sums`. Returns the mode it took."""
     if mode & SUMS and x.is_float32:
-        choose_shifts(loops, acc, <const float*>x.values, x, block, first)
+        choose_shifts(acc, <const float*>x.values, x.stride, block, first)
     elif mode & SUMS:
-        choose_shifts(loops, acc, <const double*>x.values, x, block, first)
+        choose_shifts(acc, <const double*>x.values, x.stride, block, first)
     return loops.sum_block(mode, acc, x, weights, block, fold, only_redo=False)
 
 

@@ -30,12 +30,12 @@ cdef inline void normalize_some_rows(
     Py_ssize_t first, Py_ssize_t gap, int rows,
 ) noexcept nogil:
     """Transform a few rows that lie `gap` apart, a vector of columns at a time."""
-    cdef Py_ssize_t position, width = x.shape[1], lanes = lanes_for(steps)
+    cdef Py_ssize_t width = x.shape[1], lanes = lanes_for(steps)
     cdef Vectors at = Vectors(i=first, j=0, down=gap, right=0)
     cdef Parameters parameters
     while at.j + lanes <= width:
-        position = first * x.strides[0] + at.j * sizeof(real)
-        prefetch_rows(context.ahead, position, gap * x.strides[0], rows)
+        prefetch_rows(context.x_ahead, x.strides[0], first, gap, rows, at.j * sizeof(real))
+        prefetch_rows(context.z_ahead, z.strides[0], first, gap, rows, at.j * sizeof(result))
         load_parameters(&parameters, &context.mapping, at.j, one_feature=False)
         normalize_vectors(steps, x, z, context, &parameters, at, rows, count=lanes)
         at.j += lanes
@@ -51,21 +51,23 @@ cdef inline void normalize_rows(
     cdef Py_ssize_t i, count, n = x.shape[1], lanes = lanes_for(steps)
     cdef Parameters parameters
     cdef Vectors at
-    cdef Ahead ahead
+    cdef Ahead x_ahead, z_ahead
     for i in range(x.shape[0]):
         load_parameters(&parameters, &context.mapping, i, one_feature=True)
         at = Vectors(i=i, j=0, down=0, right=lanes)
-        ahead = ahead_by(context.ahead, i * x.strides[0])
+        x_ahead = ahead_by(context.x_ahead, i * x.strides[0])
+        z_ahead = ahead_by(context.z_ahead, i * z.strides[0])
         if n >= ALIGNED_ROW:  # Start with a few values, so that no later store splits a cache line.
             count = -<uintptr_t>&z[i, 0] % CACHE_LINE // sizeof(result) % lanes
             normalize_vectors(steps, x, z, context, &parameters, at, 1, count)
             at.j = count
         while at.j + VECTORS_AT_ONCE * lanes <= n:
-            prefetch_next(&ahead, VECTORS_AT_ONCE * lanes * sizeof(real))
+            prefetch_next(&x_ahead, VECTORS_AT_ONCE * lanes * sizeof(real))
+            prefetch_next(&z_ahead, VECTORS_AT_ONCE * lanes * sizeof(result))
             normalize_vectors(steps, x, z, context, &parameters, at, VECTORS_AT_ONCE, count=lanes)
             at.j += VECTORS_AT_ONCE * lanes
         while at.j < n:
-            prefetch_next(&ahead, lanes * sizeof(real))
+            prefetch_next(&x_ahead, lanes * sizeof(real))
             normalize_vectors(steps, x, z, context, &parameters, at, 1, count=min(lanes, n - at.j))
             at.j += lanes
 

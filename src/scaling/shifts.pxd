@@ -1,62 +1,82 @@
 # Chooses what to subtract from each feature's values before they are summed: the mean so far, or
 # in the first block the mean of a sample. A poor guess costs a second pass, and no accuracy.
-from ..common.block cimport Block, BlockView, advanced
-from ..common.loops cimport LARGEST_SAMPLE, ROWS_PER_SAMPLED, SMALLEST_SAMPLE, Loops
+from ..common.block cimport Block
+from ..common.loops cimport LARGEST_SAMPLE, ROWS_PER_SAMPLED, SMALLEST_SAMPLE
 from ..common.moments cimport MEAN
-from ..common.platform cimport Ahead, STANDING_STILL, is_finite, real
-from ..runtime.vector cimport LANES, add, load, sum_of_lanes
-from .accumulator cimport SUMS, Accumulator, LaneSums
+from ..common.platform cimport all_finite, is_finite, real
+from ..runtime.vector cimport (
+    LANES, Doubles, add, broadcast, load, multiply, store, subtract, sum_of_lanes,
+)
+from .accumulator cimport Accumulator
+
+
+cdef inline void choose_shifts(
+    Accumulator* acc, const real* x, Py_ssize_t stride, const Block* block, bint first
+) noexcept nogil:
+    """The block's rows start `stride` values apart."""
+    cdef Py_ssize_t j, n = block.features, examples = block.examples
+    cdef double* shifts = acc.sums.shift
+    if not first:
+        for j in range(n):
+            shifts[j] = acc.moments[<int>MEAN][j]
+    elif block.across:
+        sample_columns(shifts, x, stride, examples, n)
+    else:
+        for j in range(n):
+            shifts[j] = sample_row(x + j * stride, examples)
 
 
 cdef inline double sample_row(const real* x, Py_ssize_t n) noexcept nogil:
     """Average two vectors, one from each half of a row. They are added pairwise, which is exact for
-    a constant. Failing that, take the row's first finite value."""
-    cdef Py_ssize_t i, quarter = (n - LANES) >> 2
+    a constant."""
+    cdef Py_ssize_t quarter = (n - LANES) >> 2
     cdef double total
     if n >= LANES:
         total = sum_of_lanes(add(load(x + quarter, LANES), load(x + n - LANES - quarter, LANES)))
         if is_finite(total):
             return total * (0.5 / LANES)
-    for i in range(n):
-        if is_finite(x[i]):
-            return x[i]
-    return 0
+    return sample_finite(x, 1, n)
 
 
 cdef inline void sample_columns(
-    const Loops* loops, Accumulator* acc, const real* values, BlockView x, const Block* block
+    double* shifts, const real* x, Py_ssize_t stride, Py_ssize_t rows, Py_ssize_t width
 ) noexcept nogil:
-    """Average some evenly spaced rows. They are summed round the block's first row, which is exact
-    for a constant."""
-    cdef LaneSums* sums = &acc.sums
-    cdef Block sample = block[0]
-    cdef Py_ssize_t j, n = block.features
-    cdef Py_ssize_t size = max(block.examples // ROWS_PER_SAMPLED, <Py_ssize_t>SMALLEST_SAMPLE)
-    cdef double mean
-    sample.examples = min(size, <Py_ssize_t>LARGEST_SAMPLE, block.examples)
-    cdef Py_ssize_t gap = block.examples // sample.examples
-    cdef Py_ssize_t margin = (block.examples - 1 - gap * (sample.examples - 1)) // 2
-    for j in range(n):
-        sums.shift[j] = values[j] if is_finite(values[j]) else 0.0
-    x = advanced(x, margin * x.stride)
-    x.stride, x.ahead = gap * x.stride, Ahead(0, STANDING_STILL)
-    loops.sum_block(SUMS, acc, x, weights=NULL, block=&sample, fold=1, only_redo=False)
-    for j in range(n):
-        mean = sums.shift[j] + sums.sum[j] / sums.count[j]
-        sums.shift[j] = mean if is_finite(mean) else sums.shift[j]
+    """Average some evenly spaced rows. More than half of them cannot give a poor shift."""
+    cdef Py_ssize_t size = max(rows // ROWS_PER_SAMPLED, <Py_ssize_t>SMALLEST_SAMPLE)
+    size = min(size, <Py_ssize_t>LARGEST_SAMPLE, rows // 2 + 1)
+    cdef Py_ssize_t j = 0, gap = rows // size
+    cdef const real* start = x + (rows - 1 - gap * (size - 1)) // 2 * stride
+    while j + LANES <= width:
+        store(shifts + j, average_vectors(start + j, gap * stride, size, LANES), LANES)
+        j += LANES
+    if j < width:
+        store(shifts + j, average_vectors(start + j, gap * stride, size, width - j), LANES)
+    if not all_finite(shifts, width):
+        for j in range(width):
+            if not is_finite(shifts[j]):
+                shifts[j] = sample_finite(x + j, stride, rows)
 
 
-cdef inline void choose_shifts(
-    const Loops* loops, Accumulator* acc, const real* values, BlockView x, const Block* block,
-    bint first,
+cdef inline Doubles average_vectors(
+    const real* x, Py_ssize_t step, Py_ssize_t size, Py_ssize_t count
 ) noexcept nogil:
-    """`values` is the start of x, with its type."""
-    cdef Py_ssize_t j, n = block.features, examples = block.examples
-    if not first:
-        for j in range(n):
-            acc.sums.shift[j] = acc.moments[<int>MEAN][j]
-    elif block.across:
-        sample_columns(loops, acc, values, x, block)
-    else:
-        for j in range(n):
-            acc.sums.shift[j] = sample_row(values + j * x.stride, examples)
+    """They are summed as distances from the first, which is exact for a constant."""
+    cdef Doubles first = load(x, count), total = broadcast(0)
+    cdef Py_ssize_t i
+    for i in range(1, size):
+        total = add(total, subtract(load(x + i * step, count), first))
+    return add(first, multiply(total, broadcast(1.0 / size)))
+
+
+cdef inline double sample_finite(const real* x, Py_ssize_t step, Py_ssize_t n) noexcept nogil:
+    """Average the finite ones among a few of n values, which lie `step` apart. Without any, 0."""
+    cdef Py_ssize_t i, count = 0, size = min(n, <Py_ssize_t>SMALLEST_SAMPLE)
+    cdef double value, first = 0, total = 0
+    step *= n // size
+    for i in range(size):
+        value = x[i * step]
+        if is_finite(value):
+            first = first if count else value
+            total += value - first
+            count += 1
+    return first + total / count if count and is_finite(total) else first

@@ -8,9 +8,10 @@ from ..common.block cimport BlockView
 from ..common.loops cimport VECTORS_AT_ONCE
 from ..common.platform cimport Ahead, real, unlikely
 from ..runtime.vector cimport (
-    FLOAT_LANES, LANES, Doubles, Floats, absolute, add, broadcast, broadcast_float, divide, equal,
-    exceeds, floats_exceed, less, load, load_floats, maximum, minimum, multiply, multiply_add,
-    absolute_floats, maximum_floats, multiply_add_floats, store, store_floats, subtract, subtract_floats, where,
+    FLOAT_LANES, LANES, Doubles, Floats, absolute, absolute_floats, add, broadcast, broadcast_float,
+    divide, equal, exceeds, floats_exceed, less, load, load_floats, maximum, maximum_floats,
+    minimum, multiply, multiply_add, multiply_add_floats, store, store_floats, subtract,
+    subtract_floats, where,
 )
 from .formula cimport (
     BY_PRODUCTS, CLAMP, CLIP, IN_FLOAT32, INVERSE, KEEP_INFINITIES, RANGE, UNCHECKED, Events,
@@ -63,7 +64,8 @@ cdef struct Context:
     Mapping mapping
     double limit  # larger results need care
     const Careful* careful
-    Ahead ahead
+    Ahead x_ahead
+    Ahead z_ahead
 
 
 cdef inline void normalize_vectors(

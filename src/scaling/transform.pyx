@@ -4,6 +4,7 @@ from cython.view cimport contiguous
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY
 from libc.stdint cimport uint8_t
+from libc.string cimport memcpy
 
 from ..common.block cimport Block, BlockView, Buffers, advanced, line_in, view_in_buffers
 from ..common.loops cimport Loops, loops_in
@@ -36,7 +37,7 @@ cdef void normalize_rectangle(
     # Float32 arithmetic may round a result that overflows to just under the limit.
     cdef double limit = INFINITY if m.formula.literal else min(0.99 * m.overflow, DBL_MAX)
     # No store can change this copy of the mapping, so what the loops use of it stays in registers.
-    cdef Context context = Context(m[0], limit, block, block.x.ahead)
+    cdef Context context = Context(m[0], limit, block, block.x.ahead, block.z.ahead)
     cdef int steps = m.steps
     if real is float and result is float and steps == IN_FLOAT32 | UNCHECKED:
         normalize_by_steps(IN_FLOAT32 | UNCHECKED, x, z, &context)
@@ -96,36 +97,47 @@ cdef void normalize_folded(Careful* block, Py_ssize_t lines, Py_ssize_t fold) no
         normalize_rows_of(block, 1)
 
 
-cdef inline void choose_by_mask(
-    const real* x, const result* results, result* z, const uint8_t* mask, Py_ssize_t n
+cdef inline void copy_masked(
+    const real* x, result* z, const uint8_t* mask, Py_ssize_t n
 ) noexcept nogil:
     cdef Py_ssize_t j
     cdef result original, transformed
     for j in range(n):
-        original, transformed = <result>x[j], results[j]
+        original, transformed = <result>x[j], z[j]
         z[j] = original if mask[j] else transformed
 
 
-cdef void write_unmasked(
-    BlockView x, BlockView results, BlockView z, const uint8_t* mask, const Block* block
+cdef void put_back_masked(
+    BlockView x, BlockView z, const uint8_t* mask, const Block* block
 ) noexcept nogil:
-    """Copy the results to z, but the values of x where the mask is set."""
+    """Replace the results of masked values by those values."""
     cdef Py_ssize_t line, lines = block.lines, n = block.length
     cdef void* source
-    cdef void* new
     cdef void* target
     if x.stride == z.stride == n:
         lines, n = 1, lines * n
     for line in range(lines):
-        source, new, target = line_in(x, line), line_in(results, line), line_in(z, line)
+        source, target = line_in(x, line), line_in(z, line)
         if x.is_float32 and z.is_float32:
-            choose_by_mask(<float*>source, <float*>new, <float*>target, mask + line * n, n)
+            copy_masked(<float*>source, <float*>target, mask + line * n, n)
         elif x.is_float32:
-            choose_by_mask(<float*>source, <double*>new, <double*>target, mask + line * n, n)
+            copy_masked(<float*>source, <double*>target, mask + line * n, n)
         elif z.is_float32:
-            choose_by_mask(<double*>source, <float*>new, <float*>target, mask + line * n, n)
+            copy_masked(<double*>source, <float*>target, mask + line * n, n)
         else:
-            choose_by_mask(<double*>source, <double*>new, <double*>target, mask + line * n, n)
+            copy_masked(<double*>source, <double*>target, mask + line * n, n)
+
+
+cdef BlockView copy_to_spare(
+    BlockView x, const Block* block, const Buffers* buffers
+) noexcept nogil:
+    cdef BlockView copy = view_in_buffers(buffers, buffers.spare, x.is_float32, block)
+    cdef Py_ssize_t line, lines = block.lines, size = block.length * (4 if x.is_float32 else 8)
+    if x.stride == block.length:
+        lines, size = 1, lines * size
+    for line in range(lines):
+        memcpy(line_in(copy, line), line_in(x, line), size)
+    return copy
 
 
 cdef void map_block(
@@ -133,17 +145,17 @@ cdef void map_block(
     const Block* block, Py_ssize_t fold, const Buffers* buffers,
 ) noexcept nogil:
     """Transform x into z. `mask` is NULL, or has a flag for each value; masked ones are copied."""
+    if mask != NULL and not count_masked(mask, block.lines * block.length):
+        mask = NULL
     cdef Careful work = Careful(
         transform=transform_vectors_with_care, x=x, z=z, mapping=m, events=events, mask=mask,
         by_column=block.across, features=block.features, width=block.length,
     )
-    if mask == NULL or not count_masked(mask, block.lines * block.length):
-        normalize_folded(&work, block.lines, fold)
-        return
-    cdef BlockView results = view_in_buffers(buffers, buffers.spare, z.is_float32, block)
-    work.z = results
+    if mask != NULL and x.values == z.values:
+        x = copy_to_spare(x, block, buffers)
     normalize_folded(&work, block.lines, fold)
-    write_unmasked(x, results, z, mask, block)
+    if mask != NULL:
+        put_back_masked(x, z, mask, block)
 
 
 cdef void repeat_parameters(
