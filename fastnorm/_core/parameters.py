@@ -104,7 +104,7 @@ def rounding_events(wide_integers: Any, parameters: Parameters) -> Flags | None:
 
 
 class Formula(NamedTuple):
-    """How a center and a scale are applied; see src/common/formula.pxd."""
+    """How a center and a scale are applied; see src/scaling/formula.pxd."""
 
     inverse: bool = False
     low: float = -0.0  # adding it changes nothing, not even the sign of a zero

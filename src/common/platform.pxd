@@ -79,7 +79,7 @@ cdef enum:
     TILE = 1024  # most features worked on at once, and most lanes of a loop
     PITCH = TILE + 8  # padded, so that scratch rows do not share cache sets
     BUFFER = 12288  # values in a conversion buffer
-    VECTOR = 16  # lanes that a loop takes in one step, whatever the CPU's registers hold
+    VECTOR = 16  # lanes in a step of the loops that the compiler vectorizes
     DEPTH = 64  # lines in a block that goes across the features, unless it is a whole stripe
     MIN_LANES = 128  # short lines are folded until they fill this many
 

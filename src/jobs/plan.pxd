@@ -7,7 +7,6 @@
 #   line     a block's values of one example, if it goes across the features; else of one feature
 #   run      the places along a short innermost axis, which a block takes whole
 #   lane     one place in a vector loop, with sums or parameters of its own
-#   vector   the VECTOR lanes that a loop takes in one step
 #   segment  adjacent values of a block that a loop takes at a time: up to about a thousand
 #   fold     the number of short lines that are read as one, so that they fill the lanes
 from libc.math cimport sqrt
