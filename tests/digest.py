@@ -11,8 +11,8 @@ import fastnorm
 from fastnorm._kernels import bindings, curves, norms
 
 # They change only with a documented rule, or with the order of some sum.
-WITH_FMA = "d86f66769f2f951f2c5bb9f4ecd3cf543e7290f839b8698a1ff216e1a4b23a28"
-WITHOUT_FMA = "95b139c3d85dc92abb28cff36fe59417dc64b9c0b0327ed26f1639812b0e745a"
+WITH_FMA = "78a4d96775cc23a66c07aad75ce5875a463fbb9c1fbcc1e7074b3c59f5758b77"
+WITHOUT_FMA = "80ed363c8196e2129631e2e52d5b6e35fffc6eb58d601c82d57e10a65ac6b45f"
 SHAPES = [(100_003, 3), (9001, 37), (700, 784), (64, 9000), (5, 60_000)]
 WINDOWS = [20, 500, None]
 METHODS = [

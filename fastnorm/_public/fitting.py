@@ -84,7 +84,7 @@ def fit_and_write_array(
         raise
 
 
-def fit_array(X: Array, method: Method, axis: Axis) -> Scaler | None:
+def fit_array(X: Array, method: Method, axis: Axis) -> Any:
     """The fit alone, for a plain array and a method with a `kernel_spec`."""
     spec = method.kernel_spec
     assert spec is not None

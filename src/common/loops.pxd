@@ -20,11 +20,13 @@ cdef enum:
     MOVE_SEGMENT = 64  # items of one line that are copied before those of the next
     MIN_LINE = 128  # shorter lines are moved together before they are converted
     ABREAST = 4  # lines that are added to the norms of their rows together
-    SUM_STREAMS = 8  # rows that are summed together, where each column is a feature
     VECTORS_AT_ONCE = 4  # that are transformed: one from each of so many rows, or all from one
+    # The next four limit the additions to a sum that go uncompensated. With more of them, equal
+    # values that all round the same way could break the error bound.
+    SUM_STREAMS = 8  # rows in a step of the sums, where each column is a feature
     CARRIED_STEPS = 8  # such steps, after which the sums are carried with compensation
     ROW_STEP = 16  # values in a step, which is two vectors, where each row is a feature
-    CARRIED_VALUES = 256  # of such a row, after which its sums are carried
+    CARRIED_VALUES = 128  # of such a row, after which its sums are carried
     ROWS_PER_SAMPLED = 32  # the shifts come from one row in so many, within the next two limits
     SMALLEST_SAMPLE = 16
     LARGEST_SAMPLE = 128

@@ -1,5 +1,5 @@
 # Cuts an array into tiles of features, and each tile into blocks of examples. The cuts depend
-# on shape, strides and type alone, so neither threads nor instruction set can change a result.
+# on shape, strides and type alone, so the number of threads cannot change a result.
 #
 #   tile     up to TILE features, with all their examples
 #   block    some examples of a tile: what a loop is given in one call
@@ -28,6 +28,7 @@ cdef enum:
     TRANSPOSED_LINE = 32  # features with up to this many small examples are quicker transposed
     TRANSPOSED_BLOCK = 2048  # values, so that tables and buffers all stay in the first cache
     SMALL_MATRIX = 1024  # values: fewer cannot pay for a tile of their own
+    DIRECT_TILE_BYTES = 131072  # of features that need no buffer; they stay in the second cache
     CACHED_TILE_BYTES = 2 * 1024 * 1024  # for each thread; more loses when the cache is shared
     CACHED_ARRAY_BYTES = 16 * 1024 * 1024  # an array up to this size is not prefetched
     ENOUGH_TILES = 16  # with this many, threads share out tiles and need not split examples
@@ -35,8 +36,7 @@ cdef enum:
     STRIPE_FEATURES = 16384  # of all stripes together
     SHARED_VALUES = 32768  # the least that two threads can share
     MIN_TASK = 65536  # values in a stripe of a large tile; see `ways_to_split`
-    DIRECT_TILE_BYTES = 131072  # of features that need no buffer; they stay in the second cache
-    LONG_BLOCK = 262144  # the same, where a stripe is one block
+    LONG_BLOCK = 262144  # values in such a stripe, if it is one block
     STRIPES_PER_THREAD = 4  # with this many, threads finish one long feature before the next
     ALIASING_STRIDE = 2048  # bytes; rows this far apart compete for a small part of the cache
     FOLDED_VALUES = 32 * VECTOR  # from here on, a fold leaves eight lines to sum side by side

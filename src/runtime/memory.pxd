@@ -3,6 +3,7 @@
 # Only a thread with the GIL can make a memoryview, but any thread can slice one. So a job views
 # each array once, as NumPy's `sliding_window_view` would: row i is the array's memory from its ith
 # value on. Every block is a slice of that view, wherever it starts and however far apart its rows.
+# The view is square, so its rows reach past the array's end. Only the slices have true bounds.
 cimport cython
 from cython.view cimport contiguous
 

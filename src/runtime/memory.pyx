@@ -17,8 +17,8 @@ cdef class SlidingWindows:
         buffer.buf = self.start
         buffer.itemsize = self.strides[1]
         buffer.format = b"f" if buffer.itemsize == sizeof(float) else b"d"
-        buffer.len = self.shape[0] * buffer.itemsize
-        buffer.readonly = False
+        buffer.len = self.shape[0] * buffer.itemsize  # The rows overlap.
+        buffer.readonly = False  # The loops take the data as const, and `out` has been checked.
         buffer.ndim = 2
         buffer.shape = self.shape
         buffer.strides = self.strides

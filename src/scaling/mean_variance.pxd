@@ -6,7 +6,8 @@
 #     mean = shift + sum / n        variance = (squares - sum**2 / n) / n
 #
 # The shift is a guess at the mean, so that little cancels in that subtraction. The loops test no
-# value. measure.pyx chooses the shifts, and checks the sums afterwards.
+# value. measure.pyx chooses the shifts, and checks the sums afterwards. The arithmetic for one
+# vector of values is `add_values`, in sums.pxd.
 from cython.view cimport contiguous
 
 from ..common.loops cimport CARRIED_STEPS, CARRIED_VALUES, ROW_STEP, SUM_STREAMS
@@ -25,18 +26,18 @@ cdef inline void sum_columns(
 ) noexcept nogil:
     """Add column j of x to lane j of the sums, which also hold its shift.
 
-    The rows are cut into a few long runs, and each step takes one row from each. The CPU
-    prefetches such streams, which lie far apart, much better than adjacent rows.
+    The rows are cut into a few long streams, and each step takes one row from each. The CPU
+    prefetches streams that lie far apart much better than adjacent rows.
     """
-    cdef Py_ssize_t i, rows = x.shape[0], width = x.shape[1]
-    cdef Py_ssize_t run = rows // SUM_STREAMS
-    for i in range(run):
+    cdef Py_ssize_t i, width = x.shape[1]
+    cdef Py_ssize_t steps = x.shape[0] // SUM_STREAMS, left_over = x.shape[0] % SUM_STREAMS
+    for i in range(steps):
         if i > 0 and i % CARRIED_STEPS == 0:
             carry_lanes(mode, carried, sums, width, first=i == CARRIED_STEPS)
-        add_rows(mode, x, weights, sums, ahead, first=i, gap=run, rows=SUM_STREAMS)
-    if rows % SUM_STREAMS:
-        add_rows(mode, x, weights, sums, ahead, run * SUM_STREAMS, gap=1, rows=rows % SUM_STREAMS)
-    if run > CARRIED_STEPS:
+        add_rows(mode, x, weights, sums, ahead, first=i, gap=steps, rows=SUM_STREAMS)
+    if left_over:
+        add_rows(mode, x, weights, sums, ahead, first=steps * SUM_STREAMS, gap=1, rows=left_over)
+    if steps > CARRIED_STEPS:
         finish_carry_lanes(mode, carried, sums, width)
 
 
@@ -59,17 +60,19 @@ cdef inline void add_columns(
     LaneSums* sums, Py_ssize_t first, Py_ssize_t gap, Py_ssize_t rows, Py_ssize_t j,
     Py_ssize_t count,
 ) noexcept nogil:
-    """Add `count` columns of those rows. Their sums stay in registers until the last row."""
+    """Add `count` columns of those rows. Each half of the rows is first summed by itself, in
+    registers, which is quicker and rounds less than adding them to the lanes one by one."""
     cdef Doubles shift = load(&sums.shift[j], LANES)
-    cdef Py_ssize_t row, i
-    cdef Sums step
-    clear_sums(&step)
-    for row in range(rows):
-        i = first + row * gap
-        add_values(
-            mode, &step, load(&x[i, j], count), weights_at(mode, weights, i, j, count), shift, count
-        )
-    add_to_lanes(mode, sums, j, &step)
+    cdef Py_ssize_t row
+    cdef Sums upper, lower
+    clear_sums(&upper)
+    clear_sums(&lower)
+    for row in range(rows // 2):
+        add_vector(mode, &upper, x, weights, shift, first + row * gap, j, count, by_column=True)
+    for row in range(rows // 2, rows):
+        add_vector(mode, &lower, x, weights, shift, first + row * gap, j, count, by_column=True)
+    add_sums(mode, &upper, &lower)
+    add_to_lanes(mode, sums, j, &upper)
 
 
 cdef inline void sum_row(
@@ -79,7 +82,7 @@ cdef inline void sum_row(
     """Sum the first n values of row i, spread over the lanes of a vector. Two sets of sums take
     turns, so that one addition need not wait for the last."""
     cdef Doubles shifts = broadcast(shift)
-    cdef Py_ssize_t j = 0, stop
+    cdef Py_ssize_t j = 0, stop, count
     cdef Sums others, carried
     clear_sums(sums)
     clear_sums(&carried)
@@ -90,28 +93,26 @@ cdef inline void sum_row(
         stop = min(n, j + CARRIED_VALUES)
         while j + ROW_STEP <= stop:
             prefetch_next(&ahead, ROW_STEP * sizeof(real))
-            add_part_of_row(mode, x, weights, sums, shifts, i, j, count=LANES)
-            add_part_of_row(mode, x, weights, &others, shifts, i, j + LANES, count=LANES)
+            add_vector(mode, sums, x, weights, shifts, i, j, LANES, by_column=False)
+            add_vector(mode, &others, x, weights, shifts, i, j + LANES, LANES, by_column=False)
             j += ROW_STEP
         add_sums(mode, sums, &others)
     while j < n:
         prefetch_next(&ahead, LANES * sizeof(real))
-        add_part_of_row(mode, x, weights, sums, shifts, i, j, count=min(n - j, <Py_ssize_t>LANES))
+        count = min(n - j, <Py_ssize_t>LANES)
+        add_vector(mode, sums, x, weights, shifts, i, j, count, by_column=False)
         j += LANES
     if n > CARRIED_VALUES:
         finish_carry(mode, &carried, sums)
 
 
-cdef inline void add_part_of_row(
-    int mode, const real[:, ::contiguous] x, const double[:, ::contiguous] weights, Sums* sums,
-    Doubles shift, Py_ssize_t i, Py_ssize_t j, Py_ssize_t count,
+cdef inline void add_vector(
+    int mode, Sums* sums, const real[:, ::contiguous] x, const double[:, ::contiguous] weights,
+    Doubles shift, Py_ssize_t i, Py_ssize_t j, Py_ssize_t count, bint by_column,
 ) noexcept nogil:
-    """Add `count` values of row i, from the jth on. All rows have the same weights."""
-    cdef Doubles weight = weights_at(mode, weights, 0, j, count)
+    """Add `count` values of row i, from the jth on. Rows that are features share one row of
+    weights."""
+    cdef Doubles weight = broadcast(1)
+    if mode & WEIGHTED:
+        weight = load(&weights[i if by_column else 0, j], count)
     add_values(mode, sums, load(&x[i, j], count), weight, shift, count)
-
-
-cdef inline Doubles weights_at(
-    int mode, const double[:, ::contiguous] weights, Py_ssize_t i, Py_ssize_t j, Py_ssize_t count
-) noexcept nogil:
-    return load(&weights[i, j], count) if mode & WEIGHTED else broadcast(1)

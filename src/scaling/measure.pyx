@@ -2,7 +2,8 @@
 # sums, and merge them.
 #
 # If the sums show that a shift was poor, the block is summed again round the mean that they gave.
-# A feature whose sums still cannot be trusted, as after an overflow, goes to careful.pxd.
+# A feature whose sums still cannot be trusted, as after an overflow, goes to
+# common/careful.pxd.
 from cython.view cimport contiguous
 from libc.math cimport NAN
 from libc.stdint cimport int64_t
@@ -235,7 +236,7 @@ cdef bint fit_sums(
     cdef int64_t odd = 0
     for j in range(n):
         total, squares, count = sums.sum[j], sums.squares[j], sums.count[j]
-        move = (total + 0.0) / count
+        move = total / count
         ordinary = fit_standard(
             &spec, two_sum(sums.shift[j], move), squares - total * move, count, &fitted
         )

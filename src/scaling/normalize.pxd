@@ -17,11 +17,11 @@ cdef inline void normalize_columns(
     int steps, const real[:, ::contiguous] x, result[:, ::contiguous] z, const Context* context
 ) noexcept nogil:
     """Transform column j by lane j of the parameters. As in `sum_columns`, each step takes one row
-    from each of a few long runs. Those rows also share each load of the parameters."""
-    cdef Py_ssize_t i, run = x.shape[0] // VECTORS_AT_ONCE
-    for i in range(run):
-        normalize_some_rows(steps, x, z, context, first=i, gap=run, rows=VECTORS_AT_ONCE)
-    for i in range(run * VECTORS_AT_ONCE, x.shape[0]):
+    from each of a few long streams. Those rows also share each load of the parameters."""
+    cdef Py_ssize_t i, length = x.shape[0] // VECTORS_AT_ONCE  # of each stream
+    for i in range(length):
+        normalize_some_rows(steps, x, z, context, first=i, gap=length, rows=VECTORS_AT_ONCE)
+    for i in range(length * VECTORS_AT_ONCE, x.shape[0]):
         normalize_some_rows(steps, x, z, context, first=i, gap=0, rows=1)
 
 

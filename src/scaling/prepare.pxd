@@ -4,6 +4,7 @@
 # floats, and d / scale is fma(d, reciprocal, d * rest), as in Brisebarre, Muller and Raina. That is
 # the quotient to the last bit, with vanishingly rare exceptions. The first part is taken a little
 # low, so that the rest is positive: a negative one would turn an infinite d into NaN.
+from libc.float cimport FLT_MAX
 from libc.math cimport INFINITY, fabs, fabsf, fma, signbit
 from libc.stdint cimport int32_t, int64_t
 
@@ -102,9 +103,9 @@ cdef inline bint split_in_float32(
     """Results are then within eps * max(1, |z|). The difference and the result are each rounded
     once, and the difference is exact wherever the offset is large enough to count.
 
-    A feature for which that does not hold gets an infinite center, so each of its values is done
-    again with care. No result then depends on which other features share its tile. Returns
-    whether there is no such feature.
+    A feature for which that does not hold gets parameters that make every result huge, so each of
+    its values is done again with care. No result then depends on which other features share its
+    tile. Returns whether there is no such feature.
     """
     cdef Py_ssize_t j
     cdef double reciprocal
@@ -121,9 +122,11 @@ cdef inline bint split_in_float32(
             (fabsf(offset) <= <float>0.25) & (fabsf(near) < <float>1e30)
             & (factor < <float>1e30) & (factor > <float>1e-30)
         )
-        center32[j] = near if fits else <float>INFINITY
-        offset32[j] = offset if fits else <float>0
-        reciprocal32[j] = factor if fits else <float>1
-        rest32[j] = rest if fits else <float>1
+        # A value is either 1e30, or so far from it that the products overflow. An infinite center
+        # would not do, as it turns an infinite value into NaN.
+        center32[j] = near if fits else <float>1e30
+        offset32[j] = offset if fits else FLT_MAX
+        reciprocal32[j] = factor if fits else FLT_MAX
+        rest32[j] = rest if fits else FLT_MAX
         odd |= not fits
     return odd == 0

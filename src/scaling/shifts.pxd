@@ -41,7 +41,8 @@ cdef inline double sample_row(const real* x, Py_ssize_t n) noexcept nogil:
 cdef inline void sample_columns(
     double* shifts, const real* x, Py_ssize_t stride, Py_ssize_t rows, Py_ssize_t width
 ) noexcept nogil:
-    """Average some evenly spaced rows. More than half of them cannot give a poor shift."""
+    """Average some evenly spaced rows. Of few rows, just over half are enough: their mean always
+    lies within a standard deviation of the whole mean."""
     cdef Py_ssize_t size = max(rows // ROWS_PER_SAMPLED, <Py_ssize_t>SMALLEST_SAMPLE)
     size = min(size, <Py_ssize_t>LARGEST_SAMPLE, rows // 2 + 1)
     cdef Py_ssize_t j = 0, gap = rows // size

@@ -27,8 +27,8 @@ cdef struct Parameters:
     Doubles center
     Doubles remainder
     Doubles scale
-    Doubles low
-    Doubles high
+    Doubles low_bound
+    Doubles high_bound
     Doubles reciprocal
     Doubles reciprocal_rest
     Floats center32
@@ -46,9 +46,9 @@ cdef struct Vectors:
 
 # A block, and the function that transforms some of its vectors with care. Calling that through a
 # pointer keeps it out of the loops.
-cdef struct Careful:
-    void (*transform)(
-        const Careful* block, Vectors at, int vectors, Py_ssize_t count
+cdef struct Work:
+    void (*transform_with_care)(
+        const Work* work, Vectors at, int vectors, Py_ssize_t count
     ) noexcept nogil
     BlockView x
     BlockView z
@@ -63,7 +63,7 @@ cdef struct Careful:
 cdef struct Context:
     Mapping mapping
     double limit  # larger results need care
-    const Careful* careful
+    const Work* work
     Ahead x_ahead
     Ahead z_ahead
 
@@ -89,7 +89,7 @@ cdef inline void normalize_vectors(
                 steps, p, &context.mapping.formula, load(<const real*>(source + k * x_step), count)
             )
     if unlikely(any_huge(steps, doubles, floats, vectors, context.limit)):
-        context.careful.transform(context.careful, at, vectors, count)
+        context.work.transform_with_care(context.work, at, vectors, count)
         return
     for k in range(vectors):
         if steps & IN_FLOAT32:
@@ -134,7 +134,7 @@ cdef inline Doubles apply_steps(
         z = add(add(multiply(z, p.scale), p.remainder), p.center)
     else:
         if steps & CLAMP:
-            z = clamp_finite(z, p.low, p.high)
+            z = clamp_finite(z, p.low_bound, p.high_bound)
         z = subtract(subtract(z, p.center), p.remainder)
         if steps & BY_PRODUCTS:
             z = multiply_add(z, p.reciprocal, multiply(z, p.reciprocal_rest))
@@ -165,8 +165,8 @@ cdef inline void load_parameters(
     p.center = doubles_at(&m.center[j], one_feature)
     p.remainder = doubles_at(&m.remainder[j], one_feature)
     p.scale = doubles_at(&m.scale[j], one_feature)
-    p.low = doubles_at(&m.low[j], one_feature)
-    p.high = doubles_at(&m.high[j], one_feature)
+    p.low_bound = doubles_at(&m.low[j], one_feature)
+    p.high_bound = doubles_at(&m.high[j], one_feature)
     p.reciprocal = doubles_at(&m.reciprocal[j], one_feature)
     p.reciprocal_rest = doubles_at(&m.reciprocal_rest[j], one_feature)
 

@@ -88,10 +88,9 @@ cdef void sum_slice(
         )
 
 
-cdef void sum_rows_of(
+cdef void sum_either_type(
     BlockView x, Py_ssize_t rows, Py_ssize_t length, Request request
 ) noexcept nogil:
-    request.ahead = x.ahead
     if x.is_float32:
         sum_slice[float]((<Memory>x.memory).floats, x, rows, length, request)
     else:
@@ -110,12 +109,14 @@ cdef void sum_folded_columns(
     clear_lanes(request.mode, sums, width)
     x.stride *= fold
     if rows:
-        sum_rows_of(x, rows, width, request)
+        sum_either_type(x, rows, width, request)
     if left_over:
         if request.weights != NULL:
             last_weights = advanced(request.weights[0], rows * width)
             request.weights = &last_weights
-        sum_rows_of(advanced(x, rows * width), 1, left_over, request)
+        x = advanced(x, rows * width)
+        request.ahead = x.ahead
+        sum_either_type(x, 1, left_over, request)
     while width > block.features:  # The fold is a power of two.
         width //= 2
         add_lanes(request.mode, sums, sums, start=width, width=width)
@@ -155,7 +156,7 @@ cdef int sum_block(
         if block.across:
             sum_folded_columns(x, block, fold, request)
         else:
-            sum_rows_of(x, n, block.examples, request)
+            sum_either_type(x, n, block.examples, request)
         more = what_to_skip(request.mode, &acc.sums, n)
         if not more:
             break

@@ -17,27 +17,28 @@ from .careful_transform cimport transform_vectors_with_care
 from .formula cimport BY_DIVISION, BY_PRODUCTS, IN_FLOAT32, INVERSE, UNCHECKED, Events, Mapping
 from .normalize cimport normalize_columns, normalize_rows
 from .prepare cimport prepare_mapping
-from .steps cimport Careful, Context, result
+from .steps cimport Context, Work, result
 
 
 cdef inline void normalize_by_steps(
     int steps, const real[:, ::contiguous] x, result[:, ::contiguous] z, const Context* context
 ) noexcept nogil:
-    if context.careful.by_column:
+    if context.work.by_column:
         normalize_columns(steps, x, z, context)
     else:
         normalize_rows(steps, x, z, context)
 
 
 cdef void normalize_rectangle(
-    const real[:, ::contiguous] x, result[:, ::contiguous] z, const Careful* block
+    const real[:, ::contiguous] x, result[:, ::contiguous] z, const Work* work
 ) noexcept nogil:
     """Each usual set of steps has a copy of the loops. The others share one, which tests them."""
-    cdef const Mapping* m = block.mapping
-    # Float32 arithmetic may round a result that overflows to just under the limit.
+    cdef const Mapping* m = work.mapping
+    # This is a little under the limit in `transform_and_mend`, so that rounding the result
+    # cannot take a value past that one unnoticed.
     cdef double limit = INFINITY if m.formula.literal else min(0.99 * m.overflow, DBL_MAX)
     # No store can change this copy of the mapping, so what the loops use of it stays in registers.
-    cdef Context context = Context(m[0], limit, block, block.x.ahead, block.z.ahead)
+    cdef Context context = Context(m[0], limit, work, work.x.ahead, work.z.ahead)
     cdef int steps = m.steps
     if real is float and result is float and steps == IN_FLOAT32 | UNCHECKED:
         normalize_by_steps(IN_FLOAT32 | UNCHECKED, x, z, &context)
@@ -57,44 +58,44 @@ cdef void normalize_rectangle(
 
 cdef void normalize_slice(
     real[:, ::contiguous] x_memory, result[:, ::contiguous] z_memory, Py_ssize_t rows,
-    const Careful* block,
+    const Work* work,
 ) noexcept nogil:
     normalize_rectangle(
-        rows_in(x_memory, block.x.values, rows, block.width, block.x.stride),
-        rows_in(z_memory, block.z.values, rows, block.width, block.z.stride),
-        block,
+        rows_in(x_memory, work.x.values, rows, work.width, work.x.stride),
+        rows_in(z_memory, work.z.values, rows, work.width, work.z.stride),
+        work,
     )
 
 
-cdef void normalize_rows_of(const Careful* block, Py_ssize_t rows) noexcept nogil:
-    cdef void* x = block.x.memory
-    cdef void* z = block.z.memory
-    if block.x.is_float32 and block.z.is_float32:
-        normalize_slice[float, float]((<Memory>x).floats, (<Memory>z).floats, rows, block)
-    elif block.x.is_float32:
-        normalize_slice[float, double]((<Memory>x).floats, (<Memory>z).doubles, rows, block)
-    elif block.z.is_float32:
-        normalize_slice[double, float]((<Memory>x).doubles, (<Memory>z).floats, rows, block)
+cdef void normalize_either_type(const Work* work, Py_ssize_t rows) noexcept nogil:
+    cdef void* x = work.x.memory
+    cdef void* z = work.z.memory
+    if work.x.is_float32 and work.z.is_float32:
+        normalize_slice[float, float]((<Memory>x).floats, (<Memory>z).floats, rows, work)
+    elif work.x.is_float32:
+        normalize_slice[float, double]((<Memory>x).floats, (<Memory>z).doubles, rows, work)
+    elif work.z.is_float32:
+        normalize_slice[double, float]((<Memory>x).doubles, (<Memory>z).floats, rows, work)
     else:
-        normalize_slice[double, double]((<Memory>x).doubles, (<Memory>z).doubles, rows, block)
+        normalize_slice[double, double]((<Memory>x).doubles, (<Memory>z).doubles, rows, work)
 
 
-cdef void normalize_folded(Careful* block, Py_ssize_t lines, Py_ssize_t fold) noexcept nogil:
+cdef void normalize_folded(Work* work, Py_ssize_t lines, Py_ssize_t fold) noexcept nogil:
     """Where each column is a feature and no gaps lie between the rows, take `fold` as one."""
-    cdef Py_ssize_t length = block.width
-    if fold == 1 or not (block.by_column and block.x.stride == block.z.stride == length):
-        normalize_rows_of(block, lines)
+    cdef Py_ssize_t length = work.width
+    if fold == 1 or not (work.by_column and work.x.stride == work.z.stride == length):
+        normalize_either_type(work, lines)
         return
     cdef Py_ssize_t rows = lines // fold, done = rows * fold * length
-    block.width = block.x.stride = block.z.stride = fold * length
+    work.width = work.x.stride = work.z.stride = fold * length
     if rows:
-        normalize_rows_of(block, rows)
+        normalize_either_type(work, rows)
     if done < lines * length:
-        block.width = lines * length - done
-        block.x, block.z = advanced(block.x, done), advanced(block.z, done)
-        if block.mask != NULL:
-            block.mask += done
-        normalize_rows_of(block, 1)
+        work.width = lines * length - done
+        work.x, work.z = advanced(work.x, done), advanced(work.z, done)
+        if work.mask != NULL:
+            work.mask += done
+        normalize_either_type(work, 1)
 
 
 cdef inline void copy_masked(
@@ -147,9 +148,9 @@ cdef void map_block(
     """Transform x into z. `mask` is NULL, or has a flag for each value; masked ones are copied."""
     if mask != NULL and not count_masked(mask, block.lines * block.length):
         mask = NULL
-    cdef Careful work = Careful(
-        transform=transform_vectors_with_care, x=x, z=z, mapping=m, events=events, mask=mask,
-        by_column=block.across, features=block.features, width=block.length,
+    cdef Work work = Work(
+        transform_with_care=transform_vectors_with_care, x=x, z=z, mapping=m, events=events,
+        mask=mask, by_column=block.across, features=block.features, width=block.length,
     )
     if mask != NULL and x.values == z.values:
         x = copy_to_spare(x, block, buffers)

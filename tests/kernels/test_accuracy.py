@@ -162,3 +162,21 @@ def test_float16_converts_as_numpy_does(rng):
     np.testing.assert_array_equal(identity.transform(wide, dtype="f2"), wide.astype("f2"))
     with pytest.warns(RuntimeWarning, match="infinities"), np.errstate(invalid="ignore"):
         np.testing.assert_array_equal(identity.transform(every, dtype="f8"), every.astype("f8"))
+
+
+@pytest.mark.parametrize("n", [71, 143, 271, 519, 1000])
+def test_equal_values_round_a_poor_shift(rng, n):
+    """Zeros where a row is sampled put its shift almost a deviation off, and one large value makes
+    all later squares of its lane round the same way."""
+    quarter, worst = (n - 8) // 4, 0
+    for level, spike in [
+        (8.296, 140.8),
+        *zip(*rng.uniform([[1], [9]], [[9], [200]], (2, 150)), strict=True),
+    ]:
+        x = np.full(n, level)
+        x[quarter : quarter + 8] = x[n - 8 - quarter : n - quarter] = 0
+        x[0] = spike
+        exact = Exact(x)
+        for X in in_each_layout(x, 130):
+            worst = max(worst, exact.error_in_eps(fastnorm.standardize(X)[:, 0], 3))
+    assert worst <= BOUND["d"]

@@ -117,6 +117,18 @@ def test_a_huge_result_leaves_its_neighbours_alone(rng, simd, order, dtype, in_p
             assert_same_bits(scaler.transform(X, out=X if in_place else None), expected)
 
 
+@over_orders
+@pytest.mark.parametrize(
+    ("center", "scale"), [(2.0**24 + 1, 1), (1e31, 1e30), (0, 1e-31), (np.float32(1e30), 1e29)]
+)
+def test_features_that_float32_cannot_serve_keep_their_infinities(simd, order, center, scale):
+    column = np.array([np.inf, -np.inf, np.nan, center, center + 2 * scale] * 9, "f4")
+    X = np.array(np.stack([np.ones_like(column), column], 1), order=order)
+    with pytest.warns(RuntimeWarning, match="^feature 1 held infinities[^;]*$"):
+        Z = fastnorm.Scaler([0, center], [1, scale]).transform(X)
+    np.testing.assert_array_equal(Z[:, 1], ((column.astype("f8") - center) / scale).astype("f4"))
+
+
 @pytest.mark.parametrize("dtype", ["f4", "u1", "i2"])
 def test_min_max_keeps_its_exact_ends_in_float32(rng, simd, dtype):
     X = (rng.uniform(0, 100, (40, 500)) + 0.1).astype(dtype)
