@@ -28,7 +28,8 @@ cdef struct Accumulator "Accumulator":
     # NaN for a feature whose block must be done again, else 0. Doubles let its loop vectorize.
     double redo[PITCH]
     LaneSums sums  # of the current block
-    LaneSums spare  # working space
+    LaneSums spare  # working space, as is the next
+    double merged[<int>MOMENTS][PITCH]
     int skipping  # what earlier blocks had to skip, and so later ones probably have to
 
 cdef extern from *:

@@ -7,6 +7,7 @@
 from cython.view cimport contiguous
 from libc.math cimport NAN
 from libc.stdint cimport int64_t
+from libc.string cimport memcpy
 
 from ..common.block cimport Block, BlockView
 from ..common.careful cimport Examples, careful_moments
@@ -14,12 +15,12 @@ from ..common.loops cimport Loops, loops_in
 from ..common.moments cimport (
     COUNT, HIGH, LOW, M2, M2_EXPONENT, M2_REMAINDER, MEAN, MEAN_REMAINDER, MOMENTS,
     NEGATIVE_INFINITIES, POSITIVE_INFINITIES, WEIGHT, WEIGHT_REMAINDER, Moments,
-    Pair, cancels_little, initial, merge_plainly, no_moments, plus, read_moments, two_sum,
-    write_moments,
+    Pair, cancels_little, initial, merge_plainly, merged, no_moments, plus, read_moments,
+    two_sum, write_moments,
 )
 from ..common.parameters cimport FitSpec, Fitted, fit_standard, is_plain
 from ..common.platform cimport (
-    FE_UNDERFLOW, SIMD_NAME, VECTOR, UnaliasedOut, all_finite, ceil_div, fill, greater,
+    FE_UNDERFLOW, PITCH, SIMD_NAME, Unaliased, UnaliasedOut, all_finite, fill, greater,
     is_finite, is_safe, lesser, real, take_flags,
 )
 from ..runtime.memory cimport Memory, position_in
@@ -277,31 +278,24 @@ cdef bint fit_moments(
 
 
 cdef void merge_stripe(
-    Accumulator* acc, const double* stripe, Py_ssize_t pitch, Py_ssize_t n
+    UnaliasedAccumulator acc, Unaliased stripe, Py_ssize_t pitch, Py_ssize_t n
 ) noexcept nogil:
     """Add n columns of moments, whose rows are `pitch` apart, to those in `acc`."""
-    cdef double more[<int>MOMENTS][VECTOR]
-    cdef double both[<int>MOMENTS][VECTOR]
-    cdef double plain[VECTOR]  # NaN for a feature that needs the general merge
-    cdef Py_ssize_t vector, first, j, count
-    cdef Moments m
-    cdef int row
-    for vector in range(ceil_div(n, VECTOR)):
-        first, count = vector * VECTOR, min(<Py_ssize_t>VECTOR, n - vector * VECTOR)
-        for row in range(<int>MOMENTS):
-            for j in range(count):
-                more[row][j] = stripe[row * pitch + first + j]
-        for j in range(count):
-            m = moments_of(acc, first + j)
-            plain[j] = 0.0 if merge_plainly(&m, read_moments(<double*>more + j, VECTOR)) else NAN
-            write_moments(m, <double*>both + j, VECTOR)
-        if all_finite(plain, count):
-            for row in range(<int>MOMENTS):
-                for j in range(count):
-                    acc.moments[row][first + j] = both[row][j]
-        else:
-            for j in range(first, first + count):
-                add_moments(acc, j, read_moments(stripe + j, pitch))
+    cdef Py_ssize_t j, row
+    cdef Moments both
+    cdef bint is_plain_merge
+    for j in range(n):  # This loop has no branches, so it vectorizes.
+        both = moments_of(acc, j)
+        is_plain_merge = merge_plainly(&both, read_moments(stripe + j, pitch))
+        acc.redo[j] = 0.0 if is_plain_merge else NAN
+        write_moments(both, <double*>acc.merged + j, PITCH)
+    if not all_finite(acc.redo, n):
+        for j in range(n):
+            if acc.redo[j] != 0:
+                both = merged(moments_of(acc, j), read_moments(stripe + j, pitch))
+                write_moments(both, <double*>acc.merged + j, PITCH)
+    for row in range(<int>MOMENTS):
+        memcpy(acc.moments[row], acc.merged[row], n * sizeof(double))
 
 
 cdef void clear_accumulator(Accumulator* acc, Py_ssize_t features) noexcept nogil:
