@@ -32,8 +32,8 @@ cdef class DenseJob(Job):
     cdef Traversal reading, writing
     # Set before the plan. Examples are then numbered, and each side of a block has one stride.
     cdef bint by_groups
-    cdef bint by_streams  # set before the plan too; see `lengthen_blocks`
-    cdef bint fits_cache
+    cdef bint by_streams  # set before the plan too: the job takes blocks of any length
+    cdef bint fits_cache  # its data is small enough to need no prefetching
     cdef bint fused  # each tile is fitted, then transformed while it is in cache
     cdef bint keeps_masked  # `out` is the data, so a masked value is right if it is left alone
     cdef bint skips_gaps  # see `map_between_gaps`

@@ -61,10 +61,16 @@ cdef FitResults new_results(Py_ssize_t features, bint with_parameters)
 
 
 @cython.final
+cdef class ThreadMemory:
+    cdef Memory buffers, data, out
+    cdef ThreadMemory next  # of the next thread, or None
+
+
+@cython.final
 cdef class Workspace:
     cdef ndarray room
     cdef double[:, ::1] rows  # for each thread a Scratch, and then its buffers
-    cdef list memories  # for each thread, the Memory of its buffers, of the data, and of `out`
+    cdef ThreadMemory memory  # of the first thread
 
 
 cdef class Job:

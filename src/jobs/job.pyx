@@ -178,6 +178,14 @@ cdef inline Py_ssize_t buffer_bytes() noexcept nogil:
 
 
 @cython.final
+cdef class ThreadMemory:
+    """One thread's views of its buffers, of the data and of `out`."""
+
+    def __init__(self):
+        self.buffers, self.data, self.out = Memory(), Memory(), Memory()
+
+
+@cython.final
 cdef class Workspace:
     """The scratch of some threads."""
 
@@ -185,20 +193,22 @@ cdef class Workspace:
         cdef Py_ssize_t size = padded(sizeof(Scratch)) + 3 * buffer_bytes() + BUFFER + CACHE_LINE
         self.room = new_aligned_table(threads, size // sizeof(double))
         self.rows = self.room
-        self.memories = [(Memory(), Memory(), Memory()) for _ in range(threads)]
-        cdef Memory buffers
+        cdef ThreadMemory memory
         cdef char* start
-        for worker, (buffers, _, _) in enumerate(self.memories):
-            start = <char*>&self.rows[worker, 0]
-            buffers.open(start, start + size, sizeof(float))
-            buffers.open(start, start + size, sizeof(double))
+        cdef int worker
+        for worker in reversed(range(threads)):
+            memory, start = ThreadMemory(), <char*>&self.rows[worker, 0]
+            memory.buffers.open(start, start + size, sizeof(float))
+            memory.buffers.open(start, start + size, sizeof(double))
+            memory.next, self.memory = self.memory, memory
 
 
-cdef void set_up_scratch(Scratch* s, Memory buffers, Memory data, Memory out) noexcept:
+cdef void set_up_scratch(Scratch* s, ThreadMemory memory) noexcept:
     cdef Py_ssize_t size = buffer_bytes()
     cdef char* first = <char*>s + padded(sizeof(Scratch))
     s.acc.skipping, s.loaded = 0, NULL
-    s.buffers.memory, s.data_memory, s.out_memory = <void*>buffers, <void*>data, <void*>out
+    s.buffers.memory = <void*>memory.buffers
+    s.data_memory, s.out_memory = <void*>memory.data, <void*>memory.out
     place_mapping(&s.mapping, s.lanes[0], PITCH)
     s.buffers.values, s.buffers.results = <double*>first, <double*>(first + size)
     s.buffers.spare, s.buffers.mask = <double*>(first + 2 * size), <uint8_t*>first + 3 * size
@@ -242,10 +252,11 @@ cdef class Job:
         Ctrl-C cannot come between them."""
         cdef int worker
         self.workspace = take_workspace(self.threads)
+        cdef ThreadMemory memory = self.workspace.memory
         for worker in range(self.threads):
-            buffers, data, out = <tuple>self.workspace.memories[worker]
-            set_up_scratch(self.scratch_of(worker), buffers, data, out)
-            self.open_arrays(data, out)
+            set_up_scratch(self.scratch_of(worker), memory)
+            self.open_arrays(memory.data, memory.out)
+            memory = memory.next
         if self.size < GIL_FREE_VALUES:
             self.run_phases()
         else:

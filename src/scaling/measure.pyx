@@ -2,8 +2,7 @@
 # sums, and merge them.
 #
 # If the sums show that a shift was poor, the block is summed again round the mean that they gave.
-# A feature whose sums still cannot be trusted, as after an overflow, goes to
-# common/careful.pxd.
+# A feature whose sums are still in doubt, as after an overflow, goes to common/careful.pxd.
 from cython.view cimport contiguous
 from libc.math cimport NAN
 from libc.stdint cimport int64_t
