@@ -13,6 +13,12 @@ pytestmark = pytest.mark.filterwarnings("ignore:feature")
 over_orders = pytest.mark.parametrize("order", ["C", "F"])
 
 
+@pytest.fixture(autouse=True)
+def _one_thread():
+    """`steps_taken` looks at the first thread's scratch, so that thread must do the work."""
+    fastnorm.set_num_threads(1)
+
+
 def steps_taken():
     return routes.steps_taken(job.scratch_left())
 
