@@ -55,7 +55,6 @@ cdef extern from * nogil:
     # vectorizes without checking for overlap.
     ctypedef const double* Unaliased "const double* __restrict"
     ctypedef double* UnaliasedOut "double* __restrict"
-    ctypedef const float* UnaliasedFloats "const float* __restrict"
     ctypedef float* UnaliasedFloatsOut "float* __restrict"
 
 cdef extern from "<fenv.h>" nogil:
@@ -167,7 +166,7 @@ cdef inline Py_ssize_t magnitude(Py_ssize_t stride) noexcept nogil:
 
 
 cdef inline void prefetch_at(Ahead ahead, Py_ssize_t position) noexcept nogil:
-    prefetch(ahead.address + (position >> ahead.slowed))
+    prefetch(ahead_by(ahead, position).address)
 
 
 cdef inline Ahead ahead_by(Ahead ahead, Py_ssize_t position) noexcept nogil:
@@ -199,8 +198,8 @@ cdef inline void prefetch_rows(
 
 cdef inline void prefetch_range(Ahead ahead, Py_ssize_t position, Py_ssize_t size) noexcept nogil:
     """Prefetch for `size` bytes of a loop's data, from `position` on."""
-    cdef uintptr_t address = (ahead.address + (position >> ahead.slowed)) & ~(CACHE_LINE - 1)
-    cdef uintptr_t end = ahead.address + ((position + size) >> ahead.slowed)
+    cdef uintptr_t address = ahead_by(ahead, position).address & ~(CACHE_LINE - 1)
+    cdef uintptr_t end = ahead_by(ahead, position + size).address
     while address < end:
         prefetch(address)
         address += CACHE_LINE
