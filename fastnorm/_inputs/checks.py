@@ -130,10 +130,7 @@ def _overlap_partly(a: Array, b: Array) -> bool:
     if np.may_share_memory(a, b):
         if a.ctypes.data == b.ctypes.data and _same_steps(a, b):
             return False
-        try:
-            return np.shares_memory(a, b, max_work=_OVERLAP_EFFORT)
-        except np.exceptions.TooHardError:
-            return True
+        return share_memory(a, b)
     first, second = _place_in_file(a), _place_in_file(b)
     if first is None or second is None or first[0] != second[0]:
         return False
@@ -141,6 +138,14 @@ def _overlap_partly(a: Array, b: Array) -> bool:
         return False
     (a_low, a_high), (b_low, b_high) = _reach(a, first[1]), _reach(b, second[1])
     return a_low < b_high and b_low < a_high
+
+
+def share_memory(a: Array, b: Array) -> bool:
+    """It is also true where an exact answer would take too long."""
+    try:
+        return np.shares_memory(a, b, max_work=_OVERLAP_EFFORT)
+    except np.exceptions.TooHardError:
+        return True
 
 
 def may_overlap(a: Array, b: Array) -> bool:
@@ -151,14 +156,22 @@ def may_overlap(a: Array, b: Array) -> bool:
     return first is not None and second is not None and first[0] == second[0]
 
 
-def _place_in_file(array: Array) -> tuple[object, int] | None:
-    """The file and offset of a memory map. Two maps can overlap without sharing addresses."""
+def mapping_of(array: Array) -> "tuple[np.memmap[Any, Any], int] | None":
+    """The memory map that the array is a view of, and the array's own offset in that file."""
     root = array
     while isinstance(root.base, np.ndarray):
         root = root.base
     if not isinstance(root, np.memmap) or root.filename is None:
         return None
-    return file_identity(root.filename), root.offset + array.ctypes.data - root.ctypes.data
+    return root, root.offset + array.ctypes.data - root.ctypes.data
+
+
+def _place_in_file(array: Array) -> tuple[object, int] | None:
+    """Two maps can overlap without sharing addresses."""
+    if (mapping := mapping_of(array)) is None:
+        return None
+    root, offset = mapping
+    return file_identity(root.filename), offset
 
 
 def _reach(array: Array, start: int) -> tuple[int, int]:

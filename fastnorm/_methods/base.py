@@ -1,7 +1,7 @@
 """What a method is."""
 
 from collections.abc import Collection
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from .._core.parameters import FitSpec, Output, Parameters
 from .training import Training
@@ -14,6 +14,12 @@ class Method:
     name: ClassVar[str]
     output = Output()
     kernel_spec: FitSpec | None = None  # given one, a single job can fit and transform
+    given: dict[str, Any]  # the options as they were passed
+
+    def __new__(cls, **options: Any) -> Self:
+        method = super().__new__(cls)
+        method.given = options
+        return method
 
     def __init_subclass__(cls) -> None:
         cls.name = cls.__name__.lower()
@@ -21,6 +27,15 @@ class Method:
     @classmethod
     def option_names(cls) -> Collection[str]:
         return getattr(cls.__init__, "__kwdefaults__", None) or ()
+
+    def changed_options(self) -> dict[str, Any]:
+        """Those that were passed, and differ from their defaults."""
+        defaults = type(self).__init__.__kwdefaults__ or {}
+        return {name: own for name, own in self.given.items() if repr(own) != repr(defaults[name])}
+
+    def settings(self) -> list[Any]:
+        """Its name and its checked options: equal for two methods that fit alike."""
+        return [self.name, *(own for name, own in vars(self).items() if name != "given")]
 
     def fit(self, data: Training) -> Parameters:
         """Without a `kernel_spec`, override this: ask the data for statistics, and derive the

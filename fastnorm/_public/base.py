@@ -21,9 +21,15 @@ from .._inputs.labels import is_one_label
 from .._inputs.registry import HAVE_NAMES, kind_of
 from .._kernels.moments import Moments
 from .._saving.scalers import scaler_state
-from .._saving.state import State, header
+from .._saving.state import State, header, with_lists
 from .._sources.base import Source, Writer
+from .._transforms.call import Call
+from .._transforms.transform import Transform
 from .docstrings import documented
+
+# A process that has lost its scaler finds it in the record.
+_TRANSFORM_CALL = "fastnorm.load({record}).transform(X"
+_INVERSE_CALL = "fastnorm.load({record}).inverse_transform(X"
 
 
 class Saved:
@@ -95,6 +101,12 @@ class BaseScaler(Saved):
             writer.outcome.note(rounding_events(wide, self._parameters.take(source.among_fitted)))
         return writer
 
+    def _run(self, writer: Writer, transform: Transform, inverse: bool, **options: Any) -> Any:
+        transform = transform.inverted() if inverse else transform
+        opening = _INVERSE_CALL if inverse else _TRANSFORM_CALL
+        call = Call(opening, options, transform, lambda _: self._state())
+        return writer.write(transform, self, call)
+
     @property
     def center(self) -> NDArray[np.float64]:
         """What is subtracted, in the shape of the features."""
@@ -138,6 +150,10 @@ class BaseScaler(Saved):
 
     def to_dict(self) -> State:
         """Plain data, as in the saved file, for `fastnorm.from_dict`."""
+        return with_lists(self._state())
+
+    def _state(self) -> State:
+        """The same with arrays in the place of long lists."""
         parts = self._method, self._parameters, self._output
         return header(self._FORMAT, self._features) | scaler_state(*parts)
 

@@ -15,11 +15,13 @@ from .._kernels.threads import get_num_threads
 from .._methods.base import Method
 from .._methods.training import FinishedMoments, Training
 from .._sources.base import Source, Writer
+from .._transforms.call import Call
 from .._transforms.fused import FusedFit
 from .._transforms.outcome import Outcome, warn_about
 from .._transforms.transform import Transform
 from .grouped import GroupedScaler
 from .grouped_stats import GroupedStats
+from .loading import from_dict
 from .scaler import Scaler
 from .stats import Stats
 
@@ -27,6 +29,7 @@ from .stats import Stats
 # the features are both many and short: they would then take much memory beside the data.
 _MANY_FEATURES, _SHORT_FEATURE_BYTES = 40_000, 2500
 _cached_features = lru_cache(Features.of)  # It takes a tenth of a small call.
+_FUNCTIONS = {"standard": "standardize", "minmax": "minmax_scale"}  # those that keep no scaler
 
 
 def fit_scaler(data: Training, method: Method) -> Any:
@@ -60,7 +63,22 @@ def fit_and_write(
             with_scaler or data.wide_integers is not False or _worth_keeping(source.features, out)
         )
         transform = FusedFit(method.kernel_spec, method.output.formula(), keep)
-    return _run(method, data, writer, transform, with_scaler=with_scaler)
+    call = None if out is None or writer.in_memory else _call_of(method, data, with_scaler)
+    return _run(method, data, writer, transform, call=call, with_scaler=with_scaler)
+
+
+def _call_of(method: Method, data: Training, with_scaler: bool) -> Call:
+    options, axis = method.changed_options(), data.features.axis
+    if with_scaler and method.name != "standard":
+        options = {"method": method.name} | options
+    if axis != 0:
+        options["axis"] = axis
+    function = "fit_and_transform" if with_scaler else _FUNCTIONS[method.name]
+
+    def scaler_state(transform: Transform) -> dict[str, Any]:
+        return _scaler(data, method, transform.parameters)._state()
+
+    return Call(f"fastnorm.{function}(X", options, method.settings(), scaler_state)
 
 
 def fit_and_write_array(
@@ -113,18 +131,26 @@ def _worth_keeping(features: Features, out: Any) -> bool:
 
 
 def _run(
-    method: Method, data: Training, writer: Writer, transform: Any, *, with_scaler: bool = False
+    method: Method,
+    data: Training,
+    writer: Writer,
+    transform: Any,
+    *,
+    call: Call | None,
+    with_scaler: bool = False,
 ) -> Any:
-    """Fit, unless there is a transform already, and write."""
+    """Fit, unless there is a transform already or a record has one, and write."""
     try:
-        if transform is None:
-            table, constant, events = _parameters(data, method)
-            writer.outcome.note(events)
-            formula = method.output.formula()
-            transform = Transform(
-                Parameters(table, constant), formula, on_training_data=True, groups=data.groups
-            )
-        result = writer.map(transform)
+        with writer.claimed(call) as recorded:
+            if recorded is not None:
+                scaler: Any = from_dict(recorded)
+                data.groups = scaler._groups if data.source.is_grouped else None
+                transform = _training_transform(method, data, scaler._parameters)
+            elif transform is None:
+                table, constant, events = _parameters(data, method)
+                writer.outcome.note(events)
+                transform = _training_transform(method, data, Parameters(table, constant))
+            result = writer.map(transform)
         if data.wide_integers is not False:
             writer.outcome.note(rounding_events(data.wide_integers, transform.parameters))
         warn_about(writer.outcome.events, data.features, data.groups)
@@ -132,9 +158,13 @@ def _run(
     except BaseException as error:  # Ctrl-C, an I/O error, or a warning made an error
         is_fitted = writer.outcome.written or isinstance(transform, Transform)
         fitted = transform.parameters if is_fitted else None
-        resume = partial(_run, method, data, writer, transform)
+        resume = partial(_run, method, data, writer, transform, call=call)
         writer.outcome.explain(error, fitted and _scaler(data, method, fitted), resume)
         raise
+
+
+def _training_transform(method: Method, data: Training, parameters: Parameters) -> Transform:
+    return Transform(parameters, method.output.formula(), on_training_data=True, groups=data.groups)
 
 
 def _parameters(data: Training, method: Method) -> Parameters:

@@ -264,7 +264,7 @@ def fit_and_transform(
     is_plain = dim is by is weights is where is columns is None and not progress
     if is_plain and chosen.kernel_spec and (target := target_for(X, out, dtype)) is not None:
         return fit_and_write_array(X, chosen, axis, target=target, out=out, with_scaler=True)
-    how = ReadOptions(axis, dim, by, weights, where, columns, progress)
+    how = ReadOptions(axis, dim, by, weights, where, columns, progress, out)
     return fit_and_write(open_source(X, how), chosen, out=out, dtype=dtype, with_scaler=True)
 
 
@@ -330,7 +330,7 @@ def standardize(
     is_plain = dim is by is weights is where is columns is winsorize is None and not progress
     if is_plain and (target := target_for(X, out, dtype)) is not None:
         return fit_and_write_array(X, method, axis, target=target, out=out)
-    how = ReadOptions(axis, dim, by, weights, where, columns, progress)
+    how = ReadOptions(axis, dim, by, weights, where, columns, progress, out)
     return fit_and_write(open_source(X, how, any_unit=True), method, out=out, dtype=dtype)
 
 
@@ -392,5 +392,5 @@ def minmax_scale(
     is_plain = dim is by is where is columns is None and not progress and method.kernel_spec
     if is_plain and (target := target_for(X, out, dtype)) is not None:
         return fit_and_write_array(X, method, axis, target=target, out=out)
-    how = ReadOptions(axis, dim, by, where=where, columns=columns, progress=progress)
+    how = ReadOptions(axis, dim, by, where=where, columns=columns, progress=progress, out=out)
     return fit_and_write(open_source(X, how, any_unit=True), method, out=out, dtype=dtype)

@@ -199,7 +199,7 @@ class GroupedScaler(BaseScaler, ByGroups):
         table, constant, _ = self._parameters
         if unseen not in self._direct_unseen:
             table = np.where(np.isnan(self._parameters.scale), table[:, -1:], table)
-        source = open_source(X, how, self._features, further_axes=True)
+        source = open_source(X, how._replace(out=out), self._features, further_axes=True)
         writer, labels = self._writer(source, out, dtype, inverse), source.examples.labels
         transform = Transform(
             Parameters(table, constant),
@@ -214,7 +214,8 @@ class GroupedScaler(BaseScaler, ByGroups):
             transform = transform.for_groups(known, source.among_fitted)
         elif source.among_fitted is not ALL:
             transform = transform.take(source.among_fitted)
-        return writer.write(transform.inverted() if inverse else transform, self)
+        options = {"unseen": unseen} if unseen == "pooled" else {}
+        return self._run(writer, transform, inverse, **options)
 
     def select(self, features: Any) -> Self:
         """A scaler for some of the features, with the same groups.
@@ -244,9 +245,8 @@ class GroupedScaler(BaseScaler, ByGroups):
         what = f"{len(self):,} groups of {self._features.describe()}"
         return f"<fastnorm.GroupedScaler {self._method!r}: {what}>"
 
-    def to_dict(self) -> State:
-        """Plain data, as in the saved file, for `fastnorm.from_dict`."""
-        return super().to_dict() | groups_state(self._groups)
+    def _state(self) -> State:
+        return super()._state() | groups_state(self._groups)
 
     def __setstate__(self, state: State) -> None:
         features = read_header(state, self._FORMAT, [*SCALER_KEYS, *GROUP_KEYS])

@@ -4,20 +4,19 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from .docstrings import documented
 from .grouped import GroupedScaler
 from .grouped_stats import GroupedStats
 from .scaler import Scaler
 from .stats import Stats
 
 
-@documented
 def load(path: str | os.PathLike[str]) -> Scaler | GroupedScaler | Stats | GroupedStats:
     """Read what a `save` method wrote. No code from the file is run.
 
     Parameters
     ----------
-    $path
+    path : str or path-like
+        The file. The record of an unfinished in-place run gives that run's scaler.
 
     Returns
     -------
@@ -25,8 +24,11 @@ def load(path: str | os.PathLike[str]) -> Scaler | GroupedScaler | Stats | Group
         With the bits that were saved. Anything amiss in the file is a ValueError.
     """
     from .._saving.files import read_state
+    from .._sources.journal.record import Record
 
     path = os.fspath(path)
+    if (record := Record(os.fsdecode(path))).has_scaler():
+        return from_dict(record.read_state("scaler"))
     try:
         return from_dict(read_state(path))
     except ValueError as error:

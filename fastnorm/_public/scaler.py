@@ -187,10 +187,10 @@ class Scaler(BaseScaler):
         return self._write(Z, how, out=out, dtype=dtype, inverse=True)
 
     def _write(self, X: Any, how: ReadOptions, *, out: Any, dtype: Any, inverse: bool) -> Any:
-        source = open_source(X, how, self._features)
+        source = open_source(X, how._replace(out=out), self._features)
         transform = Transform(self._parameters.take(source.among_fitted), self._output.formula())
         writer = self._writer(source, out, dtype, inverse)
-        return writer.write(transform.inverted() if inverse else transform, self)
+        return self._run(writer, transform, inverse)
 
     def select(self, features: Any) -> Self:
         """A scaler for some of the features.

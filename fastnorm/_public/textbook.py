@@ -14,6 +14,7 @@ from .._inputs.arrays import as_values
 from .._inputs.registry import refuse_quantity
 from .._sources.opening import array_source
 from .._statistics.moments import MomentReduction, unmasked_count
+from .._transforms.call import Call
 from .._transforms.transform import Transform
 from .docstrings import documented
 from .shortcut import divide_directly
@@ -116,7 +117,7 @@ def transform_inputs(
         raise ValueError(f"normalizer lacks {missing}: make one with fit_normalizer")
     mu, sigma, epsilon = (as_values(normalizer[key], key).data for key in _KEYS)
     refuse_quantity(X)
-    source = array_source(X, where)
+    source = array_source(X, where, out)
     try:
         fits = np.broadcast_shapes(source.shape, mu.shape, sigma.shape, epsilon.shape)
     except ValueError:
@@ -132,4 +133,6 @@ def transform_inputs(
     axes = tuple(axis for axis, size in enumerate(shape) if size == 1)
     source.bind(Features(axes, feature_shape(shape, axes)), Examples(axes))
     transform = Transform(Parameters.given(mu, divisor), Formula(literal=True))
-    return source.writer(out, None).write(transform, normalizer)
+    saved = {"mu": mu, "sigma": np.asarray(divisor), "epsilon": np.array(-0.0)}
+    call = Call("fastnorm.transform_inputs(X, np.load({scaler})", {}, transform, lambda _: saved)
+    return source.writer(out, None).write(transform, normalizer, call)

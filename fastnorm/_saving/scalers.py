@@ -18,11 +18,11 @@ def scaler_state(method: str, parameters: Parameters, output: Output) -> State:
         "method": method,
         "feature_range": feature_range and list(feature_range),
         "clip": clip,
-        **dict(zip(_ROWS, np.ma.masked_invalid(table[:3]).tolist(), strict=True)),
-        "constant": parameters.constant.ravel().tolist(),
+        **dict(zip(_ROWS, table[:3], strict=True)),
+        "constant": parameters.constant.ravel(),
     }
     if parameters.bounds is not None:
-        state["bounds"] = np.ma.masked_invalid(table[3:]).tolist()
+        state["bounds"] = table[3:]
     return state
 
 
@@ -42,7 +42,7 @@ def read_scaler(
 
 
 def _read_bounds(saved: object, size: int) -> Table:
-    if not (isinstance(saved, list) and len(saved) == 2):
+    if not (isinstance(saved, list | np.ndarray) and len(saved) == 2):
         raise ValueError("'bounds' must be two lists: the low bounds, and the high ones")
     low, high = (
         read_numbers({"bounds": own}, "bounds", size, null)

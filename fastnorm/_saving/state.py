@@ -50,6 +50,14 @@ def header(kind: str, features: Features) -> State:
     return state
 
 
+def with_lists(state: State) -> State:
+    """Turn its arrays into lists, with None for each number that is not finite."""
+    return {
+        key: np.ma.masked_invalid(value).tolist() if isinstance(value, np.ndarray) else value
+        for key, value in state.items()
+    }
+
+
 def read_header(state: State, kind: str, fields: Collection[str]) -> Features:
     if state.get("format") != kind:
         raise ValueError(f"expected the format {kind!r}")
@@ -138,20 +146,30 @@ def _items(state: State, key: str, size: int, types: set[type], *, what: str) ->
     return items
 
 
+def _is_array(items: object, dtype: type, size: int) -> bool:
+    """An archive has arrays where JSON has lists."""
+    return isinstance(items, np.ndarray) and items.dtype == dtype and items.shape == (size,)
+
+
 def read_flags(state: State, key: str, size: int) -> Array:
+    if _is_array(state[key], bool, size):
+        return np.array(state[key])
     return np.array(_items(state, key, size, {bool}, what="true and false"), bool)
 
 
 def read_numbers(state: State, key: str, size: int, null: float | None = None) -> Array:
     """Finite numbers; JSON's null becomes `null` where one is given."""
-    types = {int, float} if null is None else {int, float, type(None)}
-    items = _items(state, key, size, types, what="numbers")
-    try:
-        numbers = np.array([0.0 if item is None else item for item in items], np.float64)
-    except OverflowError:
-        numbers = np.array(math.inf)
-    if not np.isfinite(numbers).all():
+    if _is_array(state[key], np.float64, size):
+        numbers = np.array(state[key])
+        is_null = null is not None and (np.isnan(numbers) if math.isnan(null) else numbers == null)
+    else:
+        types = {int, float} if null is None else {int, float, type(None)}
+        items = _items(state, key, size, types, what="numbers")
+        is_null = null is not None and np.array([item is None for item in items], bool)
+        try:
+            numbers = np.array([null if item is None else item for item in items], np.float64)
+        except OverflowError:
+            numbers = np.array(math.inf)
+    if not (np.isfinite(numbers) | is_null).all():
         raise ValueError(f"{key!r} holds a number that is not finite in float64")
-    if null is not None:
-        numbers[[item is None for item in items]] = null
     return numbers

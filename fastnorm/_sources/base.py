@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from types import MappingProxyType
 from typing import Any, Self, TypeAlias, TypeVar
@@ -17,13 +18,16 @@ from .._core.types import ALL, Axes, Positions, Shape, example_shape, is_wide_in
 from .._inputs.alignment import in_row_order
 from .._inputs.labels import Broadcasting
 from .._inputs.weights import WeightSum
+from .._transforms.call import Call
 from .._transforms.fused import FusedFit
 from .._transforms.outcome import Outcome, warn_about
 from .._transforms.transform import Transform
 from .._transforms.windows import WindowTransform
+from .journal.places import Place
 
 Result = TypeVar("Result")
 InMemoryTransform: TypeAlias = Transform | FusedFit | WindowTransform
+_NO_RECORD = nullcontext()
 
 
 class Source(ABC):
@@ -46,6 +50,9 @@ class Source(ABC):
     is_weighted = False
     weight_sum = WeightSum()  # a lazy frame knows it only once it has been reduced
     among_fitted: Positions = ALL  # where the features of later data lie among those of its scaler
+    stored_in: Sequence[Place] = ()  # the parts of files that it reads
+    # Copies of the labels and the weights, if `out` overwrites them, by the keys of their places.
+    overwritten: Mapping[str, Any] = MappingProxyType({})
 
     def bind(self, features: Features, examples: Examples, progress: bool = False) -> Self:
         self.features, self.examples, self.progress = features, examples, progress
@@ -130,6 +137,7 @@ class Wrapper(Source):
         self.in_memory, self.is_sparse = inner.in_memory, inner.is_sparse
 
     def bind(self, features: Features, examples: Examples, progress: bool = False) -> Self:
+        self.inner.stored_in, self.inner.overwritten = self.stored_in, self.overwritten
         self.inner.bind(features, examples, progress)
         return super().bind(features, examples, progress)
 
@@ -150,12 +158,18 @@ class Writer(ABC):
     def map(self, transform: Any) -> Any:
         """Apply the transform to every piece, keep `outcome` up to date, and return the result."""
 
-    def write(self, transform: Transform, scaler: object) -> Any:
+    def claimed(self, call: Call | None) -> AbstractContextManager[dict[str, Any] | None]:
+        """Fit and map within this. If the call is to finish an in-place run on a file, it gives
+        the saved state of that run's scaler. `call` may be None only if `out` is no store."""
+        return _NO_RECORD
+
+    def write(self, transform: Transform, scaler: object, call: Call | None = None) -> Any:
         """Map and warn. Whatever stops that, its exception tells what became of `out`."""
         try:
-            result = self.map(transform)
+            with self.claimed(call):
+                result = self.map(transform)
             warn_about(self.outcome.events, self.outcome.features)
             return result
         except BaseException as error:  # Ctrl-C, an I/O error, or a warning made an error
-            self.outcome.explain(error, scaler, resume=partial(self.write, transform, scaler))
+            self.outcome.explain(error, scaler, resume=partial(self.write, transform, scaler, call))
             raise

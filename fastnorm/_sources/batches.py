@@ -70,7 +70,7 @@ class BatchTotal:
 
 def measure_batches(iterable: Iterable[Any], key: Any, how: ReadOptions) -> BatchTotal:
     """An error tells the position of its batch."""
-    axis, dim, by, _, where, columns, progress = how
+    axis, dim, by, _, where, columns, progress, _ = how
     is_array = hasattr(iterable, "shape") and hasattr(iterable, "dtype")
     is_reader = isinstance(iterable, Iterable) and kind_of(iterable) is Kind.ARROW_STREAM
     if is_array or (kind_of(iterable) in {*FRAMES, *LAZY_FRAMES, Kind.SPARK} and not is_reader):

@@ -13,6 +13,7 @@ from .._kernels.threads import get_num_threads
 from .._transforms.outcome import Outcome
 from .._transforms.windows import WindowTransform
 from .base import InMemoryTransform, Source, Writer
+from .journal.refusals import overwritten_place, refuse_in_place
 
 
 class MemorySource(Source):
@@ -40,8 +41,13 @@ class MemorySource(Source):
         return self.shown("statistics", self.array.size, reduction.of, self.piece())
 
     def writer(self, out: Any, dtype: Any) -> Writer:
-        if out is None or type(out) is np.ndarray or kind_of(out) not in STORES:
+        if out is None:
             return MemoryWriter(self, out, dtype)
+        place = overwritten_place(self.stored_in, out)
+        if place is None and kind_of(out) not in STORES:
+            return MemoryWriter(self, out, dtype)
+        if place and (self.left_out is not None or self.values.mask is not None):
+            refuse_in_place(place, "a mask or `where` could not be made again from changed data")
         if self.left_out is not None:
             raise TypeError("with where=, out must be an array or a tensor in memory")
         from .stores.access import ArrayStore

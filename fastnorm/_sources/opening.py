@@ -28,6 +28,8 @@ from .._inputs.registry import (
 from .._inputs.weights import WeightCheck, shaped_weights
 from .._inputs.xarray_labels import decoded_values
 from .base import Source
+from .journal.places import Place, place_of
+from .journal.refusals import checked_places, overwritten_place, refuse_in_place
 from .memory import MemorySource
 
 
@@ -41,6 +43,7 @@ class ReadOptions(NamedTuple):
     where: Any = None
     columns: Any = None
     progress: bool = False
+    out: Any = None  # the one array that may be half finished, if this call is to finish it
 
 
 def open_source(
@@ -55,7 +58,13 @@ def open_source(
     """Check the arguments that say how to read X. Later data must have the `fitted` features, and
     as many example axes unless `further_axes` allows an array more. With `whole`, data in memory
     is not read a piece at a time. With `any_unit` it may be a quantity, as nothing is kept."""
-    axis, dim, by, weights, where, columns, progress = how
+    axis, dim, by, weights, where, columns, progress, out = how
+    written = None if out is None else place_of(out)
+    places = checked_places(X, written)
+    overwritten: dict[str, Any] = {}
+    if by is not None or weights is not None:
+        by = _kept_from(written, by, overwritten)
+        weights = _kept_from(written, weights, overwritten)
     if by is not None:
         refuse_list_of_columns(by)
     if progress:
@@ -68,6 +77,7 @@ def open_source(
         if fitted and kind_of(X) in FRAMES | LAZY_FRAMES and not is_list_series(X):
             fitted = fitted.as_columns()
         source = _by_kind(X, how, fitted, whole or by is not None or where is not None)
+    source.stored_in, source.overwritten = places, overwritten
     if where is not None:
         source.leave_out(where)
     by_dims = fitted and fitted.dims and kind_of(X) is Kind.XARRAY
@@ -82,38 +92,59 @@ def open_source(
     return source.bind(features, Examples(axes, weights, labels), progress)
 
 
+def _kept_from(out: Place | None, argument: Any, copies: dict[str, Any]) -> Any:
+    """Labels or weights that are a part of `out`, such as its first column, are copied now, and
+    noted in `copies` for the record. If the call is made again, they come from there."""
+    place = place_of(argument) if out and isinstance(argument, np.ndarray) else None
+    if not (out and place and place.overlaps(out)):
+        checked_places(argument)
+        return argument
+    from .journal.record import Record
+
+    recorded = record.read_call() if (record := Record(out.record)).exists else {}
+    copies[place.key] = recorded.get(place.key, np.array(argument))
+    return copies[place.key]
+
+
 def open_series(X: Any, how: ReadOptions, out: Any) -> Source:
     """For a moving window: the data and `out` are in memory, and have one example axis."""
     refuse_unless_in_memory(X, "X", "a moving window")
     if is_out_of_memory(out):
         raise TypeError(
             f"out is of type {type(out).__name__}, and a moving window needs an array: leave "
-            "it out and assign the result, or for a memory map pass np.asarray(out)"
+            "it out and assign the result, or for another memory map pass np.asarray(out)"
         )
     source = open_source(X, how, whole=True, any_unit=True)
+    if out is not None and (place := overwritten_place(source.stored_in, out)):
+        refuse_in_place(place, "a moving window keeps no record")
     if len(source.examples.axes) != 1:
         name, given = ("axis", how.axis) if how.dim is None else ("dim", how.dim)
         raise ValueError(f"a window moves along one axis, got {name}={given!r}: name just one")
     return source
 
 
-def array_source(X: Any, where: Any = None) -> Source:
+def array_source(X: Any, where: Any = None, out: Any = None) -> Source:
     """Not yet bound. For the calls that follow NumPy, in which labels play no part and no result
     is lazy."""
-    if type(X) is not np.ndarray and (kind_of(X) in STORES or kind_of(X) is Kind.DASK):
-        from .stores.access import open_store
-        from .stores.source import StoreSource
-
-        source: Source = StoreSource(open_store(X))
-    else:
-        source = MemorySource(X)
+    places = checked_places(X, None if out is None else place_of(out))
+    source = _in_memory_or_stored(X)
+    source.stored_in = places
     if where is not None:
         source.leave_out(where)
     return source
 
 
+def _in_memory_or_stored(X: Any) -> Source:
+    if type(X) is not np.ndarray and (kind_of(X) in STORES or kind_of(X) is Kind.DASK):
+        from .stores.access import open_store
+        from .stores.source import StoreSource
+
+        return StoreSource(open_store(X))
+    return MemorySource(X)
+
+
 def _by_kind(X: Any, how: ReadOptions, fitted: Features | None, whole: bool) -> Source:
-    _, dim, by, weights, _, columns, _ = how
+    dim, by, weights, columns = how.dim, how.by, how.weights, how.columns
     check_library(kind := kind_of(X))
     if kind is Kind.SPARK:
         refuse(X, "X")
@@ -149,7 +180,7 @@ def _by_kind(X: Any, how: ReadOptions, fitted: Features | None, whole: bool) -> 
         from .dask import DaskSource
 
         return DaskSource(X)
-    return array_source(X)
+    return _in_memory_or_stored(X)
 
 
 def _has_one_axis(source: Source) -> bool:

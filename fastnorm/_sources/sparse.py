@@ -17,6 +17,7 @@ from .._kernels.threads import get_num_threads
 from .._transforms.outcome import Outcome
 from .._transforms.transform import Transform
 from .base import Source, Writer
+from .journal.refusals import overwritten_place, refuse_in_place
 from .stores.access import Store
 from .stores.boxes import shape_of
 from .stores.writer import StoreWriter
@@ -76,6 +77,8 @@ class SparseWriter(Writer):
                 raise TypeError("a sparse out must be the data itself, as CSR, CSC or COO")
             checks.check_out(out, source.shape, dtype)
             checks.check_writable(out.data.flags.writeable)
+            if place := overwritten_place(source.stored_in, out):
+                refuse_in_place(place, "sparse data gets no record", "Leave out `out`")
         if self.dtype.itemsize < 4:
             raise TypeError(f"SciPy has no sparse {self.dtype}: pass float32 as the dtype")
 

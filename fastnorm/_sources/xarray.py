@@ -1,6 +1,7 @@
 """xarray's DataArray: unwraps it, leaves the work to the source of its data, and rewraps."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 from .._core.dimensions import Dims
@@ -19,6 +20,7 @@ from .._inputs.xarray_labels import (
     named_coordinates,
     places_in,
 )
+from .._transforms.call import Call
 from .base import InMemoryTransform, Source, Wrapper, Writer
 
 # What the CF conventions, and GRIB files, say about the values themselves.
@@ -156,6 +158,9 @@ class XarrayWriter(Writer):
     def __init__(self, array: Any, inner: Writer, out: Any) -> None:
         self.array, self.inner, self.out = array, inner, out
         self.outcome, self.in_memory = inner.outcome, inner.in_memory
+
+    def claimed(self, call: Call | None) -> AbstractContextManager[dict[str, Any] | None]:
+        return self.inner.claimed(call)
 
     def map(self, transform: InMemoryTransform) -> Any:
         data = self.inner.map(transform)

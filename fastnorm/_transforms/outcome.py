@@ -1,6 +1,7 @@
 """What a call has done so far. Every warning about features, and every note that tells an
 exception what became of `out`, comes from here."""
 
+import os
 from typing import Any
 
 from .._core.events import describe, no_events
@@ -19,6 +20,10 @@ def warn_about(events: Flags | None, features: Features, groups: Groups | None =
             warn(text)
 
 
+class UnfinishedRunError(ValueError):
+    """The call was refused because of an in-place run on a file, and has written nothing."""
+
+
 class Outcome:
     events: Flags | None = None  # of all features, in the fit and the transform
 
@@ -28,6 +33,7 @@ class Outcome:
     boxes: Any = None
     done = 0
     begun: tuple[int, Values] | None = None  # its index and its result
+    record: str | None = None  # the path of the record that an in-place run on a file keeps
 
     def __init__(self, features: Features) -> None:
         self.features = features
@@ -51,6 +57,8 @@ class Outcome:
 
     def explain(self, error: BaseException, scaler: Any, resume: Any = None) -> None:
         """Tell the error what state `out` is in, unless the call has left it alone."""
+        if isinstance(error, UnfinishedRunError):
+            return
         if self.boxes is not None or self.written:
             vars(error)["scaler"] = scaler
         if self.boxes is not None:
@@ -61,6 +69,8 @@ class Outcome:
                 f"{', and the next may be partly written' if self.torn else ''}. Call this error's "
                 ".resume() to finish; .scaler, .done and .failed tell the rest"
             )
+            if self.record and os.path.lexists(self.record):
+                error.add_note(f"The same call, made again, finishes too, by {self.record}")
         elif self.written:
             rest = "" if scaler is None else "; its scaler is this error's .scaler"
             error.add_note(f"fastnorm: `out` is wholly transformed{rest}")

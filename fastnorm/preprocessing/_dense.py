@@ -16,6 +16,8 @@ from .._inputs.registry import Kind, kind_of
 from .._inputs.sparse import lines_of
 from .._kernels import bindings
 from .._kernels.moments import Moments
+from .._sources.journal.places import place_of
+from .._sources.journal.refusals import refuse_in_place
 
 # scikit-learn converts and checks the array; looking for infinities is left to the kernels.
 UNSCANNED: dict[str, Any] = {"dtype": FLOAT_DTYPES, "ensure_all_finite": False}
@@ -117,7 +119,17 @@ def is_rounding_noise(found: Moments, std: Array) -> Flags:
 
 def may_overwrite(X: Array, given: Any, copy: bool) -> bool:
     converted = isinstance(given, np.ndarray) and not np.may_share_memory(X, given)
-    return bool(X.flags.writeable and (converted or not copy))
+    in_place = bool(X.flags.writeable and (converted or not copy))
+    if in_place:
+        refuse_overwriting_file(X)
+    return in_place
+
+
+def refuse_overwriting_file(X: Array) -> None:
+    """A new process could not finish a drop-in's work, as its fit would be lost."""
+    if X.base is not None and (place := place_of(X)) and not place.is_private:
+        hint = "Pass copy=True, or use fastnorm.fit_and_transform(X, out=X), which keeps one"
+        refuse_in_place(place, "copy=False keeps no record of how far it has come", hint)
 
 
 def apply(

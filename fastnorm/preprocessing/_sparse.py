@@ -26,6 +26,7 @@ def apply(X: Any, parameters: Table, formula: Formula, *, in_place: bool, input_
     lines = lines_of(X)
     in_place = in_place and np.may_share_memory(lines.values, X.data)
     if in_place and len(lines.values):
+        _dense.refuse_overwriting_file(lines.values)
         _dense.scan(X.data[:, None], input_name)
     out = lines if in_place else empty_like(lines, lines.values.dtype)
     events = bindings.transform(bindings.whole(lines), parameters, formula, out=out)

@@ -21,6 +21,7 @@ cdef extern from "numpy/arrayobject.h":
     int NPY_ARRAY_WRITEABLE
     PyTypeObject PyArray_Type
     int _import_array() except -1
+    bint PyArray_Check(object)
     bint PyArray_CheckExact(object)
     void* PyArray_DATA(ndarray)
     void* PyArray_GETPTR1(ndarray, npy_intp)
@@ -86,9 +87,17 @@ cdef inline bint is_plain_table(table) noexcept:
     )
 
 
+cdef inline bint may_be_mapped(ndarray array) noexcept:
+    """Whether it is a view of a subclass, such as np.memmap, whose file may have a record."""
+    cdef PyObject* base = PyArray_BASE(array)
+    while base != NULL and PyArray_CheckExact(<object>base):
+        base = PyArray_BASE(<ndarray>base)
+    return base != NULL and PyArray_Check(<object>base)
+
+
 cdef inline bint is_ordinary(x) noexcept:
-    """Whether x is an exact ndarray, not empty, of a type that float64 holds exactly."""
-    if not PyArray_CheckExact(x) or PyArray_SIZE(x) == 0:
+    """Whether x is an exact ndarray in memory, not empty, of a type that float64 holds exactly."""
+    if not PyArray_CheckExact(x) or PyArray_SIZE(x) == 0 or may_be_mapped(x):
         return False
     if PyArray_ISINTEGER(x):
         return PyArray_ITEMSIZE(x) < 8

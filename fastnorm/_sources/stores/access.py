@@ -1,6 +1,7 @@
 """Reading and writing boxes of a store. Each class knows its library's habits."""
 
 import math
+import os
 import sys
 from typing import Any
 
@@ -11,7 +12,7 @@ from ..._core.types import Array, Box, Shape
 from ..._inputs import arrays, checks
 from ..._inputs.encoding import Encoding
 from ..._inputs.registry import Kind, check_library, kind_of
-from . import hdf5
+from . import hdf5, netcdf
 from .boxes import shape_of
 from .interrupts import ctrl_c_held
 
@@ -29,6 +30,7 @@ class Store:
     values: Values | None = None  # set where boxes are views
     copies_writes = False  # if not, it may hold on to what it is given, so buffers are not reused
     takes_masks = False
+    keeps_nan_bits = True  # if not, a missing value may be read back as another NaN
     encoding = Encoding()
     stays_in_cache = False  # whether it reads so quickly that pieces should fit the CPU's cache
 
@@ -57,6 +59,35 @@ class Store:
         if self.encoding.is_packed:
             _refuse_lossy("its attribute scale_factor or add_offset, by which it is packed")
 
+    def danger_in_place(self, path: str) -> str | None:
+        """Why a record beside `path` could not make up for a write that is cut short."""
+        if os.path.exists(path):
+            return None
+        return (
+            "it is not found at that path, so no record can be put beside it. It may be no local "
+            "file, or have been moved, or opened by a relative path from another folder"
+        )
+
+    def flush(self) -> None:
+        """Hand all that the library holds back over to the system."""
+
+    def read_undecoded(self, box: Box) -> Values:
+        """What was written there. Unlike `read`, it keeps no buffer."""
+        with ctrl_c_held():
+            return arrays.values_of(arrays.as_array(self.array[box]))
+
+    def normal_form(self, values: Values) -> Array:
+        """Values that were written, or read back, in a form in which both have the same bits."""
+        data = values.data.astype(self.dtype, copy=False)
+        if self.keeps_nan_bits:
+            return data
+        missing = np.isnan(data)
+        if values.mask is not None:
+            missing |= values.mask
+        if not missing.any():
+            return data
+        return np.where(missing, self.dtype.type(np.nan), data).astype(self.dtype, copy=False)
+
 
 def _refuse_lossy(what: str) -> None:
     raise TypeError(
@@ -80,6 +111,10 @@ class ArrayStore(Store):
     def check_as_out(self, source: Store) -> None:
         checks.check_writable(self.array.flags.writeable)
         checks.check_apart(self.array, None if source.values is None else source.values.data)
+
+    def flush(self) -> None:
+        if mapping := checks.mapping_of(self.array):
+            mapping[0].flush()
 
 
 class HDF5Store(Store):
@@ -118,8 +153,18 @@ class HDF5Store(Store):
             if isinstance(source, HDF5Store):
                 hdf5.check_apart(self.array, source.array)
 
+    def danger_in_place(self, path: str) -> str | None:
+        with ctrl_c_held():
+            return hdf5.danger_in_place(self.array) or super().danger_in_place(path)
+
+    def flush(self) -> None:
+        with ctrl_c_held():
+            self.array.file.flush()
+
 
 class ZarrStore(Store):
+    keeps_nan_bits = False  # it does not store a chunk that has only its fill value
+
     def __init__(self, array: Any) -> None:
         try:
             super().__init__(array, array.chunks)
@@ -148,9 +193,10 @@ class NetCDFStore(Store):
     """Read through the variable's own slicing, which unpacks values and masks fill values."""
 
     copies_writes = takes_masks = True
+    keeps_nan_bits = False
 
     def __init__(self, array: Any) -> None:
-        if not array.group().isopen():
+        if not netcdf.is_open(array):
             raise ValueError("the netCDF variable's file is closed: open it again")
         chunks = array.chunking()
         sample = array[(slice(0, 1),) * array.ndim] if array.size else array
@@ -164,8 +210,18 @@ class NetCDFStore(Store):
 
     def write(self, box: Box, values: Values) -> None:
         data, mask = values
-        self.array[box] = np.ma.MaskedArray(data, np.ma.nomask if mask is None else mask)
+        masked: Any = np.ma.MaskedArray(data, np.ma.nomask if mask is None else mask)
+        for stored, part in netcdf.parts_to_write(self.array, box, mask):
+            self.array[stored] = masked[(*part, ...)]
+        self.flush()
+
+    def flush(self) -> None:
         self.array.group().sync()
+
+    def danger_in_place(self, path: str) -> str | None:
+        if netcdf.has_unsafe_filters(self.array):
+            return hdf5.FILTERED
+        return super().danger_in_place(path)
 
     def check_as_out(self, source: Store) -> None:
         array = self.array

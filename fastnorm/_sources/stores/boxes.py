@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ..._core.progress import progress_bar
-from ..._core.types import Axes, Box, Positions, Shape, feature_shape
+from ..._core.types import Array, Axes, Box, Positions, Shape, feature_shape
 
 PIECE_BYTES = 16 * 2**20
 MAPPED_PIECE_BYTES = 256 * 2**20  # only a view: its size sets how soon Ctrl-C is heard
@@ -38,16 +38,28 @@ class Boxes:
             box[axis] = slice(start, min(start + self.extent[axis], self.shape[axis]))
         return tuple(box)
 
-    def shown(self, progress: bool, label: str, first: int = 0) -> Iterator[Box]:
+    def __iter__(self) -> Iterator[Box]:
+        return map(self.__getitem__, range(len(self)))
+
+    def shown(
+        self, progress: bool, label: str, first: int = 0, stop: int | None = None
+    ) -> Iterator[Box]:
         done = sum(math.prod(shape_of(self[index])) for index in range(first))
         with progress_bar(progress, label, math.prod(self.shape), done=done) as advance:
-            for index in range(first, len(self)):
+            for index in range(first, len(self) if stop is None else stop):
                 yield (box := self[index])
                 advance(math.prod(shape_of(box)))
 
 
 def shape_of(box: Box) -> Shape:
     return tuple(part.stop - part.start for part in box)
+
+
+def buffer_view(buffer: Array, box: Box, order: Sequence[int]) -> Array:
+    """The start of a flat buffer in the shape of the box, with its axes innermost first."""
+    shape, outermost_first = shape_of(box), order[::-1]
+    flat = buffer[: math.prod(shape)].reshape([shape[axis] for axis in outermost_first])
+    return flat.transpose(np.argsort(outermost_first))
 
 
 def features_in(box: Box, shape: Shape, axes: Axes) -> Positions:

@@ -1,6 +1,7 @@
 """Transforms from a store, or into one, a piece at a time."""
 
 import math
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -8,21 +9,28 @@ import numpy as np
 from ..._core.pieces import Examples, Labels, Piece, Values
 from ..._core.types import Array, Box
 from ..._inputs import arrays, checks
-from ..._inputs.labels import Broadcasting, LazyLabels, numbered
-from ..._inputs.registry import MASKED, STORES, Kind, kind_of
+from ..._inputs.labels import LazyLabels
+from ..._inputs.registry import MASKED, STORES, kind_of
 from ..._kernels.threads import get_num_threads
+from ..._transforms.call import Call
 from ..._transforms.outcome import Outcome
 from ..._transforms.transform import Transform
 from ..base import Source, Writer
+from ..journal.calls import describe_call
+from ..journal.refusals import overwritten_place
+from ..journal.run import Journal
 from . import boxes
 from .access import ArrayStore, Store, open_store
-from .boxes import Boxes, features_in, shape_of
+from .boxes import Boxes, buffer_view, features_in
 from .interrupts import ctrl_c_held
 
 
 class StoreWriter(Writer):
     """Transforms a piece into a buffer, then writes it. The buffer outlives a failed write, so
-    `map` can be called again and carries on, whatever that write did to the store."""
+    `map` can be called again and carries on, whatever that write did to the store. Where the run
+    overwrites its own data in a file, a journal makes all that outlive the process too."""
+
+    journal: Journal | None = None
 
     def __init__(self, source: Source, store: Store, out: Any, dtype: Any) -> None:
         self.source, self.store, self.outcome = source, store, Outcome(source.features)
@@ -37,18 +45,14 @@ class StoreWriter(Writer):
             unit = list(target.write_unit)
         self.boxes = Boxes(store.shape, unit, target.order, size)
         self.outcome.boxes = None if self.is_new else self.boxes
-        self.examples = Examples(source.examples.axes, labels=self._labels())
+        axes, _, labels = source.examples
+        if isinstance(labels, Labels):
+            labels = LazyLabels.holding(labels, source.example_shape(axes))
+        self.examples = Examples(axes, labels=labels)
         self.buffer: Array | None = None
         self.mask: Array | None = None  # of a result in memory, once a piece has had one
-
-    def _labels(self) -> LazyLabels | None:
-        """Those of a memory map are read now if they may be part of `out`, as its first column."""
-        axes, _, labels = self.source.examples
-        shape, written = self.source.example_shape(axes), self.target.values
-        is_mapped = isinstance(labels, LazyLabels) and kind_of(labels.array) is Kind.MEMMAP
-        if is_mapped and written is not None and checks.may_overlap(labels.array, written.data):
-            labels = numbered(Broadcasting([labels.array]), shape)
-        return LazyLabels.holding(labels, shape) if isinstance(labels, Labels) else labels
+        if (place := overwritten_place(source.stored_in, out)) and len(self.boxes):
+            self.journal = Journal(place, target, self.outcome)
 
     def _new_array(self, dtype: Any) -> Array:
         dtype = checks.result_dtype(self.store.dtype, dtype)
@@ -70,33 +74,52 @@ class StoreWriter(Writer):
             checks.check_mask_kept(store.values, target.takes_masks)
         return target
 
+    def claimed(self, call: Call | None) -> AbstractContextManager[dict[str, Any] | None]:
+        if (journal := self.journal) is None or journal.is_finished:
+            return super().claimed(call)
+        assert call is not None
+        examples = self.examples._replace(weights=self.source.examples.weights)
+        description = describe_call(call, examples, journal.place, self.target)
+        return journal.claimed(call, {**description, **self.source.overwritten})
+
     def map(self, transform: Transform) -> Any:
-        outcome = self.outcome
+        outcome, journal = self.outcome, self.journal
+        if journal and journal.is_finished:
+            return self.out
+        if journal:
+            self.boxes = outcome.boxes  # an unfinished run has its own
+            journal.start(transform, self.source.progress)
         if not outcome.done:
             arrays.mark_written(self.out, None)
         for box in self.boxes.shown(self.source.progress, "transform", outcome.done):
             if self.is_new:
                 self._transform(transform, box, self.target.read(box).data)
-                continue
-            if outcome.begun and outcome.torn:
-                _, result = outcome.begun
+            elif outcome.begun and outcome.torn:
+                self._write(box, outcome.begun[1])
             else:
-                result = self._transform(transform, box, self._buffer_for(box))
-            with ctrl_c_held():
-                outcome.begun = (outcome.done, result)
-                self.target.write(box, result)
-                outcome.done += 1
+                outcome.begun = None  # its buffer is not needed any more
+                self._write(box, self._transform(transform, box, self._buffer_for(box)))
+        if journal:
+            journal.finish()
         if self.mask is not None and self.is_new:
             return np.ma.MaskedArray(self.out, self.mask)
         arrays.mark_written(self.out, self.mask)
         return self.out
 
+    def _write(self, box: Box, result: Values) -> None:
+        with ctrl_c_held():
+            if self.journal:
+                self.journal.begin_piece(result)
+            self.outcome.begun = (self.outcome.done, result)
+            self.target.write(box, result)
+            self.outcome.done += 1
+            if self.journal:
+                self.journal.end_piece()
+
     def _buffer_for(self, box: Box) -> Array:
         if self.buffer is None or not self.target.copies_writes:
             self.buffer = np.empty(math.prod(self.boxes.extent), self.target.dtype)
-        shape, outermost_first = shape_of(box), self.target.order[::-1]
-        flat = self.buffer[: math.prod(shape)].reshape([shape[a] for a in outermost_first])
-        return flat.transpose(np.argsort(outermost_first))
+        return buffer_view(self.buffer, box, self.boxes.order)
 
     def _transform(self, transform: Transform, box: Box, out: Array) -> Values:
         values, examples = self.store.read(box), self.examples.take(box)

@@ -1,0 +1,39 @@
+"""Checksums that tell whether data, labels and weights are the ones that a record knows."""
+
+import math
+import zlib
+from typing import Any
+
+import numpy as np
+
+from ..._core.types import Array
+from .record import bytes_of
+
+_BLOCK_WORDS = 509  # an odd number, or the sums would miss a change of every sign
+_VALUES_AT_A_TIME = 2**18
+
+
+def checksum_of_piece(values: Array, earlier: int) -> int:
+    """Carry on the checksum of the earlier pieces. A CRC of the sums of blocks takes a sixth of
+    the time of a CRC of every byte, and finds any changed value."""
+    content = bytes_of(values)
+    whole = len(content) - len(content) % (8 * _BLOCK_WORDS)
+    sums = content[:whole].view(np.uint64).reshape(-1, _BLOCK_WORDS).sum(1)
+    return zlib.crc32(content[whole:].data, zlib.crc32(sums.data, earlier))
+
+
+def checksum_of_array(array: Any) -> int:
+    """For any array that can be sliced. One on disk is read a part at a time."""
+    if not array.shape:
+        array = np.reshape(array, 1)
+    rows, *others = array.shape
+    step, checksum = max(1, _VALUES_AT_A_TIME // max(1, math.prod(others))), 0
+    for start in range(0, rows, step):
+        part = np.asarray(array[start : start + step])
+        content = ascii(part.tolist()).encode() if part.dtype.hasobject else part.tobytes()
+        checksum = zlib.crc32(content, checksum)
+    return checksum
+
+
+def checksum_of_text(value: object) -> int:
+    return zlib.crc32(ascii(value).encode())

@@ -1,0 +1,71 @@
+"""Tells a live run from a dead one: the system lifts a file's lock when its process ends."""
+
+import os
+import sys
+from contextlib import suppress
+
+_ATTEMPTS = 100
+
+if sys.platform == "win32":
+    import msvcrt
+
+    def _try_to_lock(descriptor: int, *, shared: bool) -> bool:
+        with suppress(PermissionError):
+            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+            return True
+        return False
+
+else:
+    import fcntl
+
+    def _try_to_lock(descriptor: int, *, shared: bool) -> bool:
+        with suppress(BlockingIOError):
+            fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+            return True
+        return False
+
+
+class Lock:
+    """The right to make, change or remove one record. Other threads are kept out too."""
+
+    def __init__(self, record: str) -> None:
+        self.path, self.folder = f"{record}.lock", os.path.dirname(record)
+        self.descriptor: int | None = None
+
+    def is_held(self) -> bool:
+        with suppress(FileNotFoundError), open(self.path, "rb") as file:
+            return not _try_to_lock(file.fileno(), shared=True)
+        return False
+
+    def acquire(self) -> bool:
+        """Return False if another run holds it."""
+        # A run that ends may remove the folder or the file at any moment. Then we try again.
+        for _ in range(_ATTEMPTS):
+            self._close()
+            with suppress(FileExistsError):
+                os.mkdir(self.folder)
+            with suppress(FileNotFoundError):
+                self.descriptor = os.open(self.path, os.O_RDWR | os.O_CREAT, 0o666)
+                if not _try_to_lock(self.descriptor, shared=False):
+                    break
+                if os.path.samestat(os.fstat(self.descriptor), os.stat(self.path)):
+                    return True
+        self._close()
+        return False
+
+    def release(self) -> None:
+        """Also remove its file, and the folder unless something else is in it."""
+        if self.descriptor is None:
+            return
+        # Windows cannot remove an open file. Elsewhere, it must go while it is still locked.
+        if sys.platform == "win32":
+            self._close()
+        with suppress(OSError):
+            os.remove(self.path)
+            os.rmdir(self.folder)
+        self._close()
+
+    def _close(self) -> None:
+        if self.descriptor is not None:
+            os.close(self.descriptor)
+            self.descriptor = None

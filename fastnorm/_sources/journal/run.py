@@ -1,0 +1,191 @@
+"""The steps of an in-place run on a file, from taking its lock to removing its record."""
+
+import math
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+
+import numpy as np
+
+from ..._core.pieces import Values
+from ..._core.types import Array, Box
+from ..._saving.state import State
+from ..._transforms.call import Call
+from ..._transforms.outcome import Outcome, UnfinishedRunError
+from ..._transforms.transform import Transform
+from ..stores.access import Store
+from ..stores.boxes import Boxes, buffer_view
+from ..stores.interrupts import ctrl_c_held
+from .checksums import checksum_of_piece
+from .flushing import Flusher
+from .locks import Lock
+from .places import Place
+from .record import Progress, Record, bytes_of
+from .refusals import refuse_in_place, refuse_running, refuse_unfinished
+
+
+class Journal:
+    """Keeps a record in step with a writer's `outcome`. Each piece's result goes into the record
+    before it goes into the data, so a write that was cut short can simply be made again."""
+
+    call: Call
+    flusher: Flusher
+    description: State  # of the call and its data, as the record holds it
+
+    def __init__(self, place: Place, target: Store, outcome: Outcome) -> None:
+        self.place, self.target, self.outcome = place, target, outcome
+        self.record, self.progress = Record(place.record), Progress()
+        self.has_written = self.is_finished = False
+        self.recorded_events = 0
+        outcome.record = place.record
+        if not self.record.exists and (danger := target.danger_in_place(place.path)):
+            refuse_in_place(place, danger)
+
+    @contextmanager
+    def claimed(self, call: Call, description: State) -> Iterator[State | None]:
+        """Keep other calls away from the data. Gives the saved scaler of a run to finish."""
+        self.call, self.description = call, description
+        with ExitStack() as cleanup:
+            with ctrl_c_held(), self._writing_record():
+                if not (lock := Lock(self.place.record)).acquire():
+                    refuse_running(self.place, self.place.record)
+                cleanup.callback(lock.release)
+                cleanup.callback(self.record.discard_draft)
+            self.flusher = Flusher(self.place, cleanup.enter_context(ThreadPoolExecutor(1)))
+            # Of two runs on overlapping parts of a file, at least one sees the other's lock here.
+            refuse_unfinished(self.place, unless=self.place.record)
+            self.record = Record(self.place.record)
+            if self.has_written and not self.record.exists:
+                raise UnfinishedRunError(
+                    f"there is nothing to resume, as the record {self.place.record} is gone: "
+                    "another call has finished the run, or the record was deleted"
+                )
+            yield self._load() if self.record.exists else None
+
+    def _load(self) -> State:
+        record, outcome = self.record, self.outcome
+        recorded = record.read_call()
+        if recorded["identity"] != self.description["identity"]:
+            record.refuse_other_call(self.place)
+        self.progress = record.read_progress()
+        outcome.boxes = Boxes(self.target.shape, recorded["extent"], recorded["order"], 0)
+        outcome.events = record.read_state("events")["events"]
+        outcome.done, outcome.begun = self.progress.done, None
+        if self.progress.is_begun:
+            outcome.begun = (outcome.done, self._recorded_result())
+        return record.read_state("scaler")
+
+    def _recorded_result(self) -> Values:
+        progress, box = self.progress, self.outcome.boxes[self.progress.done]
+        mask = self._new_array(box, bool) if progress.has_mask else None
+        result = Values(self._new_array(box, self.target.dtype), mask)
+        self.record.read_arrays("piece", self._in_memory_order(*result))
+        checksum = checksum_of_piece(self._comparable(result), progress.checksum_of_done)
+        if checksum != progress.checksum_with_begun:
+            self.record.refuse("is damaged (its copy of a piece has a wrong checksum)")
+        return result
+
+    def start(self, transform: Transform, show_progress: bool) -> None:
+        """Draft a new record, or check that the data is as the old one says."""
+        if self.record.exists:
+            self._check_done_pieces(show_progress)
+            self._check_last_piece()
+            return
+        boxes = self.outcome.boxes
+        self.target.flush()  # the file must open after a kill, even if it was only just made
+        last = self._stored(boxes[len(boxes) - 1])
+        geometry = {"extent": boxes.extent, "order": boxes.order}
+        with self._writing_record():
+            self.record.start_draft(self.description | geometry, self.call.scaler_state(transform))
+            self.record.write_arrays("last", [last])
+        self.progress = Progress()
+
+    def _check_done_pieces(self, show_progress: bool) -> None:
+        checksum = 0
+        for box in self.outcome.boxes.shown(show_progress, "check", stop=self.progress.done):
+            checksum = checksum_of_piece(self._stored(box), checksum)
+        if checksum != self.progress.checksum_of_done:
+            self._refuse_data()
+
+    def _check_last_piece(self) -> None:
+        """The pieces that are done say little if they are few, so the record also has the last
+        piece as it was. Once that is being written, the others have to do, if there are any."""
+        outcome, last = self.outcome, len(self.outcome.boxes) - 1
+        is_reached = outcome.done + outcome.torn > last
+        if is_reached and (outcome.done or self.has_written):
+            return
+        found = bytes_of(self._stored(outcome.boxes[last]))
+        original = np.empty_like(found)
+        self.record.read_arrays("last", [original])
+        is_known = np.equal(found, original, out=original.view(bool))
+        if is_reached and outcome.begun:  # a write that is cut short leaves each byte old or new
+            is_known |= found == bytes_of(self._comparable(outcome.begun[1]))
+        if not is_known.all():
+            self._refuse_data()
+
+    def _refuse_data(self) -> None:
+        self.record.refuse(
+            f"does not belong to {self.place.title}, whose values are not those that it knows: "
+            "one of the two has been changed, or a power cut has lost writes"
+        )
+
+    def begin_piece(self, result: Values) -> None:
+        """Record the next piece's result. Only then may it be written to the data."""
+        record, earlier = self.record, self.progress
+        if earlier.is_begun:  # it came from the record
+            return
+        checksum = checksum_of_piece(self._comparable(result), earlier.checksum_of_done)
+        progress = earlier._replace(
+            is_begun=True, has_mask=result.mask is not None, checksum_with_begun=checksum
+        )
+        events = self.outcome.events  # so that the call that finishes can warn of them all
+        event_count = 0 if events is None else int(events.sum())
+        with self._writing_record():
+            if not record.exists or event_count > self.recorded_events:
+                record.write_state("events", {"events": events})
+            record.write_arrays("piece", self._in_memory_order(*result))
+            record.write_progress(progress)
+            if not record.exists:
+                record.publish()
+        self.progress, self.recorded_events, self.has_written = progress, event_count, True
+        if progress.done:  # any earlier, and the record would have waited for the disk
+            self.flusher.keep_going()
+
+    def end_piece(self) -> None:
+        """Record that the piece has been written, so that the next can take its place."""
+        done, checksum = self.progress.done + 1, self.progress.checksum_with_begun
+        self.progress = Progress(done, checksum_of_done=checksum)
+        with self._writing_record():
+            self.record.write_progress(self.progress)
+
+    def finish(self) -> None:
+        """Bring the data to the disk, and only then remove the record."""
+        self.target.flush()
+        self.flusher.finish()
+        with ctrl_c_held():
+            self.record.remove()
+            self.is_finished = True
+
+    @contextmanager
+    def _writing_record(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            cause = f"{error.strerror}, in writing the record that an in-place run needs"
+            raise OSError(error.errno, cause, self.place.record) from error
+
+    def _stored(self, box: Box) -> Array:
+        return self._comparable(self.target.read_undecoded(box))
+
+    def _comparable(self, values: Values) -> Array:
+        """The same bytes for what is written, and for what is then read back."""
+        [data] = self._in_memory_order(self.target.normal_form(values))
+        return data
+
+    def _in_memory_order(self, *arrays: Array | None) -> list[Array]:
+        outermost_first = self.outcome.boxes.order[::-1]
+        return [array.transpose(outermost_first) for array in arrays if array is not None]
+
+    def _new_array(self, box: Box, dtype: np.dtype[np.generic] | type) -> Array:
+        boxes = self.outcome.boxes
+        return buffer_view(np.empty(math.prod(boxes.extent), dtype), box, boxes.order)

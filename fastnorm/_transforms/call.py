@@ -1,0 +1,14 @@
+"""A public call that writes, as the record of an in-place run on a file has to know it."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from .transform import Transform
+
+
+class Call(NamedTuple):
+    # How a new process makes it, up to its options. Paths take the place of {record} and {scaler}.
+    opening: str
+    options: Mapping[str, Any]  # as the user would pass them
+    settings: object  # what decides the result: the Transform, or all that a method holds
+    scaler_state: Callable[[Transform], dict[str, Any]]  # gives what the record saves
