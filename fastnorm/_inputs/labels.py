@@ -1,7 +1,7 @@
 """Gives each example its group, from columns of labels: all at once, or a box at a time."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -73,12 +73,18 @@ class LazyLabels(NamedTuple):
         """In no order. It reads the labels, unless the groups are known."""
         if self.groups is not None:
             return self.groups
-        rows, *others = self.array.shape
-        step, groups = max(1, SCANNED_LABELS // max(1, math.prod(others))), {}
-        for start in range(0, rows, step):
-            found, _ = number_column(self.array[start : start + step])
+        groups = {}
+        for part in read_in_parts(self.array):
+            found, _ = number_column(part)
             groups.update({key_of(label): label for label in found.groups})
         return [*groups.values()]
+
+
+def read_in_parts(array: Any) -> Iterator[Any]:
+    """Slices of its first axis, so that an array on disk is never in memory whole."""
+    rows, *others = array.shape
+    step = max(1, SCANNED_LABELS // max(1, math.prod(others)))
+    return (array[start : start + step] for start in range(0, rows, step))
 
 
 def _checked(columns: Sequence[Any], shape: Shape) -> tuple[Labels, Shape]:

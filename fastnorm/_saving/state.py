@@ -52,10 +52,12 @@ def header(kind: str, features: Features) -> State:
 
 def with_lists(state: State) -> State:
     """Turn its arrays into lists, with None for each number that is not finite."""
-    return {
-        key: np.ma.masked_invalid(value).tolist() if isinstance(value, np.ndarray) else value
-        for key, value in state.items()
-    }
+    arrays = {key: value for key, value in state.items() if isinstance(value, np.ndarray)}
+    return state | {key: _as_list(array) for key, array in arrays.items()}
+
+
+def _as_list(array: Array) -> Any:
+    return (array if np.isfinite(array).all() else np.ma.masked_invalid(array)).tolist()
 
 
 def read_header(state: State, kind: str, fields: Collection[str]) -> Features:

@@ -343,3 +343,13 @@ def test_the_record_is_private_and_follows_links(tmp_path):
     assert file.records()[0].stat().st_mode & 0o077 == 0
     (tmp_path / "link.npy").symlink_to(file.path)
     assert_allclose(standardize(np.load(tmp_path / "link.npy", "r+")), zscores(sample()))
+
+
+def test_resume_of_a_second_call_never_repeats_a_finished_run(tmp_path):
+    with stopped("memmap", tmp_path, "fit_and_transform").opened() as X:
+        error = stop(standardize, X, piece=0)  # in the piece that it took from the record
+        standardize(X)
+        for _ in range(2):
+            with pytest.raises(ValueError, match="nothing to resume"):
+                error.resume()
+        assert_allclose(X, zscores(sample()))

@@ -122,7 +122,7 @@ def test_polars_still_hears_ctrl_c_after_a_read_of_hdf5(tmp_path):
         handler.restype = ctypes.c_void_p
         before = handler(signal.SIGINT)
         with h5py.File({str(tmp_path / "data.h5")!r}, "w") as file:
-            X = file.create_dataset("X", data=[1.0, 3], chunks=(1,), compression="gzip")
+            X = file.create_dataset("X", data=[1.0, 3], chunks=(1,))
             fastnorm.standardize(X, out=X)
         after = handler(signal.SIGINT)
         signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -1,16 +1,15 @@
 """Checksums that tell whether data, labels and weights are the ones that a record knows."""
 
-import math
 import zlib
 from typing import Any
 
 import numpy as np
 
 from ..._core.types import Array
+from ..._inputs.labels import read_in_parts
 from .record import bytes_of
 
 _BLOCK_WORDS = 509  # an odd number, or the sums would miss a change of every sign
-_VALUES_AT_A_TIME = 2**18
 
 
 def checksum_of_piece(values: Array, earlier: int) -> int:
@@ -23,13 +22,9 @@ def checksum_of_piece(values: Array, earlier: int) -> int:
 
 
 def checksum_of_array(array: Any) -> int:
-    """For any array that can be sliced. One on disk is read a part at a time."""
-    if not array.shape:
-        array = np.reshape(array, 1)
-    rows, *others = array.shape
-    step, checksum = max(1, _VALUES_AT_A_TIME // max(1, math.prod(others))), 0
-    for start in range(0, rows, step):
-        part = np.asarray(array[start : start + step])
+    """A CRC of every value, for an array of any type, in memory or on disk."""
+    checksum = 0
+    for part in map(np.asarray, read_in_parts(array) if array.shape else [array]):
         content = ascii(part.tolist()).encode() if part.dtype.hasobject else part.tobytes()
         checksum = zlib.crc32(content, checksum)
     return checksum

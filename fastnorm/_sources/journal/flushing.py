@@ -7,13 +7,19 @@ from pathlib import Path
 from .places import JOURNAL, Place
 
 
-def flush_to_disk(path: str | Path) -> None:
-    # Windows flushes only what is open for writing.
-    descriptor = os.open(path, os.O_RDONLY if os.name == "posix" else os.O_RDWR)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+def flush_file(path: str) -> None:
+    with open(path, "r+b") as file:  # Windows flushes only what is open for writing
+        os.fsync(file.fileno())
+
+
+def flush_folder(path: str | Path) -> None:
+    """Make the names in it last. Windows has no way to ask for that."""
+    if os.name == "posix":
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 class Flusher:
@@ -27,7 +33,7 @@ class Flusher:
     def keep_going(self) -> None:
         if os.path.isfile(self.path) and (self.pending is None or self.pending.done()):
             self.wait()
-            self.pending = self.executor.submit(flush_to_disk, self.path)
+            self.pending = self.executor.submit(flush_file, self.path)
 
     def wait(self) -> None:
         """The system reports a failed write only once, so no result may be dropped."""
@@ -37,8 +43,9 @@ class Flusher:
     def finish(self) -> None:
         self.wait()
         if os.path.isfile(self.path):
-            flush_to_disk(self.path)
+            flush_file(self.path)
         for folder, subfolders, files in os.walk(self.path):
             subfolders[:] = [name for name in subfolders if name != JOURNAL]
             for name in files:
-                flush_to_disk(os.path.join(folder, name))
+                flush_file(os.path.join(folder, name))
+            flush_folder(folder)

@@ -15,7 +15,7 @@ from ..._core.types import Array
 from ..._saving.archives import read_archive, write_archive
 from ..._saving.state import State
 from ..._transforms.outcome import UnfinishedRunError
-from .flushing import flush_to_disk
+from .flushing import flush_folder
 from .places import Place
 
 VERSION = 1
@@ -52,9 +52,9 @@ class Record:
     def publish(self) -> None:
         os.rename(self.draft, self.path)
         self.exists = True
-        if os.name == "posix":  # a power cut must not leave changed data without a record
-            for folder in (self.path, self.path.parent, self.path.parent.parent):
-                flush_to_disk(folder)
+        # A power cut must not leave changed data without a record.
+        for folder in (self.path, self.path.parent, self.path.parent.parent):
+            flush_folder(folder)
 
     def remove(self) -> None:
         # The large files go first, so that the call returns as soon as the record is gone.

@@ -35,7 +35,7 @@ class Journal:
     def __init__(self, place: Place, target: Store, outcome: Outcome) -> None:
         self.place, self.target, self.outcome = place, target, outcome
         self.record, self.progress = Record(place.record), Progress()
-        self.has_written = self.is_finished = False
+        self.knows_data = self.is_finished = False
         self.recorded_events = 0
         outcome.record = place.record
         if not self.record.exists and (danger := target.danger_in_place(place.path)):
@@ -54,13 +54,14 @@ class Journal:
             self.flusher = Flusher(self.place, cleanup.enter_context(ThreadPoolExecutor(1)))
             # Of two runs on overlapping parts of a file, at least one sees the other's lock here.
             refuse_unfinished(self.place, unless=self.place.record)
-            self.record = Record(self.place.record)
-            if self.has_written and not self.record.exists:
+            record = Record(self.place.record)
+            if self.record.exists and not record.exists:
                 raise UnfinishedRunError(
                     f"there is nothing to resume, as the record {self.place.record} is gone: "
                     "another call has finished the run, or the record was deleted"
                 )
-            yield self._load() if self.record.exists else None
+            self.record = record
+            yield self._load() if record.exists else None
 
     def _load(self) -> State:
         record, outcome = self.record, self.outcome
@@ -90,7 +91,11 @@ class Journal:
         if self.record.exists:
             self._check_done_pieces(show_progress)
             self._check_last_piece()
-            return
+        else:
+            self._draft_record(transform)
+        self.knows_data = True
+
+    def _draft_record(self, transform: Transform) -> None:
         boxes = self.outcome.boxes
         self.target.flush()  # the file must open after a kill, even if it was only just made
         last = self._stored(boxes[len(boxes) - 1])
@@ -108,11 +113,11 @@ class Journal:
             self._refuse_data()
 
     def _check_last_piece(self) -> None:
-        """The pieces that are done say little if they are few, so the record also has the last
-        piece as it was. Once that is being written, the others have to do, if there are any."""
+        """A record with no piece done would fit any data, so it also holds the last piece as it
+        was. Once the run has reached that one, it is needed only if it is also the first."""
         outcome, last = self.outcome, len(self.outcome.boxes) - 1
         is_reached = outcome.done + outcome.torn > last
-        if is_reached and (outcome.done or self.has_written):
+        if is_reached and (outcome.done or self.knows_data):
             return
         found = bytes_of(self._stored(outcome.boxes[last]))
         original = np.empty_like(found)
@@ -147,7 +152,7 @@ class Journal:
             record.write_progress(progress)
             if not record.exists:
                 record.publish()
-        self.progress, self.recorded_events, self.has_written = progress, event_count, True
+        self.progress, self.recorded_events = progress, event_count
         if progress.done:  # any earlier, and the record would have waited for the disk
             self.flusher.keep_going()
 
