@@ -159,8 +159,10 @@ def may_overlap(a: Array, b: Array) -> bool:
 def mapping_of(array: Array) -> "tuple[np.memmap[Any, Any], int] | None":
     """The memory map that the array is a view of, and the array's own offset in that file."""
     root = array
-    while isinstance(root.base, np.ndarray):
-        root = root.base
+    owner: Any = array
+    while owner is not None:  # as_strided puts an object of its own between two arrays
+        root = owner if isinstance(owner, np.ndarray) else root
+        owner = owner.obj if isinstance(owner, memoryview) else getattr(owner, "base", None)
     if not isinstance(root, np.memmap) or root.filename is None:
         return None
     return root, root.offset + array.ctypes.data - root.ctypes.data

@@ -17,6 +17,7 @@ class Method:
     given: dict[str, Any]  # the options as they were passed
 
     def __new__(cls, **options: Any) -> Self:
+        """Note the options here, so that no method's own constructor has to."""
         method = super().__new__(cls)
         method.given = options
         return method

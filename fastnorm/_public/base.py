@@ -28,8 +28,8 @@ from .._transforms.transform import Transform
 from .docstrings import documented
 
 # A process that has lost its scaler finds it in the record.
-_TRANSFORM_CALL = "fastnorm.load({record}).transform(X"
-_INVERSE_CALL = "fastnorm.load({record}).inverse_transform(X"
+_TRANSFORM_CALL = "fastnorm.load({record}).transform"
+_INVERSE_CALL = "fastnorm.load({record}).inverse_transform"
 
 
 class Saved:
@@ -103,8 +103,8 @@ class BaseScaler(Saved):
 
     def _run(self, writer: Writer, transform: Transform, inverse: bool, **options: Any) -> Any:
         transform = transform.inverted() if inverse else transform
-        opening = _INVERSE_CALL if inverse else _TRANSFORM_CALL
-        call = Call(opening, options, transform, lambda _: self._state())
+        function = _INVERSE_CALL if inverse else _TRANSFORM_CALL
+        call = Call(function, options, transform, lambda _: self._state())
         return writer.write(transform, self, call)
 
     @property

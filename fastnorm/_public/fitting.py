@@ -78,7 +78,7 @@ def _call_of(method: Method, data: Training, with_scaler: bool) -> Call:
     def scaler_state(transform: Transform) -> dict[str, Any]:
         return _scaler(data, method, transform.parameters)._state()
 
-    return Call(f"fastnorm.{function}(X", options, method.settings(), scaler_state)
+    return Call(f"fastnorm.{function}", options, method.settings(), scaler_state)
 
 
 def fit_and_write_array(

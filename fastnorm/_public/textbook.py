@@ -133,6 +133,8 @@ def transform_inputs(
     axes = tuple(axis for axis, size in enumerate(shape) if size == 1)
     source.bind(Features(axes, feature_shape(shape, axes)), Examples(axes))
     transform = Transform(Parameters.given(mu, divisor), Formula(literal=True))
+    # A record saves the divisor as sigma, with the one epsilon that changes none of its bits.
     saved = {"mu": mu, "sigma": np.asarray(divisor), "epsilon": np.array(-0.0)}
-    call = Call("fastnorm.transform_inputs(X, np.load({scaler})", {}, transform, lambda _: saved)
+    arguments = "X, dict(np.load({scaler}))"
+    call = Call("fastnorm.transform_inputs", {}, transform, lambda _: saved, arguments)
     return source.writer(out, None).write(transform, normalizer, call)

@@ -13,7 +13,7 @@ from .._core.warning import warn
 from .._inputs import arrays, checks
 from .._kernels import bindings
 from .._kernels.threads import get_num_threads
-from .._sources.journal.refusals import checked_places
+from .._sources.journal.refusals import refuse_unfinished_data
 from .._statistics.moments import unmasked_count
 from .signatures import Masked
 
@@ -54,7 +54,7 @@ def zscore(a: Any, axis: Axis = 0, ddof: float = 0, nan_policy: Policy = "propag
     >>> fastnorm.zscore([1, float("nan"), 3], nan_policy="omit")
     array([-1., nan,  1.])
     """
-    checked_places(a)
+    refuse_unfinished_data(a)
     array = arrays.as_array(a, "a", stack=True)
     data, _ = values = arrays.values_of(array)
     is_wide = data.dtype.kind == "c" or (data.dtype.char == "g" and data.dtype.itemsize > 8)

@@ -16,6 +16,7 @@ from .._core.progress import progress_bar
 from .._core.text import Names
 from .._core.types import ALL, Axes, Positions, Shape, example_shape, is_wide_integer
 from .._inputs.alignment import in_row_order
+from .._inputs.encoding import Encoding
 from .._inputs.labels import Broadcasting
 from .._inputs.weights import WeightSum
 from .._transforms.call import Call
@@ -23,6 +24,7 @@ from .._transforms.fused import FusedFit
 from .._transforms.outcome import Outcome, warn_about
 from .._transforms.transform import Transform
 from .._transforms.windows import WindowTransform
+from .journal.arguments import Kept
 from .journal.places import Place
 
 Result = TypeVar("Result")
@@ -51,8 +53,8 @@ class Source(ABC):
     weight_sum = WeightSum()  # a lazy frame knows it only once it has been reduced
     among_fitted: Positions = ALL  # where the features of later data lie among those of its scaler
     stored_in: Sequence[Place] = ()  # the parts of files that it reads
-    # Copies of the labels and the weights, if `out` overwrites them, by the keys of their places.
-    overwritten: Mapping[str, Any] = MappingProxyType({})
+    kept: Mapping[str, Kept] = MappingProxyType({})  # `by` and `weights`, for a record to keep
+    decoding: Encoding | None = None  # how a wrapper has changed the values that are stored
 
     def bind(self, features: Features, examples: Examples, progress: bool = False) -> Self:
         self.features, self.examples, self.progress = features, examples, progress
@@ -137,7 +139,7 @@ class Wrapper(Source):
         self.in_memory, self.is_sparse = inner.in_memory, inner.is_sparse
 
     def bind(self, features: Features, examples: Examples, progress: bool = False) -> Self:
-        self.inner.stored_in, self.inner.overwritten = self.stored_in, self.overwritten
+        self.inner.stored_in, self.inner.kept = self.stored_in, self.kept
         self.inner.bind(features, examples, progress)
         return super().bind(features, examples, progress)
 

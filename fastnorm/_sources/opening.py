@@ -28,8 +28,9 @@ from .._inputs.registry import (
 from .._inputs.weights import WeightCheck, shaped_weights
 from .._inputs.xarray_labels import decoded_values
 from .base import Source
-from .journal.places import Place, place_of
-from .journal.refusals import checked_places, overwritten_place, refuse_in_place
+from .journal.arguments import Kept, keep_argument
+from .journal.places import place_of, places_read_by
+from .journal.refusals import overwritten_place, refuse_in_place, refuse_unfinished
 from .memory import MemorySource
 
 
@@ -59,12 +60,11 @@ def open_source(
     as many example axes unless `further_axes` allows an array more. With `whole`, data in memory
     is not read a piece at a time. With `any_unit` it may be a quantity, as nothing is kept."""
     axis, dim, by, weights, where, columns, progress, out = how
-    written = None if out is None else place_of(out)
-    places = checked_places(X, written)
-    overwritten: dict[str, Any] = {}
-    if by is not None or weights is not None:
-        by = _kept_from(written, by, overwritten)
-        weights = _kept_from(written, weights, overwritten)
+    written, stored_in = place_of(out), places_read_by(X)
+    refuse_unfinished(stored_in, unless=written)
+    kept: dict[str, Kept] = {}
+    by = keep_argument("by", by, written, kept)
+    weights = keep_argument("weights", weights, written, kept)
     if by is not None:
         refuse_list_of_columns(by)
     if progress:
@@ -77,7 +77,7 @@ def open_source(
         if fitted and kind_of(X) in FRAMES | LAZY_FRAMES and not is_list_series(X):
             fitted = fitted.as_columns()
         source = _by_kind(X, how, fitted, whole or by is not None or where is not None)
-    source.stored_in, source.overwritten = places, overwritten
+    source.stored_in, source.kept = stored_in, kept
     if where is not None:
         source.leave_out(where)
     by_dims = fitted and fitted.dims and kind_of(X) is Kind.XARRAY
@@ -90,20 +90,6 @@ def open_source(
     if source.units:
         features = features._replace(units=source.units)
     return source.bind(features, Examples(axes, weights, labels), progress)
-
-
-def _kept_from(out: Place | None, argument: Any, copies: dict[str, Any]) -> Any:
-    """Labels or weights that are a part of `out`, such as its first column, are copied now, and
-    noted in `copies` for the record. If the call is made again, they come from there."""
-    place = place_of(argument) if out and isinstance(argument, np.ndarray) else None
-    if not (out and place and place.overlaps(out)):
-        checked_places(argument)
-        return argument
-    from .journal.record import Record
-
-    recorded = record.read_call() if (record := Record(out.record)).exists else {}
-    copies[place.key] = recorded.get(place.key, np.array(argument))
-    return copies[place.key]
 
 
 def open_series(X: Any, how: ReadOptions, out: Any) -> Source:
@@ -126,9 +112,9 @@ def open_series(X: Any, how: ReadOptions, out: Any) -> Source:
 def array_source(X: Any, where: Any = None, out: Any = None) -> Source:
     """Not yet bound. For the calls that follow NumPy, in which labels play no part and no result
     is lazy."""
-    places = checked_places(X, None if out is None else place_of(out))
+    refuse_unfinished(stored_in := places_read_by(X), unless=place_of(out))
     source = _in_memory_or_stored(X)
-    source.stored_in = places
+    source.stored_in = stored_in
     if where is not None:
         source.leave_out(where)
     return source

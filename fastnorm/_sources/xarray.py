@@ -8,6 +8,7 @@ from .._core.dimensions import Dims
 from .._core.features import Axis, Features
 from .._core.text import label_text, listed, repeated, text_attribute
 from .._core.types import Axes, feature_shape
+from .._inputs.encoding import Encoding
 from .._inputs.labels import Broadcasting, is_one_label
 from .._inputs.registry import Kind, is_pandas_series, kind_of
 from .._inputs.xarray_labels import (
@@ -37,6 +38,8 @@ class XarraySource(Wrapper):
         super().__init__(inner)
         self.array, self.units = X, text_attribute(X.attrs.get("units"))
         self.dim, self.dims = dim, tuple(map(str, X.dims))
+        if (encoding := Encoding.of(X)).changes_values:
+            inner.decoding = encoding
         self.keys = named_coordinates(by, X)
         if twice := repeated(self.dims):
             raise ValueError(f"dimension {listed(twice)} is duplicated: rename one")

@@ -7,8 +7,8 @@ from .transform import Transform
 
 
 class Call(NamedTuple):
-    # How a new process makes it, up to its options. Paths take the place of {record} and {scaler}.
-    opening: str
+    function: str  # as a new process would name it; the record's path takes the place of {record}
     options: Mapping[str, Any]  # as the user would pass them
     settings: object  # what decides the result: the Transform, or all that a method holds
     scaler_state: Callable[[Transform], dict[str, Any]]  # gives what the record saves
+    arguments: str = "X"  # those before the options; {scaler} is the path of the saved state

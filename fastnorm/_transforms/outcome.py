@@ -70,7 +70,7 @@ class Outcome:
                 ".resume() to finish; .scaler, .done and .failed tell the rest"
             )
             if self.record and os.path.lexists(self.record):
-                error.add_note(f"The same call, made again, finishes too, by {self.record}")
+                error.add_note(f"Or make the same call again, later: its record is {self.record}")
         elif self.written:
             rest = "" if scaler is None else "; its scaler is this error's .scaler"
             error.add_note(f"fastnorm: `out` is wholly transformed{rest}")

@@ -12,7 +12,7 @@ from sklearn.base import TransformerMixin
 from sklearn.exceptions import InconsistentVersionWarning
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from .._sources.journal.refusals import checked_places
+from .._sources.journal.refusals import refuse_unfinished_data
 from . import _dense, _plain, _sparse
 from ._internals import VERSION_KEY, as_fit_method
 
@@ -35,7 +35,7 @@ def fits_dense_data(method: Callable[..., Any]) -> Callable[..., Any]:
 
     @wraps(method)
     def dispatch(self: Any, X: Any, *args: Any, **kwargs: Any) -> Any:
-        checked_places(X)
+        refuse_unfinished_data(X)
         skips_override = method.__name__ == "fit" and _overrides_partial_fit(type(self))
         # An argument that we do not know is for the parent class to use, or to refuse.
         knows_all = len(args) <= len(known) and all(name in known for name in kwargs)
@@ -111,7 +111,7 @@ class OnKernels:
 
     def _later_data(self, X: Any, inverse: bool, copies: bool) -> Any:
         """Data to transform, as an array or a sparse matrix; None if it is not for the kernels."""
-        checked_places(X)
+        refuse_unfinished_data(X)
         table = _plain.plain_table(self, X)
         if not (self._suits_kernels() if table else self._can_take(X)):
             return None

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_array
 from .._core.parameters import Formula, Parameters
 from .._core.warning import warn
 from .._kernels import bindings
-from .._sources.journal.refusals import checked_places
+from .._sources.journal.refusals import refuse_unfinished_data
 from . import _dense
 from ._base import PUBLIC
 from ._internals import with_checks_of
@@ -33,7 +33,7 @@ def _stands_in(function: Callable[..., Any]) -> Callable[..., Any]:
 
     @wraps(original)
     def dispatch(X: Any, *args: Any, **kwargs: Any) -> Any:
-        checked_places(X)
+        refuse_unfinished_data(X)
         if not (_dense.is_dense_on_cpu(X) and _KNOWN.issuperset(kwargs)):
             return original(X, *args, **kwargs)
         given = parameters.bind(X, *args, **kwargs)

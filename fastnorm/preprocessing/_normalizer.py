@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_array, validate_data
 from .._core.types import Array
 from .._inputs.sparse import canonical, lines_of, rebuilt
 from .._kernels.norms import normalize_rows
-from .._sources.journal.refusals import checked_places
+from .._sources.journal.refusals import refuse_unfinished_data
 from . import _dense, _plain, _sparse
 from ._base import PUBLIC, OnKernels, fits_dense_data
 
@@ -26,7 +26,7 @@ def normalize(
     return_norm: bool = False,
     **newer: Any,
 ) -> Any:
-    checked_places(X)
+    refuse_unfinished_data(X)
     options = {"axis": axis, "copy": copy, "return_norm": return_norm}
     is_plain = isinstance(norm, str) and norm in _NORMS and not newer
     is_plain &= isinstance(axis, int | np.integer) and axis in (0, 1)
@@ -107,7 +107,7 @@ class Normalizer(OnKernels, preprocessing.Normalizer):
         return self
 
     def transform(self, X: Any, copy: bool | None = None) -> Any:
-        checked_places(X)
+        refuse_unfinished_data(X)
         copies = self.copy if copy is None else copy
         if not (self._can_take(X) and isinstance(self.norm, str) and self.norm in _NORMS):
             return self._sklearn_class.transform(self, X, copy)

@@ -4,6 +4,10 @@ from libc.stdint cimport uint8_t
 
 from ..common.block cimport Operand, Role
 
+cdef extern from "Python.h":
+    bint PyMemoryView_Check(object)
+    PyObject* PyMemoryView_GET_BASE(object)
+
 cdef extern from "numpy/arrayobject.h":
     ctypedef Py_ssize_t npy_intp
     ctypedef struct PyArray_Descr:
@@ -21,7 +25,6 @@ cdef extern from "numpy/arrayobject.h":
     int NPY_ARRAY_WRITEABLE
     PyTypeObject PyArray_Type
     int _import_array() except -1
-    bint PyArray_Check(object)
     bint PyArray_CheckExact(object)
     void* PyArray_DATA(ndarray)
     void* PyArray_GETPTR1(ndarray, npy_intp)
@@ -88,11 +91,16 @@ cdef inline bint is_plain_table(table) noexcept:
 
 
 cdef inline bint may_be_mapped(ndarray array) noexcept:
-    """Whether it is a view of a subclass, such as np.memmap, whose file may have a record."""
+    """Whether it may be a view of an np.memmap, whose file could be half transformed."""
     cdef PyObject* base = PyArray_BASE(array)
     while base != NULL and PyArray_CheckExact(<object>base):
         base = PyArray_BASE(<ndarray>base)
-    return base != NULL and PyArray_Check(<object>base)
+    if base == NULL:
+        return False
+    if PyMemoryView_Check(<object>base):
+        base = PyMemoryView_GET_BASE(<object>base)
+    # A subclass has this attribute, and so has what as_strided puts between two arrays.
+    return base != NULL and hasattr(<object>base, "base")
 
 
 cdef inline bint is_ordinary(x) noexcept:

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 import xarray as xr
 import zarr
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_allclose
 
 import fastnorm
@@ -89,8 +90,10 @@ def test_views_and_wrappers_are_refused_too(tmp_path):
             with pytest.raises(ValueError, match="half transformed"):
                 call(np.asarray(X))
         views = [X[250:], X.T, X[::-1], np.asarray(X)[7], np.ma.array(X), xr.DataArray(X)]
+        views += [sliding_window_view(X, 5, axis=0), np.asarray(memoryview(X))]
     with stopped("zarr", tmp_path).opened() as X:
         views += [da.from_zarr(X) + 1, xr.DataArray(da.from_zarr(X))]
+        views.append(da.from_zarr(str(tmp_path / "data.zarr")))
     with xr.open_dataset(stopped("netcdf", tmp_path).path) as dataset:
         views += [dataset["X"].load(), h5py.File(tmp_path / "data.nc")["X"]]
     with h5py.File(stopped("hdf5", tmp_path).path, "r+") as file:
@@ -119,7 +122,7 @@ def test_the_call_in_the_message_finishes_the_run(tmp_path, call):
 def test_other_labels_weights_or_numbers_make_another_call(tmp_path):
     labels, weights = np.arange(300) % 3, np.arange(300.0) % 4
     swapped = np.r_[:298, 299, 298]
-    for first, second in [
+    pairs = [
         (lambda X: standardize(X, by=labels), lambda X: standardize(X, by=labels[swapped])),
         (lambda X: standardize(X, by=labels), lambda X: standardize(X, by=labels + 1)),
         (
@@ -128,13 +131,19 @@ def test_other_labels_weights_or_numbers_make_another_call(tmp_path):
         ),
         (CALLS["transform"], lambda X: SCALER.transform(X, out=X)),
         (standardize, lambda X: standardize(X.view(">f8"))),
-    ]:
-        with File("memmap", tmp_path).create(sample()).opened() as X:
-            stop(first, X)
-            with pytest.raises(ValueError, match="half transformed"):
-                second(X)
-            first(X)
-        del X  # Windows cannot replace a file that is mapped
+        (
+            lambda X: fastnorm.standardize(X.view("i8"), clip=9, out=X),
+            lambda X: standardize(X, clip=9),
+        ),
+        (lambda X: standardize(xr.DataArray(X, attrs={"_FillValue": -9.0})), standardize),
+    ]
+    for index, (first, second) in enumerate(pairs):
+        np.save(path := tmp_path / f"{index}.npy", sample())
+        stop(first, X := np.load(path, "r+"))
+        with pytest.raises(ValueError, match="half transformed"):
+            second(X)
+        first(X)
+    assert not list(tmp_path.glob("*journal"))
 
 
 def test_the_call_that_finishes_does_not_fit(tmp_path, passes):
@@ -152,7 +161,10 @@ def test_a_record_of_other_data_is_refused(tmp_path, kind, rows):
         (folder := tmp_path / str(piece)).mkdir()
         file = stopped(kind, folder, piece=piece, rows=rows)
         # Data that was restored before any piece was done fits its record still.
-        for values in [sample(rows, seed=1), sample(rows)][: 1 + bool(piece)]:
+        other_start = np.r_[sample(30, seed=1), sample(rows)[30:]]
+        other_end = np.r_[file.values()[:-30], sample(30, seed=1)]
+        candidates = [sample(rows, seed=1), other_start] + [other_end] * (piece < 2)
+        for values in candidates + [sample(rows)] * (piece > 0):
             with file.opened() as X:
                 X[...] = values
             with pytest.raises(ValueError, match="does not belong"):
@@ -164,11 +176,11 @@ def test_a_record_of_other_data_is_refused(tmp_path, kind, rows):
 
 
 @pytest.mark.parametrize(
-    "name", ["call.npz", "scaler.npz", "events.npz", "progress", "piece", "last"]
+    "name", ["call.npz", "scaler.npz", "events.npz", "progress", "piece", "first"]
 )
 def test_a_damaged_record_never_gives_a_wrong_result(tmp_path, rng, name):
     (half := tmp_path / "half").mkdir()
-    before, record = (file := stopped("memmap", half)).values(), file.records()[0]
+    before, record = (file := stopped("memmap", half, piece=0)).values(), file.records()[0]
     content = (record / name).read_bytes()
     flipped = [
         content[:at] + bytes([content[at] ^ 16]) + content[at + 1 :]
@@ -185,8 +197,8 @@ def test_a_damaged_record_never_gives_a_wrong_result(tmp_path, rng, name):
             assert re.search("is damaged|does not belong", str(error)) and record.name in str(error)
             assert_same_bits(file.values(), before)
             refusals += 1
-        else:  # such as the date of an archive's member
-            assert index >= 3 and name.endswith(".npz")
+        else:  # such as the date of an archive's member, or a byte that has been overwritten
+            assert index >= 3 and name not in ("progress", "piece")
             assert_allclose(file.values(), zscores(sample(), ddof=1))
     assert refusals > 3
 
@@ -217,7 +229,7 @@ def test_two_arrays_in_one_file_have_a_record_each(tmp_path):
 
 
 @pytest.mark.parametrize("order", "CF")
-@pytest.mark.parametrize("view", [lambda X: X, np.asarray])
+@pytest.mark.parametrize("view", [lambda X: X, np.asarray, xr.DataArray])
 def test_labels_and_weights_that_the_run_overwrites(tmp_path, rng, order, view):
     values = np.array(np.c_[rng.integers(1, 4, (500, 2)), rng.normal(size=(500, 2))], order=order)
     grouped = fastnorm.fit(values, by=values[:, 0])
@@ -229,7 +241,7 @@ def test_labels_and_weights_that_the_run_overwrites(tmp_path, rng, order, view):
     ):
         np.save(path := tmp_path / f"{index}.npy", values)
         stop(call, X := view(np.load(path, "r+")), piece=3)
-        assert_allclose(call(X), call(values.copy()), atol=1e-13)
+        assert_allclose(call(X), call(view(values.copy())), atol=1e-13)
 
 
 def test_warnings_of_the_stopped_run_are_given_by_the_one_that_finishes(tmp_path):
@@ -353,3 +365,45 @@ def test_resume_of_a_second_call_never_repeats_a_finished_run(tmp_path):
             with pytest.raises(ValueError, match="nothing to resume"):
                 error.resume()
         assert_allclose(X, zscores(sample()))
+
+
+def test_resume_never_repeats_a_run_that_stopped_before_it_had_a_record(tmp_path, monkeypatch):
+    with File("memmap", tmp_path).create(sample()).opened() as X:
+        with monkeypatch.context() as patch, pytest.raises(OSError) as caught:
+            patch.setattr(os, "mkdir", full_disk)
+            SCALER.transform(X, out=X)
+        SCALER.transform(X, out=X)
+        with pytest.raises(ValueError, match="nothing to resume"):
+            caught.value.resume()
+        assert_allclose(X, zscores(sample()))
+
+
+def test_the_first_warning_may_arise_after_the_stop(tmp_path):
+    values = sample()
+    values[290, 1] = np.inf
+    with File("memmap", tmp_path).create(values).opened() as X:
+        stop(lambda X: SCALER.transform(X, out=X), X)
+        with pytest.warns(RuntimeWarning, match="feature 1 held infinities"):
+            SCALER.transform(X, out=X)
+
+
+def test_the_record_has_labels_and_weights_that_were_copied_from_the_data(tmp_path, rng):
+    values = np.c_[rng.integers(1, 4, 300), rng.normal(size=(300, 3))]
+    given = {"by": values[:, 0].astype(int), "weights": abs(values[:, 1])}
+    with File("hdf5", tmp_path).create(values).opened() as X:
+        stop(lambda X: standardize(X, **given), X)
+        with pytest.raises(ValueError, match="half transformed") as caught:
+            standardize(X, by=X[:, 0].astype(int), weights=abs(X[:, 1]))
+        with eval(re.search(r"np.load\(.*?'\)", str(caught.value))[0]) as file:
+            kept = {name: file[name] for name in given}
+        assert_allclose(standardize(X, **kept), fastnorm.standardize(values, **given), atol=1e-14)
+
+
+def test_a_dataset_that_was_repacked_is_finished(tmp_path):
+    file = stopped("hdf5", tmp_path, "fit_and_transform")
+    with h5py.File(file.path) as old, h5py.File(tmp_path / "new.h5", "w") as new:
+        new["padding"] = np.arange(1000)
+        old.copy("X", new)
+    os.replace(tmp_path / "new.h5", file.path)
+    file.run("fit_and_transform")
+    assert_allclose(file.values(), zscores(sample()))

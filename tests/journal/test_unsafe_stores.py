@@ -1,6 +1,8 @@
 """A file that no record can protect is refused in place. Data in memory needs no record."""
 
 import io
+import sys
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -12,7 +14,7 @@ from scipy import sparse
 import fastnorm
 from fastnorm import preprocessing
 
-from ..helpers import assert_same_bits
+from ..helpers import assert_same_bits, run_python
 from .files import File, netCDF4, sample, trouble_in_write
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*deprecated")
@@ -65,7 +67,9 @@ def test_files_beside_which_no_record_can_be_put(tmp_path, monkeypatch):
     with h5py.File(tmp_path / "b.h5", "w", driver="core") as file:
         assert_refused(file.create_dataset("X", data=VALUES), "driver 'core'")
     with zarr.storage.ZipStore(tmp_path / "a.zip", mode="w") as store:
-        assert_refused(zarr.create_array(store, data=VALUES), "no local file")
+        assert_refused(zarr.create_array(store, data=VALUES), "ZipStore")
+    url = File("zarr", tmp_path).create(VALUES).path.as_uri()
+    assert_refused(zarr.open_array(url, mode="r+"), "FsspecStore")
     monkeypatch.chdir(tmp_path)
     with h5py.File("c.h5", "w") as file:
         monkeypatch.chdir(tmp_path.parent)
@@ -108,9 +112,45 @@ def test_data_in_memory_and_a_separate_out_need_no_record(tmp_path, monkeypatch)
     ):
         stores = [file.create_dataset("X", **options) for file in (buffered, core)]
         stores += [zarr.create_array({}, data=VALUES, chunks=(50, 4)), np.load("X.npy", "c")]
+        stores.append(zarr.create_array("memory://X", data=VALUES, overwrite=True))
         pairs = [*zip(stores, stores, strict=True), (VALUES, np.load("X.npy", "r+"))]
         seen = []
         for X, out in pairs:
             with trouble_in_write(0, lambda: seen.append(sorted(tmp_path.iterdir()))):
                 assert_allclose(fastnorm.standardize(X, out=out)[...], SCORES)
     assert seen == [[tmp_path / "X.npy"]] * len(pairs)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it does not tell which files are open")
+@pytest.mark.parametrize("kind", ["hdf5", "netcdf"])
+def test_another_file_of_the_same_relative_path(tmp_path, monkeypatch, kind):
+    for name in "ab":
+        (tmp_path / name).mkdir()
+        monkeypatch.chdir(tmp_path / name)
+        file = File(kind, Path()).create(VALUES)
+    with file.opened() as X:
+        monkeypatch.chdir(tmp_path / "a")
+        assert_refused(X, "relative path")
+
+
+def test_netcdf_with_several_missing_values(tmp_path):
+    with File("netcdf", tmp_path).create(values := sample()).opened() as X:
+        X.missing_value = [-1.0, -2.0]
+        scores = np.ma.filled(fastnorm.standardize(X, out=X)[...], np.nan)
+    assert_allclose(scores, fastnorm.standardize(values))
+
+
+def test_a_run_may_outlive_the_main_thread(tmp_path):
+    file = File("memmap", tmp_path).create(VALUES)
+    run_python(f"""
+        import threading, numpy, fastnorm
+        from fastnorm._sources.stores import boxes, source
+        boxes.PIECE_BYTES, X = 1000, numpy.load({str(file.path)!r}, "r+")
+
+        def work():
+            threading.main_thread().join()
+            fastnorm.standardize(X, out=X)
+
+        threading.Thread(target=work).start()
+    """)
+    assert_allclose(file.values(), SCORES)

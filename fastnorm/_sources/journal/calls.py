@@ -4,18 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from ..._core.pieces import Examples
 from ..._saving.state import State
 from ..._transforms.call import Call
 from ..._transforms.transform import Transform
+from ..base import Source
 from ..stores.access import Store
 from .checksums import checksum_of_array, checksum_of_text
 from .places import Place
 
 
-def describe_call(call: Call, examples: Examples, place: Place, target: Store) -> State:
-    axes, weights, labels = examples
-    identity = [target.shape, target.dtype, axes, _summary_of(call.settings)]
+def describe_call(call: Call, source: Source, labels: Any, place: Place, *, out: Store) -> State:
+    """Two calls have the same "identity" only if they write the same values."""
+    axes, weights, _ = source.examples
+    identity = [out.shape, out.dtype, out.encoding, axes, _summary_of(call.settings)]
     arguments = [f"{name}={_as_typed(value)}" for name, value in call.options.items()]
     if labels is not None:
         identity += ["by", checksum_of_array(labels.array), list(labels.groups or ())]
@@ -23,8 +24,25 @@ def describe_call(call: Call, examples: Examples, place: Place, target: Store) -
     if weights is not None:
         identity += ["weights", checksum_of_array(weights)]
         arguments.append("weights=<the same weights>")
-    text = ", ".join([call.opening, *arguments, "out=X)"])
-    return {"text": text, "title": place.title, "identity": checksum_of_text(identity)}
+    manner = _manner_of_reading(source, out)
+    return {
+        "text": f"{call.function}({', '.join([call.arguments, *arguments, 'out=X'])})",
+        "part": place.part,
+        "manner": manner,
+        "views": {name: kept.view_of_out for name, kept in source.kept.items()},
+        "identity": checksum_of_text([*identity, manner]),
+    }
+
+
+def _manner_of_reading(source: Source, out: Store) -> str:
+    """What X is, if the call reads other values than `out` would give."""
+    if source.decoding:
+        fills = [float(fill) for fill in source.decoding.fills]
+        scale, offset = source.decoding.scale, source.decoding.offset
+        return f", in a DataArray with fill values {fills}, scale {scale} and offset {offset}"
+    if source.dtype != out.dtype:
+        return f", read as {source.dtype} and passed to out= as {out.dtype}"
+    return ""
 
 
 def _summary_of(settings: Any) -> Any:

@@ -14,7 +14,7 @@ _BLOCK_WORDS = 509  # an odd number, or the sums would miss a change of every si
 
 def checksum_of_piece(values: Array, earlier: int) -> int:
     """Carry on the checksum of the earlier pieces. A CRC of the sums of blocks takes a sixth of
-    the time of a CRC of every byte, and finds any changed value."""
+    the time of a CRC of every byte. It finds changed values, but not a new order within a block."""
     content = bytes_of(values)
     whole = len(content) - len(content) % (8 * _BLOCK_WORDS)
     sums = content[:whole].view(np.uint64).reshape(-1, _BLOCK_WORDS).sum(1)

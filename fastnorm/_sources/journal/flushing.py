@@ -1,14 +1,16 @@
 """Brings what has been written to the disk itself."""
 
 import os
-from concurrent.futures import Future, ThreadPoolExecutor
+import threading
 from pathlib import Path
 
+from ..stores.interrupts import ctrl_c_held
 from .places import JOURNAL, Place
 
 
 def flush_file(path: str) -> None:
-    with open(path, "r+b") as file:  # Windows flushes only what is open for writing
+    # Windows flushes only what is open for writing.
+    with open(path, "rb" if os.name == "posix" else "r+b") as file:
         os.fsync(file.fileno())
 
 
@@ -26,22 +28,29 @@ class Flusher:
     """Flushes a file on a thread of its own, so that the disk works while the next pieces are
     transformed. The many files of a Zarr array are flushed at the end."""
 
-    def __init__(self, place: Place, executor: ThreadPoolExecutor) -> None:
-        self.path, self.executor = place.path, executor
-        self.pending: Future[None] | None = None
+    def __init__(self, place: Place) -> None:
+        self.path = place.path
+        self.thread: threading.Thread | None = None
+        self.errors: list[OSError] = []  # the system reports a failed write only once
 
     def keep_going(self) -> None:
-        if os.path.isfile(self.path) and (self.pending is None or self.pending.done()):
-            self.wait()
-            self.pending = self.executor.submit(flush_file, self.path)
+        if os.path.isfile(self.path) and not (self.thread and self.thread.is_alive()):
+            self.thread = threading.Thread(target=self._flush, name="fastnorm-flush")
+            self.thread.start()
 
-    def wait(self) -> None:
-        """The system reports a failed write only once, so no result may be dropped."""
-        if self.pending is not None:
-            self.pending.result()
+    def _flush(self) -> None:
+        try:
+            flush_file(self.path)
+        except OSError as error:
+            self.errors.append(error)
 
     def finish(self) -> None:
-        self.wait()
+        with ctrl_c_held():
+            if self.thread:
+                self.thread.join()
+            self.thread = None
+        if self.errors:
+            raise self.errors.pop()
         if os.path.isfile(self.path):
             flush_file(self.path)
         for folder, subfolders, files in os.walk(self.path):

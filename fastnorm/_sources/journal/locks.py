@@ -40,16 +40,19 @@ class Lock:
     def acquire(self) -> bool:
         """Return False if another run holds it."""
         # A run that ends may remove the folder or the file at any moment. Then we try again.
-        for _ in range(_ATTEMPTS):
+        for attempts_left in reversed(range(_ATTEMPTS)):
             self._close()
             with suppress(FileExistsError):
                 os.mkdir(self.folder)
-            with suppress(FileNotFoundError):
+            try:
                 self.descriptor = os.open(self.path, os.O_RDWR | os.O_CREAT, 0o666)
                 if not _try_to_lock(self.descriptor, shared=False):
                     break
                 if os.path.samestat(os.fstat(self.descriptor), os.stat(self.path)):
                     return True
+            except FileNotFoundError:
+                if not attempts_left:
+                    raise
         self._close()
         return False
 

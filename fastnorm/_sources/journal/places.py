@@ -4,7 +4,6 @@ import os
 import re
 import sys
 import zlib
-from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -14,6 +13,8 @@ from ..._core.types import Array
 from ..._inputs import checks
 from ..._inputs.registry import Kind, kind_of
 from ..stores import hdf5, netcdf
+from ..stores.access import unwrapped_store
+from ..stores.interrupts import ctrl_c_held
 
 JOURNAL = "fastnorm-journal"
 _ZARR_KEY = "array"
@@ -25,7 +26,7 @@ class Place(NamedTuple):
 
     path: str  # of the file, or of a Zarr array's folder
     key: str  # the record's name; two keys are enough to tell whether their arrays overlap
-    title: str  # how a message names the array
+    part: str  # how a message names the array within its file
     is_private: bool = False  # as a copy-on-write map is: writes to it never reach the file
 
     @property
@@ -34,6 +35,10 @@ class Place(NamedTuple):
         if self.key == _ZARR_KEY:  # inside, so that it is copied and removed with the array
             return os.path.join(self.path, JOURNAL)
         return f"{self.path}.{JOURNAL}"
+
+    @property
+    def title(self) -> str:
+        return f"{self.part} {self.path}"
 
     @property
     def record(self) -> str:
@@ -58,13 +63,16 @@ def place_of(array: Any) -> Place | None:
     """Where the array keeps its values. It is None for one in memory."""
     if isinstance(array, np.ndarray):
         return None if array.base is None else _mapped_place(array)
+    if array is None:
+        return None
     kind = kind_of(array)
     if kind is Kind.XARRAY:
         return place_of(array.data)
     if kind is Kind.SPARSE:
         return place_of(getattr(array, "data", None))
-    if kind is Kind.HDF5 and array and (path := hdf5.path_of(array)):
-        return _named_place(path, array.name, hdf5.address_of(array))
+    if kind is Kind.HDF5:
+        with ctrl_c_held():
+            return _hdf5_place(array)
     if kind is Kind.NETCDF and netcdf.is_open(array):
         group = array.group()
         return _named_place(group.filepath(), f"{group.path.rstrip('/')}/{array.name}")
@@ -73,24 +81,27 @@ def place_of(array: Any) -> Place | None:
     return None
 
 
-def places_read_by(data: Any) -> Iterator[Place]:
+def places_read_by(data: Any) -> list[Place]:
     """The data's own place, and those from which it is known to take its values."""
-    if place := place_of(data):
-        yield place
+    places = [place] if (place := place_of(data)) else []
+    if isinstance(data, np.ndarray):
+        return places
     kind = kind_of(data)
-    if kind is Kind.HDF5 and data:
-        for path, name in hdf5.virtual_sources(data):
-            yield _named_place(path, "/" + name.lstrip("/"))
+    if kind is Kind.HDF5:
+        with ctrl_c_held():
+            sources = list(hdf5.virtual_sources(data)) if data else []
+        places += [_named_place(path, "/" + name.lstrip("/")) for path, name in sources]
     elif kind is Kind.XARRAY:
         if isinstance(path := data.encoding.get("source"), str):
-            yield _named_place(path, f"/{data.name}")
+            places.append(_named_place(path, f"/{data.name}"))
         if kind_of(data.data) is Kind.DASK:
-            yield from places_read_by(data.data)
+            places += places_read_by(data.data)
     elif kind is Kind.DASK:
         # Dask's from_array and from_zarr put their argument into the graph under such a name.
         for name in getattr(data.dask, "layers", ()):
             if name.startswith("original-"):
-                yield from places_read_by(data.dask.get(name))
+                places += places_read_by(data.dask.get(name))
+    return places
 
 
 def _mapped_place(array: Array) -> Place | None:
@@ -100,29 +111,39 @@ def _mapped_place(array: Array) -> Place | None:
     shape, strides = ("x".join(map(str, numbers)) for numbers in (array.shape, array.strides))
     path = os.path.realpath(str(root.filename))
     key = f"mapped_{offset}_{array.itemsize}_{shape}_{strides}"
-    title = f"the array of shape {array.shape} at byte {offset} of {path}"
-    return Place(path, key, title, is_private=root.mode == "c")
+    part = f"the array of shape {array.shape} at byte {offset} of"
+    return Place(path, key, part, is_private=root.mode == "c")
 
 
-def _named_place(path: str, name: str | None, address: int | None = None) -> Place:
-    """An HDF5 dataset can have several names but one address. netCDF tells only the name."""
-    path = os.path.realpath(path)
+def _named_place(path: str, name: str | None) -> Place:
     # A name may be too long for a file, or differ from another only in case.
     key = f"named_{zlib.crc32(ascii(name).encode()):08x}"
-    return Place(path, key if address is None else f"{key}_at{address}", f"{name!r} in {path}")
+    return Place(os.path.realpath(path), key, f"{name!r} in")
+
+
+def _hdf5_place(dataset: Any) -> Place | None:
+    """A dataset can have several names, so its key also has its address in the file."""
+    if not dataset or (path := hdf5.path_of(dataset)) is None:
+        return None
+    named = _named_place(path, dataset.name)
+    for record in named.rival_records():  # h5repack gives a dataset another address
+        if (key := os.path.basename(record)).startswith(f"{named.key}_at"):
+            return named._replace(key=key)
+    return named._replace(key=f"{named.key}_at{hdf5.address_of(dataset)}")
 
 
 def _zarr_place(array: Any) -> Place | None:
-    storage, store = sys.modules["zarr"].storage, array.store
-    while isinstance(store, storage.WrapperStore):
-        store = store._store
-    if isinstance(store, storage.MemoryStore):
+    storage, store = sys.modules["zarr"].storage, unwrapped_store(array)
+    protocol = store.fs.protocol if isinstance(store, storage.FsspecStore) else ()
+    if isinstance(store, storage.MemoryStore) or "memory" in protocol:
         return None
     if isinstance(store, storage.LocalStore):
         path = os.path.realpath(store.root / array.path)
-    else:  # there is nothing at this path, so the array is refused in place
+    elif "file" in protocol:  # Dask opens a local path in this way
+        path = os.path.realpath(os.path.join(store.path, array.path))
+    else:
         path = str(array.store_path)
-    return Place(path, _ZARR_KEY, f"the Zarr array {path}")
+    return Place(path, _ZARR_KEY, "the Zarr array")
 
 
 def _keys_overlap(first: str, second: str) -> bool:

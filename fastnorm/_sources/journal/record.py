@@ -57,8 +57,8 @@ class Record:
             flush_folder(folder)
 
     def remove(self) -> None:
-        # The large files go first, so that the call returns as soon as the record is gone.
-        for name in ("piece", "last"):
+        # A kill after the renaming leaves no trace, so the slow deletions come before it.
+        for name in ("piece", "first"):
             self._file(name).unlink(missing_ok=True)
         os.rename(self.path, self.draft)
         self.exists = False
@@ -130,10 +130,15 @@ class Record:
         call = self.read_call()
         text = call["text"].replace("{record}", repr(str(self.path)))
         text = text.replace("{scaler}", repr(str(self.path / "scaler.npz")))
+        hint = ""
+        if names := " and ".join(f"`{name}`" for name in call["views"]):
+            path = str(self.path / "arguments.npz")
+            hint = f" The first call's {names} can be had from np.load({path!r})."
         raise UnfinishedRunError(
             f"{place.title} is half transformed, by an in-place run that was stopped. To finish "
-            f"it, make the same call again: {text}, where X is {call['title']}. Its record is "
-            f"{self.path}: delete that only if you have restored or replaced the data"
+            f"it, make the same call again: {text}, where X is {call['part']} {place.path}"
+            f"{call['manner']}, opened as it was then.{hint} The run's record is {self.path}: "
+            "delete that only if you have restored or replaced the data"
         )
 
 

@@ -1,6 +1,5 @@
 """Keeps calls away from half-finished data, and from overwriting a file without a record."""
 
-import os
 from collections.abc import Iterable
 from typing import Any, NoReturn
 
@@ -9,31 +8,28 @@ import numpy as np
 from ..._transforms.outcome import UnfinishedRunError
 from .locks import Lock
 from .places import Place, place_of, places_read_by
+from .record import Record
 
 _SEPARATE_OUT = "Pass a separate `out`, in another file"
 
 
-def checked_places(data: Any, out: Place | None = None) -> list[Place]:
-    """The places that the data reads. None may be half finished, unless the call writes to that
-    very `out`: the writer then decides whether it is the call that finishes the run."""
-    if data is None or (type(data) is np.ndarray and data.base is None):
-        return []
-    places = list(places_read_by(data))
+def refuse_unfinished_data(data: Any) -> None:
+    """Raise if the data comes from a file that an in-place run has not finished."""
+    if type(data) is not np.ndarray or data.base is not None:
+        refuse_unfinished(places_read_by(data))
+
+
+def refuse_unfinished(places: Iterable[Place], *, unless: Place | None = None) -> None:
+    """`unless` is the call's `out`. Its own record is left to the writer, which can tell whether
+    this is the call that finishes the run."""
     for place in places:
-        refuse_unfinished(place, unless=out.record if out and not out.is_private else None)
-    return places
-
-
-def refuse_unfinished(place: Place, *, unless: str | None = None) -> None:
-    for path in place.rival_records():
-        if path == unless:
-            continue
-        if Lock(path).is_held():
-            refuse_running(place, path)
-        if os.path.lexists(path):
-            from .record import Record  # its imports would slow `import fastnorm`
-
-            Record(path).refuse_other_call(place)
+        for path in place.rival_records():
+            if unless and not unless.is_private and path == unless.record:
+                continue
+            if Lock(path).is_held():
+                refuse_running(place, path)
+            if (record := Record(path)).exists:
+                record.refuse_other_call(place)
 
 
 def refuse_running(place: Place, record: str) -> NoReturn:
@@ -51,7 +47,7 @@ def overwritten_place(read: Iterable[Place], out: Any) -> Place | None:
         return None
     if any(map(place.overlaps, read)):
         return place
-    refuse_unfinished(place)
+    refuse_unfinished([place])
     return None
 
 

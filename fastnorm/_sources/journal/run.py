@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -28,49 +27,62 @@ class Journal:
     """Keeps a record in step with a writer's `outcome`. Each piece's result goes into the record
     before it goes into the data, so a write that was cut short can simply be made again."""
 
+    # These are set by `claimed`, for a new record.
     call: Call
-    flusher: Flusher
-    description: State  # of the call and its data, as the record holds it
+    description: State
+    arguments: State
 
     def __init__(self, place: Place, target: Store, outcome: Outcome) -> None:
         self.place, self.target, self.outcome = place, target, outcome
         self.record, self.progress = Record(place.record), Progress()
-        self.knows_data = self.is_finished = False
+        self.lock, self.flusher = Lock(place.record), Flusher(place)
+        self.first_checksum: int | None = None  # of the first piece, as this call found it
+        self.wrote_first_piece = self.is_finished = False
         self.recorded_events = 0
         outcome.record = place.record
         if not self.record.exists and (danger := target.danger_in_place(place.path)):
             refuse_in_place(place, danger)
 
     @contextmanager
-    def claimed(self, call: Call, description: State) -> Iterator[State | None]:
+    def claimed(self, call: Call, description: State, arguments: State) -> Iterator[State | None]:
         """Keep other calls away from the data. Gives the saved scaler of a run to finish."""
-        self.call, self.description = call, description
-        with ExitStack() as cleanup:
-            with ctrl_c_held(), self._writing_record():
-                if not (lock := Lock(self.place.record)).acquire():
-                    refuse_running(self.place, self.place.record)
-                cleanup.callback(lock.release)
-                cleanup.callback(self.record.discard_draft)
-            self.flusher = Flusher(self.place, cleanup.enter_context(ThreadPoolExecutor(1)))
+        self.call, self.description, self.arguments = call, description, arguments
+        if self.first_checksum is None:
+            self.first_checksum = self._checksum_of(0)
+        is_ours = False
+        try:
+            with self._writing_record():
+                is_ours = self.lock.acquire()
+            if not is_ours:
+                refuse_running(self.place, self.place.record)
             # Of two runs on overlapping parts of a file, at least one sees the other's lock here.
-            refuse_unfinished(self.place, unless=self.place.record)
-            record = Record(self.place.record)
-            if self.record.exists and not record.exists:
-                raise UnfinishedRunError(
-                    f"there is nothing to resume, as the record {self.place.record} is gone: "
-                    "another call has finished the run, or the record was deleted"
-                )
-            self.record = record
-            yield self._load() if record.exists else None
+            refuse_unfinished([self.place], unless=self.place)
+            with ctrl_c_held():
+                scaler = self._load()
+            yield scaler
+        finally:
+            with ctrl_c_held():
+                if is_ours:
+                    self.record.discard_draft()
+                self.lock.release()
 
-    def _load(self) -> State:
-        record, outcome = self.record, self.outcome
-        recorded = record.read_call()
+    def _load(self) -> State | None:
+        """Take up the record that is there now, if there is one."""
+        record, outcome = Record(self.place.record), self.outcome
+        if not record.exists:
+            if self.record.exists or self.first_checksum != self._checksum_of(0):
+                raise UnfinishedRunError(
+                    f"there is nothing to resume: {self.place.title} has no record, and has been "
+                    "changed since this call began. Another call may have finished the job"
+                )
+            return None
+        self.record, recorded = record, record.read_call()
         if recorded["identity"] != self.description["identity"]:
             record.refuse_other_call(self.place)
-        self.progress = record.read_progress()
+        self.description, self.progress = recorded, record.read_progress()
         outcome.boxes = Boxes(self.target.shape, recorded["extent"], recorded["order"], 0)
-        outcome.events = record.read_state("events")["events"]
+        if (events := record.read_state("events")["events"]) is not None:
+            outcome.events = events
         outcome.done, outcome.begun = self.progress.done, None
         if self.progress.is_begun:
             outcome.begun = (outcome.done, self._recorded_result())
@@ -88,55 +100,62 @@ class Journal:
 
     def start(self, transform: Transform, show_progress: bool) -> None:
         """Draft a new record, or check that the data is as the old one says."""
-        if self.record.exists:
-            self._check_done_pieces(show_progress)
-            self._check_last_piece()
-        else:
+        if not self.record.exists:
             self._draft_record(transform)
-        self.knows_data = True
+        elif not (
+            self._has_done_pieces(show_progress)
+            and self._has_first_piece()
+            and self._has_last_piece()
+        ):
+            self.record.refuse(
+                f"does not belong to {self.place.title}, whose values are not those that it "
+                "knows: one of the two has been changed, or a power cut has lost writes"
+            )
 
     def _draft_record(self, transform: Transform) -> None:
-        boxes = self.outcome.boxes
+        boxes, record = self.outcome.boxes, self.record
         self.target.flush()  # the file must open after a kill, even if it was only just made
-        last = self._stored(boxes[len(boxes) - 1])
-        geometry = {"extent": boxes.extent, "order": boxes.order}
+        pieces = {
+            "extent": boxes.extent,
+            "order": boxes.order,
+            "last_checksum": self._checksum_of(len(boxes) - 1),
+        }
+        first = self._stored(boxes[0])
         with self._writing_record():
-            self.record.start_draft(self.description | geometry, self.call.scaler_state(transform))
-            self.record.write_arrays("last", [last])
+            record.start_draft(self.description | pieces, self.call.scaler_state(transform))
+            record.write_state("arguments", self.arguments)
+            record.write_arrays("first", [first])
         self.progress = Progress()
 
-    def _check_done_pieces(self, show_progress: bool) -> None:
+    def _has_done_pieces(self, show_progress: bool) -> bool:
         checksum = 0
         for box in self.outcome.boxes.shown(show_progress, "check", stop=self.progress.done):
             checksum = checksum_of_piece(self._stored(box), checksum)
-        if checksum != self.progress.checksum_of_done:
-            self._refuse_data()
+        return checksum == self.progress.checksum_of_done
 
-    def _check_last_piece(self) -> None:
-        """A record with no piece done would fit any data, so it also holds the last piece as it
-        was. Once the run has reached that one, it is needed only if it is also the first."""
+    def _has_first_piece(self) -> bool:
+        """A record with no piece done would fit any data, so it also has the first piece as it
+        was. A write that a kill cuts short leaves each byte either old or new."""
+        outcome = self.outcome
+        if outcome.done or self.wrote_first_piece or outcome.begun is None:
+            return True
+        found = bytes_of(self._stored(outcome.boxes[0]))
+        original = np.empty_like(found)
+        self.record.read_arrays("first", [original])
+        is_known = np.equal(found, original, out=original.view(bool))
+        is_known |= found == bytes_of(self._comparable(outcome.begun[1]))
+        return bool(is_known.all())
+
+    def _has_last_piece(self) -> bool:
+        """Other data may begin alike, as with padding, so the end is checked too, until reached."""
         outcome, last = self.outcome, len(self.outcome.boxes) - 1
         is_reached = outcome.done + outcome.torn > last
-        if is_reached and (outcome.done or self.knows_data):
-            return
-        found = bytes_of(self._stored(outcome.boxes[last]))
-        original = np.empty_like(found)
-        self.record.read_arrays("last", [original])
-        is_known = np.equal(found, original, out=original.view(bool))
-        if is_reached and outcome.begun:  # a write that is cut short leaves each byte old or new
-            is_known |= found == bytes_of(self._comparable(outcome.begun[1]))
-        if not is_known.all():
-            self._refuse_data()
-
-    def _refuse_data(self) -> None:
-        self.record.refuse(
-            f"does not belong to {self.place.title}, whose values are not those that it knows: "
-            "one of the two has been changed, or a power cut has lost writes"
-        )
+        return is_reached or self._checksum_of(last) == self.description["last_checksum"]
 
     def begin_piece(self, result: Values) -> None:
         """Record the next piece's result. Only then may it be written to the data."""
         record, earlier = self.record, self.progress
+        self.wrote_first_piece |= earlier.done == 0
         if earlier.is_begun:  # it came from the record
             return
         checksum = checksum_of_piece(self._comparable(result), earlier.checksum_of_done)
@@ -153,7 +172,8 @@ class Journal:
             if not record.exists:
                 record.publish()
         self.progress, self.recorded_events = progress, event_count
-        if progress.done:  # any earlier, and the record would have waited for the disk
+        # The record has just waited for the disk. Now the earlier pieces can have their turn.
+        if progress.done:
             self.flusher.keep_going()
 
     def end_piece(self) -> None:
@@ -174,10 +194,14 @@ class Journal:
     @contextmanager
     def _writing_record(self) -> Iterator[None]:
         try:
-            yield
+            with ctrl_c_held():
+                yield
         except OSError as error:
             cause = f"{error.strerror}, in writing the record that an in-place run needs"
             raise OSError(error.errno, cause, self.place.record) from error
+
+    def _checksum_of(self, index: int) -> int:
+        return checksum_of_piece(self._stored(self.outcome.boxes[index]), 0)
 
     def _stored(self, box: Box) -> Array:
         return self._comparable(self.target.read_undecoded(box))

@@ -3,6 +3,7 @@
 import math
 import os
 import sys
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -61,11 +62,11 @@ class Store:
 
     def danger_in_place(self, path: str) -> str | None:
         """Why a record beside `path` could not make up for a write that is cut short."""
-        if os.path.exists(path):
+        if _is_open_here(path):
             return None
         return (
-            "it is not found at that path, so no record can be put beside it. It may be no local "
-            "file, or have been moved, or opened by a relative path from another folder"
+            "the file that is open is not found at that path, so no record can be put beside it. "
+            "It may have been moved or deleted, or opened by a relative path from another folder"
         )
 
     def flush(self) -> None:
@@ -87,6 +88,20 @@ class Store:
         if not missing.any():
             return data
         return np.where(missing, self.dtype.type(np.nan), data).astype(self.dtype, copy=False)
+
+
+def _is_open_here(path: str) -> bool:
+    """Whether the path leads to a file that this process has open, as far as the system tells."""
+    if not os.path.exists(path):
+        return False
+    if sys.platform not in ("linux", "darwin"):
+        return True
+    wanted = os.stat(path)
+    for descriptor in os.listdir("/dev/fd"):
+        with suppress(OSError):  # it has been closed since
+            if os.path.samestat(wanted, os.fstat(int(descriptor))):
+                return True
+    return False
 
 
 def _refuse_lossy(what: str) -> None:
@@ -188,6 +203,20 @@ class ZarrStore(Store):
             if type(codec).__name__.lower().startswith(_LOSSY_CODECS):
                 _refuse_lossy(f"its codec {type(codec).__name__}")
 
+    def danger_in_place(self, path: str) -> str | None:
+        store = unwrapped_store(self.array)
+        if isinstance(store, sys.modules["zarr"].storage.LocalStore):
+            return None  # it replaces each chunk's file in one step
+        return f"its store is a {type(store).__name__}, and not a folder opened by its plain path"
+
+
+def unwrapped_store(zarr_array: Any) -> Any:
+    """Without any wrapper that caches or logs."""
+    store = zarr_array.store
+    while isinstance(store, sys.modules["zarr"].storage.WrapperStore):
+        store = store._store
+    return store
+
 
 class NetCDFStore(Store):
     """Read through the variable's own slicing, which unpacks values and masks fill values."""
@@ -210,6 +239,8 @@ class NetCDFStore(Store):
 
     def write(self, box: Box, values: Values) -> None:
         data, mask = values
+        if mask is not None and np.size(marks := getattr(self.array, "missing_value", 0)) > 1:
+            data[mask] = np.ravel(marks)[0]  # netCDF4 refuses to choose one of several
         masked: Any = np.ma.MaskedArray(data, np.ma.nomask if mask is None else mask)
         for stored, part in netcdf.parts_to_write(self.array, box, mask):
             self.array[stored] = masked[(*part, ...)]

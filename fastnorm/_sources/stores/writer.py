@@ -9,8 +9,8 @@ import numpy as np
 from ..._core.pieces import Examples, Labels, Piece, Values
 from ..._core.types import Array, Box
 from ..._inputs import arrays, checks
-from ..._inputs.labels import LazyLabels
-from ..._inputs.registry import MASKED, STORES, kind_of
+from ..._inputs.labels import Broadcasting, LazyLabels, numbered
+from ..._inputs.registry import MASKED, STORES, Kind, kind_of
 from ..._kernels.threads import get_num_threads
 from ..._transforms.call import Call
 from ..._transforms.outcome import Outcome
@@ -45,14 +45,20 @@ class StoreWriter(Writer):
             unit = list(target.write_unit)
         self.boxes = Boxes(store.shape, unit, target.order, size)
         self.outcome.boxes = None if self.is_new else self.boxes
-        axes, _, labels = source.examples
-        if isinstance(labels, Labels):
-            labels = LazyLabels.holding(labels, source.example_shape(axes))
-        self.examples = Examples(axes, labels=labels)
+        self.examples = Examples(source.examples.axes, labels=self._labels())
         self.buffer: Array | None = None
         self.mask: Array | None = None  # of a result in memory, once a piece has had one
         if (place := overwritten_place(source.stored_in, out)) and len(self.boxes):
             self.journal = Journal(place, target, self.outcome)
+
+    def _labels(self) -> LazyLabels | None:
+        """Those of a memory map are read now if they may be part of `out`, as its first column."""
+        axes, _, labels = self.source.examples
+        shape, written = self.source.example_shape(axes), self.target.values
+        is_mapped = isinstance(labels, LazyLabels) and kind_of(labels.array) is Kind.MEMMAP
+        if is_mapped and written is not None and checks.may_overlap(labels.array, written.data):
+            labels = numbered(Broadcasting([labels.array]), shape)
+        return LazyLabels.holding(labels, shape) if isinstance(labels, Labels) else labels
 
     def _new_array(self, dtype: Any) -> Array:
         dtype = checks.result_dtype(self.store.dtype, dtype)
@@ -78,9 +84,10 @@ class StoreWriter(Writer):
         if (journal := self.journal) is None or journal.is_finished:
             return super().claimed(call)
         assert call is not None
-        examples = self.examples._replace(weights=self.source.examples.weights)
-        description = describe_call(call, examples, journal.place, self.target)
-        return journal.claimed(call, {**description, **self.source.overwritten})
+        source, labels = self.source, self.examples.labels
+        description = describe_call(call, source, labels, journal.place, out=self.target)
+        arguments = {name: kept.values for name, kept in source.kept.items()}
+        return journal.claimed(call, description, arguments)
 
     def map(self, transform: Transform) -> Any:
         outcome, journal = self.outcome, self.journal
