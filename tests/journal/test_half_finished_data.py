@@ -407,3 +407,12 @@ def test_a_dataset_that_was_repacked_is_finished(tmp_path):
     os.replace(tmp_path / "new.h5", file.path)
     file.run("fit_and_transform")
     assert_allclose(file.values(), zscores(sample()))
+
+
+@pytest.mark.parametrize("change", [lambda rows: rows[::-1], np.negative, np.spacing])
+def test_a_small_change_to_a_piece_that_is_done_is_noticed(tmp_path, monkeypatch, change):
+    monkeypatch.setattr(boxes, "PIECE_BYTES", 40_000)
+    with stopped("memmap", tmp_path, rows=5000).opened() as X:
+        X[10:12] = change(X[10:12].copy())
+        with pytest.raises(ValueError, match="does not belong"):
+            CALLS["standardize"](X)

@@ -7,7 +7,6 @@ import numpy as np
 from ..._core.types import Array
 from ..._inputs.registry import Kind, is_pandas_series, kind_of
 from .places import Place, place_of
-from .record import Record
 from .refusals import refuse_unfinished_data
 
 MAX_BYTES = 64 * 2**20  # of an argument that is no view of `out`, and so only may be lost
@@ -25,6 +24,8 @@ def keep_argument(name: str, argument: Any, out: Place | None, kept: dict[str, K
         return None
     place, kind = place_of(argument), kind_of(argument)
     if out and place and kind in (Kind.ARRAY, Kind.MEMMAP, Kind.XARRAY) and place.overlaps(out):
+        from .record import Record
+
         values, record = np.array(argument), Record(out.record)
         if record.exists and record.read_call()["views"].get(name) == place.key:
             values = record.read_state("arguments")[name]

@@ -9,16 +9,19 @@ from ..._core.types import Array
 from ..._inputs.labels import read_in_parts
 from .record import bytes_of
 
-_BLOCK_WORDS = 509  # an odd number, or the sums would miss a change of every sign
+_ROW_WORDS = 509  # an odd number, or the sums would miss a change of every sign
 
 
 def checksum_of_piece(values: Array, earlier: int) -> int:
-    """Carry on the checksum of the earlier pieces. A CRC of the sums of blocks takes a sixth of
-    the time of a CRC of every byte. It finds changed values, but not a new order within a block."""
+    """Carry on the checksum of the earlier pieces. The bytes are taken as a table of integers, as
+    a CRC of its row and column sums takes a third of the time of a CRC of every byte."""
     content = bytes_of(values)
-    whole = len(content) - len(content) % (8 * _BLOCK_WORDS)
-    sums = content[:whole].view(np.uint64).reshape(-1, _BLOCK_WORDS).sum(1)
-    return zlib.crc32(content[whole:].data, zlib.crc32(sums.data, earlier))
+    whole = len(content) - len(content) % (8 * _ROW_WORDS)
+    table = content[:whole].view(np.uint64).reshape(-1, _ROW_WORDS)
+    checksum = earlier
+    for part in (table.sum(0), table.sum(1), content[whole:]):
+        checksum = zlib.crc32(part.data, checksum)
+    return checksum
 
 
 def checksum_of_array(array: Any) -> int:

@@ -32,6 +32,10 @@ class Lock:
         self.path, self.folder = f"{record}.lock", os.path.dirname(record)
         self.descriptor: int | None = None
 
+    @property
+    def is_ours(self) -> bool:
+        return self.descriptor is not None
+
     def is_held(self) -> bool:
         with suppress(FileNotFoundError), open(self.path, "rb") as file:
             return not _try_to_lock(file.fileno(), shared=True)
@@ -58,8 +62,6 @@ class Lock:
 
     def release(self) -> None:
         """Also remove its file, and the folder unless something else is in it."""
-        if self.descriptor is None:
-            return
         # Windows cannot remove an open file. Elsewhere, it must go while it is still locked.
         if sys.platform == "win32":
             self._close()

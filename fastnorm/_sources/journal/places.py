@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 import zlib
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -12,8 +11,7 @@ import numpy as np
 from ..._core.types import Array
 from ..._inputs import checks
 from ..._inputs.registry import Kind, kind_of
-from ..stores import hdf5, netcdf
-from ..stores.access import unwrapped_store
+from ..stores import hdf5, netcdf, zarr
 from ..stores.interrupts import ctrl_c_held
 
 JOURNAL = "fastnorm-journal"
@@ -76,8 +74,8 @@ def place_of(array: Any) -> Place | None:
     if kind is Kind.NETCDF and netcdf.is_open(array):
         group = array.group()
         return _named_place(group.filepath(), f"{group.path.rstrip('/')}/{array.name}")
-    if kind is Kind.ZARR:
-        return _zarr_place(array)
+    if kind is Kind.ZARR and (path := zarr.path_of(array)):
+        return Place(path, _ZARR_KEY, "the Zarr array")
     return None
 
 
@@ -130,20 +128,6 @@ def _hdf5_place(dataset: Any) -> Place | None:
         if (key := os.path.basename(record)).startswith(f"{named.key}_at"):
             return named._replace(key=key)
     return named._replace(key=f"{named.key}_at{hdf5.address_of(dataset)}")
-
-
-def _zarr_place(array: Any) -> Place | None:
-    storage, store = sys.modules["zarr"].storage, unwrapped_store(array)
-    protocol = store.fs.protocol if isinstance(store, storage.FsspecStore) else ()
-    if isinstance(store, storage.MemoryStore) or "memory" in protocol:
-        return None
-    if isinstance(store, storage.LocalStore):
-        path = os.path.realpath(store.root / array.path)
-    elif "file" in protocol:  # Dask opens a local path in this way
-        path = os.path.realpath(os.path.join(store.path, array.path))
-    else:
-        path = str(array.store_path)
-    return Place(path, _ZARR_KEY, "the Zarr array")
 
 
 def _keys_overlap(first: str, second: str) -> bool:

@@ -8,7 +8,6 @@ import numpy as np
 from ..._transforms.outcome import UnfinishedRunError
 from .locks import Lock
 from .places import Place, place_of, places_read_by
-from .record import Record
 
 _SEPARATE_OUT = "Pass a separate `out`, in another file"
 
@@ -28,6 +27,8 @@ def refuse_unfinished(places: Iterable[Place], *, unless: Place | None = None) -
                 continue
             if Lock(path).is_held():
                 refuse_running(place, path)
+            from .record import Record  # its imports would slow `import fastnorm` by a tenth
+
             if (record := Record(path)).exists:
                 record.refuse_other_call(place)
 

@@ -49,21 +49,22 @@ class Journal:
         self.call, self.description, self.arguments = call, description, arguments
         if self.first_checksum is None:
             self.first_checksum = self._checksum_of(0)
-        is_ours = False
         try:
             with self._writing_record():
-                is_ours = self.lock.acquire()
-            if not is_ours:
-                refuse_running(self.place, self.place.record)
+                if not self.lock.acquire():
+                    refuse_running(self.place, self.place.record)
             # Of two runs on overlapping parts of a file, at least one sees the other's lock here.
             refuse_unfinished([self.place], unless=self.place)
             with ctrl_c_held():
                 scaler = self._load()
             yield scaler
         finally:
-            with ctrl_c_held():
-                if is_ours:
-                    self.record.discard_draft()
+            self._release()
+
+    def _release(self) -> None:
+        with ctrl_c_held():
+            if self.lock.is_ours:
+                self.record.discard_draft()
                 self.lock.release()
 
     def _load(self) -> State | None:
@@ -190,6 +191,7 @@ class Journal:
         with ctrl_c_held():
             self.record.remove()
             self.is_finished = True
+            self._release()  # here, Ctrl-C cannot come in between
 
     @contextmanager
     def _writing_record(self) -> Iterator[None]:

@@ -13,7 +13,7 @@ from ..._core.types import Array, Box, Shape
 from ..._inputs import arrays, checks
 from ..._inputs.encoding import Encoding
 from ..._inputs.registry import Kind, check_library, kind_of
-from . import hdf5, netcdf
+from . import hdf5, netcdf, zarr
 from .boxes import shape_of
 from .interrupts import ctrl_c_held
 
@@ -204,18 +204,7 @@ class ZarrStore(Store):
                 _refuse_lossy(f"its codec {type(codec).__name__}")
 
     def danger_in_place(self, path: str) -> str | None:
-        store = unwrapped_store(self.array)
-        if isinstance(store, sys.modules["zarr"].storage.LocalStore):
-            return None  # it replaces each chunk's file in one step
-        return f"its store is a {type(store).__name__}, and not a folder opened by its plain path"
-
-
-def unwrapped_store(zarr_array: Any) -> Any:
-    """Without any wrapper that caches or logs."""
-    store = zarr_array.store
-    while isinstance(store, sys.modules["zarr"].storage.WrapperStore):
-        store = store._store
-    return store
+        return zarr.danger_in_place(self.array)
 
 
 class NetCDFStore(Store):
