@@ -80,13 +80,12 @@ class Store:
     def normal_form(self, values: Values) -> Array:
         """Values that were written, or read back, in a form in which both have the same bits."""
         data = values.data.astype(self.dtype, copy=False)
-        if self.keeps_nan_bits:
-            return data
+        with np.errstate(invalid="ignore"):  # the maximum finds a NaN without a temporary array
+            if self.keeps_nan_bits or (values.mask is None and not np.isnan(data.max())):
+                return data
         missing = np.isnan(data)
         if values.mask is not None:
             missing |= values.mask
-        if not missing.any():
-            return data
         return np.where(missing, self.dtype.type(np.nan), data).astype(self.dtype, copy=False)
 
 
