@@ -14,7 +14,7 @@ from ..._inputs import arrays, checks
 from ..._inputs.encoding import Encoding
 from ..._inputs.registry import Kind, check_library, kind_of
 from . import hdf5, netcdf, zarr
-from .boxes import shape_of
+from .boxes import PIECE_BYTES, shape_of
 from .interrupts import ctrl_c_held
 
 MAX_CHUNKS = 1024  # in a piece: the libraries spend kilobytes on each, however small it is
@@ -211,6 +211,7 @@ class NetCDFStore(Store):
 
     copies_writes = takes_masks = True
     keeps_nan_bits = False
+    last_read: Values
 
     def __init__(self, array: Any) -> None:
         if not netcdf.is_open(array):
@@ -218,12 +219,20 @@ class NetCDFStore(Store):
         chunks = array.chunking()
         sample = array[(slice(0, 1),) * array.ndim] if array.size else array
         super().__init__(array, tuple(chunks) if isinstance(chunks, list) else None, sample.dtype)
+        # Pieces of half the usual size make up for the one that `read` keeps.
+        self.max_values = min(self.max_values, PIECE_BYTES // 2 // self.dtype.itemsize)
         self.encoding = encoding = Encoding.of(array)
         if (encoding.fills and not array.mask) or (encoding.is_packed and not array.scale):
             raise ValueError(
                 "the netCDF variable has fill values or is packed, and would give its raw numbers: "
                 "call its set_auto_maskandscale(True)"
             )
+
+    def read(self, box: Box) -> Values:
+        # netCDF4 allocates each piece twice. If both are freed at once, glibc gives their pages
+        # back to the system, and the next read takes three times as long. So the last is kept.
+        self.last_read = super().read(box)
+        return self.last_read
 
     def write(self, box: Box, values: Values) -> None:
         data, mask = values
