@@ -265,8 +265,8 @@ def test_zarr_chunks_that_equal_the_fill_value(tmp_path, fill, dtype):
     values = sample(900).astype(dtype)
     values[:50], values[50:100] = -np.nan, -0.0
     options = {"chunks": (50, 4), "fill_value": fill, "zarr_format": 2}
-    X = zarr.create_array(tmp_path, data=np.ones_like(values), **options)
-    X.with_config({"write_empty_chunks": True})[...] = values
+    zarr.create_array(tmp_path, data=values, config={"write_empty_chunks": True}, **options)
+    X = zarr.open_array(tmp_path, mode="r+")
     scaler = fastnorm.Scaler([0] * 4, 2)
     stop(lambda X: scaler.transform(X, out=X), X, piece=2)
     assert_allclose(scaler.transform(X, out=X)[...], values / 2)
