@@ -69,7 +69,7 @@ def test_files_beside_which_no_record_can_be_put(tmp_path, monkeypatch):
     with zarr.storage.ZipStore(tmp_path / "a.zip", mode="w") as store:
         assert_refused(zarr.create_array(store, data=VALUES), "ZipStore")
     url = File("zarr", tmp_path).create(VALUES).path.as_uri()
-    assert_refused(zarr.open_array(url, mode="r+"), "FsspecStore")
+    assert_refused(zarr.open_array(zarr.storage.FsspecStore.from_url(url)), "FsspecStore")
     monkeypatch.chdir(tmp_path)
     with h5py.File("c.h5", "w") as file:
         monkeypatch.chdir(tmp_path.parent)
