@@ -130,8 +130,9 @@ class GroupedScaler(BaseScaler, ByGroups):
             result = transform_directly(self, X, out, dtype, by=by)
             if result is not None:
                 return result
-        how = ReadOptions(by=self._by_for(X, by), where=where, columns=columns, progress=progress)
-        return self._write(X, how, unseen, out=out, dtype=dtype, inverse=False)
+        by = self._by_for(X, by)
+        how = ReadOptions(by=by, where=where, columns=columns, progress=progress, out=out)
+        return self._write(X, how, unseen, dtype=dtype, inverse=False)
 
     @overload
     def inverse_transform(
@@ -178,8 +179,9 @@ class GroupedScaler(BaseScaler, ByGroups):
             result = transform_directly(self, Z, out, dtype, inverse=True, by=by)
             if result is not None:
                 return result
-        how = ReadOptions(by=self._by_for(Z, by), where=where, columns=columns, progress=progress)
-        return self._write(Z, how, unseen, out=out, dtype=dtype, inverse=True)
+        by = self._by_for(Z, by)
+        how = ReadOptions(by=by, where=where, columns=columns, progress=progress, out=out)
+        return self._write(Z, how, unseen, dtype=dtype, inverse=True)
 
     @cached_property
     def _transformer(self) -> Transformer:
@@ -191,16 +193,14 @@ class GroupedScaler(BaseScaler, ByGroups):
         """The values of `unseen` under which every known group has just its own parameters."""
         return ("error",) if np.isnan(self._parameters.scale).any() else ("error", "pooled")
 
-    def _write(
-        self, X: Any, how: ReadOptions, unseen: str, *, out: Any, dtype: Any, inverse: bool
-    ) -> Any:
+    def _write(self, X: Any, how: ReadOptions, unseen: str, *, dtype: Any, inverse: bool) -> Any:
         if unseen not in ("error", "pooled"):
             raise ValueError(f"unseen must be 'error' or 'pooled', got {unseen!r}")
         table, constant, _ = self._parameters
         if unseen not in self._direct_unseen:
             table = np.where(np.isnan(self._parameters.scale), table[:, -1:], table)
-        source = open_source(X, how._replace(out=out), self._features, further_axes=True)
-        writer, labels = self._writer(source, out, dtype, inverse), source.examples.labels
+        source = open_source(X, how, self._features, further_axes=True)
+        writer, labels = self._writer(source, how.out, dtype, inverse), source.examples.labels
         transform = Transform(
             Parameters(table, constant),
             self._output.formula(),
@@ -208,7 +208,7 @@ class GroupedScaler(BaseScaler, ByGroups):
             pools_unseen=unseen == "pooled",
         )
         known = labels and labels.groups
-        if out is not None and isinstance(labels, LazyLabels):
+        if how.out is not None and isinstance(labels, LazyLabels):
             known = labels.all_groups()  # an unseen one must not stop the writing halfway
         if known is not None:
             transform = transform.for_groups(known, source.among_fitted)

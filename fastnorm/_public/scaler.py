@@ -141,8 +141,8 @@ class Scaler(BaseScaler):
         is_plain = where is columns is None and not progress
         if is_plain and (Z := transform_directly(self, X, out, dtype)) is not None:
             return Z
-        how = ReadOptions(where=where, columns=columns, progress=progress)
-        return self._write(X, how, out=out, dtype=dtype, inverse=False)
+        how = ReadOptions(where=where, columns=columns, progress=progress, out=out)
+        return self._write(X, how, dtype=dtype, inverse=False)
 
     @overload
     def inverse_transform(
@@ -183,13 +183,13 @@ class Scaler(BaseScaler):
         is_plain = where is columns is None and not progress
         if is_plain and (X := transform_directly(self, Z, out, dtype, inverse=True)) is not None:
             return X
-        how = ReadOptions(where=where, columns=columns, progress=progress)
-        return self._write(Z, how, out=out, dtype=dtype, inverse=True)
+        how = ReadOptions(where=where, columns=columns, progress=progress, out=out)
+        return self._write(Z, how, dtype=dtype, inverse=True)
 
-    def _write(self, X: Any, how: ReadOptions, *, out: Any, dtype: Any, inverse: bool) -> Any:
-        source = open_source(X, how._replace(out=out), self._features)
+    def _write(self, X: Any, how: ReadOptions, *, dtype: Any, inverse: bool) -> Any:
+        source = open_source(X, how, self._features)
         transform = Transform(self._parameters.take(source.among_fitted), self._output.formula())
-        writer = self._writer(source, out, dtype, inverse)
+        writer = self._writer(source, how.out, dtype, inverse)
         return self._run(writer, transform, inverse)
 
     def select(self, features: Any) -> Self:

@@ -22,7 +22,8 @@ def keep_argument(name: str, argument: Any, out: Place | None, kept: dict[str, K
     a view of `out`, such as its first column, that is a copy from before the first write."""
     if argument is None:
         return None
-    place, kind = place_of(argument), kind_of(argument)
+    place = place_of(argument) if out else None
+    kind = kind_of(argument)
     if out and place and kind in (Kind.ARRAY, Kind.MEMMAP, Kind.XARRAY) and place.overlaps(out):
         from .record import Record
 

@@ -24,10 +24,14 @@ def leaves_gaps(dataset: Any) -> bool:
     )
 
 
-def loss_in(dataset: Any) -> str | None:
+def _filter_numbers(dataset: Any) -> list[int]:
     properties = dataset.id.get_create_plist()
-    for index in range(properties.get_nfilters()):
-        if name := _LOSSY_FILTERS.get(properties.get_filter(index)[0]):
+    return [properties.get_filter(index)[0] for index in range(properties.get_nfilters())]
+
+
+def loss_in(dataset: Any) -> str | None:
+    for number in _filter_numbers(dataset):
+        if name := _LOSSY_FILTERS.get(number):
             return f"its filter {name}"
     if dataset.id.get_type().get_precision() < 8 * dataset.dtype.itemsize:
         return "its reduced precision"
@@ -53,11 +57,10 @@ def address_of(dataset: Any) -> int:
 
 def danger_in_place(dataset: Any) -> str | None:
     """HDF5 has no journal of its own, so only a write that leaves its structures alone is safe."""
-    h5py, properties = sys.modules["h5py"], dataset.id.get_create_plist()
+    h5py = sys.modules["h5py"]
     if (driver := dataset.file.driver) not in ("sec2", "stdio", "direct", "windows"):
         return f"its file is opened with the driver {driver!r}"
-    filters = {properties.get_filter(index)[0] for index in range(properties.get_nfilters())}
-    if filters - {h5py.h5z.FILTER_SHUFFLE}:
+    if set(_filter_numbers(dataset)) - {h5py.h5z.FILTER_SHUFFLE}:
         return FILTERED
     if dataset.id.get_space_status() == h5py.h5d.SPACE_STATUS_PART_ALLOCATED:
         return "some of its chunks were never written, and adding them changes HDF5's own index"
