@@ -37,7 +37,7 @@ test-free-threaded: .venv/has-conda
 lint: .venv/built .venv/has-lint build/actionlint/ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	PATH="$(BIN):$$PATH" $(BIN)/cython-lint src/*/*.pyx src/*/*.pxd
+	PATH="$(BIN):$$PATH" $(BIN)/cython-lint src/*/*.pyx src/*/*.pxi src/*/*.pxd
 	$(BIN)/mypy
 	build/actionlint/bin/actionlint .github/workflows/*.yml
 

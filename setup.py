@@ -15,9 +15,8 @@ SANITIZE = os.environ.get("FASTNORM_SANITIZE") == "1"
 BUILD = Path("build/checked" if SANITIZE else "build/release")
 PACKAGE = "fastnorm._kernels"
 STAGE = BUILD / "cython"
-LOOP_FOLDERS = ("loops", "scaling")  # Their modules are built once for each instruction set.
-# Jobs with hot loops that no instruction set would help.
-SCALAR_LOOPS = ("columns", "counts", "groups", "labels", "series", "sorting", "sparse", "windows")
+# The folders whose jobs have hot loops of their own, which no instruction set would help.
+SCALAR_LOOPS = ("groups", "quantiles", "sklearn", "sparse", "windows")
 INSTRUCTION_SETS = runpy.run_path("fastnorm/_kernels/instruction_sets.py")["INSTRUCTION_SETS"]
 
 # None of these changes a value. Contraction into fused multiply-adds would, so it is off; the
@@ -31,7 +30,7 @@ GNU_FLAGS = [
     "-Wno-unused-function",
     "-fno-strict-aliasing",  # one buffer holds float32 or float64
 ]
-# The loops in src/loops/ leave vectorizing to the compiler. gcc would unroll a loop over 16 lanes
+# Loops outside src/scaling/ leave vectorizing to the compiler. gcc would unroll one over 16 lanes
 # first, and then fail to; and it would turn their copy into narrow stores, which stall wide loads.
 GCC_LOOP_FLAGS = ["--param=max-completely-peel-times=8", "-fno-tree-loop-distribute-patterns"]
 # It would also leave short loops to straddle two cache lines, which halves their speed.
@@ -60,7 +59,7 @@ class BuildKernels(build_ext):
         if self.compiler.compiler_type == "msvc":
             ext.extra_compile_args = [*MSVC_FLAGS, *(simd.msvc_flags if simd else ())]
         else:
-            is_hot = simd or ext.name.rpartition(".")[2] in SCALAR_LOOPS
+            is_hot = simd or ext.name.split(".")[2] in SCALAR_LOOPS
             ext.extra_compile_args = [*GNU_FLAGS, "-O3" if is_hot else "-O2"]
             if sysconfig.get_platform().startswith("win"):
                 ext.extra_compile_args += MINGW_FLAGS
@@ -69,7 +68,7 @@ class BuildKernels(build_ext):
                 ext.libraries = ["m"]  # for fmaf and fetestexcept, among others
             if simd:
                 ext.extra_compile_args += simd.gnu_flags
-            if ext.name.startswith(f"{PACKAGE}.loops."):
+            if simd and not ext.name.startswith(f"{PACKAGE}.scaling."):
                 version = subprocess.check_output([*self.compiler.compiler_so, "--version"])
                 if b"clang" not in version:
                     ext.extra_compile_args += GCC_LOOP_FLAGS
@@ -90,36 +89,29 @@ def staged(path: Path, content: bytes) -> str:
 
 
 def extensions() -> list[Extension]:
+    """Each .pyx file is a module. One whose name ends in "_loops" is one per instruction set."""
     # Cython's memoryview code, once for all. It writes the C file itself.
     shared = STAGE.joinpath(*PACKAGE.split("."), "fastnorm_cython.c").as_posix()
-    found = [Extension(f"{PACKAGE}.fastnorm_cython", [shared])]
+    modules = [Extension(f"{PACKAGE}.fastnorm_cython", [shared])]
     simds = list(INSTRUCTION_SETS) if targets_x86_64() else ["baseline"]
-    for folder in ("..", ".", "common", "jobs", "loops", "runtime", "scaling"):
+    for folder in ("..", ".", *os.listdir("src")):
         staged(Path(folder, "__init__.py"), b"")
     for source in sorted(Path("src").glob("*/*")):
         path, content = source.relative_to("src"), source.read_bytes()
+        name = f"{PACKAGE}.{path.parent}.{path.stem}"
         if source.suffix != ".pyx":
             staged(path, content)
-        elif source.parent.name not in LOOP_FOLDERS:
-            found.append(
-                Extension(
-                    f"{PACKAGE}.{path.parent}.{path.stem}",
-                    [staged(path, content)],
-                    include_dirs=[numpy.get_include()],
-                    define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")]
-                    + [("HAS_LOOPS", None)] * (path.stem in SCALAR_LOOPS),
-                )
-            )
+        elif path.stem.endswith("_loops"):
+            for simd in simds:
+                copy = staged(path.with_stem(f"{path.stem}_{simd}"), content)
+                modules.append(Extension(f"{name}_{simd}", [copy], define_macros=[("SIMD", simd)]))
         else:
-            found += [
-                Extension(
-                    f"{PACKAGE}.{path.parent}.{path.stem}_{simd}",
-                    [staged(path.with_stem(f"{path.stem}_{simd}"), content)],
-                    define_macros=[("SIMD", simd)],
-                )
-                for simd in simds
-            ]
-    return found
+            macros = [("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")]
+            if path.parent.name in SCALAR_LOOPS:
+                macros.append(("HAS_LOOPS", None))
+            options = {"include_dirs": [numpy.get_include()], "define_macros": macros}
+            modules.append(Extension(name, [staged(path, content)], **options))
+    return modules
 
 
 if __name__ == "__main__":

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn import preprocessing as theirs
 
 from fastnorm import preprocessing as ours
+from sklearn import preprocessing as theirs
 
 from .conftest import Turns
 

@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 import pytest
-import sklearn
 from scipy import sparse
-from sklearn import preprocessing as theirs
 from sklearn.datasets import load_breast_cancer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline, make_union
 from statsmodels.datasets import randhie
 
+import sklearn
 from fastnorm import preprocessing as ours
+from sklearn import preprocessing as theirs
 
 from .conftest import Turns
 from .peers import Call

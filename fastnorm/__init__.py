@@ -2,8 +2,7 @@
 
 from typing import Any as _Any
 
-from ._kernels.threads import get_num_threads, set_num_threads
-from ._public.functions import (
+from ._api.functions import (
     fit,
     fit_and_transform,
     info,
@@ -12,15 +11,16 @@ from ._public.functions import (
     stats,
     stats_from_batches,
 )
-from ._public.grouped import GroupedScaler
-from ._public.grouped_stats import GroupedStats
-from ._public.loading import from_dict, load
-from ._public.percentiles import percentiles
-from ._public.scaler import Scaler
-from ._public.stats import Stats
-from ._public.textbook import fit_normalizer, transform_inputs
-from ._public.windows import standardize_ewm, standardize_rolling
-from ._public.zscore import zscore
+from ._api.grouped_scaler import GroupedScaler
+from ._api.grouped_stats import GroupedStats
+from ._api.loading import from_dict, load
+from ._api.moving_windows import standardize_ewm, standardize_rolling
+from ._api.percentiles import percentiles
+from ._api.plain_stats import Stats
+from ._api.scaler import Scaler
+from ._api.textbook import fit_normalizer, transform_inputs
+from ._api.zscore import zscore
+from ._kernels.threads import get_num_threads, set_num_threads
 from ._report import Report, report
 from ._saving.legacy import register_old_names as _register_old_names
 from ._version import __version__

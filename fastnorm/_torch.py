@@ -7,8 +7,8 @@ import numpy as np
 
 from ._core.features import Features
 from ._core.optional import require
-from ._core.parameters import Formula, Parameters
 from ._saving import legacy
+from ._scaling.parameters import Formula, Parameters
 
 if TYPE_CHECKING:
     import torch

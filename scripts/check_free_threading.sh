@@ -6,4 +6,4 @@ build build/free-threaded/project "$free_threaded"
 cd build/free-threaded/project
 "$free_threaded" -c "import sys, fastnorm; assert not sys._is_gil_enabled()"
 "$free_threaded" -m pytest --quiet -rs --hypothesis-profile quick \
-    tests/kernels/test_{shared_scalers,threads,jobs}.py tests/public/test_{compiled_shortcut,textbook}.py "$@"
+    tests/runtime tests/scaling/test_jobs.py tests/api/test_{compiled_shortcut,textbook}.py "$@"

@@ -33,5 +33,5 @@ for _ in range(2):
 PYTHON
 [ $status = 66 ] || { echo "ThreadSanitizer missed a known race"; exit 1; }
 
-watched -m pytest --quiet --capture=sys tests/kernels/test_shared_scalers.py \
-    tests/kernels/test_threads.py::test_same_bits_on_every_instruction_set_and_thread_count "$@"
+watched -m pytest --quiet --capture=sys tests/runtime/test_shared_scalers.py \
+    tests/runtime/test_threads.py::test_same_bits_on_every_instruction_set_and_thread_count "$@"

@@ -19,7 +19,7 @@ for library in $(find fastnorm -name "*.so"); do grep -q __asan_init "$library";
 # Two files only run other people's code. And a fork can leave ASan's own allocator locked, if
 # another thread is in it. Nor can ASan run under a limit on the address space.
 "$bin/python" -m pytest --quiet --capture=sys --numprocesses auto --maxprocesses 4 --dist worksteal \
-    --hypothesis-profile quick --ignore tests/public/test_docstrings_and_types.py \
+    --hypothesis-profile quick --ignore tests/api/test_docstrings_and_types.py \
     --ignore tests/project/test_benchmark_peers.py \
     --deselect tests/rules/test_nothing_crashes.py::test_a_fit_that_runs_out_of_memory_says_so \
-    --deselect tests/kernels/test_threads.py::test_forking_while_another_thread_computes "$@"
+    --deselect tests/runtime/test_threads.py::test_forking_while_another_thread_computes "$@"

@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 
 import fastnorm
 from fastnorm._kernels import dispatch
-from fastnorm._kernels.jobs import job
+from fastnorm._kernels.runtime import job
 
 from . import wine
 from .helpers import recorded_warnings

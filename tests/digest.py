@@ -8,7 +8,16 @@ import warnings
 import numpy as np
 
 import fastnorm
-from fastnorm._kernels import bindings, curves, norms
+from fastnorm._kernels.sklearn.sklearn_jobs import curves_of
+from fastnorm._scaling.moments import measure, piece_of
+from fastnorm._scaling.nonlinear import (
+    PowerLimits,
+    fit_powers,
+    map_powers,
+    map_ranks,
+    normalize_rows,
+    sorted_quantiles,
+)
 
 # They change only with a documented rule, or with the order of some sum.
 WITH_FMA = "78a4d96775cc23a66c07aad75ce5875a463fbb9c1fbcc1e7074b3c59f5758b77"
@@ -51,24 +60,24 @@ def drop_in_results(X):
     X = np.where(np.isinf(X), np.nan, X)[:3000, :40]
     skewed = (X - 10_300) * (X - 10_000) * (X - 9990) / 1e6
     for data, offset in [(X, 0.0), (X, 1.0), (skewed, 1.0)]:
-        found = bindings.measure(bindings.whole(data))
+        found = measure(piece_of(data))
         skipped = ~(found.min < found.max)
-        limits = curves.PowerLimits(np.finfo(data.dtype))
-        fit = curves.fit_powers(data, found, limits, offset=offset, skipped=skipped)
+        limits = PowerLimits(np.finfo(data.dtype))
+        fit = fit_powers(data, found, limits, offset=offset, skipped=skipped)
         fit[:, skipped] = 1
-        table, Z, back = curves.curves_of(fit, offset), np.empty_like(data), np.empty_like(data)
-        curves.map_powers(data, table, out=Z, inverse=False)
-        curves.map_powers(Z, table, out=back, inverse=True)
+        table, Z, back = curves_of(fit, offset), np.empty_like(data), np.empty_like(data)
+        map_powers(data, table, out=Z, inverse=False)
+        map_powers(Z, table, out=back, inverse=True)
         yield from (fit, Z, back)
     references = np.arange(101) / 100
-    quantiles = curves.sorted_quantiles(skewed, references, None, True)
+    quantiles = sorted_quantiles(skewed, references, None, True)
     for inverse in (False, True):
         Z = np.empty_like(X)
-        curves.map_ranks(skewed, quantiles, references, out=Z, normal=True, inverse=inverse)
+        map_ranks(skewed, quantiles, references, out=Z, normal=True, inverse=inverse)
         yield Z
     for norm in ("l1", "l2", "max"):
         Z = np.nan_to_num(skewed)
-        yield from (norms.normalize_rows(Z, norm, out=Z), Z)
+        yield from (normalize_rows(Z, norm, out=Z), Z)
 
 
 def digest():

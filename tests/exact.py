@@ -45,10 +45,10 @@ class Exact:
         return float(worst) / float(np.finfo(z.dtype).eps)
 
 
-def _window_sums(x, usable, window):
+def _window_sums(x, valid, window):
     """A function that gives the sums of the weights, their squares, the values and their squares,
     for the window that ends at a step. Integers lose nothing, so each is as if summed alone."""
-    totals = [np.r_[0, np.cumsum(terms)] for terms in (usable.astype(object), x, x * x)]
+    totals = [np.r_[0, np.cumsum(terms)] for terms in (valid.astype(object), x, x * x)]
 
     def at(step):
         first = max(0, step + 1 - window) if window else 0
@@ -58,10 +58,10 @@ def _window_sums(x, usable, window):
     return at
 
 
-def _fading_sums(x, usable, halflife):
+def _fading_sums(x, valid, halflife):
     """The same with fading weights, to the digits of the decimal context."""
     decay, rows = 2 ** (-1 / Decimal(halflife)), [(0, 0, 0, 0)]
-    for value, one in zip(x, usable.astype(int).tolist(), strict=True):
+    for value, one in zip(x, valid.astype(int).tolist(), strict=True):
         weight, pairs, values, squares = (decay * total for total in rows[-1])
         rows.append((weight + one, decay * pairs + one, values + value, squares + value * value))
     return lambda step: rows[step + 1]
@@ -72,16 +72,16 @@ def moving(
 ):
     """The score, center and scale at each step, or at those given, each rounded once."""
     values = np.asarray(values, np.float64)
-    usable = np.isfinite(values)
-    x, unit = _integers(np.where(usable, values, 0))
-    first = x[usable.argmax()]  # without it, the sums of a flat series are exactly 0
-    x, counts = np.where(usable, x - first, 0), np.cumsum(usable)
+    valid = np.isfinite(values)
+    x, unit = _integers(np.where(valid, values, 0))
+    first = x[valid.argmax()]  # without it, the sums of a flat series are exactly 0
+    x, counts = np.where(valid, x - first, 0), np.cumsum(valid)
     least, found = min_periods or window or 2, []
     bits = 2 * max(abs(int(own)) for own in x).bit_length()
     bits += int(min(len(x) / halflife, 1000)) if halflife else 0  # of the smallest weight
     with localcontext(prec=80 + bits // 3):
         unit = _decimal(unit)
-        sums = _fading_sums(x, usable, halflife) if halflife else _window_sums(x, usable, window)
+        sums = _fading_sums(x, valid, halflife) if halflife else _window_sums(x, valid, window)
         for step in range(len(x)) if steps is None else steps:
             z, center, scale = values[step] if np.isinf(values[step]) else np.nan, np.nan, np.nan
             weight, pairs, total, squares = sums(step - lag) if step >= lag else (0, 0, 0, 0)
@@ -93,9 +93,9 @@ def moving(
                 noise = abs(center) / 2**44
                 is_flat = Decimal(max(spread, 0)).sqrt() / weight * unit <= noise
                 scale = (0 if is_flat else (spread / divisor).sqrt() * unit) + Decimal(epsilon)
-                if usable[step] and is_flat and (lag == 0 or abs(deviation) <= 8 * noise):
+                if valid[step] and is_flat and (lag == 0 or abs(deviation) <= 8 * noise):
                     z = 0
-                elif usable[step]:
+                elif valid[step]:
                     z = deviation / scale if scale else np.inf if deviation > 0 else -np.inf
             found.append([float(z), float(center), float(scale)])
     return np.array(found).T

@@ -42,9 +42,9 @@ def as_float(X):
 
 def one_feature(values, weights=None, ddof=0):
     weights = np.ones(values.shape) if weights is None else np.asarray(weights, np.float64)
-    usable = np.isfinite(values)
-    x, w = values[usable & (weights > 0)], weights[usable & (weights > 0)]
-    found = {"count": usable.sum(), "missing": (~usable).sum(), "weight_sum": math.fsum(w)}
+    valid = np.isfinite(values)
+    x, w = values[valid & (weights > 0)], weights[valid & (weights > 0)]
+    found = {"count": valid.sum(), "missing": (~valid).sum(), "weight_sum": math.fsum(w)}
     if not x.size:
         return found | dict.fromkeys(["mean", "std", "min", "max"], np.nan)
     shift = math.fsum(w * (x - x[0])) / math.fsum(w)
@@ -132,7 +132,7 @@ def fit_and_transform(X, axis, method, weights=None, pooled_scale=None, **option
 
 def at_once(data, axis, method, weights=None):
     """Z as `fit_and_transform` gives it with default options or a variant's, quickly enough for the
-    sweep. `data` is float64, with NaN for missing values; each feature's first value is usable."""
+    sweep. `data` is float64, with NaN for missing values; each feature's first value is valid."""
     axes = tuple(np.atleast_1d(axis))
     moved = np.moveaxis(data, axes, range(-len(axes), 0))
     rows = np.ascontiguousarray(moved).reshape(*moved.shape[: -len(axes)], -1)

@@ -120,9 +120,9 @@ class Features(NamedTuple):
             )
         if feature_shape(shape, axes) != self.shape:
             transposed = len(shape) == 2 and feature_shape(shape[::-1], axes) == self.shape
-            mend = "pass X.T" if transposed else "pass the same features, or use scaler.select"
-            mend = mend if self.shape else "for one center and scale over any shape, use axis=None"
-            raise ValueError(f"fitted on {self.describe()}, got shape {shape}: {mend}")
+            hint = "pass X.T" if transposed else "pass the same features, or use scaler.select"
+            hint = hint if self.shape else "for one center and scale over any shape, use axis=None"
+            raise ValueError(f"fitted on {self.describe()}, got shape {shape}: {hint}")
         return axes
 
     def widened(self, shape: Shape) -> "Features":

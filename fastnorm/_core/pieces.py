@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from .labels import Label
-from .types import ALL, Array, Axes, Box, Positions, Threads, example_shape, feature_shape
+from .._groups.label_types import Label
+from .types import ALL, Array, Axes, Positions, Region, Threads, example_shape, feature_shape
 
 State = TypeVar("State")
 
@@ -107,15 +107,15 @@ class Examples(NamedTuple):
 
     axes: Axes
     weights: Any = None  # in the shape of those axes; a source's may still be on disk
-    labels: Any = None  # Labels; or LazyLabels, in a source that is read a box at a time
+    labels: Any = None  # Labels; or LazyLabels, in a source that is read a region at a time
 
-    def take(self, box: Box | None = None) -> "Examples":
-        """Those within a box of the data, or else all, with their weights in memory."""
+    def take(self, region: Region | None = None) -> "Examples":
+        """Those within a region of the data, or else all, with their weights in memory."""
         axes, weights, labels = self
         if weights is None and labels is None:
             return self
-        if box is not None:
-            own = tuple(box[axis] for axis in axes)
+        if region is not None:
+            own = tuple(region[axis] for axis in axes)
             weights = None if weights is None else weights[own]
             labels = labels and labels.take(own)
         return Examples(axes, None if weights is None else np.asarray(weights), labels)
@@ -134,6 +134,12 @@ class Piece(NamedTuple):
         if isinstance(self.values, Compressed):
             return self.values.shape[1]
         return math.prod(feature_shape(self.values.data.shape, self.examples.axes))
+
+    def without_runs(self) -> "Piece":
+        """Return the piece with a label for each example, where it had one for each run."""
+        if (labels := self.examples.labels) is None or labels.starts is None:
+            return self
+        return self._replace(examples=self.examples._replace(labels=labels.without_runs()))
 
     # The rest is for dense pieces.
     @property

@@ -13,7 +13,7 @@ Table: TypeAlias = NDArray[np.float64]  # a row for each quantity, a column for 
 Flags: TypeAlias = NDArray[np.bool_]
 Axes: TypeAlias = tuple[int, ...]
 Shape: TypeAlias = tuple[int, ...]
-Box: TypeAlias = tuple[slice, ...]  # a slice of each axis
+Region: TypeAlias = tuple[slice, ...]  # a slice of each axis
 Positions: TypeAlias = Array | slice  # some of the features, counted in C order
 Threads: TypeAlias = Callable[[], int]  # gives the limit; a small job never needs to call it
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from .._core.text import Names, label_text, repeated
-from .registry import Kind, is_pandas_series, kind_of
+from .kinds import Kind, is_pandas_series, kind_of
 
 
 def in_row_order(argument: Any, rows: Any, name: str) -> Any:

@@ -10,7 +10,7 @@ from .._core.types import Array
 from . import tensors
 from .checks import check_dtype
 from .encoding import Encoding
-from .registry import MASKED, Kind, kind_of, refuse
+from .kinds import MASKED, Kind, kind_of, refuse
 
 _NO_ARRAYS = {Kind.OTHER, Kind.LOADER, Kind.SPARSE, Kind.XARRAY_DATASET}
 _NO_ARRAYS |= {Kind.POLARS_LAZY, Kind.ARROW_DATASET, Kind.ARROW_STREAM, Kind.SPARK}
@@ -67,10 +67,10 @@ def out_array(out: Any) -> Array:
     return values_of(as_array(out, "out")).data
 
 
-def unmasked(X: Any, name: str, mend: str = "fill them in") -> Array:
+def unmasked(X: Any, name: str, hint: str = "fill them in") -> Array:
     data, mask = as_values(X, name)
     if mask is not None and mask.any():
-        raise ValueError(f"{name} has masked entries: {mend}")
+        raise ValueError(f"{name} has masked entries: {hint}")
     return data
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._core.pieces import Values
 from .._core.types import Array, Shape
-from .._kernels.bindings import BFLOAT16
+from .._kernels.runtime.system import BFLOAT16
 from . import tensors
 
 _OVERLAP_EFFORT: Any = 10**6  # an exact answer can take exponential time

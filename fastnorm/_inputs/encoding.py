@@ -8,7 +8,7 @@ import numpy as np
 from .._core.pieces import Values
 from .._core.text import text_attribute
 from .._core.types import Array
-from .registry import Kind, kind_of
+from .kinds import Kind, kind_of
 
 
 class Encoding(NamedTuple):

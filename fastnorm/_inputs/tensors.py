@@ -4,7 +4,7 @@ import sys
 from typing import Any
 
 from .._core.types import Array
-from .._kernels.bindings import BFLOAT16, view_dlpack
+from .._kernels.runtime.system import BFLOAT16, view_dlpack
 
 
 def refuse_tracing(tensor: Any, name: str) -> None:

@@ -2,11 +2,13 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .._core.pieces import Piece, Reduction
-from .._core.types import Shape
-from .._kernels import bindings
-from .arrays import unmasked
-from .registry import STORES, Kind, kind_of
+from .._core.types import ALL, Array, Shape
+from .._scaling.moments import measure
+from .arrays import as_array, unmasked
+from .kinds import STORES, Kind, kind_of
 
 
 def shaped_weights(weights: Any, shape: Shape) -> Any:
@@ -44,7 +46,7 @@ class WeightCheck(Reduction[WeightSum]):
         return WeightSum()
 
     def of(self, piece: Piece) -> WeightSum:
-        found, count = bindings.measure(piece), piece.example_count
+        found, count = measure(piece), piece.example_count
         if found.count[0] < count:
             raise ValueError("weights must be finite, got NaN, infinity or masked entries")
         if (least := found.min[0]) < 0:
@@ -52,8 +54,39 @@ class WeightCheck(Reduction[WeightSum]):
         if least == 0 and piece.values.data.dtype.kind not in "iub":
             # Weighted by themselves, their minimum is the least that is positive.
             examples = piece.examples._replace(weights=piece.values.data)
-            least = bindings.measure(piece._replace(examples=examples)).min[0]
+            least = measure(piece._replace(examples=examples)).min[0]
         return WeightSum(float(found.mean[0]) * count, bool(0 < least < 1))
 
     def merge(self, a: WeightSum, b: WeightSum) -> WeightSum:
         return WeightSum(a.total + b.total, a.has_shares or b.has_shares)
+
+
+def mask_from(where: Any, shape: Shape) -> Array:
+    """True for the entries to leave out. It has the data's `shape`, but takes no more memory than
+    `where` does. It is a copy, so no write to `out` can change it."""
+    if kind_of(where) is Kind.OTHER:
+        raise TypeError(f"where must be an array of bools, got {type(where).__name__}")
+    kept = as_array(where, "where")
+    if kept.dtype.kind == "O":
+        raise TypeError("where must hold bools, got objects: fill any nulls, then astype(bool)")
+    if kept.dtype.kind != "b":
+        raise TypeError(
+            f"where must hold bools, got {kept.dtype}: pass a comparison, such as mask != 0"
+        )
+    kept = unmasked(kept, "where", "use where.filled(False)")
+    if not _broadcasts(kept.shape, shape):
+        more = len(shape) - kept.ndim
+        if more > 0 and _broadcasts(kept.shape + (1,) * more, shape):
+            hint = f"pass where[...{', None' * more}]"
+        else:
+            hint = "as in NumPy, its last axes go with the data's last, and have their lengths or 1"
+        raise ValueError(
+            f"where has shape {kept.shape}, which does not broadcast to the data's {shape}: {hint}"
+        )
+    distinct: Any = (*(ALL if step else slice(1) for step in kept.strides), ...)
+    return np.broadcast_to(~kept[distinct], shape)
+
+
+def _broadcasts(shape: Shape, target: Shape) -> bool:
+    sizes = zip(reversed(shape), reversed(target), strict=False)
+    return len(shape) <= len(target) and all(size in (1, full) for size, full in sizes)

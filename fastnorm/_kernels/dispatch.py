@@ -4,26 +4,22 @@ import importlib
 import os
 
 from .instruction_sets import INSTRUCTION_SETS
-from .jobs import cpu, job
+from .runtime import job
+from .runtime.system import cpu_features
 
 _LOOP_MODULES = [
-    "scaling.sum_block",
-    "scaling.measure",
-    "scaling.transform",
-    "loops.convert",
-    "loops.brackets",
-    "loops.clamped",
-    "loops.windows",
-    "loops.norms",
-    "loops.power",
-    "loops.ranks",
+    "arrays.convert_loops",
+    "scaling.scaling_loops",
+    "quantiles.quantile_loops",
+    "windows.window_loops",
+    "sklearn.sklearn_loops",
 ]
 _active = ""
 
 
 def available() -> list[str]:
     """The instruction sets that this CPU runs and this build holds, best last."""
-    features, folder = cpu.features(), os.path.join(os.path.dirname(job.__file__), "..", "loops")
+    features, folder = cpu_features(), os.path.join(os.path.dirname(job.__file__), "..", "scaling")
     built = {file.partition(".")[0].rpartition("_")[2] for file in os.listdir(folder)}
     return [
         name

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 
 class InstructionSet(NamedTuple):
-    cpu_features: frozenset[str] = frozenset()  # as src/jobs/cpu.pyx names them
+    cpu_features: frozenset[str] = frozenset()  # as src/runtime/cpu.pxi names them
     gnu_flags: tuple[str, ...] = ()
     msvc_flags: tuple[str, ...] = ()
 

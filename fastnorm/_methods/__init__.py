@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from importlib import import_module
 from typing import Any, Literal, TypeAlias, get_args
 
-from .base import Method
+from .._engine.method import Method
 
 # The one line to add a new method to.
 MethodName: TypeAlias = Literal["standard", "minmax", "maxabs", "robust", "mad"]

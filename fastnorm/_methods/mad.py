@@ -3,9 +3,9 @@
 import numpy as np
 
 from .._core.options import flag
-from .._core.parameters import FitSpec, Parameters
-from .base import Method
-from .training import Training
+from .._engine.method import Method
+from .._engine.training import Training
+from .._scaling.parameters import FitSpec, Parameters
 
 NORMAL_MAD = 0.6744897501960817  # that of the standard normal distribution: 1 / 1.4826...
 

@@ -1,8 +1,8 @@
 """Zero and the largest magnitude."""
 
 from .._core.options import flag
-from .._core.parameters import FitSpec, Output, Rule
-from .base import Method
+from .._engine.method import Method
+from .._scaling.parameters import FitSpec, Output, Rule
 
 
 class Maxabs(Method):

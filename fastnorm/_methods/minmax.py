@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from .._core.options import flag, pair, percent_range
-from .._core.parameters import FitSpec, Output, Parameters, Rule
-from .base import Method
-from .training import Training
+from .._engine.method import Method
+from .._engine.training import Training
+from .._scaling.parameters import FitSpec, Output, Parameters, Rule
 
 
 class Minmax(Method):

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from .._core.options import flag, non_negative, percent_range
-from .._core.parameters import FitSpec, Parameters
-from .base import Method
-from .training import Training
+from .._engine.method import Method
+from .._engine.training import Training
+from .._scaling.parameters import FitSpec, Parameters
 
 
 class Standard(Method):
@@ -34,7 +34,7 @@ class Standard(Method):
             return super().fit(data)
         found = data.quantiles([*self.percents, 50])
         low, high, median = found.values()
-        # A feature without usable values has no bounds.
+        # A feature without valid values has no bounds.
         bounds = np.where(np.isnan(low), [[-np.inf], [np.inf]], [low, np.maximum(low, high)])
         moments = data.clamped_moments(bounds, found, np.nan_to_num(median))
         return data.widened_to_range(moments.fit(self.spec), self.spec).with_bounds(bounds)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._api.plain_stats import Stats
 from .._core.types import Array
-from .._public.stats import Stats
 
 # A move is large when it both matters and is more standard errors than chance would give to
 # any of the features, except in one report out of ODDS.
@@ -22,7 +22,7 @@ class Drift(NamedTuple):
 
 
 class _Side(NamedTuple):
-    usable: Array
+    valid: Array
     mean: Array
     std: Array
     kurtosis: Array
@@ -51,7 +51,7 @@ def compare(found: Stats, reference: Stats) -> Drift:
         shift = np.where(gap == 0, 0.0, gap / old.std)
         ratio = np.where(new.std == old.std, 1.0, new.std / old.std)
 
-        sampling = np.sqrt(1 / new.usable + 1 / old.usable)
+        sampling = np.sqrt(1 / new.valid + 1 / old.valid)
         shift_score = abs(gap) / np.maximum(new.std, old.std) / sampling
         # A spread that appears or vanishes has no finite logarithm, and counts as a factor of e.
         stretch = np.nan_to_num(abs(np.log(ratio)), nan=np.nan, posinf=1.0)
@@ -59,7 +59,7 @@ def compare(found: Stats, reference: Stats) -> Drift:
     beyond_chance = math.sqrt(2 * math.log(ODDS * features.size))
     moved = (abs(shift) > LARGE_SHIFT) & (shift_score > beyond_chance)
     stretched = (stretch > math.log(LARGE_RATIO)) & (stretch_score > beyond_chance)
-    emptied = (new.usable == 0) & (old.usable * found._examples > 20 * reference._examples)
+    emptied = (new.valid == 0) & (old.valid * found._examples > 20 * reference._examples)
     large = np.flatnonzero(moved | stretched | emptied)
     scores = np.fmax(shift_score, stretch_score)[large]
     return Drift(shift, ratio, large[np.argsort(-scores, kind="stable")])

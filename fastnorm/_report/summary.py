@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._api.docstrings import documented
+from .._api.grouped_stats import GroupedStats
+from .._api.plain_stats import Stats
+from .._api.type_hints import Columns, Dim
 from .._core.features import Axis
-from .._core.parameters import FitSpec
 from .._core.types import Array
-from .._inputs.registry import Kind, is_table, kind_of
-from .._public.docstrings import documented
-from .._public.grouped_stats import GroupedStats
-from .._public.signatures import Columns, Dim
-from .._public.stats import Stats
+from .._inputs.kinds import Kind, is_table, kind_of
+from .._scaling.parameters import FitSpec
 from .._sources.opening import ReadOptions, open_source
 from .drift import Drift, compare
 
@@ -107,7 +107,7 @@ class Report:
 
     @property
     def constant(self) -> NDArray[np.bool_]:
-        """The features that carry nothing: one value throughout, or no usable values."""
+        """The features that carry nothing: one value throughout, or no valid values."""
         return np.logical_not(self._std > 0).reshape(self._features.shape)
 
     @property
@@ -191,7 +191,7 @@ class Report:
 
     def _describe_drift(self, drift: Drift, i: int) -> str:
         if np.isnan(self._std[i]):
-            return f"{self._name(i)} has changed since training: it has no usable values."
+            return f"{self._name(i)} has changed since training: it has no valid values."
         if math.isinf(drift.mean_shift[i]) or math.isinf(drift.std_ratio[i]):
             return f"{self._name(i)} has changed since training, where it was constant."
         return (

@@ -9,27 +9,30 @@ import sys
 from types import SimpleNamespace
 from typing import Any
 
-# The modules that old pickles name, and where their contents are now.
-_MOVED_MODULES = {
-    "_api": "_public.functions",
-    "_drift": "_report.drift",
-    "_features": "_core.features",
-    "_groups": "_public.grouped",
-    "_loading": "_public.loading",
-    "_scaler": "_public.scaler",
-    "_stats": "_public.stats",
-    "_textbook": "_public.textbook",
-    "_threads": "_kernels.threads",
-    "_zscore": "_public.zscore",
-}
+# The modules that old pickles name. Each held some of today's public names.
+_OLD_MODULES = (
+    "_api",
+    "_groups",
+    "_loading",
+    "_scaler",
+    "_stats",
+    "_textbook",
+    "_threads",
+    "_zscore",
+)
 
 
 def register_old_names() -> None:
     """Let pickle find what has moved. The whole package must have been imported."""
     modules: dict[str, Any] = sys.modules
-    for old, new in _MOVED_MODULES.items():
-        modules[f"fastnorm.{old}"] = modules[f"fastnorm.{new}"]
-    base = modules["fastnorm._public.base"]
+    package = modules["fastnorm"]
+    public = {name: getattr(package, name) for name in package.__all__}
+    for old in _OLD_MODULES:  # Some of the names are in use again, so those modules are added to.
+        module = modules.setdefault(f"fastnorm.{old}", SimpleNamespace())
+        vars(module).update(public | vars(module))
+    modules["fastnorm._drift"] = modules["fastnorm._report.drift"]
+    modules["fastnorm._features"] = modules["fastnorm._core.features"]
+    base = modules["fastnorm._api.base_classes"]
     modules["fastnorm._saving.state"].Saved = base.Saved
     modules["fastnorm._saving.parameters"] = SimpleNamespace(Parameters=base.BaseScaler)
 

@@ -8,20 +8,20 @@ from typing import Any
 import numpy as np
 
 from .._core.features import Features
-from .._core.label_types import TypeCheck
-from .._core.labels import Label, key_of, keys_of
-from .._core.progress import progress_bar
+from .._core.optional import progress_bar
 from .._core.text import Names, label_texts, listed
 from .._core.types import inverse_of
+from .._groups.group_moments import GroupedMoments
+from .._groups.key_names import Keys
+from .._groups.known_groups import TypeCheck
+from .._groups.label_types import Label, key_of, keys_of
+from .._groups.labels import Broadcasting, is_one_label
 from .._inputs.alignment import in_level_order
-from .._inputs.keys import Keys
-from .._inputs.labels import Broadcasting, is_one_label
-from .._inputs.registry import FRAMES, HAVE_NAMES, LAZY_FRAMES, Kind, kind_of
+from .._inputs.kinds import FRAMES, HAVE_NAMES, LAZY_FRAMES, Kind, kind_of
 from .._inputs.weights import WeightSum
-from .._statistics.groups import GroupedMoments
-from .._statistics.moments import MomentReduction
-from .base import Source
+from .._scaling.moments import MomentReduction
 from .opening import ReadOptions, open_source
+from .source import Source
 
 
 class BatchTotal:

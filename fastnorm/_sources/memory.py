@@ -7,13 +7,13 @@ import numpy as np
 from .._core.pieces import Examples, Piece, Reduction, State, Values
 from .._core.types import ALL, Array
 from .._inputs import arrays, checks, tensors
-from .._inputs.masks import mask_from
-from .._inputs.registry import MASKED, STORES, Kind, kind_of
+from .._inputs.kinds import MASKED, STORES, Kind, kind_of
+from .._inputs.weights import mask_from
 from .._kernels.threads import get_num_threads
-from .._transforms.outcome import Outcome
-from .._transforms.windows import WindowTransform
-from .base import InMemoryTransform, Source, Writer
+from .._scaling.outcome import Outcome
+from .._windows.window_transform import WindowTransform
 from .journal.refusals import overwritten_place, refuse_in_place
+from .source import InMemoryTransform, Source, Writer
 
 
 class MemorySource(Source):
@@ -50,8 +50,8 @@ class MemorySource(Source):
             refuse_in_place(place, "a mask or `where` could not be made again from changed data")
         if self.left_out is not None:
             raise TypeError("with where=, out must be an array or a tensor in memory")
-        from .stores.access import ArrayStore
-        from .stores.writer import StoreWriter
+        from .stores.store import ArrayStore
+        from .stores.store_writer import StoreWriter
 
         return StoreWriter(self, ArrayStore(self.values), out, dtype)
 

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core.features import Axis, Features
+from .._core.optional import tqdm_class
 from .._core.pieces import Examples
-from .._core.progress import tqdm_class
 from .._core.types import Axes
+from .._groups.key_names import refuse_list_of_columns
+from .._groups.labels import Broadcasting, LazyLabels, is_one_label, numbered
 from .._inputs.alignment import level_names, refuse_unaligned_rows
-from .._inputs.keys import refuse_list_of_columns
-from .._inputs.labels import Broadcasting, LazyLabels, is_one_label, numbered
-from .._inputs.registry import (
+from .._inputs.kinds import (
     FRAMES,
     LAZY_FRAMES,
     STORES,
@@ -26,12 +26,12 @@ from .._inputs.registry import (
     refuse_unless_in_memory,
 )
 from .._inputs.weights import WeightCheck, shaped_weights
-from .._inputs.xarray_labels import decoded_values
-from .base import Source
 from .journal.arguments import Kept, keep_argument
 from .journal.places import place_of, places_read_by
 from .journal.refusals import overwritten_place, refuse_in_place, refuse_unfinished
 from .memory import MemorySource
+from .source import Source
+from .xarray.coordinates import decoded_values
 
 
 class ReadOptions(NamedTuple):
@@ -122,8 +122,8 @@ def array_source(X: Any, where: Any = None, out: Any = None) -> Source:
 
 def _in_memory_or_stored(X: Any) -> Source:
     if type(X) is not np.ndarray and (kind_of(X) in STORES or kind_of(X) is Kind.DASK):
-        from .stores.access import open_store
-        from .stores.source import StoreSource
+        from .stores.store import open_store
+        from .stores.store_source import StoreSource
 
         return StoreSource(open_store(X))
     return MemorySource(X)
@@ -147,13 +147,13 @@ def _by_kind(X: Any, how: ReadOptions, fitted: Features | None, whole: bool) -> 
             raise TypeError("columns= is for data frames, got a series of lists: leave it out")
         return ListSource(X, by=by, whole=whole)
     if kind in FRAMES:
-        from .frames.source import FrameSource
+        from .frames.frame_source import FrameSource
 
         return FrameSource(X, columns, fitted, by=by, weights=weights)
     if columns is not None:
         raise TypeError(f"columns= is for data frames, got {type(X).__name__}: slice it instead")
     if kind is Kind.XARRAY:
-        from .xarray import XarraySource
+        from .xarray.data_array import XarraySource
 
         return XarraySource(X, _by_kind(decoded_values(X), ReadOptions(), None, whole), dim, by)
     if type(X) in (list, tuple):
@@ -163,7 +163,7 @@ def _by_kind(X: Any, how: ReadOptions, fitted: Features | None, whole: bool) -> 
 
         return SparseSource(X)
     if kind is Kind.DASK:
-        from .dask import DaskSource
+        from .dask_array import DaskSource
 
         return DaskSource(X)
     return _in_memory_or_stored(X)

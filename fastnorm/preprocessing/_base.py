@@ -7,10 +7,11 @@ from inspect import getfullargspec, signature
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-import sklearn
 from sklearn.base import TransformerMixin
 from sklearn.exceptions import InconsistentVersionWarning
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+import sklearn
 
 from .._sources.journal.refusals import refuse_unfinished_data
 from . import _dense, _plain, _sparse

@@ -3,14 +3,15 @@
 from typing import Any
 
 import numpy as np
-from sklearn import preprocessing
 from sklearn.utils.validation import check_is_fitted
+
+from sklearn import preprocessing
 
 from .._core.events import Event, no_events
 from .._core.features import Features
-from .._core.parameters import Output, Parameters
 from .._core.types import Array
-from .._transforms.outcome import warn_about
+from .._scaling.outcome import warn_about
+from .._scaling.parameters import Output, Parameters
 from ._dense import without_zeros
 
 
@@ -35,7 +36,7 @@ def scaler_parts(estimator: Any) -> tuple[str, Features, Parameters, Output]:
 
     table = Parameters.given(np.broadcast_to(center, size), scale).table
     events = no_events(size)
-    events[Event.UNFIT] = unfit = ~(np.isfinite(table).all(axis=0) & (np.asarray(scale) > 0))
+    events[Event.NOT_FITTED] = unfit = ~(np.isfinite(table).all(axis=0) & (np.asarray(scale) > 0))
     table[:, unfit] = Parameters.given(np.nan, np.nan).table
     warn_about(events, features)
     return method, features, Parameters(table, unfit | constant), output

@@ -48,7 +48,7 @@ class Curved(OnKernels):
         out = array if in_place else np.empty_like(array)
         events = self._map_by_curves(array, out, inverse)
         if events is not None and not in_place:
-            refused = [Event.HELD_INFINITY, Event.UNFIT] if positive else [Event.HELD_INFINITY]
+            refused = [Event.HAS_INFINITY, Event.NOT_FITTED] if positive else [Event.HAS_INFINITY]
             if events[refused].any():
                 return self._run_the_original(X, inverse)
         self._warn_of_events(events, out, inverse)

@@ -4,20 +4,20 @@ from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
-import sklearn
 from sklearn.utils import assert_all_finite
 from sklearn.utils.validation import FLOAT_DTYPES
 
-from .._core.events import Event
-from .._core.parameters import Formula
+import sklearn
+
+from .._core.events import Event, warn
 from .._core.types import Array, Flags, Table
-from .._core.warning import warn
-from .._inputs.registry import Kind, kind_of
-from .._inputs.sparse import lines_of
-from .._kernels import bindings
-from .._kernels.moments import Moments
+from .._inputs.kinds import Kind, kind_of
+from .._scaling.moments import Moments, measure, piece_of
+from .._scaling.parameters import Formula
+from .._scaling.transform import transform_piece
 from .._sources.journal.places import place_of
 from .._sources.journal.refusals import refuse_in_place
+from .._sources.sparse import lines_of
 
 # scikit-learn converts and checks the array; looking for infinities is left to the kernels.
 UNSCANNED: dict[str, Any] = {"dtype": FLOAT_DTYPES, "ensure_all_finite": False}
@@ -48,14 +48,14 @@ def is_trusted(X: Array) -> bool:
 def scan(X: Array, input_name: str) -> None:
     """Find any infinities before the first write."""
     if not is_trusted(X):
-        measure(X, moments=False, input_name=input_name)
+        checked_moments(X, moments=False, input_name=input_name)
 
 
 def is_acceptable(X: Array, positive: bool) -> bool:
     """Whether X has no infinities, and if it must be `positive`, is that too."""
     if not positive and _is_known_finite(X):
         return True
-    found = bindings.measure(bindings.whole(X), sums=False)
+    found = measure(piece_of(X), sums=False)
     return not (found.infinities.any() or (positive and found.min.min() <= 0))
 
 
@@ -84,13 +84,13 @@ def refuse_infinities(X: Array, input_name: str) -> None:
     assert_all_finite(X, allow_nan=True, input_name=input_name)
 
 
-def measure(
+def checked_moments(
     X: Any, weights: Array | None = None, *, moments: bool, input_name: str = "X"
 ) -> Moments:
     """The moments, or else the extremes, of an array or a sparse matrix."""
     is_dense = isinstance(X, np.ndarray)
-    piece = bindings.whole(X if is_dense else lines_of(X), weights=weights)
-    found = bindings.measure(piece, sums=moments, extremes=not moments)
+    piece = piece_of(X if is_dense else lines_of(X), weights=weights)
+    found = measure(piece, sums=moments, extremes=not moments)
     if found.infinities.any():
         refuse_infinities(X, input_name)
     note_finite(X if is_dense else X.data)
@@ -145,14 +145,14 @@ def apply(
     if in_place and input_name is not None:
         scan(X, input_name)
     out = X if in_place else np.empty_like(X)
-    events = bindings.transform(bindings.whole(X, axes), parameters, formula, out=out)
+    events = transform_piece(piece_of(X, axes), parameters, formula, out=out)
     report(events, X, None if in_place else input_name or "")
     return out
 
 
 def report(events: Flags | None, X: Any, input_name: str | None) -> None:
     """Raise or warn as scikit-learn would. Pass no `input_name` if X has been scanned."""
-    if events is not None and input_name is not None and events[Event.HELD_INFINITY].any():
+    if events is not None and input_name is not None and events[Event.HAS_INFINITY].any():
         refuse_infinities(X, input_name)
     if events is not None and events[Event.OVERFLOWED].any():
         warn(f"overflow encountered in scaling to {X.dtype}")

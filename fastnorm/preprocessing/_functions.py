@@ -6,13 +6,14 @@ from inspect import signature
 from typing import Any
 
 import numpy as np
-import sklearn
-from sklearn import preprocessing
 from sklearn.utils.validation import check_array
 
-from .._core.parameters import Formula, Parameters
-from .._core.warning import warn
-from .._kernels import bindings
+import sklearn
+from sklearn import preprocessing
+
+from .._core.events import warn
+from .._scaling.moments import measure, piece_of
+from .._scaling.parameters import Formula, Parameters
 from .._sources.journal.refusals import refuse_unfinished_data
 from . import _dense
 from ._base import PUBLIC
@@ -50,7 +51,7 @@ def scale(X: Any, *, axis: int, with_mean: bool, with_std: bool, copy: bool) -> 
     # Bad input goes to the original, which raises in words that depend on its version.
     if axis >= array.ndim:
         return preprocessing.scale(array, axis=axis)
-    found = bindings.measure(bindings.whole(array, (axis,)), extremes=False)
+    found = measure(piece_of(array, (axis,)), extremes=False)
     if found.infinities.any() and not sklearn.get_config()["assume_finite"]:
         return preprocessing.scale(array)
     if not (with_mean or with_std):

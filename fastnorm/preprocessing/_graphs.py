@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._kernels.curves import SIDE
+from .._scaling.nonlinear import SIDE
 
 
 class _Graph:

@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
-import sklearn
 from sklearn.base import _fit_context
 from sklearn.utils._param_validation import validate_params
 from sklearn.utils.validation import _check_sample_weight
+
+import sklearn
 
 from .._core.optional import version_numbers
 

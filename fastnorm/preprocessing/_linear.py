@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.parameters import Formula
+from .._scaling.parameters import Formula
 from . import _dense, _sparse
 from ._base import OnKernels
 

@@ -3,13 +3,14 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn import preprocessing
 from sklearn.utils.validation import check_array, validate_data
 
+from sklearn import preprocessing
+
 from .._core.types import Array
-from .._inputs.sparse import canonical, lines_of, rebuilt
-from .._kernels.norms import normalize_rows
+from .._scaling.nonlinear import normalize_rows
 from .._sources.journal.refusals import refuse_unfinished_data
+from .._sources.sparse import canonical, lines_of, rebuilt
 from . import _dense, _plain, _sparse
 from ._base import PUBLIC, OnKernels, fits_dense_data
 

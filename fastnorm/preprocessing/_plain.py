@@ -6,10 +6,11 @@ from inspect import signature
 from typing import Any, NamedTuple
 
 import numpy as np
+
 import sklearn
 
 from .._core.types import Array
-from .._inputs.registry import is_pandas_frame
+from .._inputs.kinds import is_pandas_frame
 from ._internals import has_callbacks
 
 FLOATS = frozenset(map(np.dtype, "efd"))

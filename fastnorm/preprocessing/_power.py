@@ -4,14 +4,14 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.special import boxcox
+
 from sklearn import preprocessing
 
-from .._core.events import Event
+from .._core.events import Event, warn
 from .._core.types import Array, Flags, Table
-from .._core.warning import warn
-from .._kernels import bindings
-from .._kernels.curves import PowerFit, PowerLimits, curves_of, fit_powers, map_powers
-from .._kernels.moments import Moments
+from .._kernels.sklearn.sklearn_jobs import curves_of
+from .._scaling.moments import Moments, measure, piece_of
+from .._scaling.nonlinear import PowerFit, PowerLimits, fit_powers, map_powers
 from . import _dense
 from ._base import PUBLIC, fits_dense_data
 from ._curved import Curved
@@ -45,7 +45,7 @@ class PowerTransformer(Curved, preprocessing.PowerTransformer):
 
     def _fit_powers(self, X: Any) -> Array:
         array: Array = (batch := self._checked_batch(X)).array
-        found, offset = bindings.measure(bindings.whole(array)), _OFFSETS[self.method]
+        found, offset = measure(piece_of(array)), _OFFSETS[self.method]
         self._refuse_unfit(array, found)
         std = found.std()
         constant = _dense.is_rounding_noise(found, std) | (std < offset * _LEAST_SPREAD)
@@ -114,7 +114,7 @@ class PowerTransformer(Curved, preprocessing.PowerTransformer):
     def _warn_of_events(self, events: Flags | None, out: Array, inverse: bool) -> None:
         super()._warn_of_events(events, out, inverse)
         if events is not None and inverse and self.method == "yeo-johnson":
-            for column in np.flatnonzero(events[Event.UNFIT]):
+            for column in np.flatnonzero(events[Event.NOT_FITTED]):
                 warn(
                     f"Some values in column {column} of the inverse-transformed data are NaN. "
                     "They lie outside the range of the fitted transform.",

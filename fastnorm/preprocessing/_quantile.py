@@ -4,12 +4,13 @@ from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
-from sklearn import preprocessing
 from sklearn.utils import check_random_state, resample
 
+from sklearn import preprocessing
+
+from .._core.events import warn
 from .._core.types import Array, Flags
-from .._core.warning import warn
-from .._kernels.curves import map_ranks, sorted_quantiles
+from .._scaling.nonlinear import map_ranks, sorted_quantiles
 from . import _dense
 from ._base import PUBLIC, fits_dense_data
 from ._curved import Curved

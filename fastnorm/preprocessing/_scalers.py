@@ -4,15 +4,16 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.special import ndtri
+
 from sklearn import preprocessing
 
+from .._core.events import warn
 from .._core.features import Features
-from .._core.parameters import Formula
 from .._core.pieces import Examples
 from .._core.types import Array
-from .._core.warning import warn
-from .._kernels.moments import Moments
-from .._methods.training import Training
+from .._engine.training import Training
+from .._scaling.moments import Moments
+from .._scaling.parameters import Formula
 from .._sources.opening import array_source
 from . import _dense
 from ._base import PUBLIC, fits_dense_data
@@ -64,7 +65,7 @@ class StandardScaler(Linear, preprocessing.StandardScaler):
         first, array = not hasattr(self, "n_samples_seen_"), (batch := self._checked_batch(X)).array
         weights = checked_sample_weight(sample_weight, array)
         tracked = self.with_mean or self.with_std
-        found = _dense.measure(array, weights if tracked else None, moments=True)
+        found = _dense.checked_moments(array, weights if tracked else None, moments=True)
         self._note_features(batch, first)
         if not first:
             found = self._earlier_moments().merged(found)
@@ -170,7 +171,7 @@ def _ascending(pair: Any) -> bool:
 def _batch_extremes(scaler: Any, X: Any) -> tuple[bool, Array, Array]:
     """Count a batch in; return whether it is the first, and its extremes."""
     first, array = not hasattr(scaler, "n_samples_seen_"), (batch := scaler._checked_batch(X)).array
-    found = _dense.measure(array, moments=False)
+    found = _dense.checked_moments(array, moments=False)
     scaler._note_features(batch, first)
     low, high = _dense.extremes(found, array.dtype)
     scaler.n_samples_seen_ = array.shape[0] + (0 if first else scaler.n_samples_seen_)

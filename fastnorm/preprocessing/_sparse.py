@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from .._core.parameters import Formula
 from .._core.types import Table
-from .._inputs.registry import Kind, kind_of
-from .._inputs.sparse import canonical, empty_like, lines_of, rebuilt
-from .._kernels import bindings
+from .._inputs.kinds import Kind, kind_of
+from .._scaling.moments import piece_of
+from .._scaling.parameters import Formula
+from .._scaling.transform import transform_piece
+from .._sources.sparse import canonical, empty_like, lines_of, rebuilt
 from . import _dense
 
 
@@ -29,6 +30,6 @@ def apply(X: Any, parameters: Table, formula: Formula, *, in_place: bool, input_
         _dense.refuse_overwriting_file(lines.values)
         _dense.scan(X.data[:, None], input_name)
     out = lines if in_place else empty_like(lines, lines.values.dtype)
-    events = bindings.transform(bindings.whole(lines), parameters, formula, out=out)
+    events = transform_piece(piece_of(lines), parameters, formula, out=out)
     _dense.report(events, X, None if in_place else input_name)
     return X if in_place else rebuilt(X, out)

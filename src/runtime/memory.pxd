@@ -7,7 +7,7 @@
 cimport cython
 from cython.view cimport contiguous
 
-from ..common.platform cimport real
+from .platform cimport real
 
 
 @cython.final

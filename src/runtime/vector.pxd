@@ -1,6 +1,6 @@
 # One small vector type, so that a loop is written once for AVX-512, AVX2, SSE2, NEON and plain C.
 # vector.h spells it for each. A lane is one place in a vector, and all arithmetic is lane by lane.
-from ..common.platform cimport real
+from .platform cimport real
 
 cdef extern from "vector.h" nogil:
     enum:

@@ -1,6 +1,6 @@
 # The moments of a tile's features while they are being taken, block by block.
-from ..common.moments cimport MOMENTS, Moments, merged, read_moments, write_moments
-from ..common.platform cimport PITCH
+from ..runtime.platform cimport PITCH
+from .moments cimport MOMENTS, Moments, merged, read_moments, write_moments
 
 # What the loops sum in one block. In the end, each feature has one lane.
 cdef struct LaneSums "LaneSums":

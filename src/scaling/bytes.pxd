@@ -2,10 +2,10 @@
 # and no buffer, and take a fraction of the time.
 from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t
 
-from ..common.block cimport DATA, Block, Operand, address_of, has_jumps
-from ..common.loops cimport MIN_BYTE_LINE
-from ..common.moments cimport Moments, no_moments, two_sum
+from ..arrays.block cimport DATA, Block, Operand, address_of, has_jumps
+from ..runtime.loop_table cimport MIN_BYTE_LINE
 from .accumulator cimport Accumulator, add_moments
+from .moments cimport Moments, no_moments, two_sum
 
 
 cdef inline Moments byte_moments(const uint8_t* x, int64_t n) noexcept nogil:

@@ -1,10 +1,10 @@
 # The slow way to transform a vector, for the few in which the loops have met a huge result.
 from libc.math cimport copysign, fabs
 
-from ..common.block cimport line_in
-from ..common.platform cimport real
+from ..arrays.block cimport line_in
+from ..runtime.platform cimport real
 from ..runtime.vector cimport LANES, load, load_floats, store, store_floats
-from .formula cimport IN_FLOAT32, Mapping, note_events, transform_with_care
+from .formula cimport IN_FLOAT32, TileTransform, note_events, transform_with_care
 from .steps cimport (
     Parameters, Vectors, Work, apply_in_float32, apply_steps, load_parameters, result,
 )
@@ -14,7 +14,7 @@ cdef inline void transform_and_mend(
     const Work* work, const real* x, result* z, Py_ssize_t i, Py_ssize_t j, Py_ssize_t count
 ) noexcept nogil:
     """x and z point to the vector. Its other values get the very bits that the loops give."""
-    cdef const Mapping* m = work.mapping
+    cdef const TileTransform* m = work.transform
     cdef result results[2 * LANES]
     cdef Py_ssize_t lane, feature
     cdef Parameters p

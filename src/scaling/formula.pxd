@@ -4,9 +4,9 @@ from libc.math cimport INFINITY, fabs
 from libc.stdint cimport uint8_t
 from libc.string cimport memset
 
-from ..common.block cimport Operand
-from ..common.parameters cimport BOUNDED_PARAMETERS, HELD_INFINITY, OVERFLOWED, PARAMETERS
-from ..common.platform cimport PITCH, greater, is_finite, lesser
+from ..arrays.block cimport Operand
+from ..runtime.platform cimport PITCH, greater, is_finite, lesser
+from .parameters cimport BOUNDED_PARAMETERS, HAS_INFINITY, OVERFLOWED, PARAMETERS
 
 cdef struct Formula:
     bint inverse
@@ -32,7 +32,7 @@ cdef enum:
     UNCHECKED = 256  # no result can be huge, so none need be looked at
 
 # A tile's parameters, with a lane for each feature. With a fold, they repeat to fill the lanes.
-cdef struct Mapping:
+cdef struct TileTransform:
     double* center
     double* remainder
     double* scale
@@ -49,7 +49,7 @@ cdef struct Mapping:
     double overflow  # the least magnitude that the result cannot hold
 
 cdef enum:
-    MAPPING_ROWS = 9  # of doubles, that a Mapping points to
+    TRANSFORM_ROWS = 9  # of doubles, that a TileTransform points to
 
 # What the loops noticed in a tile.
 cdef struct Events:
@@ -62,8 +62,8 @@ cdef extern from *:
     const double FLOAT32_OVERFLOW "3.4028235677973366e38"
 
 
-cdef inline void place_mapping(Mapping* m, double* rows, Py_ssize_t pitch) noexcept nogil:
-    """Point a mapping at its memory: MAPPING_ROWS rows of `pitch` doubles."""
+cdef inline void place_transform(TileTransform* m, double* rows, Py_ssize_t pitch) noexcept nogil:
+    """Point a transform at its memory: TRANSFORM_ROWS rows of `pitch` doubles."""
     m.center, m.remainder, m.scale = rows, rows + pitch, rows + 2 * pitch
     m.low, m.high = rows + 3 * pitch, rows + 4 * pitch
     m.reciprocal, m.reciprocal_rest = rows + 5 * pitch, rows + 6 * pitch
@@ -113,7 +113,7 @@ cdef inline double apply_formula(
 
 
 cdef inline double transform_with_care(
-    const Mapping* m, Py_ssize_t j, double x, int* events
+    const TileTransform* m, Py_ssize_t j, double x, int* events
 ) noexcept nogil:
     """Transform a value of feature j, even if a step on the way overflows. Sets the bit of each
     Event that the value causes."""
@@ -129,7 +129,7 @@ cdef inline double transform_with_care(
             z = apply_formula(f, x / 2, center / 2, remainder / 2, scale / 2)
     z = lesser(f.most, greater(f.least, z))  # In this order NaN stays NaN.
     if fabs(x) == INFINITY:
-        events[0] |= 1 << HELD_INFINITY
+        events[0] |= 1 << HAS_INFINITY
     elif fabs(z) >= m.overflow:
         events[0] |= 1 << OVERFLOWED
     return z

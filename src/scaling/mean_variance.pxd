@@ -10,8 +10,8 @@
 # vector of values is `add_values`, in sums.pxd.
 from cython.view cimport contiguous
 
-from ..common.loops cimport CARRIED_STEPS, CARRIED_VALUES, ROW_STEP, SUM_STREAMS
-from ..common.platform cimport Ahead, prefetch_next, prefetch_rows, real
+from ..runtime.loop_table cimport CARRIED_STEPS, CARRIED_VALUES, ROW_STEP, SUM_STREAMS
+from ..runtime.platform cimport Ahead, prefetch_next, prefetch_rows, real
 from ..runtime.vector cimport LANES, Doubles, broadcast, load
 from .accumulator cimport WEIGHTED, LaneSums
 from .sums cimport (

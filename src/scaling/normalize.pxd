@@ -6,8 +6,8 @@
 from cython.view cimport contiguous
 from libc.stdint cimport uintptr_t
 
-from ..common.loops cimport ALIGNED_ROW, VECTORS_AT_ONCE
-from ..common.platform cimport CACHE_LINE, Ahead, ahead_by, prefetch_next, prefetch_rows, real
+from ..runtime.loop_table cimport ALIGNED_ROW, VECTORS_AT_ONCE
+from ..runtime.platform cimport CACHE_LINE, Ahead, ahead_by, prefetch_next, prefetch_rows, real
 from ..runtime.vector cimport FLOAT_LANES, LANES
 from .formula cimport IN_FLOAT32
 from .steps cimport Context, Parameters, Vectors, load_parameters, normalize_vectors, result
@@ -36,11 +36,11 @@ cdef inline void normalize_some_rows(
     while at.j + lanes <= width:
         prefetch_rows(context.x_ahead, x.strides[0], first, gap, rows, at.j * sizeof(real))
         prefetch_rows(context.z_ahead, z.strides[0], first, gap, rows, at.j * sizeof(result))
-        load_parameters(&parameters, &context.mapping, at.j, one_feature=False)
+        load_parameters(&parameters, &context.transform, at.j, one_feature=False)
         normalize_vectors(steps, x, z, context, &parameters, at, rows, count=lanes)
         at.j += lanes
     if at.j < width:
-        load_parameters(&parameters, &context.mapping, at.j, one_feature=False)
+        load_parameters(&parameters, &context.transform, at.j, one_feature=False)
         normalize_vectors(steps, x, z, context, &parameters, at, rows, count=width - at.j)
 
 
@@ -53,7 +53,7 @@ cdef inline void normalize_rows(
     cdef Vectors at
     cdef Ahead x_ahead, z_ahead
     for i in range(x.shape[0]):
-        load_parameters(&parameters, &context.mapping, i, one_feature=True)
+        load_parameters(&parameters, &context.transform, i, one_feature=True)
         at = Vectors(i=i, j=0, down=0, right=lanes)
         x_ahead = ahead_by(context.x_ahead, i * x.strides[0])
         z_ahead = ahead_by(context.z_ahead, i * z.strides[0])

@@ -8,19 +8,17 @@ from libc.float cimport FLT_MAX
 from libc.math cimport INFINITY, fabs, fabsf, fma, signbit
 from libc.stdint cimport int32_t, int64_t
 
-from ..common.loops cimport Usage
-from ..common.platform cimport (
-    HUGE, Unaliased, UnaliasedFloatsOut, UnaliasedOut, is_finite, repeat,
-)
+from ..runtime.loop_table cimport Usage
+from ..runtime.platform cimport HUGE, Unaliased, UnaliasedFloatsOut, UnaliasedOut, is_finite, repeat
 from ..runtime.vector cimport HAS_FMA
 from .formula cimport (
-    BY_DIVISION, BY_PRODUCTS, CLAMP, IN_FLOAT32, INVERSE, KEEP_INFINITIES, RANGE, UNCHECKED,
-    Formula, Mapping, optional_steps, suits_float32,
+    BY_DIVISION, BY_PRODUCTS, CLAMP, INVERSE, IN_FLOAT32, KEEP_INFINITIES, RANGE, UNCHECKED,
+    Formula, TileTransform, optional_steps, suits_float32,
 )
 
 
-cdef inline void prepare_mapping(Mapping* m, const Formula* formula, Usage usage) noexcept nogil:
-    """Complete a mapping whose center, remainder, scale and any bounds are set."""
+cdef inline void prepare_transform(TileTransform* m, const Formula* formula, Usage usage) noexcept nogil:
+    """Complete a transform whose center, remainder, scale and any bounds are set."""
     cdef Py_ssize_t j, n = usage.features, fold = usage.fold
     m.formula, m.overflow = formula[0], usage.overflow
     m.steps = choose_steps(m, usage)
@@ -55,7 +53,7 @@ cdef inline void prepare_mapping(Mapping* m, const Formula* formula, Usage usage
         repeat(m.high, n, fold)
 
 
-cdef inline int choose_steps(const Mapping* m, Usage usage) noexcept nogil:
+cdef inline int choose_steps(const TileTransform* m, Usage usage) noexcept nogil:
     cdef const Formula* formula = &m.formula
     cdef int steps = optional_steps(formula)
     if formula.literal:

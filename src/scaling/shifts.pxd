@@ -1,13 +1,13 @@
 # Chooses what to subtract from each feature's values before they are summed: the mean so far, or
 # in the first block the mean of a sample. A poor guess costs a second pass, and no accuracy.
-from ..common.block cimport Block
-from ..common.loops cimport LARGEST_SAMPLE, ROWS_PER_SAMPLED, SMALLEST_SAMPLE
-from ..common.moments cimport MEAN
-from ..common.platform cimport all_finite, is_finite, real
+from ..arrays.block cimport Block
+from ..runtime.loop_table cimport LARGEST_SAMPLE, ROWS_PER_SAMPLED, SMALLEST_SAMPLE
+from ..runtime.platform cimport all_finite, is_finite, real
 from ..runtime.vector cimport (
     LANES, Doubles, add, broadcast, load, multiply, store, subtract, sum_of_lanes,
 )
 from .accumulator cimport Accumulator
+from .moments cimport MEAN
 
 
 cdef inline void choose_shifts(

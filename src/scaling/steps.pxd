@@ -4,9 +4,9 @@ from cython.view cimport contiguous
 from libc.math cimport INFINITY
 from libc.stdint cimport uint8_t
 
-from ..common.block cimport BlockView
-from ..common.loops cimport VECTORS_AT_ONCE
-from ..common.platform cimport Ahead, real, unlikely
+from ..arrays.block cimport BlockView
+from ..runtime.loop_table cimport VECTORS_AT_ONCE
+from ..runtime.platform cimport Ahead, real, unlikely
 from ..runtime.vector cimport (
     FLOAT_LANES, LANES, Doubles, Floats, absolute, absolute_floats, add, broadcast, broadcast_float,
     divide, equal, exceeds, floats_exceed, less, load, load_floats, maximum, maximum_floats,
@@ -14,15 +14,15 @@ from ..runtime.vector cimport (
     subtract_floats, where,
 )
 from .formula cimport (
-    BY_PRODUCTS, CLAMP, CLIP, IN_FLOAT32, INVERSE, KEEP_INFINITIES, RANGE, UNCHECKED, Events,
-    Formula, Mapping,
+    BY_PRODUCTS, CLAMP, CLIP, INVERSE, IN_FLOAT32, KEEP_INFINITIES, RANGE, UNCHECKED, Events,
+    Formula, TileTransform,
 )
 
 ctypedef fused result:
     float
     double
 
-# One vector of the lanes in a Mapping. The compiler keeps those that the steps need in registers.
+# One vector of the lanes in a TileTransform. The compiler keeps those that the steps need in registers.
 cdef struct Parameters:
     Doubles center
     Doubles remainder
@@ -52,7 +52,7 @@ cdef struct Work:
     ) noexcept nogil
     BlockView x
     BlockView z
-    const Mapping* mapping
+    const TileTransform* transform
     Events* events
     const uint8_t* mask  # a flag for each value, or NULL; masked values cause no events
     bint by_column  # each column is a feature; otherwise each row is
@@ -61,7 +61,7 @@ cdef struct Work:
 
 # What a loop needs besides the data.
 cdef struct Context:
-    Mapping mapping
+    TileTransform transform
     double limit  # larger results need care
     const Work* work
     Ahead x_ahead
@@ -86,7 +86,7 @@ cdef inline void normalize_vectors(
             floats[k] = apply_in_float32(p, load_floats(<const float*>(source + k * x_step), count))
         else:
             doubles[k] = apply_steps(
-                steps, p, &context.mapping.formula, load(<const real*>(source + k * x_step), count)
+                steps, p, &context.transform.formula, load(<const real*>(source + k * x_step), count)
             )
     if unlikely(any_huge(steps, doubles, floats, vectors, context.limit)):
         context.work.transform_with_care(context.work, at, vectors, count)
@@ -154,7 +154,7 @@ cdef inline Doubles clamp_finite(Doubles x, Doubles low, Doubles high) noexcept 
 
 
 cdef inline void load_parameters(
-    Parameters* p, const Mapping* m, Py_ssize_t j, bint one_feature
+    Parameters* p, const TileTransform* m, Py_ssize_t j, bint one_feature
 ) noexcept nogil:
     """Load the lanes from the jth on, or for `one_feature` repeat that lane. The compiler drops the
     loads that a loop has no use for."""

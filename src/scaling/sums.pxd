@@ -2,7 +2,7 @@
 # only what its `mode` asks for.
 from libc.math cimport INFINITY, NAN
 
-from ..common.platform cimport ceil_div
+from ..runtime.platform cimport ceil_div
 from ..runtime.vector cimport (
     HAS_FMA, LANES, Doubles, Mask, absolute, add, broadcast, equal, first_lanes, greatest_lane,
     keep, least_lane, less, load, maximum, minimum, multiply, multiply_add, store, subtract,

@@ -48,7 +48,7 @@ def test_a_shared_mask_is_left_alone():
 
 @pytest.mark.parametrize("call", ENTRY_POINTS)
 @pytest.mark.parametrize(
-    ("thing", "mend"),
+    ("thing", "hint"),
     [
         ("data.csv", "str.*open the file"),
         (pathlib.Path("data.npy"), "Path.*open the file"),
@@ -57,8 +57,8 @@ def test_a_shared_mask_is_left_alone():
         (object(), "object.*pass an array"),
     ],
 )
-def test_what_is_no_array_is_named(call, thing, mend):
-    with pytest.raises(TypeError, match=mend):
+def test_what_is_no_array_is_named(call, thing, hint):
+    with pytest.raises(TypeError, match=hint):
         call(thing)
 
 

@@ -14,7 +14,8 @@ import numpy as np
 import zarr
 
 import fastnorm
-from fastnorm._sources.stores import access, boxes
+from fastnorm._sources.stores import regions
+from fastnorm._sources.stores import store as access
 
 with warnings.catch_warnings(action="ignore"):
     import netCDF4
@@ -173,15 +174,15 @@ def trouble_in_write(piece, trouble):
     classes = [access.Store, access.HDF5Store, access.NetCDFStore]
     originals, writes = {own: own.write for own in classes}, []
 
-    def write(store, box, values):
+    def write(store, region, values):
         original = next(originals[own] for own in type(store).__mro__ if own in originals)
-        writes.append(box)
+        writes.append(region)
         if len(writes) == piece + 1:
-            half = (box[0].stop - box[0].start) // 2
-            rows = slice(box[0].start, box[0].start + half)
-            original(store, (rows, *box[1:]), values.part((slice(half),)))
+            half = (region[0].stop - region[0].start) // 2
+            rows = slice(region[0].start, region[0].start + half)
+            original(store, (rows, *region[1:]), values.part((slice(half),)))
             trouble()
-        original(store, box, values)
+        original(store, region, values)
 
     try:
         for own in classes:
@@ -193,7 +194,7 @@ def trouble_in_write(piece, trouble):
 
 
 def _child(file, call, piece_bytes, pipe, *, step=None, torn=None, pause=None):
-    boxes.PIECE_BYTES = piece_bytes
+    regions.PIECE_BYTES = piece_bytes
     with file.opened() as X, contextlib.ExitStack() as stack:
         if step is not None:
             _die_at_step(step)
@@ -211,7 +212,7 @@ def child(file, call, **how):
     """A process that is about to make the call, and a pipe to it. It is killed at the end."""
     ours, theirs = CONTEXT.Pipe()
     process = CONTEXT.Process(
-        target=_child, args=(file, call, boxes.PIECE_BYTES, theirs), kwargs=how
+        target=_child, args=(file, call, regions.PIECE_BYTES, theirs), kwargs=how
     )
     process.start()
     theirs.close()

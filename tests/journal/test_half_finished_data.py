@@ -20,7 +20,7 @@ import fastnorm
 from fastnorm import preprocessing
 from fastnorm._methods.standard import Standard
 from fastnorm._sources.journal.record import Record
-from fastnorm._sources.stores import boxes
+from fastnorm._sources.stores import regions
 
 from ..helpers import assert_same_bits
 from .files import CALLS, KINDS, PIECE_BYTES, File, labels_of, netCDF4, sample, trouble_in_write
@@ -274,7 +274,7 @@ def test_zarr_chunks_that_equal_the_fill_value(tmp_path, fill, dtype):
 
 def test_the_recorded_pieces_hold_whatever_size_is_usual(tmp_path, monkeypatch):
     file = stopped("memmap", tmp_path, "fit_and_transform")
-    monkeypatch.setattr(boxes, "PIECE_BYTES", PIECE_BYTES // 3)
+    monkeypatch.setattr(regions, "PIECE_BYTES", PIECE_BYTES // 3)
     file.run("fit_and_transform")
     assert_allclose(file.values(), zscores(sample()))
 
@@ -411,7 +411,7 @@ def test_a_dataset_that_was_repacked_is_finished(tmp_path):
 
 @pytest.mark.parametrize("change", [lambda rows: rows[::-1], np.negative, np.spacing])
 def test_a_small_change_to_a_piece_that_is_done_is_noticed(tmp_path, monkeypatch, change):
-    monkeypatch.setattr(boxes, "PIECE_BYTES", 40_000)
+    monkeypatch.setattr(regions, "PIECE_BYTES", 40_000)
     with stopped("memmap", tmp_path, rows=5000).opened() as X:
         X[10:12] = change(X[10:12].copy())
         with pytest.raises(ValueError, match="does not belong"):

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fastnorm
-from fastnorm._sources.stores import boxes
+from fastnorm._sources.stores import regions
 
 from ..helpers import assert_same_bits
 from .files import CALLS, KINDS, VARIANTS, File, child, sample, was_killed
@@ -75,7 +75,7 @@ def test_a_kill_at_each_step_of_the_call_that_finishes(tmp_path, kind):
 @pytest.mark.parametrize("kind", KINDS)
 def test_kills_at_random_moments(tmp_path, monkeypatch, kind, kills):
     """Only kills that find the data half finished count. One run takes as many as it lasts."""
-    monkeypatch.setattr(boxes, "PIECE_BYTES", 2**19)
+    monkeypatch.setattr(regions, "PIECE_BYTES", 2**19)
     rng, values = np.random.default_rng(KINDS.index(kind)), sample(200_000)
     file, counted = File(kind, tmp_path, chunk_rows=4096), 0
     for call in itertools.islice(itertools.cycle(["by groups", "transform", "robust"]), 30 * kills):

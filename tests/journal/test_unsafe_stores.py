@@ -144,8 +144,8 @@ def test_a_run_may_outlive_the_main_thread(tmp_path):
     file = File("memmap", tmp_path).create(VALUES)
     run_python(f"""
         import threading, numpy, fastnorm
-        from fastnorm._sources.stores import boxes, source
-        boxes.PIECE_BYTES, X = 1000, numpy.load({str(file.path)!r}, "r+")
+        from fastnorm._sources.stores import regions, store_source as source
+        regions.PIECE_BYTES, X = 1000, numpy.load({str(file.path)!r}, "r+")
 
         def work():
             threading.main_thread().join()

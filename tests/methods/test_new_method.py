@@ -9,8 +9,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fastnorm
-from fastnorm._core.parameters import FitSpec
 from fastnorm._methods import METHODS, Method
+from fastnorm._scaling.parameters import FitSpec
 
 from ..helpers import ROOT, code_blocks
 

@@ -6,12 +6,10 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-import sklearn
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn import preprocessing as theirs
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.datasets import load_wine
@@ -27,7 +25,9 @@ from sklearn.utils._test_common.instance_generator import (
 )
 
 import fastnorm
+import sklearn
 from fastnorm import preprocessing as ours
+from sklearn import preprocessing as theirs
 
 from .. import strategies
 from ..helpers import modules_named, recorded_warnings

@@ -4,14 +4,14 @@ from functools import partial
 
 import numpy as np
 import pytest
-import sklearn
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn import preprocessing as theirs
 
+import sklearn
 from fastnorm import preprocessing as ours
+from sklearn import preprocessing as theirs
 
 from .comparing import assert_alike, assert_same_behaviour, flags, outcome, tables, tolerance_for
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-import sklearn
 
+import sklearn
 from fastnorm import preprocessing
 from fastnorm.preprocessing import _base
 

@@ -5,14 +5,14 @@ import pickle
 import mpmath as mp
 import numpy as np
 import pytest
-import sklearn
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn import preprocessing as theirs
 from sklearn.exceptions import NotFittedError
 
+import sklearn
 from fastnorm import preprocessing as ours
+from sklearn import preprocessing as theirs
 
 from .. import strategies
 from ..helpers import recorded_warnings
@@ -63,8 +63,8 @@ def likelihood(values, power, method):
 def test_behaves_as_the_original(data):
     a, b = both(standardize=data.draw(flags), copy=data.draw(flags))
     features = data.draw(st.sampled_from([1, 4]))
-    usable = tables(features, empty_features=False).filter(lambda make: len(make()) >= 40)
-    train = data.draw(usable.filter(lambda make: np.asarray(make()).dtype != bool))
+    valid = tables(features, empty_features=False).filter(lambda make: len(make()) >= 40)
+    train = data.draw(valid.filter(lambda make: np.asarray(make()).dtype != bool))
     test = data.draw(tables(features))
     tolerance = max(10 * tolerance_for(train, test), 1e-5)
     if np.isnan(np.asarray(train(), float)[:, 0]).any() and features == 1:

@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn import preprocessing as theirs
 
 from fastnorm import preprocessing as ours
 from fastnorm.preprocessing import _internals
+from sklearn import preprocessing as theirs
 
 from ..helpers import recorded_warnings
 from .comparing import assert_same_behaviour, flags, outcome, tables, tolerance_for

@@ -8,16 +8,13 @@ from ..helpers import ROOT
 # Each may import only from its own line and those below it.
 LAYERS = [
     {"__init__", "preprocessing", "_report", "_torch"},
-    {"_public"},
-    {"_methods"},
+    {"_api", "_methods", "_engine"},
     {"_sources"},
-    {"_inputs"},
-    {"_statistics", "_transforms", "_saving"},
-    {"_kernels"},
-    {"_core", "_version"},
+    {"_quantiles", "_windows"},
+    {"_groups", "_inputs", "_saving", "_scaling", "_kernels", "_core", "_version"},
 ]
 # Scaler.from_sklearn and Scaler.to_torch
-UPWARD = {("_public.scaler", "preprocessing._convert"), ("_public.scaler", "_torch")}
+UPWARD = {("_api.scaler", "preprocessing._convert"), ("_api.scaler", "_torch")}
 
 
 def imports():
@@ -41,11 +38,6 @@ def test_imports_go_down_the_layers():
     depth = {name: index for index, layer in enumerate(LAYERS) for name in layer}
     found = {pair: [depth[module.partition(".")[0]] for module in pair] for pair in imports()}
     assert {pair for pair, (user, used) in found.items() if user > used} == UPWARD
-
-
-def test_only_the_bindings_import_compiled_modules():
-    users = {user for user, used in imports() if used.startswith("_kernels.jobs")}
-    assert {user.partition(".")[0] for user in users} == {"_kernels"}
 
 
 def test_no_import_runs_in_a_circle():

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from sklearn import datasets
 from sklearn.model_selection import train_test_split
 
 import fastnorm
+from sklearn import datasets
 
 CHANGED = "changed since training"
 

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 import xarray as xr
 from numpy.testing import assert_allclose
-from sklearn import preprocessing
 
 import fastnorm
+from sklearn import preprocessing
 
 from ..helpers import ROOT
 

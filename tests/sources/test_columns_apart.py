@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose
 import fastnorm
 from fastnorm._core.pieces import Columns, Examples, Piece, Values
 from fastnorm._core.types import ALL
-from fastnorm._kernels import bindings
 from fastnorm._methods import METHODS
+from fastnorm._scaling.moments import measure
 
 from .. import twin
 from ..helpers import peak_bytes
@@ -58,7 +58,7 @@ def test_columns_that_are_laid_out_differently(rng):
     X = rng.normal(size=(500, 3))
     for odd in (X[:, 1], X[:, 1].astype(">f8"), X[::-1, 1].copy()[::-1]):
         columns = Columns([X[:, 0].copy(), odd, X[:, 2].copy()])
-        found = bindings.measure(Piece(Values(columns), Examples((0,)), ALL, lambda: 1))
+        found = measure(Piece(Values(columns), Examples((0,)), ALL, lambda: 1))
         assert_allclose(found.mean, X.mean(0), atol=1e-14)
 
 

@@ -16,7 +16,7 @@ import fastnorm
 from fastnorm import _methods
 from fastnorm._core.events import Event
 from fastnorm._sources.frames import lazy
-from fastnorm._sources.stores import boxes
+from fastnorm._sources.stores import regions
 
 from .. import twin
 from ..helpers import ROOT, assert_close_stats, assert_strictly_close, recorded_warnings
@@ -116,7 +116,7 @@ class Kind:
 @pytest.fixture(params=SOURCES)
 def kind(request, tmp_path, monkeypatch):
     for name in ("PIECE_BYTES", "MAPPED_PIECE_BYTES"):  # so that small data has several pieces
-        monkeypatch.setattr(boxes, name, 2000)
+        monkeypatch.setattr(regions, name, 2000)
     monkeypatch.setattr(lazy, "BATCH_VALUES", 1)
     monkeypatch.setattr(lazy, "MIN_BATCH_ROWS", 90)
     with Folder(tmp_path) as folder:
@@ -449,10 +449,12 @@ class Cause(NamedTuple):
 
 
 WARNINGS = {
-    Event.HELD_INFINITY: Cause("held infinities", with_values(-np.inf), METHODS),
+    Event.HAS_INFINITY: Cause("held infinities", with_values(-np.inf), METHODS),
     Event.OVERFLOWED: Cause("overflowed the result type", with_values(1e300), []),
     Event.ROUNDED: Cause("held integers beyond 2**53", LARGE_INTEGERS, [METHODS[0], METHODS[2]]),
-    Event.UNFIT: Cause("could not be fitted (no usable", with_features([np.nan] * ROWS), METHODS),
+    Event.NOT_FITTED: Cause(
+        "could not be fitted (no valid", with_features([np.nan] * ROWS), METHODS
+    ),
 }
 
 
@@ -496,7 +498,7 @@ def test_warnings_of_a_fit(kind, rng, event, how):
 
 
 @pytest.mark.parametrize("inverse", [False, True])
-@pytest.mark.parametrize("event", [Event.HELD_INFINITY, Event.OVERFLOWED], ids=lambda e: e.name)
+@pytest.mark.parametrize("event", [Event.HAS_INFINITY, Event.OVERFLOWED], ids=lambda e: e.name)
 @pytest.mark.parametrize("how", [METHODS[2], METHODS[4], METHODS[6]], ids=lambda how: how["method"])
 def test_warnings_of_a_transform(kind, rng, how, event, inverse):
     """Lazy data warns when it is computed, once for each piece."""
@@ -512,11 +514,11 @@ def test_warnings_of_a_transform(kind, rng, how, event, inverse):
 
 
 @either_order
-@pytest.mark.parametrize("event", [Event.HELD_INFINITY, Event.ROUNDED], ids=lambda e: e.name)
+@pytest.mark.parametrize("event", [Event.HAS_INFINITY, Event.ROUNDED], ids=lambda e: e.name)
 def test_warnings_by_groups(kind, rng, event, order):
     X, by = WARNINGS[event].change(drawn(rng)), labels_for(rng, order)
     (data, given), center = kind.given(X, by=by), event is Event.ROUNDED
     grouped = warned(kind, event, lambda: kind.fit(data, **given, center=center))
-    if "transform" not in kind.row.refuses and event is Event.HELD_INFINITY:
+    if "transform" not in kind.row.refuses and event is Event.HAS_INFINITY:
         at_most = len(SOME) if kind.row.is_lazy else 1
         warned(kind, event, lambda: kind.values(grouped.transform(data, **given), data), at_most)

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastnorm
-from fastnorm._sources.stores import boxes
+from fastnorm._sources.stores import regions
 
 from ..helpers import assert_close_stats, peak_bytes
 from .kinds import OnlyAStream, as_lists
@@ -64,7 +64,7 @@ def test_lists_of_lists(held):
 
 @every_holder
 def test_they_are_read_where_they_lie(rng, held, monkeypatch):
-    monkeypatch.setattr(boxes, "PIECE_BYTES", 2**18)
+    monkeypatch.setattr(regions, "PIECE_BYTES", 2**18)
     X = rng.standard_normal((20_000, 64), "f4")
     series, expected = held(as_lists(X)), fastnorm.stats(X)
     assert_close_stats(fastnorm.stats(series), expected)

@@ -10,7 +10,7 @@ import zarr
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastnorm
-from fastnorm._sources.stores import boxes
+from fastnorm._sources.stores import regions
 
 from ..helpers import assert_close_stats, peak_bytes
 
@@ -19,8 +19,8 @@ KINDS = ["memmap", "hdf5", "hdf5 contiguous", "zarr", "zarr sharded"]
 
 @pytest.fixture
 def small_pieces(monkeypatch):
-    monkeypatch.setattr(boxes, "PIECE_BYTES", 4000)
-    monkeypatch.setattr(boxes, "MAPPED_PIECE_BYTES", 6000)
+    monkeypatch.setattr(regions, "PIECE_BYTES", 4000)
+    monkeypatch.setattr(regions, "MAPPED_PIECE_BYTES", 6000)
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import fastnorm
-from fastnorm._sources.stores import access
+from fastnorm._sources.stores import store as access
 
 from ..helpers import assert_same_bits, press_ctrl_c
 

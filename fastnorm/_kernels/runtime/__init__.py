@@ -1,1 +1,0 @@
-"""The compiled modules of src/runtime/."""

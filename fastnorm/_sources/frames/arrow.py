@@ -11,7 +11,7 @@ import numpy as np
 
 from ..._core.pieces import Columns, Values
 from ..._core.text import Names
-from .base import SHARED_PART, SMALL_PART, Frame, Part, Scaled
+from .frame import SHARED_PART, SMALL_PART, Frame, Part, Scaled
 
 pa = sys.modules["pyarrow"]
 

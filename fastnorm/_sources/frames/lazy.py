@@ -11,20 +11,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._core.features import Features
-from ..._core.optional import check_version, require
+from ..._core.optional import check_version, progress_bar, require
 from ..._core.pieces import Examples, Reduction, State
-from ..._core.progress import progress_bar
 from ..._core.text import Names
 from ..._core.types import ALL, Axes, Shape, example_shape
-from ..._inputs.keys import Keys
-from ..._inputs.labels import Broadcasting, is_one_label, numbered
-from ..._inputs.registry import Kind
+from ..._groups.key_names import Keys
+from ..._groups.labels import Broadcasting, is_one_label, numbered
+from ..._inputs.kinds import Kind
 from ..._inputs.weights import WeightCheck, WeightSum
-from ..._kernels.bindings import whole
-from ..._transforms.outcome import Outcome
-from ..._transforms.transform import Transform
-from ..base import Writer
-from .source import FrameSource, Tabular
+from ..._scaling.moments import piece_of
+from ..._scaling.outcome import Outcome
+from ..._scaling.transform import Transform
+from ..source import Writer
+from .frame_source import FrameSource, Tabular
 
 BATCH_VALUES = 2**22  # at most; smaller batches slow a grouped fit, as each merges all its groups
 MIN_BATCH_ROWS = 2**15
@@ -54,7 +53,7 @@ class Reader(NamedTuple):
             labels = numbered(source.label_columns(self.by, self.axes), source.shape[:1])
         if self.weights is not None:
             weights = source.weight_values(self.weights, self.axes)
-            source.weight_sum = WeightCheck().of(whole(weights))
+            source.weight_sum = WeightCheck().of(piece_of(weights))
         return source.bind(self.features, Examples(self.axes, weights, labels))
 
 
@@ -313,7 +312,7 @@ class DaskFrame(LazySource):
         return len(self.lazy)
 
     def reduce(self, reduction: Reduction[State]) -> State:
-        from ..scheduling import dask, reduce_in_trees
+        from ..dask_scheduling import dask, reduce_in_trees
 
         chosen = self.lazy
         if chosen.ndim == 2:

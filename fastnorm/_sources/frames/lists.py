@@ -9,16 +9,16 @@ from typing import Any, cast
 import numpy as np
 
 from ..._core.pieces import Values
-from ..._core.types import ALL, Array, Box, Shape
-from ..._inputs.registry import Kind, is_list_series, is_pandas_series, kind_of
-from ..._transforms.windows import WindowTransform
-from ..base import InMemoryTransform, Source, Wrapper, Writer
+from ..._core.types import ALL, Array, Region, Shape
+from ..._inputs.kinds import Kind, is_list_series, is_pandas_series, kind_of
+from ..._windows.window_transform import WindowTransform
 from ..memory import MemorySource
-from ..stores import boxes
-from ..stores.access import Store
-from ..stores.source import StoreSource
-from .base import Frame, Scaled
-from .source import check_frame_result, keys_in, open_frame
+from ..source import InMemoryTransform, Source, Wrapper, Writer
+from ..stores import regions
+from ..stores.store import Store
+from ..stores.store_source import StoreSource
+from .frame import Frame, Scaled
+from .frame_source import check_frame_result, keys_in, open_frame
 
 
 def _items(lists: Any) -> Any:
@@ -83,7 +83,7 @@ class Chunk:
 
 
 class Chunks(Store):
-    """A box is a view, unless it has rows of several chunks."""
+    """A region is a view, unless it has rows of several chunks."""
 
     def __init__(self, parts: list[Any]) -> None:
         self.parts, self.starts = parts, np.cumsum([0, *map(len, parts)]).tolist()
@@ -94,8 +94,8 @@ class Chunks(Store):
     def with_rows(self) -> Iterator[tuple[Any, tuple[int, int]]]:
         return zip(self.parts, pairwise(self.starts), strict=True)
 
-    def read(self, box: Box) -> Values:
-        rows, *others = box
+    def read(self, region: Region) -> Values:
+        rows, *others = region
         found = [
             Chunk(part[max(0, rows.start - start) : rows.stop - start])
             .values()
@@ -103,7 +103,7 @@ class Chunks(Store):
             for part, (start, stop) in self.with_rows()
             if start < rows.stop and rows.start < stop
         ]
-        return Values.joined(found) if found else Values(np.empty(self.shape, self.dtype)[box])
+        return Values.joined(found) if found else Values(np.empty(self.shape, self.dtype)[region])
 
 
 class ListSource(Wrapper):
@@ -119,7 +119,7 @@ class ListSource(Wrapper):
         else:
             parts = getattr(lists, "chunks", [lists]) or [lists.combine_chunks()]
         self.store = store = Chunks(parts)
-        if len(parts) > 1 and store.array.nbytes > boxes.PIECE_BYTES and not whole:
+        if len(parts) > 1 and store.array.nbytes > regions.PIECE_BYTES and not whole:
             inner: Source = StoreSource(store)
         else:
             data, mask = store.read(tuple(slice(0, size) for size in store.shape))

@@ -13,7 +13,7 @@ from ..._core.pieces import Values
 from ..._core.text import Names, label_text
 from ..._core.types import Array
 from ..._inputs.checks import check_dtype
-from .base import Frame, Part, Scaled
+from .frame import Frame, Part, Scaled
 
 _NUMBERS = {"empty", "floating", "integer", "mixed-integer-float", "decimal", "boolean"}
 _FLOAT64 = np.dtype("d")

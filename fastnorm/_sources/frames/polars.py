@@ -10,7 +10,7 @@ import numpy as np
 
 from ..._core.pieces import Columns, Values
 from ..._core.types import Array
-from .base import SHARED_PART, STACKED_VALUES, Frame, Part, Scaled
+from .frame import SHARED_PART, STACKED_VALUES, Frame, Part, Scaled
 
 pl = sys.modules["polars"]
 

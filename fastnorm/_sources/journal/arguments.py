@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._core.types import Array
-from ..._inputs.registry import Kind, is_pandas_series, kind_of
+from ..._inputs.kinds import Kind, is_pandas_series, kind_of
 from .places import Place, place_of
 from .refusals import refuse_unfinished_data
 

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from ..._saving.state import State
-from ..._transforms.call import Call
-from ..._transforms.transform import Transform
-from ..base import Source
-from ..stores.access import Store
+from ..._scaling.outcome import Call
+from ..._scaling.transform import Transform
+from ..source import Source
+from ..stores.store import Store
 from .checksums import checksum_of_array, checksum_of_text
 from .places import Place
 

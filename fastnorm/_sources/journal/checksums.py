@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..._core.types import Array
-from ..._inputs.labels import read_in_parts
+from ..._groups.labels import read_in_parts
 from .record import bytes_of
 
 _ROW_WORDS = 509  # an odd number, or the sums would miss a change of every sign

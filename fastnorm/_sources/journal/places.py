@@ -10,7 +10,7 @@ import numpy as np
 
 from ..._core.types import Array
 from ..._inputs import checks
-from ..._inputs.registry import Kind, kind_of
+from ..._inputs.kinds import Kind, kind_of
 from ..stores import hdf5, netcdf, zarr
 from ..stores.interrupts import ctrl_c_held
 

@@ -14,7 +14,7 @@ import numpy as np
 from ..._core.types import Array
 from ..._saving.archives import read_archive, write_archive
 from ..._saving.state import State
-from ..._transforms.outcome import UnfinishedRunError
+from ..._scaling.outcome import UnfinishedRunError
 from .flushing import flush_folder
 from .places import Place
 

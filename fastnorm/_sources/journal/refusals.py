@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ..._transforms.outcome import UnfinishedRunError
+from ..._scaling.outcome import UnfinishedRunError
 from .locks import Lock
 from .places import Place, place_of, places_read_by
 

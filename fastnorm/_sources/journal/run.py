@@ -7,14 +7,13 @@ from contextlib import contextmanager
 import numpy as np
 
 from ..._core.pieces import Values
-from ..._core.types import Array, Box
+from ..._core.types import Array, Region
 from ..._saving.state import State
-from ..._transforms.call import Call
-from ..._transforms.outcome import Outcome, UnfinishedRunError
-from ..._transforms.transform import Transform
-from ..stores.access import Store
-from ..stores.boxes import Boxes, buffer_view
+from ..._scaling.outcome import Call, Outcome, UnfinishedRunError
+from ..._scaling.transform import Transform
 from ..stores.interrupts import ctrl_c_held
+from ..stores.regions import Regions, buffer_view
+from ..stores.store import Store
 from .checksums import checksum_of_piece
 from .flushing import Flusher
 from .locks import Lock
@@ -81,7 +80,7 @@ class Journal:
         if recorded["identity"] != self.description["identity"]:
             record.refuse_other_call(self.place)
         self.description, self.progress = recorded, record.read_progress()
-        outcome.boxes = Boxes(self.target.shape, recorded["extent"], recorded["order"], 0)
+        outcome.regions = Regions(self.target.shape, recorded["extent"], recorded["order"], 0)
         if (events := record.read_state("events")["events"]) is not None:
             outcome.events = events
         outcome.done, outcome.begun = self.progress.done, None
@@ -90,9 +89,9 @@ class Journal:
         return record.read_state("scaler")
 
     def _recorded_result(self) -> Values:
-        progress, box = self.progress, self.outcome.boxes[self.progress.done]
-        mask = self._new_array(box, bool) if progress.has_mask else None
-        result = Values(self._new_array(box, self.target.dtype), mask)
+        progress, region = self.progress, self.outcome.regions[self.progress.done]
+        mask = self._new_array(region, bool) if progress.has_mask else None
+        result = Values(self._new_array(region, self.target.dtype), mask)
         self.record.read_arrays("piece", self._in_memory_order(*result))
         checksum = checksum_of_piece(self._comparable(result), progress.checksum_of_done)
         if checksum != progress.checksum_with_begun:
@@ -114,14 +113,14 @@ class Journal:
             )
 
     def _draft_record(self, transform: Transform) -> None:
-        boxes, record = self.outcome.boxes, self.record
+        regions, record = self.outcome.regions, self.record
         self.target.flush()  # the file must open after a kill, even if it was only just made
         pieces = {
-            "extent": boxes.extent,
-            "order": boxes.order,
-            "last_checksum": self._checksum_of(len(boxes) - 1),
+            "extent": regions.extent,
+            "order": regions.order,
+            "last_checksum": self._checksum_of(len(regions) - 1),
         }
-        first = self._stored(boxes[0])
+        first = self._stored(regions[0])
         with self._writing_record():
             record.start_draft(self.description | pieces, self.call.scaler_state(transform))
             record.write_state("arguments", self.arguments)
@@ -130,8 +129,8 @@ class Journal:
 
     def _has_done_pieces(self, show_progress: bool) -> bool:
         checksum = 0
-        for box in self.outcome.boxes.shown(show_progress, "check", stop=self.progress.done):
-            checksum = checksum_of_piece(self._stored(box), checksum)
+        for region in self.outcome.regions.shown(show_progress, "check", stop=self.progress.done):
+            checksum = checksum_of_piece(self._stored(region), checksum)
         return checksum == self.progress.checksum_of_done
 
     def _has_first_piece(self) -> bool:
@@ -140,7 +139,7 @@ class Journal:
         outcome = self.outcome
         if outcome.done or self.wrote_first_piece or outcome.begun is None:
             return True
-        found = bytes_of(self._stored(outcome.boxes[0]))
+        found = bytes_of(self._stored(outcome.regions[0]))
         original = np.empty_like(found)
         self.record.read_arrays("first", [original])
         is_known = np.equal(found, original, out=original.view(bool))
@@ -149,7 +148,7 @@ class Journal:
 
     def _has_last_piece(self) -> bool:
         """Other data may begin alike, as with padding, so the end is checked too, until reached."""
-        outcome, last = self.outcome, len(self.outcome.boxes) - 1
+        outcome, last = self.outcome, len(self.outcome.regions) - 1
         is_reached = outcome.done + outcome.torn > last
         return is_reached or self._checksum_of(last) == self.description["last_checksum"]
 
@@ -203,10 +202,10 @@ class Journal:
             raise OSError(error.errno, cause, self.place.record) from error
 
     def _checksum_of(self, index: int) -> int:
-        return checksum_of_piece(self._stored(self.outcome.boxes[index]), 0)
+        return checksum_of_piece(self._stored(self.outcome.regions[index]), 0)
 
-    def _stored(self, box: Box) -> Array:
-        return self._comparable(self.target.read_undecoded(box))
+    def _stored(self, region: Region) -> Array:
+        return self._comparable(self.target.read_undecoded(region))
 
     def _comparable(self, values: Values) -> Array:
         """The same bytes for what is written, and for what is then read back."""
@@ -214,9 +213,9 @@ class Journal:
         return data
 
     def _in_memory_order(self, *arrays: Array | None) -> list[Array]:
-        outermost_first = self.outcome.boxes.order[::-1]
+        outermost_first = self.outcome.regions.order[::-1]
         return [array.transpose(outermost_first) for array in arrays if array is not None]
 
-    def _new_array(self, box: Box, dtype: np.dtype[np.generic] | type) -> Array:
-        boxes = self.outcome.boxes
-        return buffer_view(np.empty(math.prod(boxes.extent), dtype), box, boxes.order)
+    def _new_array(self, region: Region, dtype: np.dtype[np.generic] | type) -> Array:
+        regions = self.outcome.regions
+        return buffer_view(np.empty(math.prod(regions.extent), dtype), region, regions.order)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from ..._kernels.bindings import NativeHandler
+from ..._kernels.runtime.system import NativeHandler
 
 
 @contextmanager

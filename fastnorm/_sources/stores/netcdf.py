@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ..._core.types import Array, Box
-from .boxes import Boxes, shape_of
+from ..._core.types import Array, Region
+from .regions import Regions, shape_of
 
 
 def is_open(variable: Any) -> bool:
@@ -21,22 +21,24 @@ def has_unsafe_filters(variable: Any) -> bool:
     return bool(used - {"shuffle"})
 
 
-def parts_to_write(variable: Any, box: Box, mask: Array | None) -> list[tuple[Box, Box]]:
-    """Each part as slices of the variable, and of the box. A chunk that is all missing, and stays
-    so, is left out. It may never have been written, and adding it would change HDF5's own index,
+def parts_to_write(
+    variable: Any, region: Region, mask: Array | None
+) -> list[tuple[Region, Region]]:
+    """Each part as slices of the variable, and of the region. A chunk that is all missing, and
+    stays so, is left out. It may never have been written, and adding it would change HDF5's own index,
     which a kill could leave broken."""
-    shape, chunk_shape = shape_of(box), variable.chunking()
-    whole = [(box, tuple(slice(0, size) for size in shape))]
+    shape, chunk_shape = shape_of(region), variable.chunking()
+    whole = [(region, tuple(slice(0, size) for size in shape))]
     if mask is None or not isinstance(chunk_shape, list):
         return whole
-    chunks, needed = Boxes(shape, chunk_shape, range(len(shape)), 0), []
+    chunks, needed = Regions(shape, chunk_shape, range(len(shape)), 0), []
     for chunk in chunks:
-        stored = _within(box, chunk)
+        stored = _within(region, chunk)
         if not mask[chunk].all() or np.ma.count(variable[stored]):
             needed.append((stored, chunk))
     return whole if len(needed) == len(chunks) else needed
 
 
-def _within(box: Box, part: Box) -> Box:
-    pairs = zip(box, part, strict=True)
+def _within(region: Region, part: Region) -> Region:
+    pairs = zip(region, part, strict=True)
     return tuple(slice(whole.start + own.start, whole.start + own.stop) for whole, own in pairs)

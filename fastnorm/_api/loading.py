@@ -1,0 +1,73 @@
+"""Opens saved scalers and statistics."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from .grouped_scaler import GroupedScaler
+from .grouped_stats import GroupedStats
+from .plain_stats import Stats
+from .scaler import Scaler
+
+
+def load(path: str | os.PathLike[str]) -> Scaler | GroupedScaler | Stats | GroupedStats:
+    """Read what a `save` method wrote. No code from the file is run.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The file. The record of an unfinished in-place run gives that run's scaler.
+
+    Returns
+    -------
+    Scaler, GroupedScaler, Stats or GroupedStats
+        With the bits that were saved. Anything amiss in the file is a ValueError.
+    """
+    from .._saving.files import read_state
+    from .._sources.journal.record import Record
+
+    path = os.fspath(path)
+    if (record := Record(os.fsdecode(path))).has_scaler():
+        return from_dict(record.read_state("scaler"))
+    try:
+        return from_dict(read_state(path))
+    except ValueError as error:
+        raise ValueError(f"cannot load {path}: {error}") from None
+
+
+def from_dict(state: Mapping[str, Any]) -> Scaler | GroupedScaler | Stats | GroupedStats:
+    """Rebuild what a `to_dict` method returned, with the checks of `load`.
+
+    Parameters
+    ----------
+    state : dict
+        Plain data, as in a saved file.
+
+    Returns
+    -------
+    Scaler, GroupedScaler, Stats or GroupedStats
+
+    Examples
+    --------
+    >>> fastnorm.from_dict(fastnorm.fit([1, 3]).to_dict()).center
+    array(2.)
+    """
+    if not isinstance(state, Mapping):
+        raise TypeError(f"expected the dict that to_dict returned, got {type(state).__name__}")
+    for kind in _KINDS:
+        if isinstance(state.get("format"), str) and state["format"] == kind._FORMAT:
+            loaded = kind.__new__(kind)
+            try:
+                loaded.__setstate__(dict(state))
+            except TypeError as error:
+                raise ValueError(error) from None
+            return loaded
+    raise ValueError(f"'format' must be {' or '.join(repr(kind._FORMAT) for kind in _KINDS)}")
+
+
+_KINDS: tuple[type[Scaler | GroupedScaler | Stats | GroupedStats], ...] = (
+    Scaler,
+    GroupedScaler,
+    Stats,
+    GroupedStats,
+)

@@ -1,0 +1,1 @@
+"""The steps of every call: check, fit, write and warn."""

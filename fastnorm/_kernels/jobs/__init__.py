@@ -1,1 +1,0 @@
-"""Planning, threads and whole passes over the data; compiled once."""

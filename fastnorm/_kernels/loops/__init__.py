@@ -1,1 +1,0 @@
-"""The hot loops; compiled once for each instruction set."""

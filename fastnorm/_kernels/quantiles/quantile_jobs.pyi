@@ -1,0 +1,68 @@
+from typing import Any
+
+import numpy as np
+
+from ..._core.pieces import Piece
+from ..._core.types import Array, Table, Threads
+from ..runtime.job import Job
+
+class QuantileJob(Job):
+    table: Table
+    def __init__(self, piece: Piece, *, percents: Array, centers: Array | None) -> None: ...
+
+class SelectJob(Job):
+    def __init__(
+        self,
+        values: Array,
+        *,
+        starts: Array,
+        sizes: Array,
+        ranks: Array,
+        found: Array,
+        threads: Threads,
+    ) -> None: ...
+
+def quantile_ranks(percents: Array, counts: Array) -> Array: ...
+def interpolate(percents: Array, counts: Array, neighbours: Array) -> Table: ...
+def distances(below: Table, rise: Table, low: int, high: int) -> Array: ...
+def order_by_group(codes: Array, starts: Array) -> Array: ...
+
+MAX_BRACKETS: int
+
+class BracketJob(Job):
+    def __init__(
+        self,
+        piece: Piece,
+        *,
+        rows: Array,
+        bounds: Array,
+        binned: Array,
+        by_bits: bool,
+        centers: Array | None,
+        into: object,
+    ) -> None: ...
+
+def append_kept(
+    counts: Array, kept: Array, *, rows: Array, more_counts: Array, more: Array
+) -> None: ...
+
+class CountJob(Job):
+    table: Table | None
+    counts: Array
+    def __init__(
+        self, piece: Piece, *, dtype: np.dtype[Any], percents: Array | None = None
+    ) -> None: ...
+
+def quantiles_of_counts(counts: Array, percents: Array, *, lowest: int) -> Table: ...
+
+BITS_IN_A_LIMB: int
+
+class ClampedSumsJob(Job):
+    sums: Array
+    def __init__(self, piece: Piece, *, clampings: Array) -> None: ...
+
+class ClampedRunsJob(Job):
+    sums: Array
+    def __init__(
+        self, values: Array, *, starts: Array, clampings: Array, threads: Threads
+    ) -> None: ...

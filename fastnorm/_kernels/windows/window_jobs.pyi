@@ -1,0 +1,31 @@
+from typing import Any
+
+from ..._core.pieces import Piece, Series
+from ..._core.types import Array, Threads
+from ..._windows.window_options import Quantity, WindowSpec
+from ..runtime.job import Job
+
+class SeriesJob(Job):
+    @property
+    def target(self) -> Array: ...
+
+class MovingWindow:
+    def __init__(self, spec: WindowSpec) -> None: ...
+    def job_for(
+        self, x: Any, axis: Any, out: Any, dtype: Any, threads: Threads
+    ) -> WindowJob | None: ...
+
+class WindowJob(SeriesJob):
+    @property
+    def striped(self) -> int: ...
+    @property
+    def redone(self) -> bool: ...
+    def __init__(
+        self,
+        piece: Piece,
+        *,
+        series: Series | None,
+        window: MovingWindow,
+        quantity: Quantity,
+        out: Array,
+    ) -> None: ...

@@ -1,0 +1,1 @@
+"""Exact quantiles, and the moments of values that are winsorized at them."""

@@ -1,0 +1,1 @@
+"""xarray's DataArray, which is matched by its dimensions and coordinates."""

@@ -1,0 +1,174 @@
+"""xarray's DataArray: unwraps it, leaves the work to the source of its data, and rewraps."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+from ..._core.dimensions import Dims
+from ..._core.features import Axis, Features
+from ..._core.text import label_text, listed, repeated, text_attribute
+from ..._core.types import Axes, feature_shape
+from ..._groups.labels import Broadcasting, is_one_label
+from ..._inputs.encoding import Encoding
+from ..._inputs.kinds import Kind, is_pandas_series, kind_of
+from ..._scaling.outcome import Call
+from ..source import InMemoryTransform, Source, Wrapper, Writer
+from .coordinates import (
+    aligned_labels,
+    aligned_series,
+    aligned_values,
+    coordinates_along,
+    dims_of,
+    left_behind,
+    named_coordinates,
+    places_in,
+)
+
+# What the CF conventions, and GRIB files, say about the values themselves.
+_OF_OLD_VALUES = {
+    *("units", "unit", "units_metadata", "standard_name", "scale_factor", "add_offset"),
+    *("_FillValue", "missing_value", "_Unsigned", "valid_range", "valid_min", "valid_max"),
+    *("actual_range", "unpacked_valid_range", "precision", "least_significant_digit"),
+    *("flag_values", "flag_masks", "flag_meanings", "GRIB_units", "GRIB_missingValue"),
+}
+
+
+class XarraySource(Wrapper):
+    def __init__(self, X: Any, inner: Source, dim: Any, by: Any) -> None:
+        super().__init__(inner)
+        self.array, self.units = X, text_attribute(X.attrs.get("units"))
+        self.dim, self.dims = dim, tuple(map(str, X.dims))
+        if (encoding := Encoding.of(X)).changes_values:
+            inner.decoding = encoding
+        self.keys = named_coordinates(by, X)
+        if twice := repeated(self.dims):
+            raise ValueError(f"dimension {listed(twice)} is duplicated: rename one")
+
+    def leave_out(self, where: Any) -> None:
+        super().leave_out(self.aligned(where, tuple(range(len(self.shape))), "where"))
+
+    def aligned(self, argument: Any, axes: Axes, name: str) -> Any:
+        return aligned_values(argument, self.array, axes, name)
+
+    def weight_values(self, weights: Any, axes: Axes) -> Any:
+        if isinstance(weights, str) and weights in self.array.coords:
+            weights = self.array[weights]
+        return super().weight_values(weights, axes)
+
+    def time_columns(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        dim = self.array.dims[self.examples.axes[0]]
+        indexes: dict[str, Any] = {}
+        others: dict[str, Any] = {}
+        for name, coordinate in coordinates_along(self.array, dim).items():
+            index = coordinate.to_index()
+            if index.nlevels > 1 and name == dim:  # each level is a coordinate too
+                continue
+            attrs = coordinate.attrs
+            is_time = name == "time" or " since " in str(attrs.get("units"))
+            is_time = is_time or attrs.get("axis") == "T" or attrs.get("standard_name") == "time"
+            found = indexes if is_time or name in self.array.xindexes else others
+            # Under this name, times count even if they were not decoded.
+            found[f"coordinate {name!r}"] = index.rename("time") if is_time else index
+        return indexes, others
+
+    def _features(self, axes: Axes) -> Features:
+        own = [name for axis, name in enumerate(self.array.dims) if axis not in axes]
+        dims = dims_of(self.array, own, tuple(self.dims[axis] for axis in axes))
+        shape = feature_shape(self.shape, axes)
+        return Features(axes[0] if len(axes) == 1 else axes, shape, None, dims)
+
+    def features_along(self, axis: Axis) -> tuple[Features, Axes]:
+        if self.dim is None:
+            plain, axes = Features.of(self.shape, axis)
+            return self._features(axes)._replace(axis=plain.axis), axes
+        if axis != 0:
+            raise ValueError(f"got both dim={self.dim!r} and axis={axis}: pass only one of them")
+        several = isinstance(self.dim, Iterable) and not isinstance(self.dim, str)
+        names = [*map(str, self.dim)] if several else [str(self.dim)]
+        names = list(self.dims) if self.dim is ... else names
+        if unknown := [name for name in names if name not in self.dims]:
+            what = "the data" if self.array.name is None else f"variable {self.array.name!r}"
+            raise ValueError(
+                f"unknown dimension {listed(unknown)}; {what} has {listed(self.dims) or 'none'}"
+            )
+        if not names or repeated(names):
+            raise ValueError(f"dim must name at least one dimension and none twice, got {self.dim}")
+        _, axes = Features.of(self.shape, tuple(map(self.dims.index, names)))
+        return self._features(axes), axes
+
+    def match(self, fitted: Features) -> tuple[Features, Axes]:
+        if (known := fitted.dims) is None:
+            return self._match_names(fitted)
+        axes = tuple(axis for axis, name in enumerate(self.dims) if name not in known.features)
+        features = self._features(axes)
+        assert features.dims is not None
+        dims, shape = features.dims, features.shape
+        for name, size in zip(known.features, fitted.shape, strict=True):
+            if name not in self.dims and (left := left_behind(self.array, name, size, known)):
+                coords, auxiliary = (*dims.coords, left[0]), dims.auxiliary + left[1]
+                dims = Dims(dims.examples, (*dims.features, name), coords, auxiliary)
+                shape += (1,)
+        self.among_fitted = dims.positions_in(shape, known, fitted.shape)
+        return features, axes
+
+    def _match_names(self, fitted: Features) -> tuple[Features, Axes]:
+        """A scaler from a frame finds its columns in a coordinate. One from an array has no labels
+        to match by."""
+        axes = fitted.axes_in(self.shape)
+        dims = feature_shape(self.array.dims, axes)
+        coords = coordinates_along(self.array, dims[0]) if fitted.names and dims else {}
+        if not coords:
+            return fitted, axes
+        for coordinate in coords.values():
+            names = [*map(label_text, coordinate.to_index())]
+            if set(names) == set(fitted.names or ()):
+                self.among_fitted = fitted.positions(names)
+                return fitted.subset(self.among_fitted), axes
+        raise ValueError(
+            f"no coordinate along dimension {dims[0]!r} holds the fitted features, "
+            f"{listed(fitted.names or ())}: give it one, or pass X.values to go by position"
+        )
+
+    def label_columns(self, by: Any, axes: Axes) -> Sequence[Any]:
+        columns = [*self.keys.values()] or [by]
+        if kind_of(columns[0]) is Kind.XARRAY:
+            return Broadcasting(aligned_labels(column, self.array, axes) for column in columns)
+        is_flat = not (isinstance(by, Broadcasting) or is_one_label(by))
+        is_flat = is_flat and len(getattr(by, "shape", ())) < 2
+        if len(axes) > 1 and is_flat:
+            raise ValueError(
+                f"by could run along any of {listed([self.dims[axis] for axis in axes])}: name a "
+                "coordinate, or pass a DataArray"
+            )
+        if is_pandas_series(by):  # it stays one, which keeps time zones and categories
+            return [aligned_series(by, self.array, [self.array.dims[at] for at in axes], "by")[0]]
+        return super().label_columns(by, axes)
+
+    def writer(self, out: Any, dtype: Any) -> Writer:
+        target = out
+        if kind_of(out) is Kind.XARRAY:
+            if dict(out.sizes) != dict(self.array.sizes) or any(
+                places_in(out, self.array, name, "out") is not None for name in out.dims
+            ):
+                raise ValueError("out must have the dimensions and coordinates of the data")
+            if out.chunks is None:
+                out.load()  # or the values of an open file would be a passing copy
+            target = out.transpose(*self.array.dims).data
+        return XarrayWriter(self.array, self.inner.writer(target, dtype), out)
+
+
+class XarrayWriter(Writer):
+    def __init__(self, array: Any, inner: Writer, out: Any) -> None:
+        self.array, self.inner, self.out = array, inner, out
+        self.outcome, self.in_memory = inner.outcome, inner.in_memory
+
+    def claimed(self, call: Call | None) -> AbstractContextManager[dict[str, Any] | None]:
+        return self.inner.claimed(call)
+
+    def map(self, transform: InMemoryTransform) -> Any:
+        data = self.inner.map(transform)
+        result = self.array.copy(deep=False, data=data) if self.out is None else self.out
+        if kind_of(result) is Kind.XARRAY:
+            result.attrs = {k: v for k, v in result.attrs.items() if k not in _OF_OLD_VALUES}
+            result.encoding = {}
+        return result

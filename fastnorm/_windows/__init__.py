@@ -1,0 +1,1 @@
+"""Moving windows: their options, the order of time, and the transform that uses them."""

@@ -1,0 +1,4 @@
+from ..runtime.numpy_api cimport ndarray
+
+
+cpdef ndarray target_for(x, out, dtype)

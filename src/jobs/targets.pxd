@@ -1,4 +1,0 @@
-from .arrays cimport ndarray
-
-
-cpdef ndarray target_for(x, out, dtype)

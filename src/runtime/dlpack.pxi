@@ -1,0 +1,81 @@
+# An array over the memory of a DLPack capsule. NumPy's own reader lacks bfloat16, and in its
+# older versions gives read-only arrays.
+from cpython.pycapsule cimport PyCapsule_GetPointer
+from cpython.ref cimport Py_INCREF
+from libc.stdint cimport int32_t, int64_t, uint16_t, uint64_t, uint8_t
+
+from .numpy_api cimport (
+    NPY_ARRAY_WRITEABLE, PyArray_Descr, PyArray_NewFromDescr, PyArray_SetBaseObject, PyArray_Type,
+    _import_array, ndarray, npy_intp,
+)
+
+import numpy as np
+
+cdef struct DLTensor:
+    char* data
+    int32_t device_type
+    int32_t device_id
+    int32_t ndim
+    uint8_t code
+    uint8_t bits
+    uint16_t lanes
+    int64_t* shape
+    int64_t* strides  # in values; NULL for C order
+    uint64_t byte_offset
+
+cdef enum:
+    MAX_DIMENSIONS = 32
+
+_import_array()
+
+# bfloat16, as the kernels take it: any type of kind "V" and two bytes, such as that of ml_dtypes.
+BFLOAT16 = np.dtype([("bfloat16", "u2")])
+
+cdef dict DTYPES = {  # by DLPack's code, then bits; written only at import
+    code << 8 | 8 * size: np.dtype(f"{kind}{size}")
+    for code, kind, sizes in [
+        (0, "i", (1, 2, 4, 8)), (1, "u", (1, 2, 4, 8)), (2, "f", (2, 4, 8)),
+        (5, "c", (8, 16)), (6, "b", (1,)),
+    ]
+    for size in sizes
+}
+DTYPES[4 << 8 | 16] = BFLOAT16
+
+
+cdef bint lies_within(const DLTensor* tensor, size_t start, size_t size) noexcept:
+    """Whether every value is inside the storage. PyTorch has no negative strides."""
+    cdef size_t first = <size_t>tensor.data + tensor.byte_offset, values = 1
+    cdef int i
+    for i in range(tensor.ndim):
+        if tensor.shape[i] == 0:
+            return True
+        values += (tensor.shape[i] - 1) * (values if tensor.strides == NULL else tensor.strides[i])
+    return 0 < start <= first and first + values * (tensor.bits // 8) <= start + size
+
+
+def view_dlpack(capsule, size_t storage_start, size_t storage_bytes):
+    """An array over the capsule's tensor, which must lie within the storage. The array keeps the
+    capsule, whose destructor lets go of the memory."""
+    cdef DLTensor* tensor = <DLTensor*>PyCapsule_GetPointer(capsule, "dltensor")
+    cdef npy_intp shape[MAX_DIMENSIONS]
+    cdef npy_intp strides[MAX_DIMENSIONS]
+    cdef int i
+    dtype = DTYPES.get(tensor.code << 8 | tensor.bits)
+    if dtype is None or tensor.lanes != 1 or tensor.ndim > MAX_DIMENSIONS:
+        raise TypeError("NumPy has no such type, or not so many dimensions")
+    if not lies_within(tensor, storage_start, storage_bytes):
+        raise TypeError("it has no storage for its values")
+    for i in range(tensor.ndim):
+        shape[i] = tensor.shape[i]
+        strides[i] = 0 if tensor.strides == NULL else tensor.strides[i] * (tensor.bits // 8)
+    Py_INCREF(dtype)  # NumPy takes over this reference, and the one to the capsule
+    cdef ndarray array = PyArray_NewFromDescr(
+        &PyArray_Type, <PyArray_Descr*>dtype, tensor.ndim, shape,
+        NULL if tensor.strides == NULL or tensor.data == NULL else strides,
+        NULL if tensor.data == NULL else tensor.data + tensor.byte_offset,
+        0 if tensor.data == NULL else NPY_ARRAY_WRITEABLE, NULL,
+    )
+    if tensor.data != NULL:
+        Py_INCREF(capsule)
+        PyArray_SetBaseObject(array, capsule)
+    return array

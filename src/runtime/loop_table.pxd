@@ -1,0 +1,197 @@
+# The one way from the jobs to the loops: pointers into the build that this CPU runs.
+from cpython.pycapsule cimport PyCapsule_GetPointer
+from libc.stdint cimport int64_t, uint8_t
+
+from ..arrays.block cimport Block, BlockView, Buffers, Operand
+from ..scaling.accumulator cimport Accumulator
+from ..scaling.formula cimport Events, Formula, TileTransform
+from ..scaling.moments cimport Moments
+from ..scaling.parameters cimport FitSpec
+from ..sklearn.curves cimport Curve, Knots, Side
+from ..windows.panes cimport Panes, Window
+from .platform cimport DEPTH, either, is_safe
+
+# The sizes at which the loops change their ways. A segment is as many adjacent values as a loop
+# takes at a time.
+cdef enum:
+    BRACKETS = 5
+    SIFT_SEGMENT = 1024
+    CONVERT_SEGMENT = 512  # values that are converted between two rounds of prefetches
+    MOVE_SEGMENT = 64  # items of one line that are copied before those of the next
+    MIN_LINE = 128  # shorter lines are moved together before they are converted
+    LINES_AT_ONCE = 4  # lines that are added to the norms of their rows together
+    VECTORS_AT_ONCE = 4  # that are transformed: one from each of so many rows, or all from one
+    # The next four limit the additions to a sum that go uncompensated. With more of them, equal
+    # values that all round the same way could break the error bound.
+    SUM_STREAMS = 8  # rows in a step of the sums, where each column is a feature
+    CARRIED_STEPS = 8  # such steps, after which the sums are carried with compensation
+    ROW_STEP = 16  # values in a step, which is two vectors, where each row is a feature
+    CARRIED_VALUES = 128  # of such a row, after which its sums are carried
+    ROWS_PER_SAMPLED = 32  # the shifts come from one row in so many, within the next two limits
+    SMALLEST_SAMPLE = 16
+    LARGEST_SAMPLE = 128
+    ALIGNED_ROW = 256  # from this length on, a row's results are stored in whole cache lines
+    MIN_BYTE_LINE = 4 * DEPTH  # from this length on, uint8 is summed as integers
+
+# What `prepare_transform` must know of the values that a transform is for.
+cdef struct Usage:
+    Py_ssize_t features
+    Py_ssize_t fold
+    double overflow  # as in TileTransform
+    bint from_float32
+    double largest_result  # in magnitude; infinite if unknown
+    bint reused  # for more than two examples
+
+# A segment of one feature's values, compared with its brackets.
+cdef struct Sifted "Sifted":
+    int valid
+    int infinities
+    int below[BRACKETS]
+    Py_ssize_t sizes[BRACKETS]
+    bint may_touch[BRACKETS]  # false only if none of those within equals an end
+    double within[BRACKETS][SIFT_SEGMENT]  # ends included
+
+# How a feature's values become numbers within [-1, 1]: they are clamped, moved by the shift, and
+# multiplied twice by the unit. That is a power of two, whose square float64 might not hold.
+cdef struct Clamping:
+    double low
+    double high
+    double shift
+    double unit
+
+# A feature's exact sums of those numbers and of their squares, each in fixed point: four limbs,
+# the least first, of which the last counts units of 2**-LIMB_BITS.
+cdef enum FixedSum:
+    LIMB_BITS = 24
+    LIMBS = 4
+    FIXED_COUNT = 0
+    FIXED_SUM = 1
+    FIXED_SQUARES = FIXED_SUM + LIMBS
+    FIXED_SUMS = FIXED_SQUARES + LIMBS
+
+# What `Normalizer` divides a row by.
+cdef enum Norm:
+    L1
+    L2
+    LARGEST
+
+# Rows of values. They are the lines of a view, unless they lie `across` those; or, in a sparse
+# matrix, they go from each of the `starts` to the next.
+cdef struct Rows:
+    Py_ssize_t count
+    Py_ssize_t length
+    bint across
+    const int64_t* starts
+
+# Each is described where it is defined, in the file of loops/ or scaling/ that is named above it.
+cdef struct Loops:
+    # brackets.pyx
+    void (*sift)(
+        Sifted* found, BlockView x, int n, const double* bounds, int brackets
+    ) noexcept nogil
+    void (*take_deviations)(
+        double* to, BlockView x, Py_ssize_t n, double center, double remainder
+    ) noexcept nogil
+    double (*value_at_rank)(const double* values, int rank) noexcept nogil
+    Py_ssize_t (*partition)(double* values, Py_ssize_t n, double pivot) noexcept nogil
+    Py_ssize_t (*keep_valid)(
+        const void* x, bint is_float32, Py_ssize_t n, double* kept, double* infinities
+    ) noexcept nogil
+    # clamped.pyx
+    void (*add_clamped)(
+        int64_t* sums, BlockView x, Py_ssize_t n, const Clamping* clamping
+    ) noexcept nogil
+    # convert.pyx
+    void (*gather)(
+        const Operand* source, const Block* block, BlockView buffer, void* spare
+    ) noexcept nogil
+    void (*scatter)(
+        const Operand* target, const Block* block, BlockView buffer, void* spare
+    ) noexcept nogil
+    void (*gather_weights)(
+        const Operand* weights, const Block* block, double* buffer, void* spare
+    ) noexcept nogil
+    const uint8_t* (*gather_mask)(
+        const Operand* mask, const Block* block, void* buffer
+    ) noexcept nogil
+    Py_ssize_t (*count_masked)(const uint8_t* mask, Py_ssize_t n) noexcept nogil
+    Py_ssize_t (*keep_unmasked_lines)(
+        BlockView x, const uint8_t* flags, const Block* block, double* buffer
+    ) noexcept nogil
+    void (*mask_with_nan)(
+        BlockView x, const uint8_t* mask, const Block* block, double* buffer
+    ) noexcept nogil
+    # sum_block.pyx
+    int (*sum_block)(
+        int mode, Accumulator* acc, BlockView x, const BlockView* weights, const Block* block,
+        Py_ssize_t fold, bint only_redo,
+    ) noexcept nogil
+    # measure.pyx
+    void (*clear_accumulator)(Accumulator* acc, Py_ssize_t features) noexcept nogil
+    void (*measure_block)(
+        Accumulator* acc, int mode, BlockView x, const BlockView* weights,
+        const Block* block, Py_ssize_t fold, bint first,
+    ) noexcept nogil
+    bint (*fit_block)(
+        Accumulator* acc, BlockView x, const Block* block, Py_ssize_t fold, const FitSpec* spec,
+        TileTransform* transform,
+    ) noexcept nogil
+    bint (*measure_run)(Moments* m, int mode, const BlockView* x, Py_ssize_t n) noexcept nogil
+    void (*merge_stripe)(
+        Accumulator* acc, const double* stripe, Py_ssize_t pitch, Py_ssize_t n
+    ) noexcept nogil
+    bint (*measure_bytes)(Accumulator* acc, const Operand* data, const Block* block) noexcept nogil
+    bint (*fit_ordinary)(
+        const FitSpec* spec, const Accumulator* acc, Py_ssize_t n, TileTransform* transform
+    ) noexcept nogil
+    # transform.pyx
+    void (*repeat_parameters)(
+        const TileTransform* m, Py_ssize_t start, Py_ssize_t stop, const double* column,
+        Py_ssize_t pitch, bint clamps,
+    ) noexcept nogil
+    void (*prepare_transform)(TileTransform* transform, const Formula* formula, Usage usage) noexcept nogil
+    void (*transform_block)(
+        const TileTransform* m, Events* events, BlockView x, BlockView z, const uint8_t* mask,
+        const Block* block, Py_ssize_t fold, const Buffers* buffers,
+    ) noexcept nogil
+    # norms.pyx
+    void (*add_to_norms)(double* sums, Norm norm, BlockView x, Rows rows) noexcept nogil
+    void (*divide_rows)(const double* norms, BlockView x, BlockView z, Rows rows) noexcept nogil
+    # power.pyx
+    void (*take_logs)(
+        double* values, Py_ssize_t n, const Side* side, double offset
+    ) noexcept nogil
+    void (*measure_powers)(
+        double* moments, const double* logs, Py_ssize_t n, double above, double below, double unit
+    ) noexcept nogil
+    int (*map_powers)(
+        const Curve* curve, bint inverse, BlockView x, BlockView z, int n, double limit,
+        double rounding,
+    ) noexcept nogil
+    # ranks.pyx
+    int (*map_ranks)(
+        const Knots* knots, bint inverse, BlockView x, BlockView z, int n, double limit
+    ) noexcept nogil
+    # windows.pyx
+    void (*measure_panes)(Panes* p, const Window* w) noexcept nogil
+    void (*write_panes)(Panes* p, const Window* w) noexcept nogil
+    void (*move_lanes)(
+        double* lanes, double* rows, Py_ssize_t width, Py_ssize_t steps, int series, int panes,
+        Py_ssize_t apart, bint to_lanes,
+    ) noexcept nogil
+
+
+cdef inline double joined(double total, double part, Norm norm) noexcept nogil:
+    """Two parts of a row's norm, before any root is taken. A NaN in either stays."""
+    if norm == LARGEST:
+        return either((part > total) | (part != part), part, total)
+    return total + part
+
+
+cdef inline bint is_plain_norm(double norm) noexcept nogil:
+    """Whether a row's norm is far from both underflow and overflow, even when squared."""
+    return is_safe(norm * norm)
+
+
+cdef inline Loops* loops_in(table) except NULL:
+    return <Loops*>PyCapsule_GetPointer(table, NULL)
