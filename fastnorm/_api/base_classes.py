@@ -18,8 +18,8 @@ from .._groups.labels import is_one_label
 from .._inputs.alignment import in_level_order
 from .._inputs.checks import AtLeastFloat32
 from .._inputs.kinds import HAVE_NAMES, kind_of
-from .._saving.saved_scalers import scaler_state
-from .._saving.state import State, header, with_lists
+from .._saving.file_format import header, scaler_state
+from .._saving.state import State, with_lists
 from .._scaling.moments import Moments
 from .._scaling.outcome import Call
 from .._scaling.parameters import Output, Parameters, rounding_events
@@ -63,7 +63,7 @@ class Saved:
         -------
         None
         """
-        from .._saving.files import write_state
+        from .._saving.json_files import write_state
 
         write_state(self.to_dict(), path)
 

@@ -16,8 +16,8 @@ from .._groups.saved_labels import GROUP_KEYS, groups_state, read_groups
 from .._kernels.scaling.scaling_jobs import Transformer
 from .._kernels.threads import get_num_threads
 from .._methods import METHODS
-from .._saving.saved_scalers import SCALER_KEYS, read_scaler
-from .._saving.state import State, read_header
+from .._saving.file_format import SCALER_KEYS, read_header, read_scaler
+from .._saving.state import State
 from .._scaling.parameters import Output, Parameters
 from .._scaling.transform import Transform
 from .._sources.opening import ReadOptions, open_source

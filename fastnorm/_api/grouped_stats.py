@@ -12,8 +12,15 @@ from .._groups.group_moments import GroupedMoments, GroupTotals
 from .._groups.known_groups import Groups, TypeCheck
 from .._groups.label_types import Label, key_of, parts_of
 from .._groups.saved_labels import GROUP_KEYS, groups_state, read_groups
-from .._saving.saved_moments import STATS_KEYS, is_count, moments_state, read_moments
-from .._saving.state import State, header, read_header
+from .._saving.file_format import (
+    STATS_KEYS,
+    header,
+    is_count,
+    moments_state,
+    read_header,
+    read_moments,
+)
+from .._saving.state import State
 from .._scaling.outcome import warn_about
 from .._sources.batches import BatchTotal
 from .._sources.opening import ReadOptions, open_source

@@ -23,7 +23,7 @@ def load(path: str | os.PathLike[str]) -> Scaler | GroupedScaler | Stats | Group
     Scaler, GroupedScaler, Stats or GroupedStats
         With the bits that were saved. Anything amiss in the file is a ValueError.
     """
-    from .._saving.files import read_state
+    from .._saving.json_files import read_state
     from .._sources.journal.record import Record
 
     path = os.fspath(path)

@@ -6,8 +6,15 @@ from .._core.features import Features
 from .._core.types import ALL
 from .._kernels.scaling.scaling_jobs import updated_table
 from .._kernels.threads import get_num_threads
-from .._saving.saved_moments import STATS_KEYS, is_count, moments_state, read_moments
-from .._saving.state import State, header, read_header
+from .._saving.file_format import (
+    STATS_KEYS,
+    header,
+    is_count,
+    moments_state,
+    read_header,
+    read_moments,
+)
+from .._saving.state import State
 from .._scaling.moments import MomentReduction, Moments
 from .._scaling.outcome import warn_about
 from .._sources.batches import BatchTotal

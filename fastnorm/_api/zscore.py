@@ -14,7 +14,7 @@ from .._kernels.threads import get_num_threads
 from .._scaling.moments import measure, unmasked_count
 from .._scaling.parameters import PLAIN, Parameters
 from .._scaling.transform import transform_piece
-from .._sources.journal.refusals import refuse_unfinished_data
+from .._sources.journal.guards import refuse_unfinished_data
 from .type_hints import Masked
 
 Policy = Literal["propagate", "raise", "omit"]

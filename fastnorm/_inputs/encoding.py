@@ -1,4 +1,4 @@
-"""What the attributes of a DataArray or a store say of its values, by netCDF's CF conventions."""
+"""Fill values and packing, as the attributes of a DataArray or a store give them (netCDF's CF)."""
 
 import base64
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ from .kinds import Kind, kind_of
 
 class Encoding(NamedTuple):
     fills: tuple[Any, ...] = ()  # the numbers that stand for a missing value
-    scale: float = 1.0  # this and the next unpack a stored number
+    scale: float = 1.0  # a stored number stands for number * scale + offset
     offset: float = 0.0
     unsigned: np.dtype[Any] | None = None  # the true type of integers that are stored as signed
     units: str | None = None
@@ -21,17 +21,17 @@ class Encoding(NamedTuple):
     @classmethod
     def of(cls, array: Any) -> "Encoding":
         attrs, dtype = _attributes(array), array.dtype
+        if not attrs:  # the commonest case, in which the rest would slow a small call
+            return cls()
 
         def numbers(name: str) -> list[Any]:
             given = np.ravel(attrs[name]) if name in attrs and dtype.kind in "iuf" else np.empty(0)
-            return [*given[~np.isnan(given)]] if given.dtype.kind in "iuf" else []
+            return list(given[~np.isnan(given)]) if given.dtype.kind in "iuf" else []
 
-        if not attrs:  # the commonest case, in which the rest would slow a small call
-            return cls()
         fills = numbers("_FillValue") + numbers("missing_value")
         if dtype.kind == "f":  # 1e20 in float64 is not 1e20 in float32
             with np.errstate(over="ignore"):
-                fills = [*np.array(fills, dtype)]
+                fills = list(np.array(fills, dtype))
         scales, offsets = set(numbers("scale_factor") or [1]), set(numbers("add_offset") or [0])
         if len(scales) > 1 or len(offsets) > 1:
             raise ValueError("the data has more than one scale_factor or add_offset: unpack it")
@@ -55,22 +55,23 @@ class Encoding(NamedTuple):
         return Values(data, mask if mask is not None and mask.any() else None)
 
     def decoded_with_nan(self, stored: Array) -> Array:
-        """For xarray, which has no masks. The type does not depend on whether any is missing."""
+        """Decode for xarray, which has no masks. It gives floats even if no value is missing."""
         data, mask = self.decoded(np.asarray(stored))
         data = data if data.dtype.kind == "f" else data.astype(np.float64)
         return data if mask is None else np.where(mask, data.dtype.type(np.nan), data)
 
     def avoid_fills(self, results: Array) -> None:
-        """A result that equals a fill value would read as missing, so it moves by its last bit."""
+        """Change the last bit of each result that equals a fill value, lest it read as missing."""
         for fill in self.fills:
             results[results == fill] = np.nextafter(fill, results.dtype.type(np.inf))
 
 
 def _attributes(array: Any) -> Any:
-    """With the fill value as netCDF has it. In Zarr's format 2, xarray writes it as the array's
-    own, and for floats in format 3 as the base64 of a float64."""
-    if (kind := kind_of(array)) is not Kind.ZARR:
+    """Return the array's attributes, with the fill value in the form that netCDF gives it."""
+    kind = kind_of(array)
+    if kind is not Kind.ZARR:
         return array.__dict__ if kind is Kind.NETCDF else array.attrs
+    # xarray writes it as the array's own in Zarr's format 2, and a float as base64 in format 3.
     attrs = dict(array.attrs)
     if "_ARRAY_DIMENSIONS" in attrs and array.fill_value is not None:
         attrs.setdefault("_FillValue", array.fill_value)

@@ -1,1 +1,1 @@
-"""Saved state: its format, and the files that hold it."""
+"""How scalers and statistics are saved. file_format.py has the keys and the rules for them."""

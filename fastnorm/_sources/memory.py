@@ -8,11 +8,12 @@ from .._core.pieces import Examples, Piece, Reduction, State, Values
 from .._core.types import ALL, Array
 from .._inputs import arrays, checks, tensors
 from .._inputs.kinds import MASKED, STORES, Kind, kind_of
+from .._inputs.overlap import may_overlap
 from .._inputs.weights import mask_from
 from .._kernels.threads import get_num_threads
 from .._scaling.outcome import Outcome
 from .._windows.window_transform import WindowTransform
-from .journal.refusals import overwritten_place, refuse_in_place
+from .journal.guards import overwritten_place, refuse_in_place
 from .source import InMemoryTransform, Source, Writer
 
 
@@ -50,7 +51,7 @@ class MemorySource(Source):
             refuse_in_place(place, "a mask or `where` could not be made again from changed data")
         if self.left_out is not None:
             raise TypeError("with where=, out must be an array or a tensor in memory")
-        from .stores.store import ArrayStore
+        from .stores.memmap import ArrayStore
         from .stores.store_writer import StoreWriter
 
         return StoreWriter(self, ArrayStore(self.values), out, dtype)
@@ -73,9 +74,9 @@ class MemoryWriter(Writer):
             checks.check_mask_kept(source.values, kind_of(out) in MASKED)
         # Labels and weights are read while `out` is written, so they must not be a part of it.
         axes, weights, labels = source.examples
-        if isinstance(weights, np.ndarray) and checks.may_overlap(weights, self.target):
+        if isinstance(weights, np.ndarray) and may_overlap(weights, self.target):
             weights = weights.copy()
-        if labels is not None and checks.may_overlap(labels.codes, self.target):
+        if labels is not None and may_overlap(labels.codes, self.target):
             labels = labels._replace(codes=labels.codes.copy())
         source.examples = Examples(axes, weights, labels)
 

@@ -26,11 +26,16 @@ from .._inputs.kinds import (
     refuse_unless_in_memory,
 )
 from .._inputs.weights import WeightCheck, shaped_weights
-from .journal.arguments import Kept, keep_argument
-from .journal.places import place_of, places_read_by
-from .journal.refusals import overwritten_place, refuse_in_place, refuse_unfinished
+from .journal.guards import (
+    RecordedArgument,
+    keep_argument,
+    overwritten_place,
+    refuse_in_place,
+    refuse_unfinished,
+)
 from .memory import MemorySource
 from .source import Source
+from .stores.lookup import place_of, places_read_by
 from .xarray.coordinates import decoded_values
 
 
@@ -62,7 +67,7 @@ def open_source(
     axis, dim, by, weights, where, columns, progress, out = how
     written, stored_in = place_of(out), places_read_by(X)
     refuse_unfinished(stored_in, unless=written)
-    kept: dict[str, Kept] = {}
+    kept: dict[str, RecordedArgument] = {}
     by = keep_argument("by", by, written, kept)
     weights = keep_argument("weights", weights, written, kept)
     if by is not None:
@@ -122,7 +127,7 @@ def array_source(X: Any, where: Any = None, out: Any = None) -> Source:
 
 def _in_memory_or_stored(X: Any) -> Source:
     if type(X) is not np.ndarray and (kind_of(X) in STORES or kind_of(X) is Kind.DASK):
-        from .stores.store import open_store
+        from .stores.lookup import open_store
         from .stores.store_source import StoreSource
 
         return StoreSource(open_store(X))

@@ -22,8 +22,8 @@ from .._inputs.weights import WeightSum
 from .._scaling.outcome import Call, Outcome, warn_about
 from .._scaling.transform import FusedFit, Transform
 from .._windows.window_transform import WindowTransform
-from .journal.arguments import Kept
-from .journal.places import Place
+from .journal.guards import RecordedArgument
+from .stores.places import Place
 
 Result = TypeVar("Result")
 InMemoryTransform: TypeAlias = Transform | FusedFit | WindowTransform
@@ -51,7 +51,9 @@ class Source(ABC):
     weight_sum = WeightSum()  # a lazy frame knows it only once it has been reduced
     among_fitted: Positions = ALL  # where the features of later data lie among those of its scaler
     stored_in: Sequence[Place] = ()  # the parts of files that it reads
-    kept: Mapping[str, Kept] = MappingProxyType({})  # `by` and `weights`, for a record to keep
+    kept: Mapping[str, RecordedArgument] = MappingProxyType(
+        {}
+    )  # `by` and `weights`, for a record to keep
     decoding: Encoding | None = None  # how a wrapper has changed the values that are stored
 
     def bind(self, features: Features, examples: Examples, progress: bool = False) -> Self:

@@ -17,7 +17,7 @@ from .._kernels.threads import get_num_threads
 from .._scaling.moments import piece_of
 from .._scaling.outcome import Outcome
 from .._scaling.transform import Transform, transform_piece
-from .journal.refusals import overwritten_place, refuse_in_place
+from .journal.guards import overwritten_place, refuse_in_place
 from .source import Source, Writer
 from .stores.regions import shape_of
 from .stores.store import Store

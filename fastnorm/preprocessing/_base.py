@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 import sklearn
 
-from .._sources.journal.refusals import refuse_unfinished_data
+from .._sources.journal.guards import refuse_unfinished_data
 from . import _dense, _plain, _sparse
 from ._internals import VERSION_KEY, as_fit_method
 

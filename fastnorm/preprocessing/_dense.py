@@ -15,9 +15,9 @@ from .._inputs.kinds import Kind, kind_of
 from .._scaling.moments import Moments, measure, piece_of
 from .._scaling.parameters import Formula
 from .._scaling.transform import transform_piece
-from .._sources.journal.places import place_of
-from .._sources.journal.refusals import refuse_in_place
+from .._sources.journal.guards import refuse_in_place
 from .._sources.sparse import lines_of
+from .._sources.stores.lookup import place_of
 
 # scikit-learn converts and checks the array; looking for infinities is left to the kernels.
 UNSCANNED: dict[str, Any] = {"dtype": FLOAT_DTYPES, "ensure_all_finite": False}

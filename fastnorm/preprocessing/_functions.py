@@ -14,7 +14,7 @@ from sklearn import preprocessing
 from .._core.events import warn
 from .._scaling.moments import measure, piece_of
 from .._scaling.parameters import Formula, Parameters
-from .._sources.journal.refusals import refuse_unfinished_data
+from .._sources.journal.guards import refuse_unfinished_data
 from . import _dense
 from ._base import PUBLIC
 from ._internals import with_checks_of

@@ -9,7 +9,7 @@ from sklearn import preprocessing
 
 from .._core.types import Array
 from .._scaling.nonlinear import normalize_rows
-from .._sources.journal.refusals import refuse_unfinished_data
+from .._sources.journal.guards import refuse_unfinished_data
 from .._sources.sparse import canonical, lines_of, rebuilt
 from . import _dense, _plain, _sparse
 from ._base import PUBLIC, OnKernels, fits_dense_data

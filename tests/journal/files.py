@@ -15,7 +15,9 @@ import zarr
 
 import fastnorm
 from fastnorm._sources.stores import regions
-from fastnorm._sources.stores import store as access
+from fastnorm._sources.stores.hdf5 import HDF5Store
+from fastnorm._sources.stores.netcdf import NetCDFStore
+from fastnorm._sources.stores.store import Store
 
 with warnings.catch_warnings(action="ignore"):
     import netCDF4
@@ -140,7 +142,7 @@ CALLS = {
     ),
 }
 
-# The calls to the system between which a run can be killed.
+# The calls to the system between which an in-place call can be killed.
 _STEPS = {"mkdir", "open", "write", "flush", "close", "__exit__", "fsync", "fdatasync", "flock"}
 _STEPS |= {"rename", "replace", "remove", "unlink", "rmdir", "rmtree", "savez"}
 
@@ -171,11 +173,11 @@ def _die_at_step(step):
 @contextlib.contextmanager
 def trouble_in_write(piece, trouble):
     """The write of that piece gets through half of its rows, and then `trouble` is called."""
-    classes = [access.Store, access.HDF5Store, access.NetCDFStore]
-    originals, writes = {own: own.write for own in classes}, []
+    classes = [Store, HDF5Store, NetCDFStore]
+    originals, writes = {cls: cls.write for cls in classes}, []
 
     def write(store, region, values):
-        original = next(originals[own] for own in type(store).__mro__ if own in originals)
+        original = next(originals[cls] for cls in type(store).__mro__ if cls in originals)
         writes.append(region)
         if len(writes) == piece + 1:
             half = (region[0].stop - region[0].start) // 2
@@ -185,12 +187,12 @@ def trouble_in_write(piece, trouble):
         original(store, region, values)
 
     try:
-        for own in classes:
-            own.write = write
+        for cls in classes:
+            cls.write = write
         yield
     finally:
-        for own in classes:
-            own.write = originals[own]
+        for cls in classes:
+            cls.write = originals[cls]
 
 
 def _child(file, call, piece_bytes, pipe, *, step=None, torn=None, pause=None):
@@ -208,11 +210,11 @@ def _child(file, call, piece_bytes, pipe, *, step=None, torn=None, pause=None):
 
 
 @contextlib.contextmanager
-def child(file, call, **how):
+def child(file, call, **trouble):
     """A process that is about to make the call, and a pipe to it. It is killed at the end."""
     ours, theirs = CONTEXT.Pipe()
     process = CONTEXT.Process(
-        target=_child, args=(file, call, regions.PIECE_BYTES, theirs), kwargs=how
+        target=_child, args=(file, call, regions.PIECE_BYTES, theirs), kwargs=trouble
     )
     process.start()
     theirs.close()
@@ -225,9 +227,9 @@ def child(file, call, **how):
         ours.close()
 
 
-def was_killed(file, call, *, after=120, **how):
+def was_killed(file, call, *, after=120, **trouble):
     """Run the call in a child, which is killed after so many seconds unless it has ended."""
-    with child(file, call, **how) as (process, _):
+    with child(file, call, **trouble) as (process, _):
         process.join(after)
     assert process.exitcode in (0, -KILL, KILL)
     return process.exitcode != 0

@@ -328,7 +328,7 @@ def test_without_a_record_nothing_is_written(tmp_path, kind):
     assert_same_bits(file.values(), sample())
 
 
-@pytest.mark.parametrize("method", ["write_state", "write_arrays", "write_progress"])
+@pytest.mark.parametrize("method", ["write_state", "write_bytes", "write_progress"])
 def test_a_disk_that_fills_up_at_any_write_to_the_record(tmp_path, monkeypatch, method):
     write, file = getattr(Record, method), File("hdf5", tmp_path)
     for allowed in range(3):

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import fastnorm
-from fastnorm._sources.stores import store as access
+from fastnorm._sources.stores import store as base_store
 
 from ..helpers import assert_same_bits, press_ctrl_c
 
@@ -62,7 +62,7 @@ def test_netcdf_in_place(netcdf):
 
 
 def test_unwritten_hdf5_chunks_read_as_slicing_gives_them(file, monkeypatch):
-    monkeypatch.setattr(access, "MAX_CHUNKS", 1)
+    monkeypatch.setattr(base_store, "MAX_CHUNKS", 1)
     X = file.create_dataset("X", (1000,), "f8", chunks=(100,), fill_time="never")
     X[:500] = 7
     assert fastnorm.stats(X).mean == X[:].mean() == 3.5
@@ -103,6 +103,15 @@ def test_maps_of_one_file_through_a_hard_link(tmp_path):
     assert_array_equal(X, np.arange(90))
 
 
+def test_interleaved_columns_of_two_maps_of_one_file(tmp_path):
+    np.save(tmp_path / "a.npy", values := np.arange(40.0).reshape(10, 4))
+    X, out = (np.load(tmp_path / "a.npy", "r+") for _ in range(2))
+    with pytest.raises(ValueError, match="partly overlaps"):
+        fastnorm.Scaler([0, 0], 2).transform(X[:, :2], out=out[:, 1:3])
+    fastnorm.Scaler([0, 0], 2).transform(X[:, :2], out=out[:, 2:])
+    assert_array_equal(X, np.c_[values[:, :2], values[:, :2] / 2])
+
+
 def test_a_virtual_dataset_that_maps_a_source_twice(file):
     source, layout = file.create_dataset("X", data=np.arange(4.0)), h5py.VirtualLayout((8,), "f8")
     layout[:4] = layout[4:] = h5py.VirtualSource(source)
@@ -126,7 +135,7 @@ def test_a_piece_has_a_bounded_number_of_chunks(file, rng):
     X = rng.normal(size=(5000, 8)).astype("f4")
     store = Watched(file.create_dataset("X", data=X, chunks=(1, 8)).id)
     fastnorm.standardize(store, out=store)
-    assert max(rows) == access.MAX_CHUNKS and sum(rows) == 2 * len(X)
+    assert max(rows) == base_store.MAX_CHUNKS and sum(rows) == 2 * len(X)
     assert_allclose(store[:], stats.zscore(X.astype("f8")), atol=1e-6)
 
 

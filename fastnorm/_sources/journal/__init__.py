@@ -1,1 +1,1 @@
-"""Lets a run that overwrites a file in place be finished after its process was killed."""
+"""Lets an in-place call on a file be finished after a kill. Start reading in journal.py."""

@@ -1,41 +1,47 @@
-"""Describes a call for its record: to the user who has to repeat it, and to tell it from others."""
+"""Describes an in-place call, for the user who has to repeat it and to tell it from other calls."""
 
+import zlib
 from typing import Any
 
 import numpy as np
 
+from ..._groups.labels import LazyLabels, read_in_parts
 from ..._saving.state import State
 from ..._scaling.outcome import Call
 from ..._scaling.transform import Transform
 from ..source import Source
 from ..stores.store import Store
-from .checksums import checksum_of_array, checksum_of_text
-from .places import Place
 
 
-def describe_call(call: Call, source: Source, labels: Any, place: Place, *, out: Store) -> State:
-    """Two calls have the same "identity" only if they write the same values."""
+def describe_call(call: Call, source: Source, labels: LazyLabels | None, out: Store) -> State:
+    """Return the description. Two calls with the same "identity" write the same values."""
     axes, weights, _ = source.examples
-    identity = [out.shape, out.dtype, out.encoding, axes, _summary_of(call.settings)]
-    arguments = [f"{name}={_as_typed(value)}" for name, value in call.options.items()]
+    settings = call.settings
+    if isinstance(settings, Transform):
+        groups = list(settings.groups.labels) if settings.groups else None
+        settings = (_checksum(settings.parameters.table), settings.formula, groups)
+    identity = [out.shape, out.dtype, out.encoding, axes, settings]
+    arguments = [call.arguments]
+    for name, value in call.options.items():
+        plain = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+        arguments.append(f"{name}={plain!r}")
     if labels is not None:
-        identity += ["by", checksum_of_array(labels.array), list(labels.groups or ())]
+        identity += ["by", _checksum(labels.array), list(labels.groups or ())]
         arguments.append("by=<the same labels>")
     if weights is not None:
-        identity += ["weights", checksum_of_array(weights)]
+        identity += ["weights", _checksum(weights)]
         arguments.append("weights=<the same weights>")
     manner = _manner_of_reading(source, out)
     return {
-        "text": f"{call.function}({', '.join([call.arguments, *arguments, 'out=X'])})",
-        "part": place.part,
+        "text": f"{call.function}({', '.join(arguments)}, out=X)",
         "manner": manner,
         "views": {name: kept.view_of_out for name, kept in source.kept.items()},
-        "identity": checksum_of_text([*identity, manner]),
+        "identity": zlib.crc32(ascii([*identity, manner]).encode()),
     }
 
 
 def _manner_of_reading(source: Source, out: Store) -> str:
-    """What X is, if the call reads other values than `out` would give."""
+    """Return the words that tell how X was read, if that gave other values than `out` holds."""
     if source.decoding:
         fills = [float(fill) for fill in source.decoding.fills]
         scale, offset = source.decoding.scale, source.decoding.offset
@@ -45,12 +51,10 @@ def _manner_of_reading(source: Source, out: Store) -> str:
     return ""
 
 
-def _summary_of(settings: Any) -> Any:
-    if not isinstance(settings, Transform):
-        return settings
-    groups = list(settings.groups.labels) if settings.groups else None
-    return checksum_of_array(settings.parameters.table), settings.formula, groups
-
-
-def _as_typed(value: Any) -> str:
-    return repr(value.tolist() if isinstance(value, np.ndarray | np.generic) else value)
+def _checksum(array: Any) -> int:
+    """Return a CRC of every value of an array of any type, in memory or on disk."""
+    checksum = 0
+    for part in map(np.asarray, read_in_parts(array) if array.shape else [array]):
+        content = ascii(part.tolist()).encode() if part.dtype.hasobject else part.tobytes()
+        checksum = zlib.crc32(content, checksum)
+    return checksum

@@ -1,4 +1,4 @@
-"""Tells a live run from a dead one: the system lifts a file's lock when its process ends."""
+"""Tells a running call from a killed one, as the system lifts a lock when its process ends."""
 
 import os
 import sys
@@ -36,14 +36,14 @@ class Lock:
     def is_ours(self) -> bool:
         return self.descriptor is not None
 
-    def is_held(self) -> bool:
+    def is_taken(self) -> bool:
         with suppress(FileNotFoundError), open(self.path, "rb") as file:
             return not _try_to_lock(file.fileno(), shared=True)
         return False
 
     def acquire(self) -> bool:
-        """Return False if another run holds it."""
-        # A run that ends may remove the folder or the file at any moment. Then we try again.
+        """Take the lock, or return False if another call has it."""
+        # A call that ends may remove the folder or the file at any moment, so this may retry.
         for attempts_left in reversed(range(_ATTEMPTS)):
             self._close()
             with suppress(FileExistsError):
@@ -61,7 +61,7 @@ class Lock:
         return False
 
     def release(self) -> None:
-        """Also remove its file, and the folder unless something else is in it."""
+        """Give up the lock and remove its file, and also the folder if that is then empty."""
         # Windows cannot remove an open file. Elsewhere, it must go while it is still locked.
         if sys.platform == "win32":
             self._close()

@@ -1,1 +1,1 @@
-"""Arrays that are read and written a piece at a time."""
+"""Stores: arrays that are read and written one region at a time. Each library has its own file."""

@@ -9,18 +9,19 @@ from ..._core.optional import progress_bar
 from ..._core.types import Array, Axes, Positions, Region, Shape, feature_shape
 
 PIECE_BYTES = 16 * 2**20
-MAPPED_PIECE_BYTES = 256 * 2**20  # only a view: its size sets how soon Ctrl-C is heard
+MAPPED_PIECE_BYTES = 256 * 2**20  # such a piece is a view, so this only limits the wait for Ctrl-C
 
 
 class Regions:
-    """Blocks of `unit`s, grown along the axes in `order` until they hold about `values`."""
+    """The regions that cover an array. Each is the shape `unit`, repeated along the axes in
+    `order` as often as fits into `max_values`. They are numbered along the axes in that order."""
 
     def __init__(
-        self, shape: Shape, unit: Sequence[int], order: Sequence[int], values: int
+        self, shape: Shape, unit: Sequence[int], order: Sequence[int], max_values: int
     ) -> None:
         extent = [max(1, min(step, size)) for step, size in zip(unit, shape, strict=True)]
         for axis in order:
-            times = max(1, values // math.prod(extent))
+            times = max(1, max_values // math.prod(extent))
             extent[axis] = max(1, min(shape[axis], extent[axis] * times))
         self.shape, self.extent, self.order = shape, tuple(extent), tuple(order)
         self.counts = [-(-size // step) for size, step in zip(shape, extent, strict=True)]
@@ -41,13 +42,15 @@ class Regions:
     def __iter__(self) -> Iterator[Region]:
         return map(self.__getitem__, range(len(self)))
 
-    def shown(
+    def with_progress(
         self, progress: bool, label: str, first: int = 0, stop: int | None = None
     ) -> Iterator[Region]:
+        """Yield the regions from `first` to `stop`, under a progress bar if one is wanted."""
         done = sum(math.prod(shape_of(self[index])) for index in range(first))
         with progress_bar(progress, label, math.prod(self.shape), done=done) as advance:
             for index in range(first, len(self) if stop is None else stop):
-                yield (region := self[index])
+                region = self[index]
+                yield region
                 advance(math.prod(shape_of(region)))
 
 
@@ -56,17 +59,16 @@ def shape_of(region: Region) -> Shape:
 
 
 def buffer_view(buffer: Array, region: Region, order: Sequence[int]) -> Array:
-    """The start of a flat buffer in the shape of the region, with its axes innermost first."""
+    """View the start of a flat buffer in a region's shape. `order` has the innermost axis first."""
     shape, outermost_first = shape_of(region), order[::-1]
     flat = buffer[: math.prod(shape)].reshape([shape[axis] for axis in outermost_first])
     return flat.transpose(np.argsort(outermost_first))
 
 
 def features_in(region: Region, shape: Shape, axes: Axes) -> Positions:
-    """The columns of the per-feature tables that a piece covers."""
+    """Return the positions of the features in a region, given the example `axes`."""
     parts = [part for axis, part in enumerate(region) if axis not in axes]
-    features = feature_shape(shape, axes)
     if len(parts) < 2:
         return parts[0] if parts else slice(None)
     grid = np.ix_(*(np.arange(part.start, part.stop) for part in parts))
-    return np.ravel_multi_index(grid, features).ravel()
+    return np.ravel_multi_index(grid, feature_shape(shape, axes)).ravel()

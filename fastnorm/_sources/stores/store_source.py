@@ -30,7 +30,7 @@ class StoreSource(Source):
         if weights is not None or labels is not None:
             size = min(size, ANNOTATED_PIECE_VALUES)
         cuts = Regions(self.shape, store.chunks, store.order, size)
-        for region in cuts.shown(self.progress, "statistics"):
+        for region in cuts.with_progress(self.progress, "statistics"):
             if not reduction.wants(positions := features_in(region, self.shape, axes)):
                 continue
             piece = Piece(

@@ -1,4 +1,4 @@
-"""Strict JSON files, replaced atomically and read within limits."""
+"""Writes a state as strict JSON, replacing a file atomically, and reads one within limits."""
 
 import contextlib
 import errno
@@ -17,8 +17,8 @@ MAX_CONTAINERS = 1000
 MAX_KEYS = 1000
 MAX_KEY_LENGTH = 1000
 
-# Up to the next bracket or colon outside a string. A string may be unterminated and nothing
-# backtracks, so a scan takes linear time.
+# This matches up to the next bracket or colon outside a string, and captures the last string and
+# that mark. A string may be unterminated and nothing backtracks, so a scan takes linear time.
 _MARK = re.compile(r'(?:[^][{}:"]++|("(?:[^"\\]++|\\.)*+"?))*+([][{}:]|\Z)', re.DOTALL)
 
 
@@ -33,10 +33,10 @@ def write_state(state: State, path: str | os.PathLike[str]) -> None:
     target = os.path.realpath(path)  # replace what a link points to, not the link
     temporary = os.path.join(os.path.dirname(target), f".fastnorm-{os.urandom(8).hex()}.tmp")
     try:
-        old = _replaceable(os.fspath(path))
+        old = _check_replaceable(os.fspath(path))
         with open(temporary, "xb") as file:
             if old is not None:
-                _inherit(temporary, old)
+                _copy_permissions(temporary, old)
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
@@ -58,8 +58,8 @@ def _replace(temporary: str, target: str) -> None:
         raise OSError(error.errno, cause) from error
 
 
-def _replaceable(path: str) -> os.stat_result | None:
-    """Refuse a path that is no writable file, as a rename would not. Return any file's status."""
+def _check_replaceable(path: str) -> os.stat_result | None:
+    """Refuse what a rename would replace but a write would not. Return the old file's status."""
     if os.path.basename(path) in ("", ".", "..") or os.path.isdir(path):
         raise OSError(errno.EISDIR, os.strerror(errno.EISDIR))
     try:
@@ -73,10 +73,11 @@ def _replaceable(path: str) -> os.stat_result | None:
     return old
 
 
-def _inherit(path: str, old: os.stat_result) -> None:
-    for owner in ((-1, old.st_gid), (old.st_uid, -1)) if hasattr(os, "chown") else ():
-        with contextlib.suppress(OSError):  # only root may give a file away
-            os.chown(path, *owner)
+def _copy_permissions(path: str, old: os.stat_result) -> None:
+    if hasattr(os, "chown"):
+        for user, group in ((-1, old.st_gid), (old.st_uid, -1)):
+            with contextlib.suppress(OSError):  # only root may give a file away
+                os.chown(path, user, group)
     os.chmod(path, stat.S_IMODE(old.st_mode))
 
 
@@ -92,7 +93,7 @@ def read_state(path: str | os.PathLike[str]) -> State:
         raise ValueError(f"it is not UTF-8 text ({error.reason} at byte {error.start})") from None
     _check_outline(text)
     try:
-        state = json.loads(text, object_pairs_hook=_without_repeats, parse_constant=_refuse)
+        state = json.loads(text, object_pairs_hook=_unique_keys, parse_constant=_refuse_nan)
     except json.JSONDecodeError as error:
         raise ValueError(f"it is not valid JSON, perhaps truncated ({error})") from None
     if not isinstance(state, dict):
@@ -103,15 +104,17 @@ def read_state(path: str | os.PathLike[str]) -> State:
 def _check_outline(text: str) -> None:
     """Refuse too much nesting or too many keys before parsing, which would build them all."""
     depth = brackets = keys = 0
-    for found in _MARK.finditer(text):
-        if found[2] == ":":
+    for match in _MARK.finditer(text):
+        mark = match[2]
+        if mark == ":":
             keys += 1
-            if keys > MAX_KEYS or found.end(1) - found.start(1) > MAX_KEY_LENGTH:
+            if keys > MAX_KEYS or match.end(1) - match.start(1) > MAX_KEY_LENGTH:
                 raise ValueError(
                     f"it is past the limit on keys: {MAX_KEYS} of {MAX_KEY_LENGTH} characters"
                 )
-        elif found[2]:
-            depth, brackets = depth + (1 if found[2] in "[{" else -1), brackets + 1
+        elif mark:
+            depth += 1 if mark in "[{" else -1
+            brackets += 1
             if depth > MAX_DEPTH or brackets > 2 * MAX_CONTAINERS:
                 raise ValueError(
                     f"it is past the nesting limit: {MAX_DEPTH} levels deep, and "
@@ -119,11 +122,11 @@ def _check_outline(text: str) -> None:
                 )
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> State:
+def _unique_keys(pairs: list[tuple[str, Any]]) -> State:
     if twice := repeated(key for key, _ in pairs):
         raise ValueError(f"duplicated key {listed(twice)}")
     return dict(pairs)
 
 
-def _refuse(constant: str) -> NoReturn:
+def _refuse_nan(constant: str) -> NoReturn:
     raise ValueError(f"{constant} is not a finite number, and not valid JSON")
