@@ -1,4 +1,4 @@
-"""The text of the parameters that several public functions share."""
+"""The descriptions of the parameters that several public functions share."""
 
 import re
 import textwrap
@@ -8,75 +8,78 @@ from typing import Any, TypeVar
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PARAMETERS = {
-    "X": """X : array_like, tensor, frame, sparse matrix, store, or Dask or xarray data
-    The data. NaN, infinities and masked entries count as missing, and pass through.""",
+    "X": """X : array_like, tensor, DataFrame, sparse matrix, on-disk array, or Dask or xarray data
+    The data. NaN, infinities and masked entries count as missing values: statistics ignore them,
+    and a transform passes them through.""",
     "axis": """axis : int, tuple of int or None, default 0
-    The axes along which the examples run; the others are the features.""",
+    The axes along which statistics are computed. The other axes hold the features, so with 0 each
+    row is an example (a sample) and each column is a feature. With None there is one feature.""",
     "dim": """dim : str or tuple of str, optional
-    For an xarray ``DataArray``: the example dimensions by name, in place of `axis`.""",
+    For an xarray ``DataArray``: the dimensions to compute statistics along, in place of `axis`.""",
     "by": """by : labels or names, optional
-    Treat each group of examples on its own. Give a label for each example (a number, text, bool,
-    date, time, period or interval), or name what holds them: columns or index levels of a frame,
-    or coordinates of a ``DataArray``, such as "time.month". A lazy frame takes only names, and
-    a pandas Series is matched by its index. With several example axes, labels have their shape or
-    run along the first.""",
+    Treat each group of examples separately, as ``groupby`` does. Give a label for each example (a
+    number, string, bool, date, time, period or interval), or the names of columns, index levels or
+    ``DataArray`` coordinates, such as "time.month". A lazy frame takes only names, and a pandas
+    Series is aligned by its index. If `axis` has several axes, the labels have their shape or run
+    along the first.""",
     "method": """method : {"standard", "minmax", "maxabs", "robust", "mad"}, default "standard"
-    Mean and standard deviation; minimum and range; 0 and the largest magnitude; median and
-    quantile range; or median and median absolute deviation.""",
+    The center and scale are, in that order: the mean and standard deviation; the minimum and range;
+    0 and the maximum absolute value; the median and quantile range; or the median and median
+    absolute deviation.""",
     "options": """**options
-    For "standard": ``ddof=0``, ``epsilon=0.0``, and two percentiles ``winsorize`` to hold values
-    within. For "robust": ``quantile_range=(25, 75)``, ``unit_variance=False``. For "mad":
+    For "standard": ``ddof=0``, ``epsilon=0.0``, and ``winsorize``, two percentiles to clip the
+    values to. For "robust": ``quantile_range=(25, 75)``, ``unit_variance=False``. For "mad":
     ``unit_variance=True``, which makes the scale the standard deviation of normal data.
-    For those three: ``center=True``, ``scale=True``, and a number ``clip`` to keep results within.
+    For those three: ``center=True``, ``scale=True``, and ``clip``, the largest absolute result.
     For "minmax": ``feature_range=(0, 1)``, the percentiles ``quantile_range=(0, 100)`` that map to
     its ends, and ``clip=False``. For "maxabs": ``clip=False``.""",
     "where": """where : array_like of bool, optional
-    For an array or tensor in memory, against which it broadcasts. Entries for which it is false,
-    such as padding, are left out of any statistics, and come back unchanged.""",
+    A mask that broadcasts against an array or tensor in memory. Entries where it is False, such as
+    padding, are left out of any statistics, and are returned unchanged.""",
     "weights": """weights : array_like or name, optional
-    One for each example, or the name of the column or coordinate that holds them. A whole number k
-    counts as k copies. A pandas Series or a ``DataArray`` is matched by its labels.""",
-    "out": """out : array, tensor or store, optional
+    Sample weights, or the name of the column or coordinate that holds them. An integer weight k
+    counts as k copies of an example. A pandas Series or ``DataArray`` is aligned by its labels.""",
+    "out": """out : array, tensor or on-disk array, optional
     Where to write the result. ``out=X`` works in place.""",
     "dtype": """dtype : float type, optional
-    Of the result. By default floats keep their type, and other data gives float64.""",
+    The type of the result. By default floats keep their type, and other data gives float64.""",
     "columns": """columns : list of labels, optional
-    The columns of a frame to work on; the others are left as they are.""",
+    The columns of a DataFrame to use. The others are left as they are.""",
     "progress": """progress : bool, default False
-    Show a progress bar (extra ``progress``).""",
-    "Z": """Z : array, or of the kind of `X`
-    The scaled data; `out`, if that was given.""",
-    "series": """X : array_like, tensor, frame or xarray DataArray
-    The data, in memory, with its examples from the oldest to the newest; dates that go back are
-    refused. NaN, infinities, nulls and masked entries are skipped, and pass through.""",
+    Show a progress bar. This needs tqdm, from the ``progress`` extra.""",
+    "Z": """Z : array, or the same kind of container as `X`
+    The scaled data, which is `out` if that was given.""",
+    "series": """X : array_like, tensor, DataFrame or xarray DataArray
+    The data, in memory and sorted from oldest to newest; unsorted dates raise an error. NaN,
+    infinities, nulls and masked entries are skipped, and pass through.""",
     "windowing": """axis : int, default 0
-    The axis along which the examples run; the others are the features.
+    The axis along which the window moves. The other axes hold the features.
 dim : str, optional
     For an xarray ``DataArray``: that dimension by name, in place of `axis`.
 by : labels or names, optional
-    Give each group a history of its own, in the order of its examples; groups may be interleaved.
+    Give each group its own windows, in the order of its examples. Groups may be interleaved.
     Labels and names are as for `standardize`.
 min_periods : int, optional
-    With fewer valid values the result is missing: NaN, or null in a column that can hold nulls.
-    By default it is the length of a rolling window, and 2 for an expanding or fading one.
+    The fewest valid values that give a result. With fewer it is NaN, or null in a nullable column.
+    The default is a rolling window's length, and 2 for an expanding or exponentially weighted one.
 ddof : float, default 0
-    The variance's divisor is the number of valid values minus this; with fading weights, their
-    effective number. pandas and Polars use 1.
+    Delta degrees of freedom: the variance's divisor is the number of valid values, or with
+    exponential weights their effective number, minus `ddof`. pandas and Polars use 1.
 epsilon : float, default 0.0
     Added to the standard deviation, also where that is 0.
 lag : int, default 0
-    The window ends so many examples before the value: with 0 it includes the value, and with 1 it
-    ends just before.
+    How many examples before the value its window ends. With 0 the window includes the value, and
+    with 1 it ends just before, as after ``shift(1)``.
 scale : bool, default True
-    Divide by the standard deviation. A window without spread gives 0 for a value at its mean, and
+    Divide by the standard deviation. A window of equal values gives 0 for a value at its mean, and
     an infinity for any other. False only subtracts the mean.
 clip : float or False, default False
-    Keep results, and infinities too, within plus and minus this.
+    Clip the results, and infinities too, to the range from ``-clip`` to ``clip``.
 return_stats : bool, default False
     Also return each value's center and scale.
 out : array or tensor, optional
     Where to write the result. ``out=X`` works in place.""",
-    "window_stats": """center, scale : of the kind and shape of `X`
+    "window_stats": """center, scale : the same kind of container as `X`, with its shape
     Only with ``return_stats=True``. Where a score is finite and was not clipped,
     ``Z * scale + center`` is the data.""",
     "path": """path : str or path-like
@@ -85,11 +88,12 @@ out : array or tensor, optional
 
 
 def documented(function: Function) -> Function:
-    """Spell out each line of a docstring that lists shared parameters, such as ``$X $axis``."""
+    """Expand each line of a docstring that lists shared parameters, such as ``$X $axis``."""
 
-    def spelled(line: re.Match[str]) -> str:
-        return textwrap.indent("\n".join(_PARAMETERS[n[1:]] for n in line[2].split()), line[1])
+    def expanded(line: re.Match[str]) -> str:
+        indent, names = line[1], line[2].replace("$", "").split()
+        return textwrap.indent("\n".join(_PARAMETERS[name] for name in names), indent)
 
-    if function.__doc__:  # python -OO drops it
-        function.__doc__ = re.sub(r"(?m)^( *)(\$.*)$", spelled, function.__doc__)
+    if function.__doc__:  # python -OO drops docstrings.
+        function.__doc__ = re.sub(r"(?m)^( *)(\$.*)$", expanded, function.__doc__)
     return function

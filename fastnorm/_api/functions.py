@@ -28,20 +28,20 @@ from .grouped_stats import GroupedStats
 from .plain_stats import Stats
 from .scaler import Scaler
 from .type_hints import (
-    Columns,
+    BatchKey,
+    ColumnNames,
+    DataT,
     Dim,
-    Fitting,
-    FittingInto,
+    FitArgs,
+    FitTransformArgs,
     Floats,
-    Labelling,
+    GroupBy,
     Masked,
     MaskedFloats,
+    MinmaxArgs,
     Out,
-    Own,
-    Picking,
-    Ranging,
-    Reading,
-    Scaling,
+    StandardizeArgs,
+    StatsArgs,
 )
 
 
@@ -62,9 +62,9 @@ def info() -> dict[str, Any]:
 
 
 @overload
-def stats(X: Any, *, by: None = ..., weights: Any = ..., **how: Unpack[Reading]) -> Stats: ...
+def stats(X: Any, *, by: None = ..., weights: Any = ..., **how: Unpack[StatsArgs]) -> Stats: ...
 @overload
-def stats(X: Any, *, by: Labelling, weights: Any = ..., **how: Unpack[Reading]) -> GroupedStats: ...
+def stats(X: Any, *, by: GroupBy, weights: Any = ..., **how: Unpack[StatsArgs]) -> GroupedStats: ...
 @documented
 def stats(
     X: Any,
@@ -74,7 +74,7 @@ def stats(
     by: Any = None,
     weights: Any = None,
     where: Any = None,
-    columns: Columns = None,
+    columns: ColumnNames = None,
     progress: bool = False,
 ) -> Any:
     """Each feature's count, mean, variance and extremes, from one pass over the data.
@@ -100,15 +100,15 @@ def stats(
 
 @overload
 def stats_from_batches(
-    iterable: Iterable[Any], *, key: Picking | None = ..., by: None = ..., **how: Unpack[Reading]
+    iterable: Iterable[Any], *, key: BatchKey | None = ..., by: None = ..., **how: Unpack[StatsArgs]
 ) -> Stats: ...
 @overload
 def stats_from_batches(
     iterable: Iterable[Any],
     *,
-    key: Picking | None = ...,
-    by: Picking | Sequence[Any],
-    **how: Unpack[Reading],
+    key: BatchKey | None = ...,
+    by: BatchKey | Sequence[Any],
+    **how: Unpack[StatsArgs],
 ) -> GroupedStats: ...
 @documented
 def stats_from_batches(
@@ -116,10 +116,10 @@ def stats_from_batches(
     *,
     axis: Axis = 0,
     dim: Dim = None,
-    key: Picking | None = None,
-    by: Picking | Sequence[Any] | None = None,
+    key: BatchKey | None = None,
+    by: BatchKey | Sequence[Any] | None = None,
     where: Any = None,
-    columns: Columns = None,
+    columns: ColumnNames = None,
     progress: bool = False,
 ) -> Any:
     """The statistics of all batches together, holding one batch at a time.
@@ -155,11 +155,11 @@ def stats_from_batches(
 
 
 @overload
-def fit(X: GroupedStats, *, by: None = ..., **how: Unpack[Fitting]) -> GroupedScaler: ...
+def fit(X: GroupedStats, *, by: None = ..., **how: Unpack[FitArgs]) -> GroupedScaler: ...
 @overload
-def fit(X: Any, *, by: None = ..., **how: Unpack[Fitting]) -> Scaler: ...
+def fit(X: Any, *, by: None = ..., **how: Unpack[FitArgs]) -> Scaler: ...
 @overload
-def fit(X: Any, *, by: Labelling, **how: Unpack[Fitting]) -> GroupedScaler: ...
+def fit(X: Any, *, by: GroupBy, **how: Unpack[FitArgs]) -> GroupedScaler: ...
 @documented
 def fit(
     X: Any,
@@ -170,7 +170,7 @@ def fit(
     method: MethodName = "standard",
     weights: Any = None,
     where: Any = None,
-    columns: Columns = None,
+    columns: ColumnNames = None,
     progress: bool = False,
     **options: Any,
 ) -> Any:
@@ -205,31 +205,31 @@ def fit(
 
 @overload
 def fit_and_transform(
-    X: Masked, *, by: None = ..., out: None = ..., **how: Unpack[FittingInto]
+    X: Masked, *, by: None = ..., out: None = ..., **how: Unpack[FitTransformArgs]
 ) -> tuple[MaskedFloats, Scaler]: ...
 @overload
 def fit_and_transform(
-    X: Own, *, by: None = ..., out: None = ..., **how: Unpack[FittingInto]
-) -> tuple[Own, Scaler]: ...
+    X: DataT, *, by: None = ..., out: None = ..., **how: Unpack[FitTransformArgs]
+) -> tuple[DataT, Scaler]: ...
 @overload
 def fit_and_transform(
-    X: object, *, by: None = ..., out: None = ..., **how: Unpack[FittingInto]
+    X: object, *, by: None = ..., out: None = ..., **how: Unpack[FitTransformArgs]
 ) -> tuple[Floats, Scaler]: ...
 @overload
 def fit_and_transform(
-    X: object, *, by: None = ..., out: Out, **how: Unpack[FittingInto]
+    X: object, *, by: None = ..., out: Out, **how: Unpack[FitTransformArgs]
 ) -> tuple[Out, Scaler]: ...
 @overload
 def fit_and_transform(
-    X: Own, *, by: Labelling, out: None = ..., **how: Unpack[FittingInto]
-) -> tuple[Own, GroupedScaler]: ...
+    X: DataT, *, by: GroupBy, out: None = ..., **how: Unpack[FitTransformArgs]
+) -> tuple[DataT, GroupedScaler]: ...
 @overload
 def fit_and_transform(
-    X: object, *, by: Labelling, out: None = ..., **how: Unpack[FittingInto]
+    X: object, *, by: GroupBy, out: None = ..., **how: Unpack[FitTransformArgs]
 ) -> tuple[Floats, GroupedScaler]: ...
 @overload
 def fit_and_transform(
-    X: object, *, by: Labelling, out: Out, **how: Unpack[FittingInto]
+    X: object, *, by: GroupBy, out: Out, **how: Unpack[FitTransformArgs]
 ) -> tuple[Out, GroupedScaler]: ...
 @documented
 def fit_and_transform(
@@ -243,7 +243,7 @@ def fit_and_transform(
     dtype: Any = None,
     weights: Any = None,
     where: Any = None,
-    columns: Columns = None,
+    columns: ColumnNames = None,
     progress: bool = False,
     **options: Any,
 ) -> Any:
@@ -275,13 +275,13 @@ def fit_and_transform(
 
 
 @overload
-def standardize(X: Masked, *, out: None = ..., **how: Unpack[Scaling]) -> MaskedFloats: ...
+def standardize(X: Masked, *, out: None = ..., **how: Unpack[StandardizeArgs]) -> MaskedFloats: ...
 @overload
-def standardize(X: Own, *, out: None = ..., **how: Unpack[Scaling]) -> Own: ...
+def standardize(X: DataT, *, out: None = ..., **how: Unpack[StandardizeArgs]) -> DataT: ...
 @overload
-def standardize(X: object, *, out: None = ..., **how: Unpack[Scaling]) -> Floats: ...
+def standardize(X: object, *, out: None = ..., **how: Unpack[StandardizeArgs]) -> Floats: ...
 @overload
-def standardize(X: object, *, out: Out, **how: Unpack[Scaling]) -> Out: ...
+def standardize(X: object, *, out: Out, **how: Unpack[StandardizeArgs]) -> Out: ...
 @documented
 def standardize(
     X: Any,
@@ -293,7 +293,7 @@ def standardize(
     dtype: Any = None,
     weights: Any = None,
     where: Any = None,
-    columns: Columns = None,
+    columns: ColumnNames = None,
     progress: bool = False,
     ddof: float = 0,
     epsilon: float = 0.0,
@@ -342,19 +342,19 @@ def standardize(
 
 @overload
 def minmax_scale(
-    X: Masked, feature_range: Sequence[float] = ..., *, out: None = ..., **how: Unpack[Ranging]
+    X: Masked, feature_range: Sequence[float] = ..., *, out: None = ..., **how: Unpack[MinmaxArgs]
 ) -> MaskedFloats: ...
 @overload
 def minmax_scale(
-    X: Own, feature_range: Sequence[float] = ..., *, out: None = ..., **how: Unpack[Ranging]
-) -> Own: ...
+    X: DataT, feature_range: Sequence[float] = ..., *, out: None = ..., **how: Unpack[MinmaxArgs]
+) -> DataT: ...
 @overload
 def minmax_scale(
-    X: object, feature_range: Sequence[float] = ..., *, out: None = ..., **how: Unpack[Ranging]
+    X: object, feature_range: Sequence[float] = ..., *, out: None = ..., **how: Unpack[MinmaxArgs]
 ) -> Floats: ...
 @overload
 def minmax_scale(
-    X: object, feature_range: Sequence[float] = ..., *, out: Out, **how: Unpack[Ranging]
+    X: object, feature_range: Sequence[float] = ..., *, out: Out, **how: Unpack[MinmaxArgs]
 ) -> Out: ...
 @documented
 def minmax_scale(
@@ -367,7 +367,7 @@ def minmax_scale(
     out: Any = None,
     dtype: Any = None,
     where: Any = None,
-    columns: Columns = None,
+    columns: ColumnNames = None,
     progress: bool = False,
     quantile_range: Sequence[float] = (0, 100),
     clip: bool = False,

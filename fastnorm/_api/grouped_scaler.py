@@ -24,7 +24,7 @@ from .._sources.opening import ReadOptions, open_source
 from .base_classes import BaseScaler, ByGroups, read_only
 from .docstrings import documented
 from .scaler import Scaler
-from .type_hints import Columns, Floats, Grouping, Masked, MaskedFloats, Out, Own
+from .type_hints import ColumnNames, DataT, Floats, GroupedArgs, Masked, MaskedFloats, Out
 
 
 class GroupedScaler(BaseScaler, ByGroups):
@@ -82,18 +82,20 @@ class GroupedScaler(BaseScaler, ByGroups):
 
     @overload
     def transform(
-        self, X: Masked, by: Any = ..., *, out: None = ..., **how: Unpack[Grouping]
+        self, X: Masked, by: Any = ..., *, out: None = ..., **how: Unpack[GroupedArgs]
     ) -> MaskedFloats: ...
     @overload
     def transform(
-        self, X: Own, by: Any = ..., *, out: None = ..., **how: Unpack[Grouping]
-    ) -> Own: ...
+        self, X: DataT, by: Any = ..., *, out: None = ..., **how: Unpack[GroupedArgs]
+    ) -> DataT: ...
     @overload
     def transform(
-        self, X: object, by: Any = ..., *, out: None = ..., **how: Unpack[Grouping]
+        self, X: object, by: Any = ..., *, out: None = ..., **how: Unpack[GroupedArgs]
     ) -> Floats: ...
     @overload
-    def transform(self, X: object, by: Any = ..., *, out: Out, **how: Unpack[Grouping]) -> Out: ...
+    def transform(
+        self, X: object, by: Any = ..., *, out: Out, **how: Unpack[GroupedArgs]
+    ) -> Out: ...
     @documented
     def transform(
         self,
@@ -104,7 +106,7 @@ class GroupedScaler(BaseScaler, ByGroups):
         out: Any = None,
         dtype: Any = None,
         where: Any = None,
-        columns: Columns = None,
+        columns: ColumnNames = None,
         progress: bool = False,
     ) -> Any:
         """Scale each example by the scaler of its group.
@@ -136,19 +138,19 @@ class GroupedScaler(BaseScaler, ByGroups):
 
     @overload
     def inverse_transform(
-        self, Z: Masked, by: Any = ..., *, out: None = ..., **how: Unpack[Grouping]
+        self, Z: Masked, by: Any = ..., *, out: None = ..., **how: Unpack[GroupedArgs]
     ) -> MaskedFloats: ...
     @overload
     def inverse_transform(
-        self, Z: Own, by: Any = ..., *, out: None = ..., **how: Unpack[Grouping]
-    ) -> Own: ...
+        self, Z: DataT, by: Any = ..., *, out: None = ..., **how: Unpack[GroupedArgs]
+    ) -> DataT: ...
     @overload
     def inverse_transform(
-        self, Z: object, by: Any = ..., *, out: None = ..., **how: Unpack[Grouping]
+        self, Z: object, by: Any = ..., *, out: None = ..., **how: Unpack[GroupedArgs]
     ) -> Floats: ...
     @overload
     def inverse_transform(
-        self, Z: object, by: Any = ..., *, out: Out, **how: Unpack[Grouping]
+        self, Z: object, by: Any = ..., *, out: Out, **how: Unpack[GroupedArgs]
     ) -> Out: ...
     @documented
     def inverse_transform(
@@ -160,7 +162,7 @@ class GroupedScaler(BaseScaler, ByGroups):
         out: Any = None,
         dtype: Any = None,
         where: Any = None,
-        columns: Columns = None,
+        columns: ColumnNames = None,
         progress: bool = False,
     ) -> Any:
         """Return scaled values to their original units. 16-bit floats give float32.

@@ -16,30 +16,30 @@ from .._windows.time_order import refuse_backward_time
 from .._windows.window_options import Quantity, WindowSpec, fading, rolling
 from .._windows.window_transform import WindowTransform, series_of
 from .docstrings import documented
-from .type_hints import Columns, Floats, Masked, MaskedFloats, Out, Own, Scoring, Windowing
+from .type_hints import ColumnNames, DataT, Floats, Masked, MaskedFloats, Out, ScoreArgs, WindowArgs
 
 _Yes: TypeAlias = Literal[True]
 
 
 @overload
 def standardize_rolling(
-    X: Masked, window: int | None, *, out: None = ..., **how: Unpack[Scoring]
+    X: Masked, window: int | None, *, out: None = ..., **how: Unpack[ScoreArgs]
 ) -> MaskedFloats: ...
 @overload
 def standardize_rolling(
-    X: Own, window: int | None, *, out: None = ..., **how: Unpack[Scoring]
-) -> Own: ...
+    X: DataT, window: int | None, *, out: None = ..., **how: Unpack[ScoreArgs]
+) -> DataT: ...
 @overload
 def standardize_rolling(
-    X: object, window: int | None, *, out: None = ..., **how: Unpack[Scoring]
+    X: object, window: int | None, *, out: None = ..., **how: Unpack[ScoreArgs]
 ) -> Floats: ...
 @overload
 def standardize_rolling(
-    X: object, window: int | None, *, out: Out, **how: Unpack[Scoring]
+    X: object, window: int | None, *, out: Out, **how: Unpack[ScoreArgs]
 ) -> Out: ...
 @overload
 def standardize_rolling(
-    X: object, window: int | None, *, out: Any = ..., return_stats: _Yes, **how: Unpack[Windowing]
+    X: object, window: int | None, *, out: Any = ..., return_stats: _Yes, **how: Unpack[WindowArgs]
 ) -> tuple[Any, Any, Any]: ...
 @documented
 def standardize_rolling(
@@ -58,7 +58,7 @@ def standardize_rolling(
     return_stats: bool = False,
     out: Any = None,
     dtype: Any = None,
-    columns: Columns = None,
+    columns: ColumnNames = None,
 ) -> Any:
     """Standardize each value by the mean and standard deviation of a trailing window.
 
@@ -90,19 +90,21 @@ def standardize_rolling(
 
 @overload
 def standardize_ewm(
-    X: Masked, halflife: float, *, out: None = ..., **how: Unpack[Scoring]
+    X: Masked, halflife: float, *, out: None = ..., **how: Unpack[ScoreArgs]
 ) -> MaskedFloats: ...
 @overload
-def standardize_ewm(X: Own, halflife: float, *, out: None = ..., **how: Unpack[Scoring]) -> Own: ...
+def standardize_ewm(
+    X: DataT, halflife: float, *, out: None = ..., **how: Unpack[ScoreArgs]
+) -> DataT: ...
 @overload
 def standardize_ewm(
-    X: object, halflife: float, *, out: None = ..., **how: Unpack[Scoring]
+    X: object, halflife: float, *, out: None = ..., **how: Unpack[ScoreArgs]
 ) -> Floats: ...
 @overload
-def standardize_ewm(X: object, halflife: float, *, out: Out, **how: Unpack[Scoring]) -> Out: ...
+def standardize_ewm(X: object, halflife: float, *, out: Out, **how: Unpack[ScoreArgs]) -> Out: ...
 @overload
 def standardize_ewm(
-    X: object, halflife: float, *, out: Any = ..., return_stats: _Yes, **how: Unpack[Windowing]
+    X: object, halflife: float, *, out: Any = ..., return_stats: _Yes, **how: Unpack[WindowArgs]
 ) -> tuple[Any, Any, Any]: ...
 @documented
 def standardize_ewm(
@@ -121,7 +123,7 @@ def standardize_ewm(
     return_stats: bool = False,
     out: Any = None,
     dtype: Any = None,
-    columns: Columns = None,
+    columns: ColumnNames = None,
 ) -> Any:
     """Standardize each value by an exponentially weighted mean and standard deviation of its past.
 

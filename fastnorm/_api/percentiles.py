@@ -15,7 +15,7 @@ from .._scaling.outcome import warn_about
 from .._sources.opening import ReadOptions, open_source
 from .base_classes import BaseStats
 from .docstrings import documented
-from .type_hints import Columns, Dim
+from .type_hints import ColumnNames, Dim
 
 MAX_PERCENTILES = 101
 
@@ -29,7 +29,7 @@ def percentiles(
     dim: Dim = None,
     by: Any = None,
     where: Any = None,
-    columns: Columns = None,
+    columns: ColumnNames = None,
     progress: bool = False,
 ) -> NDArray[np.float64]:
     """Each feature's exact percentiles, interpolated linearly as by ``np.nanpercentile``.

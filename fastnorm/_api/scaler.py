@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self, Unpack, overload
 from numpy.typing import ArrayLike
 
 from .._core.features import Axis, Features
-from .._engine.given_parameters import paired, units_of
+from .._engine.given_parameters import aligned_parameters, units_of
 from .._engine.shortcuts import transform_directly
 from .._inputs.arrays import unmasked
 from .._kernels.scaling.scaling_jobs import Transformer
@@ -19,7 +19,7 @@ from .._scaling.transform import Transform
 from .._sources.opening import ReadOptions, open_source
 from .base_classes import BaseScaler
 from .docstrings import documented
-from .type_hints import Applying, Columns, Floats, Masked, MaskedFloats, Out, Own
+from .type_hints import ColumnNames, DataT, Floats, Masked, MaskedFloats, Out, TransformArgs
 
 if TYPE_CHECKING:
     from .._torch import ScalerModule
@@ -67,7 +67,7 @@ class Scaler(BaseScaler):
         feature_names: Iterable[str] | None = None,
     ) -> None:
         units = units_of(center, scale)
-        center, scale, names, dims = paired(center, scale, feature_names)
+        center, scale, names, dims = aligned_parameters(center, scale, feature_names)
         centers, scales = unmasked(center, "center"), unmasked(scale, "scale")
         if centers.ndim and scales.ndim and centers.shape != scales.shape:
             raise ValueError(
@@ -105,13 +105,15 @@ class Scaler(BaseScaler):
         return cls._of(*scaler_parts(estimator))
 
     @overload
-    def transform(self, X: Masked, *, out: None = ..., **how: Unpack[Applying]) -> MaskedFloats: ...
+    def transform(
+        self, X: Masked, *, out: None = ..., **how: Unpack[TransformArgs]
+    ) -> MaskedFloats: ...
     @overload
-    def transform(self, X: Own, *, out: None = ..., **how: Unpack[Applying]) -> Own: ...
+    def transform(self, X: DataT, *, out: None = ..., **how: Unpack[TransformArgs]) -> DataT: ...
     @overload
-    def transform(self, X: object, *, out: None = ..., **how: Unpack[Applying]) -> Floats: ...
+    def transform(self, X: object, *, out: None = ..., **how: Unpack[TransformArgs]) -> Floats: ...
     @overload
-    def transform(self, X: object, *, out: Out, **how: Unpack[Applying]) -> Out: ...
+    def transform(self, X: object, *, out: Out, **how: Unpack[TransformArgs]) -> Out: ...
     @documented
     def transform(
         self,
@@ -120,7 +122,7 @@ class Scaler(BaseScaler):
         out: Any = None,
         dtype: Any = None,
         where: Any = None,
-        columns: Columns = None,
+        columns: ColumnNames = None,
         progress: bool = False,
     ) -> Any:
         """Scale data with the fitted features, or one example of it.
@@ -146,16 +148,18 @@ class Scaler(BaseScaler):
 
     @overload
     def inverse_transform(
-        self, Z: Masked, *, out: None = ..., **how: Unpack[Applying]
+        self, Z: Masked, *, out: None = ..., **how: Unpack[TransformArgs]
     ) -> MaskedFloats: ...
     @overload
-    def inverse_transform(self, Z: Own, *, out: None = ..., **how: Unpack[Applying]) -> Own: ...
+    def inverse_transform(
+        self, Z: DataT, *, out: None = ..., **how: Unpack[TransformArgs]
+    ) -> DataT: ...
     @overload
     def inverse_transform(
-        self, Z: object, *, out: None = ..., **how: Unpack[Applying]
+        self, Z: object, *, out: None = ..., **how: Unpack[TransformArgs]
     ) -> Floats: ...
     @overload
-    def inverse_transform(self, Z: object, *, out: Out, **how: Unpack[Applying]) -> Out: ...
+    def inverse_transform(self, Z: object, *, out: Out, **how: Unpack[TransformArgs]) -> Out: ...
     @documented
     def inverse_transform(
         self,
@@ -164,7 +168,7 @@ class Scaler(BaseScaler):
         out: Any = None,
         dtype: Any = None,
         where: Any = None,
-        columns: Columns = None,
+        columns: ColumnNames = None,
         progress: bool = False,
     ) -> Any:
         """Return scaled values to their original units. It never clips, and 16-bit floats give

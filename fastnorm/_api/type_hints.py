@@ -1,4 +1,4 @@
-"""The types that the public signatures share."""
+"""The type hints that the public signatures share."""
 
 from collections.abc import Callable, Iterable, Sequence, Sized
 from typing import Any, Literal, Protocol, TypeAlias, TypedDict, TypeVar
@@ -31,51 +31,49 @@ class _Sparse(Protocol):
     def tocsr(self, *args: Any, **kwargs: Any) -> Any: ...
 
 
-# Data whose result is of its own type. Protocols stand in for the libraries, which are optional.
-Own = TypeVar("Own", bound=_Pandas | _PolarsOrArrow | _Tensor | _DaskOrXarray | _Sparse)
+# Data whose result has the same type. Protocols stand in for the libraries, which are optional.
+DataT = TypeVar("DataT", bound=_Pandas | _PolarsOrArrow | _Tensor | _DaskOrXarray | _Sparse)
 Tensor = TypeVar("Tensor", bound=_Tensor)
 Out = TypeVar("Out")
 Floats: TypeAlias = NDArray[np.floating[Any]]
-# As text, or importing fastnorm would import numpy.ma.
+# These two are strings, so that importing fastnorm does not import numpy.ma.
 MaskedFloats: TypeAlias = "np.ma.MaskedArray[Any, np.dtype[np.floating[Any]]]"
 Masked: TypeAlias = "np.ma.MaskedArray[Any, Any]"
 Dim: TypeAlias = str | Sequence[str] | None
-Labelling: TypeAlias = int | Sized
-Picking: TypeAlias = int | str | Callable[[Any], Any]  # a part of a batch
-Columns: TypeAlias = Iterable[Any] | None
+GroupBy: TypeAlias = int | Sized  # group labels, or the names of what holds them
+BatchKey: TypeAlias = int | str | Callable[[Any], Any]  # selects a part of each batch
+ColumnNames: TypeAlias = Iterable[Any] | None
 
 
-class Reading(TypedDict, total=False):
+# The keyword arguments on which a result's type does not depend, for the overloads to unpack.
+class StatsArgs(TypedDict, total=False):
     axis: Axis
     dim: Dim
     where: Any
-    columns: Columns
+    columns: ColumnNames
     progress: bool
 
 
-class Applying(TypedDict, total=False):
+class TransformArgs(TypedDict, total=False):
     where: Any
     dtype: Any
-    columns: Columns
+    columns: ColumnNames
     progress: bool
 
 
-class Grouping(Applying, total=False):
+class GroupedArgs(TransformArgs, total=False):
     unseen: Literal["error", "pooled"]
 
 
-class Placing(Applying, total=False):
-    axis: Axis
-    dim: Dim
+class MinmaxArgs(StatsArgs, total=False):
     by: Any
-
-
-class Ranging(Placing, total=False):
+    dtype: Any
     quantile_range: Sequence[float]
     clip: bool
 
 
-class StandardOptions(TypedDict, total=False):
+class _StandardArgs(StatsArgs, total=False):
+    weights: Any
     ddof: float
     epsilon: float
     winsorize: Sequence[float] | None
@@ -84,11 +82,23 @@ class StandardOptions(TypedDict, total=False):
     clip: bool | float
 
 
-class Scaling(Placing, StandardOptions, total=False):
-    weights: Any
+class StandardizeArgs(_StandardArgs, total=False):
+    by: Any
+    dtype: Any
 
 
-class Windowing(TypedDict, total=False):
+class FitArgs(_StandardArgs, total=False):
+    method: MethodName
+    feature_range: Sequence[float]
+    quantile_range: Sequence[float]
+    unit_variance: bool
+
+
+class FitTransformArgs(FitArgs, total=False):
+    dtype: Any
+
+
+class WindowArgs(TypedDict, total=False):
     axis: int
     dim: str | None
     by: Any
@@ -99,25 +109,8 @@ class Windowing(TypedDict, total=False):
     scale: bool
     clip: bool | float
     dtype: Any
-    columns: Columns
+    columns: ColumnNames
 
 
-class Scoring(Windowing, total=False):
+class ScoreArgs(WindowArgs, total=False):
     return_stats: Literal[False]
-
-
-class Fitting(StandardOptions, total=False):
-    feature_range: Sequence[float]
-    quantile_range: Sequence[float]
-    unit_variance: bool
-    axis: Axis
-    dim: Dim
-    method: MethodName
-    weights: Any
-    where: Any
-    columns: Columns
-    progress: bool
-
-
-class FittingInto(Fitting, total=False):
-    dtype: Any

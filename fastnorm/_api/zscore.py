@@ -1,7 +1,6 @@
 """`scipy.stats.zscore`, without SciPy."""
 
-import math
-from typing import Any, Literal, NamedTuple, overload
+from typing import Any, Literal, NamedTuple, get_args, overload
 
 import numpy as np
 
@@ -18,12 +17,7 @@ from .._sources.journal.guards import refuse_unfinished_data
 from .type_hints import Masked
 
 Policy = Literal["propagate", "raise", "omit"]
-
-_POLICIES = ("propagate", "raise", "omit")
-_PRECISION_LOSS = (
-    "Precision loss occurred: the values of a slice are identical or nearly so, "
-    "and its z-scores are NaN or unreliable."
-)
+_POLICIES = get_args(Policy)
 
 
 @overload
@@ -31,7 +25,7 @@ def zscore(a: Masked, axis: Axis = ..., ddof: float = ..., nan_policy: Policy = 
 @overload
 def zscore(a: object, axis: Axis = ..., ddof: float = ..., nan_policy: Policy = ...) -> Array: ...
 def zscore(a: Any, axis: Axis = 0, ddof: float = 0, nan_policy: Policy = "propagate") -> Any:
-    """The z-scores of `a`, by the conventions of ``scipy.stats.zscore``.
+    """Return the z-scores of `a`, by the conventions of ``scipy.stats.zscore``.
 
     Parameters
     ----------
@@ -40,14 +34,14 @@ def zscore(a: Any, axis: Axis = 0, ddof: float = 0, nan_policy: Policy = "propag
     axis : int, tuple of int or None, default 0
         The axes along which the examples run.
     ddof : float, default 0
-        The variance's divisor is the number of values minus this.
+        Delta degrees of freedom: the variance's divisor is the number of values minus `ddof`.
     nan_policy : {"propagate", "raise", "omit"}, default "propagate"
         Whether a NaN makes its whole slice NaN, is an error, or is left out.
 
     Returns
     -------
     ndarray
-        Masked, if `a` is.
+        The z-scores, as a masked array if `a` is one.
 
     Examples
     --------
@@ -56,64 +50,68 @@ def zscore(a: Any, axis: Axis = 0, ddof: float = 0, nan_policy: Policy = "propag
     """
     refuse_unfinished_data(a)
     array = arrays.as_array(a, "a", stack=True)
-    data, _ = values = arrays.values_of(array)
-    is_wide = data.dtype.kind == "c" or (data.dtype.char == "g" and data.dtype.itemsize > 8)
-    if not is_wide:
-        checks.check_dtype(data.dtype, "a")
-    axes = () if axis == () else example_axes(axis, data.ndim)
-    out = np.empty_like(data, data.dtype.char if data.dtype.kind in "fc" else "d")
-    if data.size:
+    values = arrays.values_of(array)
+    dtype = values.data.dtype
+    exceeds_float64 = dtype.kind == "c" or (dtype.char == "g" and dtype.itemsize > 8)
+    if not exceeds_float64:
+        checks.check_dtype(dtype, "a")
+    axes = () if axis == () else example_axes(axis, array.ndim)
+    out = np.empty_like(values.data, dtype.char if dtype.kind in "fc" else "d")
+    if out.size:
         if nan_policy not in _POLICIES:
             raise ValueError(f"nan_policy must be one of {_POLICIES}, got {nan_policy!r}")
-        rules = _Rules(float(ddof), nan_policy, np.finfo(out.dtype).eps)
+        rules = _ScipyRules(float(ddof), nan_policy, np.finfo(out.dtype).eps)
+        write_scores = _write_with_numpy if exceeds_float64 else _write_with_kernels
         with np.errstate(all="ignore"):
-            (_by_numpy if is_wide else _by_kernels)(values, axes, rules, out)
+            write_scores(values, axes, rules, out)
     return arrays.wrap_like(array, out)
 
 
-class _Rules(NamedTuple):
+class _ScipyRules(NamedTuple):
     ddof: float
-    policy: str
-    eps: Any  # of the result
+    nan_policy: str
+    eps: Any  # of the result's type
 
-    def checked_std(
-        self, mean: Array, std: Array, *, reach: Array, count: Array, nans: Array, infinities: Array
+    def scale(
+        self, mean: Array, std: Array, *, radius: Array, count: Array, nans: Array, infs: Array
     ) -> Array:
-        """The standard deviation, with NaN for each slice that SciPy turns into NaN. `reach` is
-        the largest distance from the mean."""
-        clean = (nans == 0) & (infinities == 0)
-        if self.policy == "raise" and not clean.all():
-            raise ValueError("The input contains nan values" + " or infinities" * (not nans.any()))
-        if (clean & (count > 1) & (reach / abs(mean) < 10 * self.eps)).any():
-            warn(_PRECISION_LOSS)
-        kept = (infinities == 0) if self.policy == "omit" else clean
-        return np.where(kept & (std > self.eps * abs(mean)), std, math.nan)
+        """Return `std`, with NaN where SciPy has it. `radius` is the most that a value deviates."""
+        is_finite = (nans == 0) & (infs == 0)
+        if self.nan_policy == "raise" and not is_finite.all():
+            raise ValueError("The input contains nan values or infinities")
+        if (is_finite & (count > 1) & (radius / abs(mean) < 10 * self.eps)).any():
+            warn(
+                "Precision loss occurred: the values of a slice are identical or nearly so, "
+                "and its z-scores are NaN or unreliable."
+            )
+        has_scores = (infs == 0) if self.nan_policy == "omit" else is_finite
+        return np.where(has_scores & (std > self.eps * abs(mean)), std, np.nan)
 
 
-def _by_kernels(values: Values, axes: Axes, rules: _Rules, out: Array) -> None:
-    found = measure(piece := Piece(values, Examples(axes), ALL, get_num_threads))
-    mean, count, infinities = found.mean, found.count, found.infinities
-    nans = unmasked_count(piece) - count - infinities
-    reach = np.maximum(found.max - mean, mean - found.min)
-    std = rules.checked_std(
-        mean, found.std(rules.ddof), reach=reach, count=count, nans=nans, infinities=infinities
-    )
-    transform_piece(piece, Parameters.given(mean, std, found.mean_remainder).table, PLAIN, out=out)
+def _write_with_kernels(values: Values, axes: Axes, rules: _ScipyRules, out: Array) -> None:
+    piece = Piece(values, Examples(axes), ALL, get_num_threads)
+    moments = measure(piece)
+    mean, count, infs = moments.mean, moments.count, moments.infinities
+    nans = unmasked_count(piece) - count - infs
+    radius = np.maximum(moments.max - mean, mean - moments.min)
+    std = moments.std(rules.ddof)
+    scale = rules.scale(mean, std, radius=radius, count=count, nans=nans, infs=infs)
+    parameters = Parameters.given(mean, scale, moments.mean_remainder)
+    transform_piece(piece, parameters.table, PLAIN, out=out)
 
 
-def _by_numpy(values: Values, axes: Axes, rules: _Rules, out: Array) -> None:
-    """For complex numbers and long double, which the kernels' float64 cannot hold."""
-    (data, mask), ddof = values, rules.ddof
-    seen = np.ones(data.shape, bool) if mask is None else ~mask
-    valid = seen & np.isfinite(data)
+def _write_with_numpy(values: Values, axes: Axes, rules: _ScipyRules, out: Array) -> None:
+    """Score complex numbers and long doubles, which the kernels' float64 cannot hold."""
+    data, mask = values
+    unmasked = np.ones(data.shape, bool) if mask is None else ~mask
+    valid = unmasked & np.isfinite(data)
     count = valid.sum(axes, keepdims=True)
-    nans = (seen & np.isnan(data)).sum(axes, keepdims=True)
-    infinities = seen.sum(axes, keepdims=True) - count - nans
+    nans = (unmasked & np.isnan(data)).sum(axes, keepdims=True)
+    infs = unmasked.sum(axes, keepdims=True) - count - nans
     mean = data.sum(axes, keepdims=True, where=valid) / count
-    distance = np.where(valid, abs(data - mean), 0)
-    variance = (distance**2).sum(axes, keepdims=True) / np.where(count > ddof, count - ddof, np.nan)
-    reach = distance.max(axes, keepdims=True)
-    std = rules.checked_std(
-        mean, np.sqrt(variance), reach=reach, count=count, nans=nans, infinities=infinities
-    )
-    out[...] = np.where(seen, (data - mean) / std, data)
+    deviation = np.where(valid, abs(data - mean), 0)
+    divisor = np.where(count > rules.ddof, count - rules.ddof, np.nan)
+    std = np.sqrt((deviation**2).sum(axes, keepdims=True) / divisor)
+    radius = deviation.max(axes, keepdims=True)
+    scale = rules.scale(mean, std, radius=radius, count=count, nans=nans, infs=infs)
+    out[...] = np.where(unmasked, (data - mean) / scale, data)

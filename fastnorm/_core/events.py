@@ -1,20 +1,21 @@
-"""What can happen to a feature that the user should hear of, and the words for it."""
+"""Events, which are the problems in a feature that the user is warned of, and their messages."""
 
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import IntEnum
 from types import FrameType
+from typing import Any
 
 import numpy as np
 
 from .features import Features
-from .text import MAX_LISTED
-from .types import Flags
+from .text import listed
+from .types import Array, Flags
 
 
 class Event(IntEnum):
-    """The rows of a table of events, as in src/scaling/parameters.pxd."""
+    """The rows of a table of flags with a column for each feature. The kernels use these too."""
 
     HAS_INFINITY = 0
     OVERFLOWED = 1
@@ -22,7 +23,7 @@ class Event(IntEnum):
     NOT_FITTED = 3
 
 
-_WHAT_HAPPENED = {
+_MESSAGES = {
     Event.HAS_INFINITY: "held infinities, which are treated as missing values",
     Event.OVERFLOWED: "overflowed the result type: pass a wider dtype",
     Event.ROUNDED: (
@@ -41,29 +42,32 @@ def no_events(*shape: int) -> Flags:
 
 
 def describe(events: Flags, features: Features, groups: Sequence[object] = ()) -> str:
-    """A sentence for each kind of event, or "" if there were none. With `groups`, the table has
-    an axis for them, on which all examples together come last."""
-    overall, in_groups = events, []
-    if groups:  # a feature that could not be fitted in just some groups is named with those
-        overall = np.logical_or.reduce(events, 1)
+    """Return a sentence for each kind of event, or "" if there were none.
+
+    With `groups`, the table's second axis has an entry for each, and a last one for all examples.
+    """
+
+    def name(feature: int) -> str:
+        return repr(features.label(feature))
+
+    def name_in_group(pair: Any) -> str:
+        group, feature = pair
+        return f"{name(feature)} of group {groups[group]!r:.80}"
+
+    overall = events
+    if groups:
+        overall = np.logical_or.reduce(events, axis=1)
         overall[Event.NOT_FITTED] = events[Event.NOT_FITTED, -1]
-        where = np.argwhere(events[Event.NOT_FITTED, :-1] & ~overall[Event.NOT_FITTED])
-        names = [
-            f"{features.label(feature)!r} of group {groups[group]!r:.80}"
-            for group, feature in where[:MAX_LISTED]
-        ]
-        in_groups = _sentence(names, len(where), _WHAT_HAPPENED[Event.NOT_FITTED])
-    sentences = []
-    for event, happened in _WHAT_HAPPENED.items():
-        found = np.flatnonzero(overall[event])
-        names = [repr(features.label(i)) for i in found[:MAX_LISTED]]
-        sentences += _sentence(names, found.size, happened)
-    return "; ".join(sentences + in_groups)
+    sentences = [_sentence(event, np.flatnonzero(overall[event]), name) for event in Event]
+    if groups:  # A feature that could not be fitted in just some groups is named with those.
+        pairs = np.argwhere(events[Event.NOT_FITTED, :-1] & ~overall[Event.NOT_FITTED])
+        sentences.append(_sentence(Event.NOT_FITTED, pairs, name_in_group))
+    return "; ".join(filter(None, sentences))
 
 
-def _sentence(first_names: list[str], count: int, happened: str) -> list[str]:
-    more = f" and {count - MAX_LISTED} more" if count > MAX_LISTED else ""
-    return [f"feature{'s' * (count > 1)} {', '.join(first_names)}{more} {happened}"] * (count > 0)
+def _sentence(event: Event, features: Array, name: Callable[[Any], str]) -> str:
+    noun = "feature" if len(features) == 1 else "features"
+    return f"{noun} {listed(features, name)} {_MESSAGES[event]}" if len(features) else ""
 
 
 def warn(message: str, category: type[Warning] = RuntimeWarning) -> None:

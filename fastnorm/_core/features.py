@@ -15,7 +15,7 @@ Axis: TypeAlias = int | tuple[int, ...] | None
 
 
 def example_axes(axis: Axis, ndim: int) -> Axes:
-    """The axes as ascending, non-negative numbers."""
+    """Check `axis`, and return its axes as ascending, non-negative numbers."""
     if axis is None:
         return tuple(range(ndim))
     if type(axis) is int and 0 <= axis < ndim:
@@ -35,38 +35,40 @@ def example_axes(axis: Axis, ndim: int) -> Axes:
     return tuple(sorted(axes))
 
 
+def _as_axis(axes: Axes) -> Axis:
+    return axes[0] if len(axes) == 1 else axes
+
+
 class Features(NamedTuple):
+    """The shape and labels of the features, and the axes along which their examples run."""
+
     axis: Axis
     shape: Shape
     names: Names | None = None
     dims: Dims | None = None
-    units: str | None = None  # as the data's attribute of that name gives them
+    units: str | None = None  # from the data's "units" attribute
 
     @classmethod
     def of(cls, shape: Shape, axis: Axis, names: Names | None = None) -> "tuple[Features, Axes]":
-        """The features of data with this shape, and its example axes."""
+        """Return the features of data with this shape, and its example axes."""
         if not shape:
             raise ValueError("expected an array of examples, got a single value: wrap it in a list")
-        if type(axis) is int and axis == 0 and 0 not in shape:  # the commonest case
-            return cls(0, shape[1:], names), (0,)
         axes = example_axes(axis, len(shape))
         features = feature_shape(shape, axes)
         if 0 in features:
             raise ValueError(f"the data is empty: shape {shape} has no features for axis={axis}")
-        axis = None if axis is None else axes if len(axes) > 1 else axes[0]
-        return cls(axis, features, names), axes
+        return cls(None if axis is None else _as_axis(axes), features, names), axes
 
     @classmethod
     def declared(cls, axis: Axis, shape: Shape, names: Any) -> "Features":
-        """Features that a user or a file states, checked."""
+        """Check and return the features that a user or a saved file describes."""
         if axis is None and shape:
             raise ValueError(f"axis=None means one feature of shape (), got shape {shape}")
         if 0 in shape:
             raise ValueError(f"expected at least one feature, got shape {shape}")
         if axis is not None:
-            rank = len(shape) + (len(axis) if isinstance(axis, tuple | list) else 1)
-            axes = example_axes(axis, rank)
-            axis = axes if len(axes) > 1 else axes[0]
+            ndim = len(shape) + (len(axis) if isinstance(axis, tuple | list) else 1)
+            axis = _as_axis(example_axes(axis, ndim))
         if names is None:
             return cls(axis, shape)
         if isinstance(names, Iterable) and not isinstance(names, str | dict):
@@ -75,8 +77,8 @@ class Features(NamedTuple):
             raise TypeError("feature_names must be a list of strings")
         if len(shape) > 1 or len(names) != math.prod(shape):
             raise ValueError(f"got {len(names)} feature_names for features of shape {shape}")
-        if twice := repeated(names):
-            raise ValueError(f"feature_names has duplicates: {listed(twice)}")
+        if duplicates := repeated(names):
+            raise ValueError(f"feature_names has duplicates: {listed(duplicates)}")
         return cls(axis, shape, tuple(map(str, names)))
 
     @property
@@ -100,69 +102,70 @@ class Features(NamedTuple):
         return int(feature)
 
     def axes_in(self, shape: Shape) -> Axes:
-        """The example axes of new data: of the fitted rank, or one example, or a run of values."""
+        """Return the example axes of new data, or raise if it does not have these features.
+
+        One example may lack the first example axis. A single feature may come as a flat array.
+        """
         if self.axis is None:
             return tuple(range(len(shape)))
         if self.axis == 0 and shape == self.shape != (1,):  # one row, the commonest small call
             return ()
         axes = self.axis if isinstance(self.axis, tuple) else (self.axis,)
-        rank = len(axes) + len(self.shape)
-        if len(shape) == rank - 1:
-            if rank == 2 and self.shape == (1,):
+        ndim = len(axes) + len(self.shape)
+        if len(shape) == ndim - 1:
+            if ndim == 2 and self.shape == (1,):
                 return (0,)
             axes = tuple([axis - 1 for axis in axes[1:]])
-        elif len(shape) != rank:
-            raise ValueError(
-                f"fitted on {self.describe()}, got shape {shape}: pass data with {rank} "
-                f"dimension(s), or one example with {rank - 1}"
-                + "; for one center and scale over any shape, use axis=None"
-                * (not self.shape)
-            )
-        if feature_shape(shape, axes) != self.shape:
-            transposed = len(shape) == 2 and feature_shape(shape[::-1], axes) == self.shape
-            hint = "pass X.T" if transposed else "pass the same features, or use scaler.select"
-            hint = hint if self.shape else "for one center and scale over any shape, use axis=None"
-            raise ValueError(f"fitted on {self.describe()}, got shape {shape}: {hint}")
-        return axes
+        if len(shape) not in (ndim, ndim - 1):
+            hint = f"pass data with {ndim} dimension(s), or one example with {ndim - 1}"
+            if not self.shape:
+                hint += "; for one center and scale over any shape, use axis=None"
+        elif feature_shape(shape, axes) == self.shape:
+            return axes
+        elif len(shape) == 2 and feature_shape(shape[::-1], axes) == self.shape:
+            hint = "pass X.T"
+        else:
+            hint = "pass the same features, or use scaler.select"
+        raise ValueError(f"fitted on {self.describe()}, got shape {shape}: {hint}")
 
-    def widened(self, shape: Shape) -> "Features":
-        """These features, in data that may have further example axes. Those follow the fitted
-        ones, except that a single feature may lie in any shape."""
+    def with_extra_axes(self, shape: Shape) -> "Features":
+        """Return these features for data that may have more example axes, after the fitted ones."""
         if self.axis is None:
             return self
         axes = self.axis if isinstance(self.axis, tuple) else (self.axis,)
-        if (more := len(shape) - len(axes) - len(self.shape)) < 0:
+        extra = len(shape) - len(axes) - len(self.shape)
+        if extra < 0:
             return self
-        axes += tuple(range(axes[-1] + 1, axes[-1] + 1 + more))
+        axes += tuple(range(axes[-1] + 1, axes[-1] + 1 + extra))
         if self.size == 1 and feature_shape(shape, axes) != self.shape:
-            return self._replace(axis=None, shape=())
-        return self._replace(axis=axes) if more else self
+            return self._replace(axis=None, shape=())  # A single feature may come in any shape.
+        return self._replace(axis=axes) if extra else self
 
     def positions(self, chosen: Any) -> Array:
-        """The flat positions of features given as indices, a mask or names."""
+        """Return the flat positions of features that are given as indices, a mask or names."""
         if isinstance(chosen, slice):
             chosen = range(self.size)[chosen]
         is_label = isinstance(chosen, tuple) and label_text(chosen) in (self.names or ())
-        if is_label or isinstance(chosen, str) or not isinstance(chosen, Iterable):
-            chosen = [chosen]
-        if len(items := list(chosen)) == 0:
+        is_single = is_label or isinstance(chosen, str) or not isinstance(chosen, Iterable)
+        items = [chosen] if is_single else list(chosen)
+        if not items:
             raise ValueError("select at least one feature, got none")
         if any(isinstance(item, str | tuple if self.names else str) for item in items):
             return self._positions_of_names([label_text(item) for item in items])
-        picks = np.asarray(items)
-        if picks.dtype.kind == "b":
-            if picks.shape != (self.shape or (1,)):
-                raise ValueError(f"expected a mask of shape {self.shape}, got {picks.shape}")
-            if not picks.any():
+        index = np.asarray(items)
+        if index.dtype.kind == "b":
+            if index.shape != (self.shape or (1,)):
+                raise ValueError(f"expected a mask of shape {self.shape}, got {index.shape}")
+            if not index.any():
                 raise ValueError("select at least one feature, got a mask that is all false")
-            return np.flatnonzero(picks)
-        if picks.dtype.kind not in "iu" or picks.ndim != 1:
+            return np.flatnonzero(index)
+        if index.dtype.kind not in "iu" or index.ndim != 1:
             raise TypeError(f"expected indices, a mask or names, got {listed(items)}")
-        if outside := [i for i in picks.tolist() if not -self.size <= i < self.size]:
+        if outside := [i for i in index.tolist() if not -self.size <= i < self.size]:
             raise ValueError(f"index {listed(outside)} is out of range for {self.size} features")
-        return np.arange(self.size).take(picks.astype(np.intp))
+        return np.arange(self.size).take(index.astype(np.intp))
 
-    def _positions_of_names(self, names: list[Any]) -> Array:
+    def _positions_of_names(self, names: list[str]) -> Array:
         if self.names is None:
             raise ValueError(f"cannot find {listed(names)}: the features have no names")
         known = {name: position for position, name in enumerate(self.names)}
@@ -172,7 +175,7 @@ class Features(NamedTuple):
 
     def subset(self, positions: Array) -> "Features":
         axis = self.axis
-        if len(self.shape) != 1:  # the chosen features now form one axis, which comes last
+        if len(self.shape) != 1:  # The chosen features now form one axis, which comes last.
             axis = tuple(range(len(axis))) if isinstance(axis, tuple) else 0
         names = None if self.names is None else [self.names[i] for i in positions]
         dims = self.dims.subset(self.shape, positions) if self.dims and self.shape else None
@@ -180,11 +183,11 @@ class Features(NamedTuple):
         return chosen._replace(dims=dims, units=self.units)
 
     def as_columns(self) -> "Features":
-        """These features as a frame has them: the labels of their dimension become names."""
+        """Return these features as a frame's columns: their coordinate's labels become names."""
         if not self.dims or not (any(self.dims.coords) or self.dims.auxiliary):
             return self
-        labels, *others = self.dims.coords
-        if others or labels is None:
+        labels = self.dims.coords[0]
+        if len(self.dims.coords) > 1 or labels is None:
             raise ValueError(
                 f"the features have coordinates along {listed(self.dims.features)}, by which a "
                 "frame cannot be matched: pass a DataArray, or X.to_numpy() to go by position"
@@ -200,24 +203,24 @@ class Features(NamedTuple):
             )
 
     def merged(self, other: "Features") -> "Features":
-        """Of two descriptions of the same features, the one that has labels."""
+        """Combine two descriptions of the same features, keeping any labels and units."""
         features = self if self.names or self.dims else other
         units = self.units or other.units
         return features if features.units == units else features._replace(units=units)
 
     def order_in(self, other: "Features") -> Positions:
-        """Where each of these features lies among `other`, which must be the same ones."""
+        """Return the position of each of these features in `other`, which must have just these."""
         if self == other:
             return ALL
         self.check_units(other.units)
         if self.dims and other.dims:
-            other.dims.positions_in(other.shape, self.dims, self.shape)
+            other.dims.positions_in(other.shape, self.dims, self.shape)  # Raises if it has more.
             return self.dims.positions_in(self.shape, other.dims, other.shape)
         if (self.names or other.names) and (self.dims or other.dims):
             self, other = self.as_columns(), other.as_columns()
         if self.names is not None and other.names is not None:
-            if odd := sorted(set(self.names) ^ set(other.names)):
-                raise ValueError(f"the features differ: only one side has {listed(odd)}")
+            if unmatched := sorted(set(self.names) ^ set(other.names)):
+                raise ValueError(f"the features differ: only one side has {listed(unmatched)}")
             return other.positions(self.names)
         if (self.axis, self.shape) != (other.axis, other.shape):
             raise ValueError(

@@ -1,19 +1,20 @@
-"""Access to optional libraries."""
+"""Imports optional libraries, checks their versions, and shows tqdm's progress bar."""
 
 import importlib
 import re
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
-# Older versions fail in their own words, or silently: a Polars query that fails midway just stops
-# giving batches, and Zarr spoils shards. docs/building.md lists the oldest of every library.
+# Older versions fail obscurely or silently: a Polars query that fails midway just stops giving
+# batches, and Zarr corrupts shards. docs/building.md lists the oldest version of every library.
 OLDEST = {"pandas": "2.2", "polars": "1.37", "pyarrow": "18", "zarr": "3.1.3"}
 
 
 def require(module: str, extra: str, purpose: str) -> Any:
+    """Import a module, or raise an error that says what needs it and how to install it."""
     library = module.partition(".")[0]
     try:
         return importlib.import_module(module)
@@ -48,25 +49,17 @@ def check_version(library: str) -> None:
 
 
 def tqdm_class() -> Any:
-    require("tqdm", "progress", "progress=True")
-    from tqdm.auto import tqdm
-
-    return tqdm
-
-
-_HIDDEN = nullcontext(lambda _: None)
-
-
-def progress_bar(
-    shown: bool, label: str, total: int | None, *, unit: str = "value", done: int = 0
-) -> AbstractContextManager[Callable[[int], object]]:
-    """Gives the function that advances the bar."""
-    if not shown:
-        return _HIDDEN
-    return _shown(desc=label, total=total, initial=done, unit=unit, unit_scale=unit == "value")
+    return require("tqdm.auto", "progress", "progress=True").tqdm
 
 
 @contextmanager
-def _shown(**options: Any) -> Iterator[Callable[[int], object]]:
-    with tqdm_class()(**options) as bar:
+def progress_bar(
+    visible: bool, label: str, total: int | None, *, unit: str = "value", done: int = 0
+) -> Iterator[Callable[[int], object]]:
+    """Yield the function that advances the bar."""
+    if not visible:
+        yield lambda _: None
+        return
+    tqdm = tqdm_class()
+    with tqdm(desc=label, total=total, initial=done, unit=unit, unit_scale=unit == "value") as bar:
         yield bar.update

@@ -1,4 +1,4 @@
-"""Checks the value of an option."""
+"""Checks the values of options. `name` is the option's name, for the error message."""
 
 import math
 from numbers import Real
@@ -8,7 +8,7 @@ import numpy as np
 
 
 def real_number(value: Any, name: str) -> float:
-    if type(value) is float:
+    if type(value) is float:  # Checking for Real would slow down a small call.
         return value
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value.item()
@@ -21,7 +21,8 @@ def real_number(value: Any, name: str) -> float:
 
 
 def non_negative(value: Any, name: str) -> float:
-    if not 0 <= (number := real_number(value, name)) < math.inf:
+    number = real_number(value, name)
+    if not 0 <= number < math.inf:
         raise ValueError(f"{name} must be finite and not negative, got {value!r}")
     return number
 
@@ -35,14 +36,13 @@ def pair(value: Any, name: str) -> tuple[float, float]:
 
 
 def percent_range(value: Any, name: str) -> tuple[float, float]:
-    """Fractions, as pandas' quantile takes them, would pass for percentiles and ruin the data."""
     low, high = pair(value, name)
     if not 0 <= low < high <= 100:
         raise ValueError(
             f"{name} must have 0 <= low < high <= 100, got {(low, high)}: they are percentiles, "
             "such as (1, 99)"
         )
-    if high <= 1:
+    if high <= 1:  # pandas' quantile takes fractions, which would silently ruin the data here.
         raise ValueError(
             f"{name} takes percentiles, and {(low, high)} looks like fractions: pass "
             f"({100 * low:g}, {100 * high:g})"
@@ -59,6 +59,6 @@ def flag(value: Any, name: str) -> bool:
 def check_ddof(ddof: float, has_shares: bool) -> None:
     if ddof and has_shares:
         raise ValueError(
-            f"ddof={ddof:g} takes each weight for a number of copies, but some lie between 0 and "
+            f"ddof={ddof:g} treats each weight as a number of copies, but some lie between 0 and "
             "1: use ddof=0, or pass counts as the weights"
         )

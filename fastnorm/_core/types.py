@@ -1,4 +1,4 @@
-"""Names for types, and the arithmetic of shapes and positions."""
+"""Type aliases, and the arithmetic of shapes and positions."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
@@ -15,7 +15,7 @@ Axes: TypeAlias = tuple[int, ...]
 Shape: TypeAlias = tuple[int, ...]
 Region: TypeAlias = tuple[slice, ...]  # a slice of each axis
 Positions: TypeAlias = Array | slice  # some of the features, counted in C order
-Threads: TypeAlias = Callable[[], int]  # gives the limit; a small job never needs to call it
+Threads: TypeAlias = Callable[[], int]  # returns the thread limit, which a small job never needs
 
 
 def is_wide_integer(dtype: np.dtype[Any]) -> bool:
@@ -37,12 +37,12 @@ def as_indices(positions: Positions, features: int) -> Array:
 
 
 def inverse_of(order: Positions) -> Positions:
-    """Where each feature lies in an order of them all."""
+    """Return the permutation that undoes this one."""
     return order if isinstance(order, slice) else np.argsort(order)
 
 
 def joined(parts: Sequence[tuple[Positions, Array]]) -> Array:
-    """One table of all features, from tables that each have some along their last axis."""
+    """Join tables that each have some of the features along their last axis, by their positions."""
     positions, first = parts[0]
     if positions is ALL:
         return first

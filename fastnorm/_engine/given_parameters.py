@@ -1,4 +1,4 @@
-"""Centers and scales that a user gives, which may have labels."""
+"""Aligns the center and scale that a user gives to `Scaler`, if they have labels."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -9,9 +9,8 @@ from .._inputs.kinds import Kind, is_pandas_series, kind_of, refuse_quantity
 from .._sources.xarray.coordinates import aligned_values, dims_of
 
 
-def paired(center: Any, scale: Any, names: Any) -> tuple[Any, Any, Any, Dims | None]:
-    """Put the numbers in one order. Returns them with the names or the dimensions of the features,
-    which come from their labels unless `names` are given."""
+def aligned_parameters(center: Any, scale: Any, names: Any) -> tuple[Any, Any, Any, Dims | None]:
+    """Return the center and scale in one order, and the features' names and dimensions."""
     refuse_quantity(center, "center")
     refuse_quantity(scale, "scale")
     if isinstance(names, Iterable) and not isinstance(names, str | dict):
@@ -25,30 +24,30 @@ def paired(center: Any, scale: Any, names: Any) -> tuple[Any, Any, Any, Dims | N
     order = _labels_of(center) or _labels_of(scale)
     if order is None:
         return center, scale, names, None
-    if isinstance(names, list) and not set(order).isdisjoint(names):  # else they are new names
-        order = names
+    if isinstance(names, list) and not set(order).isdisjoint(names):
+        order = names  # Names that are none of the labels would rename the features instead.
     names = order if names is None else names
     return _in_order(center, order), _in_order(scale, order), names, None
 
 
-def _labels_of(numbers: Any) -> list[str] | None:
-    return [*map(label_text, numbers.index)] if is_pandas_series(numbers) else None
+def _labels_of(values: Any) -> list[str] | None:
+    return [label_text(label) for label in values.index] if is_pandas_series(values) else None
 
 
-def _in_order(numbers: Any, order: list[str]) -> Any:
-    if (labels := _labels_of(numbers)) is None:
-        return numbers
-    if odd := sorted(set(labels) ^ set(order)) or repeated(labels):
+def _in_order(values: Any, order: list[str]) -> Any:
+    if (labels := _labels_of(values)) is None:
+        return values
+    if unmatched := sorted(set(labels) ^ set(order)) or repeated(labels):
         raise ValueError(
-            f"center, scale and any feature_names must have the same labels, once each, but not "
-            f"{listed(odd)}: pass .to_numpy() to go by position"
+            "center, scale and any feature_names must have the same labels, once each, but not "
+            f"{listed(unmatched)}: pass .to_numpy() to go by position"
         )
-    return numbers.set_axis(labels).loc[order]
+    return values.set_axis(labels).loc[order]
 
 
 def units_of(center: Any, scale: Any) -> str | None:
-    """What the attribute of that name says, if either is a DataArray that has one."""
-    arrays = [numbers for numbers in (center, scale) if kind_of(numbers) is Kind.XARRAY]
+    """Return the "units" attribute, if the center or the scale is a DataArray that has one."""
+    arrays = [values for values in (center, scale) if kind_of(values) is Kind.XARRAY]
     units = {text_attribute(array.attrs.get("units")) for array in arrays} - {None}
     if len(units) > 1:
         raise ValueError("center and scale differ in their units: convert one of them")

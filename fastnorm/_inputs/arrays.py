@@ -1,4 +1,4 @@
-"""Turns what the registry has recognized into an array in memory, with its mask, and back."""
+"""Converts any array-like to a NumPy array with its mask, and gives results that mask."""
 
 import sys
 from typing import Any
@@ -12,15 +12,15 @@ from .checks import check_dtype
 from .encoding import Encoding
 from .kinds import MASKED, Kind, kind_of, refuse
 
-_NO_ARRAYS = {Kind.OTHER, Kind.LOADER, Kind.SPARSE, Kind.XARRAY_DATASET}
-_NO_ARRAYS |= {Kind.POLARS_LAZY, Kind.ARROW_DATASET, Kind.ARROW_STREAM, Kind.SPARK}
-_HAVE_ATTRIBUTES = {Kind.XARRAY, Kind.HDF5, Kind.ZARR}
+_NOT_ARRAYS = {Kind.OTHER, Kind.LOADER, Kind.SPARSE, Kind.XARRAY_DATASET}
+_NOT_ARRAYS |= {Kind.POLARS_LAZY, Kind.ARROW_DATASET, Kind.ARROW_STREAM, Kind.SPARK}
+_MAY_BE_ENCODED = {Kind.XARRAY, Kind.HDF5, Kind.ZARR}  # with fill values or packing
 _PLAIN_NUMBERS = {float, int, bool, np.float64, np.float32, np.int64}
 _MAX_NESTING = 8  # of sequences other than lists and tuples
 
 
 def as_array(X: Any, name: str = "X", stack: bool = False) -> Array:
-    """A plain or masked array of any dtype. With `stack`, a list of arrays is no error."""
+    """Return a plain or masked array of any dtype. Only `stack` allows a list of 2-D arrays."""
     if type(X) is np.ndarray:
         return X
     kind = kind_of(X)
@@ -30,18 +30,20 @@ def as_array(X: Any, name: str = "X", stack: bool = False) -> Array:
         return np.ma.MaskedArray(np.asarray(X.unmasked), X.mask)
     if kind is Kind.SEQUENCE:
         return _from_sequence(X, name, stack)
-    if kind in _NO_ARRAYS:
+    if kind in _NOT_ARRAYS:
         refuse(X, name)
-    if kind in _HAVE_ATTRIBUTES and (encoding := Encoding.of(X)).changes_values:
+    if kind in _MAY_BE_ENCODED and (encoding := Encoding.of(X)).changes_values:
         data, mask = encoding.decoded(np.asarray(X))
         return data if mask is None else np.ma.MaskedArray(data, mask)
-    # The __array__ of Dask and netCDF would drop the mask.
-    loaded = X.compute() if kind is Kind.DASK else X[...] if kind is Kind.NETCDF else X
-    array: Array = np.asanyarray(loaded)
-    found = kind_of(array)
-    if found is Kind.ASTROPY_MASKED:
+    # Converting these two with __array__ would drop the mask.
+    if kind is Kind.DASK:
+        X = X.compute()
+    elif kind is Kind.NETCDF:
+        X = X[...]
+    array: Array = np.asanyarray(X)
+    if kind_of(array) is Kind.ASTROPY_MASKED:
         return as_array(array, name)
-    if found is Kind.MASKED and (kind is Kind.MASKED or np.ma.is_masked(array)):
+    if kind_of(array) is Kind.MASKED and (kind is Kind.MASKED or np.ma.is_masked(array)):
         return array
     return np.asarray(array)
 
@@ -49,10 +51,8 @@ def as_array(X: Any, name: str = "X", stack: bool = False) -> Array:
 def values_of(array: Array) -> Values:
     if type(array) is np.ndarray:
         return Values(array)
-    mask: Any = np.ma.getmask(array)
-    return Values(
-        np.asarray(np.ma.getdata(array)), None if mask is np.ma.nomask else np.asarray(mask)
-    )
+    data, mask = np.asarray(np.ma.getdata(array)), np.ma.getmask(array)
+    return Values(data, None if mask is np.ma.nomask else np.asarray(mask))
 
 
 def as_values(X: Any, name: str = "X") -> Values:
@@ -75,10 +75,10 @@ def unmasked(X: Any, name: str, hint: str = "fill them in") -> Array:
 
 
 def _from_sequence(items: Any, name: str, stack: bool) -> Array:
-    _check_ends_in_numbers(items, name)
+    _refuse_endless_nesting(items, name)
     items = items if isinstance(items, list | tuple) else list(items)
-    holds_arrays = not set(map(type, items)) <= {list, *_PLAIN_NUMBERS}
-    if holds_arrays and not stack and any(len(getattr(i, "shape", ())) > 1 for i in items):
+    is_plain = set(map(type, items)) <= {list, *_PLAIN_NUMBERS}
+    if not (is_plain or stack) and any(len(getattr(item, "shape", ())) > 1 for item in items):
         raise ValueError(
             f"{name} is a list of arrays, which is ambiguous: use np.stack if each is one "
             "example, or stats_from_batches if each is a batch"
@@ -86,17 +86,17 @@ def _from_sequence(items: Any, name: str, stack: bool) -> Array:
     try:
         if not _may_hold_masks(items):
             return np.asarray(items)
-        parts = [as_array(item, name, stack=True) for item in items]
-        is_masked = any(type(part) is not np.ndarray for part in parts)
-        return np.ma.stack(parts) if is_masked else np.stack(parts)
+        rows = [as_array(item, name, stack=True) for item in items]
+        is_masked = any(type(row) is not np.ndarray for row in rows)
+        return np.ma.stack(rows) if is_masked else np.stack(rows)
     except ValueError as error:
         raise ValueError(f"{name} is ragged: give all its rows the same length") from error
 
 
-def _check_ends_in_numbers(X: Any, name: str) -> None:
+def _refuse_endless_nesting(X: Any, name: str) -> None:
     """Refuse an object whose items are objects like itself: NumPy would descend for minutes."""
     item, depth = X, 0
-    for _ in range(64):
+    for _ in range(64):  # NumPy's most dimensions
         if kind_of(item) is not Kind.SEQUENCE or len(item) == 0:
             return
         depth += not isinstance(item, list | tuple)
@@ -114,7 +114,7 @@ def _may_hold_masks(items: Any) -> bool:
         return False
     for item in items:
         kind = kind_of(item)
-        if kind in MASKED or kind in _HAVE_ATTRIBUTES or kind in (Kind.NETCDF, Kind.DASK):
+        if kind in MASKED or kind in _MAY_BE_ENCODED or kind in (Kind.NETCDF, Kind.DASK):
             return True
         if kind is Kind.SEQUENCE and _may_hold_masks(item):
             return True
@@ -124,7 +124,7 @@ def _may_hold_masks(items: Any) -> bool:
 
 
 def wrap_like(array: Array, result: Array) -> Array:
-    """A new result, with the mask of the array that it came from."""
+    """Give a new result a copy of the mask of the array that it came from, if that has one."""
     if type(array) is np.ndarray:
         return result
     X: Any = array
@@ -137,22 +137,21 @@ def wrap_like(array: Array, result: Array) -> Array:
 
 
 def mark_written(out: Any, mask: Array | None) -> None:
-    """After a write to `out`, update a tensor's version or a masked array's mask. It can be
-    repeated."""
+    """Update a tensor's version or a masked array's mask after a write. Repeating it is safe."""
     kind = kind_of(out)
     if kind is Kind.TENSOR and not out.is_inference():
         # Without this, autograd would silently use the overwritten values.
         sys.modules["torch"].autograd.graph.increment_version(out)
-    elif kind is Kind.MASKED and np.ma.getmask(out) is mask:
+    if kind not in MASKED or (kind is Kind.MASKED and np.ma.getmask(out) is mask):
         return
-    elif kind in MASKED and np.any(out.mask != (wanted := False if mask is None else mask)):
-        if kind is Kind.ASTROPY_MASKED:
-            out.mask = wanted
-        elif out.mask is np.ma.nomask:
-            out.mask = mask
-        else:
-            # A view shares values and mask with its parent. Any other user of the mask has its
-            # own values, and must be left alone.
-            if not np.may_share_memory(out.mask, np.ma.getmask(out.base)):
-                out.unshare_mask()
-            out.mask[...] = wanted
+    new_mask = False if mask is None else mask
+    if not np.any(out.mask != new_mask):
+        return
+    if kind is Kind.ASTROPY_MASKED or out.mask is np.ma.nomask:
+        out.mask = new_mask
+    else:
+        # A view shares its values and mask with its parent. Any other array that shares the mask
+        # has its own values, and must be left alone.
+        if not np.may_share_memory(out.mask, np.ma.getmask(out.base)):
+            out.unshare_mask()
+        out.mask[...] = new_mask

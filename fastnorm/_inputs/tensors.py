@@ -1,4 +1,4 @@
-"""PyTorch tensors as arrays. Reached only once the user has imported torch."""
+"""Views PyTorch tensors as arrays. It never imports torch, as the user has done so."""
 
 import sys
 from typing import Any
@@ -9,15 +9,7 @@ from .._kernels.runtime.system import BFLOAT16, view_dlpack
 
 def refuse_tracing(tensor: Any, name: str) -> None:
     torch = sys.modules["torch"]
-    if (
-        torch.jit.is_tracing()
-        or (type(tensor) is not torch.Tensor and _stands_in(torch, tensor))
-        # Asking for the mode of make_fx is slow, so first see whether any mode is on.
-        or (
-            (torch._C._len_torch_function_stack() or torch._C._len_torch_dispatch_stack())
-            and _in_make_fx()
-        )
-    ):
+    if _is_traced(torch, tensor):
         raise TypeError(
             f"{name} is being traced or exported, and the graph would hold this example's result "
             "as a constant: put scaler.to_torch() into the model instead"
@@ -30,20 +22,24 @@ def refuse_tracing(tensor: Any, name: str) -> None:
         )
 
 
-def _stands_in(torch: Any, tensor: Any) -> bool:
-    is_exporting = getattr(torch.compiler, "is_exporting", torch.compiler.is_compiling)
-    return not isinstance(tensor, torch.Tensor) or bool(is_exporting())
-
-
-def _in_make_fx() -> bool:
-    tracing = sys.modules.get("torch.fx.experimental.proxy_tensor")
-    return tracing is not None and tracing.get_innermost_proxy_mode() is not None
+def _is_traced(torch: Any, tensor: Any) -> bool:
+    """Return whether torch.jit, torch.fx, torch.export or make_fx is recording a graph."""
+    if torch.jit.is_tracing():
+        return True
+    if type(tensor) is not torch.Tensor:
+        is_exporting = getattr(torch.compiler, "is_exporting", torch.compiler.is_compiling)
+        if not isinstance(tensor, torch.Tensor) or is_exporting():
+            return True
+    # Asking for the mode of make_fx is slow, so first see whether any mode is on.
+    if not (torch._C._len_torch_function_stack() or torch._C._len_torch_dispatch_stack()):
+        return False
+    proxy_tensor = sys.modules.get("torch.fx.experimental.proxy_tensor")
+    return proxy_tensor is not None and proxy_tensor.get_innermost_proxy_mode() is not None
 
 
 def as_array(tensor: Any, name: str) -> Array:
-    """A view by way of DLPack: `Tensor.numpy()` would forbid resizing the tensor ever after."""
+    """Return a view through DLPack. `Tensor.numpy()` would forbid ever resizing the tensor."""
     torch = sys.modules["torch"]
-    is_plain = type(tensor) is torch.Tensor
     refuse_tracing(tensor, name)
     if not tensor.is_cpu:
         raise TypeError(
@@ -55,13 +51,14 @@ def as_array(tensor: Any, name: str) -> Array:
             f"{name} requires grad, and autograd cannot see this call: pass {name}.detach(), or "
             "use scaler.to_torch()"
         )
+    is_subclass = type(tensor) is not torch.Tensor
     try:
         # The memory of a negated view or of a subclass, such as a masked one, is not its values.
         if tensor.is_neg() or (
-            not is_plain and type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
+            is_subclass and type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
         ):
             raise TypeError(f"it is a {type(tensor).__name__} with a mask or other hidden state")
-        storage = tensor.untyped_storage()  # DLPack does not check that the values lie inside it
+        storage = tensor.untyped_storage()  # DLPack does not check that the values lie inside it.
         array = view_dlpack(torch.to_dlpack(tensor), storage.data_ptr(), storage.nbytes())
         return array.conj() if array.itemsize > 4 and tensor.is_conj() else array
     except (TypeError, RuntimeError, BufferError) as error:
@@ -74,7 +71,7 @@ def as_array(tensor: Any, name: str) -> Array:
 
 def from_array(array: Array) -> Any:
     torch = sys.modules["torch"]
-    if array.dtype.kind == "V":
+    if array.dtype.kind == "V":  # NumPy has no bfloat16, and sees it as raw bytes.
         return torch.from_numpy(array.view("i2")).view(torch.bfloat16)
     return torch.from_numpy(array)
 

@@ -1,6 +1,5 @@
-"""Whether data needs scaling, and whether it has moved since training."""
+"""`report`, which says whether data needs scaling and whether it has drifted since training."""
 
-import math
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
@@ -11,19 +10,21 @@ from numpy.typing import NDArray
 from .._api.docstrings import documented
 from .._api.grouped_stats import GroupedStats
 from .._api.plain_stats import Stats
-from .._api.type_hints import Columns, Dim
+from .._api.type_hints import ColumnNames, Dim
 from .._core.features import Axis
+from .._core.optional import require
+from .._core.text import listed
 from .._core.types import Array
 from .._inputs.kinds import Kind, is_table, kind_of
 from .._scaling.parameters import FitSpec
 from .._sources.opening import ReadOptions, open_source
 from .drift import Drift, compare
 
-MAX_ROWS = 20
-MAX_NAMED = 5
-LONGEST_NAME = 60
-SIMILAR_SPREADS = 3
-DIFFERENT_SPREADS = 10
+MAX_ROWS = 20  # in the table
+MAX_NAMED = 5  # features in one remark
+MAX_NAME_LENGTH = 60
+RATIO_MAY_HELP = 3  # of the largest standard deviation to the smallest
+RATIO_NEEDS_SCALING = 10
 FAR_FROM_ZERO = 20  # standard deviations
 
 
@@ -35,10 +36,10 @@ def report(
     dim: Dim = None,
     reference: Stats | None = None,
     where: Any = None,
-    columns: Columns = None,
+    columns: ColumnNames = None,
     progress: bool = False,
 ) -> "Report":
-    """Say whether data, or its `Stats`, needs scaling, and whether it has moved since training.
+    """Say whether data, or its `Stats`, needs scaling, and whether it has drifted since training.
 
     Parameters
     ----------
@@ -70,26 +71,26 @@ def report(
     dims = reference and reference._features.dims
     if dim is None and dims and kind_of(X) is Kind.XARRAY:
         dim = [name for name in X.dims if str(name) not in dims.features] or dims.examples
-    how = ReadOptions(axis, dim, where=where, columns=columns, progress=progress)
-    source = open_source(X, how, any_unit=reference is None)
+    options = ReadOptions(axis, dim, where=where, columns=columns, progress=progress)
+    source = open_source(X, options, any_unit=reference is None)
     return Report(Stats._measured(source), reference)
 
 
 class Report:
-    """What `fastnorm.report` returns. Print it, show it in a notebook, or `plot()` it."""
+    """The result of `fastnorm.report`. Print it, show it in a notebook, or `plot()` it."""
 
-    def __init__(self, found: Stats, reference: Stats | None) -> None:
-        """Private: call `fastnorm.report`."""
-        self._stats, self._features = found, found._features
-        self._std = found.std().ravel()
-        self._drift = None if reference is None else compare(found, reference)
+    def __init__(self, stats: Stats, reference: Stats | None) -> None:
+        """Do not call this directly: use `fastnorm.report`."""
+        self._stats, self._features = stats, stats._features
+        self._std = stats.std().ravel()
+        self._drift = None if reference is None else compare(stats, reference)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"_stats": self._stats, "_drift": self._drift and tuple(self._drift)}
+        return {"_stats": self._stats, "_drift": tuple(self._drift) if self._drift else None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         Report.__init__(self, state["_stats"], None)
-        self._drift = state["_drift"] and Drift(*state["_drift"])
+        self._drift = Drift(*state["_drift"]) if state["_drift"] else None
 
     @property
     def stats(self) -> Stats:
@@ -98,7 +99,7 @@ class Report:
 
     @property
     def scale_ratio(self) -> float:
-        """The largest standard deviation over the smallest one; 1 if no feature varies.
+        """The ratio of the largest standard deviation to the smallest; 1 if no feature varies.
 
         Features that are constant, or vary only by rounding, are left out.
         """
@@ -107,34 +108,33 @@ class Report:
 
     @property
     def constant(self) -> NDArray[np.bool_]:
-        """The features that carry nothing: one value throughout, or no valid values."""
+        """A mask of the features that have one value throughout, or no valid values."""
         return np.logical_not(self._std > 0).reshape(self._features.shape)
 
     @property
     def mean_shift(self) -> NDArray[np.float64] | None:
         """How far each mean has moved, in the reference's standard deviations."""
-        return self._drift and self._drift.mean_shift.reshape(self._features.shape)
+        return self._drift.mean_shift.reshape(self._features.shape) if self._drift else None
 
     @property
     def std_ratio(self) -> NDArray[np.float64] | None:
-        """Each standard deviation over the reference's."""
-        return self._drift and self._drift.std_ratio.reshape(self._features.shape)
+        """Each standard deviation divided by the reference's."""
+        return self._drift.std_ratio.reshape(self._features.shape) if self._drift else None
 
     def _name(self, feature: int) -> str:
-        """Control characters are spelled out, so that a name cannot forge a line or a colour."""
+        """Return a feature's name, escaped so that it cannot forge a line or a colour."""
         label = str(self._features.label(feature))
         name = "".join(c if c.isprintable() else repr(c)[1:-1] for c in label)
-        return name if len(name) <= LONGEST_NAME else name[: LONGEST_NAME - 3] + "..."
+        return name if len(name) <= MAX_NAME_LENGTH else name[: MAX_NAME_LENGTH - 3] + "..."
 
     def _names(self, features: Array) -> str:
-        text = ", ".join(self._name(feature) for feature in features[:MAX_NAMED])
-        return text + (f" and {len(features) - MAX_NAMED:,} more" * (len(features) > MAX_NAMED))
+        return listed(features, self._name, MAX_NAMED)
 
     @cached_property
     def _only_rounding(self) -> Array:
-        """The features whose spread is so small that a fit takes it for none."""
-        found: Array = self._stats._moments.fit(FitSpec()).constant & (self._std > 0)
-        return found
+        """A mask of the features whose spread is so small that a fit treats them as constant."""
+        is_constant_in_fit: Array = self._stats._moments.fit(FitSpec()).constant
+        return is_constant_in_fit & (self._std > 0)
 
     @cached_property
     def _by_spread(self) -> Array:
@@ -143,61 +143,59 @@ class Report:
         return varying[np.argsort(self._std[varying], kind="stable")]
 
     @cached_property
-    def _shown(self) -> list[int]:
-        """All features, or if there are many the extremes of each kind."""
+    def _rows(self) -> list[int]:
+        """The features to show: all of them, or if there are many, the extremes of each kind."""
         if self._features.size <= MAX_ROWS:
             return list(range(self._features.size))
-        missing = self._stats.missing.ravel()
-        chosen = [
-            *np.flatnonzero(self.constant)[:2],
-            *([missing.argmax()] if missing.any() else []),
-        ]
+        chosen = list(np.flatnonzero(self.constant)[:2])
+        if self._stats.missing.any():
+            chosen.append(self._stats.missing.argmax())
         if self._drift:
-            chosen += list(self._drift.large[:MAX_NAMED])
-        each_end = (MAX_ROWS - len(chosen)) // 2
-        chosen += [*self._by_spread[:each_end], *self._by_spread[-each_end:]]
+            chosen.extend(self._drift.large[:MAX_NAMED])
+        per_end = (MAX_ROWS - len(chosen)) // 2
+        chosen += [*self._by_spread[:per_end], *self._by_spread[-per_end:]]
         return sorted({int(feature) for feature in chosen})
 
     def _table(self) -> list[list[str]]:
-        s = self._stats
-        columns: dict[str, Any] = {"count": s.count, "missing": s.missing, "min": s.min}
-        columns |= {"max": s.max, "mean": s.mean, "std": self._std}
+        headings = ("count", "missing", "min", "max", "mean")
+        columns = {name: getattr(self._stats, name) for name in headings} | {"std": self._std}
         if self._drift:
             columns |= {"mean shift": self._drift.mean_shift, "std ratio": self._drift.std_ratio}
-        rows = [
-            [self._name(i), *(_number(column.flat[i]) for column in columns.values())]
-            for i in self._shown
-        ]
-        return [["feature", *columns], *rows]
+        rows = [["feature", *columns]]
+        for i in self._rows:
+            rows.append([self._name(i), *(_number(column.flat[i]) for column in columns.values())])
+        return rows
 
     def _title(self) -> str:
-        size, shown = self._features.size, len(self._shown)
-        title = f"{self._stats._examples:,} examples, {size:,} feature{'s' * (size > 1)}"
-        return title if shown == size else f"{title} (showing the {shown} most extreme)"
+        size, rows = self._features.size, len(self._rows)
+        title = f"{self._stats._examples:,} examples, {size:,} feature{'s' if size > 1 else ''}"
+        return title if rows == size else f"{title} (showing the {rows} most extreme)"
 
     def _remarks(self) -> list[str]:
         remarks = []
-        if (constant := np.flatnonzero(self.constant)).size:
-            remarks.append(f"Constant or empty, so they can be dropped: {self._names(constant)}.")
-        if (noisy := np.flatnonzero(self._only_rounding)).size:
-            remarks.append(
-                f"Varies only by rounding, so a scaler takes it for constant: {self._names(noisy)}."
-            )
-        if self._drift and len(large := self._drift.large):
-            remarks += [self._describe_drift(self._drift, i) for i in large[:MAX_NAMED]]
-            if len(large) > MAX_NAMED:
-                remarks.append(f"So have {len(large) - MAX_NAMED:,} more features.")
+        for remark, mask in (
+            ("Constant or empty, so they can be dropped", self.constant),
+            ("Varies only by rounding, so a scaler treats it as constant", self._only_rounding),
+        ):
+            if mask.any():
+                remarks.append(f"{remark}: {self._names(np.flatnonzero(mask))}.")
+        if self._drift:
+            drifted = self._drift.large
+            remarks += [self._describe_drift(self._drift, i) for i in drifted[:MAX_NAMED]]
+            if len(drifted) > MAX_NAMED:
+                remarks.append(f"So have {len(drifted) - MAX_NAMED:,} more features.")
         return [*remarks, self._advice()]
 
     def _describe_drift(self, drift: Drift, i: int) -> str:
+        changed = f"{self._name(i)} has changed since training"
+        shift, ratio = drift.mean_shift[i], drift.std_ratio[i]
         if np.isnan(self._std[i]):
-            return f"{self._name(i)} has changed since training: it has no valid values."
-        if math.isinf(drift.mean_shift[i]) or math.isinf(drift.std_ratio[i]):
-            return f"{self._name(i)} has changed since training, where it was constant."
+            return f"{changed}: it has no valid values."
+        if np.isinf(shift) or np.isinf(ratio):
+            return f"{changed}, where it was constant."
         return (
-            f"{self._name(i)} has changed since training: its mean moved by "
-            f"{drift.mean_shift[i]:+.3g} standard deviations and its spread is "
-            f"{drift.std_ratio[i]:.3g} times as wide. Check its unit and source."
+            f"{changed}: its mean moved by {shift:+.3g} standard deviations and its spread is "
+            f"{ratio:.3g} times as wide. Check its unit and source."
         )
 
     def _advice(self) -> str:
@@ -208,18 +206,18 @@ class Report:
             f"the widest, {self._name(order[-1])}, spreads {_number(ratio, 3)} times as far as "
             f"the narrowest, {self._name(order[0])}"
         )
-        if ratio >= DIFFERENT_SPREADS:
+        if ratio >= RATIO_NEEDS_SCALING:
             return (
                 f"These features need scaling: {contrast}. Models that use distances, gradients "
                 "or penalties would all but ignore the narrow ones."
             )
-        means = self._stats.mean.ravel()
-        if (far := order[abs(means[order]) / FAR_FROM_ZERO > self._std[order]]).size:
+        far = order[abs(self._stats.mean.ravel()[order]) / FAR_FROM_ZERO > self._std[order]]
+        if far.size:
             return (
-                f"The spreads are comparable, but some features lie far from zero "
+                "The spreads are comparable, but some features lie far from zero "
                 f"({self._names(far)}): standardizing will help gradient descent."
             )
-        if ratio >= SIMILAR_SPREADS:
+        if ratio >= RATIO_MAY_HELP:
             return f"Scaling may help: {contrast}."
         return "These features hardly need scaling: their spreads are already alike."
 
@@ -235,7 +233,7 @@ class Report:
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
-        from html import escape  # here, to keep `import fastnorm` quick
+        from html import escape  # Importing it here keeps `import fastnorm` quick.
 
         def tags(tag: str, texts: Iterable[str]) -> str:
             return "".join(f"<{tag}>{escape(text)}</{tag}>" for text in texts)
@@ -250,15 +248,29 @@ class Report:
         )
 
     def plot(self) -> Any:
-        """A matplotlib figure of the features' ranges, before and after standardizing."""
-        from .plot import draw_ranges
-
-        s, shown = self._stats, self._shown
-        low, mean, high = (values.ravel()[shown] for values in (s.min, s.mean, s.max))
-        names = [self._name(i) for i in shown]
-        return draw_ranges(
-            self._title(), names, low=low, mean=mean, high=high, std=self._std[shown]
-        )
+        """Return a matplotlib figure of the features' ranges, before and after standardizing."""
+        plt = require("matplotlib.pyplot", "plot", "report.plot()")
+        figure = plt.figure(figsize=(9, 1.6 + 0.3 * len(self._rows)), layout="constrained")
+        before, after = figure.subplots(1, 2, sharey=True)
+        columns = (self._stats.min, self._stats.mean, self._stats.max, self._std)
+        low, mean, high, std = (column.ravel()[self._rows] for column in columns)
+        y = np.arange(len(self._rows))
+        for axes, heading, center, scale in (
+            (before, "Before scaling", 0, 1),
+            (after, "After standardizing", mean, np.where(std > 0, std, 1)),
+        ):
+            start, middle, end = (np.array([low, mean, high]) - center) / scale
+            band = (middle - std / scale, middle + std / scale)
+            axes.hlines(y, start, end, color="C0", linewidth=1.5, label="minimum to maximum")
+            axes.hlines(y, *band, color="C0", linewidth=7, alpha=0.4, label="mean ± std")
+            axes.plot(middle, y, "|", color="black")
+            axes.set_title(heading)
+            axes.grid(axis="x", alpha=0.3)
+        before.set_yticks(y, [self._name(i) for i in self._rows], parse_math=False, usetex=False)
+        before.set_ylim(len(y) - 0.5, -0.5)
+        figure.suptitle(self._title())
+        figure.legend(*after.get_legend_handles_labels(), loc="outside lower center", ncols=2)
+        return figure
 
 
 def _number(value: Any, digits: int = 6) -> str:

@@ -87,7 +87,7 @@ def open_source(
         source.leave_out(where)
     by_dims = fitted and fitted.dims and kind_of(X) is Kind.XARRAY
     if further_axes and fitted and not (_has_one_axis(source) or by_dims):
-        fitted = fitted.widened(source.shape)
+        fitted = fitted.with_extra_axes(source.shape)
     features, axes = source.features_along(axis) if fitted is None else source.match(fitted)
     labels = None if by is None else _labels(source, axes, by, fitted)
     if weights is not None:

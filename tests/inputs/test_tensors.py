@@ -58,8 +58,8 @@ def test_refused_tensors(tensor, cause):
 
 
 def test_a_data_loader(images):
-    found = fastnorm.stats_from_batches(torch.utils.data.DataLoader(images, 3), axis=(0, 2, 3))
-    np.testing.assert_allclose(found.mean, images.double().mean((0, 2, 3)).numpy())
+    result = fastnorm.stats_from_batches(torch.utils.data.DataLoader(images, 3), axis=(0, 2, 3))
+    np.testing.assert_allclose(result.mean, images.double().mean((0, 2, 3)).numpy())
 
 
 def test_a_loader_of_pairs():
@@ -112,8 +112,8 @@ def test_a_fitted_scaler_in_place_is_seen_by_autograd():
 
 
 def test_zscore_gives_an_array_as_scipy_does():
-    found = fastnorm.zscore(torch.tensor([1.0, 3]))
-    assert type(found) is np.ndarray and found.dtype == np.float32 and found.tolist() == [-1, 1]
+    result = fastnorm.zscore(torch.tensor([1.0, 3]))
+    assert type(result) is np.ndarray and result.dtype == np.float32 and result.tolist() == [-1, 1]
 
 
 def test_tensors_without_storage():

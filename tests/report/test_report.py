@@ -35,18 +35,18 @@ def test_it_ends_with_advice(rng, ranges, advice):
 
 def test_table_ratio_and_constants():
     X = np.array([[1, 7, 0, np.nan], [3, 7, 100, np.nan], [np.nan, 7, 50, np.nan]])
-    found = fastnorm.report(X)
-    assert found.scale_ratio == pytest.approx(X[:, 2].std())
-    assert found.constant.tolist() == [False, True, False, True]
-    assert found.mean_shift is None and found.std_ratio is None
-    lines = [line.split() for line in str(found).splitlines()]
+    report = fastnorm.report(X)
+    assert report.scale_ratio == pytest.approx(X[:, 2].std())
+    assert report.constant.tolist() == [False, True, False, True]
+    assert report.mean_shift is None and report.std_ratio is None
+    lines = [line.split() for line in str(report).splitlines()]
     assert lines[2:4] == [
         ["feature", "count", "missing", "min", "max", "mean", "std"],
         list("0211321"),
     ]
     for source in (da.from_array(X, 2), fastnorm.stats(X), pd.DataFrame(X)):
-        assert str(fastnorm.report(source)) == str(found)
-    assert str(fastnorm.report(X.T, axis=1)) == str(found)
+        assert str(fastnorm.report(source)) == str(report)
+    assert str(fastnorm.report(X.T, axis=1)) == str(report)
 
 
 def test_thousands_of_features_stay_short(rng):
@@ -54,21 +54,21 @@ def test_thousands_of_features_stay_short(rng):
     X[:, 1234] *= 1e4
     X[:, 4321] *= 1e-4
     X[:, 3000:3100] = 0
-    found = fastnorm.report(X)
-    shown = [line.split()[0] for line in str(found).splitlines() if line]
+    report = fastnorm.report(X)
+    shown = [line.split()[0] for line in str(report).splitlines() if line]
     assert len(shown) < 30 and {"1234", "4321", "3000"} <= set(shown)
-    assert len(found._repr_html_()) < 5000
+    assert len(report._repr_html_()) < 5000
 
 
 def test_names_stay_text():
     names = ["<script>alert(1)</script>", r"$\frac$", "a&amp;b", "red\x1b[31m\nline"]
-    found = fastnorm.report(pd.DataFrame(np.eye(4) * [1, 10, 100, 0], columns=names))
+    report = fastnorm.report(pd.DataFrame(np.eye(4) * [1, 10, 100, 0], columns=names))
     literal = [*names[:3], r"red\x1b[31m\nline"]
-    page = ElementTree.fromstring(found._repr_html_())
+    page = ElementTree.fromstring(report._repr_html_())
     assert [row[0].text for row in page.iterfind(".//tbody/tr")] == literal
     assert page.find(".//script") is None
-    assert all(name in str(found) for name in literal) and "\x1b" not in str(found)
-    figure = found.plot()
+    assert all(name in str(report) for name in literal) and "\x1b" not in str(report)
+    figure = report.plot()
     figure.savefig(io.BytesIO())  # as mathtext, the second name would raise
     assert [label.get_text() for label in figure.axes[0].get_yticklabels()] == literal
     plt.close(figure)
@@ -88,10 +88,10 @@ def test_kilograms_instead_of_pounds(rng, mean):
         for n in (300, 100)
     )
     new["weight"] *= 0.4536
-    found = fastnorm.report(new[["weight", "age"]].assign(id="x"), reference=fastnorm.stats(train))
-    assert_allclose(found.mean_shift, (new.mean() - train.mean()) / train.std(ddof=0))
-    assert_allclose(found.std_ratio, new.std(ddof=0) / train.std(ddof=0))
-    assert f"weight has {CHANGED}" in str(found) and str(found).count(CHANGED) == 1
+    report = fastnorm.report(new[["weight", "age"]].assign(id="x"), reference=fastnorm.stats(train))
+    assert_allclose(report.mean_shift, (new.mean() - train.mean()) / train.std(ddof=0))
+    assert_allclose(report.std_ratio, new.std(ddof=0) / train.std(ddof=0))
+    assert f"weight has {CHANGED}" in str(report) and str(report).count(CHANGED) == 1
 
 
 @pytest.mark.parametrize("name", ["wine", "breast_cancer", "digits", "diabetes", "wide and skewed"])
@@ -106,9 +106,9 @@ def test_features_that_freeze_wake_or_vanish(rng):
     train, new = rng.normal(size=(2, 200, 4))
     new[:, 0], train[:, 1], new[:, 2] = 0, 0, np.nan
     train[:, 3] = new[:, 3] = 5
-    found = fastnorm.report(new, reference=fastnorm.stats(train))
-    assert_allclose(found.std_ratio, [0, np.inf, np.nan, 1])
-    assert [f"{i} has {CHANGED}" in str(found) for i in range(4)] == [True, True, True, False]
+    report = fastnorm.report(new, reference=fastnorm.stats(train))
+    assert_allclose(report.std_ratio, [0, np.inf, np.nan, 1])
+    assert [f"{i} has {CHANGED}" in str(report) for i in range(4)] == [True, True, True, False]
 
 
 def test_a_wrong_reference():

@@ -20,12 +20,12 @@ def assert_matched(X, change, tmp_path):
     """Scaling the changed data gives the changed result, also after saving."""
     scaler, expected = fastnorm.fit(X, dim="time"), (X - X.mean("time")) / X.std("time")
     scaler.save(tmp_path / "scaler.json")
-    for found in (
+    for copy in (
         scaler,
         fastnorm.load(tmp_path / "scaler.json"),
         pickle.loads(pickle.dumps(scaler)),
     ):
-        xr.testing.assert_allclose(found.transform(change(X)), change(expected))
+        xr.testing.assert_allclose(copy.transform(change(X)), change(expected))
 
 
 @pytest.fixture
@@ -161,8 +161,8 @@ def in_two_orders(request, rng, stations):
 def test_weights_go_by_the_same_labels(in_two_orders):
     X, reordered = in_two_orders
     weights = X[0] ** 2
-    found = fastnorm.stats(X, dim="station", weights=reordered(weights))
-    np.testing.assert_allclose(found.mean, np.average(X.values, 1, weights.values))
+    stats = fastnorm.stats(X, dim="station", weights=reordered(weights))
+    np.testing.assert_allclose(stats.mean, np.average(X.values, 1, weights.values))
 
 
 def test_out_needs_the_same_labels(in_two_orders):
@@ -257,5 +257,5 @@ def test_damaged_auxiliary_coordinates(stations, damage):
 def test_statistics_merge_by_auxiliary_labels(stations):
     first, second = stations[:2], stations[2:].sortby("station_id")
     total = fastnorm.stats(first, dim="time")
-    for found in (total + fastnorm.stats(second, dim="time"), total.updated(second)):
-        np.testing.assert_allclose(found.mean, stations.mean("time"))
+    for stats in (total + fastnorm.stats(second, dim="time"), total.updated(second)):
+        np.testing.assert_allclose(stats.mean, stations.mean("time"))

@@ -43,13 +43,13 @@ def test_every_row_and_column_agrees_with_the_whole(data):
     for index in [*range(rows), *(np.s_[:, i] for i in range(columns))]:
         part = X.iloc[index]
         try:
-            found = scaler.transform(part)
+            result = scaler.transform(part)
         except ValueError as error:
             assert "ambiguous" in str(error) and "df.iloc[[0]]" in str(error)
             assert set(part.index) == set(X.columns) and part.name in set(X.columns)
             continue
-        assert_array_equal(numbers(found), numbers(Z.iloc[index]))
-        assert found.name == part.name and found.index.equals(part.index)
+        assert_array_equal(numbers(result), numbers(Z.iloc[index]))
+        assert result.name == part.name and result.index.equals(part.index)
 
 
 def test_a_headerless_table():
@@ -63,8 +63,8 @@ def test_a_headerless_table():
 
 def test_rows_by_hand():
     scaler = fastnorm.fit(AB)
-    found = scaler.transform(pd.Series({"b": 30.0, "a": 1.0}))
-    assert found.to_dict() == {"b": 1, "a": -1} and found.name is None
+    result = scaler.transform(pd.Series({"b": 30.0, "a": 1.0}))
+    assert result.to_dict() == {"b": 1, "a": -1} and result.name is None
     assert_array_equal(numbers(scaler.transform(pd.Series({"a": 1.0, "b": pd.NA}))), [-1, np.nan])
     with pytest.raises(ValueError, match="missing column 'a', 'b'"):
         scaler.transform(pd.Series({"B": 30.0, "A": 1.0}))
@@ -87,9 +87,9 @@ def test_select_by_a_label_with_levels():
 @pytest.mark.parametrize("index", [None, [0, 1, 4]])
 def test_an_arrow_table_converts_back_to_pandas(index):
     X = pd.DataFrame({"n": pd.array([1, None, 4], "Int64"), "x": [0, 1, 2]}, index)
-    found = fastnorm.minmax_scale(pa.Table.from_pandas(X)).to_pandas()
-    pd.testing.assert_frame_equal(found, fastnorm.minmax_scale(X))
-    assert found.index.equals(X.index) and found["x"].tolist() == [0, 0.5, 1]
+    result = fastnorm.minmax_scale(pa.Table.from_pandas(X)).to_pandas()
+    pd.testing.assert_frame_equal(result, fastnorm.minmax_scale(X))
+    assert result.index.equals(X.index) and result["x"].tolist() == [0, 0.5, 1]
 
 
 @pytest.mark.parametrize("bits", [32, 64, 128, 256])

@@ -184,11 +184,11 @@ def test_wide_frames_of_mixed_types(frame, rng, rows, chosen, passes):
     X, names = frame(**columns), list(columns)[chosen]
     Z, scaler = fastnorm.fit_and_transform(X, columns=names, method="minmax")
     assert rows > 3 or passes() <= 4  # a job for each type
-    for found in (as_arrow(Z), as_arrow(scaler.transform(X))):
+    for result in (as_arrow(Z), as_arrow(scaler.transform(X))):
         for name, x in columns.items():
             scaled = (x - x.min()) / (np.ptp(x) or 1) if name in names else x
-            assert_allclose(found[name], scaled, rtol=1e-6)
-            assert found[name].to_numpy().dtype == scaled.dtype
+            assert_allclose(result[name], scaled, rtol=1e-6)
+            assert result[name].to_numpy().dtype == scaled.dtype
     assert as_arrow(X).equals(as_arrow(frame(**columns)))
 
 
@@ -244,8 +244,8 @@ def test_a_column_of_blank_cells_passes_through(frame):
 
 @pytest.mark.parametrize("scale", [fastnorm.standardize, fastnorm.Scaler(2, 1).transform])
 def test_as_a_polars_expression(scale):
-    found = pl.DataFrame({"a": [1, 3]}).select(pl.col("a").map_batches(scale, pl.Float64))
-    assert found["a"].to_list() == [-1, 1]
+    result = pl.DataFrame({"a": [1, 3]}).select(pl.col("a").map_batches(scale, pl.Float64))
+    assert result["a"].to_list() == [-1, 1]
 
 
 def test_float16_from_nullable_integers():
@@ -277,20 +277,26 @@ def test_the_other_columns_come_back_whole_and_independent(rng, rows):
     before, expected = frame.copy(deep=True), frame.copy(deep=True)
     for name in "cab":
         expected[name] = ((frame[name] - frame[name].mean()) / frame[name].std(ddof=0)).array
-    found = fastnorm.standardize(frame, columns=list("cab"))
-    pd.testing.assert_frame_equal(found, expected, rtol=1e-12)
-    is_shared = np.shares_memory(found["kept"].to_numpy(), frame["kept"].to_numpy())
+    result = fastnorm.standardize(frame, columns=list("cab"))
+    pd.testing.assert_frame_equal(result, expected, rtol=1e-12)
+    is_shared = np.shares_memory(result["kept"].to_numpy(), frame["kept"].to_numpy())
     assert is_shared == (rows > 20 and not pd.__version__.startswith("2."))
-    found.iloc[0, 4], found.columns.name = 99, "other"
+    result.iloc[0, 4], result.columns.name = 99, "other"
     pd.testing.assert_frame_equal(frame, before)
     frame.iloc[1, 4] = 99
-    assert found.iloc[1, 4] != 99
+    assert result.iloc[1, 4] != 99
 
 
 @pytest.mark.parametrize("rows", [10, 200_000])
 def test_a_subclass_gives_a_plain_frame_at_any_size(rows):
-    class Own(pd.DataFrame):
-        _constructor = property(lambda self: Own)
+    class Subclass(pd.DataFrame):
+        _constructor = property(lambda self: Subclass)
 
-    frame = Own({"kept": np.ones(rows), "a": np.arange(rows)})
+    frame = Subclass({"kept": np.ones(rows), "a": np.arange(rows)})
     assert type(fastnorm.standardize(frame, columns=["a"])) is pd.DataFrame
+
+
+def test_a_refused_type_names_a_column_that_was_chosen():
+    X = pd.DataFrame(np.ones((2, 2), complex), columns=["a", "b"])
+    with pytest.raises(TypeError, match="column 'b'.*complex"):
+        fastnorm.fit(X, columns=["b"])

@@ -1,8 +1,13 @@
-"""What the frame source needs of a frame library."""
+"""The interface between a frame library and `FrameSource`.
+
+To add a library, subclass `Frame`, write its three abstract methods, and return the subclass from
+`open_frame`. polars.py is the shortest example.
+"""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, NoReturn
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 import numpy as np
 
@@ -10,31 +15,34 @@ from ..._core.pieces import Columns, Values
 from ..._core.text import Names, label_text, listed, repeated
 from ..._core.types import Array
 
-STACKED_VALUES = 2**18  # the most that is copied to make one array of small parts
-SHARED_PART = 2**21  # values; threads take a part each up to this size, and share a larger one
-SMALL_PART = 2**14  # values; starting a job takes as long as copying so many
+Item = TypeVar("Item")
+
+MIN_JOB_VALUES = 2**14  # Copying fewer values is quicker than starting a job for them.
+MAX_TASK_VALUES = 2**21  # One thread takes a column set up to this size. All share a larger one.
+STACKED_VALUES = 2**18  # The most values that are copied to make one array of short columns.
 
 
-class Part(NamedTuple):
-    """Columns that are read as one array, with a row for each of them."""
+class ColumnSet(NamedTuple):
+    """Columns of one type that are read together, as an array of shape (columns, rows)."""
 
-    columns: Sequence[int]  # where they are in the frame
+    columns: Sequence[int]  # their positions in the frame
     dtype: np.dtype[Any]
-    # A view if the library has one to give, and otherwise a copy.
-    read: Callable[[], Values | Columns]
-    storage: str = ""  # how the library is to hold the result
+    read: Callable[[], Values | Columns]  # copies only if the library has no view to give
+    storage: str = ""  # the library's kind of array for the result, if it has several
 
 
-class Scaled(NamedTuple):
+class ScaledColumns(NamedTuple):
+    """The results for some columns, in an array of shape (columns, rows)."""
+
     columns: Sequence[int]
-    rows: Array  # one for each column
+    values: Array
     storage: str
     keeps_nulls: bool = True  # whether the data's nulls are null in the result
-    new_nulls: Array | None = None  # flags in the shape of the rows, of results to make null
+    new_nulls: Array | None = None  # a mask of further results to make null
 
-    def nulls(self, index: int, old: Array | None) -> Array | None:
-        """The flags for one of the columns, given those that it had. None stands for no nulls."""
-        kept = old if self.keeps_nulls else None
+    def nulls(self, index: int, old_nulls: Array | None) -> Array | None:
+        """Return the null mask of one of the columns. None stands for no nulls."""
+        kept = old_nulls if self.keeps_nulls else None
         if self.new_nulls is None or not self.new_nulls[index].any():
             return kept
         new: Array = self.new_nulls[index]
@@ -42,37 +50,49 @@ class Scaled(NamedTuple):
 
 
 class Frame(ABC):
-    """A frame, or a series seen as a frame of one column. Labels are compared as text."""
+    """A frame, or a series seen as a frame of one column. Column labels are compared as text."""
 
-    index: Any = None  # only pandas has one
-    plain_has_nulls = True  # whether a column with no special `storage` can hold them
+    index: Any = None  # Only pandas has one.
+    plain_has_nulls = True  # whether a column without a special `storage` can hold nulls
 
     def __init__(self, native: Any, labels: Names, is_series: bool) -> None:
         self.native, self.labels, self.is_series = native, labels, is_series
         self.rows = len(native)
         if len(set(labels)) < len(labels):
-            twice = listed(repeated(labels))
-            raise ValueError(f"column {twice} is duplicated: rename or drop the copies")
+            duplicates = listed(repeated(labels))
+            raise ValueError(f"column {duplicates} is duplicated: rename or drop the copies")
+
+    @abstractmethod
+    def column(self, position: int) -> Any:
+        """Return a column as the library's own series."""
+
+    @abstractmethod
+    def column_sets(self, columns: Sequence[int]) -> list[ColumnSet]:
+        """Divide these ascending positions into sets, or call `refuse`. Read no values yet."""
+
+    @abstractmethod
+    def with_results(self, results: Sequence[ScaledColumns]) -> Any:
+        """Return a new frame or series of the library's, in which these columns are replaced."""
 
     def data_labels(self) -> Names:
-        """The columns to scale unless the user says otherwise."""
+        """Return the labels of the columns to scale by default."""
         return self.labels
 
     def columns_equal_to(self, series: Any) -> list[str]:
-        """The columns that are this series of the same library, as `frame["store"]` is one."""
+        """Return the labels of the columns that equal a series, as in `by=frame["store"]`."""
         name = label_text(getattr(series, "name", None))
-        is_column = name in self.labels and self.is_same(
-            self.column(self.labels.index(name)), series
-        )
-        return [name] if is_column else []
+        if name in self.labels and self.are_equal(self.column(self.labels.index(name)), series):
+            return [name]
+        return []
 
-    def is_same(self, column: Any, series: Any) -> bool:
+    def are_equal(self, column: Any, series: Any) -> bool:
         return bool(column.equals(series))
 
-    def refuse(self, others: Sequence[tuple[int, object]]) -> NoReturn:
-        """`others` are the columns that hold no numbers, with their types."""
-        names = listed([self.labels[column] for column, _ in others])
-        first, kind = others[0][0], str(others[0][1])
+    def refuse(self, non_numeric: dict[int, object]) -> NoReturn:
+        """Raise for columns that are not numeric, given the type at each one's position."""
+        names = listed([self.labels[column] for column in sorted(non_numeric)])
+        first = min(non_numeric)
+        kind = str(non_numeric[first])
         if kind.startswith(("Array(", "fixed_size_list")):
             hint = "pass a column of lists on its own, as a series in memory"
         elif kind.startswith(("List(", "list<", "large_list<")):
@@ -93,14 +113,12 @@ class Frame(ABC):
             hint = "convert it to numbers, or leave it out with columns="
         raise TypeError(f"column {names} is not numeric ({kind}): {hint}")
 
-    @abstractmethod
-    def parts(self, columns: Sequence[int]) -> list[Part]:
-        """Cover the columns, which are ascending, without reading them."""
 
-    @abstractmethod
-    def replaced(self, scaled: Sequence[Scaled]) -> Any:
-        """The same kind of data, with new values and their nulls."""
-
-    @abstractmethod
-    def column(self, position: int) -> Any:
-        """As the library's own series."""
+def neighbours(items: Sequence[Item], key: Callable[[Item], Any], n: int) -> Iterator[list[Item]]:
+    """Yield lists of up to `n` consecutive items with equal keys. A key of None stays alone."""
+    n = max(1, n)
+    for shared_key, group in groupby(items, key):
+        members = list(group)
+        size = 1 if shared_key is None else n
+        for start in range(0, len(members), size):
+            yield members[start : start + size]

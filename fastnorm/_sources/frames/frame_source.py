@@ -20,7 +20,7 @@ from ..._kernels.threads import get_num_threads, in_parallel, one_thread
 from ..._scaling.outcome import Outcome
 from ..._windows.window_transform import WindowTransform
 from ..source import InMemoryTransform, Source, Writer
-from .frame import SHARED_PART, SMALL_PART, STACKED_VALUES, Frame, Part, Scaled
+from .frame import MAX_TASK_VALUES, MIN_JOB_VALUES, STACKED_VALUES, ColumnSet, Frame, ScaledColumns
 
 Result = TypeVar("Result")
 
@@ -93,7 +93,7 @@ class Tabular(Source):
 
 class FrameSource(Tabular):
     in_memory = True
-    weight_part: Part | None = None  # the column that weights= names
+    weight_part: ColumnSet | None = None  # the column that weights= names
 
     def __init__(
         self,
@@ -121,7 +121,7 @@ class FrameSource(Tabular):
         if isinstance(weights, str) and not frame.is_series:
             [name] = chosen_columns(frame.labels, weights, ())
             roles[name] = "weights"
-            [self.weight_part] = frame.parts([frame.labels.index(name)])
+            [self.weight_part] = frame.column_sets([frame.labels.index(name)])
         if not names or frame.is_series:  # the series' own name picks the feature
             names = frame.data_labels()
             names = tuple(name for name in names if name not in roles) if roles else names
@@ -139,7 +139,7 @@ class FrameSource(Tabular):
             chosen = [place[name] for name in names]
             self.feature_of = np.empty(len(place), np.intp)
             self.feature_of[chosen] = range(len(names))
-        self.parts = _stacked(frame.parts(sorted(chosen)), frame.rows)
+        self.parts = _stacked(frame.column_sets(sorted(chosen)), frame.rows)
 
     @property
     def dtype(self) -> np.dtype[Any]:  # type: ignore[override]
@@ -167,7 +167,7 @@ class FrameSource(Tabular):
         others = [(at, name) for at, name in enumerate(self.frame.labels) if name not in used]
         return indexes, {f"column {name!r}": self.frame.column(at) for at, name in others}
 
-    def positions(self, part: Part) -> Positions:
+    def positions(self, part: ColumnSet) -> Positions:
         if self.frame.is_series or self.features.axis is None:
             return ALL
         if self.feature_of is not None:
@@ -193,7 +193,7 @@ class FrameSource(Tabular):
 
         examples, sizes = self.examples.take(), [len(part.columns) for part in self.parts]
         largest = max(sizes) * self.frame.rows
-        apart = len(sizes) > 3 and SMALL_PART < largest <= SHARED_PART
+        apart = len(sizes) > 3 and MIN_JOB_VALUES < largest <= MAX_TASK_VALUES
         apart = apart and sum(sizes) * self.frame.rows >= MANY_VALUES
         threads = one_thread if apart else get_num_threads
         with progress_bar(self.progress, label, sum(sizes), unit="column") as advance:
@@ -212,13 +212,13 @@ class FrameSource(Tabular):
         return FrameWriter(self, out, dtype)
 
 
-def _stacked(parts: list[Part], rows: int) -> list[Part]:
+def _stacked(parts: list[ColumnSet], rows: int) -> list[ColumnSet]:
     """Join small parts of one type, as a job for each would cost more than copying them."""
     if len(parts) == 1:
         return parts
     joined, small = [], defaultdict(list)
     for part in parts:
-        if len(part.columns) * rows < SMALL_PART:
+        if len(part.columns) * rows < MIN_JOB_VALUES:
             small[part.dtype, part.storage].append(part)
         else:
             joined.append(part)
@@ -227,11 +227,11 @@ def _stacked(parts: list[Part], rows: int) -> list[Part]:
         for start in range(0, len(alike), max(1, step)):
             some = alike[start : start + max(1, step)]
             columns = [column for part in some for column in part.columns]
-            joined.append(Part(columns, dtype, partial(_read_together, some), storage))
+            joined.append(ColumnSet(columns, dtype, partial(_read_together, some), storage))
     return joined
 
 
-def _read_together(parts: list[Part]) -> Values:
+def _read_together(parts: list[ColumnSet]) -> Values:
     found = (part.read() for part in parts)
     read = [Values(np.array(own.arrays)) if isinstance(own, Columns) else own for own in found]
     return Values.joined(read)
@@ -264,7 +264,7 @@ class FrameWriter(Writer):
         for (dtype, storage), indices in self.alike.items():
             columns = [column for index in indices for column in source.parts[index].columns]
             rows, start = np.empty((len(columns), source.frame.rows), dtype), 0
-            each = Scaled(columns, rows, storage)
+            each = ScaledColumns(columns, rows, storage)
             if windowed and (storage or source.frame.plain_has_nulls):
                 flags = np.empty(rows.shape, bool)
                 each = each._replace(keeps_nulls=windowed.keeps_missing, new_nulls=flags)
@@ -282,7 +282,7 @@ class FrameWriter(Writer):
                 nulls[index][...] = windowed.lacking(piece, targets[index])
 
         source.each_piece("transform", write)
-        result = source.frame.replaced(scaled)
+        result = source.frame.with_results(scaled)
         if source.row is not None:
             result = result.iloc[0]
             result.name = source.row.name

@@ -17,7 +17,7 @@ from ..source import InMemoryTransform, Source, Wrapper, Writer
 from ..stores import regions
 from ..stores.store import Store
 from ..stores.store_source import StoreSource
-from .frame import Frame, Scaled
+from .frame import Frame, ScaledColumns
 from .frame_source import check_frame_result, keys_in, open_frame
 
 
@@ -31,7 +31,7 @@ def _items(lists: Any) -> Any:
     return lists.values.slice(lists.offset * size, len(lists) * size)
 
 
-def _nested(items: Any, like: Any, scaled: Scaled) -> Any:
+def _nested(items: Any, like: Any, scaled: ScaledColumns) -> Any:
     """The way back from `_items`, perhaps with the null lists of `like`."""
     if kind_of(like) is Kind.POLARS:
         lists = items.reshape((len(like), *like.dtype.shape))
@@ -61,7 +61,7 @@ class Chunk:
             self.levels.append(lists)
             self.shape, lists = (*self.shape, _length(lists)), _items(lists)
         self.numbers: Frame = open_frame(lists)
-        [self.part] = self.numbers.parts([0])
+        [self.part] = self.numbers.column_sets([0])
 
     def values(self) -> Values:
         data, mask = cast(Values, self.part.read())
@@ -73,10 +73,10 @@ class Chunk:
                 mask = nulls if mask is None else mask | nulls
         return Values(data, mask)
 
-    def replaced(self, values: Array, keeps_nulls: bool, new_nulls: Array | None) -> Any:
+    def with_results(self, values: Array, keeps_nulls: bool, new_nulls: Array | None) -> Any:
         new_nulls = None if new_nulls is None else new_nulls.reshape(1, -1)
-        scaled = Scaled([0], values.reshape(1, -1), "", keeps_nulls, new_nulls)
-        result = self.numbers.replaced([scaled])
+        scaled = ScaledColumns([0], values.reshape(1, -1), "", keeps_nulls, new_nulls)
+        result = self.numbers.with_results([scaled])
         for lists in reversed(self.levels):
             result = _nested(result, lists, scaled)
         return result
@@ -148,7 +148,7 @@ class ListWriter(Writer):
         if isinstance(transform, WindowTransform) and isinstance(inner, MemorySource):
             keeps_nulls, nulls = transform.keeps_missing, transform.lacking(inner.piece(), values)
         parts = [
-            Chunk(part).replaced(
+            Chunk(part).with_results(
                 values[start:stop], keeps_nulls, None if nulls is None else nulls[start:stop]
             )
             for part, (start, stop) in self.source.store.with_rows()

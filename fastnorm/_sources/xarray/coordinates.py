@@ -1,4 +1,4 @@
-"""Reads the labels of a DataArray, and matches other arguments with them."""
+"""Reads the coordinates of a DataArray, and aligns other arguments with them."""
 
 import math
 import sys
@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._core.dimensions import Auxiliary, Coordinate, Dims
+from ..._core.dimensions import Auxiliary, CoordLabels, Dims
 from ..._core.text import Names, label_text, listed
 from ..._core.types import ALL, Array, Axes
 from ..._groups.key_names import MAX_KEY_PARTS, Keys, is_list_of_names
@@ -17,7 +17,7 @@ from ..._inputs.kinds import Kind, kind_of
 
 
 def decoded_values(X: Any) -> Any:
-    """A DataArray's values, unpacked and with NaN for fill values. Lazy ones stay so."""
+    """Return a DataArray's values, unpacked and with NaN for fill values. Dask's stay lazy."""
     if not (encoding := Encoding.of(X)).changes_values:
         return X.data
     if kind_of(X.data) is Kind.DASK:
@@ -26,19 +26,15 @@ def decoded_values(X: Any) -> Any:
 
 
 def coordinates_along(X: Any, dim: Any) -> dict[Any, Any]:
-    return {name: each for name, each in X.coords.variables.items() if each.dims == (dim,)}
+    return {name: coord for name, coord in X.coords.variables.items() if coord.dims == (dim,)}
 
 
-def _values(coordinate: Any) -> Any:
-    if getattr(coordinate.dtype, "tz", None) is None:
-        return np.atleast_1d(coordinate.values)
-    # In UTC, as saved files hold them. What `values` does with a zone depends on the pandas.
-    return coordinate.to_index().tz_convert(None).to_numpy().astype(object)
-
-
-def _labels(coordinate: Any) -> tuple[Any, ...]:
-    """A coordinate's labels in types that JSON can hold. A time is the same text in any unit."""
-    values = _values(coordinate)
+def _labels(coord: Any) -> CoordLabels:
+    """Return a coordinate's labels in types that JSON has. A time's text is alike in any unit."""
+    if getattr(coord.dtype, "tz", None) is None:
+        values = np.atleast_1d(coord.values)
+    else:  # Saved files have UTC. What `values` does with a zone depends on pandas' version.
+        values = coord.to_index().tz_convert(None).to_numpy().astype(object)
     if values.dtype.kind == "M":
         return tuple(np.datetime_as_string(values, "auto").tolist())
     if values.dtype.kind == "m":
@@ -51,71 +47,71 @@ def _labels(coordinate: Any) -> tuple[Any, ...]:
     )
 
 
-def _coordinate(X: Any, name: Any) -> Coordinate:
-    return _labels(X.coords.variables[name]) if name in X.coords else None
-
-
 def dims_of(X: Any, features: Sequence[Any], examples: Names = ()) -> Dims:
-    auxiliary = []
-    for name, coordinate in X.coords.variables.items():
-        if coordinate.ndim == 1 and name != (dim := coordinate.dims[0]) and dim in features:
+    """Describe a DataArray whose features lie along the dimensions named in `features`."""
+    coords, auxiliary = X.coords.variables, []
+    for name, coord in coords.items():
+        if coord.ndim == 1 and coord.dims[0] in features and coord.dims[0] != name:
+            [dim] = coord.dims
             is_level = name in X.xindexes and X.xindexes[name] is X.xindexes.get(dim)
-            auxiliary.append(Auxiliary(str(name), str(dim), is_level, _labels(coordinate)))
-    coords = tuple(_coordinate(X, name) for name in features)
-    return Dims(examples, tuple(map(str, features)), coords, tuple(auxiliary))
+            auxiliary.append(Auxiliary(str(name), str(dim), is_level, _labels(coord)))
+    labels = tuple(_labels(coords[dim]) if dim in coords else None for dim in features)
+    return Dims(examples, tuple(map(str, features)), labels, tuple(auxiliary))
 
 
-def left_behind(
-    X: Any, dim: str, size: int, known: Dims
-) -> tuple[Coordinate, tuple[Auxiliary, ...]] | None:
-    """The labels of a dimension that `sel` has dropped, which remain as scalar coordinates. None if
-    they are not there, unless it has a `size` of 1 and so needs none."""
-    coords = X.coords.variables
-    scalars = {name for name in coords if not coords[name].ndim}
-    if dim not in scalars and set(map(str, X.dims)) - {*known.examples, *known.features}:
-        return None  # the dimension may have been renamed, and not dropped
+def dropped_labels(
+    X: Any, dim: str, size: int, fitted: Dims
+) -> tuple[CoordLabels | None, tuple[Auxiliary, ...]] | None:
+    """Return the labels of a dimension that `sel` has dropped, which remain as scalar coordinates.
+
+    Return None if there are none, unless the fitted `size` is 1, which needs no labels.
+    """
+    scalars = {name: coord for name, coord in X.coords.variables.items() if not coord.ndim}
+    if dim not in scalars and set(map(str, X.dims)) - {*fitted.examples, *fitted.features}:
+        return None  # The dimension may have been renamed, and not dropped.
     auxiliary = tuple(
-        each._replace(labels=_labels(coords[each.name]))
-        for each in known.auxiliary
-        if each.dim == dim and each.name in scalars
+        coord._replace(labels=_labels(scalars[coord.name]))
+        for coord in fitted.auxiliary
+        if coord.dim == dim and coord.name in scalars
     )
     if dim in scalars:
-        return _coordinate(X, dim), auxiliary
+        return _labels(scalars[dim]), auxiliary
     return (None, auxiliary) if auxiliary or size == 1 else None
 
 
-def aligned_series(other: Any, X: Any, dims: Sequence[Any], argument: str) -> tuple[Any, Any]:
-    """A pandas Series in the order of X's labels, and which of these dimensions it runs along."""
-    along = dims if len(dims) == 1 else [dim for dim in dims if dim == other.index.name]
-    if other.ndim != 1 or not along:
+def aligned_series(series: Any, X: Any, dims: Sequence[Any], argument: str) -> tuple[Any, Any]:
+    """Return a pandas Series in the order of X's labels, and the one of `dims` that it is along."""
+    candidates = dims if len(dims) == 1 else [dim for dim in dims if dim == series.index.name]
+    if series.ndim != 1 or not candidates:
         raise ValueError(
             f"{argument} could run along any of {listed(dims)}: pass a DataArray, or "
             f"{argument}.to_numpy() to go by position"
         )
-    coords = coordinates_along(X, dim := along[0])
-    name = other.index.name if other.index.name in coords else dim
+    dim = candidates[0]
+    coords = coordinates_along(X, dim)
+    name = series.index.name if series.index.name in coords else dim
     if name not in coords and coords:
         raise ValueError(
-            f"the index of {argument} could stand for any of {listed([*coords])}: give it one of "
-            f"those names, or pass {argument}.to_numpy() to go by position"
+            f"the index of {argument} could stand for any of {listed(list(coords))}: give it one "
+            f"of those names, or pass {argument}.to_numpy() to go by position"
         )
-    return in_row_order(other, coords[name].to_index() if coords else None, argument), dim
+    return in_row_order(series, coords[name].to_index() if coords else None, argument), dim
 
 
 def _aligned(other: Any, X: Any, dims: Sequence[Any], argument: str) -> Any:
-    """A DataArray that lies along some of these dimensions, in the order of X's labels."""
-    if others := [name for name in other.dims if name not in dims]:
+    """Return a DataArray, which must lie along some of `dims`, in the order of X's labels."""
+    if extra := [dim for dim in other.dims if dim not in dims]:
         raise ValueError(
-            f"{argument} has dimension {listed(others)}, but can only lie along {listed(dims)}"
+            f"{argument} has dimension {listed(extra)}, but can only lie along {listed(dims)}"
         )
-    for name in other.dims:
-        if (places := places_in(other, X, name, argument)) is not None:
-            other = other.isel({name: places})
+    for dim in other.dims:
+        if (positions := label_positions(other, X, dim, argument)) is not None:
+            other = other.isel({dim: positions})
     return other
 
 
 def aligned_values(other: Any, X: Any, axes: Sequence[int], argument: str) -> Any:
-    """If `other` has labels, its values along these axes and in the order of X's labels."""
+    """Return a DataArray's or Series' values, aligned with these axes of X. Others pass through."""
     dims = [X.dims[axis] for axis in axes]
     if kind_of(other) is Kind.PANDAS:
         series, dim = aligned_series(other, X, dims, argument)
@@ -127,63 +123,66 @@ def aligned_values(other: Any, X: Any, axes: Sequence[int], argument: str) -> An
 
 
 def aligned_labels(by: Any, X: Any, axes: Axes) -> Any:
-    """The same for a DataArray of group labels. An axis has length 1 only if it lacks that one."""
-    examples = [X.dims[axis] for axis in axes]
-    by = _aligned(by, X, examples, "by")
-    if wrong := [name for name in by.dims if by.sizes[name] != X.sizes[name]]:
-        raise ValueError(f"by differs from the data in the length of dimension {listed(wrong)}")
-    if by.dims == tuple(examples[:1]) and by.ndim and by.chunks is None:
-        return by.variable.to_index()  # it keeps time zones, periods and stacked levels
+    """Return a DataArray's group labels, aligned so that they broadcast on these axes of X."""
+    dims = [X.dims[axis] for axis in axes]
+    by = _aligned(by, X, dims, "by")
+    if unequal := [dim for dim in by.dims if by.sizes[dim] != X.sizes[dim]]:
+        raise ValueError(f"by differs from the data in the length of dimension {listed(unequal)}")
+    if by.dims == tuple(dims[:1]) and by.ndim and by.chunks is None:
+        return by.variable.to_index()  # An index keeps time zones, periods and stacked levels.
     if getattr(by.dtype, "tz", None) is not None:
         by = by.copy(data=np.asarray(by.variable.to_index(), object).reshape(by.shape))
     variable = by.variable.to_base_variable()
-    held = variable.data if by.chunks else variable.values
-    places = [by.dims.index(name) for name in examples if name in by.dims]
-    return held.transpose(places)[(*(ALL if name in by.dims else None for name in examples), ...)]
+    labels = variable.data if by.chunks else variable.values
+    labels = labels.transpose([by.dims.index(dim) for dim in dims if dim in by.dims])
+    return labels[(*(ALL if dim in by.dims else None for dim in dims), ...)]
 
 
 def named_coordinates(by: Any, X: Any) -> dict[str, Any]:
-    """Those that `by` names as `groupby` takes them, such as "time.month"; none if it is labels."""
-    names = [by] if isinstance(by, str) else by if type(by) in (list, tuple, Keys) else ()
-    known = {*map(str, X.coords), *map(str, X.dims)}
-    parts = {name for name in names[:MAX_KEY_PARTS] if isinstance(name, str)}
-    parts = {name for name in parts if name.partition(".")[0] in known}
-    if not (isinstance(by, str | Keys) or is_list_of_names(names, known | parts)):
+    """Return the coordinates that `by` names, such as "time.month", or none if it holds labels."""
+    names = [by] if isinstance(by, str) else by
+    if type(names) not in (list, tuple, Keys):
         return {}
-    found = {}
+    known = {*map(str, X.coords), *map(str, X.dims)}
+    texts = [name for name in names[:MAX_KEY_PARTS] if isinstance(name, str)]
+    components = {name for name in texts if name.partition(".")[0] in known}
+    if not (isinstance(by, str | Keys) or is_list_of_names(names, known | components)):
+        return {}
+    coords = {}
     for name in names:
         try:
-            found[name] = X[name]
+            coords[name] = X[name]
         except (KeyError, AttributeError, TypeError):
             raise ValueError(
                 f"missing coordinate {name!r} in by=; the data has {listed(sorted(known))}, and a "
-                "time has parts such as 'time.month'"
+                "time has components such as 'time.month'"
             ) from None
-    return found
+    return coords
 
 
-def places_in(other: Any, X: Any, dim: Any, argument: str) -> Array | None:
-    """Where X's labels along `dim` lie in another DataArray, or None if they are in order."""
+def label_positions(other: Any, X: Any, dim: Any, argument: str) -> Array | None:
+    """Return where X's labels along `dim` lie in another DataArray, or None if in order."""
     wanted, offered = coordinates_along(X, dim), coordinates_along(other, dim)
+    if not (wanted and offered):
+        return None
     shared = [name for name in wanted if name in offered]
 
-    def agree(places: Any) -> bool:
-        return all(wanted[name].equals(offered[name][places]) for name in shared)
+    def all_agree(positions: Any) -> bool:
+        return all(wanted[name].equals(offered[name][positions]) for name in shared)
 
     index = offered[dim].to_index() if dim in shared else None
     # Stacked levels may have another order or other names, which `equals` overlooks.
     same_levels = index is None or index.names == wanted[dim].to_index().names
-    if not (wanted and offered) or (shared and same_levels and agree(ALL)):
+    if shared and same_levels and all_agree(ALL):
         return None
-    # On a long dimension of examples, pandas is much the quicker.
-    places = None
+    # pandas is much quicker than `Dims` on a long dimension, so it tries first.
+    positions, in_order = None, np.arange(other.sizes[dim])
     if index is not None and index.nlevels == 1 and index.is_unique:
-        places = index.get_indexer(wanted[dim].to_index())
-    if places is None or places.min(initial=0) < 0 or not agree(places):
-        shape, other_shape = (X.sizes[dim],), (other.sizes[dim],)
+        positions = index.get_indexer(wanted[dim].to_index())
+    if positions is None or positions.min(initial=0) < 0 or not all_agree(positions):
         try:
-            found = dims_of(X, [dim]).positions_in(shape, dims_of(other, [dim]), other_shape)
+            dims, other_dims = dims_of(X, [dim]), dims_of(other, [dim])
+            positions = in_order[dims.positions_in((X.sizes[dim],), other_dims, in_order.shape)]
         except ValueError as error:
             raise ValueError(f"{argument} lacks the coordinates of the data: {error}") from None
-        places = np.arange(other.sizes[dim])[found]
-    return None if np.array_equal(places, np.arange(other.sizes[dim])) else places
+    return None if np.array_equal(positions, in_order) else positions

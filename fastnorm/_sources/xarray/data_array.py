@@ -19,9 +19,9 @@ from .coordinates import (
     aligned_values,
     coordinates_along,
     dims_of,
-    left_behind,
+    dropped_labels,
+    label_positions,
     named_coordinates,
-    places_in,
 )
 
 # What the CF conventions, and GRIB files, say about the values themselves.
@@ -104,7 +104,7 @@ class XarraySource(Wrapper):
         assert features.dims is not None
         dims, shape = features.dims, features.shape
         for name, size in zip(known.features, fitted.shape, strict=True):
-            if name not in self.dims and (left := left_behind(self.array, name, size, known)):
+            if name not in self.dims and (left := dropped_labels(self.array, name, size, known)):
                 coords, auxiliary = (*dims.coords, left[0]), dims.auxiliary + left[1]
                 dims = Dims(dims.examples, (*dims.features, name), coords, auxiliary)
                 shape += (1,)
@@ -148,7 +148,7 @@ class XarraySource(Wrapper):
         target = out
         if kind_of(out) is Kind.XARRAY:
             if dict(out.sizes) != dict(self.array.sizes) or any(
-                places_in(out, self.array, name, "out") is not None for name in out.dims
+                label_positions(out, self.array, name, "out") is not None for name in out.dims
             ):
                 raise ValueError("out must have the dimensions and coordinates of the data")
             if out.chunks is None:
