@@ -11,7 +11,7 @@ from .._core.features import Axis, Features
 from .._core.options import non_negative
 from .._core.text import Names, listed
 from .._core.types import Array, Table
-from .._groups.key_names import Keys, has_same_names
+from .._groups.key_names import KeyNames, has_same_names
 from .._groups.known_groups import Groups
 from .._groups.label_types import Label
 from .._groups.labels import is_one_label
@@ -254,7 +254,7 @@ class ByGroups:
     @property
     def groups(self) -> tuple[Label, ...]:
         """The sorted labels: tuples if several columns make the key, and None if missing."""
-        return self._groups.shown
+        return self._groups.for_display
 
     @property
     def by(self) -> Names | None:
@@ -266,7 +266,7 @@ class ByGroups:
         if by is None and (self.by is None or kind_of(X) not in HAVE_NAMES):
             raise TypeError("each example needs its group: pass the labels as by=")
         if by is None or (kind_of(X) in HAVE_NAMES and has_same_names(by, self.by)):
-            return Keys(self.by or ())  # in the fitted order
+            return KeyNames(self.by or ())  # in the fitted order
         has_parts = len(self) and type(self._groups.labels[0]) is tuple
         is_one_key = has_parts and type(by) is tuple and all(map(is_one_label, by))
         return [by] if is_one_key and kind_of(X) not in HAVE_NAMES else in_level_order(by, self.by)

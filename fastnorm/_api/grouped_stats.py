@@ -9,7 +9,7 @@ from .._core.features import Features
 from .._core.text import Names, listed
 from .._core.types import inverse_of
 from .._groups.group_moments import GroupedMoments, GroupTotals
-from .._groups.known_groups import Groups, TypeCheck
+from .._groups.known_groups import Groups, LabelTypeCheck
 from .._groups.label_types import Label, key_of, parts_of
 from .._groups.saved_labels import GROUP_KEYS, groups_state, read_groups
 from .._saving.file_format import (
@@ -117,7 +117,7 @@ class GroupedStats(BaseStats, ByGroups):
             return NotImplemented
         order, more = self._features.order_in(other._features), other._keyed_by(self.by)
         new = [label for label in more.labels if key_of(label) not in self._groups.places]
-        TypeCheck(self._groups.labels).refuse_changed(new, "in the other statistics")
+        LabelTypeCheck(self._groups.labels).refuse_changed(new, "in the other statistics")
         totals = GroupTotals.empty(self._features.size)
         totals.add(self._totals)
         totals.add(more, inverse_of(order))

@@ -1,4 +1,4 @@
-"""Whether `by` names columns or index levels of a frame, or holds the labels themselves."""
+"""Decides whether `by` names columns or index levels of a frame, or holds the labels themselves."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,46 +7,46 @@ import numpy as np
 
 from .._core.text import Names, label_text, label_texts, listed, repeated
 from .._inputs.kinds import HAVE_NAMES, kind_of
-from .labels import Broadcasting
+from .labels import BroadcastLabels
 
-MAX_KEY_PARTS = 100
+MAX_KEY_PARTS = 100  # a longer list holds labels, and not names
 
 
-class Keys(tuple[str, ...]):
-    """Names that are known to be of columns, levels or coordinates."""
+class KeyNames(tuple[str, ...]):
+    """A `by` that is known to name columns, levels or coordinates, and not to hold labels."""
 
 
 def refuse_list_of_columns(by: Any) -> None:
-    """`groupby` takes one for a key of several parts, but here a list has names or labels."""
-    if type(by) in (list, tuple) and any(kind_of(own) in HAVE_NAMES for own in by[:1] + by[-1:]):
+    """Raise for a list of series. pandas' `groupby` takes one, but here a list holds labels."""
+    if type(by) in (list, tuple) and any(kind_of(end) in HAVE_NAMES for end in by[:1] + by[-1:]):
         raise TypeError(
             "by cannot be a list of series: pass their names, or pandas.MultiIndex.from_arrays(by)"
         )
 
 
 def is_list_of_names(by: Sequence[Any], known: set[str]) -> bool:
-    """If one item is a known name, all must be, so that a mistyped one is not taken for a label.
-    But no key has a part twice, or very many parts."""
+    """Tell names from labels. One known name is enough, so that a mistyped name beside it is an
+    error and not a label. But names are never repeated, or very many."""
     if len(by) > MAX_KEY_PARTS:
         return False
-    names = [*map(label_text, by)]
+    names = [label_text(item) for item in by]
     return not known.isdisjoint(names) and not repeated(names)
 
 
 def has_same_names(by: Any, names: Names | None) -> bool:
-    """Whether `by` is a list of these names, in any order."""
+    """Return whether `by` is a list of these names, in any order."""
     if names is None or type(by) not in (list, tuple) or len(by) != len(names):
         return False
     return set(map(label_text, by)) == set(names)
 
 
-def key_columns(by: Any, labels: Names, rows: int) -> Names:
-    """Those of a frame's `labels` that `by` names; none if it holds the groups' labels itself."""
-    known = set(labels)
-    if isinstance(by, Broadcasting):
+def key_columns(by: Any, columns: Names, rows: int) -> Names:
+    """Return those of a frame's columns that `by` names, or none if `by` holds the labels."""
+    known = set(columns)
+    if isinstance(by, BroadcastLabels):
         return ()
     if type(by) is list or (type(by) is tuple and label_text(by) not in known):
-        if not is_list_of_names(by, known) and (len(by) == rows or len(by) > len(labels)):
+        if not is_list_of_names(by, known) and (len(by) == rows or len(by) > len(columns)):
             return ()
         if len(by) == rows > 1 and not all(isinstance(name, str | tuple) for name in by):
             raise ValueError(
@@ -56,9 +56,10 @@ def key_columns(by: Any, labels: Names, rows: int) -> Names:
     elif not isinstance(by, str | int | np.generic | tuple):
         return ()
     names = label_texts(by, known)
-    if missing := [name for name in names if name not in known]:
+    missing = [name for name in names if name not in known]
+    if missing:
         raise ValueError(
-            f"missing column {listed(missing)} in by=; the data has {listed(labels)}. If by holds "
-            "labels and not names, pass it as an array"
+            f"missing column {listed(missing)} in by=; the data has {listed(columns)}. If by "
+            "holds labels and not names, pass it as an array"
         )
     return names

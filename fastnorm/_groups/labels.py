@@ -14,25 +14,26 @@ from .._kernels.groups.group_jobs import SHORTEST_RUN
 from .label_types import Label, key_of, parts_of
 from .numbering import from_codes, is_lazy_column, number_column
 
-SCANNED_LABELS = 2**20  # at a time, when only the groups are wanted
+SCANNED_LABELS = 2**20  # at a time, from an array that may be on disk
 _ARRAYS = (Kind.ARRAY, Kind.TENSOR, Kind.XARRAY)
 
 
-class Broadcasting(tuple[Any, ...]):
+class BroadcastLabels(tuple[Any, ...]):
     """Columns of labels in which any axis of length 1 holds for all examples along it."""
 
 
 def is_one_label(by: Any) -> bool:
-    """Rather than a column of them."""
-    if (kind := kind_of(by)) in _ARRAYS:
+    """Return whether `by` is a single label, rather than a column of them."""
+    kind = kind_of(by)
+    if kind in _ARRAYS:
         return not (by.ndim if hasattr(by, "ndim") else np.ndim(by))
     is_other = kind is Kind.OTHER and not isinstance(by, Iterable) and not is_lazy_column(by)
     return is_other or isinstance(by, str | bytes)
 
 
-def numbered(columns: Sequence[Any], shape: Shape) -> Labels:
-    """For examples of this shape. Several columns make one key, a tuple."""
-    return _spread(*_checked(columns, shape), shape)
+def number_examples(columns: Sequence[Any], shape: Shape) -> Labels:
+    """Give a code to each example of this shape. With several columns, each label is a tuple."""
+    return _broadcast(*_number_columns(columns, shape), shape)
 
 
 class LazyLabels(NamedTuple):
@@ -43,112 +44,117 @@ class LazyLabels(NamedTuple):
 
     @classmethod
     def of(cls, columns: Sequence[Any], shape: Shape) -> "LazyLabels":
-        """Labels in a store or a Dask array stay there."""
+        """Wrap labels that are in a store or a Dask array, and number any others at once."""
         if len(columns) == 1 and shape and kind_of(columns[0]) in (*STORES, Kind.DASK):
             if any(map(math.isnan, columns[0].shape)):
                 raise ValueError("by has unknown chunk sizes: call by.compute_chunk_sizes()")
-            _check_shape(tuple(columns[0].shape), shape, isinstance(columns, Broadcasting))
+            _check_shape(tuple(columns[0].shape), shape, isinstance(columns, BroadcastLabels))
             return cls(columns[0])
-        return cls.holding(*_checked(columns, shape))
+        return cls.from_labels(*_number_columns(columns, shape))
 
     @classmethod
-    def holding(cls, labels: Labels, shape: Shape) -> "LazyLabels":
-        small = labels.codes.astype(np.min_scalar_type(len(labels.groups)))
-        return cls(labels._replace(codes=small).without_runs().codes.reshape(shape), labels.groups)
+    def from_labels(cls, labels: Labels, shape: Shape) -> "LazyLabels":
+        """Keep labels that are already numbered, in the smallest type that holds their codes."""
+        small = labels._replace(codes=labels.codes.astype(np.min_scalar_type(len(labels.groups))))
+        return cls(small.without_runs().codes.reshape(shape), labels.groups)
 
     def take(self, region: Region) -> Labels:
-        """`region` has a slice of each example axis."""
+        """Number the labels of a region, which has a slice of each example axis."""
         sizes = zip(region, self.array.shape, strict=False)
-        own = self.array[(*(ALL if size == 1 else part for part, size in sizes), ...)]
-        return self.read(own, tuple(part.stop - part.start for part in region))
+        index = [ALL if size == 1 else part for part, size in sizes]
+        return self.read(self.array[*index, ...], tuple(part.stop - part.start for part in region))
 
     def read(self, part: Any, shape: Shape) -> Labels:
         """Number a part of the array, for examples of this shape."""
-        found, own = number_column(part)
+        labels, label_shape = number_column(part)
         if self.groups is not None:
-            found = found._replace(groups=[self.groups[code] for code in found.groups])
-        return _spread(found, own, shape)
+            labels = labels._replace(groups=[self.groups[code] for code in labels.groups])
+        return _broadcast(labels, label_shape, shape)
 
     def all_groups(self) -> Sequence[Label]:
-        """In no order. It reads the labels, unless the groups are known."""
+        """Return the distinct labels in any order. Unless they are known, this reads the array."""
         if self.groups is not None:
             return self.groups
         groups = {}
         for part in read_in_parts(self.array):
-            found, _ = number_column(part)
-            groups.update({key_of(label): label for label in found.groups})
-        return [*groups.values()]
+            groups.update({key_of(label): label for label in number_column(part)[0].groups})
+        return list(groups.values())
 
 
 def read_in_parts(array: Any) -> Iterator[Any]:
-    """Slices of its first axis, so that an array on disk is never in memory whole."""
+    """Yield slices of the first axis, so that an array on disk is never in memory whole."""
     rows, *others = array.shape
     step = max(1, SCANNED_LABELS // max(1, math.prod(others)))
     return (array[start : start + step] for start in range(0, rows, step))
 
 
-def _checked(columns: Sequence[Any], shape: Shape) -> tuple[Labels, Shape]:
-    """The labels of all columns together, and their own shape."""
-    broadcasts = isinstance(columns, Broadcasting)
-    if len(columns) == 1 and is_one_label(label := columns[0]):
+def _number_columns(columns: Sequence[Any], shape: Shape) -> tuple[Labels, Shape]:
+    """Number all columns together, and return the shape that they have before broadcasting."""
+    broadcasts = isinstance(columns, BroadcastLabels)
+    if len(columns) == 1 and is_one_label(columns[0]):
+        label = columns[0]
         if math.prod(shape) != 1 and not broadcasts:
             raise TypeError(f"by must have one label for each example, got {label!r:.60} alone")
         columns = [as_array(label, "by").reshape(1) if kind_of(label) in _ARRAYS else [label]]
     columns = [level for column in columns for level in _levels(column)]
-    found, own = number_column(columns[0])
+    labels, label_shape = number_column(columns[0])
     for column in columns[1:]:
-        found, own = _paired(found, own, *number_column(column))
-    _check_shape(own, shape, broadcasts)
-    return found, own if shape else ()
+        labels, label_shape = _pair(labels, label_shape, *number_column(column))
+    _check_shape(label_shape, shape, broadcasts)
+    return labels, (label_shape if shape else ())
 
 
 def _levels(column: Any) -> list[Any]:
-    """Those of a MultiIndex are columns of their own."""
+    """Split a pandas MultiIndex into a column for each level."""
     if not hasattr(type(column), "set_levels"):
         return [column]
     return [column.get_level_values(level) for level in range(column.nlevels)]
 
 
-def _paired(a: Labels, a_shape: Shape, b: Labels, b_shape: Shape) -> tuple[Labels, Shape]:
+def _pair(a: Labels, a_shape: Shape, b: Labels, b_shape: Shape) -> tuple[Labels, Shape]:
+    """Number the pairs of labels that two columns give."""
+
     def label_of(code: int) -> Label:
         first, second = divmod(code, len(b.groups))
         return (*parts_of(a.groups[first]), b.groups[second])
 
-    # Transposed, so that one-dimensional labels run along the first axis.
+    # Transposing makes one-dimensional labels broadcast along the first axis, and not the last.
     codes = a.without_runs().codes.reshape(a_shape).T * len(b.groups)
     codes = (codes + b.without_runs().codes.reshape(b_shape).T).T
     return from_codes(codes.ravel(), label_of), codes.shape
 
 
-def _check_shape(own: Shape, shape: Shape, broadcasts: bool) -> None:
-    """Labels run along the first example axis, or have an axis for each."""
-    sizes = zip(own, shape, strict=False)
-    fits = len(own) in (1, len(shape)) and all(size in (1, full) for size, full in sizes)
-    if own == (shape or (1,))[:1] or (fits and (broadcasts or len(own) > 1)):
+def _check_shape(label_shape: Shape, shape: Shape, broadcasts: bool) -> None:
+    """Raise unless the labels lie along the first example axis, or have an axis for each."""
+    sizes = zip(label_shape, shape, strict=False)
+    fits = len(label_shape) in (1, len(shape)) and all(size in (1, full) for size, full in sizes)
+    lies_along_first = label_shape == (shape[:1] or (1,))
+    if lies_along_first or (fits and (broadcasts or len(label_shape) > 1)):
         return
     if len(shape) > 1:
         raise ValueError(
-            f"by must have the shape of the example axes, {shape}, or run along the first of "
-            f"them, got shape {own}"
+            f"by must have the shape of the example axes, {shape}, or lie along the first of "
+            f"them, got shape {label_shape}"
         )
-    if len(own) != 1:
-        raise ValueError(f"by must have one label for each example, got shape {own}")
-    raise ValueError(f"by has {own[0]} labels, but there are {math.prod(shape)} examples")
+    if len(label_shape) != 1:
+        raise ValueError(f"by must have one label for each example, got shape {label_shape}")
+    raise ValueError(f"by has {label_shape[0]} labels, but there are {math.prod(shape)} examples")
 
 
-def _spread(found: Labels, own: Shape, shape: Shape) -> Labels:
+def _broadcast(labels: Labels, label_shape: Shape, shape: Shape) -> Labels:
     """Repeat the labels along the example axes that they lack."""
-    if math.prod(own) == math.prod(shape):
-        return found
+    if math.prod(label_shape) == math.prod(shape):
+        return labels
     if 0 in shape:
-        return Labels(found.codes[:0], [])
-    kept = max((axis + 1 for axis, size in enumerate(own) if size > 1), default=0)
-    if own[:kept] != shape[:kept]:
-        codes = found.without_runs().codes.reshape(own[:kept])
-        found = Labels(np.broadcast_to(codes, shape[:kept]).ravel(), found.groups)
-    times = math.prod(shape[kept:])  # each label holds for so many examples in a row
-    if found.starts is not None:
-        return found._replace(starts=found.starts * times)
-    if times < SHORTEST_RUN:
-        return found._replace(codes=found.codes.repeat(times))
-    return found._replace(starts=np.arange(len(found.codes) + 1, dtype=np.int64) * times)
+        return Labels(labels.codes[:0], [])
+    # The labels vary along the first `ndim` axes at most.
+    ndim = max((axis + 1 for axis, size in enumerate(label_shape) if size > 1), default=0)
+    if label_shape[:ndim] != shape[:ndim]:
+        codes = labels.without_runs().codes.reshape(label_shape[:ndim])
+        labels = Labels(np.broadcast_to(codes, shape[:ndim]).ravel(), labels.groups)
+    repeats = math.prod(shape[ndim:])  # each label holds for so many examples in a row
+    if labels.starts is not None:
+        return labels._replace(starts=labels.starts * repeats)
+    if repeats < SHORTEST_RUN:
+        return labels._replace(codes=labels.codes.repeat(repeats))
+    return labels._replace(starts=np.arange(len(labels.codes) + 1, dtype=np.int64) * repeats)

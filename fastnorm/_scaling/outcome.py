@@ -15,7 +15,7 @@ from .._groups.known_groups import Groups
 def warn_about(events: Flags | None, features: Features, groups: Groups | None = None) -> None:
     """Give one warning for all the events, if there are any."""
     if events is not None:
-        labels = groups.shown if groups and events.ndim == 3 else ()
+        labels = groups.for_display if groups and events.ndim == 3 else ()
         if text := describe(events, features, labels):
             warn(text)
 

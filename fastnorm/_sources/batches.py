@@ -12,10 +12,10 @@ from .._core.optional import progress_bar
 from .._core.text import Names, label_texts, listed
 from .._core.types import inverse_of
 from .._groups.group_moments import GroupedMoments
-from .._groups.key_names import Keys
-from .._groups.known_groups import TypeCheck
+from .._groups.key_names import KeyNames
+from .._groups.known_groups import LabelTypeCheck
 from .._groups.label_types import Label, key_of, keys_of
-from .._groups.labels import Broadcasting, is_one_label
+from .._groups.labels import BroadcastLabels, is_one_label
 from .._inputs.alignment import in_level_order
 from .._inputs.kinds import FRAMES, HAVE_NAMES, LAZY_FRAMES, Kind, kind_of
 from .._inputs.weights import WeightSum
@@ -37,7 +37,7 @@ class BatchTotal:
 
     def __init__(self) -> None:
         self.example_count = 0
-        self.type_check: TypeCheck | None = None
+        self.type_check: LabelTypeCheck | None = None
 
     def add(self, source: Source) -> None:
         if self.reduction is None:
@@ -63,7 +63,7 @@ class BatchTotal:
         known = totals.places or set(keys_of(totals.labels))
         new = [label for label in labels if key_of(label) not in known]
         if known and new:
-            self.type_check = self.type_check or TypeCheck([*totals.labels])
+            self.type_check = self.type_check or LabelTypeCheck([*totals.labels])
             self.type_check.refuse_changed(new, "in an earlier batch")
             self.type_check.add(new)
 
@@ -107,7 +107,7 @@ def _labels_of(batch: Any, data: Any, by: Any) -> Any:
     if callable(by):
         labels = by(batch)
     elif has_names and (data is batch or not _has_part(batch, by)):
-        return Keys(label_texts(by, ()))
+        return KeyNames(label_texts(by, ()))
     elif data is batch or not isinstance(by, str | int):
         raise ValueError(
             f"by={by!r} names no part of this {type(batch).__name__}: give batches such as "
@@ -116,7 +116,7 @@ def _labels_of(batch: Any, data: Any, by: Any) -> Any:
     else:
         labels = _picked(batch, by, "by")
     if labels is None or is_one_label(labels):
-        return Broadcasting([labels])
+        return BroadcastLabels([labels])
     return np.fromiter(labels, object) if isinstance(labels, list | tuple) and has_names else labels
 
 

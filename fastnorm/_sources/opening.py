@@ -10,7 +10,7 @@ from .._core.optional import tqdm_class
 from .._core.pieces import Examples
 from .._core.types import Axes
 from .._groups.key_names import refuse_list_of_columns
-from .._groups.labels import Broadcasting, LazyLabels, is_one_label, numbered
+from .._groups.labels import BroadcastLabels, LazyLabels, is_one_label, number_examples
 from .._inputs.alignment import level_names, refuse_unaligned_rows
 from .._inputs.kinds import (
     FRAMES,
@@ -187,9 +187,11 @@ def _labels(source: Source, axes: Axes, by: Any, fitted: Features | None) -> Any
     if not (columns := source.label_columns(by, axes)):
         return None
     if fitted and isinstance(fitted.axis, tuple) and len(axes) < len(fitted.axis):
-        columns = Broadcasting(columns) if is_one_label(columns[0]) else columns  # as of one image
+        columns = (
+            BroadcastLabels(columns) if is_one_label(columns[0]) else columns
+        )  # as of one image
     is_whole = source.in_memory or source.is_sparse
-    return (numbered if is_whole else LazyLabels.of)(columns, source.example_shape(axes))
+    return (number_examples if is_whole else LazyLabels.of)(columns, source.example_shape(axes))
 
 
 def _weights(source: Source, axes: Axes, weights: Any, fitted: Features | None) -> Any:

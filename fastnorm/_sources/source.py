@@ -15,7 +15,7 @@ from .._core.optional import progress_bar
 from .._core.pieces import Examples, Reduction, State
 from .._core.text import Names
 from .._core.types import ALL, Axes, Positions, Shape, example_shape, is_wide_integer
-from .._groups.labels import Broadcasting
+from .._groups.labels import BroadcastLabels
 from .._inputs.alignment import in_row_order
 from .._inputs.encoding import Encoding
 from .._inputs.weights import WeightSum
@@ -77,7 +77,7 @@ class Source(ABC):
 
     def label_columns(self, by: Any, axes: Axes) -> Sequence[Any]:
         """The columns of labels that `by` stands for; none if each piece has to find its own."""
-        if isinstance(by, Broadcasting):
+        if isinstance(by, BroadcastLabels):
             return by
         return [*self.keys.values()] or [self.aligned(by, axes, "by")]
 

@@ -1,15 +1,13 @@
-# The rounds that take the moments of cells, by the shifted-data algorithm. A cell's values come in
+# Takes the moments of cells (see cells.pxd) by the shifted-data algorithm. A cell's values come in
 # any order, so they cannot be summed pairwise or around a running mean. The sums are compensated
-# instead, at least every few terms. If they show that some cell's shift was poor, its mean is the
-# shift of another round.
+# instead, at least every few terms. If they show that a cell's shift was far from its mean, that
+# mean is the shift of another pass.
 from libc.math cimport INFINITY, ldexp
-from libc.stdint cimport int64_t
 from libc.string cimport memset
 
-from ..arrays.dense cimport DenseJob
 from ..arrays.table_views cimport set_column
 from ..runtime.atomics cimport set_flag
-from ..runtime.job cimport MAX_TASKS, new_aligned_table, new_table
+from ..runtime.job cimport MAX_TASKS, Job, new_aligned_table, new_table
 from ..runtime.numpy_api cimport _import_array, plain_table
 from ..runtime.platform cimport ceil_div, greater, is_finite, is_safe, lesser, split_at
 from ..scaling.careful_moments cimport unit_exponent
@@ -19,9 +17,9 @@ from ..scaling.moments cimport (
 )
 
 cdef enum:
-    MAX_ROUNDS = 6  # two are usual, and the limits of float64 need up to two more
+    MAX_PASSES = 6  # two are usual, and values near the limits of float64 need up to two more
 
-# The phases of a round.
+# The phases of a pass.
 cdef enum:
     CLEAR
     ACCUMULATE
@@ -30,167 +28,160 @@ cdef enum:
 _import_array()
 
 
-cdef inline void add_cell(Cell* cell, const Cell* more) noexcept nogil:
-    add_to_totals(cell, more.total[0], more.total[1])
-    add_to_totals(cell, more.lost[0], more.lost[1])
-    cell.low, cell.high = lesser(more.low, cell.low), greater(more.high, cell.high)
-    cell.count, cell.missing = cell.count + more.count, cell.missing + more.missing
+cdef class CellJob(Job):
+    """Leaves the moments of each cell in a table. The examples are cut into stripes, each with its
+    own copy of the cells. A stripe may be several tasks, which then touch different cells."""
 
+    cdef int allocate(self, Py_ssize_t features, Py_ssize_t stripes, weights, bint sums) except -1:
+        """Make the cells, once `groups` is set. `weights` has one for each example, or is None."""
+        self.cells, self.stripes = self.groups * features, stripes
+        self.table_view = self.table = new_table(MOMENTS, self.cells)
+        self.cell_rows = new_aligned_table(stripes * self.cells, sizeof(Cell) // sizeof(double))
+        cdef Py_ssize_t weight_rows = 0 if weights is None else stripes * self.cells
+        self.weight_rows = new_table(weight_rows, sizeof(CellWeights) // sizeof(double))
+        self.shifts, self.factors = new_table(2, self.cells)
+        self.shifts[:], self.factors[:] = 0, 1
+        self.has_infinity = bytearray(self.cells)
+        if weights is None:
+            self.example_weights, self.weight_factor = None, 1
+            self.summation = UNSHIFTED if sums else ONLY_EXTREMES
+        else:
+            self.example_weights = weights = plain_table(weights).ravel()
+            self.weight_factor = ldexp(1, -unit_exponent(weights.max()))
+            self.summation = GENERAL
+        return 0
 
-cdef inline void add_extra(Extra* extra, const Extra* more) noexcept nogil:
-    extra.weight = plus_pair(extra.weight, more.weight)
-    extra.missing_weight = plus_pair(extra.missing_weight, more.missing_weight)
-    extra.weighted_count += more.weighted_count
+    cdef void run_phases(self) noexcept nogil:
+        cdef Py_ssize_t cell_tasks = min(ceil_div(self.cells, 4096), <Py_ssize_t>MAX_TASKS)
+        cdef int _pass
+        for _pass in range(MAX_PASSES):
+            self.needs_another_pass = self.summation == ROUGH_MEANS
+            self.run_phase(CLEAR, cell_tasks)
+            self.run_phase(ACCUMULATE, self.stripes * self.tasks_per_stripe)
+            self.run_phase(CONCLUDE, cell_tasks)
+            if not self.needs_another_pass:
+                return
+            if self.summation != GENERAL:
+                self.summation = GENERAL if self.needs_factors else SHIFTED
 
+    cdef void do_task(self, Py_ssize_t task, int worker) noexcept nogil:
+        cdef CellArrays arrays
+        cdef Py_ssize_t at, stripe = task // self.tasks_per_stripe
+        if self.phase == ACCUMULATE:
+            arrays = CellArrays(
+                cells=cell_at(self, stripe, 0), cell_weights=NULL, shifts=&self.shifts[0],
+                factors=&self.factors[0], has_infinity=&self.has_infinity[0],
+                example_weights=NULL, weight_factor=self.weight_factor,
+            )
+            if self.example_weights is not None:
+                arrays.cell_weights = weights_at(self, stripe, 0)
+                arrays.example_weights = &self.example_weights[0]
+            self.accumulate(&arrays, stripe, task % self.tasks_per_stripe, worker)
+            return
+        for at in range(
+            split_at(self.cells, self.tasks, task), split_at(self.cells, self.tasks, task + 1)
+        ):
+            if self.phase == CLEAR:
+                clear_cell(self, at)
+            else:
+                conclude_cell(self, at)
 
-cdef inline Extra no_extra() noexcept nogil:
-    return Extra(weight=Pair(0, 0), missing_weight=Pair(0, 0), weighted_count=0)
+    cdef void accumulate(
+        self, const CellArrays* arrays, Py_ssize_t stripe, Py_ssize_t task, int worker
+    ) noexcept nogil:
+        """Call `add_value` for the values of one of a stripe's tasks."""
+
+    cdef void add_zeros(self, Cell* cell, CellWeights* weights, Py_ssize_t at) noexcept nogil:
+        """Add the zeros that the data does not store, if any, to the totals of cell `at`."""
 
 
 cdef inline Cell* cell_at(CellJob job, Py_ssize_t stripe, Py_ssize_t at) noexcept nogil:
     return <Cell*>&job.cell_rows[stripe * job.cells + at, 0]
 
 
-cdef inline Extra* extra_at(CellJob job, Py_ssize_t stripe, Py_ssize_t at) noexcept nogil:
-    """NULL if the job has none."""
-    if job.extra_rows.shape[0] == 0:
-        return NULL
-    return <Extra*>&job.extra_rows[stripe * job.cells + at, 0]
+cdef inline CellWeights* weights_at(CellJob job, Py_ssize_t stripe, Py_ssize_t at) noexcept nogil:
+    return <CellWeights*>&job.weight_rows[stripe * job.cells + at, 0]
 
 
-cdef class CellJob(DenseJob):
-    """Leaves the moments of each cell in a table. The examples are cut into stripes, each with its
-    own copy of the cells. A stripe may be several tasks, which then touch different cells."""
+cdef void clear_cell(CellJob job, Py_ssize_t at) noexcept nogil:
+    cdef Py_ssize_t stripe
+    cdef Cell* cell
+    for stripe in range(job.stripes):
+        cell = cell_at(job, stripe, at)
+        memset(cell, 0, sizeof(Cell))
+        cell.minimum, cell.maximum = INFINITY, -INFINITY
+        if job.example_weights is not None:
+            memset(weights_at(job, stripe, at), 0, sizeof(CellWeights))
 
-    cdef int allocate(self, Py_ssize_t cells, Py_ssize_t stripes, weights, bint sums) except -1:
-        """`weights` has one for each example, or is None."""
-        self.cells, self.stripes, self.tasks_per_stripe, self.sums = cells, stripes, 1, sums
-        self.feature_step = 1
-        self.table = new_table(MOMENTS, cells)
-        self.table_view = self.table
-        self.cell_rows = new_aligned_table(stripes * cells, sizeof(Cell) // sizeof(double))
-        cdef Py_ssize_t extras = 0 if weights is None else stripes * cells
-        self.extra_rows = new_table(extras, sizeof(Extra) // sizeof(double))
-        cdef double[:, ::1] rows = new_table(2, cells)
-        self.shifts, self.units, self.infinities = rows[0], rows[1], bytearray(cells)
-        self.shifts[:], self.units[:] = 0, 1
-        self.round = UNSHIFTED if sums else ONLY_EXTREMES
-        self.example_weights, self.weight_unit, self.totals = None, 1, None
-        if weights is not None:
-            self.example_weights = weights = plain_table(weights).ravel()
-            self.weight_unit = ldexp(1, -unit_exponent(weights.max()))
-            self.round, self.sums = WITH_CARE, True
-        return 0
 
-    cdef void run_phases(self) noexcept nogil:
-        cdef Py_ssize_t cell_tasks = min(ceil_div(self.cells, 4096), <Py_ssize_t>MAX_TASKS)
-        cdef int _round
-        for _round in range(MAX_ROUNDS):
-            self.unsound = self.round == ROUGH
-            self.run_phase(CLEAR, cell_tasks)
-            self.run_phase(ACCUMULATE, self.stripes * self.tasks_per_stripe)
-            self.run_phase(CONCLUDE, cell_tasks)
-            if not self.unsound:
-                return
-            self.round = WITH_CARE if self.rescaled or self.round == WITH_CARE else SHIFTED
+cdef inline Cell merge_stripes(CellJob job, Py_ssize_t at) noexcept nogil:
+    cdef Cell total = cell_at(job, 0, at)[0]
+    cdef const Cell* cell
+    cdef Py_ssize_t stripe
+    add_pending(&total)
+    for stripe in range(1, job.stripes):
+        cell = cell_at(job, stripe, at)
+        add_to_sums(&total, cell.sums[0], cell.sums[1])
+        add_to_sums(&total, cell.pending[0], cell.pending[1])
+        total.minimum = lesser(cell.minimum, total.minimum)
+        total.maximum = greater(cell.maximum, total.maximum)
+        total.count += cell.count
+        total.missing += cell.missing
+    return total
 
-    cdef void do_task(self, Py_ssize_t task, int worker) noexcept nogil:
-        cdef Targets to
-        cdef Py_ssize_t at, stripe = task // self.tasks_per_stripe
-        if self.phase == ACCUMULATE:
-            to = Targets(
-                cells=cell_at(self, stripe, 0), extras=extra_at(self, stripe, 0),
-                shifts=&self.shifts[0], units=&self.units[0], weights=NULL,
-                weight_unit=self.weight_unit, infinities=&self.infinities[0],
-            )
-            if self.example_weights is not None:
-                to.weights = &self.example_weights[0]
-            self.accumulate(&to, stripe, task % self.tasks_per_stripe, worker)
-            return
-        for at in range(
-            split_at(self.cells, self.tasks, task), split_at(self.cells, self.tasks, task + 1)
-        ):
-            if self.phase == CLEAR:
-                self.clear(at)
-            else:
-                self.conclude(at)
 
-    cdef void accumulate(
-        self, const Targets* to, Py_ssize_t stripe, Py_ssize_t task, int worker
-    ) noexcept nogil:
-        """Call `add_value` for the values of one of a stripe's tasks."""
+cdef inline CellWeights merge_stripe_weights(CellJob job, Py_ssize_t at) noexcept nogil:
+    cdef CellWeights total = CellWeights(Pair(0, 0), Pair(0, 0), 0)
+    cdef const CellWeights* weights
+    cdef Py_ssize_t stripe
+    if job.example_weights is not None:
+        for stripe in range(job.stripes):
+            weights = weights_at(job, stripe, at)
+            total.of_valid = plus_pair(total.of_valid, weights.of_valid)
+            total.of_missing = plus_pair(total.of_missing, weights.of_missing)
+            total.positive_count += weights.positive_count
+    return total
 
-    cdef void clear(self, Py_ssize_t at) noexcept nogil:
-        cdef Py_ssize_t stripe
-        cdef Cell* cell
-        for stripe in range(self.stripes):
-            cell = cell_at(self, stripe, at)
-            memset(cell, 0, sizeof(Cell))
-            cell.low, cell.high = INFINITY, -INFINITY
-            if self.extra_rows.shape[0]:
-                extra_at(self, stripe, at)[0] = no_extra()
 
-    cdef void add_zeros(self, Cell* cell, Extra* extra, Py_ssize_t at) noexcept nogil:
-        """Add the zeros that sparse data does not store: one for each example not yet met."""
-        cdef Py_ssize_t group = at // (self.cells // self.totals.shape[0])
-        cdef const Total* total = <Total*>&self.totals[group, 0]
-        cdef double count = total.examples - cell.count - cell.missing, weight = count
-        cdef double shift = self.shifts[at]
-        cdef Pair left
-        if self.example_weights is not None:
-            left = plus_pair(extra.weight, extra.missing_weight)
-            left = plus_pair(total.weight, Pair(-left.value, -left.remainder))
-            weight = left.value if extra.weighted_count < total.weighted_count else 0.0
-            extra.weight = plus(extra.weight, max(weight, 0.0))
-        cell.count += <int64_t>count
-        if weight > 0:
-            cell.low, cell.high = lesser(0, cell.low), greater(0, cell.high)
-            add_to_totals(cell, -weight * shift, weight * shift * shift)
+cdef void conclude_cell(CellJob job, Py_ssize_t column) noexcept nogil:
+    """Write one column of the table. If its moments cannot be trusted, also give its cell a better
+    shift or factor, and ask for another pass."""
+    cdef Py_ssize_t at = column, features
+    if job.by_feature:
+        features = job.cells // job.groups
+        at = column % features * job.groups + column // features
+    cdef Cell cell = merge_stripes(job, at)
+    cdef CellWeights weights = merge_stripe_weights(job, at)
+    job.add_zeros(&cell, &weights, at)
 
-    cdef void conclude(self, Py_ssize_t column) noexcept nogil:
-        """Add up a cell's stripes and write its moments. If they cannot be trusted, also give it a
-        better shift or unit, and ask for another round."""
-        cdef Py_ssize_t at = column
-        if self.feature_step > 1:
-            at = column % self.features.size * self.feature_step + column // self.features.size
-        cdef Cell cell = cell_at(self, 0, at)[0]
-        cdef Extra extra = no_extra()
-        cdef Py_ssize_t stripe
-        carry_over(&cell)
-        for stripe in range(self.stripes):
-            if stripe:
-                add_cell(&cell, cell_at(self, stripe, at))
-            if self.extra_rows.shape[0]:
-                add_extra(&extra, extra_at(self, stripe, at))
-        if self.totals is not None:
-            self.add_zeros(&cell, &extra, at)
-
-        cdef Moments m = no_moments()
-        cdef bint weighted = self.example_weights is not None
-        cdef Pair weight = extra.weight if weighted else Pair(cell.count, 0)
-        cdef double offset = cell.total[0] + cell.lost[0], move, unit = self.units[at]
-        cdef Pair squares = two_sum(cell.total[1], cell.lost[1])
-        cdef int of_weights = 1 - exponent_of(self.weight_unit) if weighted else 0
-        m.count, m.weight = cell.count, weight if of_weights == 0 else scaled(weight, of_weights)
-        m.low, m.high = cell.low + 0.0, cell.high + 0.0
-        m.positive_infinities = self.infinities[at]
-        if self.round == ROUGH:
-            self.shifts[at] = offset / cell.count if is_finite(offset / cell.count) else 0.0
-            return
-        if self.sums and cell.low == cell.high:
-            m.mean.value = m.low
-        elif self.sums and cell.low < cell.high:
-            move = offset / weight.value
-            m.mean, m.m2 = two_sum(self.shifts[at], move), plus(squares, -offset * move)
-            if unit == 1 and not is_safe(squares.value):
-                self.units[at] = ldexp(1, -unit_exponent(max(-cell.low, cell.high)))
-                self.shifts[at] = 0
-                set_flag(&self.rescaled, True)
-                set_flag(&self.unsound, True)
-            elif not cancels_little(offset, move, squares.value):
-                self.shifts[at] = m.mean.value
-                set_flag(&self.unsound, True)
-            if unit != 1 or of_weights:
-                m.mean = scaled(m.mean, 1 - exponent_of(unit))
-                set_m2(&m, m.m2, 2 * (1 - exponent_of(unit)) + of_weights)
-        set_column(self.table_view, column, m)
+    cdef double deviations = cell.sums[0] + cell.pending[0], correction, factor = job.factors[at]
+    if job.summation == ROUGH_MEANS:
+        job.shifts[at] = deviations / cell.count if is_finite(deviations / cell.count) else 0.0
+        return
+    cdef Pair squares = two_sum(cell.sums[1], cell.pending[1])
+    cdef Pair weight = Pair(cell.count, 0) if job.example_weights is None else weights.of_valid
+    cdef int weight_exponent = 0 if job.weight_factor == 1 else 1 - exponent_of(job.weight_factor)
+    cdef bint has_sums = job.summation != ONLY_EXTREMES
+    cdef Moments moments = no_moments()
+    moments.count = cell.count
+    moments.weight = weight if weight_exponent == 0 else scaled(weight, weight_exponent)
+    moments.low, moments.high = cell.minimum + 0.0, cell.maximum + 0.0  # -0.0 becomes 0.0
+    moments.positive_infinities = job.has_infinity[at]
+    if has_sums and cell.minimum == cell.maximum:
+        moments.mean.value = moments.low
+    elif has_sums and cell.minimum < cell.maximum:
+        correction = deviations / weight.value
+        moments.mean = two_sum(job.shifts[at], correction)
+        moments.m2 = plus(squares, -deviations * correction)
+        if factor == 1 and not is_safe(squares.value):
+            job.factors[at] = ldexp(1, -unit_exponent(max(-cell.minimum, cell.maximum)))
+            job.shifts[at] = 0
+            set_flag(&job.needs_factors, True)
+            set_flag(&job.needs_another_pass, True)
+        elif not cancels_little(deviations, correction, squares.value):
+            job.shifts[at] = moments.mean.value
+            set_flag(&job.needs_another_pass, True)
+        if factor != 1 or weight_exponent:
+            moments.mean = scaled(moments.mean, 1 - exponent_of(factor))
+            set_m2(&moments, moments.m2, 2 * (1 - exponent_of(factor)) + weight_exponent)
+    set_column(job.table_view, column, moments)

@@ -25,14 +25,17 @@ def test_pieces_merge(rng, is_weighted):
         piece = Piece(values, examples.take((rows,)), np.array(columns), lambda: 1)
         total = reduction.merge(total, pickle.loads(pickle.dumps(reduction.of(piece))))
     totals = total[1].finished()
-    found = totals.moments
+    actual = totals.moments
     assert totals.labels == list("abcd") and totals.examples.tolist() == [*np.bincount(codes), 500]
     overall = 1e6 + np.ma.average(np.ma.MaskedArray(X - 1e6, mask), 0, weights)
-    assert_allclose(found.mean[20:], overall, 1e-15)
+    assert_allclose(actual.mean[20:], overall, 1e-15)
     for group, feature in product(range(4), range(5)):
-        own, at = (codes == group) & ~mask[:, feature], 5 * group + feature
-        x, w = X[own, feature] - 1e6, weights[own] if is_weighted else None
+        rows_of_group, at = (codes == group) & ~mask[:, feature], 5 * group + feature
+        x, w = X[rows_of_group, feature] - 1e6, weights[rows_of_group] if is_weighted else None
         mean = np.average(x, weights=w)
-        assert_allclose(found.mean[at], 1e6 + mean, 1e-15)
-        assert_allclose(found.variance()[at], np.average((x - mean) ** 2, weights=w), 1e-13)
-        assert_array_equal([found.count[at], found.max[at]], [own.sum(), X[own, feature].max()])
+        assert_allclose(actual.mean[at], 1e6 + mean, 1e-15)
+        assert_allclose(actual.variance()[at], np.average((x - mean) ** 2, weights=w), 1e-13)
+        assert_array_equal(
+            [actual.count[at], actual.max[at]],
+            [rows_of_group.sum(), X[rows_of_group, feature].max()],
+        )

@@ -26,13 +26,19 @@ def panel(rng):
 
 @pytest.mark.parametrize("by", ["store", ["month", "store"]], ids=str)
 def test_the_members_are_those_of_groupby(panel, by):
-    total, each = fastnorm.stats(panel, by=by, columns=["x", "y"]), panel.groupby(by)[["x", "y"]]
-    assert total.groups == tuple(total) == tuple(each.mean().index) and len(total) == each.ngroups
+    total, by_group = (
+        fastnorm.stats(panel, by=by, columns=["x", "y"]),
+        panel.groupby(by)[["x", "y"]],
+    )
+    assert (
+        total.groups == tuple(total) == tuple(by_group.mean().index)
+        and len(total) == by_group.ngroups
+    )
     for name in ("count", "min", "max", "mean"):
-        assert_allclose(getattr(total, name), getattr(each, name)(), 1e-14)
-    assert_allclose([total.var(1), total.std()], [each.var(), each.std(ddof=0)], 1e-13)
+        assert_allclose(getattr(total, name), getattr(by_group, name)(), 1e-14)
+    assert_allclose([total.var(1), total.std()], [by_group.var(), by_group.std(ddof=0)], 1e-13)
     assert_array_equal(total.weight_sum, total.count)
-    assert_array_equal(total.missing, each.size().to_numpy()[:, None] - each.count())
+    assert_array_equal(total.missing, by_group.size().to_numpy()[:, None] - by_group.count())
     assert_close_stats(total.pooled, fastnorm.stats(panel[["x", "y"]]))
     assert total.feature_names == ("x", "y") and f"400 examples in {len(total)} groups" in repr(
         total
@@ -74,11 +80,11 @@ def test_merged_and_saved_statistics_are_as_accurate_as_ungrouped_ones(rng, arra
         assert Exact(x[by == label]).error_in_eps(z[by == label], 40) <= 8
 
 
-@pytest.mark.parametrize("how", [{}, {"ddof": 1}, {"method": "minmax"}, {"method": "maxabs"}])
-def test_fit(panel, how):
-    found = fastnorm.fit(fastnorm.stats(panel, by=["store", "month"]), **how)
-    expected = fastnorm.fit(panel, by=["store", "month"], **how).transform(panel)
-    pd.testing.assert_frame_equal(found.transform(panel), expected, rtol=0, atol=1e-14)
+@pytest.mark.parametrize("kwargs", [{}, {"ddof": 1}, {"method": "minmax"}, {"method": "maxabs"}])
+def test_fit(panel, kwargs):
+    actual = fastnorm.fit(fastnorm.stats(panel, by=["store", "month"]), **kwargs)
+    expected = fastnorm.fit(panel, by=["store", "month"], **kwargs).transform(panel)
+    pd.testing.assert_frame_equal(actual.transform(panel), expected, rtol=0, atol=1e-14)
 
 
 @pytest.mark.parametrize("rows", [0, 400])
@@ -87,11 +93,11 @@ def test_saved_and_pickled_bit_for_bit(panel, tmp_path, rows):
     total = fastnorm.stats(panel.assign(y=panel.y.mask(panel.store == "a")), by=["store", "month"])
     total.save(path := tmp_path / "total.json")
     assert modules_named(total) == {"fastnorm"} and json.loads(path.read_text())["version"] == 4
-    for found in (fastnorm.load(path), pickle.loads(pickle.dumps(total))):
-        assert type(found) is fastnorm.GroupedStats and found.to_dict() == total.to_dict()
-        assert (found.groups, found.by) == (total.groups, total.by)
-        assert_same_bits(found.std(), total.std())
-        assert found.pooled.to_dict() == total.pooled.to_dict()
+    for actual in (fastnorm.load(path), pickle.loads(pickle.dumps(total))):
+        assert type(actual) is fastnorm.GroupedStats and actual.to_dict() == total.to_dict()
+        assert (actual.groups, actual.by) == (total.groups, total.by)
+        assert_same_bits(actual.std(), total.std())
+        assert actual.pooled.to_dict() == total.pooled.to_dict()
 
 
 def test_where_batches_have_their_labels():
@@ -99,13 +105,13 @@ def test_where_batches_have_their_labels():
     pairs = [(x, ["a", "b"]), (y, np.array(["a", "b", "b"]))]
     dicts = [{"audio": data, "speaker": labels} for data, labels in pairs]
     whole = [(x[:1], "a"), (y[1:], "b"), (y[:1], "a"), (x[1:], "b")]  # one label for each batch
-    for batches, how in [
+    for batches, kwargs in [
         (pairs, {"key": 0, "by": 1}),
         (dicts, {"key": "audio", "by": "speaker"}),
         (dicts, {"key": "audio", "by": lambda batch: batch["speaker"]}),
         (whole, {"key": 0, "by": 1}),
     ]:
-        total = fastnorm.stats_from_batches(iter(batches), **how)
+        total = fastnorm.stats_from_batches(iter(batches), **kwargs)
         assert total.groups == ("a", "b") and total.mean.tolist() == [[2], [20]]
 
 

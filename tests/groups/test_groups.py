@@ -36,14 +36,17 @@ def test_each_group_is_its_own_twin(data):
         else data.draw(strategies.weights_for(shape, axis, options.get("ddof")))
     )
     out = data.draw(strategies.layouts(shape, "f8"))
-    how = {"axis": axis, "method": method, "weights": weights, **options}
-    Z, grouped = fastnorm.fit_and_transform(X, by=by, out=np.ma.array(out), **how)
+    kwargs = {"axis": axis, "method": method, "weights": weights, **options}
+    Z, grouped = fastnorm.fit_and_transform(X, by=by, out=np.ma.array(out), **kwargs)
     assert grouped.groups == tuple(np.unique(by))
-    pooled = fastnorm.fit(X, **how)
+    pooled = fastnorm.fit(X, **kwargs)
     for label in grouped:
-        part, own = X.compress(by == label, axis), None if weights is None else weights[by == label]
+        part, part_weights = (
+            X.compress(by == label, axis),
+            None if weights is None else weights[by == label],
+        )
         expected, constant = twin.fit_and_transform(
-            part, axis, method, own, pooled.scale, **options
+            part, axis, method, part_weights, pooled.scale, **options
         )
         assert_allclose(twin.as_float(Z.compress(by == label, axis)), expected, 1e-12, 1e-12)
         assert_array_equal(grouped[label].constant, constant)
@@ -78,8 +81,8 @@ def test_accuracy_and_threads(rng, order, arranged, n):
 @pytest.mark.parametrize("order", ["C", "F"])
 def test_many_groups_on_threads(rng, order):
     X, by = np.array(rng.normal(9, 2, (200_000, 4)), order=order), rng.integers(0, 40_000, 200_000)
-    each = pd.DataFrame(X).groupby(by)
-    expected = ((X - each.transform("mean")) / each.transform("std", ddof=0)).fillna(0)
+    by_group = pd.DataFrame(X).groupby(by)
+    expected = ((X - by_group.transform("mean")) / by_group.transform("std", ddof=0)).fillna(0)
     fastnorm.set_num_threads(3)
     Z, grouped = fastnorm.fit_and_transform(X, by=by)
     assert_allclose(Z, expected, atol=1e-8)
@@ -120,13 +123,13 @@ def test_labels_keep_their_types(by, groups, tmp_path):
     x = np.array([1.0, 10, 100, 3, 30, 300])
     Z, grouped = fastnorm.fit_and_transform(x, by=by)
     grouped.save(tmp_path / "groups.json")
-    for found in (
+    for actual in (
         grouped,
         fastnorm.load(tmp_path / "groups.json"),
         pickle.loads(pickle.dumps(grouped)),
     ):
-        assert repr(found.groups) == repr(groups)
-        assert found.transform(x, by).tolist() == Z.tolist() == [-1] * 3 + [1] * 3
+        assert repr(actual.groups) == repr(groups)
+        assert actual.transform(x, by).tolist() == Z.tolist() == [-1] * 3 + [1] * 3
 
 
 @pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table])
@@ -139,9 +142,9 @@ def test_frames_name_their_groups(make, method):
     expected = columns | {"x": [low, 1] * 3, "y": [1, low] * 3}
     assert (grouped.by, grouped.feature_names) == (("store", "month"), ("x", "y"))
     assert grouped.groups == (("n", 1), ("n", 2), ("s", 1)) and grouped.scale.shape == (3, 2)
-    for found in (Z, fastnorm.from_dict(grouped.to_dict()).transform(X)):
-        assert type(found) is type(X)
-        assert {name: np.asarray(found[name]).tolist() for name in expected} == expected
+    for actual in (Z, fastnorm.from_dict(grouped.to_dict()).transform(X)):
+        assert type(actual) is type(X)
+        assert {name: np.asarray(actual[name]).tolist() for name in expected} == expected
     assert np.asarray(grouped.inverse_transform(Z[:2])["x"]).tolist() == [1, 3]
     assert grouped["s", 1].transform([7, 8]).tolist() == [1, low]
 
@@ -201,8 +204,8 @@ def test_many_groups_in_fortran_order(rng, dtype):
 def test_a_forecast_is_inverted_directly(rng):
     ids = np.array(["c", "a", "b"])
     history = pd.DataFrame({"id": ids.repeat(30), "price": rng.random(90), "sold": rng.random(90)})
-    grouped, each = fastnorm.fit(history, by="id"), history.groupby("id", sort=False)
-    mean, std = each.mean().to_numpy(), each.std(ddof=0).to_numpy()
+    grouped, by_group = fastnorm.fit(history, by="id"), history.groupby("id", sort=False)
+    mean, std = by_group.mean().to_numpy(), by_group.std(ddof=0).to_numpy()
     sold = grouped.select("sold")
     assert (sold.feature_names, sold.groups, sold.by) == (("sold",), grouped.groups, ("id",))
     for shape in [(3,), (3, 1), (3, 2), (3, 40), (3, 7, 5)]:
@@ -212,7 +215,7 @@ def test_a_forecast_is_inverted_directly(rng):
             assert_allclose(sold.inverse_transform(layout, ids), expected)
     z = rng.normal(size=(3, 24, 2))
     assert_allclose(grouped.inverse_transform(z, ids), z * std[:, None] + mean[:, None])
-    with pytest.raises(ValueError, match="run along the first"):
+    with pytest.raises(ValueError, match="lie along the first"):
         grouped.inverse_transform(z, ids.repeat(8))
 
 
@@ -239,13 +242,13 @@ def test_several_example_axes(rng, axis, method, shape):
             assert_same_bits(fastnorm.from_dict(grouped.to_dict()).transform(X, by), Z)
 
 
-@pytest.mark.parametrize("how", [{}, {"method": "minmax", "clip": True}], ids=str)
+@pytest.mark.parametrize("kwargs", [{}, {"method": "minmax", "clip": True}], ids=str)
 @pytest.mark.parametrize("dtype", ["f8", "f4", "i2"])
-def test_one_row_takes_the_short_cut(rng, monkeypatch, how, dtype):
+def test_one_row_takes_the_short_cut(rng, monkeypatch, kwargs, dtype):
     X = rng.normal(50, 9, (60, 5)).astype(dtype)
     for labels in ([3, 1, 2], ["c", "a", "b"], np.array(["2024", "2001", "2020"], "M8[D]")):
         by = np.tile(labels, 20)
-        grouped = fastnorm.fit(X, by=by, **how)
+        grouped = fastnorm.fit(X, by=by, **kwargs)
         for call in (grouped.transform, grouped.inverse_transform):
             expected = call(X, by)
             with monkeypatch.context() as patch:

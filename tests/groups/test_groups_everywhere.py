@@ -29,8 +29,8 @@ def sales(rng):
 
 
 def by_pandas(frame, by, columns=("sold", "stock")):
-    each = frame.groupby(by)[list(columns)]
-    return (frame[list(columns)] - each.transform("mean")) / each.transform("std", ddof=0)
+    by_group = frame.groupby(by)[list(columns)]
+    return (frame[list(columns)] - by_group.transform("mean")) / by_group.transform("std", ddof=0)
 
 
 def test_a_data_set_that_is_partitioned_by_its_key(sales, tmp_path):
@@ -41,9 +41,9 @@ def test_a_data_set_that_is_partitioned_by_its_key(sales, tmp_path):
         pl.scan_parquet(tmp_path, hive_partitioning=True),
         dd.read_parquet(tmp_path),
     ):
-        found = fastnorm.stats(data, by=["store", "day"])
-        assert found.groups == expected.groups
-        assert_close_stats(found, expected)
+        actual = fastnorm.stats(data, by=["store", "day"])
+        assert actual.groups == expected.groups
+        assert_close_stats(actual, expected)
 
 
 def test_a_lazy_transform_reads_nothing(sales):
@@ -61,18 +61,18 @@ def test_a_lazy_transform_reads_nothing(sales):
         reads.clear()
         result = grouped.transform(frame)
         assert type(result) is type(frame) and not reads
-        found = result.collect().to_pandas() if frame is frames[0] else result.compute()
-        assert_allclose(found[["sold", "stock"]], by_pandas(sales, ["store", "day"]), atol=1e-13)
-        assert sum(reads) == len(sales) and list(found) == list(sales)
+        actual = result.collect().to_pandas() if frame is frames[0] else result.compute()
+        assert_allclose(actual[["sold", "stock"]], by_pandas(sales, ["store", "day"]), atol=1e-13)
+        assert sum(reads) == len(sales) and list(actual) == list(sales)
 
 
 def test_a_polars_query_may_go_on(sales):
     lazy = pl.from_pandas(sales).lazy().drop("day")
     scaled = fastnorm.standardize(lazy, by="store", columns=["sold", "stock"])
-    found = scaled.filter(pl.col("store") == "b").slice(5, 50).select("sold")
+    actual = scaled.filter(pl.col("store") == "b").slice(5, 50).select("sold")
     expected = by_pandas(sales, "store").sold[sales.store == "b"][5:55]
     for engine in ("in-memory", "streaming"):
-        assert_allclose(found.collect(engine=engine)["sold"], expected, atol=1e-13)
+        assert_allclose(actual.collect(engine=engine)["sold"], expected, atol=1e-13)
 
 
 def test_on_a_cluster(client, sales, rng):
@@ -183,9 +183,11 @@ def test_labels_of_a_data_array(heat):
 @pytest.mark.parametrize("method", ["standard", "minmax", "robust"])
 def test_sparse_columns_as_examples_into_a_dense_result(rng, form, method):
     X, by = rng.poisson(0.7, (20, 300)) * 1.0, rng.integers(4, size=300)
-    found = fastnorm.fit_and_transform(form(X), axis=1, by=by, method=method, out=np.empty(X.shape))
+    actual = fastnorm.fit_and_transform(
+        form(X), axis=1, by=by, method=method, out=np.empty(X.shape)
+    )
     assert_allclose(
-        found[0], fastnorm.fit_and_transform(X, axis=1, by=by, method=method)[0], atol=1e-13
+        actual[0], fastnorm.fit_and_transform(X, axis=1, by=by, method=method)[0], atol=1e-13
     )
 
 

@@ -103,10 +103,10 @@ FORMS = {
 def test_every_form_serves_every_other_through_a_file(kind, tmp_path):
     plain, *_ = forms = FORMS[kind]
     for form in forms:
-        found, fitted = fastnorm.fit_and_transform(X, by=form)
+        actual, fitted = fastnorm.fit_and_transform(X, by=form)
         fitted.save(tmp_path / "scaler.json")
         loaded = fastnorm.load(tmp_path / "scaler.json")
-        assert found.tolist() == Z
+        assert actual.tolist() == Z
         assert repr(loaded.groups) == repr(pickle.loads(pickle.dumps(fitted)).groups)
         if not isinstance(form, pd.PeriodIndex) or kind == "periods":
             assert repr(loaded.groups) == repr(fitted.groups) == repr((plain[1], plain[0], None))
@@ -137,8 +137,8 @@ def test_index_levels():
     panel = pd.DataFrame({"v": X, "sector": [0, 0, 1] * 2}, index)
     for by in ("date", "ticker", ["sector", "date"], ["date", "sector"]):
         expected = panel.v - panel.groupby(by).v.transform("mean")
-        found, grouped = fastnorm.fit_and_transform(panel, by=by, columns="v", scale=False)
-        assert found.v.equals(expected) and found.index.equals(index)
+        actual, grouped = fastnorm.fit_and_transform(panel, by=by, columns="v", scale=False)
+        assert actual.v.equals(expected) and actual.index.equals(index)
         assert grouped.transform(panel.reset_index()).v.tolist() == expected.tolist()
         assert grouped.transform(panel.swaplevel()).v.tolist() == expected.tolist()
     assert fastnorm.standardize(panel.v, by="ticker").tolist() == Z

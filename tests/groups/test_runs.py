@@ -19,7 +19,7 @@ from ..helpers import assert_close_stats, assert_same_bits, recorded_warnings
 from ..scaling import sweep
 
 BY_RUNS = {"RunMomentsJob", "RunTransformJob"}
-BY_CELLS = {"GroupMomentsJob", "GroupTransformJob"}
+INTERLEAVED = {"GroupMomentsJob", "GroupTransformJob"}
 MEASURING = {"RunMomentsJob", "GroupMomentsJob"}
 TRANSFORMING = {"RunTransformJob", "GroupTransformJob"}
 
@@ -30,7 +30,7 @@ def jobs(monkeypatch):
     made = Counter()
 
     def counted(job):
-        return lambda *arguments, **how: made.update([job.__name__]) or job(*arguments, **how)
+        return lambda *arguments, **kwargs: made.update([job.__name__]) or job(*arguments, **kwargs)
 
     for module, names in (group_moments, MEASURING), (transform, TRANSFORMING):
         for name in names:
@@ -39,20 +39,20 @@ def jobs(monkeypatch):
 
 
 @pytest.fixture
-def by_cells(monkeypatch):
+def as_interleaved(monkeypatch):
     """Makes a call as if its labels had no runs."""
 
-    def call(function, *arguments, **how):
+    def call(function, *arguments, **kwargs):
         with monkeypatch.context() as patch:
             patch.setattr(numbering, "find_runs", lambda labels: (labels, None))
-            return function(*arguments, **how)
+            return function(*arguments, **kwargs)
 
     return call
 
 
 @pytest.mark.parametrize("repeats", [False, True], ids=["a run each", "groups come back"])
 @pytest.mark.parametrize("name", sweep.RUN_LENGTHS)
-def test_every_length_type_and_layout(rng, jobs, by_cells, name, repeats, simd):
+def test_every_length_type_and_layout(rng, jobs, as_interleaved, name, repeats, simd):
     lengths = np.array(sweep.RUN_LENGTHS[name])
     by = (rng.permutation(len(lengths)) if not repeats else np.arange(len(lengths)) % 3).repeat(
         lengths
@@ -67,19 +67,19 @@ def test_every_length_type_and_layout(rng, jobs, by_cells, name, repeats, simd):
         )
         if dtype.kind == "f" and rng.random() < 0.5:
             X[rng.random(X.shape) < 0.01] = np.nan
-        how = {"axis": axis, "by": by}
+        kwargs = {"axis": axis, "by": by}
         jobs()
         with recorded_warnings():  # a short run may have no valid value
-            found, grouped = fastnorm.stats(X, **how), fastnorm.fit(X, method=method, **how)
+            actual, grouped = fastnorm.stats(X, **kwargs), fastnorm.fit(X, method=method, **kwargs)
             Z = grouped.transform(X, by)
             back = grouped.inverse_transform(
                 Z, by, out=sweep.LAYOUTS[layout](len(by), features, "f4")[0]
             )
             assert jobs() == BY_RUNS
-            assert_close_stats(found, by_cells(fastnorm.stats, X, **how))
-            assert_same_bits(Z, by_cells(grouped.transform, X, by))
-            assert_array_equal(back, by_cells(grouped.inverse_transform, Z, by, dtype="f4"))
-            assert jobs() == BY_CELLS
+            assert_close_stats(actual, as_interleaved(fastnorm.stats, X, **kwargs))
+            assert_same_bits(Z, as_interleaved(grouped.transform, X, by))
+            assert_array_equal(back, as_interleaved(grouped.inverse_transform, Z, by, dtype="f4"))
+            assert jobs() == INTERLEAVED
         label = by[np.cumsum(lengths)[lengths.argmax()] - 1]
         expected, _ = twin.fit_and_transform(X.compress(by == label, axis), axis, method)
         tolerance = 1e-12 if Z.itemsize == 8 else 1e-6 if Z.itemsize == 4 else 2e-2
@@ -90,11 +90,11 @@ def test_every_length_type_and_layout(rng, jobs, by_cells, name, repeats, simd):
 @pytest.mark.parametrize("length", sweep.around(sweep.size("MIN_RUN")))
 def test_runs_are_found_if_they_are_long_enough(dtype, length):
     labels = (np.arange(20_000) % 100 - 3).astype(dtype).repeat(length)
-    found, starts = find_runs(labels)
+    actual, starts = find_runs(labels)
     if length < sweep.size("MIN_RUN"):
-        assert found is labels and starts is None
+        assert actual is labels and starts is None
     else:
-        assert_array_equal(found, labels[::length], strict=True)
+        assert_array_equal(actual, labels[::length], strict=True)
         assert_array_equal(starts, np.arange(20_001) * length)
 
 
@@ -110,7 +110,7 @@ def test_accuracy_beside_very_different_neighbours(rng, jobs, dtype, length, sha
     Z = fastnorm.standardize(X, by=by)
     assert jobs() == BY_RUNS
     for label in range(6):
-        x, z = (own[by == label].reshape(length, -1)[:, -1] for own in (X, Z))
+        x, z = (array[by == label].reshape(length, -1)[:, -1] for array in (X, Z))
         assert Exact(x).error_in_eps(z, 40) <= (8 if wide else 1)
 
 
@@ -132,9 +132,9 @@ def test_many_shuffled_groups_and_their_pool(rng, jobs, count, order):
     by = rng.permutation(np.arange(count).repeat(40))
     X = np.array(rng.normal(by[:, None] + [0, 1e3, -7], [1, 2, 3]), order=order)
     Z, grouped = fastnorm.fit_and_transform(X, by=by)
-    assert jobs() == BY_CELLS
-    each = X[by.argsort(kind="stable")].reshape(count, 40, 3)
-    assert_allclose(Z, (X - each.mean(1)[by]) / each.std(1)[by], atol=1e-11)
+    assert jobs() == INTERLEAVED
+    by_group = X[by.argsort(kind="stable")].reshape(count, 40, 3)
+    assert_allclose(Z, (X - by_group.mean(1)[by]) / by_group.std(1)[by], atol=1e-11)
     assert_allclose([grouped.pooled.center, grouped.pooled.scale], [X.mean(0), X.std(0)], 1e-12)
 
 
@@ -148,7 +148,7 @@ def test_in_place_with_an_overflow_and_infinities(jobs):
     assert (x[50], x[100]) == (np.inf, -np.inf) and x[:40].tolist() == [-1, 1] * 20
 
 
-def test_what_the_runs_cannot_take_goes_by_cells(rng, jobs):
+def test_what_the_runs_cannot_take_is_treated_as_interleaved(rng, jobs):
     by, x = np.arange(3).repeat(40), rng.normal(size=120)
     weighted = fastnorm.stats(x, by=by, weights=(w := rng.random(120)))
     assert jobs() == {"GroupMomentsJob"}

@@ -45,8 +45,12 @@ def matrices(draw):
 
 @given(matrices(), st.sampled_from([0, 1, None]), strategies.methods, st.data())
 @pytest.mark.filterwarnings("ignore:feature")
-def test_sparse_data_is_its_dense_twin(X, axis, how, data):
-    (method, options), dense, before = how, X.toarray(), [own.copy() for own in arrays_of(X)]
+def test_sparse_data_is_its_dense_twin(X, axis, method_and_options, data):
+    (method, options), dense, before = (
+        method_and_options,
+        X.toarray(),
+        [array.copy() for array in arrays_of(X)],
+    )
     weights = None
     if axis is not None and not twin.by_quantiles(method, **options):
         weights = data.draw(strategies.weights_for(X.shape, axis, options.get("ddof")))
@@ -64,8 +68,8 @@ def test_sparse_data_is_its_dense_twin(X, axis, how, data):
     assert type(Z) is type(X) and not any(map(np.shares_memory, arrays_of(Z), arrays_of(X)))
     assert_array_equal(Z.toarray(), scaler.transform(dense), strict=True)
     assert_array_equal(scaler.inverse_transform(Z).toarray(), scaler.inverse_transform(Z.toarray()))
-    for found, original in zip(arrays_of(X), before, strict=True):
-        assert_same_bits(found, original)
+    for actual, original in zip(arrays_of(X), before, strict=True):
+        assert_same_bits(actual, original)
     if X.dtype.kind == "f":
         assert scaler.transform(X, out=X) is X
         assert_array_equal(X.toarray(), Z.toarray())

@@ -10,28 +10,25 @@ SHORTEST_RUN: int
 
 class FindRunsJob(Job):
     def __init__(self, labels: Array, *, threads: Threads) -> None: ...
-    def find(self) -> tuple[Array, Array] | None: ...
+    def find_starts(self) -> Array | None: ...
 
 def number_integers(labels: Array) -> tuple[Array, Array]: ...
-def number_objects(labels: Array, key_of: Callable[[Any], Any]) -> tuple[Array, list[Any]]: ...
+def number_objects(labels: Array, make_key: Callable[[Any], Any]) -> tuple[Array, list[Any]]: ...
+
+class LabelledJob(Job):
+    in_order: bool
 
 class GroupMomentsJob(Job):
     table: Table
     def __init__(self, piece: Piece, *, groups: int, sums: bool) -> None: ...
 
-class GroupTransformJob(Job):
-    def __init__(
-        self, piece: Piece, *, parameters: Table, formula: Formula, out: Array
-    ) -> None: ...
-
-class RunJob(Job):
-    in_order: bool
-
-class RunMomentsJob(RunJob):
+class RunMomentsJob(LabelledJob):
     table: Table
     def __init__(self, piece: Piece, *, groups: int, sums: bool, extremes: bool) -> None: ...
 
-class RunTransformJob(RunJob):
+class GroupTransformJob(LabelledJob):
     def __init__(
         self, piece: Piece, *, parameters: Table, formula: Formula, out: Array
     ) -> None: ...
+
+class RunTransformJob(GroupTransformJob): ...

@@ -12,7 +12,7 @@ from ..._core.optional import progress_bar
 from ..._core.pieces import Columns, Piece, Reduction, State, Values
 from ..._core.text import Names, label_texts, listed, repeated
 from ..._core.types import ALL, Array, Axes, Positions, is_wide_integer
-from ..._groups.key_names import Keys, key_columns
+from ..._groups.key_names import KeyNames, key_columns
 from ..._inputs.alignment import in_row_order, named_levels
 from ..._inputs.checks import result_dtype
 from ..._inputs.kinds import Kind, is_pandas_series, kind_of
@@ -58,7 +58,7 @@ def chosen_columns(labels: Names, columns: Any, default: Names) -> Names:
 def keys_in(frame: Frame, index: Any, by: Any) -> dict[str, Any]:
     """The labels in the columns that `by` names, or else in those levels of the index."""
     levels, columns = named_levels(index), () if frame.is_series else frame.labels
-    if frame.is_series and not levels and not isinstance(by, Keys):
+    if frame.is_series and not levels and not isinstance(by, KeyNames):
         return {}
     if frame.is_series and frame.rows == 1 and isinstance(by, str) and by not in levels:
         return {}  # the label of its only example

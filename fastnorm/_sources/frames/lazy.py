@@ -15,8 +15,8 @@ from ..._core.optional import check_version, progress_bar, require
 from ..._core.pieces import Examples, Reduction, State
 from ..._core.text import Names
 from ..._core.types import ALL, Axes, Shape, example_shape
-from ..._groups.key_names import Keys
-from ..._groups.labels import Broadcasting, is_one_label, numbered
+from ..._groups.key_names import KeyNames
+from ..._groups.labels import BroadcastLabels, is_one_label, number_examples
 from ..._inputs.kinds import Kind
 from ..._inputs.weights import WeightCheck, WeightSum
 from ..._scaling.moments import piece_of
@@ -43,14 +43,14 @@ class Reader(NamedTuple):
     features: Features
     axes: Axes
     columns: Names | None
-    by: Keys | Broadcasting | None = None  # the names of columns, or one label for all rows
+    by: KeyNames | BroadcastLabels | None = None  # the names of columns, or one label for all rows
     weights: str | None = None
 
     def open(self, batch: Any) -> FrameSource:
         source = FrameSource(batch, self.columns, by=self.by, weights=self.weights)
         labels = weights = None
         if self.by is not None:
-            labels = numbered(source.label_columns(self.by, self.axes), source.shape[:1])
+            labels = number_examples(source.label_columns(self.by, self.axes), source.shape[:1])
         if self.weights is not None:
             weights = source.weight_values(self.weights, self.axes)
             source.weight_sum = WeightCheck().of(piece_of(weights))
@@ -69,11 +69,11 @@ class LazySource(Tabular):
         fitted = fitted if len(empty.shape) == 2 else None
         self.empty = FrameSource(empty, columns, fitted, by=by, weights=weights)
         self.keys, self.dtype = self.empty.keys, self.empty.dtype
-        if not (by is None or self.keys or isinstance(by, Broadcasting)):
+        if not (by is None or self.keys or isinstance(by, BroadcastLabels)):
             raise TypeError(_NO_ORDER.format("by"))
         if weights is not None and self.empty.weight_part is None:
             raise TypeError(_NO_ORDER.format("weights"))
-        self.grouping, self.weight_name = Keys(self.keys) if self.keys else by, weights
+        self.grouping, self.weight_name = KeyNames(self.keys) if self.keys else by, weights
         self.names, self.shape = self.empty.names, (-1, *self.empty.shape[1:])
         self.batch_rows = max(MIN_BATCH_ROWS, BATCH_VALUES // len(self.names or "."))
 

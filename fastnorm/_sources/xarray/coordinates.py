@@ -10,7 +10,7 @@ import numpy as np
 from ..._core.dimensions import Auxiliary, CoordLabels, Dims
 from ..._core.text import Names, label_text, listed
 from ..._core.types import ALL, Array, Axes
-from ..._groups.key_names import MAX_KEY_PARTS, Keys, is_list_of_names
+from ..._groups.key_names import MAX_KEY_PARTS, KeyNames, is_list_of_names
 from ..._inputs.alignment import in_row_order
 from ..._inputs.encoding import Encoding
 from ..._inputs.kinds import Kind, kind_of
@@ -141,12 +141,12 @@ def aligned_labels(by: Any, X: Any, axes: Axes) -> Any:
 def named_coordinates(by: Any, X: Any) -> dict[str, Any]:
     """Return the coordinates that `by` names, such as "time.month", or none if it holds labels."""
     names = [by] if isinstance(by, str) else by
-    if type(names) not in (list, tuple, Keys):
+    if type(names) not in (list, tuple, KeyNames):
         return {}
     known = {*map(str, X.coords), *map(str, X.dims)}
     texts = [name for name in names[:MAX_KEY_PARTS] if isinstance(name, str)]
     components = {name for name in texts if name.partition(".")[0] in known}
-    if not (isinstance(by, str | Keys) or is_list_of_names(names, known | components)):
+    if not (isinstance(by, str | KeyNames) or is_list_of_names(names, known | components)):
         return {}
     coords = {}
     for name in names:

@@ -8,7 +8,7 @@ from ..._core.dimensions import Dims
 from ..._core.features import Axis, Features
 from ..._core.text import label_text, listed, repeated, text_attribute
 from ..._core.types import Axes, feature_shape
-from ..._groups.labels import Broadcasting, is_one_label
+from ..._groups.labels import BroadcastLabels, is_one_label
 from ..._inputs.encoding import Encoding
 from ..._inputs.kinds import Kind, is_pandas_series, kind_of
 from ..._scaling.outcome import Call
@@ -132,8 +132,8 @@ class XarraySource(Wrapper):
     def label_columns(self, by: Any, axes: Axes) -> Sequence[Any]:
         columns = [*self.keys.values()] or [by]
         if kind_of(columns[0]) is Kind.XARRAY:
-            return Broadcasting(aligned_labels(column, self.array, axes) for column in columns)
-        is_flat = not (isinstance(by, Broadcasting) or is_one_label(by))
+            return BroadcastLabels(aligned_labels(column, self.array, axes) for column in columns)
+        is_flat = not (isinstance(by, BroadcastLabels) or is_one_label(by))
         is_flat = is_flat and len(getattr(by, "shape", ())) < 2
         if len(axes) > 1 and is_flat:
             raise ValueError(
