@@ -8,16 +8,9 @@ import warnings
 import numpy as np
 
 import fastnorm
-from fastnorm._kernels.sklearn.sklearn_jobs import curves_of
+from fastnorm._kernels.sklearn import sklearn_jobs as jobs
+from fastnorm._kernels.threads import get_num_threads
 from fastnorm._scaling.moments import measure, piece_of
-from fastnorm._scaling.nonlinear import (
-    PowerLimits,
-    fit_powers,
-    map_powers,
-    map_ranks,
-    normalize_rows,
-    sorted_quantiles,
-)
 
 # They change only with a documented rule, or with the order of some sum.
 WITH_FMA = "78a4d96775cc23a66c07aad75ce5875a463fbb9c1fbcc1e7074b3c59f5758b77"
@@ -35,7 +28,7 @@ METHODS = [
 
 
 def has_fma():
-    """Whether the kernels in use fuse a multiply and an add. All do but the plain ones for x86."""
+    """Return whether the kernels fuse a multiply and an add. All do but the plain ones for x86."""
     is_x86 = platform.machine().lower() in ("x86_64", "amd64")
     return fastnorm.info()["simd"] != "baseline" or not is_x86
 
@@ -55,29 +48,38 @@ def samples():
     yield np.ma.MaskedArray(X.astype("f2"), np.isnan(gappy))
 
 
+def finished(job_class, *arguments, **options):
+    job = job_class(*arguments, **options, threads=get_num_threads)
+    job.run()
+    return job
+
+
 def drop_in_results(X):
-    """From their kernels, as the drop-ins themselves would need scikit-learn."""
+    """Run the drop-ins' jobs directly, as the drop-ins themselves would need scikit-learn."""
     X = np.where(np.isinf(X), np.nan, X)[:3000, :40]
     skewed = (X - 10_300) * (X - 10_000) * (X - 9990) / 1e6
     for data, offset in [(X, 0.0), (X, 1.0), (skewed, 1.0)]:
-        found = measure(piece_of(data))
-        skipped = ~(found.min < found.max)
-        limits = PowerLimits(np.finfo(data.dtype))
-        fit = fit_powers(data, found, limits, offset=offset, skipped=skipped)
+        moments = measure(piece_of(data))
+        skipped = ~(moments.min < moments.max)
+        limits = {"finfo": np.finfo(data.dtype), "standardized": True, "scipy_bounds": True}
+        job = finished(
+            jobs.PowerFitJob, data, offset=offset, moments=moments, skipped=skipped, **limits
+        )
+        fit = job.table
         fit[:, skipped] = 1
-        table, Z, back = curves_of(fit, offset), np.empty_like(data), np.empty_like(data)
-        map_powers(data, table, out=Z, inverse=False)
-        map_powers(Z, table, out=back, inverse=True)
+        curves, Z, back = jobs.power_curves(fit, offset), np.empty_like(data), np.empty_like(data)
+        finished(jobs.PowerJob, data, Z, curves, inverse=False)
+        finished(jobs.PowerJob, Z, back, curves, inverse=True)
         yield from (fit, Z, back)
     references = np.arange(101) / 100
-    quantiles = sorted_quantiles(skewed, references, None, True)
+    quantiles = finished(jobs.SortJob, skewed, None, references, linear=True).table
     for inverse in (False, True):
         Z = np.empty_like(X)
-        map_ranks(skewed, quantiles, references, out=Z, normal=True, inverse=inverse)
+        finished(jobs.RankJob, skewed, Z, (quantiles, references), normal=True, inverse=inverse)
         yield Z
     for norm in ("l1", "l2", "max"):
         Z = np.nan_to_num(skewed)
-        yield from (normalize_rows(Z, norm, out=Z), Z)
+        yield from (finished(jobs.NormJob, Z, Z, norm, starts=None, trusted=False).norms, Z)
 
 
 def digest():
@@ -85,8 +87,8 @@ def digest():
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "feature")
         for X in samples():
-            found = fastnorm.stats(X, weights=np.arange(len(X)) % 7 / 3)
-            results = [found.mean, found.std(), found.min, fastnorm.stats(X).var()]
+            stats = fastnorm.stats(X, weights=np.arange(len(X)) % 7 / 3)
+            results = [stats.mean, stats.std(), stats.min, fastnorm.stats(X).var()]
             for options in METHODS:
                 Z, scaler = fastnorm.fit_and_transform(X, **options)
                 results += [Z, scaler.center, scaler.scale, scaler.inverse_transform(Z)]

@@ -154,7 +154,7 @@ def test_made_on_the_meta_device():
     scaler, x = fastnorm.Scaler([1, 2], 2, clip=3), torch.tensor([[3.0, 90]])
     with torch.device("meta"):
         emptied, assigned = scaler.to_torch(), fastnorm.Scaler([0, 0], 1).to_torch()
-    assert emptied(x.to("meta")).is_meta and all(own.is_meta for own in emptied.buffers())
+    assert emptied(x.to("meta")).is_meta and all(each.is_meta for each in emptied.buffers())
     assigned.load_state_dict(scaler.to_torch().state_dict(), assign=True)
     assert emptied.to_empty(device="cpu")(x).tolist() == assigned(x).tolist() == [[1, 3]]
 
@@ -181,18 +181,18 @@ def test_integers_on_a_device_without_float64():
 def test_the_short_cut_gives_the_same_and_follows_the_buffers(rng, monkeypatch):
     scalers = [fastnorm.fit(rng.normal(1e4, 3, (50, 2, 3)), axis=(0, 1), clip=2) for _ in "ab"]
     (module, other), x = (s.to_torch() for s in scalers), torch.randn(4, 2, 3) + 1e4
-    expected, changed = (own._through(own._scaled, x) for own in (module, other))
+    expected, changed = (each._compute(each._scaled, x) for each in (module, other))
     assert not torch.equal(expected, changed)
     copies = [module, copy.deepcopy(module), pickle.loads(pickle.dumps(module))]
     with monkeypatch.context() as patch:
-        patch.delattr(type(module), "_through")
-        assert all(torch.equal(own(x), expected) for own in copies)
+        patch.delattr(type(module), "_compute")
+        assert all(torch.equal(each(x), expected) for each in copies)
     assert torch.equal(torch.func.functional_call(module, other.state_dict(), x), changed)
     copies[0].load_state_dict(other.state_dict())
     copies[1].narrow.data = other.narrow.clone()
     copies[2].narrow = other.narrow.clone()
-    assert all(torch.equal(own(x), changed) for own in copies)
-    assert b"_ready" not in pickle.dumps(module)
+    assert all(torch.equal(each(x), changed) for each in copies)
+    assert b"_row_cache" not in pickle.dumps(module)
 
 
 def test_a_table_made_learnable(rng):

@@ -20,9 +20,7 @@ from ._functions import (  # noqa: E402
     scale,
 )
 from ._normalizer import Normalizer, normalize  # noqa: E402
-from ._onnx import register_onnx as register_onnx  # noqa: E402
-from ._power import PowerTransformer  # noqa: E402
-from ._quantile import QuantileTransformer  # noqa: E402
+from ._power_and_quantile import PowerTransformer, QuantileTransformer  # noqa: E402
 from ._scalers import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler  # noqa: E402
 
 __all__ = [
@@ -42,6 +40,19 @@ __all__ = [
     "scale",
 ]
 __all__ += [name for name in _original.__all__ if name not in globals()]
+
+
+def register_onnx() -> None:
+    """Let skl2onnx convert the seven drop-in scalers (extra ``onnx``).
+
+    Call it once before ``skl2onnx.to_onnx``; calling it again does no harm. A graph agrees with
+    `transform` to a few eps of its type, however far the data lies from zero. The exception is
+    `QuantileTransformer`, which gets skl2onnx's own graph, and only for a uniform output.
+    """
+    _require("skl2onnx", "onnx", "register_onnx()")
+    from ._onnx import register_converters
+
+    register_converters()
 
 
 def __getattr__(name: str) -> _Any:

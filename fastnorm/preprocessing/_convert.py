@@ -1,4 +1,4 @@
-"""The parts of a `fastnorm.Scaler`, from a fitted scikit-learn scaler."""
+"""Converts a fitted scikit-learn scaler to the parts of a `fastnorm.Scaler`."""
 
 from typing import Any
 
@@ -12,10 +12,11 @@ from .._core.features import Features
 from .._core.types import Array
 from .._scaling.outcome import warn_about
 from .._scaling.parameters import Output, Parameters
-from ._dense import without_zeros
+from ._scalers import without_zeros
 
 
 def scaler_parts(estimator: Any) -> tuple[str, Features, Parameters, Output]:
+    """Return the name of the method, the features, their parameters, and the output's range."""
     readers = {
         preprocessing.StandardScaler: _standard,
         preprocessing.MinMaxScaler: _minmax,
@@ -36,10 +37,11 @@ def scaler_parts(estimator: Any) -> tuple[str, Features, Parameters, Output]:
 
     table = Parameters.given(np.broadcast_to(center, size), scale).table
     events = no_events(size)
-    events[Event.NOT_FITTED] = unfit = ~(np.isfinite(table).all(axis=0) & (np.asarray(scale) > 0))
-    table[:, unfit] = Parameters.given(np.nan, np.nan).table
+    unfitted = ~(np.isfinite(table).all(axis=0) & (np.asarray(scale) > 0))
+    events[Event.NOT_FITTED] = unfitted
+    table[:, unfitted] = Parameters.given(np.nan, np.nan).table
     warn_about(events, features)
-    return method, features, Parameters(table, unfit | constant), output
+    return method, features, Parameters(table, unfitted | constant), output
 
 
 _Parts = tuple[str, Array | float, Array | float, Array | bool]  # method, center, scale, constant
@@ -49,12 +51,12 @@ def _standard(scaler: Any) -> _Parts:
     center = scaler.mean_ if scaler.with_mean else 0.0
     if not scaler.with_std:
         return "standard", center, 1.0, False
-    return "standard", center, scaler.scale_, (scaler.scale_ == 1) & (abs(scaler.var_ - 1) > 1e-9)
+    constant = (scaler.scale_ == 1) & (abs(scaler.var_ - 1) > 1e-9)
+    return "standard", center, scaler.scale_, constant
 
 
 def _minmax(scaler: Any) -> _Parts:
-    scale = without_zeros(scaler.data_range_)
-    constant = scale != scaler.data_range_
+    constant = without_zeros(scaler.data_range_) != scaler.data_range_
     width = scaler.data_max_.astype(np.float64) - scaler.data_min_  # keeps the ends exact
     return "minmax", scaler.data_min_, np.where(constant, 1.0, width), constant
 
@@ -64,6 +66,6 @@ def _maxabs(scaler: Any) -> _Parts:
 
 
 def _robust(scaler: Any) -> _Parts:
-    """RobustScaler keeps no record of which features had no spread."""
+    # RobustScaler does not record which features were constant.
     center = scaler.center_ if scaler.with_centering else 0.0
     return "robust", center, scaler.scale_ if scaler.with_scaling else 1.0, False

@@ -1,4 +1,4 @@
-"""The drop-ins for scikit-learn's Normalizer and normalize."""
+"""The drop-ins for Normalizer and normalize."""
 
 from typing import Any, Self
 
@@ -8,14 +8,15 @@ from sklearn.utils.validation import check_array, validate_data
 from sklearn import preprocessing
 
 from .._core.types import Array
-from .._scaling.nonlinear import normalize_rows
+from .._kernels.sklearn.sklearn_jobs import NORMS, NormJob
+from .._kernels.threads import get_num_threads
 from .._sources.journal.guards import refuse_unfinished_data
 from .._sources.sparse import canonical, lines_of, rebuilt
-from . import _dense, _plain, _sparse
-from ._base import PUBLIC, OnKernels, fits_dense_data
+from . import _validation
+from ._base import PUBLIC_MODULE, DropIn, fit_or_fall_back
+from ._fast_validation import FLOATS, plain_table
 
-_NORMS = ("l1", "l2", "max")
-_CHECKS = _dense.UNSCANNED | {"estimator": "the normalize function"}
+_CHECKS = _validation.CONVERT_ONLY | {"estimator": "the normalize function"}
 
 
 def normalize(
@@ -25,21 +26,20 @@ def normalize(
     axis: int = 1,
     copy: bool = True,
     return_norm: bool = False,
-    **newer: Any,
+    **unknown: Any,
 ) -> Any:
     refuse_unfinished_data(X)
-    options = {"axis": axis, "copy": copy, "return_norm": return_norm}
-    is_plain = isinstance(norm, str) and norm in _NORMS and not newer
-    is_plain &= isinstance(axis, int | np.integer) and axis in (0, 1)
-    is_plain &= isinstance(copy, bool | np.bool_) and isinstance(return_norm, bool | np.bool_)
-    found = None
-    if is_plain and _sparse.is_ours(X) and (norm == "max" or not return_norm):
-        found = _normalize_sparse(X, norm, axis, copy)
-    elif is_plain and _dense.is_dense_on_cpu(X) and _is_array_like(X):
-        found = _normalize_dense(X, norm, axis, copy)
-    if found is None:  # bad input too: the original has the error for it
-        return preprocessing.normalize(X, norm, **options, **newer)
-    result, norms = found
+    is_supported = isinstance(norm, str) and norm in NORMS and not unknown
+    is_supported &= isinstance(axis, int | np.integer) and axis in (0, 1)
+    is_supported &= isinstance(copy, bool | np.bool_) and isinstance(return_norm, bool | np.bool_)
+    result = norms = None
+    if is_supported and _validation.is_supported_sparse(X) and (norm == "max" or not return_norm):
+        result, norms = _normalize_sparse(X, norm, axis, copy)
+    elif is_supported and _validation.is_dense_on_cpu(X) and _is_array_like(X):
+        result, norms = _normalize_dense(X, norm, axis, copy)
+    if result is None or norms is None:
+        options = {"axis": axis, "copy": copy, "return_norm": return_norm}
+        return preprocessing.normalize(X, norm, **options, **unknown)
     if not return_norm:
         return result
     if isinstance(result, np.ndarray):
@@ -47,7 +47,7 @@ def normalize(
     return result, norms.astype(result.dtype)
 
 
-normalize.__doc__, normalize.__module__ = preprocessing.normalize.__doc__, PUBLIC
+normalize.__doc__, normalize.__module__ = preprocessing.normalize.__doc__, PUBLIC_MODULE
 normalize.__wrapped__ = preprocessing.normalize  # type: ignore[attr-defined]  # for its signature
 
 
@@ -55,78 +55,84 @@ def _is_array_like(X: Any) -> bool:
     return (hasattr(X, "__len__") or hasattr(X, "__array__")) and not np.isscalar(X)
 
 
-def _normalize_dense(X: Any, norm: str, axis: int, copy: bool) -> tuple[Array, Array] | None:
-    is_checked = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in _plain.FLOATS
-    array = X if is_checked else check_array(X, force_writeable=not copy, **_CHECKS)
-    out = array if _dense.may_overwrite(array, X, copy) else np.empty_like(array)
+def _divide_rows(
+    X: Array, out: Array | None, norm: str, *, starts: Array | None = None, is_finite: bool = False
+) -> Array | None:
+    """Run a NormJob, and return the norms. If a value is not finite, leave X and return None."""
+    trusted = is_finite or _validation.assumes_finite()
+    job = NormJob(X, out, norm, starts=starts, trusted=trusted, threads=get_num_threads)
+    job.run()
+    return job.norms if job.finite or (trusted and job.fused) else None
+
+
+def _normalize_dense(
+    X: Any, norm: str, axis: int, copy: bool, *, is_finite: bool = False
+) -> tuple[Any, Array | None]:
+    """Return the result and the norms, which are None if the original must take over."""
+    needs_no_check = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in FLOATS
+    array = X if needs_no_check else check_array(X, force_writeable=not copy, **_CHECKS)
     rows = array if axis else array.T
-    target = rows if out is array else out if axis else out.T
-    norms = normalize_rows(rows, norm, out=target, trusted=_dense.is_trusted(array))
-    return None if norms is None else (out, norms)
+    out = rows if _validation.may_overwrite(array, X, copy) else np.empty_like(rows)
+    # A conversion from a wider type may have overflowed.
+    norms = _divide_rows(rows, out, norm, is_finite=is_finite and array is X)
+    if out is rows:
+        return array, norms
+    return out if axis else out.T, norms
 
 
-def _normalize_sparse(X: Any, norm: str, axis: int, copy: bool) -> tuple[Any, Array] | None:
-    (matrix, lines), layout = canonical(X), "csr" if axis else "csc"
-    if matrix.format != layout or matrix.dtype not in _plain.FLOATS:
+def _normalize_sparse(X: Any, norm: str, axis: int, copy: bool) -> tuple[Any, Array | None]:
+    """Return the result and the norms, which are None if the original must take over."""
+    matrix, lines = canonical(X)
+    layout = "csr" if axis else "csc"
+    if matrix.format != layout or matrix.dtype not in FLOATS:
         matrix = check_array(matrix, layout, **_CHECKS)
         lines = lines_of(matrix)
-    if not len(values := lines.values):
-        return None
-    in_place = not copy and values.flags.writeable and np.may_share_memory(values, matrix.data)
-    if in_place:
-        _dense.refuse_overwriting_file(values)
-    out = values if in_place else np.empty_like(values)
-    trusted = _dense.is_trusted(values)
-    norms = normalize_rows(values, norm, out=out, starts=lines.starts, trusted=trusted)
-    if norms is None:
-        return None
-    if not in_place:
+    out = values = lines.values
+    if not len(values):
+        return None, None
+    if not _validation.may_overwrite_sparse(values, matrix, copy):
+        out = np.empty_like(values)
         matrix = rebuilt(matrix, lines._replace(values=out, indices=lines.indices.copy()))
-    return matrix, norms
+    return matrix, _divide_rows(values, out, norm, starts=lines.starts)
 
 
-class Normalizer(OnKernels, preprocessing.Normalizer):
-    __doc__ = preprocessing.Normalizer.__doc__
-    __module__ = PUBLIC
+class Normalizer(DropIn, preprocessing.Normalizer):
     _sklearn_class = preprocessing.Normalizer
     _known_parameters = frozenset({"norm", "copy"})
-    _sparse_results = ("csr",)
+    _sparse_formats = ("csr",)
 
-    def _can_fit(self, X: Any, y: Any = None) -> bool:
-        return _dense.is_dense_on_cpu(X)
-
-    @fits_dense_data
+    @fit_or_fall_back
     def fit(self, X: Any, y: Any = None) -> Self:
-        table = _plain.plain_table(self, X)
+        # A fit only checks its input. Summing the rows shows any value that is not finite.
+        table = plain_table(self, X)
         if not table or not (
-            _dense.is_trusted(table.array)
-            or normalize_rows(table.array, "l1", out=None) is not None
+            _validation.assumes_finite() or _divide_rows(table.array, None, "l1") is not None
         ):
-            return self._sklearn_class.fit(self, X, y)  # a fit only checks its input
-        _dense.note_finite(table.array)
-        _plain.note_features(self, table)
+            return self._sklearn_class.fit(self, X, y)
+        table.record_features(self)
         return self
 
     def transform(self, X: Any, copy: bool | None = None) -> Any:
-        refuse_unfinished_data(X)
-        copies = self.copy if copy is None else copy
-        if not (self._can_take(X) and isinstance(self.norm, str) and self.norm in _NORMS):
-            return self._sklearn_class.transform(self, X, copy)
-        found: tuple[Any, Array] | None
-        if _sparse.is_ours(X):
-            validate_data(self, X, reset=False, skip_check_array=True)
-            found = _normalize_sparse(X, self.norm, 1, copies)
-        else:
-            array = self._dense_data(X, copies)
-            copies = not _dense.may_overwrite(array, X, copies)
-            found = _normalize_dense(array, self.norm, 1, copies)
-        return self._sklearn_class.transform(self, X, copy) if found is None else found[0]
+        return self._transform_or_fall_back(X, copy=copy)
 
-    def _dense_data(self, X: Any, copies: bool) -> Any:
-        table = _plain.plain_table(self, X)
-        if table and (copies or table.array.flags.writeable):
+    def _transform_on_kernels(self, X: Any, inverse: bool, copy: bool, just_fitted: bool) -> Any:
+        is_known_norm = isinstance(self.norm, str) and self.norm in NORMS
+        if not (is_known_norm and self._kernels_support_data(X) and self._kernels_support_state()):
+            return None
+        if _validation.is_supported_sparse(X):
+            validate_data(self, X, reset=False, skip_check_array=True)
+            result, norms = _normalize_sparse(X, self.norm, 1, copy)
+        else:
+            array = self._checked_dense_data(X, copy)
+            copy = not _validation.may_overwrite(array, X, copy)
+            result, norms = _normalize_dense(array, self.norm, 1, copy, is_finite=just_fitted)
+        return None if norms is None else result
+
+    def _checked_dense_data(self, X: Any, copy: bool) -> Any:
+        table = plain_table(self, X)
+        if table and (copy or table.array.flags.writeable):
             needs_no_fit = table.names is None and not hasattr(self, "n_features_in_")
-            if needs_no_fit or _plain.fits_scaler(self, table):
+            if needs_no_fit or table.matches_fit(self):
                 return table.array
-        checks = {"force_writeable": not copies, "ensure_all_finite": False, "reset": False}
+        checks = {"force_writeable": not copy, "ensure_all_finite": False, "reset": False}
         return validate_data(self, X, **checks)

@@ -72,12 +72,12 @@ THRESHOLDS = {
     "CYCLE": trails.CYCLE,
     "CACHED_STEPS": trails.CACHED_STEPS,
     "LONG_REACH": trails.LONG_REACH,
-    "CURVE_SEGMENT": curves.CURVE_SEGMENT,
-    "TALL": rectangles.TALL,
-    "LOW": rectangles.LOW,
-    "STRIPE": rectangles.STRIPE,
-    "STRIPE_ACROSS": rectangles.STRIPE_ACROSS,
-    "PART_VALUES": rectangles.PART_VALUES,
+    "CURVE_LINE": curves.CURVE_LINE,
+    "MANY_ROWS": rectangles.MANY_ROWS,
+    "FEW_ROWS": rectangles.FEW_ROWS,
+    "NORM_TILE": rectangles.NORM_TILE,
+    "NARROW_NORM_TILE": rectangles.NARROW_NORM_TILE,
+    "NORM_BLOCK": rectangles.NORM_BLOCK,
     "COLUMNS_AT_ONCE": rectangles.COLUMNS_AT_ONCE,
 }
 

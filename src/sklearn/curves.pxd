@@ -1,21 +1,21 @@
-# The functions that the drop-ins PowerTransformer and QuantileTransformer apply to one feature.
+# A curve is the function that PowerTransformer or QuantileTransformer applies to one feature.
 from libc.math cimport fabs
 
-from ..runtime.platform cimport choose
-from .elementary cimport is_far_from_one, log_of, plain_log
-
 cdef enum:
-    CURVE_SEGMENT = 1024  # the most values that a loop maps at a time
+    CURVE_LINE = 1024  # the most values that a loop maps in one call
 
 cdef extern from *:
-    const double END_RANK "1e-7"  # a normal output takes ranks this close to 0 or 1 for the end
+    const double END_RANK "1e-7"  # For a normal output, a rank this close to 0 or 1 is the end.
 
-# A power transform of the values of one sign, with their standardization:
+# One side of a power transform, which is for the values of one sign, with their standardization:
 #
 #     z = shift + gain * (r**power - 1),  where r = (|x| + offset) / base
 #
-# The base is the feature's geometric mean, or 1. Without it, a negative power of large values
-# would vanish beside the 1. fastnorm/_kernels/curves.py lists the same fields.
+# If all of a feature's values have one sign, the base is their geometric mean, and otherwise 1.
+# That changes the result only by a factor and a shift, which standardizing removes. It keeps the
+# digits that a large negative power of large values would lose beside the 1.
+#
+# Each per_x is 1 / x. fastnorm/preprocessing/_onnx.py lists the same fields.
 cdef struct Side "CurveSide":
     double reference  # the |x| at which r is 1
     double base
@@ -27,6 +27,7 @@ cdef struct Side "CurveSide":
     double per_gain
     double shift
 
+# A power transform.
 cdef struct Curve:
     Side positive
     Side negative
@@ -38,21 +39,11 @@ cdef struct Knots:
     const double* quantiles
     const double* references  # evenly spaced from 0 to 1
     int count
-    bint normal  # the references then go through the normal quantile
-    double low  # this and all below it become 0
-    double high  # this and all above it become 1
-
-
-cdef inline double log_ratio(
-    double size, double offset, double reference, double per_base, double log_base
-) noexcept nogil:
-    """log(r). Near the base, the difference keeps the digits; far from it, r might overflow. Pass
-    a constant `offset`."""
-    cdef double less_one = (size - reference) * per_base
-    cdef double log = plain_log(size + 1, less_one, 0) if offset else log_of(size, less_one)
-    return log - choose(is_far_from_one(less_one), log_base, 0)
+    bint normal  # The references then go through the normal quantile function.
+    double low  # Values up to this become 0.
+    double high  # Values from this on become 1.
 
 
 cdef inline double nonzero(double power) noexcept nogil:
-    """A power that one can divide by. So small a one gives the limit at 0, which is log(r)."""
+    """Replace a power of 0 by a tiny one, for which (r**power - 1) / power is log(r)."""
     return 1e-20 if fabs(power) < 1e-20 else power

@@ -1,7 +1,9 @@
-# The logarithm, the exponential, and the normal distribution with its quantile. The C library's
-# differ between machines in their last bits, and do not vectorize. These have no branches.
+# The logarithm, the exponential, and the normal distribution with its quantile function, from plain
+# arithmetic without branches. The C library's functions differ between machines in their last bits,
+# and do not vectorize.
 #
-# scripts/fit_polynomials.py makes the coefficients, which begin with the constant term.
+# scripts/fit_polynomials.py makes the coefficients, which begin with the constant term. In a
+# ratio of polynomials, ABOVE is the numerator and BELOW is the denominator.
 from libc.float cimport DBL_MAX, DBL_MIN
 from libc.math cimport INFINITY, NAN, copysign, fabs, sqrt
 from libc.stdint cimport uint64_t
@@ -53,11 +55,11 @@ cdef extern from * nogil:
 # An exponential, as 2**k * (1 + excess). Up to an argument of 0.34, k is 0.
 cdef struct Exponential:
     double excess
-    uint64_t bits  # the lowest are k + 2046, which is twice the bias of an exponent
+    uint64_t bits  # The lowest hold k + 2046, where 2046 is twice the bias of an exponent.
 
 
 cdef inline double polynomial(const double* terms, int count, double x) noexcept nogil:
-    """Horner's rule on the even and the odd terms side by side, which halves the wait."""
+    """Apply Horner's rule to the even and the odd terms side by side, which halves the latency."""
     cdef double square = x * x, last = terms[count - 1], other = terms[count - 2]
     cdef int i
     for i in range(1, count // 2):
@@ -69,20 +71,20 @@ cdef inline double polynomial(const double* terms, int count, double x) noexcept
 cdef inline Exponential split_exp(double x) noexcept nogil:
     x = -746 if x < -746 else x
     x = 710 if x > 710 else x
-    cdef double rounder = 1.5 * TWO_TO_52 + 2046  # the sum has no fraction, and ends in its bits
+    cdef double rounder = 1.5 * TWO_TO_52 + 2046  # Adding it rounds to an integer, in the low bits.
     cdef double rounded = x * 1.4426950408889634 + rounder, k = rounded - rounder
     cdef double r = (x - k * LOG_2_HIGH) - k * LOG_2_LOW
     return Exponential(r + r * r * polynomial(EXP_TERMS, 10, r), to_bits(rounded))
 
 
-cdef inline double whole_exp(Exponential e) noexcept nogil:
-    """2**k is applied in two halves, as it may lie beyond float64 while the result does not."""
+cdef inline double join_exp(Exponential e) noexcept nogil:
+    """Multiply the parts. 2**k is applied in two halves, as it alone may lie beyond float64."""
     cdef uint64_t half = e.bits >> 1
     return (1 + e.excess) * from_bits(half << 52) * from_bits((e.bits - half) << 52)
 
 
 cdef inline double exp_of(double x) noexcept nogil:
-    return whole_exp(split_exp(x))
+    return join_exp(split_exp(x))
 
 
 cdef inline double expm1_of(double x) noexcept nogil:
@@ -91,17 +93,19 @@ cdef inline double expm1_of(double x) noexcept nogil:
     return 2 * (half * e.excess + (half - 0.5))
 
 
-cdef inline bint is_far_from_one(double less_one) noexcept nogil:
-    return fabs(less_one) > 0.29
+cdef inline bint is_far_from_one(double minus_one) noexcept nogil:
+    return fabs(minus_one) > 0.29
 
 
-cdef inline double plain_log(double x, double less_one, double doublings) noexcept nogil:
-    """The logarithm of x * 2**doublings, for a positive x that is neither subnormal nor infinite.
-    Near 1 it reads `less_one` alone, so log1p(d) is that of (1 + d, d)."""
+cdef inline double finite_log(double x, double minus_one, double doublings) noexcept nogil:
+    """Return the logarithm of x * 2**doublings, for x positive, finite and not subnormal.
+
+    Near 1 it reads only `minus_one`, which is x - 1 as exactly as the caller knows it.
+    """
     # x is 2**k * (1 + f), with 1 + f between the roots of 1/2 and 2.
     cdef uint64_t root = to_bits(0.7071067811865476), bits = to_bits(x) + (to_bits(1.0) - root)
-    cdef bint far = is_far_from_one(less_one)
-    cdef double f = choose(far, from_bits((bits << 12 >> 12) + root) - 1, less_one)
+    cdef bint far = is_far_from_one(minus_one)
+    cdef double f = choose(far, from_bits((bits << 12 >> 12) + root) - 1, minus_one)
     cdef double k = from_bits(bits >> 52 | to_bits(TWO_TO_52)) - (TWO_TO_52 + 1023 - doublings)
     k = choose(far, k, 0)
     cdef double s = f / (2 + f), square = s * s  # log(1 + f) is 2 atanh(s)
@@ -109,11 +113,11 @@ cdef inline double plain_log(double x, double less_one, double doublings) noexce
     return k * LOG_2_HIGH + (f - (excess - k * LOG_2_LOW))
 
 
-cdef inline double log_of(double x, double less_one) noexcept nogil:
-    """The same for any x."""
+cdef inline double log_of(double x, double minus_one) noexcept nogil:
+    """Return the logarithm of any x; see `finite_log`."""
     cdef bint subnormal = x < DBL_MIN
     cdef double lifted = x * choose(subnormal, TWO_TO_52, 1)
-    cdef double log = plain_log(lifted, less_one, choose(subnormal, -52, 0))
+    cdef double log = finite_log(lifted, minus_one, choose(subnormal, -52, 0))
     return choose(x > DBL_MAX, x, choose(x > 0, log, choose(x == 0, -INFINITY, NAN)))
 
 
@@ -133,12 +137,11 @@ cdef inline double normal_cdf(double z) noexcept nogil:
 
 
 cdef inline double normal_quantile(double p) noexcept nogil:
-    """For 0 < p < 1. It is a smooth function of w = -log(4 p (1 - p)), and far out of its root."""
+    """Invert the normal distribution, for 0 < p < 1."""
+    # The result is a smooth function of w = -log(4 p (1 - p)), and in the tails of its root.
     cdef double width = 2 * p - 1, w = -log_of(4 * p * (1 - p), -width * width), s = sqrt(w) - 3
-    cdef double above = choose(
-        w < 9, fabs(width) * polynomial(CENTRAL_ABOVE, 11, w), polynomial(OUTER_ABOVE, 14, s)
-    )
-    cdef double below = choose(
-        w < 9, polynomial(CENTRAL_BELOW, 11, w), polynomial(OUTER_BELOW, 13, s)
-    )
+    cdef double central = fabs(width) * polynomial(CENTRAL_ABOVE, 11, w)
+    cdef double above = choose(w < 9, central, polynomial(OUTER_ABOVE, 14, s))
+    central = polynomial(CENTRAL_BELOW, 11, w)
+    cdef double below = choose(w < 9, central, polynomial(OUTER_BELOW, 13, s))
     return copysign(above / below, width)

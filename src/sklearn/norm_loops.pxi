@@ -1,4 +1,4 @@
-# The loops that measure rows and divide them by their norms. All sums are in float64, which holds
+# The loops that find the norms of rows and divide by them. All sums are in float64, which holds
 # the square of any float32 exactly.
 from libc.math cimport fabs
 
@@ -9,12 +9,12 @@ from ..runtime.platform cimport (
 )
 
 
-cdef inline double with_value(double total, double value, Norm norm) noexcept nogil:
+cdef inline double add_value(double total, double value, Norm norm) noexcept nogil:
     return joined(total, value * value if norm == L2 else fabs(value), norm)
 
 
-cdef inline void request(const BlockView* view, const real* values) noexcept nogil:
-    """Prefetch for one vector of the view's values."""
+cdef inline void prefetch_step(const BlockView* view, const real* values) noexcept nogil:
+    """Prefetch for one step of a loop over the view's values."""
     cdef Py_ssize_t position = <const char*>values - <const char*>view.values
     prefetch_at(view.ahead, position)
     if real is double:
@@ -30,9 +30,9 @@ cdef inline double sum_of_row(
     if n >= STEP_LANES:
         fill(lanes, STEP_LANES, 0)
         for step in range(n // STEP_LANES):
-            request(view, x + step * STEP_LANES)
+            prefetch_step(view, x + step * STEP_LANES)
             for j in range(STEP_LANES):
-                lanes[j] = with_value(lanes[j], x[step * STEP_LANES + j], norm)
+                lanes[j] = add_value(lanes[j], x[step * STEP_LANES + j], norm)
         for j in range(4):
             lanes[j] = joined(
                 joined(lanes[j], lanes[j + 8], norm), joined(lanes[j + 4], lanes[j + 12], norm),
@@ -40,28 +40,28 @@ cdef inline double sum_of_row(
             )
         total = joined(joined(lanes[0], lanes[2], norm), joined(lanes[1], lanes[3], norm), norm)
     for j in range(n & -STEP_LANES, n):
-        total = with_value(total, x[j], norm)
+        total = add_value(total, x[j], norm)
     return total
 
 
 cdef inline void add_lines(
     UnaliasedOut sums, Norm norm, const real* x, const BlockView* view, Py_ssize_t n, int lines
 ) noexcept nogil:
-    """Add so many lines across n rows, in their order."""
+    """Add so many lines, which are columns here, to the sums of n rows, in their order."""
     cdef Py_ssize_t step, start, i, j
     cdef double total
     for step in range(n // STEP_LANES):
         start = step * STEP_LANES
         for j in range(lines):
-            request(view, x + j * view.stride + start)
+            prefetch_step(view, x + j * view.stride + start)
         for i in range(STEP_LANES):
             total = sums[start + i]
             for j in range(lines):
-                total = with_value(total, x[j * view.stride + start + i], norm)
+                total = add_value(total, x[j * view.stride + start + i], norm)
             sums[start + i] = total
     for i in range(n & -STEP_LANES, n):
         for j in range(lines):
-            sums[i] = with_value(sums[i], x[j * view.stride + i], norm)
+            sums[i] = add_value(sums[i], x[j * view.stride + i], norm)
 
 
 cdef inline void add_rows(
@@ -70,7 +70,8 @@ cdef inline void add_rows(
     cdef Py_ssize_t i, j, start, n
     if rows.across:
         for j in range(rows.length // LINES_AT_ONCE):
-            add_lines(sums, norm, x + j * LINES_AT_ONCE * view.stride, &view, rows.count, LINES_AT_ONCE)
+            start = j * LINES_AT_ONCE * view.stride
+            add_lines(sums, norm, x + start, &view, rows.count, LINES_AT_ONCE)
         for j in range(rows.length & -LINES_AT_ONCE, rows.length):
             add_lines(sums, norm, x + j * view.stride, &view, rows.count, 1)
     else:
@@ -80,10 +81,10 @@ cdef inline void add_rows(
             sums[i] = joined(sums[i], sum_of_row(&view, x + start, n, norm), norm)
 
 
-cdef inline void add_rows_of(
+cdef inline void add_rows_by_norm(
     double* sums, Norm norm, const real* x, BlockView view, Rows rows
 ) noexcept nogil:
-    """With a constant norm, each gets a loop of its own."""
+    """Pass the norm as a constant, so that each gets a compiled loop of its own."""
     if norm == L1:
         add_rows(sums, L1, x, view, rows)
     elif norm == L2:
@@ -93,15 +94,15 @@ cdef inline void add_rows_of(
 
 
 cdef void add_to_norms(double* sums, Norm norm, BlockView x, Rows rows) noexcept nogil:
-    """Extend each row's sum of squares, sum of magnitudes or largest magnitude."""
+    """Update each row's sum of squares, sum of magnitudes or largest magnitude."""
     if x.is_float32:
-        add_rows_of(sums, norm, <const float*>x.values, x, rows)
+        add_rows_by_norm(sums, norm, <const float*>x.values, x, rows)
     else:
-        add_rows_of(sums, norm, <const double*>x.values, x, rows)
+        add_rows_by_norm(sums, norm, <const double*>x.values, x, rows)
 
 
 cdef inline double factor_for(double norm, bint is_float32) noexcept nogil:
-    """What `divided` takes. A product in float64 is as good as a quotient, for a float32."""
+    """Return the factor for `divided`. For float32, a product in float64 is precise enough."""
     norm = either(is_plain_norm(norm) | (norm != norm), norm, 1)
     return 1 / norm if is_float32 else norm
 
@@ -113,41 +114,41 @@ cdef inline real divided(real value, double factor) noexcept nogil:
 cdef inline void divide(
     const double* norms, const real* x, BlockView view, real* z, Py_ssize_t z_stride, Rows rows
 ) noexcept nogil:
-    cdef double factors[TILE]
+    cdef double factors[TILE]  # No more rows may lie across the lines.
     cdef double factor
     cdef Py_ssize_t i, j, n, step
     cdef const real* source
-    cdef real* to
+    cdef real* target
     if rows.across:
         for i in range(rows.count):
             factors[i] = factor_for(norms[i], real is float)
         for j in range(rows.length):
-            source, to = x + j * view.stride, z + j * z_stride
+            source, target = x + j * view.stride, z + j * z_stride
             for step in range(rows.count // STEP_LANES):
                 n = step * STEP_LANES
-                request(&view, source + n)
+                prefetch_step(&view, source + n)
                 for i in range(STEP_LANES):
-                    to[n + i] = divided(source[n + i], factors[n + i])
+                    target[n + i] = divided(source[n + i], factors[n + i])
             for i in range(rows.count & -STEP_LANES, rows.count):
-                to[i] = divided(source[i], factors[i])
+                target[i] = divided(source[i], factors[i])
         return
     for i in range(rows.count):
         source = x + (rows.starts[i] if rows.starts else i * view.stride)
-        to = z + (rows.starts[i] if rows.starts else i * z_stride)
+        target = z + (rows.starts[i] if rows.starts else i * z_stride)
         n = rows.starts[i + 1] - rows.starts[i] if rows.starts else rows.length
         factor = factor_for(norms[i], real is float)
         for step in range(n // STEP_LANES):
-            request(&view, source + step * STEP_LANES)
+            prefetch_step(&view, source + step * STEP_LANES)
             for j in range(STEP_LANES):
-                to[step * STEP_LANES + j] = divided(source[step * STEP_LANES + j], factor)
+                target[step * STEP_LANES + j] = divided(source[step * STEP_LANES + j], factor)
         for j in range(n & -STEP_LANES, n):
-            to[j] = divided(source[j], factor)
+            target[j] = divided(source[j], factor)
 
 
 cdef inline void divide_into(
     const double* norms, BlockView x, real* z, Py_ssize_t stride, Rows rows
 ) noexcept nogil:
-    if x.values == <void*>z:  # the compiler must see it, or it takes them to overlap
+    if x.values == <void*>z:  # The compiler must see this, or it would not vectorize.
         x.stride = stride
         divide(norms, z, x, z, stride, rows)
     else:
@@ -155,7 +156,7 @@ cdef inline void divide_into(
 
 
 cdef void divide_rows(const double* norms, BlockView x, BlockView z, Rows rows) noexcept nogil:
-    """A row whose norm is 0 or extreme is copied. At most TILE rows may lie across the lines."""
+    """Divide each row by its norm, or copy it if that is 0 or extreme."""
     if x.is_float32:
         divide_into(norms, x, <float*>z.values, z.stride, rows)
     else:

@@ -6,9 +6,21 @@ from libc.stdint cimport uint64_t
 
 from ..arrays.block cimport BlockView
 from ..runtime.platform cimport STEP_LANES, Unaliased, UnaliasedOut, ceil_div, choose, fill, lesser
-from .curves cimport CURVE_SEGMENT, Curve, Side, log_ratio, nonzero
-from .elementary cimport Exponential, expm1_of, log1p_of, split_exp, whole_exp
-from .widened cimport deliver, widened
+from .curve_io cimport as_float64, store_results
+from .curves cimport CURVE_LINE, Curve, Side, nonzero
+from .elementary cimport (
+    Exponential, expm1_of, finite_log, is_far_from_one, join_exp, log1p_of, log_of, split_exp,
+)
+
+
+cdef inline double log_ratio(
+    double abs_x, double offset, double reference, double per_base, double log_base
+) noexcept nogil:
+    """Return log(r), as curves.pxd defines r. Pass a constant `offset`, to avoid a branch."""
+    # Near the base, the difference keeps the digits. Far from it, r itself might overflow.
+    cdef double minus_one = (abs_x - reference) * per_base
+    cdef double log = finite_log(abs_x + 1, minus_one, 0) if offset else log_of(abs_x, minus_one)
+    return log - choose(is_far_from_one(minus_one), log_base, 0)
 
 
 cdef void take_logs(double* values, Py_ssize_t n, const Side* side, double offset) noexcept nogil:
@@ -26,7 +38,7 @@ cdef void take_logs(double* values, Py_ssize_t n, const Side* side, double offse
 
 
 cdef inline double sum_around(double* values, int n, double center, bint squared) noexcept nogil:
-    """Of the deviations, or their squares. It pads the values to whole vectors."""
+    """Sum the deviations from the center, or their squares. It pads `values` to full vectors."""
     cdef double lanes[STEP_LANES]
     cdef double deviation, total = 0
     cdef int step, j
@@ -44,77 +56,85 @@ cdef inline double sum_around(double* values, int n, double center, bint squared
 cdef void measure_powers(
     double* moments, const double* logs, Py_ssize_t n, double above, double below, double unit
 ) noexcept nogil:
-    """Find the mean and the variance of the transformed values, times `unit`. Logarithms above and
-    below 0 each have their power. It takes two passes over a segment, and Chan's merge."""
-    cdef double values[CURVE_SEGMENT]
+    """Find the mean and the variance of unit * expm1(log * power) / power.
+
+    The power is `below` for negative logarithms, and `above` for the others.
+    """
+    cdef double values[CURVE_LINE]
     above, below = nonzero(above), nonzero(below)
     cdef double gain_above = unit / above, gain_below = unit / below
-    cdef double mean = 0, squares = 0, log, own, share
+    cdef double mean = 0, squares = 0, log, local_mean, delta, share
     cdef Py_ssize_t done = 0
     cdef int i, size
     while done < n:
-        size = min(n - done, <Py_ssize_t>CURVE_SEGMENT)
+        size = min(n - done, <Py_ssize_t>CURVE_LINE)
         for i in range(size):
             log = logs[done + i]
             values[i] = expm1_of(log * choose(log < 0, below, above))
             values[i] *= choose(log < 0, gain_below, gain_above)
-        own, share = sum_around(values, size, 0, False) / size, <double>size / (done + size)
-        squares += sum_around(values, size, own, True) + (own - mean) * (own - mean) * share * done
-        mean += (own - mean) * share
+        # These values get two passes, and Chan's formula merges them with the earlier ones.
+        local_mean = sum_around(values, size, 0, False) / size
+        delta, share = local_mean - mean, <double>size / (done + size)
+        squares += sum_around(values, size, local_mean, True) + delta * delta * share * done
+        mean += delta * share
         done += size
     moments[0], moments[1] = mean, squares / n
 
 
-cdef inline void forward(
-    UnaliasedOut z, Unaliased x, int n, Side up, Side down, double offset
+cdef inline void apply_powers(
+    UnaliasedOut z, Unaliased x, int n, Side pos, Side neg, double offset
 ) noexcept nogil:
     cdef int i
     cdef bint below
     if offset == 0:
         for i in range(n):
-            z[i] = choose(x[i] > 0, log_ratio(x[i], 0, up.reference, up.per_base, up.log_base), NAN)
+            z[i] = log_ratio(x[i], 0, pos.reference, pos.per_base, pos.log_base)
+            z[i] = choose(x[i] > 0, z[i], NAN)
     else:
         for i in range(n):
             below = x[i] < 0
             z[i] = log_ratio(
-                fabs(x[i]), 1, choose(below, down.reference, up.reference),
-                choose(below, down.per_base, up.per_base),
-                choose(below, down.log_base, up.log_base),
+                fabs(x[i]), 1, choose(below, neg.reference, pos.reference),
+                choose(below, neg.per_base, pos.per_base),
+                choose(below, neg.log_base, pos.log_base),
             )
     for i in range(n):
         below = x[i] < 0
-        z[i] = expm1_of(z[i] * choose(below, down.power, up.power))
-        z[i] = choose(below, down.shift, up.shift) + choose(below, down.gain, up.gain) * z[i]
+        z[i] = expm1_of(z[i] * choose(below, neg.power, pos.power))
+        z[i] = choose(below, neg.shift, pos.shift) + choose(below, neg.gain, pos.gain) * z[i]
 
 
-cdef inline void backward(
-    UnaliasedOut x, Unaliased z, int n, Side up, Side down, double offset, double origin
+cdef inline void invert_powers(
+    UnaliasedOut x, Unaliased z, int n, Side pos, Side neg, double offset, double origin
 ) noexcept nogil:
     cdef int i
     cdef bint below, near
-    cdef double less_one, size
+    cdef double minus_one, abs_x
     cdef Exponential r
     for i in range(n):
         below = z[i] < origin
-        less_one = z[i] - choose(below, down.shift, up.shift)
-        less_one *= choose(below, down.per_gain, up.per_gain)
-        x[i] = log1p_of(less_one) * choose(below, down.per_power, up.per_power)
+        minus_one = z[i] - choose(below, neg.shift, pos.shift)
+        minus_one *= choose(below, neg.per_gain, pos.per_gain)
+        x[i] = log1p_of(minus_one) * choose(below, neg.per_power, pos.per_power)
     for i in range(n):
         below, near = z[i] < origin, fabs(x[i]) < 0.34
-        r = split_exp(x[i] + choose(near, 0, choose(below, down.log_base, up.log_base)))
-        size = choose(below, down.base, up.base) * r.excess
-        size += choose(below, down.reference, up.reference)
-        size = choose(near, size, whole_exp(r) - offset)
-        x[i] = choose(below, -size, size)
+        r = split_exp(x[i] + choose(near, 0, choose(below, neg.log_base, pos.log_base)))
+        abs_x = choose(below, neg.base, pos.base) * r.excess
+        abs_x += choose(below, neg.reference, pos.reference)
+        abs_x = choose(near, abs_x, join_exp(r) - offset)
+        x[i] = choose(below, -abs_x, abs_x)
 
 
 cdef int map_powers(
     const Curve* curve, bint inverse, BlockView x, BlockView z, int n, double limit, double rounding
 ) noexcept nogil:
-    """Transform a segment of one feature, and return its events."""
-    cdef double room[CURVE_SEGMENT]
-    cdef double results[CURVE_SEGMENT]
-    cdef const double* values = widened(x, n, room)
+    """Transform n values of one feature, and return their events.
+
+    `rounding` is the largest relative error of a number in the data's type.
+    """
+    cdef double buffer[CURVE_LINE]
+    cdef double results[CURVE_LINE]
+    cdef const double* values = as_float64(x, n, buffer)
     # Rounding may have pushed the result for 0 out of the range of both sides.
     cdef double margin = (rounding + 2 * DBL_EPSILON) * lesser(fabs(curve.origin), DBL_MAX)
     cdef double boundary = curve.origin + margin if inverse else 0
@@ -123,15 +143,15 @@ cdef int map_powers(
     for i in range(n):
         two_sided |= <uint64_t>(values[i] < boundary)
     # Given one side twice, the compiler drops the choices between them.
-    cdef Side up = curve.positive, down = curve.negative
+    cdef Side pos = curve.positive, neg = curve.negative
     if inverse and two_sided:
-        backward(results, values, n, up, down, curve.offset, curve.origin)
+        invert_powers(results, values, n, pos, neg, curve.offset, curve.origin)
         for i in range(n):
             results[i] = choose(fabs(values[i] - curve.origin) < margin, 0, results[i])
     elif inverse:
-        backward(results, values, n, up, up, curve.offset, -INFINITY)
+        invert_powers(results, values, n, pos, pos, curve.offset, -INFINITY)
     elif two_sided:
-        forward(results, values, n, up, down, curve.offset)
+        apply_powers(results, values, n, pos, neg, curve.offset)
     else:
-        forward(results, values, n, up, up, curve.offset)
-    return deliver(z, results, values, n, limit)
+        apply_powers(results, values, n, pos, pos, curve.offset)
+    return store_results(z, results, values, n, limit)

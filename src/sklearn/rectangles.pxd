@@ -1,14 +1,14 @@
 # The sizes by which the drop-ins' own jobs cut up a matrix.
-from .curves cimport CURVE_SEGMENT
+from .curves cimport CURVE_LINE
 
 cdef enum:
-    # Rows that are mapped by curves at a time: many, or for rows in C order and a cheap curve, few.
-    # Neither is a power of two, at which a buffer's lines would share cache sets.
-    TALL = CURVE_SEGMENT - 8
-    LOW = 120
-    # The columns of a stripe, which has norms of its own so that threads can share a long row. It
-    # is narrower if the rows lie across the memory, as it then takes many of them at a time.
-    STRIPE = 4096
-    STRIPE_ACROSS = 256
-    PART_VALUES = 3072  # are measured and then divided, while they stay in the first cache
-    COLUMNS_AT_ONCE = 4  # are copied for a fit; 1.4x as fast as one, on a table in C order
+    # The heights of the rectangles that are mapped by curves; see CurveJob. Neither is a power of
+    # two, at which a buffer's lines would share cache sets.
+    MANY_ROWS = CURVE_LINE - 8
+    FEW_ROWS = 120
+    # The width of a tile of NormJob. If the data is column-major, a block has many rows, and so
+    # the tile is narrower.
+    NORM_TILE = 4096
+    NARROW_NORM_TILE = 256
+    NORM_BLOCK = 3072  # So many stay in the first cache between their sum and their division.
+    COLUMNS_AT_ONCE = 4  # the most that a ColumnJob copies together

@@ -1,4 +1,4 @@
-# The hot loops of those drop-ins, which are compiled once for each instruction set.
+# The hot loops of the jobs in sklearn_jobs.pyx. They are compiled once for each instruction set.
 from ..runtime.loop_table cimport Loops, loops_in
 from ..runtime.platform cimport SIMD_NAME
 

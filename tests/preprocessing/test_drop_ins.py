@@ -129,9 +129,22 @@ def test_dense_data_runs_on_the_kernels(name, rng, simd, passes, monkeypatch):
         scaler.inverse_transform(scaler.transform(X))
     assert passes() == 5  # in place, each transform first looks for infinities
 
-    if name != "RobustScaler":
-        scaler.fit_transform(X)
-        assert passes() == 2
+    scaler.fit_transform(X)
+    assert passes() == 2  # the fit has already looked
+
+
+@pytest.mark.parametrize("name", ["QuantileTransformer", "PowerTransformer"])
+@pytest.mark.parametrize("dtype", ["f8", "i4"])
+def test_fit_transform_looks_for_infinities_once(name, dtype, rng, passes):
+    getattr(ours, name)(copy=False).fit_transform(rng.integers(1, 99, (30, 4)).astype(dtype))
+    assert passes() == 3  # that look, the fit and the transform
+
+
+@pytest.mark.filterwarnings("ignore:overflow")
+@pytest.mark.skipif(np.finfo("g").maxexp == 1024, reason="long double is float64 here")
+def test_a_value_that_overflows_only_after_the_fit_is_refused():
+    with pytest.raises(ValueError, match="infinity"):
+        ours.Normalizer(copy=False).fit_transform(np.array([[1e300, 1]], "g") ** 2)
 
 
 @pytest.mark.parametrize("name", ["StandardScaler", "MaxAbsScaler"])

@@ -6,7 +6,7 @@ import mpmath as mp
 import numpy as np
 import pytest
 
-from fastnorm._kernels.sklearn import sklearn_jobs as elementary
+from fastnorm._kernels.sklearn.sklearn_jobs import elementary_functions
 
 EPS, LEAST, LARGEST = 2.0**-52, 5e-324, np.finfo(float).max
 rng = np.random.default_rng(0)
@@ -50,7 +50,7 @@ def test_the_whole_range(name):
             # In the lower tail, one rounding of the argument itself costs z**2 eps.
             eps = most + (min(x, 0) ** 2 / 4 if name == "normal_cdf" else 0)
             expected = exact(mp.mpf(x))
-            error = abs(getattr(elementary, name)(x) - expected)
+            error = abs(elementary_functions(x)[name] - expected)
             assert error <= eps * EPS * abs(expected) + LEAST, x
 
 
@@ -66,5 +66,5 @@ def test_the_whole_range(name):
     ],
 )
 def test_special_values(name, pairs):
-    found = [getattr(elementary, name)(x) for x in [*pairs, np.nan]]
+    found = [elementary_functions(x)[name] for x in [*pairs, np.nan]]
     np.testing.assert_array_equal(found, [*pairs.values(), np.nan])

@@ -8,8 +8,7 @@ from scipy import stats
 import fastnorm
 import sklearn
 from fastnorm import preprocessing as ours
-from fastnorm._kernels.sklearn.sklearn_jobs import DenseNormJob
-from fastnorm._scaling.nonlinear import sorted_quantiles
+from fastnorm._kernels.sklearn.sklearn_jobs import NormJob, SortJob
 from sklearn import preprocessing as theirs
 
 from ..helpers import assert_same_bits, peak_bytes
@@ -94,10 +93,10 @@ def test_one_pass_over_the_rows_gives_the_bits_of_two(rng, simd):
     X = rng.normal(size=(3000, 100))
     X[5] *= 1e200
     results = [X.copy(), X.copy(), X.copy()]
-    for eager, x in zip((False, True), results, strict=False):
-        job = DenseNormJob(x, out=x, norm="l2", least_norm=0, eager=eager, threads=lambda: 2)
+    for trusted, x in zip((False, True), results, strict=False):
+        job = NormJob(x, x, "l2", starts=None, trusted=trusted, threads=lambda: 2)
         job.run()
-        assert job.fused == eager
+        assert job.fused == trusted
     with sklearn.config_context(assume_finite=True):
         ours.normalize(results[2], copy=False)
     for x in results:
@@ -122,8 +121,9 @@ def test_sorting_keys_that_crowd_at_every_scale(rows, rng):
     ]
     fractions = np.linspace(0, 1, 3001)
     for method in ("linear", "averaged_inverted_cdf"):
-        found = sorted_quantiles(X, fractions, None, interpolates=method == "linear")
-        assert_array_equal(found, np.quantile(X, fractions, axis=0, method=method))
+        job = SortJob(X, None, fractions, linear=method == "linear", threads=lambda: 2)
+        job.run()
+        assert_array_equal(job.table.T, np.quantile(X, fractions, axis=0, method=method))
 
 
 @pytest.mark.parametrize("order", "CF")

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from fastnorm import preprocessing as ours
-from fastnorm.preprocessing import _internals
+from fastnorm.preprocessing import _power_and_quantile
 from sklearn import preprocessing as theirs
 
 from ..helpers import recorded_warnings
@@ -152,13 +152,15 @@ def test_fewer_samples_than_quantiles_by_the_installed_rules(passes):
     with recorded_warnings():
         scaler = ours.QuantileTransformer().fit([[0], [1], [3], [10]])
     assert passes()
-    expected = [0.25, 0.75] if _internals.VERSION >= (1, 10) else [1 / 6, 17 / 21]
+    expected = [0.25, 0.75] if _power_and_quantile.SKLEARN_VERSION >= (1, 10) else [1 / 6, 17 / 21]
     assert_allclose(scaler.transform([[0.5], [6]]).ravel(), expected, atol=1e-3)
 
 
 @pytest.mark.parametrize("name", ["QuantileTransformer", "PowerTransformer"])
 def test_an_untested_scikit_learn_does_the_fit(name, rng, passes, monkeypatch):
-    monkeypatch.setattr(_internals, "VERSION", (1, _internals.NEWEST_TESTED[1] + 1))
+    monkeypatch.setattr(
+        _power_and_quantile, "SKLEARN_VERSION", (1, _power_and_quantile.NEWEST_TESTED[1] + 1)
+    )
     X = rng.lognormal(size=(1500, 2))
     found, expected = (getattr(module, name)().fit(X) for module in (ours, theirs))
     assert not passes()

@@ -100,11 +100,17 @@ RUN_LENGTHS = {
 }
 
 # Rows and columns, for the jobs of PowerTransformer, QuantileTransformer and Normalizer.
-MATRICES = [(rows, 3) for rows in around(*map(size, ["LOW", "TALL", "CURVE_SEGMENT", "TILE"]))]
-MATRICES += [(5, columns) for columns in around(size("STEP_LANES"), size("STRIPE_ACROSS"))]
-MATRICES += [(3, columns) for columns in around(size("PART_VALUES"), size("STRIPE"))]
-MATRICES += [(2 * size("TALL") + 5, columns) for columns in around(6 * size("COLUMNS_AT_ONCE"))]
-MATRICES += [(size("LOW") + 9, columns) for columns in around(size("BUFFER") // size("LOW"))]
+MATRICES = [
+    (rows, 3) for rows in around(*map(size, ["FEW_ROWS", "MANY_ROWS", "CURVE_LINE", "TILE"]))
+]
+MATRICES += [(5, columns) for columns in around(size("STEP_LANES"), size("NARROW_NORM_TILE"))]
+MATRICES += [(3, columns) for columns in around(size("NORM_BLOCK"), size("NORM_TILE"))]
+MATRICES += [
+    (2 * size("MANY_ROWS") + 5, columns) for columns in around(6 * size("COLUMNS_AT_ONCE"))
+]
+MATRICES += [
+    (size("FEW_ROWS") + 9, columns) for columns in around(size("BUFFER") // size("FEW_ROWS"))
+]
 MATRICES += [(2 * size("STEP_LANES"), columns) for columns in around(size("LINES_AT_ONCE"))]
 MATRICES += [(2, 1), (40, 1), (size("WAKING_VALUES") // 300, 301)]
 

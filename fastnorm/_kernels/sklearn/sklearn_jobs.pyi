@@ -1,11 +1,17 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from ..._core.types import Array, Flags, Table
 from ..runtime.job import Job
-from .columns import ColumnJob
 
-def curves_of(fit: Table, offset: float) -> Table: ...
+NORMS: dict[str, int]
+
+class ColumnJob(Job):
+    table: Table
+    column_length: int
+    def stop(self) -> None: ...
 
 class PowerFitJob(ColumnJob):
     def __init__(
@@ -13,10 +19,11 @@ class PowerFitJob(ColumnJob):
         x: Array,
         *,
         offset: float,
-        lows: Table,
-        highs: Table,
+        moments: Any,
         skipped: Flags,
-        limits: Any,
+        finfo: np.finfo[Any],
+        standardized: bool,
+        scipy_bounds: bool,
         threads: Callable[[], int],
     ) -> None: ...
 
@@ -24,10 +31,10 @@ class SortJob(ColumnJob):
     def __init__(
         self,
         x: Array,
-        *,
         rows: Array | None,
         fractions: Table,
-        interpolates: bool,
+        *,
+        linear: bool,
         threads: Callable[[], int],
     ) -> None: ...
 
@@ -35,56 +42,35 @@ class CurveJob(Job): ...
 
 class PowerJob(CurveJob):
     def __init__(
-        self, x: Array, *, out: Array, curves: Table, inverse: bool, threads: Callable[[], int]
+        self, x: Array, out: Array, curves: Table, *, inverse: bool, threads: Callable[[], int]
     ) -> None: ...
 
 class RankJob(CurveJob):
     def __init__(
         self,
         x: Array,
-        *,
         out: Array,
-        quantiles: Table,
-        references: Table,
+        knots: tuple[Array, Array],
+        *,
         normal: bool,
         inverse: bool,
         threads: Callable[[], int],
     ) -> None: ...
 
-NORMS: dict[str, int]
-
 class NormJob(Job):
     norms: Table
     finite: bool
     fused: bool
-
-class DenseNormJob(NormJob):
     def __init__(
         self,
         x: Array,
-        *,
         out: Array | None,
         norm: str,
-        least_norm: float,
-        eager: bool,
+        *,
+        starts: Array | None,
+        trusted: bool,
         threads: Callable[[], int],
     ) -> None: ...
 
-class SparseNormJob(NormJob):
-    def __init__(
-        self,
-        x: Array,
-        *,
-        starts: Array,
-        out: Array | None,
-        norm: str,
-        eager: bool,
-        threads: Callable[[], int],
-    ) -> None: ...
-
-def exp(x: float) -> float: ...
-def expm1(x: float) -> float: ...
-def log(x: float) -> float: ...
-def log1p(x: float) -> float: ...
-def normal_cdf(z: float) -> float: ...
-def normal_quantile(p: float) -> float: ...
+def power_curves(fit: Table, offset: float) -> Table: ...
+def elementary_functions(x: float) -> dict[str, float]: ...

@@ -1,4 +1,5 @@
-# A job that fits each column of a matrix on its own, from a copy in float64 without the NaNs.
+# The base of the power and quantile fits, which treat each column on its own. A task copies a few
+# columns, as float64 and without their NaNs.
 from libc.stdint cimport uint16_t, uint8_t, uintptr_t
 from libc.string cimport memcpy
 
@@ -6,43 +7,50 @@ from ..arrays.halves cimport from_half
 from ..runtime.atomics cimport read_flag, set_flag
 from ..runtime.job cimport Job, new_table
 from ..runtime.platform cimport ceil_div, prefetch
-from .matrix cimport FloatMatrix
 from .rectangles cimport COLUMNS_AT_ONCE
 
 cdef enum:
-    ROWS_AHEAD = 24
+    PREFETCH_ROWS = 24  # how far ahead of the copy its rows are requested
 
 
-cdef inline double value_at(const uint8_t* place, Py_ssize_t size) noexcept nogil:
-    """The place need not be aligned."""
+cdef inline double value_at(const uint8_t* address, Py_ssize_t size) noexcept nogil:
+    """Read a float of so many bytes, which need not be aligned."""
     cdef double wide
     cdef float narrow
     cdef uint16_t half
     if size == 8:
-        memcpy(&wide, place, 8)
+        memcpy(&wide, address, 8)
         return wide
     if size == 4:
-        memcpy(&narrow, place, 4)
+        memcpy(&narrow, address, 4)
         return narrow
-    memcpy(&half, place, 2)
+    memcpy(&half, address, 2)
     return from_half(half)
 
 
 cdef class ColumnJob(Job):
-    cdef int describe(self, x, rows, Py_ssize_t cost, threads) except -1:
-        """`cost` is that of a value, beside one that is only scaled."""
+    cdef readonly object table  # the result
+    cdef readonly Py_ssize_t column_length
+    cdef FloatMatrix data
+    cdef const Py_ssize_t[::1] rows  # those to fit, or None for all
+    cdef double[:, :, ::1] copies  # for each thread, a task's columns and a spare one
+    cdef Py_ssize_t width  # the columns in a task
+    cdef bint stopped
+
+    cdef int set_up(self, x, rows, Py_ssize_t cost, threads) except -1:
+        """Plan the tasks. Fitting a value takes `cost` times as long as scaling one."""
         self.data, self.rows, self.width = FloatMatrix(x), rows, 1
         if rows is not None and not 0 <= rows.min() <= rows.max() < self.data.rows:
             raise ValueError("expected rows of the data")
-        cdef Py_ssize_t count = self.data.rows if rows is None else len(rows)
-        self.choose_threads(cost * count * self.data.columns, threads)
+        self.column_length = self.data.rows if rows is None else len(rows)
+        self.choose_threads(cost * self.column_length * self.data.columns, threads)
         self.threads = min(self.threads, self.data.columns)
-        # Neighbours share cache lines, so they are read together while the threads have enough.
-        if self.data.rows_first:
+        # Adjacent columns share cache lines, so they are read together if tasks are plentiful.
+        if self.data.row_major:
             self.width = max(1, self.data.columns // (3 * self.threads))
             self.width = min(self.width, <Py_ssize_t>COLUMNS_AT_ONCE)
-        room = new_table(self.threads, (self.width + 1) * count)
-        self.copies = room.reshape(self.threads, self.width + 1, count)
+        room = new_table(self.threads, (self.width + 1) * self.column_length)
+        self.copies = room.reshape(self.threads, self.width + 1, self.column_length)
         return 0
 
     def stop(self):
@@ -53,7 +61,7 @@ cdef class ColumnJob(Job):
         self.run_phase(0, ceil_div(self.data.columns, self.width))
 
     cdef void do_task(self, Py_ssize_t task, int worker) noexcept nogil:
-        cdef Py_ssize_t first = task * self.width, count = self.copies.shape[2], i, j, row, later
+        cdef Py_ssize_t first = task * self.width, count = self.column_length, i, j, row, later
         cdef Py_ssize_t width = min(self.width, self.data.columns - first)
         cdef Py_ssize_t stride = self.data.row_stride, step = self.data.column_stride
         cdef Py_ssize_t size = self.data.operand.itemsize
@@ -66,7 +74,7 @@ cdef class ColumnJob(Job):
         for i in range(count):
             if read_flag(&self.stopped):
                 return
-            row, later = i, min(i + ROWS_AHEAD, count - 1)
+            row, later = i, min(i + PREFETCH_ROWS, count - 1)
             if self.rows is not None:
                 row, later = self.rows[row], self.rows[later]
             prefetch(<uintptr_t>start + later * stride)
@@ -75,13 +83,11 @@ cdef class ColumnJob(Job):
                 value = value_at(start + (row * stride + j * step), size)
                 copies[j * count + kept[j]] = value
                 kept[j] += value == value
+        cdef double* spare = &self.copies[worker, self.width, 0]
         for j in range(width):
-            self.do_column(
-                first + j, &self.copies[worker, j, 0], kept[j], &self.copies[worker, self.width, 0],
-                worker,
-            )
+            self.fit_column(first + j, &self.copies[worker, j, 0], kept[j], spare, worker)
 
-    cdef void do_column(
-        self, Py_ssize_t j, double* values, Py_ssize_t count, double* spare, int worker
+    cdef void fit_column(
+        self, Py_ssize_t j, double* values, Py_ssize_t n, double* spare, int worker
     ) noexcept nogil:
-        """It may overwrite the values. `spare` has room for as many."""
+        """Fit column j from its n values, which it may overwrite. `spare` has room for as many."""

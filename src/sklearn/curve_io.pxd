@@ -1,4 +1,4 @@
-# The first and last steps of a loop that works in float64 on a line of either type.
+# Loads and stores for the loops of the curves, which work in float64 on lines of either type.
 from libc.float cimport DBL_MAX
 from libc.math cimport fabs
 from libc.stdint cimport uint64_t
@@ -8,13 +8,13 @@ from ..runtime.platform cimport Unaliased, real
 from ..scaling.parameters cimport HAS_INFINITY, NOT_FITTED, OVERFLOWED
 
 
-cdef inline const double* widened(BlockView x, int n, double* room) noexcept nogil:
+cdef inline const double* as_float64(BlockView x, int n, double* buffer) noexcept nogil:
     cdef int i
     if not x.is_float32:
         return <const double*>x.values
     for i in range(n):
-        room[i] = (<const float*>x.values)[i]
-    return room
+        buffer[i] = (<const float*>x.values)[i]
+    return buffer
 
 
 cdef inline void copy_to(real* to, Unaliased results, int n) noexcept nogil:
@@ -23,17 +23,19 @@ cdef inline void copy_to(real* to, Unaliased results, int n) noexcept nogil:
         to[i] = <real>results[i]
 
 
-cdef inline int deliver(
+cdef inline int store_results(
     BlockView z, const double* results, const double* x, int n, double limit
 ) noexcept nogil:
-    """Store the results, perhaps over x, and return a bit for each Event. From `limit` on, a result
-    overflows. NOT_FITTED stands for a value outside the function's domain."""
-    cdef uint64_t unusual = 0
+    """Store the results in z, which may be x, and return a bit for each Event that occurred.
+
+    A result overflows from `limit` on. NOT_FITTED stands for a value outside the curve's domain.
+    """
+    cdef uint64_t has_events = 0
     cdef int i, events = 0
     for i in range(n):
-        unusual |= <uint64_t>(x[i] == x[i]) & <uint64_t>(not fabs(results[i]) < limit)
-        unusual |= <uint64_t>(fabs(x[i]) > DBL_MAX)
-    if unusual:
+        has_events |= <uint64_t>(x[i] == x[i]) & <uint64_t>(not fabs(results[i]) < limit)
+        has_events |= <uint64_t>(fabs(x[i]) > DBL_MAX)
+    if has_events:
         for i in range(n):
             if fabs(x[i]) > DBL_MAX:
                 events |= 1 << <int>HAS_INFINITY
