@@ -1,7 +1,5 @@
 """Z-scores by the data's own past."""
 
-from collections.abc import Callable
-from functools import lru_cache
 from typing import Any, Literal, TypeAlias, Unpack, overload
 
 from .._core.features import Features
@@ -13,7 +11,7 @@ from .._scaling.outcome import Outcome, warn_about
 from .._sources.opening import ReadOptions, open_series
 from .._sources.source import Source
 from .._windows.time_order import refuse_backward_time
-from .._windows.window_options import Quantity, WindowSpec, fading, rolling
+from .._windows.window_options import Quantity, exponential_window, rolling_window
 from .._windows.window_transform import WindowTransform, series_of
 from .docstrings import documented
 from .type_hints import ColumnNames, DataT, Floats, Masked, MaskedFloats, Out, ScoreArgs, WindowArgs
@@ -83,7 +81,9 @@ def standardize_rolling(
     >>> fastnorm.standardize_rolling([1, 3, 7, 2], 2, lag=1)
     array([ nan,  nan,  5. , -1.5])
     """
-    options = (rolling, window, min_periods, ddof, epsilon, lag, scale, clip)
+    options = rolling_window(
+        window, min_periods=min_periods, ddof=ddof, epsilon=epsilon, lag=lag, scale=scale, clip=clip
+    )
     how = ReadOptions(axis, dim, by, columns=columns)
     return _standardize(X, how, options, out=out, dtype=dtype, return_stats=return_stats)
 
@@ -150,35 +150,27 @@ def standardize_ewm(
     >>> Z * scale + center
     array([nan,  3.,  9.])
     """
-    options = (fading, halflife, min_periods, ddof, epsilon, lag, scale, clip)
+    options = exponential_window(
+        halflife,
+        min_periods=min_periods,
+        ddof=ddof,
+        epsilon=epsilon,
+        lag=lag,
+        scale=scale,
+        clip=clip,
+    )
     how = ReadOptions(axis, dim, by, columns=columns)
     return _standardize(X, how, options, out=out, dtype=dtype, return_stats=return_stats)
 
 
 def _standardize(
-    X: Any, how: ReadOptions, options: tuple[Any, ...], *, out: Any, dtype: Any, return_stats: bool
+    X: Any, how: ReadOptions, window: MovingWindow, *, out: Any, dtype: Any, return_stats: bool
 ) -> Any:
-    """The `options` are the arguments of `_window`."""
-    try:
-        window = _window(*options)
-    except TypeError:  # perhaps an option cannot be hashed
-        window = None
-    if window is None:  # outside the handler, so that a bad option's error shows only once
-        window = _window.__wrapped__(*options)
     is_plain = how.dim is None and how.by is None and how.columns is None and return_stats is False
     if is_plain and (job := window.job_for(X, how.axis, out, dtype, get_num_threads)):
         return _run(job, how.axis, out)
     source = open_series(X, how, out)
     return _write(source, window, out=out, dtype=dtype, return_stats=return_stats)
-
-
-@lru_cache(typed=True)  # checking the options takes as long as a small call
-def _window(make: Callable[..., WindowSpec], size: Any, *options: Any) -> MovingWindow:
-    min_periods, ddof, epsilon, lag, scale, clip = options
-    spec = make(
-        size, min_periods=min_periods, ddof=ddof, epsilon=epsilon, lag=lag, scale=scale, clip=clip
-    )
-    return MovingWindow(spec)
 
 
 def _write(source: Source, window: MovingWindow, *, out: Any, dtype: Any, return_stats: Any) -> Any:

@@ -1,8 +1,7 @@
 """The statistics that a method can ask of its training data, and the reduction that gives each."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from functools import cached_property, partial
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,31 +10,19 @@ from .._core.events import Event
 from .._core.features import Features
 from .._core.options import check_ddof
 from .._core.pieces import EachPiece, Labels, Piece
-from .._core.types import Array, Table, joined
+from .._core.types import Array, Table
 from .._groups.group_moments import GroupedMoments
 from .._groups.known_groups import Groups
-from .._kernels.quantiles.quantile_jobs import MAX_BRACKETS
 from .._kernels.scaling.scaling_jobs import settle_table
-from .._quantiles.histogram import MAX_COUNTS, Counting, OtherTypeError, counted_type
-from .._quantiles.ragged import Copier, Runs, grouped_runs, quantiles_of_runs, sparse_runs
-from .._quantiles.search import MAX_KEPT, search_quantiles
-from .._quantiles.table import Quantiles, of_whole_features
-from .._quantiles.winsorized import (
-    ClampedSums,
-    clamped_moments,
-    clamped_sums_of_runs,
-    clampings_for,
-)
+from .._quantiles import routes
+from .._quantiles.routes import NEED_QUANTILES, Quantiles, find_quantiles, winsorized_moments
 from .._scaling.moments import MomentReduction, Moments
 from .._scaling.parameters import FitSpec, Parameters, Rule
 from .._scaling.transform import fit_piece
 from .._sources.source import Source
 
-# Selecting in a copy of each feature beats a search with brackets if the feature is short, or if
-# there are too many brackets: more than one job takes, or than there is room for.
-SHORT_FEATURE, MAX_COPIED_FEATURE = 2**15, 2**20
+SHORT_FEATURE = routes.SHORT_FEATURE
 _EMPTY = "cannot fit on empty data: it has no examples"
-_BY_QUANTILES = "percentiles, winsorize, quantile_range, 'robust' and 'mad'"
 
 
 class Training:
@@ -120,74 +107,10 @@ class Training:
         return totals.finished().moments.fit(spec).by_group(features)
 
     def quantiles(self, percents: Sequence[float], *, centers: Array | None = None) -> Quantiles:
-        """Exact, and interpolated linearly. `centers` has a row for each column, of a center and
-        its remainder: the quantiles are then those of each value's distance from that."""
-        if self.source.is_weighted:
-            raise ValueError(f"{_BY_QUANTILES} take no weights: repeat the examples instead")
-        if self.source.is_grouped and not isinstance(self.source.examples.labels, Labels):
-            raise TypeError(
-                f"by groups, each of {_BY_QUANTILES} needs the data in memory: load it first, or "
-                "fit each group on its own"
-            )
-        if not self.source.example_count:
-            raise ValueError(_EMPTY)
-        wanted = np.array(percents, np.float64)
-        of_runs = partial(quantiles_of_runs, percents=wanted)
-        return Quantiles(self._columns(partial(self._dense_quantiles, wanted), of_runs, centers))
+        return find_quantiles(self.source, percents, centers)
 
     def clamped_moments(self, bounds: Table, found: Quantiles, median: Array) -> Moments:
-        """The mean and variance once each value is clamped to its column's bounds. `found` are
-        the quantiles that gave those, and tell of any infinities."""
-        clampings = clampings_for(bounds, median)
-        sums = self._columns(
-            lambda own: self.source.reduce(ClampedSums(own))[1], clamped_sums_of_runs, clampings
-        )
-        return clamped_moments(sums, clampings, found.infinities)
-
-    def _columns(
-        self, of_dense: Callable[[Any], Array], of_runs: Callable[[Runs, Any], Array], given: Any
-    ) -> Array:
-        """A statistic of each column, which needs a row of `given` for it, unless that is None.
-        All examples of dense data go to `of_dense`; groups and sparse data are copied into runs."""
-
-        def by_runs(copier: Copier, own: Any) -> Array:
-            def of_piece(piece: Piece) -> list[tuple[Array, Array]]:
-                return [
-                    (runs.cells, of_runs(runs, None if own is None else own[runs.cells]))
-                    for runs in copier(piece)
-                ]
-
-            return joined([part for _, parts in reduce(EachPiece(of_piece)) for part in parts])
-
-        reduce, is_sparse = self.source.reduce, self.source.is_sparse
-        last = None if given is None else given[-self.features.size :]
-        pooled = by_runs(sparse_runs(None), last) if is_sparse else of_dense(last)
-        if not self.source.is_grouped:
-            return pooled
-        return np.hstack([by_runs(self._group_copier, given), pooled])
-
-    @cached_property
-    def _group_copier(self) -> Copier:
-        labels = self.source.examples.labels
-        if self.source.is_sparse:
-            return sparse_runs(labels)
-        return grouped_runs(labels, self.features.size)
-
-    def _dense_quantiles(self, percents: Array, centers: Array | None) -> Table:
-        source, features, examples = self.source, self.features.size, self.source.example_count
-        if centers is None and (dtype := counted_type(source.dtype, examples)) is not None:
-            counting = Counting(features, dtype, percents)
-            if source.in_memory:
-                return joined(source.reduce(EachPiece(counting.of_whole_features)))
-            if counting.size <= MAX_COUNTS:
-                with suppress(OtherTypeError):
-                    return counting.quantiles(source.reduce(counting)[1])
-        crowded = examples * features > 5 * MAX_KEPT or len(percents) > MAX_BRACKETS
-        if source.in_memory and examples <= (MAX_COPIED_FEATURE if crowded else SHORT_FEATURE):
-            select = partial(of_whole_features, percents=percents, centers=centers)
-            return joined(source.reduce(EachPiece(select)))
-        sizes = {"features": features, "examples": examples}
-        return search_quantiles(source.reduce, percents, centers=centers, **sizes).table
+        return winsorized_moments(self.source, bounds, found, median)
 
 
 class FinishedMoments(Training):
@@ -204,6 +127,6 @@ class FinishedMoments(Training):
 
     def quantiles(self, percents: Sequence[float], *, centers: Array | None = None) -> Quantiles:
         raise ValueError(
-            f"{_BY_QUANTILES} need all of a feature's values, and a Stats has no quantiles: pass "
+            f"{NEED_QUANTILES} need all of a feature's values, and a Stats has no quantiles: pass "
             "the data"
         )

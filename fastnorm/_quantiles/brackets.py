@@ -1,5 +1,5 @@
-"""One pass of the search for quantiles: count the values under each bracket, and keep or bin
-those inside it."""
+"""One pass of the search in search.py, as a reduction: it counts the values under each bracket,
+and keeps those inside or adds them to a histogram."""
 
 import math
 import os
@@ -13,52 +13,55 @@ from .._kernels.quantiles.quantile_jobs import MAX_BRACKETS, BracketJob, append_
 
 
 @dataclass
-class Counted:
-    """What a pass has found. Each array has the features of `rows` along its first axis, and all
-    but `totals` have the brackets along their second."""
+class BracketCounts:
+    """What a pass has found. Each array has some features along its first axis, and the last three
+    have the brackets along their second."""
 
-    rows: Array
+    rows: Array  # each feature's place in `Brackets.features`
     totals: Array  # valid values, and infinities
-    counts: Array  # below, at the low end, inside, and at the high end
-    kept: Array  # the values inside, as far as there is room
-    bins: Array  # of the values inside: count, least and most
+    counts: Array  # values below, at the low end, inside, and at the high end
+    kept: Array  # the values inside, as far as they fit
+    bins: Array  # a histogram of the values inside: each bin's count, minimum and maximum
+
+    @property
+    def inside(self) -> Array:
+        return self.counts[:, :, 2]
 
     def __reduce__(self) -> tuple[type, tuple[Array, ...]]:
-        """Leave the unused room behind, when a Dask task copies or sends this."""
-        used = self.kept[:, :, : self.counts[:, :, 2].max(initial=0)]
-        return Counted, (self.rows, self.totals, self.counts, used.copy(), self.bins)
+        """Leave the unused part of `kept` behind, when Dask copies or sends this."""
+        used = self.kept[:, :, : self.inside.max(initial=0)]
+        return BracketCounts, (self.rows, self.totals, self.counts, used.copy(), self.bins)
 
 
 @dataclass(frozen=True, eq=False)
-class Brackets(Reduction[Counted]):
-    """The reduction for one pass."""
-
-    features: Array  # their positions, ascending
+class Brackets(Reduction[BracketCounts]):
+    features: Array  # the positions of those that the pass looks at, ascending
     all_features: int
+    centers: Array | None  # of all features, as for `find_quantiles`
     bounds: Array  # features × brackets × (low, high); NaN for a bracket that is not in use
-    room: int = 0  # for kept values, in each bracket
+    capacity: int = 0  # how many values each bracket may keep
     bins: int = 0
-    by_bits: bool = False  # bins of equal width in the values' bits, not in the values
+    by_bits: bool = False  # The bins have equal widths in the values' bits, and not in the values.
     rate: float = 1.0  # the share of the examples to look at
-    # Each feature's least and most in the sample. Bins end there where a bracket has no end.
-    extremes: Array | None = None
-    centers: Array | None = None  # as for `of_whole_features`
+    extremes: Array | None = (
+        None  # of each feature's sample; bins end there, if a bound is infinite
+    )
 
-    def _uncounted(self, rows: Array, room: int) -> Counted:
+    def _no_counts(self, rows: Array, capacity: int) -> BracketCounts:
         shape = (len(rows), self.bounds.shape[1])
-        return Counted(
+        return BracketCounts(
             rows,
-            np.zeros((len(rows), 2)),
-            np.zeros((*shape, 4), np.int64),
-            np.empty((*shape, room)),
-            np.tile([0, math.inf, -math.inf], (*shape, self.bins, 1)),
+            totals=np.zeros((len(rows), 2)),
+            counts=np.zeros((*shape, 4), np.int64),
+            kept=np.empty((*shape, capacity)),
+            bins=np.tile([0, math.inf, -math.inf], (*shape, self.bins, 1)),
         )
 
-    def empty(self) -> Counted:
-        return self._uncounted(np.arange(len(self.features)), self.room)
+    def empty(self) -> BracketCounts:
+        return self._no_counts(np.arange(len(self.features)), self.capacity)
 
     def _rows_of(self, positions: Positions) -> tuple[Array, Array]:
-        """Each feature's row, and whether it has one."""
+        """Return each feature's place in `features`, and whether it has one."""
         indices = as_indices(positions, self.all_features)
         rows = np.minimum(np.searchsorted(self.features, indices), len(self.features) - 1)
         return rows, self.features[rows] == indices
@@ -66,37 +69,36 @@ class Brackets(Reduction[Counted]):
     def wants(self, positions: Positions) -> bool:
         return bool(self._rows_of(positions)[1].any())
 
-    def of(self, piece: Piece) -> Counted:
-        if (count := self.bounds.shape[1]) > MAX_BRACKETS:  # more than one job can take
+    def of(self, piece: Piece) -> BracketCounts:
+        if (count := self.bounds.shape[1]) > MAX_BRACKETS:  # One job cannot take them all.
             shares = np.split(self.bounds, range(MAX_BRACKETS, count, MAX_BRACKETS), 1)
-            found, *_ = each = [replace(self, bounds=bounds).of(piece) for bounds in shares]
+            parts = [replace(self, bounds=bounds).of(piece) for bounds in shares]
             for name in ("counts", "kept", "bins"):
-                setattr(found, name, np.hstack([getattr(own, name) for own in each]))
-            return found
-        rows, wanted = self._rows_of(piece.positions)
-        if self.rate < 1 and wanted.any():
+                setattr(parts[0], name, np.hstack([getattr(part, name) for part in parts]))
+            return parts[0]
+        rows, is_wanted = self._rows_of(piece.positions)
+        rows = rows[is_wanted]
+        if self.rate < 1 and rows.size:
             piece = _sampled(piece, self.rate)
-        found = self._uncounted(rows[wanted], min(self.room, piece.example_count))
-        if wanted.any() and piece.example_count:
-            own = np.where(wanted, np.cumsum(wanted, dtype=np.int64) - 1, -1)  # rows of `found`
-            binned = bounds = self.bounds.take(found.rows, 0)
+        result = self._no_counts(rows, min(self.capacity, piece.example_count))
+        if rows.size and piece.example_count:
+            binned = bounds = self.bounds.take(rows, 0)
             if self.extremes is not None:
-                binned = np.where(np.isinf(bounds), self.extremes[found.rows, None], bounds)
-            centers = None if self.centers is None else self.centers[self.features[found.rows]]
+                binned = np.where(np.isinf(bounds), self.extremes[rows, None], bounds)
             BracketJob(
                 piece,
-                rows=own,
+                rows=np.where(is_wanted, np.cumsum(is_wanted, dtype=np.int64) - 1, -1),
                 bounds=bounds,
                 binned=binned,
                 by_bits=self.by_bits,
-                centers=centers,
-                into=found,
+                centers=None if self.centers is None else self.centers[self.features[rows]],
+                into=result,
             ).run()
-        return found
+        return result
 
-    def merge(self, a: Counted, b: Counted) -> Counted:
+    def merge(self, a: BracketCounts, b: BracketCounts) -> BracketCounts:
         at = np.arange(len(b.rows)) if np.array_equal(a.rows, b.rows) else b.rows
-        needed = min(self.room, (a.counts[at, :, 2] + b.counts[:, :, 2]).max(initial=0))
+        needed = min(self.capacity, (a.inside[at] + b.inside).max(initial=0))
         if needed > a.kept.shape[2]:
             a.kept = np.pad(a.kept, [(0, 0), (0, 0), (0, needed - a.kept.shape[2])], "empty")
         counts, kept = (np.require(table, None, ["C", "A", "W"]) for table in (b.counts, b.kept))
@@ -112,25 +114,23 @@ class Brackets(Reduction[Counted]):
 
 
 def _random_fractions(count: int) -> Array:
-    """Without numpy.random, which would have to be imported in the middle of a fit."""
+    """Draw from [0, 1) without numpy.random, which would have to be imported during a fit."""
     return np.frombuffer(os.urandom(2 * count), np.uint16).astype(np.float64) / 2**16
 
 
 def _sampled(piece: Piece, rate: float) -> Piece:
-    """A stratified random sample of the examples, so that no order of the data can bias it."""
-    axes = piece.examples.axes
-    shape = example_shape(piece.values.data.shape, axes)
+    """Take a stratified random sample of the examples, which no order of the data can bias."""
+    (data, mask), axes = piece.values, piece.examples.axes
+    shape = example_shape(data.shape, axes)
     examples = math.prod(shape)
     size = min(examples, int(examples * rate + _random_fractions(1)[0]))
-    # All is float64: NumPy crashes if memory runs out in an operation that has to cast.
+    # All is float64, because NumPy crashes if memory runs out in an operation that has to cast.
     places = np.arange(size, dtype=np.float64) + _random_fractions(size)
     picks = (places * (examples / max(size, 1))).astype(np.intp)
     index = np.unravel_index(np.minimum(picks, examples - 1), shape)
-    if isinstance(columns := piece.values.data, Columns):
-        return piece._replace(values=Values(np.array([own[index] for own in columns.arrays]).T))
-    data, mask = (
-        None if array is None else np.moveaxis(np.asarray(array), axes, range(len(shape)))[index]
-        for array in piece.values
-    )
-    assert data is not None
+    if isinstance(data, Columns):
+        return piece._replace(values=Values(np.array([array[index] for array in data.arrays]).T))
+    data = np.moveaxis(np.asarray(data), axes, range(len(axes)))[index]
+    if mask is not None:
+        mask = np.moveaxis(np.asarray(mask), axes, range(len(axes)))[index]
     return piece._replace(values=Values(data, mask), examples=Examples((0,)))

@@ -1,61 +1,48 @@
 """Exact quantiles of 8- and 16-bit integers in one pass, by counting each value of their type."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-from .._core.pieces import Piece, Reduction
-from .._core.types import ALL, Array, Positions, Table
+from .._core.pieces import Piece
+from .._core.types import Array, Table
 from .._kernels.quantiles.quantile_jobs import CountJob, quantiles_of_counts
 
-MAX_COUNTS = 2**22  # bins of all features together, where the data comes in several pieces
-MAX_BINS_PER_VALUE = 8  # a shorter feature is quicker to select in
-
-Counts: TypeAlias = tuple[Positions, Array]  # which features, and a histogram of each
+MAX_COUNTS = 2**22  # bins of all features together, where the data is not in memory
+MAX_BINS_PER_VALUE = 8  # With fewer values than that, selecting is faster.
 
 
-class OtherTypeError(TypeError):
+class WiderTypeError(TypeError):
     """A piece has a wider type than its source declared, as one from Dask may."""
 
 
 def counted_type(dtype: np.dtype[Any], examples: int) -> np.dtype[Any] | None:
-    """The type to count such features in, if that is possible and worth while."""
+    """Return the type to count such features in, or None if counting is impossible or slow."""
     if dtype.kind not in "iub" or dtype.itemsize > 2:
         return None
     counted = np.dtype("u1") if dtype.kind == "b" else dtype
-    return counted if examples * MAX_BINS_PER_VALUE >= _bins(counted) else None
+    return counted if examples * MAX_BINS_PER_VALUE >= bins_for(counted) else None
 
 
-def _bins(dtype: np.dtype[Any]) -> int:
+def bins_for(dtype: np.dtype[Any]) -> int:
     return 1 << 8 * dtype.itemsize
 
 
-class Counting(Reduction[Counts]):
-    def __init__(self, features: int, dtype: np.dtype[Any], percents: Array) -> None:
-        self.features, self.dtype, self.percents = features, dtype, percents
-        self.size = features * _bins(dtype)
+def count(dtype: np.dtype[Any], piece: Piece) -> Array:
+    """Return a histogram for each feature of the piece."""
+    if not np.can_cast(piece.values.data.dtype, dtype):
+        raise WiderTypeError(f"expected {dtype}, got {piece.values.data.dtype}")
+    job = CountJob(piece, dtype=dtype)
+    job.run()
+    return job.counts
 
-    def empty(self) -> Counts:
-        return ALL, np.zeros((self.features, _bins(self.dtype)), np.int64)
 
-    def of(self, piece: Piece) -> Counts:
-        if not piece.example_count:
-            return piece.positions, np.zeros((piece.feature_count, _bins(self.dtype)), np.int64)
-        if not np.can_cast(piece.values.data.dtype, self.dtype):
-            raise OtherTypeError(f"expected {self.dtype}, got {piece.values.data.dtype}")
-        (job := CountJob(piece, dtype=self.dtype)).run()
-        return piece.positions, job.counts
+def quantiles_from(counts: Array, dtype: np.dtype[Any], percents: Array) -> Table:
+    return quantiles_of_counts(counts, percents, lowest=np.iinfo(dtype).min)
 
-    def merge(self, a: Counts, b: Counts) -> Counts:
-        (_, total), (positions, more) = a, b
-        has_all_features = len(total) == self.features  # or else the same as `more`
-        total[positions if has_all_features else ALL] += more
-        return a
 
-    def quantiles(self, counts: Array) -> Table:
-        return quantiles_of_counts(counts, self.percents, lowest=np.iinfo(self.dtype).min)
-
-    def of_whole_features(self, piece: Piece) -> Table:
-        """The quantiles of a piece that has all examples. It may have any number of features."""
-        (job := CountJob(piece, dtype=self.dtype, percents=self.percents)).run()
-        return self.quantiles(job.counts) if job.table is None else job.table
+def piece_quantiles(dtype: np.dtype[Any], percents: Array, piece: Piece) -> Table:
+    """Return the quantiles of a piece that has all examples, and any number of features."""
+    job = CountJob(piece, dtype=dtype, percents=percents)
+    job.run()
+    return quantiles_from(job.counts, dtype, percents) if job.table is None else job.table

@@ -1,130 +1,107 @@
-"""Copies features of unequal length into runs, one after another, and finds their exact quantiles.
-They are the features of sparse data, or those of each group."""
+"""Copies columns of unequal length into one array. They are the features of sparse data, or the
+features of each group."""
 
 import sys
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from .._core.pieces import Compressed, Labels, Piece
-from .._core.types import Array, Axes, Table, as_indices
-from .._kernels.quantiles.quantile_jobs import interpolate, order_by_group, quantile_ranks
-from .table import Quantiles, select
+from .._core.types import Array, Table, as_indices
+from .._kernels.quantiles.quantile_jobs import RaggedQuantileJob, order_by_group
+from .._kernels.threads import get_num_threads
 
-_STEP = 2**20  # values
-
-
-class Runs(NamedTuple):
-    """Each run is one cell: a feature, or a feature of a group."""
-
-    cells: Array  # their columns in a table that has the features of one group after another
-    values: Array  # a float64 copy, to reorder; masked ones are NaN
-    starts: Array  # int64: of each run, and the end of the last
-    zeros: Array | None = None  # how many more each has that are not stored
+_STEP = 2**20  # NumPy copies about so many values at a time, as Ctrl-C cannot stop it meanwhile.
 
 
-Copier: TypeAlias = Callable[[Piece], Iterator[Runs]]
+class Ragged(NamedTuple):
+    """The values of some columns, one column after another. All but `values` have an int64 for
+    each column."""
+
+    values: Array  # a float64 copy, with NaN for a masked value
+    columns: Array  # its place in the result
+    sizes: Array  # how many values it has here
+    zeros: Array  # how many more it has, which a sparse matrix does not store
+
+    @property
+    def starts(self) -> Array:
+        return _starts(self.sizes)
 
 
-def quantiles_of_runs(runs: Runs, centers: Array | None, *, percents: Array) -> Table:
-    """With `centers`, of the distances from each run's center and remainder."""
-    _, values, starts, zeros = runs
-
-    def each_run(flags: Array) -> Array:
-        return np.diff(np.searchsorted(np.flatnonzero(flags), starts))
-
-    sizes, infinities = np.diff(starts), np.zeros(1)
-    if not (valid := np.isfinite(values)).all():
-        infinities, sizes = each_run(np.isinf(values)), sizes - each_run(~valid)
-        values, starts = values[valid], np.r_[0, sizes.cumsum()]
-    zero = np.zeros(len(sizes))  # what the zeros have become
-    if centers is not None:
-        values, zero = _distances(values, centers, sizes), _distances(zero, centers, 1)
-    counts = (sizes if zeros is None else sizes + zeros).astype(np.float64)
-    ranks = quantile_ranks(percents, counts)
-    if zeros is not None:  # a rank among the zeros becomes -1
-        first = each_run(values < (0 if centers is None else zero.repeat(sizes)))[:, None]
-        after = first + zeros[:, None]
-        ranks = np.where(ranks < first, ranks, np.where(ranks < after, -1, ranks - zeros[:, None]))
-    neighbours = np.where(ranks < 0, zero[:, None], select(values, starts[:-1], sizes, ranks))
-    found = Quantiles(interpolate(percents, counts, neighbours))
-    found.infinities[:] = infinities
-    return found.table
+Copier: TypeAlias = Callable[[Piece], Iterator[Ragged]]
 
 
-def _distances(values: Array, centers: Array, sizes: Any) -> Array:
-    """In place, and with the bits of `take_deviations` in src/quantiles/bracket_loops.pxi."""
-    with np.errstate(over="ignore"):
-        for part in centers.T:
-            values -= part.repeat(sizes)
-    return np.minimum(np.abs(values, out=values), np.finfo(np.float64).max, out=values)
+def ragged_quantiles(percents: Array, ragged: Ragged, centers: Array | None) -> Table:
+    job = RaggedQuantileJob(ragged, percents=percents, centers=centers, threads=get_num_threads)
+    job.run()
+    return job.table
 
 
-def sparse_runs(labels: Labels | None) -> Copier:
-    def of_piece(piece: Piece) -> Iterator[Runs]:
-        matrix: Compressed = piece.values
-        if labels is None:
-            (values, starts), lengths = _by_feature(matrix), np.array(matrix.shape[0])
-        else:
-            cells, lengths = matrix.cells(labels)
-            starts = np.r_[0, np.bincount(cells, minlength=len(lengths)).cumsum()]
-            values = matrix.values.take(order_by_group(cells, starts))
-        zeros = lengths - np.diff(starts)
-        yield Runs(np.arange(len(zeros)), values.astype(np.float64), starts, zeros)
-
-    return of_piece
+def copy_sparse(piece: Piece, labels: Labels | None = None) -> Iterator[Ragged]:
+    """Copy each feature of a sparse piece, or with labels each feature of each group."""
+    matrix: Compressed = piece.values
+    if labels is None:
+        values, starts = _by_feature(matrix)
+        sizes = np.diff(starts).astype(np.int64)
+        zeros = matrix.shape[0] - sizes
+    else:
+        columns, lengths = matrix.cells(labels)
+        sizes = np.bincount(columns, minlength=len(lengths)).astype(np.int64)
+        values, zeros = matrix.values.take(order_by_group(columns, _starts(sizes))), lengths - sizes
+    yield Ragged(values.astype(np.float64), np.arange(len(sizes)), sizes, zeros)
 
 
 def _by_feature(matrix: Compressed) -> tuple[Array, Array]:
-    """The stored values with each feature's together, and where those begin."""
+    """Return the stored values with each feature's together, and the bounds between features."""
     if matrix.along:
         return matrix.values, matrix.starts
     arrays = matrix.values, matrix.indices, matrix.starts.astype(matrix.indices.dtype)
-    columns = sys.modules["scipy.sparse"].csr_matrix(arrays, matrix.shape).tocsc()
-    return columns.data, columns.indptr.astype(np.int64)
+    csc = sys.modules["scipy.sparse"].csr_matrix(arrays, matrix.shape).tocsc()
+    return csc.data, csc.indptr
 
 
-def _taken(rows: Array, order: Array) -> Array:
-    """Of each row. In steps, as Ctrl-C is not heard during one."""
-    if len(order) <= _STEP:
-        return rows.take(order, 1).ravel()
-    rows, taken = np.ascontiguousarray(rows), np.empty((len(rows), len(order)), rows.dtype)
-    for start in range(0, len(order), _STEP):
-        taken[:, start : start + _STEP] = rows.take(order[start : start + _STEP], 1)
-    return taken.ravel()
+def group_copier(labels: Labels, all_features: int) -> Copier:
+    """Return a function that copies each group of a dense piece, a few features at a time."""
+    group_sizes = labels.sizes()
+    order = order_by_group(labels.without_runs().codes, _starts(group_sizes))
+    step = max(1, _STEP // max(len(order), 8 * len(group_sizes)))
 
-
-def grouped_runs(labels: Labels, all_features: int) -> Copier:
-    """For dense pieces. It copies as many features at a time as make one step, or else one."""
-    sizes = labels.sizes()
-    order = order_by_group(labels.without_runs().codes, np.r_[0, sizes.cumsum()])
-
-    def of_rows(features: Array, data: Array, mask: Array | None) -> Runs:
-        values, lengths = _taken(data, order), np.tile(sizes, len(data))
-        if values.dtype.kind == "V":  # bfloat16 is the top half of a float32
-            values = (values.view("u2").astype("u4") << 16).view("f4")
-        values = values.astype(np.float64, copy=False)
-        if mask is not None:
-            values[_taken(mask, order)] = np.nan
-        cells = np.ravel(features[:, None] + all_features * np.arange(len(sizes)))
-        return Runs(cells, values, np.r_[0, lengths.cumsum()])
-
-    def of_piece(piece: Piece) -> Iterator[Runs]:
+    def copy(piece: Piece) -> Iterator[Ragged]:
         axes, features = piece.examples.axes, as_indices(piece.positions, all_features)
-        step = max(1, _STEP // max(len(order), 8 * len(sizes)))
-        held: list[Any] = [
-            a if a is None else _examples_last(np.asarray(a), axes) for a in piece.values
-        ]
+        data, mask = np.asarray(piece.values.data), piece.values.mask
+
+        def in_group_order(array: Array, chosen: Array) -> Array:
+            # The new axis stands in for the features, where the data has no axis of them.
+            array = np.moveaxis(array, axes, range(-len(axes), 0))[None]
+            rows = array[np.unravel_index(chosen, array.shape[: -len(axes)])]
+            return _reordered(rows.reshape(len(chosen), -1), order).ravel()
+
         for start in range(0, len(features), step):
-            some = np.arange(start, min(start + step, len(features)))
-            index = np.unravel_index(some, held[0].shape[: -len(axes)])
-            rows: Any = [a if a is None else a[index].reshape(len(some), -1) for a in held]
-            yield of_rows(features[some], *rows)
+            chosen = np.arange(start, min(start + step, len(features)))
+            values = in_group_order(data, chosen)
+            if values.dtype.kind == "V":  # A bfloat16 is the top half of a float32.
+                values = (values.view("u2").astype("u4") << 16).view("f4")
+            values = values.astype(np.float64, copy=False)
+            if mask is not None:
+                values[in_group_order(mask, chosen)] = np.nan
+            columns = features[chosen, None] + all_features * np.arange(len(group_sizes))
+            sizes = np.tile(group_sizes, len(chosen))
+            yield Ragged(values, columns.ravel(), sizes, np.zeros_like(sizes))
 
-    return of_piece
+    return copy
 
 
-def _examples_last(values: Array, axes: Axes) -> Array:
-    """With at least one axis before them."""
-    return np.moveaxis(values, axes, range(-len(axes), 0))[None]
+def _reordered(rows: Array, order: Array) -> Array:
+    """Return `rows[:, order]`."""
+    if len(order) <= _STEP:
+        return rows.take(order, 1)
+    rows, result = np.ascontiguousarray(rows), np.empty((len(rows), len(order)), rows.dtype)
+    for start in range(0, len(order), _STEP):
+        result[:, start : start + _STEP] = rows.take(order[start : start + _STEP], 1)
+    return result
+
+
+def _starts(sizes: Array) -> Array:
+    starts: Array = np.cumsum(sizes) - sizes
+    return starts

@@ -1,9 +1,17 @@
 """Exact quantiles in bounded memory, from a source that can be read again.
 
-As in Floyd and Rivest's selection, a sample puts a bracket round each quantile. Each further pass
-either keeps the values inside, if they fit, and selects among them, or bins them and narrows the
-bracket to one bin. Counts tell where a rank lies, so a poor sample costs passes, and never changes
-the answer.
+A quantile lies between two neighbours among the sorted values, whose ranks follow from the count.
+The search finds those neighbours as Floyd and Rivest's selection does:
+
+1. A random sample puts a *bracket* round each quantile: a low and a high value that probably have
+   its neighbours between them.
+2. A pass over the data counts the values under each bracket, and keeps those inside. The counts
+   tell which of the kept values are the neighbours, and quickselect finds them.
+3. If too many values lie inside to keep, the pass makes a histogram of them instead, and one bin
+   becomes the next bracket. If a bracket has missed, all that lies on that side becomes the next.
+
+Steps 2 and 3 repeat until all neighbours are known. So a poor sample costs passes, and never
+changes the answer.
 """
 
 import math
@@ -12,65 +20,69 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._core.types import Array
-from .._kernels.quantiles.quantile_jobs import MAX_BRACKETS, interpolate, quantile_ranks
-from .brackets import Brackets, Counted
-from .table import Quantiles, select
+from .._core.types import Array, Table
+from .._kernels.quantiles.quantile_jobs import MAX_BRACKETS, SelectJob, interpolate, quantile_ranks
+from .._kernels.threads import get_num_threads
+from .brackets import BracketCounts, Brackets
 
-# For three quantiles. Up to five get as much room each, so that they need no more passes.
-MAX_KEPT = 6_000_000  # values, in all; the state of one piece may hold as many again
+MAX_KEPT = 6_000_000  # values in all, for three quantiles; one piece may keep as many again
 MAX_BINS = 700_000  # in all
-MIN_SAMPLE = 400  # for each feature; where there is not room for that, a search takes only some
-MAX_WHOLE = 2**14  # examples; a longer feature is always sampled
+MIN_SAMPLE = 400  # for each feature; if that does not fit, a search takes only some features
+MAX_WHOLE = 2**14  # A feature with more examples is sampled, even if it would fit.
 
-Reduce = Callable[[Brackets], Counted]
+Reduce = Callable[[Brackets], BracketCounts]  # makes one pass over the data
 
 
 def search_quantiles(
-    reduce: Reduce, percents: Array, *, features: int, examples: int, centers: Array | None = None
-) -> Quantiles:
-    """`reduce` makes one pass over the data. `centers` is as for `of_whole_features`."""
-
-    def one_pass(brackets: Brackets) -> Counted:
-        return reduce(replace(brackets, centers=centers))
-
-    # With more quantiles, a search takes fewer features at a time. It takes about three passes, so
-    # short features are better kept whole, in one.
-    least = MIN_SAMPLE * max(MAX_BRACKETS, len(percents)) // MAX_BRACKETS
-    step = max(1, MAX_KEPT // (examples if examples <= min(3 * least, MAX_WHOLE) else least))
-    tables = [
-        _Search(one_pass, percents, chosen, (features, examples)).run().table
-        for chosen in np.split(np.arange(features), range(step, features, step))
-    ]
-    return Quantiles(np.hstack(tables))
+    reduce: Reduce, percents: Array, centers: Array | None, *, features: int, examples: int
+) -> Table:
+    """Return a table of quantiles. `centers` is as for `find_quantiles`."""
+    per_feature = MIN_SAMPLE * max(MAX_BRACKETS, len(percents)) // MAX_BRACKETS
+    # A search takes about three passes, so short features are better kept whole, in one.
+    if examples <= min(3 * per_feature, MAX_WHOLE):
+        per_feature = examples
+    step, tables = max(1, MAX_KEPT // per_feature), []
+    for start in range(0, features, step):
+        chosen = np.arange(start, min(start + step, features))
+        unbounded = np.tile([-math.inf, math.inf], (len(chosen), 1, 1))
+        everything = Brackets(chosen, features, centers, unbounded)
+        tables.append(_Search(reduce, percents, examples, everything).run())
+    return np.hstack(tables)
 
 
-def _select(counted: Counted, ranks: Array) -> Array:
-    """Among each bracket's kept values. `ranks` is features × brackets × ranks."""
-    room, sizes = counted.kept.shape[2], counted.counts[:, :, 2].ravel()
-    starts, flat = np.arange(sizes.size) * room, ranks.reshape(sizes.size, -1)
-    found = select(counted.kept.reshape(-1), starts, np.minimum(sizes, room), flat)
-    return found.reshape(ranks.shape)
+def select(kept: Array, sizes: Array, ranks: Array) -> Array:
+    """Return the values at some ranks among the first `sizes` of each row of `kept`, or NaN for a
+    rank out of range. `ranks` has an equal number for each row, in turn."""
+    capacity, selected = kept.shape[-1], np.empty(ranks.shape)
+    SelectJob(
+        kept.reshape(-1),
+        starts=np.arange(sizes.size, dtype=np.int64) * capacity,
+        sizes=np.minimum(sizes, capacity).ravel(),
+        ranks=np.ascontiguousarray(ranks, np.int64).reshape(sizes.size, -1),
+        out=selected.reshape(sizes.size, -1),
+        threads=get_num_threads,
+    ).run()
+    return selected
 
 
 class _Search:
-    """Its arrays are chosen features × quantiles × the two values that each one lies between."""
+    """A search among the features of `everything`, which has one unbounded bracket for each."""
 
     def __init__(
-        self, reduce: Reduce, percents: Array, chosen: Array, size: tuple[int, int]
+        self, reduce: Reduce, percents: Array, examples: int, everything: Brackets
     ) -> None:
-        self.reduce, self.percents, self.chosen = reduce, percents, chosen
-        self.features, self.examples = size
-        self.found = np.full((len(chosen), len(percents), 2), np.nan)
-        self.bounds = np.empty_like(self.found)
-        self.expected = np.empty(self.found.shape[:2])  # values inside each bracket
+        self.reduce, self.percents, self.examples = reduce, percents, examples
+        self.everything, self.features = everything, len(everything.features)
+        self.neighbours = np.full((self.features, len(percents), 2), np.nan)  # NaN until known
+        self.bounds = np.empty_like(self.neighbours)  # of the next pass's brackets
+        self.expected = np.empty(self.neighbours.shape[:2])  # values inside each; -inf once done
         self.extremes: Array | None = None  # of the sample, if some bracket reaches beyond it
 
-    def run(self) -> Quantiles:
+    def run(self) -> Table:
         totals, passes = self._sample(), 0
-        pending = np.arange(len(self.chosen) if totals is None else 0)
+        pending = np.arange(self.features if totals is None else 0)
         while pending.size:
-            brackets = self._brackets(pending, passes)
+            brackets = self._next_brackets(pending, passes)
             counted = self.reduce(brackets)
             totals = counted.totals if totals is None else totals
             if (counted.totals[:, 0] != totals[pending, 0]).any():
@@ -79,92 +91,98 @@ class _Search:
                     "'robust', take more than one: store it first"
                 )
             self._narrow(pending, brackets, counted)
-            pending, passes = np.flatnonzero(np.isfinite(self.expected).any(1)), passes + 1
-            del counted
+            pending = np.flatnonzero(np.isfinite(self.expected).any(1))
+            passes += 1
+            del counted  # Free its values before the next pass keeps others.
         assert totals is not None
-        counts, infinities = totals.T
-        neighbours = self.found.reshape(len(counts), -1)
-        found = Quantiles(interpolate(self.percents, counts, neighbours))
-        found.infinities[:] = infinities
-        return found
+        table = interpolate(self.percents, totals[:, 0], self.neighbours.reshape(self.features, -1))
+        table[0] = totals[:, 1]  # the infinities
+        return table
 
     def _ranks(self, counts: Array) -> Array:
         return quantile_ranks(self.percents, counts.astype(np.float64)).reshape(len(counts), -1, 2)
 
     def _sample(self) -> Array | None:
-        """Set the first brackets; or, if all values fit, find the answers and return the totals."""
-        room = MAX_KEPT // len(self.chosen)
-        # This size balances the work on the sample against that on the kept values.
-        size = min(0.9 * room, 2 * self.examples ** (2 / 3))
-        rate = 1.0 if self.examples <= min(room, MAX_WHOLE) else min(1.0, size / self.examples)
-        room = min(room, int(1.1 * rate * self.examples) + 100)
-        everything = np.tile([-math.inf, math.inf], (len(self.chosen), 1, 1))
-        counted = self.reduce(Brackets(self.chosen, self.features, everything, room, rate=rate))
-        counts = np.minimum(counted.counts[:, 0, 2], room)
-        ranks = self._ranks(counts)
+        """Set the first brackets. Or if all values fit, find the answers and return the totals."""
+        capacity, rate = MAX_KEPT // self.features, 1.0
+        if self.examples > min(capacity, MAX_WHOLE):
+            # This size balances the work on the sample against that on the kept values.
+            size = min(0.9 * capacity, 2 * self.examples ** (2 / 3))
+            rate = min(1.0, size / self.examples)
+        capacity = min(capacity, int(1.1 * rate * self.examples) + 100)
+        sample = self.reduce(replace(self.everything, capacity=capacity, rate=rate))
+        sizes = np.minimum(sample.inside[:, 0], capacity)
+        ranks = self._ranks(sizes)
         if rate == 1:
-            self.found = _select(counted, ranks.reshape(len(ranks), 1, -1))
-            return counted.totals
-        # So many standard errors that hardly one fit in a hundred misses with any bracket.
-        errors = math.sqrt(2 * math.log(100 * len(self.chosen) + 1000))
+            self.neighbours = select(sample.kept, sizes, ranks)
+            return sample.totals
+        # Allow so many standard errors that hardly one fit in a hundred misses with any bracket.
+        errors = math.sqrt(2 * math.log(100 * self.features + 1000))
         shares = self.percents / 100
-        margin = np.ceil(errors * np.sqrt(counts[:, None] * shares * (1 - shares))) + 5
+        margin = np.ceil(errors * np.sqrt(sizes[:, None] * shares * (1 - shares))) + 5
         ranks += (margin[:, :, None] * [-1, 1]).astype(np.int64)
-        bounds = _select(counted, ranks.reshape(len(ranks), 1, -1)).reshape(ranks.shape)
+        bounds = select(sample.kept, sizes, ranks)
         self.bounds = np.where(np.isnan(bounds), [-math.inf, math.inf], bounds)
         if np.isinf(self.bounds).any():
-            ends = np.column_stack([0 * counts, counts - 1])[:, None]
-            self.extremes = np.nan_to_num(_select(counted, ends)[:, 0])
+            ends = np.column_stack([np.zeros_like(sizes), sizes - 1])
+            self.extremes = np.nan_to_num(select(sample.kept, sizes, ends))
         self.expected = (2 * margin + 5 * np.sqrt(2 * margin)) / rate
         return None
 
-    def _brackets(self, pending: Array, passes: int) -> Brackets:
-        brackets = Brackets(self.chosen[pending], self.features, self.bounds[pending])
-        room = min(self.examples, math.ceil(self.expected[pending].max()))
-        in_all = len(self.percents) * len(pending)  # brackets
-        if 3 < len(self.percents) <= MAX_BRACKETS:  # see MAX_KEPT
-            in_all = 3 * len(pending)
-        if in_all * room <= MAX_KEPT:
-            return replace(brackets, room=room)
-        # Bins of equal width suit most data; those in bits are sure to end the search.
-        bins = min(2**14, max(4, MAX_BINS // in_all))
-        # Each piece allocates a table of bins, so use no more than it takes to make room.
-        bins = min(bins, max(256, 64 * in_all * room // MAX_KEPT))
+    def _next_brackets(self, pending: Array, passes: int) -> Brackets:
+        """Plan a pass that keeps the values inside the brackets if they fit, or else bins them."""
+        features = self.everything.features[pending]
+        brackets = replace(self.everything, features=features, bounds=self.bounds[pending])
+        capacity = min(self.examples, math.ceil(self.expected[pending].max()))
+        quantiles = len(self.percents)
+        if 3 < quantiles <= MAX_BRACKETS:  # They may keep more, so that they need no more passes.
+            quantiles = 3
+        count = quantiles * len(pending)
+        if count * capacity <= MAX_KEPT:
+            return replace(brackets, capacity=capacity)
+        bins = min(2**14, max(4, MAX_BINS // count))
+        # Each piece allocates its own bins, so use only enough to let the next pass keep values.
+        bins = min(bins, max(256, 64 * count * capacity // MAX_KEPT))
         extremes = None if passes else self.extremes
+        # Bins of equal width suit most data, and those in bits are sure to end the search.
         return replace(brackets, bins=bins, by_bits=passes % 2 == 1, extremes=extremes)
 
-    def _narrow(self, pending: Array, brackets: Brackets, counted: Counted) -> None:
-        """Note the values that this pass has settled, and new bounds for the others."""
+    def _narrow(self, pending: Array, brackets: Brackets, counted: BracketCounts) -> None:
+        """Note the neighbours that a pass has found, and set new brackets for the others. The
+        arrays here are features × quantiles × 2 neighbours."""
         valid = counted.totals[:, :1, None]
         below, at_low, inside, at_high = np.moveaxis(counted.counts, 2, 0)[..., None]
+        above = valid - below - at_low - inside - at_high
         low, high = np.moveaxis(brackets.bounds, 2, 0)[..., None]
         rank = self._ranks(counted.totals[:, 0]) - below - at_low  # among the values inside
         is_inside = (rank >= 0) & (rank < inside)
-        under, over = rank < -at_low, rank >= inside + at_high
+        is_under, is_over = rank < -at_low, rank >= inside + at_high
 
-        value = np.where(under | over | is_inside, np.nan, np.where(rank < 0, low, high))
-        least = np.where(under, -math.inf, np.where(over, high, low))
-        most = np.where(under, low, np.where(over, math.inf, high))
-        above = valid - below - at_low - inside - at_high
-        size = np.where(under, below, np.where(over, above, inside))
+        # A neighbour at an end is known. Any other is one of `size` values from `least` to `most`.
+        value = np.where(is_under | is_over | is_inside, np.nan, np.where(rank < 0, low, high))
+        least = np.where(is_under, -math.inf, np.where(is_over, high, low))
+        most = np.where(is_under, low, np.where(is_over, math.inf, high))
+        size = np.where(is_under, below, np.where(is_over, above, inside))
         if brackets.bins:
             ends = counted.bins[..., 0].cumsum(2)
-            which = np.minimum((ends[:, :, None] <= rank[..., None]).sum(3), brackets.bins - 1)
+            its_bin = np.minimum((ends[:, :, None] <= rank[..., None]).sum(3), brackets.bins - 1)
             count, first, last = (
-                np.take_along_axis(counted.bins[..., i], which, 2) for i in range(3)
+                np.take_along_axis(counted.bins[..., i], its_bin, 2) for i in range(3)
             )
-            after = np.take_along_axis(ends, which, 2) - rank - 1  # values of its bin
-            known = np.where((after == count - 1) | (first == last), first, np.nan)
-            value = np.where(is_inside, np.where(after == 0, last, known), value)
+            # It is known if it is its bin's first or last value, or if those two are equal.
+            later = np.take_along_axis(ends, its_bin, 2) - rank - 1
+            known = np.where((later == count - 1) | (first == last), first, np.nan)
+            value = np.where(is_inside, np.where(later == 0, last, known), value)
             least, most = np.where(is_inside, first, least), np.where(is_inside, last, most)
             size = np.where(is_inside, count, size)
         else:
-            is_kept = is_inside & (inside <= brackets.room)
-            value = np.where(is_kept, _select(counted, np.where(is_kept, rank, -1)), value)
+            is_kept = is_inside & (inside <= brackets.capacity)
+            selected = select(counted.kept, counted.inside, np.where(is_kept, rank, -1))
+            value = np.where(is_kept, selected, value)
 
-        earlier = self.found[pending]
-        self.found[pending] = found = np.where(np.isnan(earlier), value, earlier)
-        is_open = np.isnan(found) & (valid > 0)
-        self.bounds[pending, :, 0] = np.fmin.reduce(np.where(is_open, least, np.nan), 2)
-        self.bounds[pending, :, 1] = np.fmax.reduce(np.where(is_open, most, np.nan), 2)
-        self.expected[pending] = np.where(is_open, size, -math.inf).max(2)
+        earlier = self.neighbours[pending]
+        self.neighbours[pending] = value = np.where(np.isnan(earlier), value, earlier)
+        is_unknown = np.isnan(value) & (valid > 0)
+        self.bounds[pending, :, 0] = np.fmin.reduce(np.where(is_unknown, least, np.nan), 2)
+        self.bounds[pending, :, 1] = np.fmax.reduce(np.where(is_unknown, most, np.nan), 2)
+        self.expected[pending] = np.where(is_unknown, size, -math.inf).max(2)

@@ -16,14 +16,17 @@ from .._inputs.kinds import Kind, kind_of
 
 _ISO_DATE = re.compile(r"(\d{4}-\d\d)(-\d\d([T ]\d\d:[\d:.+Z-]+)?)?( UTC)?")
 _NOT_A_TIME = np.iinfo(np.int64).min
-_SAMPLE = 50  # items at each end, by which a column of text or objects is known for one of dates
+_SAMPLE = 50  # So many items at each end tell whether a column of text or objects holds dates.
 
 
 def refuse_backward_time(
     indexes: Mapping[str, Any], columns: Mapping[str, Any], series: Series | None
 ) -> None:
-    """The times of the index decide. If it has none, the date columns do, and one in order is
-    enough, as the others may be birthdays. Times that never change tell nothing."""
+    """Raise an error if time goes back within a series.
+
+    The times in the index decide. If it has none, the columns of dates do, and one that is in order
+    is enough, as the others may be birthdays. Times that never change are ignored.
+    """
     for candidates in (indexes, columns):
         backward = []
         for name, column in candidates.items():
@@ -44,7 +47,7 @@ def refuse_backward_time(
 
 
 def _sortable(column: Any, is_index: bool) -> Array | None:
-    """An array that is in the order of the times, with NaT or NaN for missing ones. None if the
+    """Return an array that sorts as the times do, with NaT or NaN for missing ones, or None if the
     column holds no times. Durations count only in an index, as do numbers under the name "time"."""
     kind = kind_of(column)
     if kind is Kind.POLARS:
@@ -55,7 +58,7 @@ def _sortable(column: Any, is_index: bool) -> Array | None:
         if column.dtype.kind in "iuf":
             is_time = is_index and column.name == "time"
             return column.to_numpy(np.float64, na_value=np.nan) if is_time else None
-        column = getattr(column.array, "left", column).array  # of intervals
+        column = getattr(column.array, "left", column).array  # An interval counts by its start.
         if hasattr(column, "asi8") and (is_index or column.dtype.kind != "m"):
             return np.asarray(column.asi8).view("m8[ns]")  # whatever its unit, zone or period
         if hasattr(column.dtype, "pyarrow_dtype"):
@@ -66,17 +69,18 @@ def _sortable(column: Any, is_index: bool) -> Array | None:
         if ends.dtype.kind == "M" or (ends.dtype.kind == "m" and is_index):
             return np.asarray(column)
         if any(hasattr(item, "calendar") for item in ends[:1]):
-            return np.asarray(column)  # of cftime's dates
+            return np.asarray(column)  # cftime's dates can be compared.
         if ends.dtype.kind in "OUS" and any(_time_of(item) for item in ends):
             labels = number_column(column)[0].without_runs()
-            return np.array([*map(_time_of, labels.groups)], "M8[us]")[labels.codes]
+            return np.array([_time_of(label) for label in labels.groups], "M8[us]")[labels.codes]
     return None
 
 
 def _time_of(item: Any) -> date | None:
-    """The time that a label stands for, in UTC if it has a zone. Text such as "2024-03" counts."""
+    """Return the time that an item stands for, in UTC if it has a zone. "2024-03" counts too."""
     item = item.decode("latin-1") if isinstance(item, bytes) else item
-    if isinstance(item, str) and (parts := _ISO_DATE.fullmatch(item)):
+    parts = _ISO_DATE.fullmatch(item) if isinstance(item, str) else None
+    if parts:
         with suppress(ValueError):
             item = datetime.fromisoformat(parts[1] + (parts[2] or "-01"))
     if isinstance(item, datetime) and item.tzinfo:
@@ -85,26 +89,26 @@ def _time_of(item: Any) -> date | None:
 
 
 def _step_back(times: Array, series: Series | None) -> tuple[tuple[int, int] | None, bool]:
-    """Two rows of one group between which time goes back, if any; if not, whether it rises."""
+    """Return two rows of one group between which time goes back, or None; and whether it rises."""
     order = None if series is None else series.order
     times = times if order is None else times[order]
     firsts = np.zeros(1, int) if series is None else np.sort(series.firsts)
-    if times.dtype.kind in "mM":  # NumPy compares integers several times as fast
+    if times.dtype.kind in "mM":  # NumPy compares integers faster than times.
         times = times.view(np.int64)
         missing = times == _NOT_A_TIME
     else:
         missing = times != times
-    places = None  # of the times that are known, if some are missing
+    known = None  # the places of the known times, if some are missing
     if missing.any():
-        places = np.flatnonzero(~missing)
-        times, firsts = times[places], np.searchsorted(places, firsts)
+        known = np.flatnonzero(~missing)
+        times, firsts = times[known], np.searchsorted(known, firsts)
     falls = times[1:] < times[:-1]
     firsts = firsts[firsts < len(times)]
-    falls[firsts[firsts > 0] - 1] = False  # from one group to the next
+    falls[firsts[firsts > 0] - 1] = False  # Time may go back from one group to the next.
     if not falls.any():
         lasts = np.append(firsts[1:], len(times))[: len(firsts)] - 1
         return None, bool((times[lasts] > times[firsts])[lasts > firsts].any())
     rows = falls.argmax() + np.arange(2)
-    for numbers in (places, order):
-        rows = rows if numbers is None else numbers[rows]
+    rows = rows if known is None else known[rows]
+    rows = rows if order is None else order[rows]
     return (int(rows[0]), int(rows[1])), False

@@ -1,5 +1,5 @@
-# Packs the chosen lanes of a vector together, which no compiler finds by itself. AVX-512 has an
-# instruction for it, and AVX2 shuffles by a table.
+# Moves the chosen lanes of a vector to its front, which no compiler does by itself. AVX-512 has an
+# instruction for that, and AVX2 shuffles by a table. Other CPUs use plain loops instead.
 cdef extern from * nogil:
     """
     #if defined(__AVX512F__)
@@ -117,9 +117,9 @@ cdef extern from * nogil:
     """
     const bint HAS_PACKING
     const int PACKED_BYTES  # in a vector
-    void prepare_packing()  # once, before the others
-    # Eight values go after `low` if they are under the pivot, and otherwise before `high`. Both
-    # ends must have room for eight.
+    void prepare_packing()  # Call this once, before the others.
+    # Append those of eight values that are under the pivot at `low`, and put the others before
+    # `high`. Both pointers move, and both must have space for eight values.
     void split_8(double** low, double** high, const double* x, double pivot)
     # Write a whole vector that begins with the values in any of n ranges, and return their number.
     # `ends` has the low and the high end of each range in turn.

@@ -1,92 +1,112 @@
-# The jobs that select values by rank, and the way from those values to quantiles.
+# The jobs that find the values at some ranks by quickselect, in a copy that they may reorder.
 cimport cython
 from libc.math cimport NAN
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int64_t, uint64_t, uintptr_t
 
 from ..arrays.block cimport Block, BlockView, line_in
 from ..arrays.dense cimport DenseJob
 from ..arrays.grid cimport Tile, feature_at
-from ..arrays.plan cimport COPIED_VALUES, QUANTILE_TILE, Traversal, block_of
-from ..runtime.job cimport MAX_TASKS, Job, Scratch, active_loops, listen, new_table
-from ..runtime.numpy_api cimport (
-    NPY_INT64, PyArray_EMPTY, _import_array, ndarray, npy_intp, plain_table,
+from ..arrays.plan cimport COPIED_VALUES, QUANTILE_TILE, block_of
+from ..runtime.job cimport Scratch, active_loops, listen, new_table
+from ..runtime.numpy_api cimport plain_table
+from ..runtime.platform cimport PREFETCH_BYTES, Ahead, is_finite
+from .quantile_table cimport (
+    MAX_RANKS, checked_percents, find_neighbour_ranks, new_quantile_table, put_quantiles,
 )
-from ..runtime.platform cimport is_finite, split_at
-from .quantile_table cimport FIRST_QUANTILE, INFINITIES, checked_percents, put_quantile
-from .quickselect cimport (
-    RANKS, SORTED_BELOW, insertion_sort, interpolated, move_to_front, neighbour_ranks, pivot_for,
-)
+from .quickselect cimport SORTED_BELOW, insertion_sort, move_to_front, pivot_for
 
-_import_array()
+import numpy as np
+
+cdef enum:
+    SELECTION_COST = 16  # Selecting among values takes about so many times as long as summing them.
 
 
 cdef void place_ranks(
-    double* values, Py_ssize_t start, Py_ssize_t stop,
-    const Py_ssize_t* ranks, int wanted, uint64_t* state,
+    double* values, Py_ssize_t start, Py_ssize_t stop, const int64_t* ranks, Py_ssize_t count,
+    uint64_t* seed,
 ) noexcept nogil:
     """Put at each of the ascending `ranks` the value that a sort would put there."""
-    cdef Py_ssize_t split
+    cdef Py_ssize_t split, on_left
     cdef double pivot
-    cdef int left
-    cdef bint all_equal
-    while wanted and stop - start >= SORTED_BELOW:
-        pivot = pivot_for(ranks[wanted // 2] - start, values + start, stop - start, state)
+    cdef bint left_is_sorted
+    while count and stop - start >= SORTED_BELOW:
+        pivot = pivot_for(ranks[count // 2] - start, values + start, stop - start, seed)
         split = start + active_loops().partition(values + start, stop - start, pivot)
-        all_equal = split == start
-        if all_equal:  # the pivot is the minimum: set all its copies aside
+        left_is_sorted = split == start
+        if left_is_sorted:  # The pivot is the minimum, so its copies become the left part.
             split = start + move_to_front(values + start, stop - start, pivot)
-        left = 0
-        while left < wanted and ranks[left] < split:
-            left += 1
-        if left == wanted and not all_equal:
+        on_left = 0
+        while on_left < count and ranks[on_left] < split:
+            on_left += 1
+        if on_left == count and not left_is_sorted:
             stop = split
             continue
-        if left and not all_equal:
-            place_ranks(values, start, split, ranks, left, state)
-        start, ranks, wanted = split, ranks + left, wanted - left
-    if wanted:
+        if on_left and not left_is_sorted:
+            place_ranks(values, start, split, ranks, on_left, seed)
+        start, ranks, count = split, ranks + on_left, count - on_left
+    if count:
         insertion_sort(values + start, stop - start)
 
 
-cdef void select_few(
-    double* values, Py_ssize_t n, const int64_t* wanted, int count, double* found
-) noexcept nogil:
-    """As `select_ranks`, for at most RANKS of them."""
-    cdef Py_ssize_t ranks[RANKS]
-    cdef uint64_t state = n
-    cdef int i, j, inside = 0
-    for i in range(count):
-        if 0 <= wanted[i] < n:
-            j = inside
-            while j and ranks[j - 1] > wanted[i]:
-                ranks[j] = ranks[j - 1]
-                j -= 1
-            ranks[j] = wanted[i]
-            inside += 1
-    place_ranks(values, 0, n, ranks, inside, &state)
-    for i in range(count):
-        found[i] = values[wanted[i]] if 0 <= wanted[i] < n else NAN
-
-
 cdef void select_ranks(
-    double* values, Py_ssize_t n, const int64_t* wanted, Py_ssize_t count, double* found
+    double* values, Py_ssize_t n, int64_t* ranks, Py_ssize_t count, double* selected, double default
 ) noexcept nogil:
-    """Find the values that a sort would put at the ranks, or NaN for a rank out of range."""
-    cdef Py_ssize_t at = 0
-    while at < count:
-        select_few(values, n, wanted + at, min(count - at, <Py_ssize_t>RANKS), found + at)
-        at += RANKS
+    """Write the values that a sort would put at the ranks, or `default` for a rank out of range."""
+    cdef int64_t ascending[MAX_RANKS]
+    cdef uint64_t seed = n
+    cdef Py_ssize_t i, j, in_range = 0
+    for i in range(count):
+        if 0 <= ranks[i] < n:
+            j = in_range
+            while j and ascending[j - 1] > ranks[i]:
+                ascending[j] = ascending[j - 1]
+                j -= 1
+            ascending[j] = ranks[i]
+            in_range += 1
+    if in_range:
+        place_ranks(values, 0, n, ascending, in_range, &seed)
+    for i in range(count):
+        selected[i] = values[ranks[i]] if 0 <= ranks[i] < n else default
+
+
+cdef inline BlockView view_of_doubles(double* values) noexcept nogil:
+    return BlockView(values, False, 0, Ahead(<uintptr_t>values + PREFETCH_BYTES, 0), NULL)
+
+
+cdef inline void select_quantiles(
+    double[:, ::1] table, Py_ssize_t feature, const double[::1] percents,
+    const double[:, ::1] centers, double* values, Py_ssize_t n, int64_t zeros, double infinities,
+) noexcept nogil:
+    """Fill in a feature's column, from its n valid values and so many zeros that are not stored.
+    Unless `centers` is None, each value is first replaced by its distance from the center."""
+    cdef int64_t ranks[MAX_RANKS]
+    cdef double neighbours[MAX_RANKS]
+    cdef Py_ssize_t i, under_zero, count = 2 * percents.shape[0]
+    cdef double center, remainder, zero = 0
+    if centers is not None:
+        center, remainder = centers[feature, 0], centers[feature, 1]
+        active_loops().take_deviations(values, view_of_doubles(values), n, center, remainder)
+        active_loops().take_deviations(&zero, view_of_doubles(&zero), 1, center, remainder)
+    find_neighbour_ranks(percents, n + zeros, ranks)
+    if zeros:
+        under_zero = active_loops().partition(values, n, zero)
+        for i in range(count):
+            if ranks[i] >= under_zero + zeros:
+                ranks[i] -= zeros
+            elif ranks[i] >= under_zero:
+                ranks[i] = -1  # It lies among the zeros.
+    select_ranks(values, n, ranks, count, neighbours, default=zero)
+    put_quantiles(table, feature, percents, n + zeros, neighbours, infinities)
 
 
 @cython.final
 cdef class QuantileJob(DenseJob):
-    """Copies out each feature in turn, and selects its quantiles in the copy. With `centers`, they
-    are those of each value's distance from its feature's."""
+    """Copies out each feature of a dense piece in turn, and selects its quantiles in the copy."""
 
-    cdef readonly ndarray table
+    cdef readonly object table
     cdef double[:, ::1] table_view
     cdef const double[::1] percents
-    cdef const double[:, ::1] centers  # for each feature, (center, remainder); or None
+    cdef const double[:, ::1] centers  # None, or a center and its remainder for each feature
     cdef double[:, ::1] copies  # a row for each feature of each thread's tile
 
     def __init__(self, piece, *, percents, centers):
@@ -96,146 +116,130 @@ cdef class QuantileJob(DenseJob):
         self.plan_piece(piece, weights=None, out=None, reads=True, widest=width, along=True)
         self.threads = min(self.threads, self.features.spans)
         self.percents, self.centers = checked_percents(percents), centers
-        self.table = new_table(<int>FIRST_QUANTILE + 2 * len(self.percents), self.features.size)
-        self.table_view = self.table
+        self.table_view = self.table = new_quantile_table(self.percents, self.features.size)
         self.copies = new_table(self.threads * self.features.span, self.reading.examples.size)
 
     cdef void do_tile(self, const Tile* tile, Py_ssize_t stripe, int worker) noexcept nogil:
-        cdef Scratch* s = self.scratch_of(worker)
+        cdef Scratch* scratch = self.scratch_of(worker)
         cdef Py_ssize_t index, j, row = worker * self.features.span
         cdef Py_ssize_t counts[QUANTILE_TILE]
         cdef double infinities[QUANTILE_TILE]
-        cdef const Traversal* walk = &self.reading
         cdef Block block
         cdef BlockView x
         for j in range(tile.size):
             counts[j], infinities[j] = 0, 0
-        for index in range(walk.examples.spans):
-            block = block_of(walk, tile, index)
-            if not self.trim_masked(s, &block):
+        for index in range(self.reading.examples.spans):
+            block = block_of(&self.reading, tile, index)
+            if not self.trim_masked(scratch, &block):
                 continue
-            x = self.load_along(s, &block)
+            x = self.load_along(scratch, &block)
             for j in range(tile.size):
                 counts[j] += self.loops.keep_valid(
                     line_in(x, j), x.is_float32, block.examples,
                     kept=&self.copies[row + j, counts[j]], infinities=&infinities[j],
                 )
         for j in range(tile.size):
-            index = feature_at(tile, j)
-            self.table_view[<int>INFINITIES, index] = infinities[j]
-            if self.centers is not None:
-                x.values, x.is_float32 = &self.copies[row + j, 0], False
-                self.loops.take_deviations(
-                    <double*>x.values, x, counts[j], self.centers[index, 0], self.centers[index, 1]
-                )
-            self.select_quantiles(index, &self.copies[row + j, 0], counts[j])
-
-    cdef void select_quantiles(
-        self, Py_ssize_t feature, double* values, Py_ssize_t n
-    ) noexcept nogil:
-        """Fill in a feature's quantiles from its n valid values, which are reordered."""
-        cdef int64_t ranks[RANKS]
-        cdef double found[RANKS]
-        cdef Py_ssize_t i, count, first = 0
-        while first < self.percents.shape[0]:
-            count = min(self.percents.shape[0] - first, <Py_ssize_t>RANKS // 2)
-            for i in range(count):
-                neighbour_ranks(self.percents[first + i], n, &ranks[2 * i])
-            select_ranks(values, n, ranks, 2 * count, found)
-            for i in range(count):
-                put_quantile(self.table_view, first + i, feature, interpolated(
-                    self.percents[first + i], n, found[2 * i], found[2 * i + 1]
-                ))
-            first += count
+            select_quantiles(
+                self.table_view, feature_at(tile, j), self.percents, self.centers,
+                &self.copies[row + j, 0], counts[j], zeros=0, infinities=infinities[j],
+            )
 
 
 @cython.final
-cdef class SelectJob(Job):
-    """For each range of `values`, given by its start and size, finds the values at some ranks.
-    It reorders the ranges."""
+cdef class RaggedQuantileJob(RangeJob):
+    """Selects the quantiles of each column of a Ragged, which it overwrites."""
 
-    cdef double[::1] values
-    cdef const int64_t[::1] starts, sizes
-    cdef const int64_t[:, ::1] ranks
-    cdef double[:, ::1] found
+    cdef readonly object table
+    cdef double[:, ::1] table_view
+    cdef const double[::1] percents
+    cdef const double[:, ::1] centers
+    cdef const int64_t[::1] zeros
 
-    def __init__(self, values, *, starts, sizes, ranks, found, threads):
+    def __init__(self, ragged, *, percents, centers, threads):
+        self.values, self.starts, self.sizes = ragged.values, ragged.starts, ragged.sizes
+        self.zeros, self.percents, self.centers = ragged.zeros, checked_percents(percents), centers
+        self.table_view = self.table = new_quantile_table(self.percents, len(self.sizes))
+        self.choose_threads(SELECTION_COST * len(self.values), threads)
+
+    cdef void do_range(self, Py_ssize_t index, double* values, Py_ssize_t n) noexcept nogil:
+        cdef double infinities = 0
+        n = active_loops().keep_valid(values, False, n, kept=values, infinities=&infinities)
+        select_quantiles(
+            self.table_view, index, self.percents, self.centers, values, n, self.zeros[index],
+            infinities,
+        )
+
+
+@cython.final
+cdef class SelectJob(RangeJob):
+    """Finds each range's values at its row of `ranks`, or NaN for a rank that it does not have."""
+
+    cdef int64_t[:, ::1] ranks
+    cdef double[:, ::1] out
+
+    def __init__(self, values, *, starts, sizes, ranks, out, threads):
+        if ranks.shape[1] > MAX_RANKS:
+            raise ValueError(f"expected at most {MAX_RANKS} ranks, got {ranks.shape[1]}")
         self.values, self.starts, self.sizes = values, starts, sizes
-        self.ranks, self.found = ranks, found
-        self.choose_threads(16 * sizes.sum(), threads)  # selecting takes far longer than summing
+        self.ranks, self.out = ranks, out
+        self.choose_threads(SELECTION_COST * sizes.sum(), threads)
 
-    cdef void run_phases(self) noexcept nogil:
-        self.run_phase(0, min(self.sizes.shape[0], <Py_ssize_t>MAX_TASKS))
-
-    cdef void do_task(self, Py_ssize_t task, int worker) noexcept nogil:
-        cdef Py_ssize_t i, ranges = self.sizes.shape[0]
-        for i in range(
-            split_at(ranges, self.tasks, task), split_at(ranges, self.tasks, task + 1)
-        ):
-            if self.sizes[i]:
-                select_ranks(
-                    &self.values[self.starts[i]], self.sizes[i],
-                    &self.ranks[i, 0], self.ranks.shape[1], &self.found[i, 0],
-                )
+    cdef void do_range(self, Py_ssize_t index, double* values, Py_ssize_t n) noexcept nogil:
+        cdef Py_ssize_t count = self.ranks.shape[1]
+        select_ranks(values, n, &self.ranks[index, 0], count, &self.out[index, 0], default=NAN)
 
 
 def quantile_ranks(percents, counts):
-    """For each feature's count of values, the two ranks that each quantile lies between."""
-    cdef const double[::1] wanted = checked_percents(percents), sizes = plain_table(counts)
-    cdef npy_intp[2] shape = [sizes.shape[0], 2 * wanted.shape[0]]
-    table = PyArray_EMPTY(2, shape, NPY_INT64, False)
+    """Return a row for each count of values, with the two ranks that each quantile lies between."""
+    cdef const double[::1] checked = checked_percents(percents), sizes = plain_table(counts)
+    table = np.empty((len(sizes), 2 * len(checked)), np.int64)
     cdef int64_t[:, ::1] ranks = table
-    cdef Py_ssize_t i, j
+    cdef Py_ssize_t j
     for j in range(sizes.shape[0]):
-        for i in range(wanted.shape[0]):
-            neighbour_ranks(wanted[i], sizes[j], &ranks[j, 2 * i])
+        find_neighbour_ranks(checked, sizes[j], &ranks[j, 0])
     return table
 
 
 def interpolate(percents, counts, neighbours):
-    """A table of quantiles, from the values at `quantile_ranks`. Its first two rows are 0."""
-    cdef const double[::1] wanted = checked_percents(percents), sizes = plain_table(counts)
-    cdef const double[:, ::1] found = plain_table(neighbours)
-    if found.shape[0] != sizes.shape[0] or found.shape[1] != 2 * wanted.shape[0]:
+    """Return a table of quantiles without infinities, given the values at `quantile_ranks`."""
+    cdef const double[::1] checked = checked_percents(percents), sizes = plain_table(counts)
+    cdef const double[:, ::1] values = plain_table(neighbours)
+    if values.shape[0] != sizes.shape[0] or values.shape[1] != 2 * checked.shape[0]:
         raise ValueError("expected two neighbours for each quantile of each feature")
-    table = new_table(<int>FIRST_QUANTILE + 2 * wanted.shape[0], sizes.shape[0])
-    cdef double[:, ::1] quantiles = table
-    cdef Py_ssize_t i, j
+    table = new_quantile_table(checked, sizes.shape[0])
+    cdef double[:, ::1] table_view = table
+    cdef Py_ssize_t j
     for j in range(sizes.shape[0]):
-        quantiles[<int>INFINITIES, j] = 0
-        for i in range(wanted.shape[0]):
-            put_quantile(quantiles, i, j, interpolated(
-                wanted[i], sizes[j], found[j, 2 * i], found[j, 2 * i + 1]
-            ))
+        put_quantiles(table_view, j, checked, sizes[j], &values[j, 0], infinities=0)
     return table
 
 
 def distances(const double[:, :] below, const double[:, :] rise, Py_ssize_t low, Py_ssize_t high):
-    """For each feature, from one of its quantiles up to another."""
+    """Return the distance from one of each feature's quantiles up to another."""
     if not (0 <= low < below.shape[0] and 0 <= high < below.shape[0]):
         raise IndexError(f"there are {below.shape[0]} quantiles, got numbers {low} and {high}")
-    cdef ndarray table = new_table(1, below.shape[1])
-    cdef double[:, ::1] found = table
+    table = new_table(1, below.shape[1])
+    cdef double[:, ::1] table_view = table
     cdef Py_ssize_t j
-    cdef double size
+    cdef double distance
     for j in range(below.shape[1]):
-        # Differences first, so that data far from zero loses nothing.
-        size = (below[high, j] - below[low, j]) + (rise[high, j] - rise[low, j])
-        if not is_finite(size):  # perhaps only a step overflowed
-            size = (below[high, j] + rise[high, j]) - (below[low, j] + rise[low, j])
-        found[0, j] = max(size, 0.0)
+        # Subtract first, so that data far from zero loses nothing.
+        distance = (below[high, j] - below[low, j]) + (rise[high, j] - rise[low, j])
+        if not is_finite(distance):  # Perhaps only a step overflowed.
+            distance = (below[high, j] + rise[high, j]) - (below[low, j] + rise[low, j])
+        table_view[0, j] = max(distance, 0.0)
     return table[0]
 
 
 def order_by_group(const int64_t[::1] codes, starts):
-    """The examples of the first group, then those of the next: a counting sort, which unlike
-    NumPy's sort hears Ctrl-C. `starts` has the place of each group's first."""
-    cdef int64_t[::1] places = starts.astype("int64")
-    cdef npy_intp i, n = codes.shape[0]
-    found = PyArray_EMPTY(1, &n, NPY_INT64, False)
-    cdef int64_t[::1] order = found
-    for i in range(n):
+    """Return the examples of the first group, then those of the next. `starts` has the place of
+    each group's first example. Unlike NumPy's sort, this counting sort stops at Ctrl-C."""
+    cdef int64_t[::1] next_place = starts.astype(np.int64)
+    order = np.empty(codes.shape[0], np.int64)
+    cdef int64_t[::1] order_view = order
+    cdef Py_ssize_t i
+    for i in range(codes.shape[0]):
         listen(i)
-        order[places[codes[i]]] = i
-        places[codes[i]] += 1
-    return found
+        order_view[next_place[codes[i]]] = i
+        next_place[codes[i]] += 1
+    return order

@@ -53,7 +53,7 @@ cdef struct Sifted "Sifted":
 
 # How a feature's values become numbers within [-1, 1]: they are clamped, moved by the shift, and
 # multiplied twice by the unit. That is a power of two, whose square float64 might not hold.
-cdef struct Clamping:
+cdef struct Winsorizing:
     double low
     double high
     double shift
@@ -98,8 +98,8 @@ cdef struct Loops:
         const void* x, bint is_float32, Py_ssize_t n, double* kept, double* infinities
     ) noexcept nogil
     # clamped.pyx
-    void (*add_clamped)(
-        int64_t* sums, BlockView x, Py_ssize_t n, const Clamping* clamping
+    void (*add_winsorized)(
+        int64_t* sums, BlockView x, Py_ssize_t n, const Winsorizing* limits
     ) noexcept nogil
     # convert.pyx
     void (*gather)(

@@ -1,121 +1,110 @@
-# What the jobs and the loops for moving windows share. A series is cut into panes at fixed places,
-# and each lane of a loop works through one pane, or through several if the window is short.
+# What the job and the loops for moving windows share. window_jobs.pyx defines the terms.
 from libc.math cimport fabs
 from libc.stdint cimport uintptr_t
 
-from ..runtime.platform cimport HUGE, STEP_LANES, TINY, lesser
+from ..runtime.platform cimport HUGE, STEP_LANES, lesser
 from ..scaling.parameters cimport noise_level
 
 cdef enum:
     PANE = 128  # the most steps in a pane, and in a lane
-    LANE_MULTIPLE = 4  # a loop takes a multiple of this many lanes, up to STEP_LANES
+    LANE_MULTIPLE = 4  # A loop takes a multiple of so many lanes, up to STEP_LANES.
 
 cdef enum Quantity:
     SCORES
     CENTERS
     SCALES
 
-# A WindowSpec of fastnorm/_core/windows.py, and what to work out.
 cdef struct Window:
-    Py_ssize_t length  # 0 if it holds all examples so far
-    Py_ssize_t lag
-    Py_ssize_t pane
+    # The options, from fastnorm/_windows/window_options.py.
+    Py_ssize_t length  # 0 for an expanding window
+    Py_ssize_t lag, pane
+    double min_periods, ddof, epsilon, clip
+    bint scale
+    const double* decay  # what is left of a weight after 1, 2, 4, 8... steps
+    # What follows from them.
     Py_ssize_t origin  # where the first pane begins; all results before that are missing
     Py_ssize_t rest  # of the length, after its whole panes
+    Py_ssize_t cycle  # in panes
     bint has_carry  # false if the window is just one pane long
-    Py_ssize_t cycle  # the panes that are summed together: those of the carry, or else CYCLE
-    double min_periods
-    double ddof
-    double epsilon
     double jump_factor  # see `is_at_center`
-    double clip
-    bint scales
-    const double* fading  # what is left of a weight after 1, 2, 4, 8... steps
+    double square_floor  # see `floored_product`; as a constant, gcc would make slower code of it
+    # What one job is to write.
     Quantity quantity
     double overflow  # the least magnitude that is infinite in the result's type
-    double square_floor  # for `product`: with a constant, gcc makes a slower `lesser`
 
-# For each lane, the statistics of some consecutive values.
-cdef struct Lanes:
-    double weight[STEP_LANES]
+# The statistics of some consecutive values, which are a window or a part of one.
+cdef struct Part:
+    double weight
     # The mean is anchor + offset. The anchor is one of the values, so the offset is as small as
     # their spread, however far they lie from zero.
+    double anchor, offset
+    double variance
+    # Only an expanding window keeps these two. In any other, they follow from the weight.
+    double count
+    double unbiased  # what ddof=1 divides the variance by: (n - 1) / n for equal weights
+
+# A Part for each lane.
+cdef struct Parts:
+    double weight[STEP_LANES]
     double anchor[STEP_LANES]
     double offset[STEP_LANES]
     double variance[STEP_LANES]
-    # These two are not kept for a window with a length, as they follow from its weight.
     double count[STEP_LANES]
-    double unbiased[STEP_LANES]  # what ddof=1 divides the variance by: (n - 1) / n for equal weights
+    double unbiased[STEP_LANES]
 
-# Memory to request during the arithmetic: two cache lines for each step, so far apart.
+# Memory to prefetch during the arithmetic. Each step requests two cache lines, and moves on.
 cdef struct Upcoming:
     uintptr_t address
     Py_ssize_t stride
 
-# One call of the loops. It holds its arrays itself, so the compiler knows that they do not overlap.
+# What one call of the loops works on. Each lane has one pane, or several if the window is short.
+# The arrays lie in the struct itself, so the compiler knows that they do not overlap.
 cdef struct Panes:
-    Lanes carry  # the whole panes of each window before the lane's own
-    # For each step: first the entering values from the start of its pane, then its whole window.
-    Lanes steps[PANE]
+    Parts carry
+    Parts steps[PANE]  # first each step's entering part, and then its whole window
     # The value that enters each step's window; and from `current_row` on, the one to standardize.
     double values[2 * PANE][STEP_LANES]
-    double leaving[2 * PANE][STEP_LANES]  # each window's oldest, through the last pane and its rest
-    double results[PANE][STEP_LANES]  # not yet clipped; infinite if they are in doubt
-    double largest[STEP_LANES]  # magnitude of a value to standardize
-    double largest_result[STEP_LANES]  # but not of a flat window's, or those that pass through
+    double leaving[2 * PANE][STEP_LANES]  # the values of the leaving parts, from the oldest on
+    double results[PANE][STEP_LANES]  # not yet clipped, and infinite if they are in doubt
+    double largest_value[STEP_LANES]  # in magnitude, among those to standardize
+    double largest_result[STEP_LANES]  # leaving out those that are rightly infinite
     Upcoming data, out
     int lanes
     Py_ssize_t length  # in steps
-    bint leaves  # false if all the leaving values would lie before the series begins
-
-# One lane of Lanes.
-cdef struct State:
-    double weight, anchor, offset, variance, count, unbiased
-
-cdef extern from *:
-    const double SQUARE_FLOOR "1e-290"
+    bint has_leaving  # false if all the leaving values would lie before the series begins
 
 
-cdef inline Py_ssize_t current_row(const Window* w) noexcept nogil:
-    return PANE if w.lag else 0
+cdef inline Py_ssize_t current_row(const Window* window) noexcept nogil:
+    """Without a lag, the value that enters a window is also the one to standardize."""
+    return PANE if window.lag else 0
 
 
-cdef inline double product(double a, double b, double floor) noexcept nogil:
-    """Of two multiples of one deviation. With `floor`, which is SQUARE_FLOOR, it stays too small to
-    be `is_safe` but never underflows to 0, which would pass for a flat window."""
+cdef inline double floored_product(double a, double b, double floor) noexcept nogil:
+    """Multiply two multiples of one deviation. With `Window.square_floor`, a tiny product stays too
+    small for `is_safe`, but never underflows to 0, which would pass for a flat window."""
     return a * b + lesser(fabs(a), floor)
 
 
-cdef inline State state_in(const Lanes* lanes, int j, bint endless) noexcept nogil:
-    return State(
-        weight=lanes.weight[j], anchor=lanes.anchor[j], offset=lanes.offset[j],
-        variance=lanes.variance[j], count=lanes.count[j] if endless else lanes.weight[j],
-        unbiased=lanes.unbiased[j] if endless else 0,
+cdef inline Part part_in(const Parts* parts, int j, bint expanding) noexcept nogil:
+    return Part(
+        weight=parts.weight[j], anchor=parts.anchor[j], offset=parts.offset[j],
+        variance=parts.variance[j], count=parts.count[j] if expanding else parts.weight[j],
+        unbiased=parts.unbiased[j] if expanding else 0,
     )
 
 
-cdef inline double divisor_of(State s, double ddof, bint endless) noexcept nogil:
-    """What `ddof` leaves of the count; for an endless window, as a share of the count."""
-    return ddof * s.unbiased + (1 - ddof) if endless else s.count - ddof
+cdef inline double divisor_of(Part part, double ddof, bint expanding) noexcept nogil:
+    """Return what `ddof` leaves of the count; for an expanding window, as a share of the count."""
+    return ddof * part.unbiased + (1 - ddof) if expanding else part.count - ddof
 
 
-cdef inline double precision_of(State s, double ddof, bint endless) noexcept nogil:
-    """One over the square of the standard deviation."""
-    return divisor_of(s, ddof, endless) / (s.variance if endless else s.count * s.variance)
+cdef inline bint is_flat(Part part, double ddof, bint expanding) noexcept nogil:
+    """Tell whether a window surely has a divisor, and no spread beyond rounding noise. Near the
+    limits of float64 the squares cannot tell, and the answer is no."""
+    cdef double noise = noise_level(part.anchor + part.offset)
+    return (part.variance <= lesser(noise * noise, HUGE)) & (divisor_of(part, ddof, expanding) > 0)
 
 
-cdef inline bint is_flat(State s, double ddof, bint endless) noexcept nogil:
-    """Whether the window surely has a divisor and no spread. Near the limits of float64 the squares
-    cannot tell, and then the window is not `is_sure` either."""
-    cdef double noise = noise_level(s.anchor + s.offset)
-    return (s.variance <= lesser(noise * noise, HUGE)) & (divisor_of(s, ddof, endless) > 0)
-
-
-cdef inline bint is_at_center(const Window* w, double deviation, double center) noexcept nogil:
-    """Whether a value equals the mean of its flat window, but for rounding noise."""
-    return fabs(deviation) * w.jump_factor <= noise_level(center)
-
-
-cdef inline bint is_sure(double variance, double precision) noexcept nogil:
-    """Whether a scale came about without an underflow or an overflow."""
-    return (variance > TINY) & (precision > 1 / HUGE)
+cdef inline bint is_at_center(const Window* window, double deviation, double center) noexcept nogil:
+    """Tell whether a value equals the mean of its flat window, but for rounding noise."""
+    return fabs(deviation) * window.jump_factor <= noise_level(center)

@@ -1,47 +1,51 @@
-# A trail is a thread's float64 copy of the latest rows of a tile: those that windows still need.
+# The trail: a thread's float64 copy of those rows of a tile that windows still need.
 from libc.math cimport NAN
 from libc.string cimport memmove
 
 from ..runtime.job cimport active_loops
-from ..runtime.platform cimport STEP_LANES, greater, lesser
+from ..runtime.platform cimport STEP_LANES
 from .panes cimport LANE_MULTIPLE
 from .series cimport SeriesTile
 from .summaries cimport Summary
 
 cdef enum:
-    CYCLE = 64  # panes of an endless window, between the places where a stripe can begin
-    CACHED_STEPS = 64  # of a vector of lanes, whose states the nearest cache holds
-    LONG_REACH = 2048  # rows of a trail, beyond which a wide tile would crowd the cache
+    CYCLE = 64  # the panes in a cycle of an expanding window
+    CACHED_STEPS = 64  # A lane takes short panes up to so many steps, so that it stays in cache.
+    LONG_REACH = 2048  # With a longer reach, the trail of a wide tile would crowd the cache.
 
-# How a tile is cut, and where a thread keeps it. The trail holds rows `first` to `end`.
-cdef struct Walk:
+# A trail, with all else that a thread keeps for its tile. A block has `lanes * steps` rows.
+cdef struct Trail:
     SeriesTile tile
+    int lanes  # of each series
     Py_ssize_t steps  # of a lane
-    int lanes  # that each series takes in one block
     Py_ssize_t reach  # the rows before a block that its windows may need
-    Py_ssize_t capacity, first, end
-    double* trail
-    double* results  # these three hold a block; the last two only under a mask
+    double* rows
+    Py_ssize_t first, end, capacity  # It holds the rows from `first` to `end`.
+    double* results  # These three hold a block. Only masked data has the last two.
     double* originals
-    double* flags
-    Summary* histories
+    double* mask
+    Summary* histories  # one for each series
     Py_ssize_t history_size
 
 
-cdef inline double* row_of(const Walk* walk, Py_ssize_t row) noexcept nogil:
-    return walk.trail + (row - walk.first) * walk.tile.size
+cdef inline double* row_of(const Trail* trail, Py_ssize_t row) noexcept nogil:
+    return trail.rows + (row - trail.first) * trail.tile.size
 
 
-cdef inline double* room_for_block(Walk* walk) noexcept nogil:
-    """At the trail's end. A full trail first drops the rows that are out of reach."""
-    cdef Py_ssize_t kept = walk.end - walk.reach
-    if walk.end - walk.first + walk.lanes * walk.steps > walk.capacity:
-        memmove(walk.trail, row_of(walk, kept), walk.reach * walk.tile.size * sizeof(double))
-        walk.first = kept
-    return row_of(walk, walk.end)
+cdef inline Summary* history_of(const Trail* trail, int j) noexcept nogil:
+    return trail.histories + j * trail.history_size
 
 
-cdef inline void fill_columns(double* lanes, int n, Py_ssize_t steps) noexcept nogil:
+cdef inline double* space_for_block(Trail* trail) noexcept nogil:
+    """Return the trail's end. A full trail first drops the rows that are out of reach."""
+    cdef Py_ssize_t kept = trail.end - trail.reach
+    if trail.end - trail.first + trail.lanes * trail.steps > trail.capacity:
+        memmove(trail.rows, row_of(trail, kept), trail.reach * trail.tile.size * sizeof(double))
+        trail.first = kept
+    return row_of(trail, trail.end)
+
+
+cdef inline void fill_with_nan(double* lanes, int n, Py_ssize_t steps) noexcept nogil:
     cdef Py_ssize_t i
     cdef int j
     for j in range(n):
@@ -49,42 +53,38 @@ cdef inline void fill_columns(double* lanes, int n, Py_ssize_t steps) noexcept n
             lanes[i * STEP_LANES + j] = NAN
 
 
-cdef inline void fill_lanes(
-    double* lanes, const Walk* walk, Py_ssize_t start, Py_ssize_t steps, int first, int panes
+cdef inline void copy_to_lanes(
+    double* lanes, const Trail* trail, Py_ssize_t start, Py_ssize_t steps, int first,
+    int per_series,
 ) noexcept nogil:
-    """Copy so many panes of the series from `first` on. Rows before row 0 are missing values, and
-    so are spare lanes."""
-    cdef int pane = 0, series = min(walk.tile.size - first, <int>STEP_LANES)
-    cdef Py_ssize_t width = walk.tile.size, before
-    if panes * series % LANE_MULTIPLE:
-        fill_columns(lanes + panes * series // LANE_MULTIPLE * LANE_MULTIPLE, LANE_MULTIPLE, steps)
-    while pane < panes and start < 0:
-        before = min(steps, -start)
-        fill_columns(lanes + pane * series, series, before)
+    """Copy the rows from `start` on of the series from `first` on, to so many lanes per series.
+    Rows before row 0 are missing values, and so are the spare lanes."""
+    cdef int done = 0, series = min(trail.tile.size - first, <int>STEP_LANES)
+    cdef Py_ssize_t missing, width = trail.tile.size
+    cdef int used = per_series * series
+    if used % LANE_MULTIPLE:
+        fill_with_nan(lanes + used - used % LANE_MULTIPLE, LANE_MULTIPLE, steps)
+    while done < per_series and start < 0:
+        missing = min(steps, -start)
+        fill_with_nan(lanes + done * series, series, missing)
         active_loops().move_lanes(
-            lanes + before * STEP_LANES + pane * series, walk.trail + first, width, steps - before,
-            series, 1, 0, True,
+            lanes + missing * STEP_LANES + done * series, trail.rows + first, width,
+            steps - missing, series, 1, 0, True,
         )
-        pane, start = pane + 1, start + walk.steps
-    if pane < panes:
+        done, start = done + 1, start + trail.steps
+    if done < per_series:
         active_loops().move_lanes(
-            lanes + pane * series, row_of(walk, start) + first, width, steps, series,
-            panes - pane, walk.steps, True,
+            lanes + done * series, row_of(trail, start) + first, width, steps, series,
+            per_series - done, trail.steps, True,
         )
 
 
-cdef inline void choose(
-    double* to, const double* flags, const double* masked, const double* others, Py_ssize_t n
+cdef inline void replace_masked(
+    double* to, const double* values, const double* mask, const double* replacements, Py_ssize_t n
 ) noexcept nogil:
-    """Take `masked`, or without that NaN, where the flag is set."""
+    """Copy values, but under the mask their replacements, or NaN if that is NULL."""
     cdef Py_ssize_t i
-    cdef double first, second
+    cdef double value, replacement
     for i in range(n):
-        first, second = NAN if masked == NULL else masked[i], others[i]
-        to[i] = first if flags[i] != 0 else second
-
-
-cdef inline void clip(double* values, Py_ssize_t n, double limit) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(n):
-        values[i] = lesser(limit, greater(-limit, values[i]))  # in this order NaN stays NaN
+        value, replacement = values[i], NAN if replacements == NULL else replacements[i]
+        to[i] = replacement if mask[i] != 0 else value

@@ -1,8 +1,27 @@
-# The job that standardizes each value by a window of its series.
+# The job that standardizes each value by a moving window of its series. A series is one feature of
+# one group, and a step is one of its examples. An "expanding" window has no length, and holds all
+# steps so far, with equal or with exponential weights.
 #
-# A task copies a tile's rows to a trail, a block at a time, and writes their results. The trail
-# keeps the rows that windows still need, so `out` may be the data. Panes lie at fixed places in a
-# series, so no way of cutting tiles, blocks and stripes changes a bit.
+# Nothing is ever subtracted from a sum, so a value that has left a window leaves no rounding error
+# behind. Instead, a series is cut into *panes* of up to 128 steps, and each window is the merge of
+# three parts that lie wholly within it:
+#
+#      panes  │         │         │         │         │         │
+#     window       ├ leaving ─────┼──── carry ────────┼ entering ┤ ← the value
+#                  summed ←         whole panes         summed →
+#
+# That is van Herk's scheme for a running maximum, with Welford's update and Chan's merge. The loops
+# sum the entering and leaving parts of 16 panes side by side (window_loops.pyx). The *carry* is the
+# whole panes between those. A window of up to 128 steps is one pane long and has no carry, and an
+# expanding window has no leaving part. The carry comes from the same scheme one level up, where a
+# *cycle* of panes, as many as the carry has, takes the place of a pane (summaries.pxd).
+#
+# A task takes a tile of series (series_job.pxi), a block of rows at a time. It copies them to a
+# *trail*, which keeps the rows that windows still need, so `out` may be the data (trails.pxd). If
+# tiles are few, threads share each in stripes, which begin where a cycle does. The places of panes
+# and cycles depend on the options alone, so no way of cutting the work changes a bit.
+#
+# fastnorm/_windows/window_options.py says how to add an option.
 cimport cython
 from libc.math cimport INFINITY, NAN, fabs
 from libc.stdint cimport uintptr_t
@@ -11,163 +30,172 @@ from libc.string cimport memset
 from ..arrays.block cimport Operand
 from ..arrays.plain_arrays cimport target_for
 from ..runtime.atomics cimport set_flag
-from ..runtime.job cimport Scratch, new_results, new_table
+from ..runtime.job cimport Scratch, active_loops, new_results, new_table
 from ..runtime.numpy_api cimport PyArray_NDIM, _import_array, ndarray
 from ..runtime.platform cimport (
-    BUFFER, EXACT_INTEGERS, STEP_LANES, ceil_div, fill, is_finite, split_at,
+    BUFFER, EXACT_INTEGERS, STEP_LANES, ceil_div, fill, greater, is_finite, lesser, split_at,
 )
 from ..scaling.formula cimport overflow_of
 from ..scaling.parameters cimport HAS_INFINITY, OVERFLOWED, ROUNDED
 from .panes cimport (
-    LANE_MULTIPLE, PANE, SCORES, SQUARE_FLOOR, Panes, Quantity, Upcoming, Window, current_row,
-    is_flat, state_in,
+    LANE_MULTIPLE, PANE, SCORES, Panes, Quantity, Upcoming, Window, current_row, is_flat, part_in,
 )
-from .series cimport SERIES_TILE, SeriesJob, SeriesTile
+from .series cimport SERIES_TILE, SeriesTile
 from .summaries cimport (
-    SUMMARY, Summary, add_pane, carry_from, has_spread, history_size, joined, no_values, redo_lane,
-    result_of, set_lane, summary_of_lane,
+    SUMMARY_DOUBLES, Summary, add_pane, carry_from, combined, has_spread, history_size, no_values,
+    redo_lane, result_of, set_lane, summary_of_lane,
 )
 from .trails cimport (
-    CACHED_STEPS, CYCLE, LONG_REACH, Walk, choose, clip, fill_lanes, room_for_block, row_of,
+    CACHED_STEPS, CYCLE, LONG_REACH, Trail, copy_to_lanes, history_of, replace_masked, row_of,
+    space_for_block,
 )
 
+include "series_job.pxi"
+
 cdef enum Phase:
-    TILES  # a task is a tile
-    SUBTOTALS  # a task is some cycles of one tile, for an endless window
-    RUN_UPS  # a task reads what comes before a stripe, while nothing is written yet
+    TILES  # A task is a whole tile.
+    SUBTOTALS  # A task summarizes some cycles of a shared tile, for an expanding window.
+    LEAD_INS  # A task reads what comes before its stripe, while nothing is written yet.
     STRIPES
 
 _import_array()
-assert sizeof(Panes) <= 2 * BUFFER * sizeof(double)  # it lies in two of a Scratch's buffers
+assert sizeof(Panes) <= 2 * BUFFER * sizeof(double)  # It lies in two of a Scratch's buffers.
 
 
 @cython.final
 cdef class MovingWindow:
-    """A WindowSpec as the jobs take it. It never changes, so calls can share it."""
+    """Checked options, in the form that jobs take. It never changes, so calls can share it."""
 
     cdef Window window
-    cdef const double[::1] fading
+    cdef const double[::1] decay
 
-    def __init__(self, spec):
-        cdef Window* w = &self.window
-        self.fading = spec.fading
-        if not 0 < spec.pane <= PANE or self.fading.shape[0] < 64:
-            raise ValueError("the pane is out of range, or some factors for fading are missing")
-        w.length, w.lag, w.pane, w.fading = spec.length, spec.lag, spec.pane, &self.fading[0]
-        w.min_periods, w.ddof, w.scales, w.clip = spec.min_periods, spec.ddof, spec.scale, spec.clip
-        w.rest, w.has_carry = w.length % w.pane, w.length != w.pane
-        w.cycle = max(1, w.length // w.pane - 1) if w.length else CYCLE
-        # With no carry, panes can begin at the first result. 1.1x as fast on 250 x 3,000, by 60.
-        w.origin = 0 if w.has_carry else w.lag + spec.min_periods - 1
-        w.square_floor, w.epsilon = SQUARE_FLOOR, spec.epsilon
+    def __init__(self, *, length, pane, decay, min_periods, ddof, epsilon, lag, scale, clip):
+        if not 0 < pane <= PANE or len(decay) < 64:
+            raise ValueError("the pane is out of range, or some factors of decay are missing")
+        cdef Window* window = &self.window
+        self.decay = decay
+        window.length, window.pane, window.decay = length, pane, &self.decay[0]
+        window.min_periods, window.ddof, window.epsilon = min_periods, ddof, epsilon
+        window.lag, window.scale, window.clip = lag, scale, clip
+        window.rest, window.has_carry = length % pane, length != pane
+        window.cycle = max(1, length // pane - 1) if length else CYCLE
+        # Without a carry, no pane is needed before the first result.
+        window.origin = 0 if window.has_carry else lag + min_periods - 1
         # Noise reaches several times its standard deviation, so a jump has to be 8 times the noise
         # level. A value that is in its own flat window is never one.
-        w.jump_factor = 0.125 if w.lag else 0
+        window.jump_factor = 0.125 if lag else 0
+        window.square_floor = 1e-290
 
     def job_for(self, x, axis, out, dtype, threads):
-        """The short cut for the scores of a plain array. None if anything needs Python's checks."""
+        """Return a job for the scores of a plain array, or None if it needs Python's checks."""
         cdef ndarray target = target_for(x, out, dtype)
         cdef int rank = 0 if target is None else PyArray_NDIM(target)
         if type(axis) is not int or not -rank <= axis < rank:
             return None
         cdef WindowJob job = WindowJob.__new__(WindowJob)
-        job.describe(x, None, target, (<int>axis + rank) % rank, None)
+        job.take_arrays(x, None, target, (<int>axis + rank) % rank, None)
         job.plan(self, SCORES, threads)
         return job
 
 
 @cython.final
 cdef class WindowJob(SeriesJob):
+    """Writes one Quantity for each value: its score, or its window's center or scale."""
+
     cdef Window window
-    cdef MovingWindow owner  # of what that points to
-    cdef ndarray room, subtotal_room
-    cdef double[:, ::1] rooms  # for each thread a Walk, and then what that points to
-    cdef double[:, ::1] subtotals  # for each cycle of a striped tile, a Summary of each series
-    cdef readonly Py_ssize_t striped  # the first so many tiles are shared by all threads, in turn
-    cdef Py_ssize_t striped_tile, stripes
+    cdef MovingWindow options  # It owns what `window.decay` points to.
+    cdef double[:, ::1] trails  # for each thread a Trail, and then what that points to
+    cdef double[:, ::1] subtotals  # for each cycle of a shared tile, a Summary of each series
+    cdef readonly Py_ssize_t striped  # All threads share each of the first so many tiles.
+    cdef Py_ssize_t striped_tile, stripes  # of the current phase
     cdef readonly bint redone  # for tests: whether the loops left some result to `redo_lane`
 
     def __init__(self, piece, *, series, MovingWindow window not None, int quantity, out):
-        (x, mask), (axis,) = piece.values, piece.examples.axes
-        self.describe(x, mask, out, axis, series)
+        x, mask = piece.values
+        [axis] = piece.examples.axes
+        self.take_arrays(x, mask, out, axis, series)
         self.plan(window, <Quantity>quantity, piece.threads)
 
-    cdef int plan(self, MovingWindow window, Quantity quantity, threads) except -1:
-        cdef Window* w = &self.window
-        cdef Walk walk
-        cdef Py_ssize_t groups, size = 0, subtotals = 0
-        self.owner, self.window = window, window.window
-        w.quantity, w.overflow = quantity, overflow_of(self.out)
-        w.clip = w.clip if quantity == SCORES else INFINITY
-        self.results, self.writes = new_results(self.features, False), True
-        self.choose_threads(self.examples * self.features, threads)
+    cdef int plan(self, MovingWindow options, Quantity quantity, threads) except -1:
+        cdef Trail trail
+        cdef Py_ssize_t groups, trail_size = 0, subtotals = 0
+        self.options, self.window = options, options.window
+        self.window.quantity, self.window.overflow = quantity, overflow_of(self.out)
+        if quantity != SCORES:
+            self.window.clip = INFINITY
+        self.results, self.writes = new_results(self.features.size, False), True
+        self.choose_threads(self.examples * self.features.size, threads)
         self.cut_tiles(self.widest_tile())
-        for groups in range(self.tiles // self.feature_tiles):  # their first tile is the widest
-            size = max(size, self.plan_walk(&walk, groups * self.feature_tiles, NULL))
+        for groups in range(self.tiles // self.feature_tiles):  # Their first tile is the widest.
+            trail_size = max(trail_size, self.open_trail(&trail, groups * self.feature_tiles))
         while self.striped < self.tiles and self.threads > 1:
-            self.open_tile(&walk.tile, self.striped)
-            if self.stripes_of(&walk.tile) < 2:
+            self.open_tile(&trail.tile, self.striped)
+            if self.stripes_of(&trail.tile) < 2:
                 break
-            subtotals = max(subtotals, walk.tile.longest // self.stripe_unit() * walk.tile.size)
+            subtotals = max(subtotals, trail.tile.longest // self.cycle_steps() * trail.tile.size)
             self.striped += 1
         if not self.striped:
             self.threads = min(self.threads, self.tiles)
-        if subtotals and not w.length:
-            self.subtotal_room = new_table(subtotals, SUMMARY)
-            self.subtotals = self.subtotal_room
-        self.room = new_table(self.threads, size)
-        self.rooms = self.room
+        if subtotals and not self.window.length:
+            self.subtotals = new_table(subtotals, SUMMARY_DOUBLES)
+        self.trails = new_table(self.threads, trail_size)
         return 0
 
     cdef Py_ssize_t reach_in(self, Py_ssize_t examples) noexcept nogil:
-        """A window or a lag that is longer than the series and its last pane reaches no row."""
+        """Return how many earlier rows a trail must keep. A window or a lag that is longer than the
+        series and its last pane needs none."""
         cdef Py_ssize_t length = self.window.length, beyond = examples + 2 * PANE
         if self.window.lag >= beyond:
             return 0
         return self.window.lag + (length if length < beyond else 0)
 
-    cdef Py_ssize_t stripe_unit(self) noexcept nogil:
-        """A stripe begins at a multiple of so many examples."""
+    cdef Py_ssize_t cycle_steps(self) noexcept nogil:
         return self.window.pane * self.window.cycle
 
     cdef Py_ssize_t stripes_of(self, const SeriesTile* tile) noexcept nogil:
-        """One, unless the tile is so much of the work that other threads would wait for it."""
+        """Return 1, unless the tile is so much of the work that other threads would wait for it."""
         if 4 * self.threads * tile.size * tile.longest <= self.size:
             return 1
-        cdef Py_ssize_t shortest = self.stripe_unit() + self.window.origin + self.window.lag
+        cdef Py_ssize_t shortest = self.cycle_steps() + self.window.origin + self.window.lag
         return min(self.threads, tile.longest // shortest)
 
     cdef int widest_tile(self) noexcept:
         cdef Py_ssize_t longest = self.lengths[0] if self.is_grouped else self.examples
-        cdef Py_ssize_t widest = SERIES_TILE
-        if not self.is_indexed and not self.is_across():  # each series is a run of memory
+        if not self.has_order and not self.has_close_features():  # Each series lies on its own.
             return 1 if longest >= STEP_LANES * PANE else STEP_LANES
         if self.reach_in(longest) > LONG_REACH:
             return STEP_LANES
-        if longest < self.threads * self.stripe_unit() and not self.is_grouped:  # so no stripes
-            widest = min(widest, ceil_div(self.features, self.threads * STEP_LANES) * STEP_LANES)
-        return widest
+        if self.is_grouped or longest >= self.threads * self.cycle_steps():
+            return SERIES_TILE
+        # The series are too short for stripes, so each thread needs a tile.
+        cdef Py_ssize_t vectors = ceil_div(self.features.size, self.threads * STEP_LANES)
+        return min(<Py_ssize_t>SERIES_TILE, vectors * STEP_LANES)
 
-    cdef Py_ssize_t plan_walk(self, Walk* walk, Py_ssize_t index, double* room) noexcept nogil:
-        """For a tile. Returns the doubles that it takes in all, and with a `room` points there."""
-        self.open_tile(&walk.tile, index)
-        cdef Py_ssize_t series = walk.tile.size, longest = walk.tile.longest
+    cdef Py_ssize_t open_trail(
+        self, Trail* trail, Py_ssize_t tile, double* memory=NULL
+    ) noexcept nogil:
+        """Plan the trail of a tile, and return the doubles that it takes with all its arrays. Given
+        `memory` of that size, which begins with the Trail, it puts the arrays there."""
+        self.open_tile(&trail.tile, tile)
+        cdef Py_ssize_t series = trail.tile.size, longest = trail.tile.longest
         cdef Py_ssize_t needed, pane = self.window.pane
-        walk.lanes, walk.steps = max(1, STEP_LANES // series), pane
-        if not self.window.has_carry:  # a lane can take several panes
-            needed = ceil_div(longest - self.window.origin, pane * walk.lanes)
-            walk.steps *= max(1, min(needed, CACHED_STEPS // pane))
-        walk.reach, walk.history_size = self.reach_in(longest), history_size(&self.window, longest)
-        walk.capacity = min(2 * walk.reach, longest) + walk.lanes * walk.steps
+        trail.lanes, trail.steps = max(1, STEP_LANES // series), pane
+        if not self.window.has_carry:  # A lane can then take several panes.
+            needed = ceil_div(longest - self.window.origin, pane * trail.lanes)
+            trail.steps *= max(1, min(needed, CACHED_STEPS // pane))
+        trail.reach = self.reach_in(longest)
+        trail.history_size = history_size(&self.window, longest)
+        cdef Py_ssize_t earlier_rows = min(2 * trail.reach, longest)
+        trail.capacity = earlier_rows + trail.lanes * trail.steps
         cdef Py_ssize_t block = PANE * max(series, <Py_ssize_t>STEP_LANES)
-        cdef Py_ssize_t trail = min(2 * walk.reach, longest) * series + block
-        cdef Py_ssize_t blocks = block if self.mask == NULL else 3 * block
-        cdef Py_ssize_t own = ceil_div(sizeof(Walk), sizeof(double))
-        if room != NULL:
-            walk.trail, walk.results = room + own, room + own + trail
-            walk.originals, walk.flags = walk.results + block, walk.results + 2 * block
-            walk.histories = <Summary*>(walk.results + blocks)
-        return own + trail + blocks + series * walk.history_size * SUMMARY
+        cdef Py_ssize_t rows_at = ceil_div(sizeof(Trail), sizeof(double))
+        cdef Py_ssize_t results_at = rows_at + earlier_rows * series + block
+        cdef Py_ssize_t histories_at = results_at + (block if self.mask == NULL else 3 * block)
+        if memory != NULL:
+            trail.rows, trail.results = memory + rows_at, memory + results_at
+            trail.originals, trail.mask = trail.results + block, trail.results + 2 * block
+            trail.histories = <Summary*>(memory + histories_at)
+        return histories_at + series * trail.history_size * SUMMARY_DOUBLES
 
     cdef void run_phases(self) noexcept nogil:
         cdef SeriesTile tile
@@ -177,218 +205,237 @@ cdef class WindowJob(SeriesJob):
             self.striped_tile, self.stripes = index, self.stripes_of(&tile)
             if not self.window.length:
                 self.run_phase(SUBTOTALS, self.stripes)
-            self.run_phase(RUN_UPS, self.stripes)
+            self.run_phase(LEAD_INS, self.stripes)
             self.run_phase(STRIPES, self.stripes)
         self.run_phase(TILES, self.tiles - self.striped)
 
     cdef void do_task(self, Py_ssize_t task, int worker) noexcept nogil:
-        cdef Scratch* s = self.scratch_of(worker)
-        cdef double* room = &self.rooms[worker if self.phase == TILES else task, 0]
-        cdef Walk* walk = <Walk*>room
+        cdef Scratch* scratch = self.scratch_of(worker)
+        cdef double* memory = &self.trails[worker if self.phase == TILES else task, 0]
+        cdef Trail* trail = <Trail*>memory
+        cdef Py_ssize_t start, stop
         if self.phase == TILES:
-            self.plan_walk(walk, self.striped + task, room)
-            self.begin_at(s, walk, 0)
-            self.go_through(s, walk, 0, walk.tile.longest, writing=True)
-        elif self.phase == STRIPES:
-            self.go_through(
-                s, walk, self.stripe_start(walk, task), self.stripe_start(walk, task + 1),
-                writing=True,
-            )
+            self.open_trail(trail, self.striped + task, memory)
+            self.begin_at(scratch, trail, 0)
+            self.do_rows(scratch, trail, 0, trail.tile.longest, writing=True)
+        elif self.phase == SUBTOTALS:
+            self.open_trail(trail, self.striped_tile, memory)
+            self.find_subtotals(scratch, trail, task)
+        elif self.phase == LEAD_INS:
+            self.open_trail(trail, self.striped_tile, memory)
+            self.lead_in(scratch, trail, self.stripe_start(trail, task))
         else:
-            self.plan_walk(walk, self.striped_tile, room)
-            if self.phase == SUBTOTALS:
-                self.find_subtotals(s, walk, task)
-            else:
-                self.run_up_to(s, walk, self.stripe_start(walk, task))
+            start, stop = self.stripe_start(trail, task), self.stripe_start(trail, task + 1)
+            self.do_rows(scratch, trail, start, stop, writing=True)
 
-    cdef Py_ssize_t stripe_start(self, const Walk* walk, Py_ssize_t stripe) noexcept nogil:
-        cdef Py_ssize_t unit = self.stripe_unit(), origin = self.window.origin
-        cdef Py_ssize_t units = ceil_div(walk.tile.longest - origin, unit)
-        cdef Py_ssize_t start = origin + split_at(units, self.stripes, stripe) * unit
-        return min(start, walk.tile.longest) if stripe else 0
+    cdef Py_ssize_t stripe_start(self, const Trail* trail, Py_ssize_t stripe) noexcept nogil:
+        cdef Py_ssize_t steps = self.cycle_steps(), origin = self.window.origin
+        cdef Py_ssize_t cycles = ceil_div(trail.tile.longest - origin, steps)
+        cdef Py_ssize_t start = origin + split_at(cycles, self.stripes, stripe) * steps
+        return min(start, trail.tile.longest) if stripe else 0
 
-    cdef Summary* subtotal(self, const Walk* walk, Py_ssize_t cycle, int j) noexcept nogil:
-        return <Summary*>&self.subtotals[cycle * walk.tile.size + j, 0]
+    cdef Summary* subtotal(self, const Trail* trail, Py_ssize_t cycle, int j) noexcept nogil:
+        return <Summary*>&self.subtotals[cycle * trail.tile.size + j, 0]
 
-    cdef void find_subtotals(self, Scratch* s, Walk* walk, Py_ssize_t task) noexcept nogil:
+    cdef void find_subtotals(self, Scratch* scratch, Trail* trail, Py_ssize_t task) noexcept nogil:
         """Summarize a share of the cycles before the last stripe, each on its own."""
-        cdef Py_ssize_t cycle, unit = self.stripe_unit()
-        cdef Py_ssize_t cycles = self.stripe_start(walk, self.stripes - 1) // unit
+        cdef Py_ssize_t cycle, steps = self.cycle_steps()
+        cdef Py_ssize_t cycles = self.stripe_start(trail, self.stripes - 1) // steps
         cdef Py_ssize_t first = split_at(cycles, self.stripes, task)
-        cdef Summary* history
         cdef int j
-        self.begin_at(s, walk, first * unit)
+        self.begin_at(scratch, trail, first * steps)
         for cycle in range(first, split_at(cycles, self.stripes, task + 1)):
-            self.go_through(s, walk, cycle * unit, (cycle + 1) * unit, writing=False)
-            for j in range(walk.tile.size):
-                history = walk.histories + j * walk.history_size
-                self.subtotal(walk, cycle, j)[0], history[1] = history[1], history[0]  # now empty
+            self.do_rows(scratch, trail, cycle * steps, (cycle + 1) * steps, writing=False)
+            for j in range(trail.tile.size):
+                self.subtotal(trail, cycle, j)[0] = history_of(trail, j)[1]
+                history_of(trail, j)[1] = no_values()
 
-    cdef void run_up_to(self, Scratch* s, Walk* walk, Py_ssize_t start) noexcept nogil:
+    cdef void lead_in(self, Scratch* scratch, Trail* trail, Py_ssize_t start) noexcept nogil:
         """Bring the trail and the histories to where a single thread would have them."""
-        cdef Py_ssize_t cycle, unit = self.stripe_unit()
-        cdef Summary* earlier
+        cdef Py_ssize_t cycle, steps = self.cycle_steps()
+        cdef Summary* history
+        cdef Summary* subtotal
         cdef int j
-        self.begin_at(s, walk, start)
+        self.begin_at(scratch, trail, start)
         if not self.window.length:
-            for cycle in range(start // unit):
-                for j in range(walk.tile.size):
-                    earlier = walk.histories + j * walk.history_size + 1
-                    earlier[0] = joined(&self.window, earlier[0], self.subtotal(walk, cycle, j)[0])
+            for cycle in range(start // steps):
+                for j in range(trail.tile.size):
+                    history, subtotal = history_of(trail, j), self.subtotal(trail, cycle, j)
+                    history[1] = combined(&self.window, history[1], subtotal[0])
         elif start and self.window.has_carry:
-            self.go_through(s, walk, start - unit, start, writing=False)
+            self.do_rows(scratch, trail, start - steps, start, writing=False)
 
-    cdef void begin_at(self, Scratch* s, Walk* walk, Py_ssize_t start) noexcept nogil:
-        """With empty histories, and the rows within reach in the trail."""
-        memset(walk.histories, 0, walk.tile.size * walk.history_size * sizeof(Summary))
-        walk.first = walk.end = max(0, start - walk.reach)
-        while walk.end < start:
-            self.load(s, walk, min(start - walk.end, walk.lanes * walk.steps))
+    cdef void begin_at(self, Scratch* scratch, Trail* trail, Py_ssize_t start) noexcept nogil:
+        """Empty the histories, and load the rows that are within reach of `start`."""
+        memset(trail.histories, 0, trail.tile.size * trail.history_size * sizeof(Summary))
+        trail.first = trail.end = max(0, start - trail.reach)
+        while trail.end < start:
+            self.load(scratch, trail, min(start - trail.end, trail.lanes * trail.steps))
 
-    cdef void load(self, Scratch* s, Walk* walk, Py_ssize_t rows) noexcept nogil:
+    cdef void load(self, Scratch* scratch, Trail* trail, Py_ssize_t rows) noexcept nogil:
         """Add at most a block to the trail, with NaN under the mask."""
-        cdef double* values = room_for_block(walk)
+        cdef double* values = space_for_block(trail)
         if self.mask == NULL:
-            self.fetch(s, self.data, &walk.tile, walk.end, rows, values)
+            self.read_rows(scratch, self.data, &trail.tile, trail.end, rows, values)
         else:
-            self.fetch(s, self.data, &walk.tile, walk.end, rows, walk.originals)
-            self.fetch(s, self.mask, &walk.tile, walk.end, rows, walk.flags)
-            choose(values, walk.flags, NULL, walk.originals, rows * walk.tile.size)
-        walk.end += rows
+            self.read_rows(scratch, self.data, &trail.tile, trail.end, rows, trail.originals)
+            self.read_rows(scratch, self.mask, &trail.tile, trail.end, rows, trail.mask)
+            replace_masked(values, trail.originals, trail.mask, NULL, rows * trail.tile.size)
+        trail.end += rows
 
-    cdef void go_through(
-        self, Scratch* s, Walk* walk, Py_ssize_t start, Py_ssize_t stop, bint writing
+    cdef void do_rows(
+        self, Scratch* scratch, Trail* trail, Py_ssize_t start, Py_ssize_t stop, bint writing
     ) noexcept nogil:
         """Add some rows to the histories, and if `writing` write their results."""
-        cdef Py_ssize_t rows, steps, series = walk.tile.size, after
-        cdef int panes, vector
+        cdef Py_ssize_t rows, steps, beyond, series = trail.tile.size
+        cdef int per_series, vector, first
         while start < stop:
-            rows = min(stop - start, walk.lanes * walk.steps)
+            rows = min(stop - start, trail.lanes * trail.steps)
             if start < self.window.origin:
                 rows = min(rows, self.window.origin - start)
-            if start == walk.end:
-                self.load(s, walk, rows)
+            if start == trail.end:
+                self.load(scratch, trail, rows)
             if start < self.window.origin:
-                self.leave_missing(walk, start, rows)
+                self.leave_missing(trail, start, rows)
             else:
-                steps, panes = min(rows, walk.steps), ceil_div(rows, walk.steps)
-                after = start + panes * steps - walk.end  # the last lane may run on past the rows
-                fill(row_of(walk, walk.end), after * series, NAN)
+                steps, per_series = min(rows, trail.steps), ceil_div(rows, trail.steps)
+                # The last lane may go past the rows.
+                beyond = start + per_series * steps - trail.end
+                fill(row_of(trail, trail.end), beyond * series, NAN)
                 for vector in range(ceil_div(series, STEP_LANES)):
-                    self.do_lanes(s, walk, start, steps, vector * STEP_LANES, panes, writing)
+                    first = vector * STEP_LANES
+                    self.do_lanes(scratch, trail, start, steps, first, per_series, writing)
             if writing:
-                self.write_block(s, walk, start, rows)
+                self.write_block(scratch, trail, start, rows)
             start += rows
 
-    cdef void leave_missing(self, Walk* walk, Py_ssize_t start, Py_ssize_t rows) noexcept nogil:
-        """The results of rows that have too few examples before them."""
-        cdef const double* x = row_of(walk, start)
-        cdef Py_ssize_t i, series = walk.tile.size
-        fill(walk.results, rows * series, NAN)
+    cdef void leave_missing(self, Trail* trail, Py_ssize_t start, Py_ssize_t rows) noexcept nogil:
+        """Set the results of rows that have too few examples before them."""
+        cdef const double* x = row_of(trail, start)
+        cdef Py_ssize_t i, series = trail.tile.size
+        fill(trail.results, rows * series, NAN)
         for i in range(rows * series):
             if fabs(x[i]) >= 2 * EXACT_INTEGERS:
-                self.results.note(self.events_of(fabs(x[i])), walk.tile.feature[i % series])
+                self.results.note(self.events_of(fabs(x[i])), trail.tile.feature[i % series])
                 if self.window.quantity == SCORES and not is_finite(x[i]):
-                    walk.results[i] = x[i]
+                    trail.results[i] = x[i]
 
     cdef int events_of(self, double largest) noexcept nogil:
-        """For values of at most this magnitude. Python judges whether a rounding shows."""
+        """Return the events of values up to this magnitude. Python judges if a rounding shows."""
         if self.data.kind in b"iu":
             return (largest >= 2 * EXACT_INTEGERS) << ROUNDED
         return (largest == INFINITY) << HAS_INFINITY
 
     cdef void write_block(
-        self, Scratch* s, Walk* walk, Py_ssize_t start, Py_ssize_t rows
+        self, Scratch* scratch, Trail* trail, Py_ssize_t start, Py_ssize_t rows
     ) noexcept nogil:
-        cdef Py_ssize_t n = rows * walk.tile.size
-        if self.window.clip < INFINITY:
-            clip(walk.results, n, self.window.clip)
+        cdef Py_ssize_t i, n = rows * trail.tile.size
+        cdef double* results = trail.results
+        cdef double clip = self.window.clip
+        if clip < INFINITY:
+            for i in range(n):
+                results[i] = lesser(clip, greater(-clip, results[i]))  # In this order NaN stays.
         if self.mask != NULL and self.window.quantity == SCORES:
-            choose(walk.results, walk.flags, walk.originals, walk.results, n)
-        self.store(s, &walk.tile, start, rows, walk.results)
+            replace_masked(results, results, trail.mask, trail.originals, n)
+        self.write_rows(scratch, &trail.tile, start, rows, results)
 
     cdef void do_lanes(
-        self, Scratch* s, Walk* walk, Py_ssize_t start, Py_ssize_t steps, int first, int panes,
-        bint writing,
+        self, Scratch* scratch, Trail* trail, Py_ssize_t start, Py_ssize_t steps, int first,
+        int per_series, bint writing,
     ) noexcept nogil:
-        """One call of the loops, on a block's series from `first` on."""
-        cdef const Window* w = &self.window
+        """Call the loops once, on a block's series from `first` on."""
+        cdef const Window* window = &self.window
+        cdef Panes* panes = <Panes*>scratch.buffers.values  # It goes on into the next buffer.
         cdef Summary carries[STEP_LANES]
         cdef Summary* history
-        cdef Panes* p = <Panes*>s.buffers.values  # it runs on into the next buffer
-        cdef int j, lane, pane, events, series = min(walk.tile.size - first, <int>STEP_LANES)
-        cdef Py_ssize_t time, place, leaving, oldest = start - w.lag - w.length + 1
-        p.lanes, p.length = ceil_div(panes * series, LANE_MULTIPLE) * LANE_MULTIPLE, steps
-        fill_lanes(p.values[0], walk, start - w.lag, steps, first, panes)
-        if w.length or not writing or start + steps < walk.tile.longest:
-            self.loops.measure_panes(p, w)
-        memset(&p.carry, 0, sizeof(p.carry))
-        for pane in range(panes if w.has_carry else 0):
-            time = start + pane * steps
-            place = time // w.pane % w.cycle
+        cdef int j, k, lane, events, series = min(trail.tile.size - first, <int>STEP_LANES)
+        cdef Py_ssize_t time, place, leaving, oldest = start - window.lag - window.length + 1
+        panes.lanes = ceil_div(per_series * series, LANE_MULTIPLE) * LANE_MULTIPLE
+        panes.length = steps
+        copy_to_lanes(panes.values[0], trail, start - window.lag, steps, first, per_series)
+        if window.length or not writing or start + steps < trail.tile.longest:
+            active_loops().measure_panes(panes, window)
+
+        # Each pane gets its carry from the history, and is then added to that.
+        memset(&panes.carry, 0, sizeof(panes.carry))
+        for k in range(per_series if window.has_carry else 0):
+            time = start + k * steps
+            place = time // window.pane % window.cycle
             for j in range(series):
-                lane, history = pane * series + j, walk.histories + (first + j) * walk.history_size
+                lane, history = k * series + j, history_of(trail, first + j)
                 if writing:
-                    carries[lane] = carry_from(w, history, place)
-                    set_lane(&p.carry, lane, w, carries[lane], time - 1)
-                if time + steps < walk.tile.longest:
-                    add_pane(w, history, place, summary_of_lane(w, p, lane, time))
+                    carries[lane] = carry_from(window, history, place)
+                    set_lane(&panes.carry, lane, window, carries[lane], time - 1)
+                if time + steps < trail.tile.longest:
+                    add_pane(window, history, place, summary_of_lane(window, panes, lane, time))
         if not writing:
             return
-        leaving = ceil_div(steps, w.pane) * w.pane + w.rest - 1
-        p.leaves = w.length and oldest + (panes - 1) * steps + leaving > 0
-        if p.leaves:
-            fill_lanes(p.leaving[0], walk, oldest, leaving, first, panes)
-        if w.lag:
-            fill_lanes(p.values[current_row(w)], walk, start, steps, first, panes)
-        p.data = self.upcoming(self.data, &walk.tile, first, start + panes * steps, panes)
-        p.out = self.upcoming(self.out, &walk.tile, first, start, panes)
-        self.loops.write_panes(p, w)
-        for lane in range(panes * series):
-            if p.largest[lane] >= 2 * EXACT_INTEGERS or p.largest_result[lane] >= w.overflow:
+
+        leaving = ceil_div(steps, window.pane) * window.pane + window.rest - 1
+        panes.has_leaving = window.length and oldest + (per_series - 1) * steps + leaving > 0
+        if panes.has_leaving:
+            copy_to_lanes(panes.leaving[0], trail, oldest, leaving, first, per_series)
+        if window.lag:
+            copy_to_lanes(panes.values[<int>PANE], trail, start, steps, first, per_series)
+        panes.data = self.upcoming(self.data, trail, first, start + per_series * steps, per_series)
+        panes.out = self.upcoming(self.out, trail, first, start, per_series)
+        active_loops().write_panes(panes, window)
+        for lane in range(per_series * series):
+            if (
+                panes.largest_value[lane] >= 2 * EXACT_INTEGERS
+                or panes.largest_result[lane] >= window.overflow
+            ):
                 j, time = first + lane % series, start + lane // series * steps
                 events = self.check_lane(
-                    p, lane, carries[lane] if w.has_carry else no_values(), time,
-                    steps=min(steps, walk.tile.length[j] - time),
+                    panes, lane, carries[lane] if window.has_carry else no_values(), time,
+                    steps=min(steps, trail.tile.length[j] - time),
                 )
-                self.results.note(events, walk.tile.feature[j])
-        self.loops.move_lanes(
-            p.results[0], walk.results + first, walk.tile.size, steps, series, panes, steps, False
+                self.results.note(events, trail.tile.feature[j])
+        active_loops().move_lanes(
+            panes.results[0], trail.results + first, trail.tile.size, steps, series, per_series,
+            steps, False,
         )
 
     cdef Upcoming upcoming(
-        self, const Operand* array, const SeriesTile* tile, int j, Py_ssize_t row, int panes
+        self, const Operand* array, const Trail* trail, int j, Py_ssize_t row, int per_series
     ) noexcept nogil:
-        """Where a block begins in series j. It covers the block if that is dense from there on."""
-        cdef Py_ssize_t stride = self.example_stride[<int>array.role] * tile.is_regular
-        cdef Py_ssize_t offset = tile.offset[<int>array.role][j] + row * stride
-        return Upcoming(<uintptr_t>array.data + offset, panes * stride)
+        """Say what to prefetch for the block that begins at this row of series j."""
+        cdef int role = array.role
+        cdef Py_ssize_t stride = self.example_stride[role] if trail.tile.is_regular else 0
+        cdef Py_ssize_t offset = trail.tile.offset[role][j] + row * stride
+        return Upcoming(<uintptr_t>array.data + offset, per_series * stride)
 
     cdef int check_lane(
-        self, Panes* p, int lane, Summary carry, Py_ssize_t start, Py_ssize_t steps
+        self, Panes* panes, int lane, Summary carry, Py_ssize_t start, Py_ssize_t steps
     ) noexcept nogil:
         """Redo those of a lane's first so many results that are in doubt, and return its events."""
-        cdef const Window* w = &self.window
-        cdef Summary windows[PANE]
-        cdef bint is_redone = False, endless = not w.length
-        cdef bint may_jump = w.scales and not w.epsilon  # to an infinite score that is no overflow
+        cdef const Window* window = &self.window
+        cdef Summary summaries[PANE]
+        cdef bint is_redone = False, expanding = not window.length
+        # A jump from a flat window then gives an infinite score, which is no overflow.
+        cdef bint may_jump = window.scale and not window.epsilon
+        cdef int events = self.events_of(panes.largest_value[lane])
         cdef Py_ssize_t i
         cdef double x
-        cdef int events = self.events_of(p.largest[lane])
-        for i in range(steps if p.largest_result[lane] >= w.overflow else 0):
-            x = p.values[current_row(w) + i][lane]
-            if w.quantity == SCORES and not is_finite(x):
+        if panes.largest_result[lane] < window.overflow:
+            return events
+        for i in range(steps):
+            x = panes.values[current_row(window) + i][lane]
+            if window.quantity == SCORES and not is_finite(x):
                 continue
-            if fabs(p.results[i][lane]) == INFINITY:  # the others must not depend on later values
-                if may_jump and is_flat(state_in(&p.steps[i], lane, endless), w.ddof, endless):
+            # The other results stay, or their last bits would depend on later values.
+            if fabs(panes.results[i][lane]) == INFINITY:
+                if may_jump and is_flat(
+                    part_in(&panes.steps[i], lane, expanding), window.ddof, expanding
+                ):
                     continue
                 if not is_redone:
-                    redo_lane(windows, w, p, lane, carry, start)
+                    redo_lane(summaries, window, panes, lane, carry, start)
                     is_redone = True
                     set_flag(&self.redone, True)
-                p.results[i][lane] = result_of(w, windows[i], x)
-                if may_jump and not has_spread(windows[i]):
+                panes.results[i][lane] = result_of(window, summaries[i], x)
+                if may_jump and not has_spread(summaries[i]):
                     continue
-            if fabs(p.results[i][lane]) >= w.overflow and w.clip >= w.overflow:
+            if fabs(panes.results[i][lane]) >= window.overflow and window.clip >= window.overflow:
                 events |= 1 << OVERFLOWED
         return events

@@ -17,7 +17,7 @@ from ..helpers import assert_same_bits, recorded_warnings
 
 WINSORIZE = {"winsorize": (1, 99)}
 FITS = [WINSORIZE, {"method": "mad"}, {"method": "minmax", "quantile_range": (1, 99.8)}]
-every_fit = pytest.mark.parametrize("how", FITS, ids=str)
+every_fit = pytest.mark.parametrize("options", FITS, ids=str)
 
 
 @pytest.fixture
@@ -46,8 +46,8 @@ def test_mad_keeps_its_digits_far_from_zero_and_near_overflow():
 @pytest.mark.parametrize("ends", [(25, 75), (1, 60)])
 def test_unit_variance_is_that_of_scikit_learn(X, ends):
     options = {"quantile_range": ends, "unit_variance": True}
-    found = fastnorm.fit(X[:, :3], method="robust", **options)
-    assert_allclose(found.scale, RobustScaler(**options).fit(X[:, :3]).scale_, 1e-14)
+    scaler = fastnorm.fit(X[:, :3], method="robust", **options)
+    assert_allclose(scaler.scale, RobustScaler(**options).fit(X[:, :3]).scale_, 1e-14)
 
 
 def test_percentiles_map_exactly_to_the_ends(X):
@@ -59,7 +59,7 @@ def test_percentiles_map_exactly_to_the_ends(X):
     assert Z.max() > 0.3 and np.array_equal(clipped, Z.clip(-1, 0.3))
 
 
-def test_later_data_is_held_within_the_bounds(X, rng):
+def test_later_data_is_clipped_to_the_bounds(X, rng):
     scaler, later = fastnorm.fit(X, **WINSORIZE), X[::-1] * rng.choice([1, 1, -9], X.shape)
     assert_same_bits(scaler.bounds, fastnorm.percentiles(X, [1, 99]))
     plain = fastnorm.from_dict({k: v for k, v in scaler.to_dict().items() if k != "bounds"})
@@ -72,7 +72,7 @@ def test_later_data_is_held_within_the_bounds(X, rng):
     assert_same_bits(fastnorm.standardize(X, winsorize=[1, 99]), scaler.transform(X))
 
 
-def test_missing_values_are_not_held_within_the_bounds():
+def test_missing_values_are_not_clipped_to_the_bounds():
     x = np.ma.MaskedArray([0, 10, 20, np.inf, -np.inf, np.nan, 1e9], [0] * 6 + [1])
     with pytest.warns(RuntimeWarning, match="^feature 0 held infinities[^;]*$"):
         Z = fastnorm.standardize(x, winsorize=(25, 75), scale=False)
@@ -103,28 +103,28 @@ def test_winsorizing_the_smallest_floats():
 
 
 @every_fit
-def test_the_same_bits_however_the_data_is_held(rng, simd, how):
+def test_the_same_bits_however_the_data_is_held(rng, simd, options):
     da = pytest.importorskip("dask.array")
     X = rng.lognormal(size=(70_000, 3)) * (rng.random((70_000, 3)) < 0.7)
-    expected = fastnorm.fit(X, **how).to_dict()
-    held = [X[::-1], np.asfortranarray(X), sparse.csr_array(X), da.from_array(X, (9001, 2))]
-    for threads, data in enumerate(held, 1):
+    expected = fastnorm.fit(X, **options).to_dict()
+    containers = [X[::-1], np.asfortranarray(X), sparse.csr_array(X), da.from_array(X, (9001, 2))]
+    for threads, data in enumerate(containers, 1):
         fastnorm.set_num_threads(threads)
-        assert fastnorm.fit(data, **how).to_dict() == expected
-    grouped = fastnorm.fit(np.r_[X, X[:99] * 3], by=np.arange(70_099) < 70_000, **how)
+        assert fastnorm.fit(data, **options).to_dict() == expected
+    grouped = fastnorm.fit(np.r_[X, X[:99] * 3], by=np.arange(70_099) < 70_000, **options)
     assert grouped[True].to_dict() == expected
 
 
 @every_fit
-def test_ties_and_features_without_values(how):
+def test_ties_and_features_without_values(options):
     X = np.c_[np.r_[np.full(999, 5.0), 9], np.full(1000, np.nan)]
     X = np.r_[X, X[:-1]]
     with pytest.warns(RuntimeWarning, match=r"^feature 1 could not be fitted[^;]*$"):
-        scaler = fastnorm.fit(X, **how)
+        scaler = fastnorm.fit(X, **options)
     scaler = fastnorm.from_dict(json.loads(json.dumps(scaler.to_dict(), allow_nan=False)))
     assert_array_equal([scaler.center, scaler.scale], [[5, np.nan], [4, np.nan]])
     assert scaler.constant.tolist() == [False, True]
-    assert_array_equal(scaler.transform([9, 7]), [0 if how is WINSORIZE else 1, np.nan])
+    assert_array_equal(scaler.transform([9, 7]), [0 if options is WINSORIZE else 1, np.nan])
 
 
 def test_a_group_without_values_may_take_the_pooled_bounds(X):
@@ -150,16 +150,16 @@ def test_bounds_by_groups_in_runs_of_any_length(rng, order, length):
 
 
 @every_fit
-def test_rounding_noise_in_one_group(rng, how):
+def test_rounding_noise_in_one_group(rng, options):
     x = np.r_[np.diff(np.arange(100) * 0.1).repeat(10), 5, rng.normal(size=5000)]
-    assert_allclose(fastnorm.fit(x, by=np.arange(len(x)) <= 990, **how)[True].scale, 4.9)
+    assert_allclose(fastnorm.fit(x, by=np.arange(len(x)) <= 990, **options)[True].scale, 4.9)
 
 
 @every_fit
-def test_saving_and_selecting(X, how, tmp_path):
+def test_saving_and_selecting(X, options, tmp_path):
     named = pytest.importorskip("xarray").DataArray(X, dims=("time", "place"))
-    scalers = [fastnorm.fit(X, **how), fastnorm.fit(named, dim="time", **how)]
-    for scaler in [*scalers, grouped := fastnorm.fit(X, by=np.arange(1000) % 3, **how)]:
+    scalers = [fastnorm.fit(X, **options), fastnorm.fit(named, dim="time", **options)]
+    for scaler in [*scalers, grouped := fastnorm.fit(X, by=np.arange(1000) % 3, **options)]:
         scaler.save(tmp_path / "saved.json")
         state = scaler.to_dict()
         assert fastnorm.load(tmp_path / "saved.json").to_dict() == state
@@ -182,7 +182,7 @@ def test_damaged_bounds(bounds):
 
 
 @pytest.mark.parametrize(
-    ("how", "error", "words"),
+    ("options", "error", "words"),
     [
         ({"winsorize": (0.01, 0.01)}, ValueError, r"percentiles, such as \(1, 99\)"),
         ({"winsorize": (1, 101)}, ValueError, "winsorize must have"),
@@ -201,8 +201,8 @@ def test_damaged_bounds(bounds):
         ),
     ],
 )
-def test_bad_options(how, error, words):
+def test_bad_options(options, error, words):
     x = np.array([1.0, 2])
     with pytest.raises(error, match=words):
-        fastnorm.fit_and_transform(x, out=x, **how)
+        fastnorm.fit_and_transform(x, out=x, **options)
     assert x.tolist() == [1, 2]

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import fastnorm
-from fastnorm._engine import training
+from fastnorm._quantiles import routes
 from fastnorm._sources.stores import regions
 
 from ..helpers import peak_bytes
@@ -23,11 +23,11 @@ TYPES = ["u1", "i1", "?", "u2", "i2", ">u2", ">i2"]
 def counted(monkeypatch):
     """`percentiles`, with every other way to them taken away."""
 
-    def call(X, **how):
+    def call(X, **options):
         with monkeypatch.context() as patch:
-            patch.delattr(training, "search_quantiles")
-            patch.delattr(training, "of_whole_features")
-            return fastnorm.percentiles(X, Q, **how)
+            patch.delattr(routes, "search_quantiles")
+            patch.delattr(routes, "_select_in_copies")
+            return fastnorm.percentiles(X, Q, **options)
 
     return call
 
@@ -48,9 +48,9 @@ def test_in_memory(rng, counted, passes, layout, features, threads):
         X, axis = sweep.LAYOUTS[layout](8200 if features > 1 else 200_000, features, dtype)
         X[...] = drawn(rng, X.shape, dtype)
         passes()
-        found = counted(X, axis=axis)
+        result = counted(X, axis=axis)
         assert passes() == 1
-        assert_array_equal(found, fastnorm.percentiles(X.astype("f4"), Q, axis=axis))
+        assert_array_equal(result, fastnorm.percentiles(X.astype("f4"), Q, axis=axis))
 
 
 @pytest.mark.parametrize("dtype", TYPES)
@@ -87,16 +87,16 @@ def test_a_file_is_read_once(rng, counted, tmp_path, monkeypatch, dtype):
             super().read_direct(buffer, piece)
 
     with h5py.File(tmp_path / "X.h5", "w") as file:
-        found = counted(Counted(file.create_dataset("X", data=X, chunks=(3000, 2)).id))
+        result = counted(Counted(file.create_dataset("X", data=X, chunks=(3000, 2)).id))
     assert sum(reads) == X.size and len(reads) > 5
-    assert_array_equal(found, fastnorm.percentiles(X.astype("f4"), Q))
+    assert_array_equal(result, fastnorm.percentiles(X.astype("f4"), Q))
 
 
 def test_columns_of_several_types(rng, counted):
     frame = pd.DataFrame({name: drawn(rng, 9000, name) for name in ("u1", "i1", "?", "i2")})
     expected = fastnorm.percentiles(frame.to_numpy("f8"), Q)
-    for held in (frame, pl.from_pandas(frame), pl.from_pandas(frame).lazy()):
-        assert_array_equal(counted(held), expected)
+    for data in (frame, pl.from_pandas(frame), pl.from_pandas(frame).lazy()):
+        assert_array_equal(counted(data), expected)
 
 
 def test_dask_blocks_may_be_empty_or_of_another_type_than_declared(rng, counted):

@@ -16,25 +16,25 @@ def test_against_exact_arithmetic(data):
     shape, axis = data.draw(strategies.shapes_and_axes())
     X = data.draw(strategies.arrays(shape))
     q = data.draw(st.lists(st.floats(0, 100), min_size=1, max_size=7))
-    values, found = twin.as_float(X), fastnorm.percentiles(X, q, axis=axis)
+    values, result = twin.as_float(X), fastnorm.percentiles(X, q, axis=axis)
     indices, features = twin.features_of(values, axis)
-    assert found.shape == (len(q), *features) and found.dtype == np.float64
-    for index, own in zip(indices, found.reshape(len(q), -1).T, strict=True):
+    assert result.shape == (len(q), *features) and result.dtype == np.float64
+    for index, column in zip(indices, result.reshape(len(q), -1).T, strict=True):
         ordered = np.sort(values[index][np.isfinite(values[index])])
         if not ordered.size:
-            assert np.isnan(own).all()
+            assert np.isnan(column).all()
             continue
         expected = [float(twin.quantile(ordered, percent)) for percent in q]
-        assert_allclose(own, expected, 1e-15, 1e-15 * ordered.size * np.ptp(ordered))
+        assert_allclose(column, expected, 1e-15, 1e-15 * ordered.size * np.ptp(ordered))
 
 
 @pytest.mark.parametrize("q", [50, [50], [], [[1, 2, 3], [99, 98, 97]], range(101)], ids=str)
 @pytest.mark.parametrize("axis", [0, -1, (0, 2), None], ids=str)
 def test_the_shape_is_that_of_numpy(rng, q, axis):
     X = rng.normal(size=(30, 4, 5)).astype("f4")
-    found, expected = fastnorm.percentiles(X, q, axis=axis), np.percentile(X.astype("f8"), q, axis)
-    assert type(found) is type(expected) and found.shape == expected.shape
-    assert_allclose(found, expected, 0, 1e-13)
+    result, expected = fastnorm.percentiles(X, q, axis=axis), np.percentile(X.astype("f8"), q, axis)
+    assert type(result) is type(expected) and result.shape == expected.shape
+    assert_allclose(result, expected, 0, 1e-13)
 
 
 def test_infinities_are_missing_and_named():

@@ -9,9 +9,7 @@ from numpy.testing import assert_allclose
 from scipy.sparse import csr_array
 
 import fastnorm
-from fastnorm._engine import training
-from fastnorm._quantiles import brackets, search
-from fastnorm._quantiles.table import select
+from fastnorm._quantiles import brackets, routes, search
 from fastnorm._sources.opening import ReadOptions, open_source
 from fastnorm._sources.stores import regions
 
@@ -41,8 +39,8 @@ def expected(X):
         pytest.MonkeyPatch.context() as patch,
         pytest.warns(RuntimeWarning, match="feature 9 held"),
     ):
-        patch.setattr(training, "SHORT_FEATURE", N)
-        patch.delattr(training, "search_quantiles")
+        patch.setattr(routes, "SHORT_FEATURE", N)
+        patch.delattr(routes, "search_quantiles")
         scaler = fastnorm.fit(X, method="robust")
     low, median, high = np.nanpercentile(np.where(np.isinf(X), np.nan, X), [25, 50, 75], 0)
     assert_allclose(scaler.center, median, rtol=1e-14, atol=1e-30)
@@ -57,10 +55,10 @@ def readings(monkeypatch):
     """The brackets of each pass over the data."""
     seen = []
 
-    def watched(reduce, percents, **sizes):
-        return search.search_quantiles(lambda b: seen.append(b) or reduce(b), percents, **sizes)
+    def watched(reduce, *arguments, **sizes):
+        return search.search_quantiles(lambda b: seen.append(b) or reduce(b), *arguments, **sizes)
 
-    monkeypatch.setattr(training, "search_quantiles", watched)
+    monkeypatch.setattr(routes, "search_quantiles", watched)
     return seen
 
 
@@ -133,7 +131,7 @@ def test_data_that_changes_between_passes_is_refused(X, monkeypatch):
 def test_selecting_any_number_of_ranks(rng):
     values, ranks = rng.normal(size=2000), rng.integers(0, 1000, (2, 40))
     expected = np.take_along_axis(np.sort(values.reshape(2, -1)), ranks, 1)
-    assert_same_bits(select(values, [0, 1000], [1000, 1000], ranks), expected)
+    assert_same_bits(search.select(values.reshape(2, -1), np.array([1000, 1000]), ranks), expected)
 
 
 def test_a_spread_that_is_rounding_noise():
@@ -166,22 +164,22 @@ def test_chunks_without_the_wanted_features_are_not_read(rng, tmp_path, monkeypa
             super().read_direct(buffer, piece)
 
     with h5py.File(tmp_path / "wide.h5", "w") as file:
-        found = fastnorm.fit(
+        result = fastnorm.fit(
             Counted(file.create_dataset("X", data=X, chunks=(500, 10)).id), method="robust"
         )
-    assert found.to_dict() == fastnorm.fit(X, method="robust").to_dict()
+    assert result.to_dict() == fastnorm.fit(X, method="robust").to_dict()
     assert X.size <= sum(reads) <= 1.5 * X.size
 
 
 @pytest.mark.parametrize("percents", [[50], [0, 100], [99.8, 1, 50, 1, 25], np.arange(101)])
-@pytest.mark.parametrize("held", [np.array, lambda X: da.from_array(X, (9000, 5)), csr_array])
+@pytest.mark.parametrize("container", [np.array, lambda X: da.from_array(X, (9000, 5)), csr_array])
 @pytest.mark.parametrize("rows", [1, 700, N])
-def test_any_ranks(X, percents, held, rows):
+def test_any_ranks(X, percents, container, rows):
     X = X[:rows, :8]
-    found = training.Training(open_source(held(X), ReadOptions())).quantiles(percents)
+    result = routes.find_quantiles(open_source(container(X), ReadOptions()), percents)
     expected = np.percentile(X, percents, 0)
-    assert_allclose(found.below + found.rise, expected, rtol=1e-9, atol=1e-14)
-    assert_same_bits(found.below, np.percentile(X, percents, 0, method="lower") + 0.0)
+    assert_allclose(result.below + result.rise, expected, rtol=1e-9, atol=1e-14)
+    assert_same_bits(result.below, np.percentile(X, percents, 0, method="lower") + 0.0)
 
 
 @pytest.mark.parametrize("kept", [6_000_000, 130_000, 100_000, 70_000, 20_000, 5000])
@@ -191,16 +189,18 @@ def test_five_percentiles_take_no_more_passes_than_three(rng, readings, monkeypa
     X = rng.normal(size=(N, 4))
     fastnorm.fit(X, method="robust")
     three = len(readings)
-    found = fastnorm.percentiles(X, five := [1, 25, 50, 75, 99])
+    result = fastnorm.percentiles(X, five := [1, 25, 50, 75, 99])
     assert 2 <= len(readings) - three <= three
-    assert_allclose(found, np.percentile(X, five, 0), 1e-12)
+    assert_allclose(result, np.percentile(X, five, 0), 1e-12)
 
 
-@pytest.mark.parametrize("how", [{"method": "mad"}, {"winsorize": (5, 99.9)}], ids=str)
-def test_other_fits_agree_by_either_route(X, readings, monkeypatch, simd, how):
+@pytest.mark.parametrize("options", [{"method": "mad"}, {"winsorize": (5, 99.9)}], ids=str)
+def test_other_fits_agree_by_either_route(X, readings, monkeypatch, simd, options):
     with pytest.warns(RuntimeWarning, match="feature 9 held"):
-        found = [fastnorm.fit(data, **how).to_dict() for data in (X, da.from_array(X, (9000, 5)))]
+        result = [
+            fastnorm.fit(data, **options).to_dict() for data in (X, da.from_array(X, (9000, 5)))
+        ]
         searched = len(readings)
-        monkeypatch.setattr(training, "SHORT_FEATURE", N)
-        assert found == [fastnorm.fit(X, **how).to_dict()] * 2
+        monkeypatch.setattr(routes, "SHORT_FEATURE", N)
+        assert result == [fastnorm.fit(X, **options).to_dict()] * 2
     assert len(readings) == searched >= 4

@@ -270,7 +270,7 @@ def test_a_long_fit_hears_signals(rng, on_timer, threads, method):
     X, start, heard = np.broadcast_to(column, (100_000, 2000)), job.jobs_run(), []
 
     def third_time(number, frame):
-        is_running = frame.f_code.co_name in ("fit_array", "of_whole_features")
+        is_running = frame.f_code.co_name in ("fit_array", "_select_in_copies")
         if is_running and "job" in frame.f_locals and job.jobs_run() == start:
             heard.append(number)
             if len(heard) == 3:

@@ -5,9 +5,9 @@ import itertools
 import ml_dtypes
 import numpy as np
 
-from fastnorm._engine.training import SHORT_FEATURE
 from fastnorm._kernels.runtime.routes import THRESHOLDS
 from fastnorm._quantiles.histogram import MAX_BINS_PER_VALUE
+from fastnorm._quantiles.routes import SHORT_FEATURE
 
 from ..strategies import FLOATS, INTEGERS
 

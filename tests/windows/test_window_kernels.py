@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import fastnorm
 from fastnorm._kernels import dispatch
-from fastnorm._kernels.windows.window_jobs import MovingWindow, WindowJob
+from fastnorm._kernels.windows.window_jobs import WindowJob
 from fastnorm._scaling.moments import piece_of
 from fastnorm._windows import window_options as windows
 from fastnorm._windows.window_options import Quantity
@@ -35,11 +35,13 @@ def standardized(X, window=None, halflife=None, **options):
 
 
 def job_on(X, window=None, halflife=None):
-    """Once it has run."""
+    """Run a job on X, and return the job."""
     options = {"min_periods": None, "ddof": 0, "epsilon": 0, "lag": 0, "scale": True, "clip": False}
-    spec = windows.fading(halflife, **options) if halflife else windows.rolling(window, **options)
-    own = {"series": None, "window": MovingWindow(spec), "quantity": Quantity.SCORES}
-    job = WindowJob(piece_of(X), out=np.empty_like(X), **own)
+    make = windows.exponential_window if halflife else windows.rolling_window
+    moving_window, out = make(halflife or window, **options), np.empty_like(X)
+    job = WindowJob(
+        piece_of(X), series=None, window=moving_window, quantity=Quantity.SCORES, out=out
+    )
     job.run()
     return job
 
@@ -55,8 +57,13 @@ def assert_exact(x, **options):
     assert moving_error(z, exact_z) <= BOUND
     np.testing.assert_allclose(scale, exact_scale, rtol=BOUND)
     assert np.array_equal(np.isnan(center), np.isnan(exact_center))
-    room = BOUND * exact_scale + 2 * np.finfo(float).eps * abs(exact_center)
-    assert not (abs(center - exact_center) > room).any()
+    tolerance = BOUND * exact_scale + 2 * np.finfo(float).eps * abs(exact_center)
+    assert not (abs(center - exact_center) > tolerance).any()
+
+
+def test_an_option_that_cannot_be_hashed(rng):
+    x = rng.normal(size=20)
+    assert_same_bits(standardized(x, np.array(3), clip=np.array(1.0)), standardized(x, 3, clip=1))
 
 
 def test_python_knows_the_pane():
@@ -73,7 +80,7 @@ def test_rolling_is_exact(rng, window, lag):
 
 @pytest.mark.parametrize("halflife", [0.1, 1, 7.5, 300, 1e9])
 @pytest.mark.parametrize(("lag", "ddof"), [(0, 0), (0, 1), (1, 0), (1, 1), (200, 0.5)])
-def test_fading_is_exact(rng, halflife, lag, ddof):
+def test_exponential_weights_are_exact(rng, halflife, lag, ddof):
     assert_exact(gappy(rng, 1500), halflife=halflife, lag=lag, ddof=ddof)
 
 
@@ -110,7 +117,7 @@ def test_long_windows_on_hard_series(rng, kind):
         )
 
 
-def test_an_endless_window_does_not_drift():
+def test_an_expanding_window_does_not_drift():
     x = np.tile([0.1, 0.7, 0.7, 0.3], 2_500_000) + 1e6
     expected = moving(x[:4], steps=[3])[0]  # whole periods have the statistics of one
     assert abs(standardized(x)[3::4] - expected).max() < BOUND
@@ -151,7 +158,7 @@ def test_a_long_gap_keeps_what_came_before():
 @pytest.mark.parametrize("ddof", [0, 1])
 @pytest.mark.parametrize("filler", [np.nan, 0], ids=["a gap", "flat"])
 @pytest.mark.slow
-def test_a_faded_spread_does_not_pass_for_none(unit, ddof, filler):
+def test_a_decayed_spread_does_not_pass_for_none(unit, ddof, filler):
     for halflife, half_lives in itertools.product((0.125, 1), (100, 500, 800, 980)):
         between = np.full(int(halflife * half_lives), filler)
         for after in ([7, 9], [0, 9]):  # away from the earlier mean, and on it
@@ -214,10 +221,10 @@ def test_every_layout_and_width_gives_the_same_bits(rng, kind, lag):
         X = gappy(rng, rows, max(WIDTHS))
         expected = alone(X, **options)
         for width in WIDTHS:
-            for own in layouts(X[:, :width]):
-                assert_same_bits(standardized(own, **options), expected[:, :width])
-                standardized(own, out=own, **options)
-                assert_same_bits(own.astype("f8"), expected[:, :width])
+            for data in layouts(X[:, :width]):
+                assert_same_bits(standardized(data, **options), expected[:, :width])
+                standardized(data, out=data, **options)
+                assert_same_bits(data.astype("f8"), expected[:, :width])
 
 
 @pytest.mark.parametrize("window", REACHES)
@@ -233,8 +240,8 @@ def test_every_type(rng, dtype, grouped):
     X = rng.integers(0, 2 if dtype.kind == "b" else 100, (400, 19)).astype(dtype)
     by = np.arange(400) % 3 if grouped else None
     expected = alone(X, window=20, by=by)
-    for own, result in itertools.product(layouts(X), ("f2", "f4", ">f4", "f8")):
-        assert_same_bits(standardized(own, 20, by=by, dtype=result), expected.astype(result))
+    for data, result in itertools.product(layouts(X), ("f2", "f4", ">f4", "f8")):
+        assert_same_bits(standardized(data, 20, by=by, dtype=result), expected.astype(result))
 
 
 @pytest.mark.parametrize("kind", KINDS, ids=str)
@@ -242,9 +249,9 @@ def test_any_rank_and_axis(rng, kind):
     X = gappy(rng, 800, 3, 1, 5, 7)
     expected = alone(X.reshape(800, -1), min_periods=2, **kind).reshape(X.shape)
     for order in itertools.islice(itertools.permutations(range(5)), 0, None, 7):
-        for own in (X.transpose(order), X.transpose(order).copy()):
-            found = standardized(own, axis=order.index(0) - 5, min_periods=2, **kind)
-            assert_same_bits(found, expected.transpose(order))
+        for data in (X.transpose(order), X.transpose(order).copy()):
+            result = standardized(data, axis=order.index(0) - 5, min_periods=2, **kind)
+            assert_same_bits(result, expected.transpose(order))
 
 
 @pytest.mark.parametrize("kind", KINDS, ids=str)
@@ -256,17 +263,17 @@ def test_threads_share_a_series_and_change_no_bit(rng, kind, width):
         for threads in (2, 3, 5):
             fastnorm.set_num_threads(threads)
             assert job_on(X, **kind).striped == 1
-            own = X.copy()
-            assert_same_bits(standardized(own, lag=lag, min_periods=2, out=own, **kind), expected)
+            data = X.copy()
+            assert_same_bits(standardized(data, lag=lag, min_periods=2, out=data, **kind), expected)
 
 
 @pytest.mark.parametrize("kind", KINDS, ids=str)
 def test_every_instruction_set_gives_the_same_bits(rng, simd, kind):
     X = gappy(rng, 2000, 21)
-    found = standardized(X, min_periods=2, return_stats=True, **kind)
+    result = standardized(X, min_periods=2, return_stats=True, **kind)
     dispatch.use("baseline")
     expected = standardized(X, min_periods=2, return_stats=True, **kind)
-    assert_same_bits(found, expected)
+    assert_same_bits(result, expected)
 
 
 @pytest.mark.parametrize("kind", KINDS, ids=str)

@@ -4,13 +4,23 @@ import numpy as np
 
 from ..._core.pieces import Piece
 from ..._core.types import Array, Table, Threads
+from ..._quantiles.ragged import Ragged
 from ..runtime.job import Job
+
+class ReadingJob(Job): ...
+class RangeJob(Job): ...
 
 class QuantileJob(Job):
     table: Table
     def __init__(self, piece: Piece, *, percents: Array, centers: Array | None) -> None: ...
 
-class SelectJob(Job):
+class RaggedQuantileJob(RangeJob):
+    table: Table
+    def __init__(
+        self, ragged: Ragged, *, percents: Array, centers: Array | None, threads: Threads
+    ) -> None: ...
+
+class SelectJob(RangeJob):
     def __init__(
         self,
         values: Array,
@@ -18,7 +28,7 @@ class SelectJob(Job):
         starts: Array,
         sizes: Array,
         ranks: Array,
-        found: Array,
+        out: Array,
         threads: Threads,
     ) -> None: ...
 
@@ -29,7 +39,7 @@ def order_by_group(codes: Array, starts: Array) -> Array: ...
 
 MAX_BRACKETS: int
 
-class BracketJob(Job):
+class BracketJob(ReadingJob):
     def __init__(
         self,
         piece: Piece,
@@ -46,7 +56,7 @@ def append_kept(
     counts: Array, kept: Array, *, rows: Array, more_counts: Array, more: Array
 ) -> None: ...
 
-class CountJob(Job):
+class CountJob(ReadingJob):
     table: Table | None
     counts: Array
     def __init__(
@@ -57,12 +67,10 @@ def quantiles_of_counts(counts: Array, percents: Array, *, lowest: int) -> Table
 
 BITS_IN_A_LIMB: int
 
-class ClampedSumsJob(Job):
+class WinsorizedSumsJob(ReadingJob):
     sums: Array
-    def __init__(self, piece: Piece, *, clampings: Array) -> None: ...
+    def __init__(self, piece: Piece, *, limits: Array) -> None: ...
 
-class ClampedRunsJob(Job):
+class RaggedWinsorizedSumsJob(RangeJob):
     sums: Array
-    def __init__(
-        self, values: Array, *, starts: Array, clampings: Array, threads: Threads
-    ) -> None: ...
+    def __init__(self, ragged: Ragged, *, limits: Array, threads: Threads) -> None: ...

@@ -2,7 +2,7 @@ from typing import Any
 
 from ..._core.pieces import Piece, Series
 from ..._core.types import Array, Threads
-from ..._windows.window_options import Quantity, WindowSpec
+from ..._windows.window_options import Quantity
 from ..runtime.job import Job
 
 class SeriesJob(Job):
@@ -10,7 +10,19 @@ class SeriesJob(Job):
     def target(self) -> Array: ...
 
 class MovingWindow:
-    def __init__(self, spec: WindowSpec) -> None: ...
+    def __init__(
+        self,
+        *,
+        length: int,
+        pane: int,
+        decay: Array,
+        min_periods: int,
+        ddof: float,
+        epsilon: float,
+        lag: int,
+        scale: bool,
+        clip: float,
+    ) -> None: ...
     def job_for(
         self, x: Any, axis: Any, out: Any, dtype: Any, threads: Threads
     ) -> WindowJob | None: ...

@@ -1,0 +1,174 @@
+"""Chooses how to find the quantiles and the winsorized moments of a source.
+
+    groups, and sparse data    Copy each column's values together, and select (ragged.py).
+    8- and 16-bit integers     Count each value in a histogram (histogram.py).
+    short features in memory   Copy each feature, and select in the copy (QuantileJob).
+    anything else              Search in a few passes, with bounded memory (search.py).
+
+All routes give the same bits. A result has a column for each feature. By groups, it has the
+features of the first group, then those of the next, and last those of all examples together.
+"""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any, TypeAlias
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from .._core.pieces import EachPiece, Labels, Piece, Reduction
+from .._core.types import ALL, Array, Positions, Table, joined
+from .._kernels.quantiles.quantile_jobs import MAX_BRACKETS, QuantileJob, distances
+from .._scaling.moments import Moments
+from . import histogram, winsorized
+from .ragged import Copier, Ragged, copy_sparse, group_copier, ragged_quantiles
+from .search import MAX_KEPT, search_quantiles
+
+# Selecting in a copy beats the search for a short feature. It does so for a longer one too, if the
+# search would need more brackets than one job takes, or more values than it may keep.
+SHORT_FEATURE, MAX_COPIED_FEATURE = 2**15, 2**20
+NEED_QUANTILES = "percentiles, winsorize, quantile_range, 'robust' and 'mad'"
+
+Source: TypeAlias = Any  # of fastnorm._sources, which this layer may not import
+Totals: TypeAlias = tuple[Positions, Array]  # which features, and a row for each
+
+# A method may ask a source for two statistics, and its examples are sorted by group only once.
+_group_copiers: WeakKeyDictionary[Source, Copier] = WeakKeyDictionary()
+
+
+class Quantiles:
+    """A row for each quantile, and a column for each feature. A feature without values has NaN.
+
+    A quantile is `below + rise`: the data's value at or under it, and how far it lies above that.
+    The two are kept apart because their sum would lose digits in data that is far from zero.
+    """
+
+    def __init__(self, table: Table) -> None:
+        middle = len(table) // 2 + 1
+        self.infinities = table[0]  # how many each feature has; they are left out
+        self.below, self.rise = table[1:middle], table[middle:]
+
+    def values(self) -> Table:
+        """Return each quantile rounded to one float64."""
+        return self.below + self.rise
+
+    def distance(self, low: int, high: int) -> Array:
+        """Return the distance from the quantile in one row up to that in another."""
+        return distances(self.below, self.rise, low, high)
+
+
+def find_quantiles(
+    source: Source, percents: Sequence[float], centers: Array | None = None
+) -> Quantiles:
+    """Find exact quantiles, interpolated linearly. `centers` has a center and its remainder in a
+    row for each column: the quantiles are then those of the values' distances from their center."""
+    if source.is_weighted:
+        raise ValueError(f"{NEED_QUANTILES} take no weights: repeat the examples instead")
+    if source.is_grouped and not isinstance(source.examples.labels, Labels):
+        raise TypeError(
+            f"by groups, each of {NEED_QUANTILES} needs the data in memory: load it first, or "
+            "fit each group on its own"
+        )
+    if not source.example_count:
+        raise ValueError("cannot fit on empty data: it has no examples")
+    wanted = np.array(percents, np.float64)
+    of_dense, of_ragged = partial(_dense_quantiles, wanted), partial(ragged_quantiles, wanted)
+    return Quantiles(_of_each_column(source, of_dense, of_ragged, centers))
+
+
+def winsorized_moments(
+    source: Source, bounds: Table, quantiles: Quantiles, median: Array
+) -> Moments:
+    """Find the mean and variance once each value is clipped to its column's bounds. `quantiles`
+    are those that gave the bounds, and tell of any infinities."""
+    limits = winsorized.limits_for(bounds, median)
+    sums = _of_each_column(source, _dense_sums, winsorized.ragged_sums, limits)
+    return winsorized.moments_from(sums, limits, quantiles.infinities)
+
+
+def _of_each_column(
+    source: Source,
+    of_dense: Callable[[Source, Any], Array],
+    of_ragged: Callable[[Ragged, Any], Array],
+    arguments: Array | None,
+) -> Array:
+    """Compute a statistic of each column. The two functions that do so take the rows of
+    `arguments` that belong to their columns."""
+
+    def of_copies(copy: Copier, rows: Array | None) -> Array:
+        def of_piece(piece: Piece) -> list[tuple[Array, Array]]:
+            parts = copy(piece)
+            return [(part.columns, of_ragged(part, _take(rows, part.columns))) for part in parts]
+
+        return joined([part for _, parts in _map_pieces(source, of_piece) for part in parts])
+
+    features, labels = source.features.size, source.examples.labels
+    last = _take(arguments, slice(-features, None))
+    pooled = of_copies(copy_sparse, last) if source.is_sparse else of_dense(source, last)
+    if not source.is_grouped:
+        return pooled
+    if source.is_sparse:
+        _group_copiers[source] = partial(copy_sparse, labels=labels)
+    elif source not in _group_copiers:
+        _group_copiers[source] = group_copier(labels, features)
+    return np.hstack([of_copies(_group_copiers[source], arguments), pooled])
+
+
+def _dense_quantiles(percents: Array, source: Source, centers: Array | None) -> Table:
+    features, examples = source.features.size, source.example_count
+    dtype = histogram.counted_type(source.dtype, examples)
+    if centers is None and dtype is not None:
+        if source.in_memory:
+            return joined(_map_pieces(source, partial(histogram.piece_quantiles, dtype, percents)))
+        counting = _Adding(partial(histogram.count, dtype), features, histogram.bins_for(dtype))
+        if counting.size <= histogram.MAX_COUNTS:
+            with suppress(histogram.WiderTypeError):
+                return histogram.quantiles_from(source.reduce(counting)[1], dtype, percents)
+    search_is_slow = examples * features > 5 * MAX_KEPT or len(percents) > MAX_BRACKETS
+    if source.in_memory and examples <= (MAX_COPIED_FEATURE if search_is_slow else SHORT_FEATURE):
+        return joined(_map_pieces(source, partial(_select_in_copies, percents, centers)))
+    return search_quantiles(source.reduce, percents, centers, features=features, examples=examples)
+
+
+def _select_in_copies(percents: Array, centers: Array | None, piece: Piece) -> Table:
+    job = QuantileJob(piece, percents=percents, centers=_take(centers, piece.positions))
+    job.run()
+    return job.table
+
+
+def _dense_sums(source: Source, limits: Array) -> Array:
+    adding = _Adding(partial(winsorized.piece_sums, limits), len(limits), winsorized.SUMS)
+    sums: Array = source.reduce(adding)[1]
+    return sums.T
+
+
+def _map_pieces(source: Source, work: Callable[[Piece], Any]) -> list[tuple[Positions, Any]]:
+    results: list[tuple[Positions, Any]] = source.reduce(EachPiece(work))
+    return results
+
+
+def _take(rows: Array | None, positions: Positions) -> Array | None:
+    return None if rows is None else np.ascontiguousarray(rows[positions])
+
+
+class _Adding(Reduction[Totals]):
+    """Adds up what `measure` gives for each piece: a row of `width` integers for each feature."""
+
+    def __init__(self, measure: Callable[[Piece], Array], features: int, width: int) -> None:
+        self.measure, self.features, self.width = measure, features, width
+        self.size = features * width
+
+    def empty(self) -> Totals:
+        return ALL, np.zeros((self.features, self.width), np.int64)
+
+    def of(self, piece: Piece) -> Totals:
+        if not piece.example_count:
+            return piece.positions, np.zeros((piece.feature_count, self.width), np.int64)
+        return piece.positions, self.measure(piece)
+
+    def merge(self, a: Totals, b: Totals) -> Totals:
+        (_, total), (positions, more) = a, b
+        has_all_features = len(total) == self.features  # Otherwise it has those of `more`.
+        total[positions if has_all_features else ALL] += more
+        return a
