@@ -13,7 +13,7 @@ from .._core.pieces import EachPiece, Labels, Piece
 from .._core.types import Array, Table
 from .._groups.group_moments import GroupedMoments
 from .._groups.known_groups import Groups
-from .._kernels.scaling.scaling_jobs import settle_table
+from .._kernels.scaling.scaling_jobs import parameters_from_widths
 from .._quantiles import routes
 from .._quantiles.routes import NEED_QUANTILES, Quantiles, find_quantiles, winsorized_moments
 from .._scaling.moments import MomentReduction, Moments
@@ -80,7 +80,9 @@ class Training:
         makes a feature that could not be fitted. `remainder` joins the center without rounding.
         """
         remainder = np.zeros_like(center) if remainder is None else remainder
-        tables = settle_table(found, spec, center=center, remainder=remainder, width=width)
+        tables = parameters_from_widths(
+            found, spec, center=center, remainder=remainder, width=width
+        )
         return self.widened_to_range(Parameters(*tables), spec)
 
     def widened_to_range(self, fitted: Parameters, spec: FitSpec) -> Parameters:

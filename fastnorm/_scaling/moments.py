@@ -9,9 +9,9 @@ from .._core.options import check_ddof
 from .._core.pieces import Compressed, Examples, Piece, Reduction, Values
 from .._core.types import ALL, Array, Axes, Flags, Positions, Table, as_indices
 from .._kernels.scaling.scaling_jobs import (
+    DenseMomentsJob,
     FitTableJob,
     PoolJob,
-    TableJob,
     empty_table,
     merge_into,
     merge_tables,
@@ -168,7 +168,7 @@ def measure(piece: Piece, *, sums: bool = True, extremes: bool = True) -> Moment
         return measure_sparse(piece, 1, sums=sums)
     if piece.values.data.size == 0:
         return Moments.of(piece.feature_count)
-    return moments_from(TableJob(piece, sums=sums, extremes=extremes))
+    return moments_from(DenseMomentsJob(piece, sums=sums, extremes=extremes))
 
 
 def measure_sparse(piece: Piece, count: int, *, sums: bool) -> Moments:

@@ -98,7 +98,7 @@ cdef class GroupTransformJob(LabelledJob):
         cdef TileTransform lanes = transform[0]
         cdef Py_ssize_t example_step = self.example_step, group_step = self.group_step
         cdef Py_ssize_t step = placed.tile.stride[<int>FEATURE] * self.feature_step
-        cdef bint has_runs = self.run_starts is not None, has_bounds = self.formula.clamps
+        cdef bint has_runs = self.run_starts is not None, has_bounds = self.formula.winsorizes
         if not has_runs:
             codes += placed.first_example
         while lane < size:
@@ -135,7 +135,7 @@ cdef class GroupTransformJob(LabelledJob):
             self.loops.repeat_parameters(
                 transform, lane + overlap.start, lane + overlap.stop,
                 column + self.codes[run] * self.group_step, self.parameters.shape[1],
-                self.formula.clamps,
+                self.formula.winsorizes,
             )
             if overlap.stop == count:
                 break

@@ -141,13 +141,13 @@ cdef struct Loops:
         Accumulator* acc, const double* stripe, Py_ssize_t pitch, Py_ssize_t n
     ) noexcept nogil
     bint (*measure_bytes)(Accumulator* acc, const Operand* data, const Block* block) noexcept nogil
-    bint (*fit_ordinary)(
+    bint (*fit_tile)(
         const FitSpec* spec, const Accumulator* acc, Py_ssize_t n, TileTransform* transform
     ) noexcept nogil
     # transform.pyx
     void (*repeat_parameters)(
         const TileTransform* m, Py_ssize_t start, Py_ssize_t stop, const double* column,
-        Py_ssize_t pitch, bint clamps,
+        Py_ssize_t pitch, bint winsorizes,
     ) noexcept nogil
     void (*prepare_transform)(TileTransform* transform, const Formula* formula, Usage usage) noexcept nogil
     void (*transform_block)(

@@ -1,9 +1,17 @@
-# The moments of a tile's features while they are being taken, block by block.
+# A thread's working memory for the moments of one tile, which grow block by block.
 from ..runtime.platform cimport PITCH
 from .moments cimport MOMENTS, Moments, merged, read_moments, write_moments
 
-# What the loops sum in one block. In the end, each feature has one lane.
-cdef struct LaneSums "LaneSums":
+# The bits of a mode, which says what a loop sums. Skipping changes no bit where nothing is missing.
+cdef enum:
+    SUMS = 1
+    EXTREMES = 2
+    WEIGHTED = 4
+    SKIP_NAN = 8  # and count the other values
+    SKIP_INFINITIES = 16  # and count them
+
+# What the loops sum in one block. When they are done, each feature has one lane.
+cdef struct LaneSums:
     double shift[PITCH]
     double sum[PITCH]  # of weight * (x - shift)
     double squares[PITCH]  # of weight * (x - shift)**2
@@ -14,23 +22,13 @@ cdef struct LaneSums "LaneSums":
     double positive_infinities[PITCH]
     double negative_infinities[PITCH]
 
-# The bits of a mode, which says what a loop does. The mode is a constant in each inlined copy of
-# the loop, so the tests on it cost nothing. Skipping changes no bit where nothing is missing.
-cdef enum:
-    SUMS = 1
-    EXTREMES = 2
-    WEIGHTED = 4
-    SKIP_NAN = 8  # and count the other values
-    SKIP_INFINITIES = 16  # and count them
-
 cdef struct Accumulator "Accumulator":
-    double moments[<int>MOMENTS][PITCH]  # of the blocks so far, with a column for each feature
-    # NaN for a feature whose block must be done again, else 0. Doubles let its loop vectorize.
-    double redo[PITCH]
+    double moments[MOMENTS][PITCH]  # of the blocks so far, with a column for each feature
+    double redo[PITCH]  # NaN for a feature to do again, else 0; as doubles, their loops vectorize
     LaneSums sums  # of the current block
-    LaneSums spare  # working space, as is the next
-    double merged[<int>MOMENTS][PITCH]
-    int skipping  # what earlier blocks had to skip, and so later ones probably have to
+    LaneSums carried  # see `carry` in sums.pxd
+    double pending[MOMENTS][PITCH]  # new moments, which wait here until they have been checked
+    int skipping  # the SKIP bits that earlier blocks needed, and so later ones probably need
 
 cdef extern from *:
     ctypedef Accumulator* UnaliasedAccumulator "struct Accumulator* __restrict"

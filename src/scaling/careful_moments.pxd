@@ -14,55 +14,59 @@ cdef struct Examples:
 
 
 cdef inline int unit_exponent(double largest) noexcept nogil:
-    """The power of two that takes `largest` near 1, as far as float64 can hold it."""
+    """Return the exponent of `largest`, limited so that float64 holds its power of two."""
     return max(-1000, min(1000, exponent_of(largest)))
 
 
+cdef inline Pair compensated_sum(Pair total, double more) noexcept nogil:
+    cdef Pair rounded = two_sum(total.value, more)
+    return Pair(rounded.value, total.remainder + rounded.remainder)
+
+
 cdef inline Moments careful_moments(const real* x, Examples examples) noexcept nogil:
-    cdef const double* w = examples.weights
-    cdef Moments found = no_moments()
-    cdef Py_ssize_t i, n = examples.count, step = examples.step, w_step = examples.weight_step
+    cdef const double* weights = examples.weights
+    cdef Moments moments = no_moments()
+    cdef Py_ssize_t i
     cdef double value, weight, deviation, heaviest = 0, shift = 0
-    for i in range(n):
-        value = x[i * step]
-        weight = 1 if w == NULL else w[i * w_step]
+    for i in range(examples.count):
+        value = x[i * examples.step]
+        weight = 1 if weights == NULL else weights[i * examples.weight_step]
         if not is_finite(value):
-            found.positive_infinities += value > 0
-            found.negative_infinities += value < 0
+            moments.positive_infinities += value > 0
+            moments.negative_infinities += value < 0
             continue
-        found.count += 1
-        if w != NULL:
-            found.weight = plus(found.weight, weight)
+        moments.count += 1
+        if weights != NULL:
+            moments.weight = plus(moments.weight, weight)
         if weight > 0:
-            found.low, found.high = lesser(value, found.low), greater(value, found.high)
+            moments.low, moments.high = lesser(value, moments.low), greater(value, moments.high)
         if weight > heaviest:
             heaviest, shift = weight, value
-    if w == NULL:
-        found.weight.value = found.count
-    if not found.low < found.high:
-        found.mean.value = shift
-        return found
+    if weights == NULL:
+        moments.weight.value = moments.count
+    if not moments.low < moments.high:
+        moments.mean.value = shift
+        return moments
 
-    cdef int of_values = unit_exponent(max(fabs(found.low), fabs(found.high)))
-    cdef int of_weights = unit_exponent(heaviest)
-    cdef double value_unit = ldexp(1, -of_values), weight_unit = ldexp(1, -of_weights)
-    cdef double total = found.weight.value * weight_unit
-    cdef Pair first, second, rounded, mean = Pair(shift * value_unit, 0)
-    cdef int _round
-    for _round in range(2):  # the first finds the mean, which is the second's shift
+    cdef int value_exponent = unit_exponent(max(fabs(moments.low), fabs(moments.high)))
+    cdef int weight_exponent = unit_exponent(heaviest)
+    cdef double value_unit = ldexp(1, -value_exponent), weight_unit = ldexp(1, -weight_exponent)
+    cdef double total_weight = moments.weight.value * weight_unit
+    cdef Pair deviations, squares, mean = Pair(shift * value_unit, 0)
+    cdef int _pass
+    for _pass in range(2):  # The first finds the mean, which is the second's shift.
         shift = mean.value
-        first = second = Pair(0, 0)
-        for i in range(n):
-            value = x[i * step]
-            weight = weight_unit if w == NULL else w[i * w_step] * weight_unit
+        deviations = squares = Pair(0, 0)
+        for i in range(examples.count):
+            value = x[i * examples.step]
+            weight = weight_unit * (1 if weights == NULL else weights[i * examples.weight_step])
             if is_finite(value) and weight > 0:
                 deviation = value * value_unit - shift
-                rounded = two_sum(first.value, weight * deviation)
-                first = Pair(rounded.value, first.remainder + rounded.remainder)
-                rounded = two_sum(second.value, weight * deviation * deviation)
-                second = Pair(rounded.value, second.remainder + rounded.remainder)
-        deviation = (first.value + first.remainder) / total
+                deviations = compensated_sum(deviations, weight * deviation)
+                squares = compensated_sum(squares, weight * deviation * deviation)
+        deviation = (deviations.value + deviations.remainder) / total_weight
         mean = two_sum(shift, deviation)
-    found.mean = scaled(mean, of_values)
-    set_m2(&found, plus(second, -deviation * total * deviation), 2 * of_values + of_weights)
-    return found
+    moments.mean = scaled(mean, value_exponent)
+    squares = plus(squares, -deviation * total_weight * deviation)
+    set_m2(&moments, squares, 2 * value_exponent + weight_exponent)
+    return moments

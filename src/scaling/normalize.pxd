@@ -1,8 +1,12 @@
 # The two loops that normalize x into z, which may be x itself: `normalize_columns` where each
 # column is a feature, and `normalize_rows` where each row is.
 #
-# The vector arithmetic is right for all but huge results. A vector with one of those, be it from an
-# overflow or from an infinite value, goes to careful_transform.pxd.
+# Both compute ((x - center) - remainder) / scale, where the remainder is what float64 cannot hold
+# of the center. `steps` says how, and what else to do (formula.pxd). Usual steps are a constant in
+# an inlined copy of the loop, so the tests on them cost nothing.
+#
+# The arithmetic for one vector of values is `apply_steps`, in steps.pxd. It is right for all but
+# huge results, which come from an overflow or an infinite value, and are done again one by one.
 from cython.view cimport contiguous
 from libc.stdint cimport uintptr_t
 
@@ -10,18 +14,21 @@ from ..runtime.loop_table cimport ALIGNED_ROW, VECTORS_AT_ONCE
 from ..runtime.platform cimport CACHE_LINE, Ahead, ahead_by, prefetch_next, prefetch_rows, real
 from ..runtime.vector cimport FLOAT_LANES, LANES
 from .formula cimport IN_FLOAT32
-from .steps cimport Context, Parameters, Vectors, load_parameters, normalize_vectors, result
+from .steps cimport Context, Parameters, Position, load_parameters, normalize_vectors, result
 
 
 cdef inline void normalize_columns(
     int steps, const real[:, ::contiguous] x, result[:, ::contiguous] z, const Context* context
 ) noexcept nogil:
-    """Transform column j by lane j of the parameters. As in `sum_columns`, each step takes one row
-    from each of a few long streams. Those rows also share each load of the parameters."""
-    cdef Py_ssize_t i, length = x.shape[0] // VECTORS_AT_ONCE  # of each stream
-    for i in range(length):
-        normalize_some_rows(steps, x, z, context, first=i, gap=length, rows=VECTORS_AT_ONCE)
-    for i in range(length * VECTORS_AT_ONCE, x.shape[0]):
+    """Transform column j by lane j of the parameters.
+
+    As in `sum_columns`, each step takes one row from each of a few long streams. Those rows share
+    each load of the parameters. The rows that are left over then go one by one.
+    """
+    cdef Py_ssize_t i, stream_length = x.shape[0] // VECTORS_AT_ONCE
+    for i in range(stream_length):
+        normalize_some_rows(steps, x, z, context, first=i, gap=stream_length, rows=VECTORS_AT_ONCE)
+    for i in range(stream_length * VECTORS_AT_ONCE, x.shape[0]):
         normalize_some_rows(steps, x, z, context, first=i, gap=0, rows=1)
 
 
@@ -31,7 +38,7 @@ cdef inline void normalize_some_rows(
 ) noexcept nogil:
     """Transform a few rows that lie `gap` apart, a vector of columns at a time."""
     cdef Py_ssize_t width = x.shape[1], lanes = lanes_for(steps)
-    cdef Vectors at = Vectors(i=first, j=0, down=gap, right=0)
+    cdef Position at = Position(i=first, j=0, down=gap, right=0)
     cdef Parameters parameters
     while at.j + lanes <= width:
         prefetch_rows(context.x_ahead, x.strides[0], first, gap, rows, at.j * sizeof(real))
@@ -50,11 +57,11 @@ cdef inline void normalize_rows(
     """Transform row i by lane i of the parameters."""
     cdef Py_ssize_t i, count, n = x.shape[1], lanes = lanes_for(steps)
     cdef Parameters parameters
-    cdef Vectors at
+    cdef Position at
     cdef Ahead x_ahead, z_ahead
     for i in range(x.shape[0]):
         load_parameters(&parameters, &context.transform, i, one_feature=True)
-        at = Vectors(i=i, j=0, down=0, right=lanes)
+        at = Position(i=i, j=0, down=0, right=lanes)
         x_ahead = ahead_by(context.x_ahead, i * x.strides[0])
         z_ahead = ahead_by(context.z_ahead, i * z.strides[0])
         if n >= ALIGNED_ROW:  # Start with a few values, so that no later store splits a cache line.

@@ -1,9 +1,8 @@
-# From a feature's statistics to its center and scale.
+# Turns a feature's statistics into its parameters: a center and a scale.
 from libc.float cimport DBL_MAX
-from libc.math cimport NAN, fabs, sqrt
+from libc.math cimport NAN, fabs
 
-from ..runtime.platform cimport is_safe
-from .moments cimport Moments, Pair, plain_variance, spread
+from .moments cimport Moments, Pair, spread
 
 # Which moments give the center and the scale.
 cdef enum Rule:
@@ -12,15 +11,12 @@ cdef enum Rule:
     MAXABS
 
 # The rows of a table of parameters.
-cdef enum Parameter:
+cdef enum:
     CENTER
-    REMAINDER
+    REMAINDER  # what float64 cannot hold of the center
     SCALE
     PARAMETERS
-
-# The two further rows of a table that has bounds: each value is first clamped to them.
-cdef enum:
-    LOW_BOUND = <int>PARAMETERS
+    LOW_BOUND = PARAMETERS  # Only a winsorizing scaler has these two rows.
     HIGH_BOUND
     BOUNDED_PARAMETERS
 
@@ -28,7 +24,7 @@ cdef enum:
 cdef enum Event:
     HAS_INFINITY
     OVERFLOWED
-    ROUNDED  # which Python judges
+    ROUNDED  # an integer was too large for float64
     NOT_FITTED
     EVENTS
 
@@ -49,43 +45,24 @@ cdef struct Fitted:
 
 
 cdef inline double noise_level(double center) noexcept nogil:
-    """A spread up to this is only rounding noise, and counts as none. Every method and every
-    moving window goes by this one test."""
+    """Return the largest spread that is only rounding noise, and so counts as none.
+
+    Every method and every moving window goes by this one test.
+    """
     return fabs(center) * (1.0 / 17592186044416.0)  # 2**-44: the last 8 bits of float64
 
 
-cdef inline Fitted plain_fit(const FitSpec* spec, Pair center, double width) noexcept nogil:
-    return Fitted(
-        center=center.value, remainder=center.remainder, scale=width + spec.epsilon,
-        constant=False, events=0,
-    )
-
-
-cdef inline bint fit_standard(
-    const FitSpec* spec, Pair mean, double m2, double weight, Fitted* fitted
-) noexcept nogil:
-    """The standard fit of an ordinary feature. It has no branches, so a loop over it vectorizes.
-
-    False if the feature is constant, or near the limits of float64. It then needs `fit_feature`,
-    as do all features unless the spec `is_plain`.
-    """
-    cdef double variance = plain_variance(m2, weight, spec.ddof)
-    fitted[0] = plain_fit(spec, mean, sqrt(variance))
-    return is_safe(variance) & (sqrt(variance) > noise_level(mean.value))
-
-
-cdef inline bint is_plain(const FitSpec* spec) noexcept nogil:
-    return spec.rule == STANDARD and spec.epsilon < 1 and spec.center and spec.scale
-
-
-cdef inline Fitted settle(
+cdef inline Fitted parameters_from_width(
     const FitSpec* spec, Pair center, double width, double infinities
 ) noexcept nogil:
     """Make parameters of any method's center and width, and note what the user should hear of.
 
     `width` is NaN where there were no values.
     """
-    cdef Fitted fitted = plain_fit(spec, center, width)
+    cdef Fitted fitted = Fitted(
+        center=center.value, remainder=center.remainder, scale=width + spec.epsilon,
+        constant=False, events=0,
+    )
     if not spec.center:
         fitted.center = fitted.remainder = 0
     if not spec.scale and width == width:
@@ -99,8 +76,7 @@ cdef inline Fitted settle(
     return fitted
 
 
-cdef inline Fitted fit_feature(const FitSpec* spec, Moments m) noexcept nogil:
-    """Fit one feature by any rule, whatever its moments."""
+cdef inline Fitted parameters_from_moments(const FitSpec* spec, Moments m) noexcept nogil:
     cdef Pair center = Pair(0, 0)
     cdef double width = NAN
     cdef bint too_few = spec.rule == STANDARD and 0 < m.weight.value <= spec.ddof
@@ -108,14 +84,14 @@ cdef inline Fitted fit_feature(const FitSpec* spec, Moments m) noexcept nogil:
         center = m.mean
         width = spread(&m, 0 if too_few else spec.ddof, root=True)
     elif m.low <= m.high and spec.rule == MINMAX:
-        center.value = m.low + 0.0  # -0 becomes 0, whichever of the two came first
+        center.value = m.low + 0.0  # This makes -0 a 0, whichever of the two came first.
         width = m.high - m.low
     elif m.low <= m.high and spec.rule == MAXABS:
         width = max(fabs(m.low), fabs(m.high))
-    cdef Fitted fitted = settle(
+    cdef Fitted fitted = parameters_from_width(
         spec, center, width, infinities=m.positive_infinities + m.negative_infinities
     )
-    if too_few and not fitted.constant:  # the values differ, but their variance has no divisor
+    if too_few and not fitted.constant:  # The values differ, but their variance has no divisor.
         fitted.scale, fitted.constant = NAN, True
         fitted.events |= 1 << NOT_FITTED
     return fitted

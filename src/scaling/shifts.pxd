@@ -1,34 +1,27 @@
-# Chooses what to subtract from each feature's values before they are summed: the mean so far, or
-# in the first block the mean of a sample. A poor guess costs a second pass, and no accuracy.
+# Guesses each feature's mean from a sample, to serve as the shift of a tile's first block. A poor
+# guess costs a second pass, and no accuracy.
 from ..arrays.block cimport Block
 from ..runtime.loop_table cimport LARGEST_SAMPLE, ROWS_PER_SAMPLED, SMALLEST_SAMPLE
 from ..runtime.platform cimport all_finite, is_finite, real
 from ..runtime.vector cimport (
     LANES, Doubles, add, broadcast, load, multiply, store, subtract, sum_of_lanes,
 )
-from .accumulator cimport Accumulator
-from .moments cimport MEAN
 
 
-cdef inline void choose_shifts(
-    Accumulator* acc, const real* x, Py_ssize_t stride, const Block* block, bint first
+cdef inline void sample_shifts(
+    double* shifts, const real* x, Py_ssize_t stride, const Block* block
 ) noexcept nogil:
-    """The block's rows start `stride` values apart."""
-    cdef Py_ssize_t j, n = block.features, examples = block.examples
-    cdef double* shifts = acc.sums.shift
-    if not first:
-        for j in range(n):
-            shifts[j] = acc.moments[<int>MEAN][j]
-    elif block.across:
-        sample_columns(shifts, x, stride, examples, n)
+    """Guess each feature's mean, in a block whose rows start `stride` values apart."""
+    cdef Py_ssize_t j
+    if block.across:
+        sample_columns(shifts, x, stride, block.examples, block.features)
     else:
-        for j in range(n):
-            shifts[j] = sample_row(x + j * stride, examples)
+        for j in range(block.features):
+            shifts[j] = sample_row(x + j * stride, block.examples)
 
 
 cdef inline double sample_row(const real* x, Py_ssize_t n) noexcept nogil:
-    """Average two vectors, one from each half of a row. They are added pairwise, which is exact for
-    a constant."""
+    """Average two vectors, one from each half of a row. That is exact for a constant."""
     cdef Py_ssize_t quarter = (n - LANES) >> 2
     cdef double total
     if n >= LANES:
@@ -61,7 +54,7 @@ cdef inline void sample_columns(
 cdef inline Doubles average_vectors(
     const real* x, Py_ssize_t step, Py_ssize_t size, Py_ssize_t count
 ) noexcept nogil:
-    """They are summed as distances from the first, which is exact for a constant."""
+    """Average `size` vectors by their distances from the first, which is exact for a constant."""
     cdef Doubles first = load(x, count), total = broadcast(0)
     cdef Py_ssize_t i
     for i in range(1, size):
@@ -70,7 +63,7 @@ cdef inline Doubles average_vectors(
 
 
 cdef inline double sample_finite(const real* x, Py_ssize_t step, Py_ssize_t n) noexcept nogil:
-    """Average the finite ones among a few of n values, which lie `step` apart. Without any, 0."""
+    """Average the finite ones among a few of n values, which lie `step` apart, or return 0."""
     cdef Py_ssize_t i, count = 0, size = min(n, <Py_ssize_t>SMALLEST_SAMPLE)
     cdef double value, first = 0, total = 0
     step *= n // size

@@ -1,5 +1,5 @@
-# The running sums of the loops in mean_variance.pxd, and how values join them. Each function does
-# only what its `mode` asks for.
+# The running sums of the loops in mean_variance.pxd, and how values join them. `Sums` holds one
+# vector of lanes, in registers, and `LaneSums` holds all lanes of a tile, in memory.
 from libc.math cimport INFINITY, NAN
 
 from ..runtime.platform cimport ceil_div
@@ -10,7 +10,7 @@ from ..runtime.vector cimport (
 )
 from .accumulator cimport EXTREMES, SKIP_INFINITIES, SKIP_NAN, SUMS, WEIGHTED, LaneSums
 
-# One vector of the lanes in LaneSums. The compiler keeps those that a mode needs in registers.
+# The compiler drops those that a mode never stores, and all arithmetic on them.
 cdef struct Sums:
     Doubles sum
     Doubles squares
@@ -62,18 +62,12 @@ cdef inline void clear_sums(Sums* sums) noexcept nogil:
     sums.low, sums.high = broadcast(INFINITY), broadcast(-INFINITY)
 
 
-cdef inline void add_sums(int mode, Sums* sums, const Sums* more) noexcept nogil:
-    if mode & SUMS:
-        sums.sum, sums.squares = add(sums.sum, more.sum), add(sums.squares, more.squares)
-    if mode & WEIGHTED:
-        sums.weight = add(sums.weight, more.weight)
-    if mode & SKIP_NAN:
-        sums.count = add(sums.count, more.count)
-    if mode & EXTREMES:
-        sums.low, sums.high = minimum(more.low, sums.low), maximum(more.high, sums.high)
-    if mode & SKIP_INFINITIES:
-        sums.positive_infinities = add(sums.positive_infinities, more.positive_infinities)
-        sums.negative_infinities = add(sums.negative_infinities, more.negative_infinities)
+cdef inline void add_sums(Sums* sums, const Sums* more) noexcept nogil:
+    sums.sum, sums.squares = add(sums.sum, more.sum), add(sums.squares, more.squares)
+    sums.weight, sums.count = add(sums.weight, more.weight), add(sums.count, more.count)
+    sums.low, sums.high = minimum(more.low, sums.low), maximum(more.high, sums.high)
+    sums.positive_infinities = add(sums.positive_infinities, more.positive_infinities)
+    sums.negative_infinities = add(sums.negative_infinities, more.negative_infinities)
 
 
 cdef inline void carry_one(Doubles* total, Doubles* part) noexcept nogil:
@@ -82,18 +76,14 @@ cdef inline void carry_one(Doubles* total, Doubles* part) noexcept nogil:
     part[0] = subtract(part[0], subtract(total[0], before))
 
 
-cdef inline void carry(int mode, Sums* carried, Sums* sums) noexcept nogil:
-    """Move the sums to `carried`, and leave in them what that lost by rounding (Kahan). This keeps
-    them small, so that their rounding errors do not grow with the number of values."""
-    if mode & SUMS:
-        carry_one(&carried.sum, &sums.sum)
-        carry_one(&carried.squares, &sums.squares)
-    if mode & WEIGHTED:
-        carry_one(&carried.weight, &sums.weight)
+cdef inline void carry(Sums* carried, Sums* sums) noexcept nogil:
+    """Move the sums to `carried`, and leave in them what that lost by rounding (Kahan).
 
-
-cdef inline void finish_carry(int mode, const Sums* carried, Sums* sums) noexcept nogil:
-    add_sums(mode & (SUMS | WEIGHTED), sums, carried)
+    This keeps them small, so that their rounding errors do not grow with the number of values.
+    """
+    carry_one(&carried.sum, &sums.sum)
+    carry_one(&carried.squares, &sums.squares)
+    carry_one(&carried.weight, &sums.weight)
 
 
 cdef inline void load_sums(
@@ -154,46 +144,35 @@ cdef inline void add_to_lanes(
     """Add a vector of sums to the lanes from the jth on."""
     cdef Sums sums
     load_sums(mode, &sums, lanes, j)
-    add_sums(mode, &sums, more)
+    add_sums(&sums, more)
     store_sums(mode, lanes, j, &sums)
 
 
 cdef inline void clear_lanes(int mode, LaneSums* lanes, Py_ssize_t width) noexcept nogil:
     cdef Py_ssize_t vector
-    cdef Sums nothing
-    clear_sums(&nothing)
+    cdef Sums empty
+    clear_sums(&empty)
     for vector in range(ceil_div(width, LANES)):
-        store_sums(mode, lanes, vector * LANES, &nothing)
+        store_sums(mode, lanes, vector * LANES, &empty)
 
 
 cdef inline void carry_lanes(
-    int mode, LaneSums* carried, LaneSums* lanes, Py_ssize_t width, bint first
+    int mode, LaneSums* carried, LaneSums* lanes, Py_ssize_t width
 ) noexcept nogil:
-    """`carry`, for so many lanes. The `first` time, nothing has been carried yet."""
     cdef Py_ssize_t vector
     cdef Sums total, part
-    mode &= SUMS | WEIGHTED
-    if first:
-        clear_lanes(mode, carried, width)
     for vector in range(ceil_div(width, LANES)):
         load_sums(mode, &total, carried, vector * LANES)
         load_sums(mode, &part, lanes, vector * LANES)
-        carry(mode, &total, &part)
+        carry(&total, &part)
         store_sums(mode, carried, vector * LANES, &total)
         store_sums(mode, lanes, vector * LANES, &part)
-
-
-cdef inline void finish_carry_lanes(
-    int mode, const LaneSums* carried, LaneSums* lanes, Py_ssize_t width
-) noexcept nogil:
-    add_lanes(mode & (SUMS | WEIGHTED), lanes, carried, start=0, width=width)
 
 
 cdef inline void add_lanes(
     int mode, LaneSums* lanes, const LaneSums* more, Py_ssize_t start, Py_ssize_t width
 ) noexcept nogil:
-    """Add `width` lanes of `more`, from `start` on, to the first lanes. If the two are the same,
-    the lanes after those first ones are spoilt."""
+    """Add `width` lanes of `more`, from `start` on, to the first lanes, and spoil the next few."""
     cdef Py_ssize_t vector
     cdef Sums sums
     for vector in range(ceil_div(width, LANES)):

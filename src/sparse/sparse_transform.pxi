@@ -72,7 +72,7 @@ cdef class SparseTransformJob(Job):
             if self.has_centers:
                 self.look_up(scratch.transform.center, CENTER, line, k, size)
                 self.look_up(scratch.transform.remainder, REMAINDER, line, k, size)
-            if self.formula.clamps:
+            if self.formula.winsorizes:
                 self.look_up(scratch.transform.low, LOW_BOUND, line, k, size)
                 self.look_up(scratch.transform.high, HIGH_BOUND, line, k, size)
             transform_segment(

@@ -131,9 +131,9 @@ def test_minmax_hits_the_ends_exactly(rng, dtype, ends):
 def test_the_largest_values():
     top = np.finfo(np.float64).max
     x = np.array([-top, top, top, top])
-    for found in (fastnorm.stats(x), sum(fastnorm.stats([value]) for value in x)):
-        assert found.mean == pytest.approx(top / 2, rel=1e-15) and found.var() == np.inf
-        assert found.std() == pytest.approx(top * 0.75**0.5, rel=1e-15)
+    for stats in (fastnorm.stats(x), sum(fastnorm.stats([value]) for value in x)):
+        assert stats.mean == pytest.approx(top / 2, rel=1e-15) and stats.var() == np.inf
+        assert stats.std() == pytest.approx(top * 0.75**0.5, rel=1e-15)
     Z, scaler = fastnorm.fit_and_transform(x)
     assert Exact(x).error_in_eps(Z) <= 8
     np.testing.assert_allclose(scaler.inverse_transform(Z * 0.9), 0.9 * x + top / 20, rtol=1e-14)

@@ -23,11 +23,11 @@ def steps_taken():
     return routes.steps_taken(job.scratch_left())
 
 
-def assert_quotients(found, expected):
+def assert_quotients(actual, expected):
     """Only near underflow may the last bit differ from that of a division."""
-    tiny = (abs(expected) < 1e-290) & (found != expected)
-    assert_same_bits(np.where(tiny, expected, found), expected)
-    assert (abs(found[tiny] - expected[tiny]) <= np.spacing(abs(expected[tiny]))).all()
+    tiny = (abs(expected) < 1e-290) & (actual != expected)
+    assert_same_bits(np.where(tiny, expected, actual), expected)
+    assert (abs(actual[tiny] - expected[tiny]) <= np.spacing(abs(expected[tiny]))).all()
 
 
 @over_orders

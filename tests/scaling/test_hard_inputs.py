@@ -74,8 +74,8 @@ def test_constant_in_training_only(layout):
 
 
 def test_long_float32_sums(layout):
-    found = fastnorm.stats(layout.table([300.25, 300.75] * 100_000, "f4"), axis=layout.axis)
-    assert found.mean.tolist() == [300.5] * 2 and found.std().tolist() == [0.25] * 2
+    stats = fastnorm.stats(layout.table([300.25, 300.75] * 100_000, "f4"), axis=layout.axis)
+    assert stats.mean.tolist() == [300.5] * 2 and stats.std().tolist() == [0.25] * 2
 
 
 def test_an_all_missing_batch(layout):
@@ -194,8 +194,8 @@ def test_more_than_two_billion_elements():
     n = 2**31 + 4096
     X = np.zeros(n, np.uint8)  # pages that are only read take no memory
     X[-2048:] = 200
-    found = fastnorm.stats(X)
-    assert (found.count, found.max) == (n, 200) and found.mean == pytest.approx(
+    stats = fastnorm.stats(X)
+    assert (stats.count, stats.max) == (n, 200) and stats.mean == pytest.approx(
         200 * 2048 / n, rel=1e-14
     )
     assert_allclose(

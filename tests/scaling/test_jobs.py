@@ -11,7 +11,12 @@ from fastnorm._kernels.quantiles.quantile_jobs import (
     interpolate,
     quantile_ranks,
 )
-from fastnorm._kernels.scaling.scaling_jobs import TableJob, merge_into, merge_tables, settle_table
+from fastnorm._kernels.scaling.scaling_jobs import (
+    DenseMomentsJob,
+    merge_into,
+    merge_tables,
+    parameters_from_widths,
+)
 from fastnorm._quantiles import brackets
 from fastnorm._scaling.moments import measure, piece_of
 from fastnorm._scaling.parameters import FitSpec
@@ -29,7 +34,7 @@ def unaligned(array):
 
 def test_a_job_tells_its_outcome():
     outcome = SimpleNamespace(written=False)
-    TableJob(piece_of(np.ones(3)), sums=True, extremes=True).run(outcome)
+    DenseMomentsJob(piece_of(np.ones(3)), sums=True, extremes=True).run(outcome)
     assert outcome.written is True
 
 
@@ -67,7 +72,7 @@ def test_settling_centers_and_widths():
     rows = np.array([[1, 1e-20, 2, 0], [5, 0, 0, 1], [np.nan, 0, np.nan, 0]]).T
     rows.flags.writeable = False
     found = SimpleNamespace(infinities=rows[3])
-    parameters, constant, events = settle_table(
+    parameters, constant, events = parameters_from_widths(
         found, FitSpec(), center=rows[0], remainder=rows[1], width=rows[2]
     )
     np.testing.assert_array_equal(parameters.T, [[1, 1e-20, 2], [5, 0, 1], [np.nan, 0, np.nan]])

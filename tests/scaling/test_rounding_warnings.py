@@ -22,46 +22,48 @@ X = np.column_stack([*COLUMNS.values()])
 every_method = pytest.mark.parametrize("method", ["standard", "minmax", "maxabs", "robust"])
 
 
-def said(call, *arguments, **how):
+def warnings_of(call, *arguments, **options):
     with recorded_warnings() as caught:
-        call(*arguments, **how)
+        call(*arguments, **options)
     return [str(warning.message) for warning in caught]
 
 
 @every_method
-@pytest.mark.parametrize("held", [np.array, np.asfortranarray, pd.DataFrame])
-def test_groups(method, held):
+@pytest.mark.parametrize("container", [np.array, np.asfortranarray, pd.DataFrame])
+def test_groups(method, container):
     with recorded_warnings():
-        plain = fastnorm.fit(held(X), method=method)
-        grouped = fastnorm.fit(held(X), method=method, by=BY)
-    expected = said(fastnorm.fit, held(X), method=method)
+        plain = fastnorm.fit(container(X), method=method)
+        grouped = fastnorm.fit(container(X), method=method, by=BY)
+    expected = warnings_of(fastnorm.fit, container(X), method=method)
     assert bool(expected) == (method != "maxabs")
-    assert said(fastnorm.fit, held(X), method=method, by=BY) == expected
-    assert said(fastnorm.fit_and_transform, held(X), method=method, by=BY) == expected
-    assert said(grouped.transform, held(X), BY) == said(plain.transform, held(X))
-    assert not said(grouped.inverse_transform, held(X), BY)
+    assert warnings_of(fastnorm.fit, container(X), method=method, by=BY) == expected
+    assert warnings_of(fastnorm.fit_and_transform, container(X), method=method, by=BY) == expected
+    assert warnings_of(grouped.transform, container(X), BY) == warnings_of(
+        plain.transform, container(X)
+    )
+    assert not warnings_of(grouped.inverse_transform, container(X), BY)
 
 
 def test_rounding_within_one_group_alone():
     x = np.where(BY, COLUMNS["rounded"], COLUMNS["small"])
-    assert not said(fastnorm.fit, x, method="robust")
-    assert "beyond 2**53" in said(fastnorm.fit, x, method="robust", by=BY)[0]
+    assert not warnings_of(fastnorm.fit, x, method="robust")
+    assert "beyond 2**53" in warnings_of(fastnorm.fit, x, method="robust", by=BY)[0]
     x[1] = 0
-    assert not said(fastnorm.fit, np.ma.MaskedArray(x, x > 2**60), method="robust", by=BY)
+    assert not warnings_of(fastnorm.fit, np.ma.MaskedArray(x, x > 2**60), method="robust", by=BY)
 
 
 @every_method
-@pytest.mark.parametrize("held", [sparse.csr_array, sparse.csc_array])
+@pytest.mark.parametrize("container", [sparse.csr_array, sparse.csc_array])
 @pytest.mark.parametrize("axis", [0, 1])
-def test_sparse_fits(method, held, axis):
+def test_sparse_fits(method, container, axis):
     data = X.T if axis else X
-    expected = said(fastnorm.fit, data, method=method, axis=axis)
+    expected = warnings_of(fastnorm.fit, data, method=method, axis=axis)
     assert bool(expected) == (method != "maxabs")
-    assert said(fastnorm.fit, held(data), method=method, axis=axis) == expected
+    assert warnings_of(fastnorm.fit, container(data), method=method, axis=axis) == expected
 
 
 def test_a_sparse_transform_that_clips_zero_to_zero():
     with recorded_warnings():
         scaler = fastnorm.fit(X[:, :4], method="minmax", clip=True)
-    expected = said(scaler.transform, X[:, :4])
-    assert expected and said(scaler.transform, sparse.csr_array(X[:, :4])) == expected
+    expected = warnings_of(scaler.transform, X[:, :4])
+    assert expected and warnings_of(scaler.transform, sparse.csr_array(X[:, :4])) == expected

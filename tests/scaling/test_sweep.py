@@ -34,41 +34,41 @@ FITS = [*METHODS, *twin.VARIANTS]
 IN_TURN = ["mad", *twin.VARIANTS]  # they write as the others do, so each case has one entry point
 
 
-def called(entry, X, mask, how, layout):
+def called(entry, X, mask, options, layout):
     with warnings.catch_warnings():
-        if how["method"] == "mad" or "quantile_range" in how:
+        if options["method"] == "mad" or "quantile_range" in options:
             # Among few values, such a scale can be so small that it passes for noise, or that
             # float16 overflows.
             warnings.filterwarnings("ignore", ".*(differ only by rounding noise|overflowed the)")
-        return entry(X if mask is None else np.ma.MaskedArray(X, mask.copy()), how, layout)
+        return entry(X if mask is None else np.ma.MaskedArray(X, mask.copy()), options, layout)
 
 
 def fits_for(extras):
     return [name for name in FITS if "weighted" not in extras or not twin.by_quantiles(name)]
 
 
-def one_call(X, how, layout):
-    return fastnorm.fit_and_transform(X, **how)[0]
+def one_call(X, options, layout):
+    return fastnorm.fit_and_transform(X, **options)[0]
 
 
-def two_calls(X, how, layout):
-    return fastnorm.fit(X, **how).transform(X)
+def two_calls(X, options, layout):
+    return fastnorm.fit(X, **options).transform(X)
 
 
-def into_out(X, how, layout):
+def into_out(X, options, layout):
     out, _ = layout("f8" if X.dtype == "f4" else "f4")
     out[...] = 1e30
     out = np.ma.MaskedArray(out) if np.ma.isMA(X) else out
-    assert fastnorm.fit_and_transform(X, out=out, **how)[0] is out
+    assert fastnorm.fit_and_transform(X, out=out, **options)[0] is out
     return out
 
 
-def in_place(X, how, layout):
+def in_place(X, options, layout):
     if X.dtype.kind in "iub":
         with pytest.raises(TypeError, match="out must be float"):
-            fastnorm.fit_and_transform(X, out=X, **how)
+            fastnorm.fit_and_transform(X, out=X, **options)
         return None
-    assert fastnorm.fit_and_transform(X, out=X, **how)[0] is X
+    assert fastnorm.fit_and_transform(X, out=X, **options)[0] is X
     return X
 
 
@@ -169,13 +169,13 @@ def test_sweep(shape, extras, request, passes):
         layout = partial(sweep.LAYOUTS[name], *shape)
         X, axis = layout(dtype)
         draws, weights = drawn(rng, len(entries), X, axis, method, extras)
-        how = {"axis": axis, "weights": weights, **twin.options_of(method)}
+        options = {"axis": axis, "weights": weights, **twin.options_of(method)}
         for instructions, (entry, (values, mask, expected)) in itertools.product(
             instruction_sets, zip(entries, draws, strict=True)
         ):
             dispatch.use(instructions)
             X[...] = values
-            Z = called(entry, X, mask, how, layout)
+            Z = called(entry, X, mask, options, layout)
             calls += Z is not None
             if Z is not None and not is_right(Z, values, mask, expected):
                 wrong.append(f"{instructions} {dtype} {name} {entry.__name__} {method}")
@@ -196,8 +196,8 @@ def test_short_axes_in_every_role(shape, extras, simd):
         [(values, mask, expected)], weights = drawn(rng, 1, X, axis, method, extras)
         X[...] = values
         routes_taken |= {key for key, taken in route_of(X, axis, layout("f4")[0]).items() if taken}
-        how = {"axis": axis, "weights": weights, **twin.options_of(method)}
-        Z = called(entry, X, mask, how, layout)
+        options = {"axis": axis, "weights": weights, **twin.options_of(method)}
+        Z = called(entry, X, mask, options, layout)
         if Z is not None and not is_right(Z, values, mask, expected):
             wrong.append(f"{dtype} {name} {axis} {entry.__name__} {method}")
     assert not wrong
@@ -220,10 +220,10 @@ def test_runs_that_are_longer_for_writing_than_for_reading(rng):
 def test_the_two_twins_agree(rng, method, layout):
     X, axis = sweep.LAYOUTS[layout](9, 4, "f8")
     draws, weights = drawn(rng, 2, X, axis, method, EXTRAS[1 if twin.by_quantiles(method) else 3])
-    for values, mask, found in draws:
+    for values, mask, actual in draws:
         X = np.ma.MaskedArray(values, mask)
         expected, _ = twin.fit_and_transform(X, axis, weights=weights, **twin.options_of(method))
-        np.testing.assert_allclose(found, expected, 1e-13, 1e-13)
+        np.testing.assert_allclose(actual, expected, 1e-13, 1e-13)
 
 
 def test_every_threshold_has_its_sizes():
@@ -243,7 +243,7 @@ def route_of(X, axis, out):
 def test_the_sweep_reaches_every_pair_of_choices_that_random_shapes_do():
     """The fault to fear is where two short cuts meet."""
     reached = set()
-    layouts = [partial(own, *shape) for shape in sweep.SHAPES for own in sweep.LAYOUTS.values()]
+    layouts = [partial(make, *shape) for shape in sweep.SHAPES for make in sweep.LAYOUTS.values()]
     for case in itertools.product(sweep.STORAGES, sweep.SHORT_AXES, sweep.AXES):
         layouts.append(partial(sweep.stored, *case))
     for layout in layouts:
