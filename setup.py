@@ -1,5 +1,8 @@
-"""Builds the jobs once, and the loops once per instruction set. Metadata is in pyproject.toml."""
+"""Builds a module from each .pyx file in src/. The metadata is in pyproject.toml.
 
+A file whose name ends in "_loops" becomes one module for each instruction set."""
+
+import copy
 import os
 import runpy
 import subprocess
@@ -14,10 +17,24 @@ from setuptools.command.build_ext import build_ext
 SANITIZE = os.environ.get("FASTNORM_SANITIZE") == "1"
 BUILD = Path("build/checked" if SANITIZE else "build/release")
 PACKAGE = "fastnorm._kernels"
-STAGE = BUILD / "cython"
-# The folders whose jobs have hot loops of their own, which no instruction set would help.
+# Cython finds a cimport by its package path, so src/ is copied to a folder with that path.
+STAGE = BUILD / "cython" / "fastnorm" / "_kernels"
+# The jobs in these folders have hot loops of their own, which no instruction set would help.
 SCALAR_LOOPS = ("groups", "quantiles", "sklearn", "sparse", "windows")
 INSTRUCTION_SETS = runpy.run_path("fastnorm/_kernels/instruction_sets.py")["INSTRUCTION_SETS"]
+
+DIRECTIVES = {
+    "language_level": 3,
+    "boundscheck": SANITIZE,
+    "initializedcheck": SANITIZE,
+    "emit_code_comments": SANITIZE,  # Quoting the source would nearly double the size of the C.
+    "show_performance_hints": not SANITIZE,
+    "wraparound": False,
+    "cdivision": True,
+    "auto_pickle": False,
+    "binding": False,
+    "freethreading_compatible": True,
+}
 
 # None of these changes a value. Contraction into fused multiply-adds would, so it is off; the
 # -fno-*math flags only let the compiler vectorize selects and square roots.
@@ -28,23 +45,23 @@ GNU_FLAGS = [
     "-fno-trapping-math",
     "-fno-wrapv",
     "-Wno-unused-function",
-    "-fno-strict-aliasing",  # one buffer holds float32 or float64
+    "-fno-strict-aliasing",  # One buffer holds float32 or float64.
 ]
 # Loops outside src/scaling/ leave vectorizing to the compiler. gcc would unroll one over 16 lanes
 # first, and then fail to; and it would turn their copy into narrow stores, which stall wide loads.
 GCC_LOOP_FLAGS = ["--param=max-completely-peel-times=8", "-fno-tree-loop-distribute-patterns"]
-# It would also leave short loops to straddle two cache lines, which halves their speed.
+# It would also leave short loops to straddle two cache lines, which slows them.
 GCC_LOOP_FLAGS += ["-falign-loops=32", "--param=align-threshold=10000"]
 SANITIZER_FLAGS = ["-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 # MinGW's own fmaf rounds twice, so the Universal CRT's is linked first. And its gcc spills vectors
 # to a stack that Windows does not align for them.
 MINGW_LIBRARIES = ["ucrt"]
 MINGW_FLAGS = ["-DMS_WIN64", "-D_UCRT", "-Wa,-muse-unaligned-vector-move"]
-MSVC_FLAGS = ["/O2", "/fp:precise"]  # platform.pxd turns contraction off, by a pragma
+MSVC_FLAGS = ["/O2", "/fp:precise"]  # A pragma in platform.pxd turns contraction off.
 
 
 def targets_x86_64() -> bool:
-    """ARCHFLAGS is how macOS cross-compiles; a universal build gets the portable loops only."""
+    """Tell whether the build is for x86-64 alone. macOS sets ARCHFLAGS to cross-compile."""
     target = os.environ.get("ARCHFLAGS") or sysconfig.get_platform()
     return ("x86_64" in target or "amd64" in target) and "arm64" not in target
 
@@ -59,13 +76,13 @@ class BuildKernels(build_ext):
         if self.compiler.compiler_type == "msvc":
             ext.extra_compile_args = [*MSVC_FLAGS, *(simd.msvc_flags if simd else ())]
         else:
-            is_hot = simd or ext.name.split(".")[2] in SCALAR_LOOPS
-            ext.extra_compile_args = [*GNU_FLAGS, "-O3" if is_hot else "-O2"]
+            has_loops = simd or ext.name.split(".")[2] in SCALAR_LOOPS
+            ext.extra_compile_args = GNU_FLAGS + (["-O3", "-DHAS_LOOPS"] if has_loops else ["-O2"])
             if sysconfig.get_platform().startswith("win"):
                 ext.extra_compile_args += MINGW_FLAGS
                 ext.libraries, ext.extra_link_args = MINGW_LIBRARIES, ["-static-libgcc"]
             else:
-                ext.libraries = ["m"]  # for fmaf and fetestexcept, among others
+                ext.libraries = ["m"]  # It has fmaf and fetestexcept, among others.
             if simd:
                 ext.extra_compile_args += simd.gnu_flags
             if simd and not ext.name.startswith(f"{PACKAGE}.scaling."):
@@ -78,61 +95,75 @@ class BuildKernels(build_ext):
         super().build_extension(ext)
 
 
-def staged(path: Path, content: bytes) -> str:
-    """Cython finds a cimport by its package path, so src/ is copied to one. An unchanged file
-    keeps its time, and is not built again."""
-    target = STAGE.joinpath(*PACKAGE.split("."), path)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    if not target.exists() or target.read_bytes() != content:
-        target.write_bytes(content)
-    return target.as_posix()
+def write_if_changed(path: Path, content: bytes) -> None:
+    """Write a file. An unchanged one keeps its time, so that it is not built again."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if not path.exists() or path.read_bytes() != content:
+        path.write_bytes(content)
+
+
+def stage_sources() -> None:
+    """Copy src/ to STAGE, and remove the copies of files that no longer exist."""
+    for folder in ("..", ".", *os.listdir("src")):
+        write_if_changed(STAGE / folder / "__init__.py", b"")
+    for source in Path("src").glob("*/*"):
+        write_if_changed(STAGE / source.relative_to("src"), source.read_bytes())
+    for staged in list(STAGE.glob("*/*.p[xy][dix]")):
+        if not ("src" / staged.relative_to(STAGE)).exists():
+            staged.unlink()
+
+
+def translate_to_c() -> list[Extension]:
+    """Make a module of each .pyx file, and one of the helper code that Cython lets them share."""
+    shared = Extension(f"{PACKAGE}.fastnorm_cython", [(STAGE / "fastnorm_cython.c").as_posix()])
+    modules = [
+        Extension(
+            f"{PACKAGE}.{source.parent.name}.{source.stem}",
+            [source.as_posix()],
+            include_dirs=[numpy.get_include()],
+            define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")],
+        )
+        for source in sorted(STAGE.glob("*/*.pyx"))
+    ]
+    return cythonize(
+        [shared, *modules],
+        include_path=[STAGE.parent.parent.as_posix()],
+        shared_utility_qualified_name=shared.name,
+        nthreads=os.cpu_count() if os.name == "posix" else 0,
+        compiler_directives=DIRECTIVES,
+    )
+
+
+def for_instruction_set(loops: Extension, simd: str) -> Extension:
+    """Return a module that compiles the same C under a name that ends in the instruction set."""
+    source = Path(loops.sources[0])
+    wrapper = source.with_stem(f"{source.stem}_{simd}")
+    lines = [
+        f'#define SIMD_NAME "{simd}"',
+        f"#define PyInit_{source.stem} PyInit_{wrapper.stem}",
+        f'#include "{source.name}"',
+    ]
+    write_if_changed(wrapper, "".join(f"{line}\n" for line in lines).encode())
+    module = copy.deepcopy(loops)
+    module.name = f"{loops.name}_{simd}"
+    module.sources = [wrapper.as_posix()]
+    module.depends += loops.sources
+    return module
 
 
 def extensions() -> list[Extension]:
-    """Each .pyx file is a module. One whose name ends in "_loops" is one per instruction set."""
-    # Cython's memoryview code, once for all. It writes the C file itself.
-    shared = STAGE.joinpath(*PACKAGE.split("."), "fastnorm_cython.c").as_posix()
-    modules = [Extension(f"{PACKAGE}.fastnorm_cython", [shared])]
+    """List the modules. The slowest to compile come first, so that no core is left idle."""
+    stage_sources()
+    modules = sorted(translate_to_c(), key=lambda module: -os.path.getsize(module.sources[0]))
+    loops = [module for module in modules if module.name.endswith("_loops")]
+    jobs = [module for module in modules if not module.name.endswith("_loops")]
     simds = list(INSTRUCTION_SETS) if targets_x86_64() else ["baseline"]
-    for folder in ("..", ".", *os.listdir("src")):
-        staged(Path(folder, "__init__.py"), b"")
-    for source in sorted(Path("src").glob("*/*")):
-        path, content = source.relative_to("src"), source.read_bytes()
-        name = f"{PACKAGE}.{path.parent}.{path.stem}"
-        if source.suffix != ".pyx":
-            staged(path, content)
-        elif path.stem.endswith("_loops"):
-            for simd in simds:
-                copy = staged(path.with_stem(f"{path.stem}_{simd}"), content)
-                modules.append(Extension(f"{name}_{simd}", [copy], define_macros=[("SIMD", simd)]))
-        else:
-            macros = [("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")]
-            if path.parent.name in SCALAR_LOOPS:
-                macros.append(("HAS_LOOPS", None))
-            options = {"include_dirs": [numpy.get_include()], "define_macros": macros}
-            modules.append(Extension(name, [staged(path, content)], **options))
-    return modules
+    return [for_instruction_set(module, simd) for module in loops for simd in simds] + jobs
 
 
 if __name__ == "__main__":
     setup(
         options={"build": {"build_base": BUILD.as_posix()}},
         cmdclass={"build_ext": BuildKernels},
-        ext_modules=cythonize(
-            extensions(),
-            include_path=[STAGE.as_posix()],
-            shared_utility_qualified_name=f"{PACKAGE}.fastnorm_cython",
-            nthreads=os.cpu_count() if os.name == "posix" else 0,
-            compiler_directives={
-                "language_level": 3,
-                "boundscheck": SANITIZE,
-                "initializedcheck": SANITIZE,
-                "show_performance_hints": not SANITIZE,
-                "wraparound": False,
-                "cdivision": True,
-                "auto_pickle": False,
-                "binding": False,
-                "freethreading_compatible": True,
-            },
-        ),
+        ext_modules=extensions(),
     )

@@ -15,7 +15,7 @@ builds_for() {
 
     libraries=$(find "$tree/fastnorm" -name "*.so")
     formats=$(file --brief $libraries | cut -d " " -f 1-3 | sort -u)
-    loops=$(ls "$tree/fastnorm/_kernels/loops" | sed -n 's/.*_\(.*\)[.]so$/\1/p' | sort -u | xargs)
+    loops=$(sed -n 's/.*_loops_\(.*\)[.]so$/\1/p' <<< "$libraries" | sort -u | xargs)
     echo "macOS: $(wc -l <<< "$libraries") modules in $formats, with loops for $loops"
     [ "$formats" = "Mach-O 64-bit $1" ]
     [ "$loops" = "$4" ]

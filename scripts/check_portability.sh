@@ -9,12 +9,10 @@ trap 'rm -rf "$work"' EXIT
 
 # Arguments: objdump, a build, an instruction set, and how that spells a packed float64 product.
 vectorizes() {
-    for loop in sum_block transform; do
-        library=("$work/$2/fastnorm/_kernels/scaling/${loop}_$3"*.so)
-        count=$("$1" --disassemble --no-show-raw-insn "${library[0]}" | grep -cE "$4")
-        echo "$2, $3: $count packed products in $loop"
-        [ "$count" -ge 64 ]
-    done
+    library=("$work/$2/fastnorm/_kernels/scaling/scaling_loops_$3"*.so)
+    count=$("$1" --disassemble --no-show-raw-insn "${library[0]}" | grep -cE "$4")
+    echo "$2, $3: $count packed products"
+    [ "$count" -ge 128 ]
 }
 
 simds=$(runnable)

@@ -47,9 +47,9 @@ build() {
 # Arguments: a label, the instruction set that must run, and the command that runs digest.py,
 # which fails unless it finds the known digest.
 agrees() {
-    found=$("${@:3}")
-    echo "$1: $found"
-    [ "${found% *}" = "$2" ]
+    printed=$("${@:3}")
+    echo "$1: $printed"
+    [ "${printed% *}" = "$2" ]
 }
 
 # The instruction sets that this CPU runs.

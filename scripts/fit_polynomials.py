@@ -10,7 +10,7 @@ mp.mp.dps = 90
 
 
 def fit(function: Callable[[Any], Any], ends: tuple[float, float], above: int, below: int) -> Any:
-    """A ratio of polynomials with so many terms, by least squares of the relative error at
+    """Fit a ratio of polynomials with so many terms, by least squares of the relative error at
     Chebyshev nodes. Each round is weighted by the last one's denominator (Sanathanan-Koerner)."""
     low, high = ends
     nodes = [low + (high - low) * mp.sin(mp.pi * (i + 0.5) / 300) ** 2 for i in range(150)]
@@ -22,8 +22,8 @@ def fit(function: Callable[[Any], Any], ends: tuple[float, float], above: int, b
             terms = [x**i for i in range(above)] + [-y * x**i for i in range(1, below)]
             rows.append([weight * term for term in terms])
             sides.append(weight * y)
-        found = list(mp.qr_solve(mp.matrix(rows), mp.matrix(sides))[0])
-        numerator, denominator = found[:above], [1, *found[above:]]
+        solution = list(mp.qr_solve(mp.matrix(rows), mp.matrix(sides))[0])
+        numerator, denominator = solution[:above], [1, *solution[above:]]
     ratios = [mp.polyval(numerator[::-1], x) / mp.polyval(denominator[::-1], x) for x in nodes]
     error = max(abs(ratio / y - 1) for ratio, y in zip(ratios, values, strict=True))
     return numerator, denominator, error
@@ -42,7 +42,7 @@ def normal_tail(z: Any) -> Any:
 
 
 def quantile_at(w: Any) -> Any:
-    """The normal quantile of 1 - p, where w = -log(4 p (1 - p))."""
+    """Return the normal quantile of 1 - p, where w = -log(4 p (1 - p))."""
     log_p = -w - mp.log(2 + 2 * mp.sqrt(-mp.expm1(-w)))
     return mp.findroot(lambda z: mp.log(mp.ncdf(-z)) - log_p, mp.sqrt(2 * w))
 

@@ -1,4 +1,4 @@
-"""The compiled modules, whose source is in src/, and a thin binding for each of their jobs."""
+"""The compiled modules, whose source is in src/, and the choice of their loops and threads."""
 
 try:
     from . import dispatch as dispatch

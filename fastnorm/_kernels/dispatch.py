@@ -1,6 +1,6 @@
 """Chooses the build of the loops that this CPU runs."""
 
-import importlib
+import importlib.util
 import os
 
 from .instruction_sets import INSTRUCTION_SETS
@@ -18,14 +18,11 @@ _active = ""
 
 
 def available() -> list[str]:
-    """The instruction sets that this CPU runs and this build holds, best last."""
-    features, folder = cpu_features(), os.path.join(os.path.dirname(job.__file__), "..", "scaling")
-    built = {file.partition(".")[0].rpartition("_")[2] for file in os.listdir(folder)}
-    return [
-        name
-        for name, needs in INSTRUCTION_SETS.items()
-        if name in built and needs.cpu_features <= features
-    ]
+    """List the instruction sets that this CPU runs and this build holds, best last."""
+    features = cpu_features()
+    runnable = [name for name, needs in INSTRUCTION_SETS.items() if needs.cpu_features <= features]
+    module = f"fastnorm._kernels.{_LOOP_MODULES[0]}"
+    return [name for name in runnable if importlib.util.find_spec(f"{module}_{name}")]
 
 
 def use(name: str) -> None:
@@ -36,7 +33,7 @@ def use(name: str) -> None:
 
 
 def active() -> str:
-    """The name that the compiled loops give themselves."""
+    """Return the instruction set in use, as the compiled loops themselves report it."""
     return _active
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 
 class InstructionSet(NamedTuple):
-    cpu_features: frozenset[str] = frozenset()  # as src/runtime/cpu.pxi names them
+    cpu_features: frozenset[str] = frozenset()  # They are named in src/runtime/cpu.pxi.
     gnu_flags: tuple[str, ...] = ()
     msvc_flags: tuple[str, ...] = ()
 

@@ -1,5 +1,6 @@
 """How many threads the kernels may use."""
 
+import functools
 import math
 import operator
 import os
@@ -13,11 +14,8 @@ from .._version import __version__
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_count: int | None = None
+_count: int | None = None  # The count that the program has set, if it has.
 _joined = False
-# A process, the count that its environment asks of us, and its usual count. A forked child may have
-# other CPUs than its parent.
-_default: tuple[int, int | None, int] = (0, None, 0)
 
 
 def set_num_threads(n: int) -> None:
@@ -42,18 +40,24 @@ def set_num_threads(n: int) -> None:
 
 
 def get_num_threads() -> int:
-    """The most threads that a call made here would use."""
+    """Return the most threads that a call made here would use."""
     join_threadpoolctl()
-    return 1 if "distributed" in sys.modules and _inside_dask_task() else _count or _default_count()
+    if "distributed" in sys.modules and _inside_dask_task():
+        return 1
+    return _count or _default_count()
 
 
 def _default_count() -> int:
-    global _default
-    if _default[0] != (process := os.getpid()):
-        asked = _from_environment("FASTNORM_NUM_THREADS")
-        _default = process, asked, _from_environment("OMP_NUM_THREADS") or _usable_cpus()
-    _, asked, usual = _default
+    asked, usual = _counts_in(os.getpid())
     return asked or (1 if _inside_loader_worker() else usual)
+
+
+@functools.lru_cache(maxsize=1)
+def _counts_in(process: int) -> tuple[int | None, int]:
+    """Return the count that the environment asks of fastnorm, and the one to use otherwise. They
+    are cached by process, because a forked child may have other CPUs than its parent."""
+    asked = _from_environment("FASTNORM_NUM_THREADS")
+    return asked, _from_environment("OMP_NUM_THREADS") or _available_cpus()
 
 
 def join_threadpoolctl() -> None:
@@ -66,7 +70,7 @@ def join_threadpoolctl() -> None:
 
     class Controller(library.LibController):  # type: ignore[misc, name-defined]
         user_api = internal_api = "fastnorm"
-        filename_prefixes = ("fastnorm_cython",)  # it finds libraries by their files
+        filename_prefixes = ("fastnorm_cython",)  # It finds libraries by their files.
 
         def get_num_threads(self) -> int:
             return _count or _default_count()
@@ -91,45 +95,46 @@ def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[R
     Each thread takes neighbouring items, because their results share memory pages."""
     from concurrent.futures import ThreadPoolExecutor
 
-    def share(index: int) -> list[Result]:
+    def do_part(index: int) -> list[Result]:
         start, stop = (len(items) * i // threads for i in (index, index + 1))
-        return [work(item) for item in items[start:stop] if not over]
+        return [work(item) for item in items[start:stop] if not stopped]
 
-    threads, over = min(get_num_threads(), len(items)), False
+    threads = min(get_num_threads(), len(items))
+    stopped = False
     with ThreadPoolExecutor(max(1, threads - 1)) as pool:
         try:
-            others = [pool.submit(share, index) for index in range(1, threads)]
-            return share(0) + [result for other in others for result in other.result()]
+            others = [pool.submit(do_part, index) for index in range(1, threads)]
+            return do_part(0) + [result for other in others for result in other.result()]
         finally:
-            over = True  # after Ctrl-C or an error, the other threads skip the rest
+            stopped = True  # After Ctrl-C or an error, the other threads skip the rest.
 
 
 def _inside_dask_task() -> bool:
-    """Whether this is a task on a Dask worker, which already runs one on each thread."""
+    """Tell whether this is a task on a Dask worker, which already runs one on each thread."""
     try:
         sys.modules["distributed"].get_worker()
-    except (ValueError, AttributeError):  # no task, or the module is still being imported
+    except (ValueError, AttributeError):  # There is no task, or the import is not finished.
         return False
     return True
 
 
 def _inside_loader_worker() -> bool:
-    """Whether this process works for a PyTorch DataLoader, which starts one for each core."""
+    """Tell whether this process works for a PyTorch DataLoader, which starts one for each core."""
     get_info = getattr(sys.modules.get("torch.utils.data"), "get_worker_info", None)
     return get_info is not None and get_info() is not None
 
 
 def _from_environment(variable: str) -> int | None:
-    text = os.environ.get(variable, "").split(",")[0].strip()  # OpenMP allows "4,2"
+    text = os.environ.get(variable, "").split(",")[0].strip()  # OpenMP allows "4,2".
     if text.isdecimal() and int(text) > 0:
         return int(text)
     if text and variable == "FASTNORM_NUM_THREADS":
         message = f"ignoring {variable}={text!r}: expected a positive integer"
-        warnings.warn(message, RuntimeWarning, stacklevel=3)
+        warnings.warn(message, RuntimeWarning, stacklevel=4)
     return None
 
 
-def _usable_cpus() -> int:
+def _available_cpus() -> int:
     cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min([cpus or 1, *cgroup_quotas()])
 
@@ -137,7 +142,7 @@ def _usable_cpus() -> int:
 def cgroup_quotas(
     membership: str = "/proc/self/cgroup", root: str = "/sys/fs/cgroup"
 ) -> Iterator[int]:
-    """The CPU quota of this process's cgroup and of each one above it, under v1 and v2."""
+    """Yield the CPU quota of this process's cgroup and of each one above it, under v1 and v2."""
     for line in _read(membership).splitlines():
         controllers, _, path = line.partition(":")[2].partition(":")
         if not controllers:
@@ -150,7 +155,7 @@ def cgroup_quotas(
         for depth in range(len(parts) + 1):
             texts = [_read(os.path.join(mount, *parts[:depth], name)) for name in files]
             numbers = [int(word) for word in " ".join(texts).split() if word.isdecimal()]
-            if len(numbers) == 2 and all(numbers):  # no quota reads "max" or "-1"
+            if len(numbers) == 2 and all(numbers):  # Without a quota, it reads "max" or "-1".
                 yield math.ceil(numbers[0] / numbers[1])
 
 

@@ -1,4 +1,4 @@
-# float16 and bfloat16, to and from wider floats.
+# Converts float16 and bfloat16 to and from wider floats.
 from libc.stdint cimport int32_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
@@ -53,7 +53,7 @@ cdef inline float rounded_to_odd(double value) noexcept nogil:
 cdef inline uint16_t to_half(float value) noexcept nogil:
     cdef int32_t size = bits_of(value) & 0x7fffffff
     cdef int32_t half = (size - ((127 - 15) << 23) + 0xfff + (size >> 13 & 1)) >> 13
-    cdef int32_t subnormal = bits_of(float_of(size) + <float>0.5) & 0x7ff  # in steps of 2**-24
+    cdef int32_t subnormal = bits_of(float_of(size) + <float>0.5) & 0x7ff  # It counts 2**-24.
     half = subnormal if size < (127 - 14) << 23 else min(half, 0x7c00)
     return (0x7e00 if size > 0x7f800000 else half) | (bits_of(value) >> 16 & 0x8000)
 

@@ -1,9 +1,8 @@
-# Moves a block's items between any strides and a plain buffer, without looking at the items.
+# Copies a matrix between any two sets of strides, without looking at its items.
 from libc.stdint cimport uint8_t
 from libc.string cimport memcpy
 
-from ..runtime.loop_table cimport MOVE_SEGMENT
-from .block cimport Block, Operand, Runs, start_of
+from ..runtime.loop_table cimport COPIED_AT_ONCE
 
 cdef extern from * nogil:
     """
@@ -34,21 +33,10 @@ cdef extern from * nogil:
     #endif
     """
     const bint HAS_TRANSPOSE
-    # Of 4 x 4 items, which have four or eight bytes.
+    # It transposes 4 x 4 items, which have four or eight bytes.
     void transpose_square(
         uint8_t* to, Py_ssize_t to_line, const uint8_t* source, Py_ssize_t line, size_t size
     )
-
-# One axis of a block, with its strides in the array and in the buffer.
-cdef struct Way:
-    Py_ssize_t size
-    Py_ssize_t in_array
-    Py_ssize_t in_buffer
-
-# The two axes of a side. The `main` one goes to `move_matrix`, once for each place on the other.
-cdef struct Side:
-    Way main
-    Way other
 
 # Strides are in bytes.
 cdef struct Matrix:
@@ -61,9 +49,10 @@ cdef inline Matrix transposed(Matrix matrix) noexcept nogil:
     return Matrix(matrix.data, matrix.step, matrix.line)
 
 
-cdef inline Py_ssize_t segment_of(Py_ssize_t left) noexcept nogil:
-    """How many of each line's items to move next. Not all, as the lines may share cache lines."""
-    return left if left < 2 * MOVE_SEGMENT else <Py_ssize_t>MOVE_SEGMENT
+cdef inline Py_ssize_t items_to_copy(Py_ssize_t left) noexcept nogil:
+    """Return how many of each line's items to copy next. They are few, because the lines may share
+    cache lines."""
+    return left if left < 2 * COPIED_AT_ONCE else <Py_ssize_t>COPIED_AT_ONCE
 
 
 cdef inline void move_item(
@@ -86,7 +75,7 @@ cdef inline void move_items(
 ) noexcept nogil:
     cdef Py_ssize_t i, j, stop, start = 0
     while start < length:
-        stop = start + segment_of(length - start)
+        stop = start + items_to_copy(length - start)
         for i in range(lines):
             for j in range(start, stop):
                 move_item(
@@ -103,45 +92,47 @@ cdef inline void transpose(
     """Move items that are adjacent along the lines of `to` and across those of `source`, in squares
     of 4 x 4. The last square on each side may overlap the one before."""
     # The inner loop writes adjacent items, unless they are few.
-    cdef bint down = length < min(lines, <Py_ssize_t>MOVE_SEGMENT // 2)
+    cdef bint down = length < min(lines, <Py_ssize_t>COPIED_AT_ONCE // 2)
     cdef Py_ssize_t row, at, n, _square
     cdef Py_ssize_t few = length if down else lines, many = lines if down else length
-    cdef Py_ssize_t to_on = to.line if down else size, source_on = size if down else source.step
+    cdef Py_ssize_t to_stride = to.line if down else size
+    cdef Py_ssize_t source_stride = size if down else source.step
     cdef uint8_t* target
     cdef uint8_t* first
     while many:
-        n = segment_of(many)
+        n = items_to_copy(many)
         for row in range((few + 3) >> 2):
             at = min(4 * row, few - 4)
             target = to.data + at * (size if down else to.line)
             first = source.data + at * (source.step if down else size)
             for _square in range((n - 1) >> 2):
                 transpose_square(target, to.line, first, source.step, size)
-                target, first = target + 4 * to_on, first + 4 * source_on
+                target, first = target + 4 * to_stride, first + 4 * source_stride
             at = -n & 3
-            target, first = target - at * to_on, first - at * source_on
+            target, first = target - at * to_stride, first - at * source_stride
             transpose_square(target, to.line, first, source.step, size)
-        to.data, source.data, many = to.data + n * to_on, source.data + n * source_on, many - n
+        to.data += n * to_stride
+        source.data += n * source_stride
+        many -= n
 
 
 cdef inline void move_matrix(
     Matrix to, Matrix source, Py_ssize_t lines, Py_ssize_t length, Py_ssize_t size
 ) noexcept nogil:
-    """The items may have any size."""
+    """Copy a matrix whose items have `size` bytes, which may be any number."""
     if to.line == source.step == size:
         to, source, lines, length = transposed(to), transposed(source), length, lines
     if HAS_TRANSPOSE and to.step == source.line == size and min(lines, length) >= 4:
-        if size == 4:  # 1.7x as fast on rows of 20
+        if size == 4:
             transpose(to, source, lines, length, 4)
             return
         if size == 8:
             transpose(to, source, lines, length, 8)
             return
-    # Make the inner loop the longer one, or the one that writes adjacent items. 1.6x as fast on an
-    # image with its channels reversed.
-    if (length < 8 or to.line == size and lines >= 8) and not lines < min(length, 8):
+    # Make the inner loop the longer one, or the one that writes adjacent items.
+    if (length < 8 or (to.line == size and lines >= 8)) and lines >= min(length, 8):
         to, source, lines, length = transposed(to), transposed(source), length, lines
-    # Constant steps let the copy vectorize. 1.8x as fast in splitting a float32 image's channels.
+    # Constant steps let the copy vectorize. These split the three channels of a float32 image.
     if size == to.step == 4 and source.step == 12:
         to.step, source.step = 4, 12
         move_items(to, source, lines, length, size=4, chunk=4)
@@ -157,43 +148,3 @@ cdef inline void move_matrix(
         move_items(to, source, lines, length, size, chunk=16)
     else:
         move_items(to, source, lines, length, size, chunk=32)
-
-
-cdef inline Side side_of(Way whole, const Runs* runs, const Operand* array) noexcept nogil:
-    """Its main axis is the one whose items are adjacent in the array, or else the longer."""
-    cdef Py_ssize_t n = runs.length, jump = runs.jump[<int>array.role]
-    if jump == 0 or whole.size <= n:
-        return Side(whole, Way(1, 0, 0))
-    cdef Way inner = Way(n, whole.in_array, whole.in_buffer)
-    cdef Way outer = Way(whole.size // n, n * whole.in_array + jump, n * whole.in_buffer)
-    if inner.in_array == array.itemsize or n > outer.size:
-        return Side(inner, outer)
-    return Side(outer, inner)
-
-
-cdef inline void move_block(
-    const Operand* array, const Block* block, void* buffer, bint to_buffer
-) noexcept nogil:
-    """The buffer has the items line after line."""
-    cdef Py_ssize_t i, j, size = array.itemsize
-    cdef Way lines = Way(block.lines, block.line_stride[<int>array.role], block.length * size)
-    cdef Way line = Way(block.length, block.step[<int>array.role], size)
-    cdef Side down = side_of(lines, block.line_runs, array)
-    cdef Side along = side_of(line, block.runs, array)
-    cdef Matrix to, source
-    if along.main.in_array == along.main.in_buffer == size:  # adjacent items move as one
-        size *= along.main.size
-        along = Side(along.other, Way(1, 0, 0))
-    for i in range(down.other.size):
-        for j in range(along.other.size):
-            source = Matrix(
-                start_of(array, block) + i * down.other.in_array + j * along.other.in_array,
-                down.main.in_array, along.main.in_array,
-            )
-            to = Matrix(
-                <uint8_t*>buffer + i * down.other.in_buffer + j * along.other.in_buffer,
-                down.main.in_buffer, along.main.in_buffer,
-            )
-            if not to_buffer:
-                to, source = source, to
-            move_matrix(to, source, down.main.size, along.main.size, size)

@@ -26,7 +26,7 @@ cdef inline void get_row(
 ) noexcept nogil:
     """Copy a row's entries for the tile's features to `values`."""
     cdef Py_ssize_t j
-    if in_table_order(tile):  # 1.7x as fast on a transform of one row of 100,000
+    if in_table_order(tile):
         memcpy(values, &table[row, feature_at(tile, 0)], tile.size * sizeof(double))
     else:
         for j in range(tile.size):
@@ -38,7 +38,7 @@ cdef inline void set_row(
 ) noexcept nogil:
     """Copy `values` to a row's entries for the tile's features."""
     cdef Py_ssize_t j
-    if in_table_order(tile):  # 1.5x as fast on a fit of 4 x 50,000
+    if in_table_order(tile):
         memcpy(&table[row, feature_at(tile, 0)], values, tile.size * sizeof(double))
     else:
         for j in range(tile.size):

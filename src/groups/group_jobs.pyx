@@ -9,7 +9,7 @@ from libc.stdint cimport int64_t
 from ..arrays.block cimport FEATURE, Block, BlockView, advanced
 from ..arrays.dense cimport DenseJob
 from ..arrays.grid cimport Tile, cut_axis
-from ..arrays.plan cimport CACHED_GROUPS, Traversal, best_fold
+from ..arrays.plan cimport CACHED_GROUPS, Traversal, rows_to_join
 from ..runtime.numpy_api cimport _import_array, ndarray
 
 cdef enum:
@@ -49,7 +49,7 @@ cdef class LabelledJob(DenseJob):
         self.example_step = cut_axis(&walk.examples).stride[<int>FEATURE]
         self.in_order = self.example_step == 1
         self.group_step, self.feature_step = self.features.size, 1
-        if interleaved and groups <= CACHED_GROUPS and not walk.across:
+        if interleaved and groups <= CACHED_GROUPS and not walk.row_major:
             # A loop takes one feature at a time, so that feature's groups should share the cache.
             self.group_step, self.feature_step = 1, groups
         return 0
@@ -79,14 +79,14 @@ cdef inline BlockView from_example(
     BlockView view, const Block* block, Py_ssize_t example
 ) noexcept nogil:
     """Return the view of a block from one of its examples on."""
-    return advanced(view, example * view.stride if block.across else example)
+    return advanced(view, example * view.stride if block.row_major else example)
 
 
 cdef inline Py_ssize_t fold_for(
     const Traversal* walk, const Tile* tile, Py_ssize_t examples
 ) noexcept nogil:
     """Return how many short lines of a run the loops should read as one."""
-    return 1 if walk.fold == 1 else best_fold(tile.size, examples)
+    return 1 if walk.joined_rows == 1 else rows_to_join(tile.size, examples)
 
 
 include "numbering.pxi"

@@ -45,7 +45,7 @@ cdef class GroupTransformJob(LabelledJob):
     cdef void do_tile(self, const Tile* tile, Py_ssize_t stripe, int worker) noexcept nogil:
         cdef Scratch* scratch = self.scratch_of(worker)
         cdef const Traversal* walk = &self.writing
-        cdef Py_ssize_t at, blocks = walk.examples.spans
+        cdef Py_ssize_t at, blocks = walk.examples.slices
         cdef PlacedBlock placed
         cdef BlockView z
         placed.tile = tile
@@ -54,7 +54,7 @@ cdef class GroupTransformJob(LabelledJob):
         ):
             placed.block = block_of(walk, tile, at)
             placed.first_example = first_example(&placed.block, tile)
-            z = self.target(scratch, &placed.block, &self.formula)
+            z = self.output_view(scratch, &placed.block, &self.formula)
             self.transform_groups(scratch, &placed, self.load(scratch, walk, &placed.block), z)
             if not walk.direct_out:
                 self.loops.scatter(self.out, &placed.block, z, scratch.buffers.spare)
@@ -105,7 +105,7 @@ cdef class GroupTransformJob(LabelledJob):
             count = min(size - lane, block.length - position)
             if has_runs:
                 self.look_up_runs(transform, lane, placed, table + line * step, position, count)
-            elif block.across:
+            elif block.row_major:
                 if pitch > CACHED_COLUMNS and line + EXAMPLES_AHEAD < block.lines:
                     at = codes[(line + EXAMPLES_AHEAD) * example_step] * group_step
                     prefetch_parameters(table + at, pitch)
@@ -152,21 +152,21 @@ cdef class RunTransformJob(GroupTransformJob):
     ) noexcept nogil:
         """Transform a run at a time, unless the runs are too short to repay setting each up."""
         cdef const Block* block = &placed.block
-        if not block.across and self.writing.examples.size <= LOOKED_UP_RUN * self.codes.shape[0]:
+        if not block.row_major and self.writing.examples.size <= LOOKED_UP_RUN * self.codes.shape[0]:
             GroupTransformJob.transform_groups(self, scratch, placed, x, z)
             return
         cdef const Tile* tile = placed.tile
         cdef Range examples = Range(placed.first_example, placed.first_example + block.examples)
         cdef Range overlap
-        cdef Py_ssize_t j, run, length, fold
+        cdef Py_ssize_t j, run, length, joined_rows
         cdef Block part = block[0]
         scratch.events.any = False
         for run in range(self.run_of(examples.start), self.run_of(examples.stop - 1) + 1):
             length = self.run_starts[run + 1] - self.run_starts[run]
-            fold = fold_for(&self.writing, tile, length)
+            joined_rows = fold_for(&self.writing, tile, length)
             self.load_parameters(&scratch.transform, tile, self.parameters, group=self.codes[run])
             self.loops.prepare_transform(&scratch.transform, &self.formula, Usage(
-                features=tile.size, fold=fold, overflow=overflow_of(self.out),
+                features=tile.size, joined_rows=joined_rows, overflow=overflow_of(self.out),
                 from_float32=self.writing.is_float32, largest_result=INFINITY,
                 reused=length * tile.size > SHORT_RUN,
             ))
@@ -174,7 +174,7 @@ cdef class RunTransformJob(GroupTransformJob):
             shorten(&part, overlap.stop - overlap.start)
             self.loops.transform_block(
                 &scratch.transform, &scratch.events, from_example(x, block, overlap.start),
-                from_example(z, block, overlap.start), NULL, &part, fold, &scratch.buffers,
+                from_example(z, block, overlap.start), NULL, &part, joined_rows, &scratch.buffers,
             )
         if scratch.events.any:
             for j in range(tile.size):
@@ -184,7 +184,7 @@ cdef class RunTransformJob(GroupTransformJob):
 cdef inline Py_ssize_t feature_of(const PlacedBlock* placed, Py_ssize_t i) noexcept nogil:
     """Return the feature of a block's ith value, counting line after line."""
     cdef Py_ssize_t length = placed.block.length
-    return feature_at(placed.tile, i % length if placed.block.across else i // length)
+    return feature_at(placed.tile, i % length if placed.block.row_major else i // length)
 
 
 cdef inline void copy_to_lane(

@@ -4,7 +4,7 @@ cimport cython
 from libc.stdint cimport int64_t, uint64_t, uintptr_t
 
 from ..arrays.block cimport FEATURE, Block, BlockView
-from ..arrays.grid cimport Tile, feature_at, span_of
+from ..arrays.grid cimport Tile, feature_at, slice_of
 from ..arrays.plan cimport CACHED_GROUPS, Traversal, block_of, first_example, shorten
 from ..runtime.job cimport MAX_TASKS
 from ..runtime.memory cimport Memory
@@ -69,7 +69,7 @@ cdef inline void add_block_as(
     const Block* block, Selection selection,
 ) noexcept nogil:
     cdef Py_ssize_t j
-    if block.across:
+    if block.row_major:
         add_examples(summation, arrays, x, stride, block.examples, block.features, selection)
         return
     for j in range(block.features):
@@ -103,11 +103,11 @@ cdef class GroupMomentsJob(CellJob):
         reader.plan_groups(piece, groups, out=None)
         self.reader, self.groups = reader, groups
         self.size, self.threads = reader.size, reader.threads
-        self.by_feature = groups <= CACHED_GROUPS and not reader.reading.across
+        self.by_feature = groups <= CACHED_GROUPS and not reader.reading.row_major
         # If each feature's cells are adjacent, tiles can be tasks, and fewer stripes are needed.
-        cdef Py_ssize_t tiles = reader.features.spans if self.by_feature else 1
+        cdef Py_ssize_t tiles = reader.features.slices if self.by_feature else 1
         stripes = stripes_for(self.size // tiles, self.groups * reader.features.size // tiles)
-        stripes = min(stripes, reader.reading.examples.spans)
+        stripes = min(stripes, reader.reading.examples.slices)
         self.allocate(reader.features.size, stripes, piece.examples.weights, sums)
         self.tasks_per_stripe = max(
             ceil_div(self.threads, self.stripes), min(tiles, MAX_TASKS // self.stripes)
@@ -123,9 +123,9 @@ cdef class GroupMomentsJob(CellJob):
     ) noexcept nogil:
         """Add the task's share of a stripe: some of its tiles or, if those are few, some groups."""
         cdef const Traversal* walk = &self.reader.reading
-        cdef Py_ssize_t index, at, blocks = walk.examples.spans, tasks = self.tasks_per_stripe
+        cdef Py_ssize_t index, at, blocks = walk.examples.slices, tasks = self.tasks_per_stripe
         cdef Py_ssize_t thinning = walk.examples.size // (SHIFT_SAMPLE * self.groups)
-        cdef Range tiles = Range(0, self.reader.features.spans)
+        cdef Range tiles = Range(0, self.reader.features.slices)
         cdef Selection selection
         cdef Tile tile
         cdef Block block
@@ -140,7 +140,7 @@ cdef class GroupMomentsJob(CellJob):
             selection.first_group = split_at(self.groups, tasks, task)
             selection.groups = split_at(self.groups, tasks, task + 1) - selection.first_group
         for index in range(tiles.start, tiles.stop):
-            tile = span_of(&self.reader.features, index)
+            tile = slice_of(&self.reader.features, index)
             selection.first_cell = feature_at(&tile, 0) * self.reader.feature_step
             selection.cell_step = tile.stride[<int>FEATURE] * self.reader.feature_step
             for at in range(

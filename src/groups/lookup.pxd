@@ -19,12 +19,12 @@ cdef inline void transform_segment(
     """Transform x into z by the parameters in `scratch.transform`, and leave each value's events in
     `scratch.events`. `mask` may be NULL, and a result overflows its type from `overflow` on."""
     cdef Block line
-    line.across = True
+    line.row_major = True
     line.lines = line.examples = 1
     line.length = line.features = size
     scratch.events.any = False
     active_loops().prepare_transform(&scratch.transform, formula, Usage(
-        features=size, fold=1, overflow=overflow, from_float32=x.is_float32,
+        features=size, joined_rows=1, overflow=overflow, from_float32=x.is_float32,
         largest_result=INFINITY, reused=False,
     ))
     active_loops().transform_block(

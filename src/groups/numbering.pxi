@@ -6,7 +6,7 @@ from libc.stdint cimport int64_t, uint16_t, uint32_t, uint64_t, uint8_t, uintptr
 
 from ..arrays.plan cimport MIN_RUN, MIN_TASK, ways_to_split
 from ..runtime.atomics cimport read_flag, set_flag
-from ..runtime.job cimport MAX_TASKS, Job, listen
+from ..runtime.job cimport MAX_TASKS, Job, poll_signals
 from ..runtime.numpy_api cimport PyArray_GETITEM, PyArray_GETPTR1, ndarray
 from ..runtime.platform cimport CACHE_LINE, PREFETCH_BYTES, STEP_LANES, prefetch, split_at
 
@@ -121,7 +121,7 @@ def number_integers(const uint64_t[::1] labels):
     cdef list firsts = []
     cdef Py_ssize_t i, slot, first
     for i in range(labels.shape[0]):
-        listen(i)
+        poll_signals(i)
         slot = slot_of(table, labels[i])
         if table[slot, 1]:
             codes_view[i] = table[slot, 1] - 1
@@ -148,7 +148,7 @@ def number_objects(ndarray labels, make_key):
     cdef Py_ssize_t i
     cdef object previous = None
     for i in range(codes_view.shape[0]):
-        listen(i)
+        poll_signals(i)
         label = PyArray_GETITEM(labels, PyArray_GETPTR1(labels, i))
         if i and label is previous:
             codes_view[i] = codes_view[i - 1]

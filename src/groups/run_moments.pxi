@@ -49,7 +49,7 @@ cdef class RunMomentsJob(LabelledJob):
         if self.one_run_each:
             self.stripes = min(ways_to_split(self.reading.examples.size, MIN_TASK), MAX_STRIPES)
         else:
-            self.stripes = min(stripes_for(self.size, columns), self.reading.examples.spans)
+            self.stripes = min(stripes_for(self.size, columns), self.reading.examples.slices)
             if self.stripes > 1:
                 self.copies = new_table(MOMENTS, self.stripes * columns)
 
@@ -82,14 +82,16 @@ cdef class RunMomentsJob(LabelledJob):
         if self.one_run_each:  # The stripes are cut between runs.
             task.runs.start = self.run_of(split_at(examples, self.stripes, stripe))
             task.runs.stop = self.run_of(split_at(examples, self.stripes, stripe + 1))
-            blocks.start = self.run_starts[task.runs.start] // self.reading.examples.span
-            blocks.stop = ceil_div(self.run_starts[task.runs.stop], self.reading.examples.span)
+            blocks.start = self.run_starts[task.runs.start] // self.reading.examples.slice_size
+            blocks.stop = ceil_div(
+                self.run_starts[task.runs.stop], self.reading.examples.slice_size
+            )
             if stripe == 0:  # Only the groups without a run, which come last, are never written.
                 self.clear_groups(&task, first_group=self.codes.shape[0])
         else:
             task.first_column = stripe * self.table_view.shape[1]
-            blocks.start = split_at(self.reading.examples.spans, self.stripes, stripe)
-            blocks.stop = split_at(self.reading.examples.spans, self.stripes, stripe + 1)
+            blocks.start = split_at(self.reading.examples.slices, self.stripes, stripe)
+            blocks.stop = split_at(self.reading.examples.slices, self.stripes, stripe + 1)
             self.clear_groups(&task, first_group=0)
         for at in range(blocks.start, blocks.stop):
             block = block_of(&self.reading, tile, at)
@@ -125,7 +127,7 @@ cdef class RunMomentsJob(LabelledJob):
                 self.loops.clear_accumulator(&task.scratch.acc, block.features)
             self.loops.measure_block(
                 &task.scratch.acc, self.mode, values, weights=NULL, block=&part,
-                fold=fold_for(&self.reading, task.tile, part.examples), first=run != task.open_run,
+                joined_rows=fold_for(&self.reading, task.tile, part.examples), first=run != task.open_run,
             )
             task.open_run = run
 
@@ -136,7 +138,7 @@ cdef class RunMomentsJob(LabelledJob):
         cdef Py_ssize_t j, length = self.run_starts[run + 1] - self.run_starts[run]
         cdef Moments moments
         cdef Block line
-        if part.across or length > SHORT_RUN or length != part.examples:
+        if part.row_major or length > SHORT_RUN or length != part.examples:
             return False
         for j in range(part.features):
             if not self.loops.measure_run(&moments, self.mode, &x, length):
@@ -145,7 +147,7 @@ cdef class RunMomentsJob(LabelledJob):
                 line.features = line.lines = 1
                 self.loops.clear_accumulator(&task.scratch.acc, 1)
                 self.loops.measure_block(
-                    &task.scratch.acc, self.mode, x, weights=NULL, block=&line, fold=1, first=True
+                    &task.scratch.acc, self.mode, x, weights=NULL, block=&line, joined_rows=1, first=True
                 )
                 moments = moments_of(&task.scratch.acc, 0)
             self.add_to_group(task, run, j, moments)

@@ -88,7 +88,9 @@ cdef class BracketJob(ReadingJob):
     def __init__(self, piece, *, rows, bounds, binned, by_bits, centers, into):
         if not 1 <= bounds.shape[1] <= BRACKETS:
             raise ValueError(f"expected 1 to {MAX_BRACKETS} brackets, got {bounds.shape[1]}")
-        self.plan_piece(piece, weights=None, out=None, reads=True, widest=BRACKET_TILE, along=True)
+        self.plan_piece(
+            piece, weights=None, out=None, reads=True, widest=BRACKET_TILE, column_major=True
+        )
         self.rows, self.bounds, self.centers = rows, bounds, centers
         self.binned, self.by_bits = binned, by_bits
         self.totals, self.counts = into.totals, into.counts
@@ -117,7 +119,7 @@ cdef class BracketJob(ReadingJob):
         self, const Block* block, const Tile* tile, Py_ssize_t stripe, int worker
     ) noexcept nogil:
         cdef Stage* stage = <Stage*>&self.stages[worker, 0]
-        cdef BlockView x = self.load_along(self.scratch_of(worker), block)
+        cdef BlockView x = self.load_column_major(self.scratch_of(worker), block)
         cdef Py_ssize_t j, start, size
         for j in range(tile.size):
             start = 0

@@ -5,8 +5,8 @@ from libc.stdint cimport int16_t, int64_t, int8_t, uint16_t, uint32_t, uint8_t, 
 from libc.string cimport memcpy, memset
 
 from ..arrays.block cimport DATA, Block, has_jumps, start_of
-from ..arrays.grid cimport SHORT, Tile, feature_at
-from ..runtime.job cimport Scratch, listen
+from ..arrays.grid cimport SHORT_AXIS, Tile, feature_at
+from ..runtime.job cimport Scratch, poll_signals
 from ..runtime.platform cimport STEP_LANES, ceil_div, prefetch
 from .quantile_table cimport (
     MAX_RANKS, checked_percents, find_neighbour_ranks, new_quantile_table, put_quantiles,
@@ -39,7 +39,7 @@ ctypedef fused count:
 cdef struct Lines:
     Py_ssize_t count, length
     Py_ssize_t stride, step  # from line to line, and within a line
-    bint across  # Each line is one example, and not one feature.
+    bint row_major  # Each line is one example, and not one feature.
 
 
 cdef inline void count_item(uint32_t* zero_bin, const item* address) noexcept nogil:
@@ -74,8 +74,8 @@ cdef void count_lines(
     cdef const item* start
     for line in range(lines.count):
         start = <const item*>(<const char*>first + line * lines.stride)
-        if lines.across:
-            prefetch(<uintptr_t>start + SHORT * lines.stride)
+        if lines.row_major:
+            prefetch(<uintptr_t>start + SHORT_AXIS * lines.stride)
             count_line(zero_bin, start, lines.length, lines.step, pitch)
         else:
             count_line(zero_bin + line * pitch, start, lines.length, lines.step, pitch=0)
@@ -138,7 +138,7 @@ def quantiles_of_counts(int64_t[:, ::1] counts, percents, *, int lowest):
     cdef double[:, ::1] table_view = table
     cdef Py_ssize_t j
     for j in range(counts.shape[0]):
-        listen(j)
+        poll_signals(j)
         take_quantiles(table_view, j, checked, &counts[j, 0], counts.shape[1] // SECTION, lowest)
     return table
 
@@ -167,17 +167,17 @@ cdef class CountJob(ReadingJob):
         widest = TILE_OF_8_BITS if dtype.itemsize == 1 else TILE_OF_16_BITS
         self.plan_piece(piece, weights=None, out=None, reads=True, widest=widest)
         # Each stripe must hand over all its counts, so take as few as keep the threads busy.
-        stripes = ceil_div(self.features.span * self.reading.examples.size, TASK_VALUES)
-        if self.threads > 1 and self.features.spans < 2 * self.threads:
+        stripes = ceil_div(self.features.slice_size * self.reading.examples.size, TASK_VALUES)
+        if self.threads > 1 and self.features.slices < 2 * self.threads:
             stripes = max(stripes, 2 * self.threads)
-        self.reading.stripes = min(stripes, self.reading.examples.spans)
+        self.reading.stripes = min(stripes, self.reading.examples.slices)
         if percents is not None and self.reading.stripes == 1:
             self.percents = checked_percents(percents)
             self.table_view = self.table = new_quantile_table(self.percents, self.features.size)
         else:
             self.counts_view = self.counts = np.zeros((self.features.size, self.bins), np.int64)
         # The padding keeps the same bin of each histogram from sharing a cache set.
-        shape = self.threads, self.features.span, self.bins + 5 * STEP_LANES
+        shape = self.threads, self.features.slice_size, self.bins + 5 * STEP_LANES
         self.histograms = np.zeros(shape, np.uint32)
 
     cdef void do_tile(self, const Tile* tile, Py_ssize_t stripe, int worker) noexcept nogil:
@@ -202,7 +202,7 @@ cdef class CountJob(ReadingJob):
         cdef const void* first = start_of(self.data, block)
         cdef Lines lines = Lines(
             block.lines, block.length, block.line_stride[<int>DATA], block.step[<int>DATA],
-            block.across,
+            block.row_major,
         )
         cdef bint converts = (
             self.data.swapped or self.data.kind == c'b' or has_jumps(self.data, block)
@@ -212,7 +212,7 @@ cdef class CountJob(ReadingJob):
             first = self.load_valid(scratch, block).values
             lines.stride, lines.step = block.length * sizeof(float), sizeof(float)
         # Filling one histogram at a time is faster, if the block's rows stay in cache meanwhile.
-        if lines.across and (lines.length < 8 or lines.stride % CLASHING_STRIDE):
+        if lines.row_major and (lines.length < 8 or lines.stride % CLASHING_STRIDE):
             lines = Lines(lines.length, lines.count, lines.step, lines.stride, False)
         if converts:
             count_lines(zero_bin, pitch, <const float*>first, lines)

@@ -32,7 +32,7 @@ cdef class ReadingJob(DenseJob):
         self.read_stripes()
 
     cdef void do_tile(self, const Tile* tile, Py_ssize_t stripe, int worker) noexcept nogil:
-        cdef Py_ssize_t at, blocks = self.reading.examples.spans, stripes = self.reading.stripes
+        cdef Py_ssize_t at, blocks = self.reading.examples.slices, stripes = self.reading.stripes
         cdef Block block
         for at in range(split_at(blocks, stripes, stripe), split_at(blocks, stripes, stripe + 1)):
             block = block_of(&self.reading, tile, at)

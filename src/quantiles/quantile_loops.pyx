@@ -5,8 +5,8 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from ..arrays.block cimport BlockView, advanced
 from ..runtime.loop_table cimport (
-    BRACKETS, FIXED_COUNT, FIXED_SQUARES, FIXED_SUM, LIMB_BITS, SIFT_SEGMENT, Winsorizing, Loops,
-    Sifted, loops_in,
+    BRACKETS, FIXED_COUNT, FIXED_SQUARES, FIXED_SUM, LIMB_BITS, SIFT_SEGMENT, Loops, Sifted,
+    Winsorizing, loops_in,
 )
 from ..runtime.platform cimport (
     SIMD_NAME, STEP_LANES, Ahead, greater, is_finite, lesser, prefetch_at, prefetch_range, real,

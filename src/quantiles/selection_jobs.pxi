@@ -7,7 +7,7 @@ from ..arrays.block cimport Block, BlockView, line_in
 from ..arrays.dense cimport DenseJob
 from ..arrays.grid cimport Tile, feature_at
 from ..arrays.plan cimport COPIED_VALUES, QUANTILE_TILE, block_of
-from ..runtime.job cimport Scratch, active_loops, listen, new_table
+from ..runtime.job cimport Scratch, active_loops, new_table, poll_signals
 from ..runtime.numpy_api cimport plain_table
 from ..runtime.platform cimport PREFETCH_BYTES, Ahead, is_finite
 from .quantile_table cimport (
@@ -113,26 +113,26 @@ cdef class QuantileJob(DenseJob):
         # Each thread copies a tile, so tiles are narrow where features are long or few.
         width = min(QUANTILE_TILE, max(4, COPIED_VALUES // piece.example_count))
         width = max(1, min(width, piece.feature_count // 16))
-        self.plan_piece(piece, weights=None, out=None, reads=True, widest=width, along=True)
-        self.threads = min(self.threads, self.features.spans)
+        self.plan_piece(piece, weights=None, out=None, reads=True, widest=width, column_major=True)
+        self.threads = min(self.threads, self.features.slices)
         self.percents, self.centers = checked_percents(percents), centers
         self.table_view = self.table = new_quantile_table(self.percents, self.features.size)
-        self.copies = new_table(self.threads * self.features.span, self.reading.examples.size)
+        self.copies = new_table(self.threads * self.features.slice_size, self.reading.examples.size)
 
     cdef void do_tile(self, const Tile* tile, Py_ssize_t stripe, int worker) noexcept nogil:
         cdef Scratch* scratch = self.scratch_of(worker)
-        cdef Py_ssize_t index, j, row = worker * self.features.span
+        cdef Py_ssize_t index, j, row = worker * self.features.slice_size
         cdef Py_ssize_t counts[QUANTILE_TILE]
         cdef double infinities[QUANTILE_TILE]
         cdef Block block
         cdef BlockView x
         for j in range(tile.size):
             counts[j], infinities[j] = 0, 0
-        for index in range(self.reading.examples.spans):
+        for index in range(self.reading.examples.slices):
             block = block_of(&self.reading, tile, index)
             if not self.trim_masked(scratch, &block):
                 continue
-            x = self.load_along(scratch, &block)
+            x = self.load_column_major(scratch, &block)
             for j in range(tile.size):
                 counts[j] += self.loops.keep_valid(
                     line_in(x, j), x.is_float32, block.examples,
@@ -239,7 +239,7 @@ def order_by_group(const int64_t[::1] codes, starts):
     cdef int64_t[::1] order_view = order
     cdef Py_ssize_t i
     for i in range(codes.shape[0]):
-        listen(i)
+        poll_signals(i)
         order_view[next_place[codes[i]]] = i
         next_place[codes[i]] += 1
     return order

@@ -27,7 +27,9 @@ cdef class WinsorizedSumsJob(ReadingJob):
     cdef const double[:, ::1] limits
 
     def __init__(self, piece, *, limits):
-        self.plan_piece(piece, weights=None, out=None, reads=True, widest=BRACKET_TILE, along=True)
+        self.plan_piece(
+            piece, weights=None, out=None, reads=True, widest=BRACKET_TILE, column_major=True
+        )
         self.limits = checked_limits(limits, self.features.size)
         shape = self.reading.stripes, self.features.size, <int>FIXED_SUMS
         self.sums_view = self.sums = np.zeros(shape, np.int64)
@@ -35,7 +37,7 @@ cdef class WinsorizedSumsJob(ReadingJob):
     cdef void read_block(
         self, const Block* block, const Tile* tile, Py_ssize_t stripe, int worker
     ) noexcept nogil:
-        cdef BlockView x = self.load_along(self.scratch_of(worker), block)
+        cdef BlockView x = self.load_column_major(self.scratch_of(worker), block)
         cdef Py_ssize_t j, feature
         for j in range(tile.size):
             feature = feature_at(tile, j)

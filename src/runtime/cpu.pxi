@@ -1,4 +1,4 @@
-# What the CPU can run. Built with portable flags, so it is safe to import anywhere.
+# Detects what the CPU can run. It is built with portable flags, so it is safe to import anywhere.
 cdef extern from *:
     """
     #if defined(_MSC_VER) && defined(_M_X64)
@@ -21,6 +21,7 @@ cdef extern from *:
     void cpuid(unsigned leaf, unsigned* registers)
     unsigned saved_state()
 
+# The bits that `cpuid` and `saved_state` set for each feature.
 cdef enum:
     XSAVE_AND_AVX = 1 << 27 | 1 << 28
     YMM_STATE = 0x06
@@ -29,26 +30,26 @@ cdef enum:
 
 
 def cpu_features():
-    """Those that the CPU has, and whose registers the operating system saves."""
+    """Return the features that the CPU has, and whose registers the operating system saves."""
     cdef unsigned basic[4]
     cdef unsigned extended[4]
-    found = set()
+    features = set()
     cpuid(0, basic)
     if basic[0] < 7:
-        return found
+        return features
     cpuid(1, basic)
     cpuid(7, extended)
     if basic[2] & XSAVE_AND_AVX != XSAVE_AND_AVX or saved_state() & YMM_STATE != YMM_STATE:
-        return found
+        return features
     if basic[2] >> 12 & 1:
-        found.add("fma")
+        features.add("fma")
     if basic[2] >> 29 & 1:
-        found.add("f16c")
+        features.add("f16c")
     if extended[1] >> 5 & 1:
-        found.add("avx2")
+        features.add("avx2")
     if (
         saved_state() & ZMM_STATE == ZMM_STATE and extended[1] & AVX512_F_DQ == AVX512_F_DQ
-        and extended[1] >> 30 == 3  # BW and VL
+        and extended[1] >> 30 == 3  # These two bits are BW and VL.
     ):
-        found.add("avx512")
-    return found
+        features.add("avx512")
+    return features

@@ -1,4 +1,4 @@
-# An array over the memory of a DLPack capsule. NumPy's own reader lacks bfloat16, and in its
+# Makes an array over the memory of a DLPack capsule. NumPy's own reader lacks bfloat16, and in its
 # older versions gives read-only arrays.
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from cpython.ref cimport Py_INCREF
@@ -20,7 +20,7 @@ cdef struct DLTensor:
     uint8_t bits
     uint16_t lanes
     int64_t* shape
-    int64_t* strides  # in values; NULL for C order
+    int64_t* strides  # They count values. For C order this may be NULL.
     uint64_t byte_offset
 
 cdef enum:
@@ -28,10 +28,10 @@ cdef enum:
 
 _import_array()
 
-# bfloat16, as the kernels take it: any type of kind "V" and two bytes, such as that of ml_dtypes.
+# The kernels take any two-byte type of kind "V" for bfloat16, as they do that of ml_dtypes.
 BFLOAT16 = np.dtype([("bfloat16", "u2")])
 
-cdef dict DTYPES = {  # by DLPack's code, then bits; written only at import
+cdef dict DTYPES = {  # A key has DLPack's code in its upper byte, and the bits in its lower.
     code << 8 | 8 * size: np.dtype(f"{kind}{size}")
     for code, kind, sizes in [
         (0, "i", (1, 2, 4, 8)), (1, "u", (1, 2, 4, 8)), (2, "f", (2, 4, 8)),
@@ -43,7 +43,7 @@ DTYPES[4 << 8 | 16] = BFLOAT16
 
 
 cdef bint lies_within(const DLTensor* tensor, size_t start, size_t size) noexcept:
-    """Whether every value is inside the storage. PyTorch has no negative strides."""
+    """Tell whether every value is inside the storage. PyTorch has no negative strides."""
     cdef size_t first = <size_t>tensor.data + tensor.byte_offset, values = 1
     cdef int i
     for i in range(tensor.ndim):
@@ -54,8 +54,8 @@ cdef bint lies_within(const DLTensor* tensor, size_t start, size_t size) noexcep
 
 
 def view_dlpack(capsule, size_t storage_start, size_t storage_bytes):
-    """An array over the capsule's tensor, which must lie within the storage. The array keeps the
-    capsule, whose destructor lets go of the memory."""
+    """Return an array over the capsule's tensor, which must lie within the storage. The array keeps
+    the capsule, whose destructor lets go of the memory."""
     cdef DLTensor* tensor = <DLTensor*>PyCapsule_GetPointer(capsule, "dltensor")
     cdef npy_intp shape[MAX_DIMENSIONS]
     cdef npy_intp strides[MAX_DIMENSIONS]
@@ -68,7 +68,7 @@ def view_dlpack(capsule, size_t storage_start, size_t storage_bytes):
     for i in range(tensor.ndim):
         shape[i] = tensor.shape[i]
         strides[i] = 0 if tensor.strides == NULL else tensor.strides[i] * (tensor.bits // 8)
-    Py_INCREF(dtype)  # NumPy takes over this reference, and the one to the capsule
+    Py_INCREF(dtype)  # NumPy takes over this reference, and the one to the capsule.
     cdef ndarray array = PyArray_NewFromDescr(
         &PyArray_Type, <PyArray_Descr*>dtype, tensor.ndim, shape,
         NULL if tensor.strides == NULL or tensor.data == NULL else strides,

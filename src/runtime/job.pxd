@@ -10,40 +10,43 @@ from ..scaling.parameters cimport Fitted
 from .loop_table cimport Loops
 from .memory cimport Memory
 from .numpy_api cimport ndarray
-from .platform cimport PITCH
+from .platform cimport BUFFER, CACHE_LINE, PITCH
 
 cdef enum:
     MAX_TASKS = 128
-    VALUES_PER_THREAD = 262144  # of a large job; see `ways_to_split`
-    WAKING_VALUES = 131072  # fewer are done before another thread wakes
-    BATCH_VALUES = 16777216  # for each thread, between two looks for Ctrl-C
-    GIL_FREE_VALUES = 16384  # a smaller job keeps the GIL: 1.1x as fast on a transform of one row
+    VALUES_PER_THREAD = 262144  # This holds for a large job; see `ways_to_split`.
+    WAKING_VALUES = 131072  # Fewer values are done before another thread wakes.
+    BATCH_VALUES = 16777216  # Each thread reads so many between two checks for Ctrl-C.
+    GIL_FREE_VALUES = 16384  # A smaller job keeps the GIL, which takes time to release.
 
-# One thread's working memory.
+# One thread's working memory. The arrays come first, so that each begins on a cache line.
 cdef struct Scratch:
-    double lanes[TRANSFORM_ROWS][PITCH]  # where `transform` points; first, so that it is aligned
+    # `buffers` points to these two. A loop may write up to a cache line beyond a buffer's end.
+    double buffer_memory[3][BUFFER + 8]
+    uint8_t mask_memory[BUFFER + CACHE_LINE]
+    double transform_memory[TRANSFORM_ROWS][PITCH]  # `transform` points to this.
     Accumulator acc
     TileTransform transform
     Events events
-    Buffers buffers  # They follow this struct in memory.
-    void* data_memory  # the Memory of the data and of `out`, if the job has opened them
+    Buffers buffers
+    void* data_memory  # These two are the Memory of the data and of `out`; see `open_arrays`.
     void* out_memory
-    const uint8_t* loaded  # the first value of the block that `buffers.values` holds, if any
+    const uint8_t* loaded  # The start of the block that `buffers.values` holds a copy of, or NULL.
 
 cdef Loops* active_loops() noexcept nogil
 cdef ndarray new_table(Py_ssize_t rows, Py_ssize_t columns)
 cdef ndarray new_aligned_table(Py_ssize_t rows, Py_ssize_t columns)
 
 
-cdef inline int listen(Py_ssize_t step) except -1:
-    """Hear Ctrl-C now and then, in a long loop that is no job and writes nothing of the user's."""
+cdef inline int poll_signals(Py_ssize_t step) except -1:
+    """Check for Ctrl-C now and then. This is for a long loop that holds the GIL, and that writes to
+    none of the user's arrays."""
     return 0 if (step + 1) % 65536 else PyErr_CheckSignals()
 
 
 @cython.final
 cdef class FitResults:
-    cdef readonly ndarray parameters  # this and the next are None unless they are kept
-    cdef readonly ndarray constant
+    cdef readonly ndarray parameters, constant  # They are None unless the job keeps them.
     cdef double[:, ::1] parameter_view
     cdef uint8_t[::1] constant_view
     # EVENTS rows of `features` flags. Threads only ever store 1 in them, so they need no lock. They
@@ -54,34 +57,21 @@ cdef class FitResults:
 
     cdef void note(self, int events, Py_ssize_t feature) noexcept nogil
     cdef void record(self, Py_ssize_t feature, Fitted fitted) noexcept nogil
-    cdef void record_ordinary(self, const Tile* tile, const TileTransform* transform) noexcept nogil
+    cdef void record_tile(self, const Tile* tile, const TileTransform* fitted) noexcept nogil
 
 
 cdef FitResults new_results(Py_ssize_t features, bint with_parameters)
 
 
-@cython.final
-cdef class ThreadMemory:
-    cdef Memory buffers, data, out
-    cdef ThreadMemory next  # of the next thread, or None
-
-
-@cython.final
-cdef class Workspace:
-    cdef ndarray room
-    cdef double[:, ::1] rows  # for each thread a Scratch, and then its buffers
-    cdef ThreadMemory memory  # of the first thread
-
-
 cdef class Job:
     cdef readonly FitResults results
     cdef readonly int threads
-    cdef Py_ssize_t size  # of the work, in values
-    cdef Py_ssize_t tasks  # of the current phase
+    cdef Py_ssize_t size  # The number of values to work on.
+    cdef Py_ssize_t tasks  # Their number in the current phase.
     cdef int helpers, phase
-    cdef Workspace workspace  # while the job runs
-    cdef bint writes  # to the user's memory, so it must not stop halfway
-    cdef object interruption  # what a signal's handler has raised, if anything
+    cdef double[:, ::1] scratch_rows  # A Scratch for each thread, while the job runs.
+    cdef bint writes  # It writes to the user's memory, so it must not stop halfway.
+    cdef object interruption  # The exception that a signal's handler has raised, or None.
 
     cdef int choose_threads(self, Py_ssize_t size, threads) except -1
     cdef Scratch* scratch_of(self, int worker) noexcept nogil
@@ -89,5 +79,4 @@ cdef class Job:
     cpdef run(self, outcome=*)
     cdef void run_phases(self) noexcept nogil
     cdef void run_phase(self, int phase, Py_ssize_t tasks) noexcept nogil
-    cdef void hear_signals(self) noexcept with gil
     cdef void do_task(self, Py_ssize_t task, int worker) noexcept nogil

@@ -1,49 +1,39 @@
-# What all jobs share. A job allocates all it needs first, and then works without the GIL. If it
+# The base of all jobs. A job allocates all it needs first, and then works without the GIL. If it
 # writes, it cannot fail or be interrupted, so an array is never left half written.
 #
-# The work is one or more phases, each of some tasks that the threads take in turn.
+# The work is one or more phases. Each has some tasks, which the threads take in turn.
 cimport cython
-from cpython.exc cimport PyErr_CheckSignals
 from cpython.pycapsule cimport PyCapsule_New
-from cpython.ref cimport Py_INCREF
-from libc.stdint cimport uint8_t, uintptr_t
-from libc.stdlib cimport calloc, free
-from libc.string cimport memcpy, memset
+from libc.stdint cimport uintptr_t
+from libc.string cimport memset
 
-from ..arrays.grid cimport Tile
-from ..arrays.plan cimport SHARED_VALUES, ways_to_split
-from ..arrays.table_views cimport set_row
-from ..scaling.formula cimport TileTransform, place_transform
-from ..scaling.parameters cimport CENTER, EVENTS, PARAMETERS, REMAINDER, SCALE, Fitted
-from .atomics cimport read_pointer, set_byte, set_flag, swap_null
-from .loop_table cimport Loops
-from .memory cimport Memory
+from ..arrays.plan cimport MIN_PARALLEL_VALUES, ways_to_split
+from ..scaling.formula cimport place_transform
 from .numpy_api cimport (
-    NPY_ARRAY_WRITEABLE, NPY_BOOL, NPY_DOUBLE, PyArray_DATA, PyArray_DescrFromType, PyArray_EMPTY,
-    PyArray_NBYTES, PyArray_NewFromDescr, PyArray_SetBaseObject, PyArray_Type, PyArray_ZEROS,
-    _import_array, ndarray, npy_intp,
+    NPY_DOUBLE, PyArray_DATA, PyArray_EMPTY, PyArray_NBYTES, _import_array, npy_intp,
 )
-from .platform cimport BUFFER, CACHE_LINE, PITCH, ceil_div
-from .pool cimport (
-    MAX_THREADS, claim_helpers, follows_closely, note_finish, release_helpers, run_tasks,
-)
+from .platform cimport ceil_div
+
+include "pool.pxi"
+include "fit_results.pxi"
 
 cdef enum:
-    POISON = 0x5B  # in every byte, it makes a huge number of any type; NaN would pass for missing
-    KEPT_THREADS = 16  # a workspace for more is not kept; its jobs are long enough to pay for it
+    # In every byte, this makes a huge number of any type. NaN would pass for a missing value.
+    POISON = 0x5B
+    KEPT_THREADS = 16  # A workspace for more is not kept, as its jobs are long enough to make one.
 
 _import_array()
 
-cdef Loops loops  # filled in at import, by the `install` of each file in loops/ and scaling/
+cdef Loops loops  # The `install` function of each module of loops fills in its part, at import.
 LOOP_TABLE = PyCapsule_New(&loops, NULL, NULL)
 
 
 @cython.final
 cdef class SharedState:
-    """All that jobs share and change, besides the pool. It is used in critical sections alone.
-    Those cost nothing under the GIL, and unlike a lock, none is left held by a fork."""
+    """Holds all that jobs share and change, besides the pool. It is used in critical sections
+    alone. Those cost nothing under the GIL, and unlike a lock, none is left held by a fork."""
 
-    cdef Workspace idle  # keeping it is 1.2x as fast on a transform of one row
+    cdef Workspace idle  # The last job's workspace, which a small job has no time to make anew.
     cdef Py_ssize_t jobs_run
     cdef bint poisoning
 
@@ -52,196 +42,136 @@ cdef SharedState shared = SharedState()
 
 
 def jobs_run():
-    """For tests: the number of jobs so far, which tells whether the kernels did some work, and in
-    how many passes."""
+    """Return the number of jobs so far, from which a test can tell the passes over the data."""
     with cython.critical_section(shared):
         return shared.jobs_run
 
 
 def poison_memory(bint on):
-    """For tests: fill every table and all scratch with garbage before a job gets it, so that
-    reading what was never written gives a loud wrong answer, and not a lucky right one."""
+    """Fill every table and all scratch with garbage before a job gets it. In a test, reading what
+    was never written then gives a plainly wrong answer, and not a lucky right one."""
     with cython.critical_section(shared):
         shared.poisoning = on
 
 
 def scratch_left():
-    """For tests: the scratch that the last job has left."""
+    """Return the scratch that the last job has left, for a test to look at."""
     with cython.critical_section(shared):
-        return None if shared.idle is None else shared.idle.room
+        return None if shared.idle is None else shared.idle.table
 
 
 cdef Loops* active_loops() noexcept nogil:
     return &loops
 
 
-cdef ndarray poisoned(ndarray room):
+cdef ndarray poisoned(ndarray table):
     cdef bint poisoning
     with cython.critical_section(shared):
         poisoning = shared.poisoning
     if poisoning:
-        memset(PyArray_DATA(room), POISON, PyArray_NBYTES(room))
-    return room
+        memset(PyArray_DATA(table), POISON, PyArray_NBYTES(table))
+    return table
 
 
 cdef ndarray new_table(Py_ssize_t rows, Py_ssize_t columns):
-    """Uninitialized float64."""
+    """Return an uninitialized array of float64."""
     cdef npy_intp[2] shape = [rows, columns]
     return poisoned(PyArray_EMPTY(2, shape, NPY_DOUBLE, False))
 
 
 cdef ndarray new_aligned_table(Py_ssize_t rows, Py_ssize_t columns):
-    """A new table that begins on a cache line."""
-    cdef npy_intp[2] shape = [rows, columns]
-    cdef ndarray room = new_table(1, rows * columns + CACHE_LINE // sizeof(double))
-    cdef char* start = <char*>PyArray_DATA(room) + -<uintptr_t>PyArray_DATA(room) % CACHE_LINE
-    cdef ndarray table = PyArray_NewFromDescr(
-        &PyArray_Type, PyArray_DescrFromType(NPY_DOUBLE), 2, shape, NULL, start,
-        NPY_ARRAY_WRITEABLE, NULL,
-    )
-    Py_INCREF(room)  # NumPy takes over this reference
-    PyArray_SetBaseObject(table, room)
-    return table
-
-
-@cython.final
-cdef class FitResults:
-    """The per-feature tables that a job fills in."""
-
-    def __dealloc__(self):
-        free(self.event_flags)
-
-    @property
-    def events(self):
-        """A table of flags with a row for each Event, or None if there were none."""
-        if not self.eventful:
-            return None
-        if self.event_flags == NULL:
-            raise MemoryError("the work is done, but there was no memory for its warnings")
-        cdef npy_intp[2] shape = [<int>EVENTS, self.features]
-        table = PyArray_EMPTY(2, shape, NPY_BOOL, False)
-        memcpy(PyArray_DATA(table), self.event_flags, <int>EVENTS * self.features)
-        return table
-
-    def tables(self):
-        return self.parameters, self.constant, self.events
-
-    cdef void note(self, int events, Py_ssize_t feature) noexcept nogil:
-        """Add to a feature's events; the argument has a bit for each Event."""
-        cdef int event
-        cdef uint8_t* flags
-        if not events:
-            return
-        set_flag(&self.eventful, True)
-        if read_pointer(&self.event_flags) == NULL:
-            flags = <uint8_t*>calloc(<int>EVENTS, self.features)
-            if swap_null(&self.event_flags, flags) != NULL:
-                free(flags)  # another thread was first
-        flags = read_pointer(&self.event_flags)
-        for event in range(<int>EVENTS):
-            if events >> event & 1 and flags != NULL:
-                set_byte(&flags[event * self.features + feature], True)
-
-    cdef void record(self, Py_ssize_t feature, Fitted fitted) noexcept nogil:
-        if self.parameters is not None:
-            self.parameter_view[<int>CENTER, feature] = fitted.center
-            self.parameter_view[<int>REMAINDER, feature] = fitted.remainder
-            self.parameter_view[<int>SCALE, feature] = fitted.scale
-            self.constant_view[feature] = fitted.constant
-        self.note(fitted.events, feature)
-
-    cdef void record_ordinary(self, const Tile* tile, const TileTransform* transform) noexcept nogil:
-        """Record a whole tile, none of whose features is constant or has events."""
-        if self.parameters is not None:
-            set_row(self.parameter_view, CENTER, tile, transform.center)
-            set_row(self.parameter_view, REMAINDER, tile, transform.remainder)
-            set_row(self.parameter_view, SCALE, tile, transform.scale)
-
-
-cdef FitResults new_results(Py_ssize_t features, bint with_parameters):
-    cdef FitResults results = FitResults.__new__(FitResults)
-    results.features = features
-    if with_parameters:
-        results.parameters = new_table(PARAMETERS, features)
-        results.parameter_view = results.parameters
-        results.constant = PyArray_ZEROS(1, <npy_intp*>&features, NPY_BOOL, False)
-        results.constant_view = results.constant
-    return results
-
-
-cdef inline Py_ssize_t padded(Py_ssize_t size) noexcept nogil:
-    return ceil_div(size, CACHE_LINE) * CACHE_LINE
-
-
-cdef inline Py_ssize_t buffer_bytes() noexcept nogil:
-    return BUFFER * sizeof(double) + CACHE_LINE  # a loop may write a vector beyond its end
+    """Return a new table that begins on a cache line."""
+    cdef ndarray padded = new_table(1, rows * columns + CACHE_LINE // sizeof(double))
+    cdef Py_ssize_t first = -<uintptr_t>PyArray_DATA(padded) % CACHE_LINE // sizeof(double)
+    return padded[0, first:first + rows * columns].reshape(rows, columns)
 
 
 @cython.final
 cdef class ThreadMemory:
-    """One thread's views of its buffers, of the data and of `out`."""
+    """Holds one thread's views of its buffers, of the data and of `out`. These form a linked list,
+    because ThreadSanitizer reports false races on a Python list that threads pass on."""
 
-    def __init__(self):
-        self.buffers, self.data, self.out = Memory(), Memory(), Memory()
+    cdef Memory buffers, data, out
+    cdef ThreadMemory next
 
 
 @cython.final
 cdef class Workspace:
-    """The scratch of some threads."""
+    """Holds a Scratch and a ThreadMemory for each of some threads."""
+
+    cdef ndarray table
+    cdef double[:, ::1] rows  # Each row of the table is a Scratch.
+    cdef ThreadMemory first_memory
 
     def __init__(self, int threads):
-        cdef Py_ssize_t size = padded(sizeof(Scratch)) + 3 * buffer_bytes() + BUFFER + CACHE_LINE
-        self.room = new_aligned_table(threads, size // sizeof(double))
-        self.rows = self.room
+        cdef Py_ssize_t size = ceil_div(sizeof(Scratch), CACHE_LINE) * CACHE_LINE
         cdef ThreadMemory memory
         cdef char* start
         cdef int worker
+        self.table = new_aligned_table(threads, size // sizeof(double))
+        self.rows = self.table
         for worker in reversed(range(threads)):
-            memory, start = ThreadMemory(), <char*>&self.rows[worker, 0]
+            start = <char*>&self.rows[worker, 0]
+            memory = ThreadMemory()
+            memory.buffers, memory.data, memory.out = Memory(), Memory(), Memory()
             memory.buffers.open(start, start + size, sizeof(float))
             memory.buffers.open(start, start + size, sizeof(double))
-            memory.next, self.memory = self.memory, memory
-
-
-cdef void set_up_scratch(Scratch* s, ThreadMemory memory) noexcept:
-    cdef Py_ssize_t size = buffer_bytes()
-    cdef char* first = <char*>s + padded(sizeof(Scratch))
-    s.acc.skipping, s.loaded = 0, NULL
-    s.buffers.memory = <void*>memory.buffers
-    s.data_memory, s.out_memory = <void*>memory.data, <void*>memory.out
-    place_transform(&s.transform, s.lanes[0], PITCH)
-    s.buffers.values, s.buffers.results = <double*>first, <double*>(first + size)
-    s.buffers.spare, s.buffers.mask = <double*>(first + 2 * size), <uint8_t*>first + 3 * size
+            memory.next = self.first_memory
+            self.first_memory = memory
 
 
 cdef Workspace take_workspace(int threads):
-    """The idle one, unless it is too small or another job has it."""
+    """Take the idle workspace. Make a new one if that is too small, or another job has it."""
     cdef Workspace idle
     with cython.critical_section(shared):
         idle, shared.idle = shared.idle, None
     if idle is None or idle.rows.shape[0] < threads:
         return Workspace(threads)
-    poisoned(idle.room)
+    poisoned(idle.table)
     return idle
+
+
+cdef void set_up_scratch(Scratch* scratch, ThreadMemory memory) noexcept:
+    scratch.acc.skipping = 0
+    scratch.loaded = NULL
+    scratch.data_memory, scratch.out_memory = <void*>memory.data, <void*>memory.out
+    scratch.buffers.memory = <void*>memory.buffers
+    scratch.buffers.values = scratch.buffer_memory[0]
+    scratch.buffers.results = scratch.buffer_memory[1]
+    scratch.buffers.spare = scratch.buffer_memory[2]
+    scratch.buffers.mask = scratch.mask_memory
+    place_transform(&scratch.transform, scratch.transform_memory[0], PITCH)
 
 
 cdef void run_task(void* job, Py_ssize_t task, int worker) noexcept nogil:
     (<Job>job).do_task(task, worker)
 
 
+cdef void run_signal_handlers(Job job) noexcept with gil:
+    """Run Python's handlers. The job gives up the pool meanwhile, as one of them may fork."""
+    release_helpers(job.helpers)
+    job.helpers = 0
+    try:
+        PyErr_CheckSignals()
+        job.helpers = claim_helpers(job.threads - 1)
+    except BaseException as error:
+        job.interruption = error
+
+
 cdef class Job:
     """A subclass allocates in `__init__`, and defines `run_phases` and `do_task`."""
 
     cdef int choose_threads(self, Py_ssize_t size, threads) except -1:
-        """For work on so many values. `threads` is a function that gives the limit, so that a
-        small job need not ask."""
-        self.size, self.threads = size, 1
-        if size >= WAKING_VALUES or size >= SHARED_VALUES and follows_closely():
+        """Choose the number of threads for work on so many values. `threads` is a function that
+        returns the limit, so that a small job need not ask for it."""
+        self.size = size
+        self.threads = 1
+        if size >= WAKING_VALUES or (size >= MIN_PARALLEL_VALUES and follows_closely()):
             self.threads = min(threads(), MAX_THREADS, ways_to_split(size, VALUES_PER_THREAD))
         return 0
 
     cdef Scratch* scratch_of(self, int worker) noexcept nogil:
-        return <Scratch*>&self.workspace.rows[worker, 0]
+        return <Scratch*>&self.scratch_rows[worker, 0]
 
     cdef int open_arrays(self, Memory data, Memory out) except -1:
         """Open one thread's views of the arrays that the loops in scaling/ read or write."""
@@ -251,8 +181,9 @@ cdef class Job:
         """Do the work, and set `outcome.written`. No Python code runs between the two, so
         Ctrl-C cannot come between them."""
         cdef int worker
-        self.workspace = take_workspace(self.threads)
-        cdef ThreadMemory memory = self.workspace.memory
+        cdef Workspace workspace = take_workspace(self.threads)
+        cdef ThreadMemory memory = workspace.first_memory
+        self.scratch_rows = workspace.rows
         for worker in range(self.threads):
             set_up_scratch(self.scratch_of(worker), memory)
             self.open_arrays(memory.data, memory.out)
@@ -264,18 +195,19 @@ cdef class Job:
             with nogil:
                 self.run_phases()
                 release_helpers(self.helpers)
-            if self.size >= SHARED_VALUES:
+            if self.size >= MIN_PARALLEL_VALUES:
                 note_finish()
+        self.scratch_rows = None
         with cython.critical_section(shared):
             shared.jobs_run += 1
             if self.threads <= KEPT_THREADS:
-                shared.idle, self.workspace = self.workspace, shared.idle
-        self.workspace = None  # only now, as freeing one may suspend a critical section
+                shared.idle, workspace = workspace, shared.idle
+        workspace = None  # Freeing it any sooner might suspend the critical section.
         if self.interruption is not None:
             try:
                 raise self.interruption
             finally:
-                self.interruption = None  # its traceback may lead back to this job
+                self.interruption = None  # Its traceback may lead back to this job.
         if outcome is not None:
             outcome.written = True
 
@@ -285,26 +217,16 @@ cdef class Job:
     cdef void run_phase(self, int phase, Py_ssize_t tasks) noexcept nogil:
         """Call `do_task` for each task, on the job's threads, and wait for them all. A long job
         that only reads does so in batches, and after Ctrl-C it skips the rest."""
-        cdef Py_ssize_t first = 0, each = tasks
+        cdef Py_ssize_t first = 0, batch = tasks
         cdef Py_ssize_t batches = 0 if self.writes else self.size // self.threads // BATCH_VALUES
         if batches:
-            each = ceil_div(ceil_div(tasks, batches), self.threads) * self.threads
+            batch = ceil_div(ceil_div(tasks, batches), self.threads) * self.threads
         self.phase, self.tasks = phase, tasks
         while first < tasks and self.interruption is None:
-            run_tasks(run_task, <void*>self, first, min(each, tasks - first), self.helpers)
-            first += each
+            run_tasks(run_task, <void*>self, first, min(batch, tasks - first), self.helpers)
+            first += batch
             if batches:
-                self.hear_signals()
-
-    cdef void hear_signals(self) noexcept with gil:
-        """Run Python's handlers. The pool is given up meanwhile, as one of them may fork."""
-        release_helpers(self.helpers)
-        self.helpers = 0
-        try:
-            PyErr_CheckSignals()
-            self.helpers = claim_helpers(self.threads - 1)
-        except BaseException as error:
-            self.interruption = error
+                run_signal_handlers(self)
 
     cdef void do_task(self, Py_ssize_t task, int worker) noexcept nogil:
-        """`worker` numbers the thread, from 0."""
+        """Do one task of the current phase. `worker` is the number of the thread, from 0."""

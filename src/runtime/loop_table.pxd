@@ -1,4 +1,4 @@
-# The one way from the jobs to the loops: pointers into the build that this CPU runs.
+# The jobs call the loops through a table of pointers, into the build that this CPU runs.
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.stdint cimport int64_t, uint8_t
 
@@ -9,49 +9,48 @@ from ..scaling.moments cimport Moments
 from ..scaling.parameters cimport FitSpec
 from ..sklearn.curves cimport Curve, Knots, Side
 from ..windows.panes cimport Panes, Window
-from .platform cimport DEPTH, either, is_safe
+from .platform cimport BLOCK_LINES, choose_by_bits, is_safe
 
-# The sizes at which the loops change their ways. A segment is as many adjacent values as a loop
-# takes at a time.
+# The sizes at which the loops change their route.
 cdef enum:
     BRACKETS = 5
     SIFT_SEGMENT = 1024
-    CONVERT_SEGMENT = 512  # values that are converted between two rounds of prefetches
-    MOVE_SEGMENT = 64  # items of one line that are copied before those of the next
-    MIN_LINE = 128  # shorter lines are moved together before they are converted
-    LINES_AT_ONCE = 4  # lines that are added to the norms of their rows together
-    VECTORS_AT_ONCE = 4  # that are transformed: one from each of so many rows, or all from one
+    CONVERTED_AT_ONCE = 512  # So many values are converted between two rounds of prefetches.
+    COPIED_AT_ONCE = 64  # So many items of one line are copied before those of the next.
+    MIN_LINE = 128  # Shorter lines are copied together before they are converted.
+    LINES_AT_ONCE = 4  # So many lines are added to the norms of their rows together.
+    VECTORS_AT_ONCE = 4  # A transform takes one from each of so many rows, or all from one row.
     # The next four limit the additions to a sum that go uncompensated. With more of them, equal
     # values that all round the same way could break the error bound.
-    SUM_STREAMS = 8  # rows in a step of the sums, where each column is a feature
-    CARRIED_STEPS = 8  # such steps, after which the sums are carried with compensation
-    ROW_STEP = 16  # values in a step, which is two vectors, where each row is a feature
-    CARRIED_VALUES = 128  # of such a row, after which its sums are carried
-    ROWS_PER_SAMPLED = 32  # the shifts come from one row in so many, within the next two limits
+    SUM_STREAMS = 8  # The rows in a step of the sums, where each column is a feature.
+    CARRIED_STEPS = 8  # After so many such steps, the sums are carried with compensation.
+    ROW_STEP = 16  # The values in a step, which is two vectors, where each row is a feature.
+    CARRIED_VALUES = 128  # After so many values of such a row, its sums are carried.
+    ROWS_PER_SAMPLED = 32  # A rough mean comes from one row in so many, within the next two limits.
     SMALLEST_SAMPLE = 16
     LARGEST_SAMPLE = 128
-    ALIGNED_ROW = 256  # from this length on, a row's results are stored in whole cache lines
-    MIN_BYTE_LINE = 4 * DEPTH  # from this length on, uint8 is summed as integers
+    ALIGNED_ROW = 256  # From this length on, a row's results are stored in whole cache lines.
+    MIN_BYTE_LINE = 4 * BLOCK_LINES  # From this length on, uint8 is summed as integers.
 
 # What `prepare_transform` must know of the values that a transform is for.
 cdef struct Usage:
     Py_ssize_t features
-    Py_ssize_t fold
-    double overflow  # as in TileTransform
+    Py_ssize_t joined_rows  # So many short rows are read as one.
+    double overflow  # The least magnitude that the result's type cannot hold.
     bint from_float32
-    double largest_result  # in magnitude; infinite if unknown
-    bint reused  # for more than two examples
+    double largest_result  # A bound on the magnitude, which is infinite if none is known.
+    bint reused  # The parameters serve more than two examples.
 
-# A segment of one feature's values, compared with its brackets.
+# Some adjacent values of one feature, compared with the ranges that bracket its quantiles.
 cdef struct Sifted "Sifted":
     int valid
     int infinities
     int below[BRACKETS]
     Py_ssize_t sizes[BRACKETS]
-    bint may_touch[BRACKETS]  # false only if none of those within equals an end
-    double within[BRACKETS][SIFT_SEGMENT]  # ends included
+    bint may_touch[BRACKETS]  # It is false only if none of those within equals an end.
+    double within[BRACKETS][SIFT_SEGMENT]  # The ends are included.
 
-# How a feature's values become numbers within [-1, 1]: they are clamped, moved by the shift, and
+# How a feature's values become numbers within [-1, 1]: they are clipped, moved by the shift, and
 # multiplied twice by the unit. That is a power of two, whose square float64 might not hold.
 cdef struct Winsorizing:
     double low
@@ -83,9 +82,9 @@ cdef struct Rows:
     bint across
     const int64_t* starts
 
-# Each is described where it is defined, in the file of loops/ or scaling/ that is named above it.
+# Each is described where it is defined, in the folder that is named above it.
 cdef struct Loops:
-    # brackets.pyx
+    # quantiles/
     void (*sift)(
         Sifted* found, BlockView x, int n, const double* bounds, int brackets
     ) noexcept nogil
@@ -97,11 +96,10 @@ cdef struct Loops:
     Py_ssize_t (*keep_valid)(
         const void* x, bint is_float32, Py_ssize_t n, double* kept, double* infinities
     ) noexcept nogil
-    # clamped.pyx
     void (*add_winsorized)(
         int64_t* sums, BlockView x, Py_ssize_t n, const Winsorizing* limits
     ) noexcept nogil
-    # convert.pyx
+    # arrays/
     void (*gather)(
         const Operand* source, const Block* block, BlockView buffer, void* spare
     ) noexcept nogil
@@ -121,20 +119,19 @@ cdef struct Loops:
     void (*mask_with_nan)(
         BlockView x, const uint8_t* mask, const Block* block, double* buffer
     ) noexcept nogil
-    # sum_block.pyx
+    # scaling/
     int (*sum_block)(
         int mode, Accumulator* acc, BlockView x, const BlockView* weights, const Block* block,
-        Py_ssize_t fold, bint only_redo,
+        Py_ssize_t joined_rows, bint only_redo,
     ) noexcept nogil
-    # measure.pyx
     void (*clear_accumulator)(Accumulator* acc, Py_ssize_t features) noexcept nogil
     void (*measure_block)(
         Accumulator* acc, int mode, BlockView x, const BlockView* weights,
-        const Block* block, Py_ssize_t fold, bint first,
+        const Block* block, Py_ssize_t joined_rows, bint first,
     ) noexcept nogil
     bint (*fit_block)(
-        Accumulator* acc, BlockView x, const Block* block, Py_ssize_t fold, const FitSpec* spec,
-        TileTransform* transform,
+        Accumulator* acc, BlockView x, const Block* block, Py_ssize_t joined_rows,
+        const FitSpec* spec, TileTransform* transform,
     ) noexcept nogil
     bint (*measure_run)(Moments* m, int mode, const BlockView* x, Py_ssize_t n) noexcept nogil
     void (*merge_stripe)(
@@ -144,20 +141,20 @@ cdef struct Loops:
     bint (*fit_tile)(
         const FitSpec* spec, const Accumulator* acc, Py_ssize_t n, TileTransform* transform
     ) noexcept nogil
-    # transform.pyx
     void (*repeat_parameters)(
         const TileTransform* m, Py_ssize_t start, Py_ssize_t stop, const double* column,
         Py_ssize_t pitch, bint winsorizes,
     ) noexcept nogil
-    void (*prepare_transform)(TileTransform* transform, const Formula* formula, Usage usage) noexcept nogil
+    void (*prepare_transform)(
+        TileTransform* transform, const Formula* formula, Usage usage
+    ) noexcept nogil
     void (*transform_block)(
         const TileTransform* m, Events* events, BlockView x, BlockView z, const uint8_t* mask,
-        const Block* block, Py_ssize_t fold, const Buffers* buffers,
+        const Block* block, Py_ssize_t joined_rows, const Buffers* buffers,
     ) noexcept nogil
-    # norms.pyx
+    # sklearn/
     void (*add_to_norms)(double* sums, Norm norm, BlockView x, Rows rows) noexcept nogil
     void (*divide_rows)(const double* norms, BlockView x, BlockView z, Rows rows) noexcept nogil
-    # power.pyx
     void (*take_logs)(
         double* values, Py_ssize_t n, const Side* side, double offset
     ) noexcept nogil
@@ -168,11 +165,10 @@ cdef struct Loops:
         const Curve* curve, bint inverse, BlockView x, BlockView z, int n, double limit,
         double rounding,
     ) noexcept nogil
-    # ranks.pyx
     int (*map_ranks)(
         const Knots* knots, bint inverse, BlockView x, BlockView z, int n, double limit
     ) noexcept nogil
-    # windows.pyx
+    # windows/
     void (*measure_panes)(Panes* p, const Window* w) noexcept nogil
     void (*write_panes)(Panes* p, const Window* w) noexcept nogil
     void (*move_lanes)(
@@ -182,14 +178,14 @@ cdef struct Loops:
 
 
 cdef inline double joined(double total, double part, Norm norm) noexcept nogil:
-    """Two parts of a row's norm, before any root is taken. A NaN in either stays."""
+    """Combine two parts of a row's norm, before any root is taken. A NaN in one of them stays."""
     if norm == LARGEST:
-        return either((part > total) | (part != part), part, total)
+        return choose_by_bits((part > total) | (part != part), part, total)
     return total + part
 
 
 cdef inline bint is_plain_norm(double norm) noexcept nogil:
-    """Whether a row's norm is far from both underflow and overflow, even when squared."""
+    """Tell whether a row's norm is far from both underflow and overflow, even when squared."""
     return is_safe(norm * norm)
 
 

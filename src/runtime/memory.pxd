@@ -12,10 +12,9 @@ from .platform cimport real
 
 @cython.final
 cdef class Memory:
-    cdef float[:, ::contiguous] floats  # an array has one of these two, and a buffer has both
+    cdef float[:, ::contiguous] floats  # An array has one of these two. A buffer has both.
     cdef double[:, ::contiguous] doubles
-
-    cdef const void* start  # of what they view
+    cdef const void* start  # These three describe the memory that was last opened.
     cdef const void* end
     cdef Py_ssize_t itemsize
 

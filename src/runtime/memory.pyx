@@ -28,7 +28,7 @@ cdef class SlidingWindows:
 
 @cython.final
 cdef class Memory:
-    """The view of an array or of a thread's buffers. Each thread has its own, because a slice
+    """Holds the view of an array or of a thread's buffers. Each thread has its own, because a slice
     changes a counter in it, and threads that shared one would wait for each other."""
 
     cdef int open(self, const void* start, const void* end, Py_ssize_t itemsize) except -1:

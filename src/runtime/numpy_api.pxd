@@ -16,12 +16,11 @@ cdef extern from "numpy/arrayobject.h":
         pass
     int NPY_BOOL
     int NPY_INT64
-    int NPY_INTP
     int NPY_HALF
     int NPY_FLOAT
     int NPY_DOUBLE
-    int NPY_LONGDOUBLE
     int NPY_KEEPORDER
+    int NPY_ARRAY_IN_ARRAY
     int NPY_ARRAY_WRITEABLE
     PyTypeObject PyArray_Type
     int _import_array() except -1
@@ -54,28 +53,26 @@ cdef extern from "numpy/arrayobject.h":
     )
     int PyArray_SetBaseObject(ndarray, object) except -1
     ndarray PyArray_FROM_OTF(object, int, int)
-    int NPY_ARRAY_IN_ARRAY
 
 
-cdef inline const Operand* set_operand(Operand* made, ndarray array, Role role) noexcept:
-    """Describe the array in `made` and return that; NULL for None."""
+cdef inline const Operand* set_operand(Operand* operand, ndarray array, Role role) noexcept:
+    """Describe the array in `operand` and return that, or return NULL for None."""
     cdef Py_ssize_t axis, reach
     if array is None:
         return NULL
-    made.data = <uint8_t*>PyArray_DATA(array)
-    made.start, made.end = made.data, made.data + PyArray_ITEMSIZE(array)
+    operand.data = <uint8_t*>PyArray_DATA(array)
+    operand.start, operand.end = operand.data, operand.data + PyArray_ITEMSIZE(array)
     for axis in range(PyArray_NDIM(array)):
         reach = (PyArray_DIMS(array)[axis] - 1) * PyArray_STRIDES(array)[axis]
-        made.start += min(reach, 0)
-        made.end += max(reach, 0)
-    made.role = role
-    made.itemsize = PyArray_ITEMSIZE(array)
-    made.kind = PyArray_DESCR(array).kind
-    made.swapped = not PyArray_ISNOTSWAPPED(array)
-    made.native = (
-        made.kind == c'f' and made.itemsize >= 4 and not made.swapped and PyArray_ISALIGNED(array)
-    )
-    return made
+        operand.start += min(reach, 0)
+        operand.end += max(reach, 0)
+    operand.role = role
+    operand.itemsize = PyArray_ITEMSIZE(array)
+    operand.kind = PyArray_DESCR(array).kind
+    operand.swapped = not PyArray_ISNOTSWAPPED(array)
+    cdef bint is_wide_float = operand.kind == c'f' and operand.itemsize >= 4
+    operand.native = is_wide_float and not operand.swapped and PyArray_ISALIGNED(array)
+    return operand
 
 
 cdef inline const npy_intp* strides_of(ndarray array) noexcept:
@@ -83,7 +80,7 @@ cdef inline const npy_intp* strides_of(ndarray array) noexcept:
 
 
 cdef inline bint is_plain_table(table) noexcept:
-    """Whether it is an array of aligned float64 in C order."""
+    """Tell whether it is an array of aligned float64 in C order."""
     return (
         PyArray_CheckExact(table) and PyArray_TYPE(table) == NPY_DOUBLE
         and PyArray_ISCARRAY_RO(table)
@@ -91,7 +88,7 @@ cdef inline bint is_plain_table(table) noexcept:
 
 
 cdef inline bint may_be_mapped(ndarray array) noexcept:
-    """Whether it may be a view of an np.memmap, whose file could be half transformed."""
+    """Tell whether it may be a view of an np.memmap, whose file could be half transformed."""
     cdef PyObject* base = PyArray_BASE(array)
     while base != NULL and PyArray_CheckExact(<object>base):
         base = PyArray_BASE(<ndarray>base)
@@ -103,8 +100,8 @@ cdef inline bint may_be_mapped(ndarray array) noexcept:
     return base != NULL and hasattr(<object>base, "base")
 
 
-cdef inline bint is_ordinary(x) noexcept:
-    """Whether x is an exact ndarray in memory, not empty, of a type that float64 holds exactly."""
+cdef inline bint is_plain_array(x) noexcept:
+    """Tell whether x is a non-empty, exact ndarray in memory, of a type that float64 holds."""
     if not PyArray_CheckExact(x) or PyArray_SIZE(x) == 0 or may_be_mapped(x):
         return False
     if PyArray_ISINTEGER(x):
@@ -113,7 +110,7 @@ cdef inline bint is_ordinary(x) noexcept:
 
 
 cdef inline ndarray plain_table(table):
-    """The table or a copy that `is_plain_table`. A slice or an unpickled array may not be."""
+    """Return the table as aligned float64 in C order. A slice or an unpickled one may be copied."""
     if is_plain_table(table):
         return table
     return PyArray_FROM_OTF(table, NPY_DOUBLE, NPY_ARRAY_IN_ARRAY)

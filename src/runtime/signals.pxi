@@ -20,7 +20,7 @@ cdef extern from *:
 
 
 cdef class NativeHandler:
-    """The operating system's handler of SIGINT at the time when this object was made."""
+    """Remembers the operating system's handler of SIGINT, from when this object was made."""
 
     cdef Handler handler
 

@@ -187,7 +187,7 @@ typedef struct { FloatRegister part[PARTS]; } Floats;
 typedef struct { MaskRegister part[PARTS]; } Mask;
 
 #define FLOAT_LANES ((int)(sizeof(Floats) / sizeof(float)))
-#define WIDTH (LANES / PARTS) /* lanes in a register */
+#define WIDTH (LANES / PARTS) /* The number of lanes in a register. */
 #define FLOAT_WIDTH (FLOAT_LANES / PARTS)
 
 /* Runs a statement for each part p. With a loop, compilers may keep the vector in memory. */
@@ -241,7 +241,7 @@ INLINE void floats_store(float* to, Floats a) {
     EACH_PART(register_store_floats(to + p * FLOAT_WIDTH, a.part[p]))
 }
 
-/* No lane may be NaN. */
+/* Tells whether any lane exceeds the limit. No lane may be NaN. */
 INLINE int vector_exceeds(Doubles a, double limit) {
     EACH_PART(if (p > 0) a.part[0] = register_max(a.part[p], a.part[0]))
     return register_any(register_less(register_broadcast(limit), a.part[0])) != 0;

@@ -4,13 +4,13 @@ from .platform cimport real
 
 cdef extern from "vector.h" nogil:
     enum:
-        LANES  # in Doubles: eight, on every CPU
-        FLOAT_LANES  # in Floats: at most sixteen
-    const bint HAS_FMA  # without it, `multiply_add` rounds twice
+        LANES  # Doubles has eight on every CPU.
+        FLOAT_LANES  # Floats has at most sixteen.
+    const bint HAS_FMA  # Without it, `multiply_add` rounds twice.
 
     ctypedef struct Doubles:
         pass
-    ctypedef struct Mask:  # true or false for each lane of Doubles
+    ctypedef struct Mask:  # It is true or false for each lane of Doubles.
         pass
     ctypedef struct Floats:
         pass
@@ -21,21 +21,21 @@ cdef extern from "vector.h" nogil:
     Doubles multiply "vector_multiply"(Doubles a, Doubles b)
     Doubles divide "vector_divide"(Doubles a, Doubles b)
     Doubles multiply_add "vector_multiply_add"(Doubles a, Doubles b, Doubles c)  # a * b + c
-    Doubles minimum "vector_minimum"(Doubles a, Doubles b)  # b if either is NaN
-    Doubles maximum "vector_maximum"(Doubles a, Doubles b)  # likewise
+    Doubles minimum "vector_minimum"(Doubles a, Doubles b)  # It gives b if a or b is NaN.
+    Doubles maximum "vector_maximum"(Doubles a, Doubles b)  # It gives b if a or b is NaN.
     Doubles absolute "vector_absolute"(Doubles a)
 
     Mask less "vector_less"(Doubles a, Doubles b)
     Mask equal "vector_equal"(Doubles a, Doubles b)
     Mask first_lanes "vector_first_lanes"(Py_ssize_t count)
     Doubles where "vector_where"(Mask mask, Doubles yes, Doubles no)
-    Doubles keep "vector_keep"(Mask mask, Doubles a)  # with 0 in the other lanes
+    Doubles keep "vector_keep"(Mask mask, Doubles a)  # It puts 0 in the other lanes.
 
     # These combine all lanes of one vector.
     double sum_of_lanes "vector_sum"(Doubles a)
     double least_lane "vector_least"(Doubles a)
     double greatest_lane "vector_greatest"(Doubles a)
-    bint exceeds "vector_exceeds"(Doubles a, double limit)  # in any lane; none may be NaN
+    bint exceeds "vector_exceeds"(Doubles a, double limit)  # No lane may be NaN.
 
     Floats broadcast_float "floats_broadcast"(float value)
     Floats subtract_floats "floats_subtract"(Floats a, Floats b)

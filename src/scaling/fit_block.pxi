@@ -13,14 +13,14 @@ from .parameters cimport STANDARD, FitSpec, noise_level
 
 
 cdef bint fit_block(
-    Accumulator* acc, BlockView x, const Block* block, Py_ssize_t fold, const FitSpec* spec,
+    Accumulator* acc, BlockView x, const Block* block, Py_ssize_t joined_rows, const FitSpec* spec,
     TileTransform* transform,
 ) noexcept nogil:
     """Fit a block that holds all examples of its features, straight from its sums.
 
     Where `fit_regular` fails, return false and leave the moments in `acc` instead.
     """
-    cdef Summation summation = Summation(acc, SUMS, x, NULL, block, fold, only_redo=False)
+    cdef Summation summation = Summation(acc, SUMS, x, NULL, block, joined_rows, only_redo=False)
     choose_shifts(acc, x, block, first=True)
     sum_block(&summation)
     if not summation.mode & SKIP_INFINITIES and fit_regular(

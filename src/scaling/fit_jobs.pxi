@@ -12,7 +12,7 @@ from ..arrays.table_views cimport get_column, set_column, set_row
 from ..runtime.atomics cimport set_flag
 from ..runtime.job cimport Scratch, new_results, new_table
 from ..runtime.loop_table cimport MIN_BYTE_LINE
-from ..runtime.numpy_api cimport is_ordinary, is_plain_table, ndarray
+from ..runtime.numpy_api cimport is_plain_array, is_plain_table, ndarray
 from ..runtime.platform cimport Ahead, prefetch_range, split_at
 from .accumulator cimport EXTREMES, SUMS, WEIGHTED, Accumulator, moments_of
 from .formula cimport Formula, TileTransform, formula_from
@@ -32,7 +32,7 @@ cdef class MomentsJob(DenseJob):
     cdef double[:, ::1] stripe_moments  # a row for each stripe of each tile
 
     def __cinit__(self):
-        self.by_streams = True
+        self.takes_long_blocks = True
 
     cdef int plan_moments(self, bint sums, bint extremes) except -1:
         self.mode = (SUMS if sums else 0) | (EXTREMES if extremes else 0)
@@ -41,11 +41,11 @@ cdef class MomentsJob(DenseJob):
         self.sums_bytes = (
             self.data.kind == c'u' and self.data.itemsize == 1
             and self.mask == NULL and self.weights == NULL
-            and not self.reading.across and self.reading.examples.span >= MIN_BYTE_LINE
+            and not self.reading.row_major and self.reading.examples.slice_size >= MIN_BYTE_LINE
         )
         if self.reading.stripes > 1:
             self.stripe_moments = new_table(
-                self.reading.stripes * self.features.spans, MOMENTS * self.features.span
+                self.reading.stripes * self.features.slices, MOMENTS * self.features.slice_size
             )
         return 0
 
@@ -73,7 +73,7 @@ cdef class MomentsJob(DenseJob):
     cdef void measure_stripe(
         self, Scratch* scratch, const Tile* tile, Py_ssize_t stripe
     ) noexcept nogil:
-        cdef Py_ssize_t index, blocks = self.reading.examples.spans, stripes = self.reading.stripes
+        cdef Py_ssize_t index, blocks = self.reading.examples.slices, stripes = self.reading.stripes
         cdef bint first = True
         cdef Buffers* buffers = &scratch.buffers
         cdef const BlockView* weights = NULL
@@ -95,7 +95,7 @@ cdef class MomentsJob(DenseJob):
                 weights = &gathered
             x = self.load_for_sums(scratch, tile, &block)
             self.loops.measure_block(
-                &scratch.acc, self.mode, x, weights, &block, self.reading.fold, first
+                &scratch.acc, self.mode, x, weights, &block, self.reading.joined_rows, first
             )
             first = False
 
@@ -109,7 +109,7 @@ cdef class MomentsJob(DenseJob):
         """
         cdef const uint8_t* flags = NULL
         cdef BlockView x
-        if block.across and self.weights == NULL:
+        if block.row_major and self.weights == NULL:
             flags = self.mask_of_examples(scratch, block)
         if flags != NULL and 0 < self.loops.count_masked(flags, block.lines) < block.lines:
             x = self.load(scratch, &self.reading, block)
@@ -117,7 +117,7 @@ cdef class MomentsJob(DenseJob):
             return view_in_buffers(&scratch.buffers, scratch.buffers.spare, x.is_float32, block)
         x = self.load_valid(scratch, block)
         if self.fused and x.values == start_of(self.data, block):
-            self.pace(&x, tile, block, writing=False)
+            self.pace_prefetch(&x, tile, block, writing=False)
         return x
 
     cdef inline double* stripe_table(self, const Tile* tile, Py_ssize_t stripe) noexcept nogil:
@@ -205,16 +205,16 @@ cdef class FitJob(MomentsJob):
             self.features.size, with_parameters=keep or self.reading.stripes > 1
         )
         self.one_block = (
-            self.mode == SUMS and self.reading.examples.spans == 1 and not self.sums_bytes
+            self.mode == SUMS and self.reading.examples.slices == 1 and not self.sums_bytes
         )
         return 0
 
     cdef void run_phases(self) noexcept nogil:
-        cdef Py_ssize_t tile, all_tiles = self.features.spans
+        cdef Py_ssize_t tile, all_tiles = self.features.slices
         if self.out == NULL or self.fused:
             MomentsJob.run_phases(self)
             return
-        if not self.reading.across and self.reading.stripes >= STRIPES_PER_THREAD * self.threads:
+        if not self.reading.row_major and self.reading.stripes >= STRIPES_PER_THREAD * self.threads:
             # Fit and transform one long feature before the next, as the last cache may hold it.
             self.tiles = 1
         for tile in range(all_tiles // self.tiles):
@@ -238,9 +238,9 @@ cdef class FitJob(MomentsJob):
         self.trim_masked(scratch, &block)  # One that is all masked stays whole, and is not fitted.
         cdef BlockView x = self.load_for_sums(scratch, tile, &block)
         if self.loops.fit_block(
-            &scratch.acc, x, &block, self.reading.fold, &self.spec, &scratch.transform
+            &scratch.acc, x, &block, self.reading.joined_rows, &self.spec, &scratch.transform
         ):
-            self.results.record_ordinary(tile, &scratch.transform)
+            self.results.record_tile(tile, &scratch.transform)
             if self.fused:
                 self.transform_fitted(scratch, tile, stripe=0, is_regular=True)
         else:
@@ -264,7 +264,7 @@ cdef class FitJob(MomentsJob):
         cdef Accumulator* acc = &scratch.acc
         cdef bint is_regular = self.loops.fit_tile(&self.spec, acc, tile.size, transform)
         if is_regular:
-            self.results.record_ordinary(tile, transform)
+            self.results.record_tile(tile, transform)
         else:
             set_flag(&self.met_irregular_feature, True)
             for j in range(tile.size):
@@ -282,7 +282,7 @@ def updated_table(earlier, x, *, features, threads):
     This is a short cut for small batches. It returns None, for the general way to take over,
     unless x is a plain array without infinities.
     """
-    if not (is_ordinary(x) and is_plain_table(earlier)):
+    if not (is_plain_array(x) and is_plain_table(earlier)):
         return None
     cdef uint64_t axes = axis_bits(features.axes_in(x.shape))
     cdef DenseMomentsJob job = DenseMomentsJob.__new__(DenseMomentsJob)

@@ -39,10 +39,10 @@ cdef void clear_accumulator(Accumulator* acc, Py_ssize_t features) noexcept nogi
 
 cdef void measure_block(
     Accumulator* acc, int mode, BlockView x, const BlockView* weights, const Block* block,
-    Py_ssize_t fold, bint first,
+    Py_ssize_t joined_rows, bint first,
 ) noexcept nogil:
     """Add a block to the moments in `acc`. Any weights are as `gather_weights` leaves them."""
-    cdef Summation summation = Summation(acc, mode, x, weights, block, fold, only_redo=False)
+    cdef Summation summation = Summation(acc, mode, x, weights, block, joined_rows, only_redo=False)
     if mode & SUMS:
         choose_shifts(acc, x, block, first)
     sum_block(&summation)
@@ -154,7 +154,7 @@ cdef void measure_with_care(const Summation* summation, Py_ssize_t j) noexcept n
     cdef Examples examples = Examples(summation.block.examples, step=1, weights=NULL, weight_step=1)
     cdef Py_ssize_t first = j * x.stride
     cdef Moments moments
-    if summation.block.across:
+    if summation.block.row_major:
         first, examples.step, examples.weight_step = j, x.stride, summation.block.features
     if summation.weights != NULL:  # All features have the same weights.
         examples.weights = <const double*>summation.weights.values
@@ -194,7 +194,7 @@ cdef bint measure_bytes(Accumulator* acc, const Operand* data, const Block* bloc
     Return whether it did. Integer sums are exact, so they need no shift and no buffer.
     """
     cdef Py_ssize_t j
-    if block.across or block.step[<int>DATA] != 1 or block.examples < MIN_BYTE_LINE:
+    if block.row_major or block.step[<int>DATA] != 1 or block.examples < MIN_BYTE_LINE:
         return False
     if has_jumps(data, block):
         return False

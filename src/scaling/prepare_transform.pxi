@@ -24,7 +24,7 @@ cdef void prepare_transform(
     TileTransform* transform, const Formula* formula, Usage usage
 ) noexcept nogil:
     """Complete a transform whose center, remainder, scale and any bounds are set."""
-    cdef Py_ssize_t j, n = usage.features, fold = usage.fold
+    cdef Py_ssize_t j, n = usage.features, joined_rows = usage.joined_rows
     transform.formula, transform.overflow = formula[0], usage.overflow
     transform.steps = choose_steps(transform, usage)
     cdef bint cannot_overflow = usage.largest_result < usage.overflow / 2
@@ -33,10 +33,10 @@ cdef void prepare_transform(
             transform.center, transform.remainder, transform.scale, n, transform.center32,
             transform.offset32, transform.reciprocal32, transform.reciprocal_rest32,
         )
-        repeat(transform.center32, n, fold)
-        repeat(transform.offset32, n, fold)
-        repeat(transform.reciprocal32, n, fold)
-        repeat(transform.reciprocal_rest32, n, fold)
+        repeat(transform.center32, n, joined_rows)
+        repeat(transform.offset32, n, joined_rows)
+        repeat(transform.reciprocal32, n, joined_rows)
+        repeat(transform.reciprocal_rest32, n, joined_rows)
     if cannot_overflow and transform.steps in (IN_FLOAT32, BY_PRODUCTS):
         transform.steps |= UNCHECKED
     if transform.steps & IN_FLOAT32:
@@ -45,17 +45,17 @@ cdef void prepare_transform(
         # A range from 0 has no -0 in it. Subtracting a remainder of -0 sees to that at no cost.
         for j in range(n):
             transform.remainder[j] = -0.0 if transform.remainder[j] == 0 else transform.remainder[j]
-    repeat(transform.center, n, fold)
-    repeat(transform.remainder, n, fold)
+    repeat(transform.center, n, joined_rows)
+    repeat(transform.remainder, n, joined_rows)
     if transform.steps & BY_PRODUCTS:
         split_reciprocals(transform.scale, n, transform.reciprocal, transform.reciprocal_rest)
-        repeat(transform.reciprocal, n, fold)
-        repeat(transform.reciprocal_rest, n, fold)
+        repeat(transform.reciprocal, n, joined_rows)
+        repeat(transform.reciprocal_rest, n, joined_rows)
     else:
-        repeat(transform.scale, n, fold)
+        repeat(transform.scale, n, joined_rows)
     if transform.steps & WINSORIZE:
-        repeat(transform.low, n, fold)
-        repeat(transform.high, n, fold)
+        repeat(transform.low, n, joined_rows)
+        repeat(transform.high, n, joined_rows)
 
 
 cdef inline int choose_steps(const TileTransform* transform, Usage usage) noexcept nogil:

@@ -13,7 +13,7 @@ cdef inline void sample_shifts(
 ) noexcept nogil:
     """Guess each feature's mean, in a block whose rows start `stride` values apart."""
     cdef Py_ssize_t j
-    if block.across:
+    if block.row_major:
         sample_columns(shifts, x, stride, block.examples, block.features)
     else:
         for j in range(block.features):

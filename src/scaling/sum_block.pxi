@@ -17,7 +17,7 @@ cdef struct Summation:
     BlockView x
     const BlockView* weights  # for each value if columns are features, else for one row; or NULL
     const Block* block
-    Py_ssize_t fold  # so many short rows are read as one
+    Py_ssize_t joined_rows  # so many short rows are read as one
     bint only_redo  # Rows whose `acc.redo` is 0 keep the sums that they have.
 
 cdef const double[:, ::contiguous] no_weights = None
@@ -35,7 +35,7 @@ cdef void sum_block(Summation* summation) noexcept nogil:
     while True:
         summation.mode |= acc.skipping
         take_flags(FE_UNDERFLOW)
-        if block.across:
+        if block.row_major:
             sum_folded_columns(summation[0])
         else:
             sum_lines(summation, block.features, block.examples)
@@ -66,18 +66,18 @@ cdef int what_to_skip(int mode, const LaneSums* sums, Py_ssize_t n) noexcept nog
 
 
 cdef inline void sum_folded_columns(Summation summation) noexcept nogil:
-    """Read `fold` short rows as one long one, and then add up the lanes of each feature."""
+    """Read `joined_rows` short rows as one long one, and then add up the lanes of each feature."""
     cdef LaneSums* sums = &summation.acc.sums
     cdef Py_ssize_t features = summation.block.features, examples = summation.block.examples
-    cdef Py_ssize_t rows = examples // summation.fold, width = summation.fold * features
-    cdef Py_ssize_t left_over = examples % summation.fold * features
+    cdef Py_ssize_t rows = examples // summation.joined_rows, width = summation.joined_rows * features
+    cdef Py_ssize_t left_over = examples % summation.joined_rows * features
     cdef BlockView weights
     if summation.weights != NULL:
         weights = summation.weights[0]
         weights.stride = width
         summation.weights = &weights
-    summation.x.stride *= summation.fold
-    repeat(sums.shift, features, summation.fold)
+    summation.x.stride *= summation.joined_rows
+    repeat(sums.shift, features, summation.joined_rows)
     clear_lanes(summation.mode, sums, width)
     if rows:
         sum_lines(&summation, rows, width)
@@ -94,7 +94,7 @@ cdef inline void sum_folded_columns(Summation summation) noexcept nogil:
 cdef void sum_lines(const Summation* summation, Py_ssize_t rows, Py_ssize_t width) noexcept nogil:
     cdef const double[:, ::contiguous] weights = no_weights
     if summation.weights != NULL:
-        weights = doubles_in(summation.weights, rows if summation.block.across else 1, width)
+        weights = doubles_in(summation.weights, rows if summation.block.row_major else 1, width)
     if summation.x.is_float32:
         sum_matrix[float](floats_in(&summation.x, rows, width), weights, summation)
     else:
@@ -134,7 +134,7 @@ cdef inline void sum_in_mode(
     cdef Accumulator* acc = summation.acc
     cdef Py_ssize_t i
     cdef Sums sums
-    if summation.block.across:
+    if summation.block.row_major:
         sum_columns(mode, x, weights, &acc.sums, &acc.carried, summation.x.ahead)
         return
     for i in range(x.shape[0]):

@@ -5,7 +5,9 @@ from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
 from ..arrays.table_views cimport get_column, moments_view, set_column
-from ..runtime.job cimport MAX_TASKS, FitResults, Job, active_loops, listen, new_results, new_table
+from ..runtime.job cimport (
+    MAX_TASKS, FitResults, Job, active_loops, new_results, new_table, poll_signals,
+)
 from ..runtime.numpy_api cimport (
     NPY_DOUBLE, PyArray_DATA, PyArray_EMPTY, ndarray, npy_intp, plain_table,
 )
@@ -151,7 +153,7 @@ def parameters_from_widths(statistics, spec, *, center, remainder, width):
     cdef FitSpec fit_spec = spec_from(spec)
     cdef FitResults results = new_results(n, with_parameters=True)
     for j in range(n):
-        listen(j)
+        poll_signals(j)
         results.record(j, parameters_from_width(
             &fit_spec, two_sum(centers[j], remainders[j]), widths[j], infinities[j]
         ))

@@ -6,8 +6,9 @@ from libc.math cimport INFINITY, copysign, fabs
 from libc.stdint cimport uint8_t
 from libc.string cimport memcpy, memset
 
-from ..arrays.block cimport Block, BlockView, Buffers, advanced, line_in, view_in_buffers
-from ..arrays.masks cimport count_masked
+from ..arrays.block cimport (
+    Block, BlockView, Buffers, advanced, count_masked, line_in, view_in_buffers,
+)
 from ..runtime.platform cimport greater, is_finite, lesser, real
 from ..runtime.vector cimport HAS_FMA, LANES, Doubles, load, load_floats, store, store_floats
 from .formula cimport (
@@ -24,7 +25,7 @@ from .steps cimport (
 
 cdef void transform_block(
     const TileTransform* transform, Events* events, BlockView x, BlockView z, const uint8_t* mask,
-    const Block* block, Py_ssize_t fold, const Buffers* buffers,
+    const Block* block, Py_ssize_t joined_rows, const Buffers* buffers,
 ) noexcept nogil:
     """Transform x into z. `mask` is NULL, or has a flag for each value; masked ones are copied."""
     cdef Py_ssize_t done, rows = block.lines, size = block.lines * block.length
@@ -34,11 +35,11 @@ cdef void transform_block(
         x = copy_to_spare(x, block, buffers)
     cdef BlockTask task = BlockTask(
         redo_vectors=redo_vectors, x=x, z=z, transform=transform, events=events, mask=mask,
-        by_column=block.across, features=block.features, width=block.length,
+        by_column=block.row_major, features=block.features, width=block.length,
     )
-    if fold > 1 and block.across and x.stride == z.stride == block.length:
-        rows //= fold  # So many short rows are read as one.
-        task.width = task.x.stride = task.z.stride = fold * block.length
+    if joined_rows > 1 and block.row_major and x.stride == z.stride == block.length:
+        rows //= joined_rows  # So many short rows are read as one.
+        task.width = task.x.stride = task.z.stride = joined_rows * block.length
     if rows:
         transform_lines(&task, rows)
     done = rows * task.width

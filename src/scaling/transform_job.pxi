@@ -8,12 +8,12 @@ from libc.string cimport memcmp, memset
 
 from ..arrays.block cimport DATA, OUT
 from ..arrays.dense cimport TRANSFORM_STRIPES, DenseJob, axis_bits
-from ..arrays.grid cimport Tile, span_of
+from ..arrays.grid cimport Tile, slice_of
 from ..arrays.plain_arrays cimport target_for
 from ..runtime.job cimport Scratch, new_aligned_table, new_results, new_table
 from ..runtime.numpy_api cimport (
     NPY_HALF, PyArray_DATA, PyArray_DIMS, PyArray_ISALIGNED, PyArray_ISNOTSWAPPED, PyArray_NDIM,
-    PyArray_SAMESHAPE, PyArray_SIZE, PyArray_STRIDES, PyArray_TYPE, is_ordinary, is_plain_table,
+    PyArray_SAMESHAPE, PyArray_SIZE, PyArray_STRIDES, PyArray_TYPE, is_plain_array, is_plain_table,
     ndarray, npy_intp, plain_table, set_operand,
 )
 from ..runtime.platform cimport STEP_LANES, TILE, ceil_div
@@ -49,7 +49,7 @@ cdef class TransformJob(DenseJob):
     cdef ndarray transform_memory  # None until `keep_transform`
 
     def __cinit__(self):
-        self.by_streams = True
+        self.takes_long_blocks = True
 
     def __init__(self, piece, *, parameters, formula, out):
         self.plan_piece(piece, weights=None, out=out, reads=False)
@@ -80,9 +80,9 @@ cdef class TransformJob(DenseJob):
 
     cdef int keep_transform(self) except -1:
         """Prepare the parameters of the only tile once, for all later calls."""
-        cdef Py_ssize_t lanes = self.features.span * self.writing.fold
+        cdef Py_ssize_t lanes = self.features.slice_size * self.writing.joined_rows
         cdef Py_ssize_t pitch = ceil_div(lanes, STEP_LANES) * STEP_LANES
-        cdef Tile tile = span_of(&self.features, 0)
+        cdef Tile tile = slice_of(&self.features, 0)
         self.transform_memory = new_aligned_table(TRANSFORM_ROWS, pitch)
         place_transform(&self.transform, <double*>PyArray_DATA(self.transform_memory), pitch)
         self.load_parameters(&self.transform, &tile, self.parameters, self.group)
@@ -93,7 +93,7 @@ cdef class TransformJob(DenseJob):
         if self.writing.stripes == 1:
             DenseJob.run_phases(self)
         else:
-            self.run_phase(TRANSFORM_STRIPES, self.features.spans * self.writing.stripes)
+            self.run_phase(TRANSFORM_STRIPES, self.features.slices * self.writing.stripes)
 
     cdef void do_tile(self, const Tile* tile, Py_ssize_t stripe, int worker) noexcept nogil:
         cdef Scratch* scratch = self.scratch_of(worker)
@@ -155,7 +155,7 @@ cdef class Transformer(JobKeeper):
 
     cdef object group_of(self, x, by):
         """Return the place of the group, if x is one example with a known label, or else None."""
-        if not (is_ordinary(x) and PyArray_SIZE(x) == self.example_size):
+        if not (is_plain_array(x) and PyArray_SIZE(x) == self.example_size):
             return None
         if not self.example_ndim <= PyArray_NDIM(x) <= self.example_ndim + 1:
             return None
@@ -174,7 +174,7 @@ cdef class Transformer(JobKeeper):
         group = 0 if self.groups is None else self.group_of(x, by)
         if group is None:
             return None
-        if inverse and out is None and dtype is None and is_ordinary(x):
+        if inverse and out is None and dtype is None and is_plain_array(x):
             dtype = np.float32 if PyArray_TYPE(x) == NPY_HALF else None  # as `result_dtype` does
         cdef ndarray target = target_for(x, out, dtype)
         if target is None:
@@ -184,7 +184,7 @@ cdef class Transformer(JobKeeper):
             job is not None and job.formula.inverse == inverse
             and job.take_over(x, target, self.threads)
         ):
-            if job.transform_memory is None and job.features.spans == self.scalers == 1:
+            if job.transform_memory is None and job.features.slices == self.scalers == 1:
                 job.keep_transform()
         else:
             job = TransformJob.__new__(TransformJob)
@@ -207,7 +207,7 @@ def apply_literally(x, dict normalizer, out, *, threads, outcome):
     mu, sigma, epsilon = normalizer.get("mu"), normalizer.get("sigma"), normalizer.get("epsilon")
     if not (is_plain_table(mu) and is_plain_table(sigma) and type(epsilon) is float):
         return None
-    if not (is_ordinary(x) and PyArray_SAMESHAPE(mu, sigma)):
+    if not (is_plain_array(x) and PyArray_SAMESHAPE(mu, sigma)):
         return None
     cdef Py_ssize_t j, size, n = PyArray_SIZE(mu)
     cdef int i, extra_axes = PyArray_NDIM(x) - PyArray_NDIM(mu)

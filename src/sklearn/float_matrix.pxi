@@ -6,7 +6,7 @@ cimport cython
 from libc.math cimport frexp, ldexp, rint
 from libc.stdint cimport uint8_t, uintptr_t
 
-from ..arrays.block cimport DATA, Block, BlockView, Operand, Runs, view_in, view_of
+from ..arrays.block cimport DATA, Block, BlockView, Operand, ShortAxis, view_in, view_of
 from ..runtime.job cimport Scratch, active_loops
 from ..runtime.loop_table cimport LINES_AT_ONCE
 from ..runtime.numpy_api cimport PyArray_ISWRITEABLE, _import_array, ndarray, set_operand
@@ -32,7 +32,7 @@ cdef class FloatMatrix:
     cdef int precision  # of its type, in bits
     cdef double overflow  # the least magnitude that its type rounds to infinity
     cdef Operand operand
-    cdef Runs no_runs
+    cdef ShortAxis no_short_axis
 
     def __init__(self, ndarray x):
         set_operand(&self.operand, x, DATA)
@@ -44,7 +44,7 @@ cdef class FloatMatrix:
         self.row_major = magnitude(self.row_stride) > magnitude(self.column_stride)
         self.precision = {2: 11, 4: 24, 8: 53}[self.operand.itemsize]
         self.overflow = overflow_of(&self.operand)
-        self.no_runs.length = 1
+        self.no_short_axis.length = 1
 
     cdef uint8_t* address(self, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
         return <uint8_t*>&self.first_bytes[row, column]
@@ -60,14 +60,14 @@ cdef class FloatMatrix:
     cdef Block block_of(self, Rectangle part) noexcept nogil:
         cdef Block block
         cdef int role = <int>DATA
-        block.across, block.examples, block.features = not part.by_column, part.height, part.width
+        block.row_major, block.examples, block.features = not part.by_column, part.height, part.width
         block.lines = part.width if part.by_column else part.height
         block.length = part.height if part.by_column else part.width
         block.line_stride[role] = self.column_stride if part.by_column else self.row_stride
         block.step[role] = self.row_stride if part.by_column else self.column_stride
         block.offset[role] = self.address(part.row, part.column) - self.operand.data
         block.to_next[role] = LINES_AT_ONCE * block.line_stride[role]  # where the loops prefetch
-        block.runs = block.line_runs = &self.no_runs
+        block.short_axis = block.line_short_axis = &self.no_short_axis
         self.address(part.row + part.height - 1, part.column + part.width - 1)  # checks the bounds
         return block
 

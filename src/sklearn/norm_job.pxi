@@ -14,7 +14,7 @@ from ..runtime.job cimport MAX_TASKS, Job, Scratch, active_loops, new_table
 from ..runtime.loop_table cimport L1, L2, LARGEST, Norm, Rows, is_plain_norm, joined
 from ..runtime.platform cimport BUFFER, TILE, Ahead, ceil_div, fill, is_finite, magnitude, split_at
 from ..scaling.moments cimport Pair, plus
-from .rectangles cimport NORM_BLOCK, NORM_TILE, NARROW_NORM_TILE
+from .rectangles cimport NARROW_NORM_TILE, NORM_BLOCK, NORM_TILE
 
 cdef enum NormPhase:
     SUM

@@ -5,7 +5,7 @@ from libc.math cimport fabs
 from ..arrays.block cimport BlockView
 from ..runtime.loop_table cimport L1, L2, LARGEST, LINES_AT_ONCE, Norm, Rows, is_plain_norm, joined
 from ..runtime.platform cimport (
-    CACHE_LINE, STEP_LANES, TILE, UnaliasedOut, either, fill, prefetch_at, real,
+    CACHE_LINE, STEP_LANES, TILE, UnaliasedOut, choose_by_bits, fill, prefetch_at, real,
 )
 
 
@@ -103,7 +103,7 @@ cdef void add_to_norms(double* sums, Norm norm, BlockView x, Rows rows) noexcept
 
 cdef inline double factor_for(double norm, bint is_float32) noexcept nogil:
     """Return the factor for `divided`. For float32, a product in float64 is precise enough."""
-    norm = either(is_plain_norm(norm) | (norm != norm), norm, 1)
+    norm = choose_by_bits(is_plain_norm(norm) | (norm != norm), norm, 1)
     return 1 / norm if is_float32 else norm
 
 

@@ -161,7 +161,7 @@ cdef class LineMomentsJob(Job):
         cdef Py_ssize_t line, k, start, stop
         cdef Moments zeros = no_moments()
         cdef Block block
-        block.across = False
+        block.row_major = False
         block.lines = block.features = 1
         zeros.low = zeros.high = 0
         for line in range(
@@ -174,7 +174,7 @@ cdef class LineMomentsJob(Job):
                 block.examples = block.length = min(stop - k, <Py_ssize_t>LONGEST_LINE)
                 active_loops().measure_block(
                     &scratch.acc, self.mode, self.matrix.values_from(k, scratch.data_memory),
-                    weights=NULL, block=&block, fold=1, first=k == start,
+                    weights=NULL, block=&block, joined_rows=1, first=k == start,
                 )
                 k += block.length
             zeros.count = zeros.weight.value = self.matrix.line_length - (stop - start)

@@ -3,7 +3,7 @@ from libc.stdint cimport int64_t, uint64_t, uint8_t
 
 from ..arrays.block cimport DATA, FEATURE, MASK, OUT, WEIGHTS, Block, Operand, fits_float32, view_in
 from ..arrays.dense cimport first_column_repeated
-from ..arrays.grid cimport Grid, Tile, build_grid, inner_axis, set_span, span_of, stride_of
+from ..arrays.grid cimport Grid, Tile, build_grid, inner_axis, set_slice_size, slice_of, stride_of
 from ..runtime.job cimport Job, Scratch, active_loops
 from ..runtime.numpy_api cimport (
     PyArray_DIMS, PyArray_NDIM, PyArray_SAMESHAPE, ndarray, npy_intp, set_operand, strides_of,
@@ -53,7 +53,7 @@ cdef class SeriesJob(Job):
         strides[<int>DATA], strides[<int>OUT] = strides_of(data), strides_of(out)
         strides[<int>MASK], strides[<int>WEIGHTS] = strides_of(mask), NULL
         build_grid(&self.features, data, <uint64_t>1 << axis, of_examples=False, strides=strides)
-        set_span(&self.features, 1)
+        set_slice_size(&self.features, 1)
         self.examples = PyArray_DIMS(data)[axis]
         for role in range(ARRAYS):
             self.example_stride[role] = strides[role][axis] if strides[role] else 0
@@ -108,7 +108,7 @@ cdef class SeriesJob(Job):
             end_group = self.group_bounds[index // self.feature_tiles + 1]
         for group in range(first_group, end_group):
             for i in range(start, min(start + self.tile_features, self.features.size)):
-                feature = span_of(&self.features, i)
+                feature = slice_of(&self.features, i)
                 tile.feature[j] = feature.offset[<int>FEATURE]
                 tile.length[j] = self.lengths[group] if self.is_grouped else self.examples
                 tile.first[j] = self.firsts[group] if self.is_grouped else 0
@@ -132,15 +132,15 @@ cdef class SeriesJob(Job):
         cdef Block block
         cdef int role
         block.examples, block.features = rows, tile.size
-        block.across = tile.size > 1
-        block.lines = rows if block.across else 1
-        block.length = tile.size if block.across else rows
-        block.runs = block.line_runs = &self.features.runs  # which has no jumps
+        block.row_major = tile.size > 1
+        block.lines = rows if block.row_major else 1
+        block.length = tile.size if block.row_major else rows
+        block.short_axis = block.line_short_axis = &self.features.short_axis  # which has no jumps
         for role in range(ARRAYS):
             block.offset[role] = tile.offset[role][0] + start * self.example_stride[role]
             block.step[role] = block.line_stride[role] = self.example_stride[role]
             block.to_next[role] = rows * self.example_stride[role]
-            if block.across:
+            if block.row_major:
                 block.step[role] = tile.offset[role][1] - tile.offset[role][0]
         return block
 

@@ -6,7 +6,8 @@ from libc.stdint cimport uint8_t
 from ..arrays.strides cimport Matrix, move_matrix
 from ..runtime.loop_table cimport Loops, loops_in
 from ..runtime.platform cimport (
-    CACHE_LINE, HUGE, SIMD_NAME, STEP_LANES, TINY, either, greater, is_finite, lesser, prefetch,
+    CACHE_LINE, HUGE, SIMD_NAME, STEP_LANES, TINY, choose_by_bits, greater, is_finite, lesser,
+    prefetch,
 )
 from .panes cimport (
     CENTERS, LANE_MULTIPLE, SCALES, SCORES, Panes, Part, Parts, Quantity, Upcoming, Window,
@@ -36,17 +37,17 @@ cdef inline Part extended(
 ) noexcept nogil:
     """Add one value by Welford's update. That value becomes the anchor."""
     cdef bint valid = is_finite(x)
-    cdef double added = either(valid, 1, 0)
+    cdef double added = choose_by_bits(valid, 1, 0)
     cdef double weight = part.weight * decay if expanding else part.weight
-    cdef double inverse = 1 / (weight + 1), share = either(valid, inverse, 0), kept = 1 - share
+    cdef double inverse = 1 / (weight + 1), share = choose_by_bits(valid, inverse, 0), kept = 1 - share
     if expanding:  # The weight may be too small to survive that subtraction.
-        kept = either(valid, weight * inverse, 1)
-    x = either(valid, x, part.anchor)
+        kept = choose_by_bits(valid, weight * inverse, 1)
+    x = choose_by_bits(valid, x, part.anchor)
     cdef double deviation = (part.anchor - x) + part.offset, offset = kept * deviation
     cdef double variance = kept * part.variance
     if expanding:  # A tiny weight can make both terms underflow to 0, as in a flat window.
         variance += offset * (share * deviation)
-        variance += either(weight > 0, lesser(fabs(deviation) + part.variance, floor), 0)
+        variance += choose_by_bits(weight > 0, lesser(fabs(deviation) + part.variance, floor), 0)
     else:
         variance += floored_product(offset, share * deviation, floor)
     return Part(
@@ -117,7 +118,7 @@ cdef inline double inverse_std(Part part, double ddof, bint expanding) noexcept 
     """Return one over the standard deviation, or NaN if a square may have left float64's range."""
     cdef double squares = part.variance if expanding else part.count * part.variance
     cdef double precision = divisor_of(part, ddof, expanding) / squares
-    return either((part.variance > TINY) & (precision > 1 / HUGE), sqrt(precision), NAN)
+    return choose_by_bits((part.variance > TINY) & (precision > 1 / HUGE), sqrt(precision), NAN)
 
 
 cdef inline void finish(
@@ -145,19 +146,21 @@ cdef inline void finish(
             elif not window.scale:
                 z = deviation if quantity == SCORES else 1
             elif quantity == SCALES:
-                z = either(flat, 0, 1 / z) + window.epsilon
+                z = choose_by_bits(flat, 0, 1 / z) + window.epsilon
             else:
                 if has_epsilon:
                     z /= 1 + window.epsilon * z
-                z = deviation * either(flat, flat_factor, z)
-                z = either(flat & is_at_center(&window, deviation, center), 0, z)
+                z = deviation * choose_by_bits(flat, flat_factor, z)
+                z = choose_by_bits(flat & is_at_center(&window, deviation, center), 0, z)
             z = lesser(z, INFINITY)  # NaN becomes infinity, the sign that the job must redo it.
-            z = either(part.count >= window.min_periods, z, NAN)
+            z = choose_by_bits(part.count >= window.min_periods, z, NAN)
             panes.largest_value[j] = greater(fabs(x), panes.largest_value[j])
             if quantity == SCORES:
-                panes.results[i][j] = either(is_finite(x), z, x)
+                panes.results[i][j] = choose_by_bits(is_finite(x), z, x)
                 # An infinite value, or a jump from a flat window, is rightly infinite.
-                z = either(is_finite(x) & (has_epsilon | (window.scale == 0) | (flat == 0)), z, 0)
+                z = choose_by_bits(
+                    is_finite(x) & (has_epsilon | (window.scale == 0) | (flat == 0)), z, 0
+                )
             else:
                 panes.results[i][j] = z
             panes.largest_result[j] = greater(fabs(z), panes.largest_result[j])

@@ -12,13 +12,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastnorm
 from fastnorm._core.pieces import Values
-from fastnorm._kernels.runtime import routes
+from fastnorm._kernels.arrays import dense
 from fastnorm._kernels.scaling.scaling_jobs import FitJob
 from fastnorm._scaling.moments import piece_of
 from fastnorm._scaling.parameters import FitSpec, Formula
 
 from .. import twin
 from ..helpers import assert_close_stats, assert_same_bits, peak_bytes
+from ..runtime.thresholds import threshold
 from ..scaling import sweep
 
 FITS = ["standard", "standard", "minmax", "robust", "mad", "winsorized"]
@@ -96,7 +97,7 @@ def test_stepping_over_gaps_in_place_changes_no_bit(rng, simd, features, share):
         X[~where[..., 0]] = rng.choice(JUNK, features)
         piece = piece_of(X, (1,))._replace(values=Values(X, np.broadcast_to(~where, X.shape)))
         planned = FitJob(piece, spec=FitSpec(), out=X, formula=Formula())
-        assert routes.skips_gaps(planned) == (features >= routes.THRESHOLDS["GAPPED_LINE"])
+        assert dense.route_of(planned)["skips gaps"] == (features >= threshold("GAPPED_LINE"))
         how = {"axis": 1, "where": where, **twin.options_of(fit)}
         expected, _ = fastnorm.fit_and_transform(X, **how)
         assert_same_bits(fastnorm.fit_and_transform(X, out=X, **how)[0], expected)

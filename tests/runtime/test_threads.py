@@ -54,9 +54,9 @@ def test_threads_start_only_for_large_arrays():
 
 
 @linux_only
-def test_a_run_of_small_jobs_is_shared_and_then_the_helpers_sleep():
+def test_small_jobs_in_quick_succession_use_helpers_which_then_sleep():
     """The calls write into one array. Freeing a result can take longer than a helper stays awake,
-    and then they would not count as a run."""
+    and then the next call would not use it."""
     code = """
         import os, time, numpy as np, fastnorm
         tasks = lambda: set(os.listdir("/proc/self/task"))

@@ -5,10 +5,10 @@ import itertools
 import ml_dtypes
 import numpy as np
 
-from fastnorm._kernels.runtime.routes import THRESHOLDS
 from fastnorm._quantiles.histogram import MAX_BINS_PER_VALUE
 from fastnorm._quantiles.routes import SHORT_FEATURE
 
+from ..runtime.thresholds import threshold
 from ..strategies import FLOATS, INTEGERS
 
 TYPES = [np.dtype(name) for name in (*FLOATS, ml_dtypes.bfloat16, *INTEGERS)]
@@ -19,7 +19,7 @@ USED = set()
 
 def size(name):
     USED.add(name)
-    return THRESHOLDS[name]
+    return threshold(name)
 
 
 def around(*thresholds):
@@ -29,15 +29,15 @@ def around(*thresholds):
 
 def _shapes():
     """Pairs of examples and features."""
-    lines = [*map(size, ["MIN_LINE", "STEP_LANES", "SHORT", "MIN_LANES", "CONVERT_SEGMENT"])]
-    lengths = ["SORTED_BELOW", "TRANSPOSED_LINE", "DEPTH", "ALIGNED_ROW", "MIN_BYTE_LINE"]
+    lines = [*map(size, ["MIN_LINE", "STEP_LANES", "SHORT_AXIS", "MIN_LANES", "CONVERTED_AT_ONCE"])]
+    lengths = ["SORTED_BELOW", "TRANSPOSED_LINE", "BLOCK_LINES", "ALIGNED_ROW", "MIN_BYTE_LINE"]
     lengths += ["SIFT_SEGMENT", "ROW_STEP", "SMALLEST_SAMPLE", "AIMED_FROM", "LONG_LINE"]
-    lines += [size("GAPPED_LINE"), size("LONG_RUN"), 2 * size("MOVE_SEGMENT")]
+    lines += [size("GAPPED_LINE"), size("LONG_AXIS"), 2 * size("COPIED_AT_ONCE")]
     carried_row = size("CARRIED_VALUES")
     lines += [carried_row + size("ROW_STEP"), 2 * carried_row]  # a first carry, and a full second
     widths = ["NARROW_TILE", "TILE"]
-    short, long = size("SHORT") // 3, size("TRANSPOSED_LINE") + 3
-    few, many = 3, size("SHORT") + 1
+    short, long = size("SHORT_AXIS") // 3, size("TRANSPOSED_LINE") + 3
+    few, many = 3, size("SHORT_AXIS") + 1
     for examples in around(2, *lines, *map(size, lengths)):
         yield from ((examples, features) for features in (1, few, many))
     for features in around(2, *lines, *map(size, widths), 16 * size("QUANTILE_TILE")):
@@ -52,7 +52,7 @@ def _shapes():
     yield from ((examples, 97) for examples in around(size("INTERLEAVED_LINE") // RUN))
     for examples in around(size("LONGEST_LINE"), size("BUFFER"), 2 * size("BUFFER")):
         yield from ((examples, features) for features in (1, 2))
-    for values in map(size, ["SMALL_MATRIX", "FOLDED_VALUES", "BUFFER", "GIL_FREE_VALUES"]):
+    for values in map(size, ["SMALL_MATRIX", "JOINED_VALUES", "BUFFER", "GIL_FREE_VALUES"]):
         yield from ((examples, 4) for examples in around(values // 4))
     yield from ((examples, 1) for examples in around(SHORT_FEATURE))
     for bins in (2**8, 2**16):  # from here on, integers are counted
@@ -63,13 +63,13 @@ def _shapes():
     # Large shapes take two sizes: the threshold, and the nearest one across it.
     narrow_tiles = size("NARROW_TILE") * size("ENOUGH_TILES")
     cached = size("CACHED_TILE_BYTES") // (8 * size("NARROW_TILE"))
-    task, stripe = size("MIN_TASK"), 4 * size("DEPTH")
+    task, stripe = size("MIN_TASK"), 4 * size("BLOCK_LINES")
     for step in (0, 1):
         yield 2, narrow_tiles - step
         yield 2 * task - step, 1
         yield 2 * task // 16 - step, 16
-        yield 2 * size("DEPTH") - step, size("TILE")
-        yield size("SHARED_VALUES") // 8 - step, 8
+        yield 2 * size("BLOCK_LINES") - step, size("TILE")
+        yield size("MIN_PARALLEL_VALUES") // 8 - step, 8
         yield size("WAKING_VALUES") // 8 - step, 8
         yield 2 * size("VALUES_PER_THREAD") // 8 - step, 8
         yield 2, size("MAX_TASKS") * size("NARROW_TILE") + step
@@ -93,7 +93,8 @@ SHAPES = sorted(set(_shapes()))
 RUN_LENGTHS = {
     "the shortest": [size("MIN_RUN")] * (2 * size("MAX_STRIPES") + 1),
     **{f"of {length}": [length] * 7 for length in around(size("LOOKED_UP_RUN"))},
-    "short and long": around(size("STEP_LANES"), size("DEPTH"), size("SHORT_RUN")) * 2 + [1, 2, 1],
+    "short and long": around(size("STEP_LANES"), size("BLOCK_LINES"), size("SHORT_RUN")) * 2
+    + [1, 2, 1],
     "ragged": [1 + 37 * run % 150 for run in range(3 * size("MAX_STRIPES"))],
     "across blocks": [5, *around(size("BUFFER")), 60, size("LONGEST_LINE") + 1, 1, 40],
     "across stripes": [size("MIN_TASK"), *[45] * size("MAX_STRIPES"), size("MIN_TASK") + 7],

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import fastnorm
-from fastnorm._kernels.runtime import job, routes
+from fastnorm._kernels.arrays import dense
+from fastnorm._kernels.runtime import job
 
 from ..digest import has_fma
 from ..helpers import assert_same_bits
@@ -20,7 +21,7 @@ def _one_thread():
 
 
 def steps_taken():
-    return routes.steps_taken(job.scratch_left())
+    return dense.steps_taken(job.scratch_left())
 
 
 def assert_quotients(actual, expected):

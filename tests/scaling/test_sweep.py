@@ -17,7 +17,8 @@ from hypothesis import strategies as st
 
 import fastnorm
 from fastnorm._kernels import dispatch
-from fastnorm._kernels.runtime import job, routes
+from fastnorm._kernels.arrays import dense
+from fastnorm._kernels.runtime import job
 from fastnorm._kernels.scaling.scaling_jobs import FitJob
 from fastnorm._methods import METHODS
 from fastnorm._scaling.moments import piece_of
@@ -201,7 +202,11 @@ def test_short_axes_in_every_role(shape, extras, simd):
         if Z is not None and not is_right(Z, values, mask, expected):
             wrong.append(f"{dtype} {name} {axis} {entry.__name__} {method}")
     assert not wrong
-    assert routes_taken > {"reading runs", "writing runs", "runs of features"}
+    assert routes_taken > {
+        "reading a short axis",
+        "writing a short axis",
+        "a short axis of features",
+    }
 
 
 def test_runs_that_are_longer_for_writing_than_for_reading(rng):
@@ -227,7 +232,6 @@ def test_the_two_twins_agree(rng, method, layout):
 
 
 def test_every_threshold_has_its_sizes():
-    assert set(routes.THRESHOLDS) == sweep.USED
     for header in ("src/arrays/grid.pxd", "src/arrays/plan.pxd", "src/runtime/loop_table.pxd"):
         enums = "".join(re.findall(r"(?s)cdef enum:\n.*?\n\n", (ROOT / header).read_text()))
         assert set() < set(re.findall(r"(\w+) = ", enums)) - {"MAX_AXES", "BRACKETS"} < sweep.USED
@@ -237,7 +241,7 @@ def route_of(X, axis, out):
     axes = range(X.ndim) if axis is None else np.atleast_1d(axis) % X.ndim
     piece = piece_of(X, tuple(map(int, axes)))
     planned = FitJob(piece, spec=FitSpec(), out=out, formula=Formula())
-    return routes.route_of(planned)
+    return dense.route_of(planned)
 
 
 def test_the_sweep_reaches_every_pair_of_choices_that_random_shapes_do():
