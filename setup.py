@@ -19,8 +19,8 @@ BUILD = Path("build/checked" if SANITIZE else "build/release")
 PACKAGE = "fastnorm._kernels"
 # Cython finds a cimport by its package path, so src/ is copied to a folder with that path.
 STAGE = BUILD / "cython" / "fastnorm" / "_kernels"
-# The jobs in these folders have hot loops of their own, which no instruction set would help.
-SCALAR_LOOPS = ("groups", "quantiles", "sklearn", "sparse", "windows")
+# Only these folders have no hot loops in their jobs, and so need less optimizing.
+COLD_FOLDERS = ("arrays", "runtime")
 INSTRUCTION_SETS = runpy.run_path("fastnorm/_kernels/instruction_sets.py")["INSTRUCTION_SETS"]
 
 DIRECTIVES = {
@@ -76,7 +76,7 @@ class BuildKernels(build_ext):
         if self.compiler.compiler_type == "msvc":
             ext.extra_compile_args = [*MSVC_FLAGS, *(simd.msvc_flags if simd else ())]
         else:
-            has_loops = simd or ext.name.split(".")[2] in SCALAR_LOOPS
+            has_loops = simd or ext.name.split(".")[2] not in COLD_FOLDERS
             ext.extra_compile_args = GNU_FLAGS + (["-O3", "-DHAS_LOOPS"] if has_loops else ["-O2"])
             if sysconfig.get_platform().startswith("win"):
                 ext.extra_compile_args += MINGW_FLAGS

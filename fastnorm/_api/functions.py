@@ -5,25 +5,20 @@ from functools import lru_cache
 from typing import Any, Unpack, overload
 
 from .._core.features import Axis
-from .._engine.fitting import (
-    fit_and_write,
-    fit_and_write_array,
-    fit_array,
-    fit_finished,
-    fit_scaler,
-)
+from .._engine.fitting import FitAndWrite, fit_only
+from .._engine.short_cuts import fit_and_write_array, fit_array, none_given
 from .._engine.training import Training
 from .._kernels import dispatch
-from .._kernels.arrays.plain_arrays import is_plain_array, target_for
 from .._kernels.threads import get_num_threads
 from .._methods import MethodName, method_named
 from .._methods.minmax import Minmax
 from .._methods.standard import Standard
 from .._sources.batches import measure_batches
-from .._sources.opening import ReadOptions, open_source
+from .._sources.opening import open_source
+from .._sources.source import ReadOptions
 from .._version import __version__
 from .docstrings import documented
-from .grouped_scaler import GroupedScaler
+from .grouped_scaler import GroupedScaler, scaler_of
 from .grouped_stats import GroupedStats
 from .plain_stats import Stats
 from .scaler import Scaler
@@ -45,26 +40,17 @@ from .type_hints import (
 )
 
 
-def _standard(*options: Any) -> Standard:
-    ddof, epsilon, winsorize, center, scale, clip = options
-    return Standard(
-        ddof=ddof, epsilon=epsilon, winsorize=winsorize, center=center, scale=scale, clip=clip
-    )
-
-
-# Checking the options is a fifth of a small call.
-_cached_standard = lru_cache(typed=True)(_standard)
-
-
 def info() -> dict[str, Any]:
-    """A dict of the "version", the instruction set in use ("simd"), and the most "threads"."""
+    """Return the "version", the instruction set in use ("simd"), and the most "threads"."""
     return {"version": __version__, "simd": dispatch.active(), "threads": get_num_threads()}
 
 
 @overload
-def stats(X: Any, *, by: None = ..., weights: Any = ..., **how: Unpack[StatsArgs]) -> Stats: ...
+def stats(X: Any, *, by: None = ..., weights: Any = ..., **options: Unpack[StatsArgs]) -> Stats: ...
 @overload
-def stats(X: Any, *, by: GroupBy, weights: Any = ..., **how: Unpack[StatsArgs]) -> GroupedStats: ...
+def stats(
+    X: Any, *, by: GroupBy, weights: Any = ..., **options: Unpack[StatsArgs]
+) -> GroupedStats: ...
 @documented
 def stats(
     X: Any,
@@ -77,7 +63,7 @@ def stats(
     columns: ColumnNames = None,
     progress: bool = False,
 ) -> Any:
-    """Each feature's count, mean, variance and extremes, from one pass over the data.
+    """Compute each feature's count, mean, variance and extremes, in one pass over the data.
 
     Parameters
     ----------
@@ -90,17 +76,21 @@ def stats(
 
     Examples
     --------
-    >>> found = fastnorm.stats([[1, 10], [3, 30]])
-    >>> found.mean, found.std()
+    >>> summary = fastnorm.stats([[1, 10], [3, 30]])
+    >>> summary.mean, summary.std()
     (array([ 2., 20.]), array([ 1., 10.]))
     """
-    how = ReadOptions(axis, dim, by, weights, where, columns, progress)
-    return (Stats if by is None else GroupedStats)._measured(open_source(X, how))
+    reading = ReadOptions(axis, dim, by, weights, where, columns, progress)
+    return (Stats if by is None else GroupedStats)._measured(open_source(X, reading))
 
 
 @overload
 def stats_from_batches(
-    iterable: Iterable[Any], *, key: BatchKey | None = ..., by: None = ..., **how: Unpack[StatsArgs]
+    iterable: Iterable[Any],
+    *,
+    key: BatchKey | None = ...,
+    by: None = ...,
+    **options: Unpack[StatsArgs],
 ) -> Stats: ...
 @overload
 def stats_from_batches(
@@ -108,7 +98,7 @@ def stats_from_batches(
     *,
     key: BatchKey | None = ...,
     by: BatchKey | Sequence[Any],
-    **how: Unpack[StatsArgs],
+    **options: Unpack[StatsArgs],
 ) -> GroupedStats: ...
 @documented
 def stats_from_batches(
@@ -122,7 +112,7 @@ def stats_from_batches(
     columns: ColumnNames = None,
     progress: bool = False,
 ) -> Any:
-    """The statistics of all batches together, holding one batch at a time.
+    """Compute the statistics of all batches together, holding one batch at a time.
 
     Parameters
     ----------
@@ -149,17 +139,17 @@ def stats_from_batches(
     >>> fastnorm.stats_from_batches([([1, 2], "label"), ([6], "label")], key=0).mean
     array(3.)
     """
-    how = ReadOptions(axis, dim, by, where=where, columns=columns, progress=progress)
-    found = measure_batches(iterable, key, how)
-    return (Stats if by is None else GroupedStats)._reported(found, found.state[1])
+    reading = ReadOptions(axis, dim, by, where=where, columns=columns, progress=progress)
+    total = measure_batches(iterable, key, reading)
+    return (Stats if by is None else GroupedStats)._reported(total, total.state[1])
 
 
 @overload
-def fit(X: GroupedStats, *, by: None = ..., **how: Unpack[FitArgs]) -> GroupedScaler: ...
+def fit(X: GroupedStats, *, by: None = ..., **options: Unpack[FitArgs]) -> GroupedScaler: ...
 @overload
-def fit(X: Any, *, by: None = ..., **how: Unpack[FitArgs]) -> Scaler: ...
+def fit(X: Any, *, by: None = ..., **options: Unpack[FitArgs]) -> Scaler: ...
 @overload
-def fit(X: Any, *, by: GroupBy, **how: Unpack[FitArgs]) -> GroupedScaler: ...
+def fit(X: Any, *, by: GroupBy, **options: Unpack[FitArgs]) -> GroupedScaler: ...
 @documented
 def fit(
     X: Any,
@@ -193,43 +183,44 @@ def fit(
     """
     chosen = method_named(method, options)
     if isinstance(X, Stats | GroupedStats):
-        if not (weights is where is columns is by is None) or axis != 0 or dim:
+        if axis != 0 or not none_given(dim, by, weights, where, columns):
             X._check_arguments(axis, dim, weights=weights, where=where, columns=columns, by=by)
-        return fit_finished(X, chosen)
-    is_plain = dim is by is weights is where is columns is None and not progress
-    if is_plain and chosen.kernel_spec and is_plain_array(X):
-        return fit_array(X, chosen, axis)
-    how = ReadOptions(axis, dim, by, weights, where, columns, progress)
-    return fit_scaler(Training(open_source(X, how)), chosen)
+        return scaler_of(fit_only(X._as_training(), chosen))
+    if not progress and none_given(dim, by, weights, where, columns):
+        fitted = fit_array(X, chosen, axis)
+        if fitted is not None:
+            return Scaler._of(fitted)
+    reading = ReadOptions(axis, dim, by, weights, where, columns, progress)
+    return scaler_of(fit_only(Training(open_source(X, reading)), chosen))
 
 
 @overload
 def fit_and_transform(
-    X: Masked, *, by: None = ..., out: None = ..., **how: Unpack[FitTransformArgs]
+    X: Masked, *, by: None = ..., out: None = ..., **options: Unpack[FitTransformArgs]
 ) -> tuple[MaskedFloats, Scaler]: ...
 @overload
 def fit_and_transform(
-    X: DataT, *, by: None = ..., out: None = ..., **how: Unpack[FitTransformArgs]
+    X: DataT, *, by: None = ..., out: None = ..., **options: Unpack[FitTransformArgs]
 ) -> tuple[DataT, Scaler]: ...
 @overload
 def fit_and_transform(
-    X: object, *, by: None = ..., out: None = ..., **how: Unpack[FitTransformArgs]
+    X: object, *, by: None = ..., out: None = ..., **options: Unpack[FitTransformArgs]
 ) -> tuple[Floats, Scaler]: ...
 @overload
 def fit_and_transform(
-    X: object, *, by: None = ..., out: Out, **how: Unpack[FitTransformArgs]
+    X: object, *, by: None = ..., out: Out, **options: Unpack[FitTransformArgs]
 ) -> tuple[Out, Scaler]: ...
 @overload
 def fit_and_transform(
-    X: DataT, *, by: GroupBy, out: None = ..., **how: Unpack[FitTransformArgs]
+    X: DataT, *, by: GroupBy, out: None = ..., **options: Unpack[FitTransformArgs]
 ) -> tuple[DataT, GroupedScaler]: ...
 @overload
 def fit_and_transform(
-    X: object, *, by: GroupBy, out: None = ..., **how: Unpack[FitTransformArgs]
+    X: object, *, by: GroupBy, out: None = ..., **options: Unpack[FitTransformArgs]
 ) -> tuple[Floats, GroupedScaler]: ...
 @overload
 def fit_and_transform(
-    X: object, *, by: GroupBy, out: Out, **how: Unpack[FitTransformArgs]
+    X: object, *, by: GroupBy, out: Out, **options: Unpack[FitTransformArgs]
 ) -> tuple[Out, GroupedScaler]: ...
 @documented
 def fit_and_transform(
@@ -267,21 +258,27 @@ def fit_and_transform(
     (array([-1., -1.]), array([ 2., 20.]))
     """
     chosen = method_named(method, options)
-    is_plain = dim is by is weights is where is columns is None and not progress
-    if is_plain and chosen.kernel_spec and (target := target_for(X, out, dtype)) is not None:
-        return fit_and_write_array(X, chosen, axis, target=target, out=out, with_scaler=True)
-    how = ReadOptions(axis, dim, by, weights, where, columns, progress, out)
-    return fit_and_write(open_source(X, how), chosen, out=out, dtype=dtype, with_scaler=True)
+    if not progress and none_given(dim, by, weights, where, columns):
+        pair = fit_and_write_array(
+            X, chosen, axis, out=out, dtype=dtype, wrap=scaler_of, with_scaler=True
+        )
+        if pair is not None:
+            return pair
+    reading = ReadOptions(axis, dim, by, weights, where, columns, progress, out)
+    source = open_source(X, reading)
+    return FitAndWrite(source, chosen, dtype=dtype, wrap=scaler_of, with_scaler=True).run()
 
 
 @overload
-def standardize(X: Masked, *, out: None = ..., **how: Unpack[StandardizeArgs]) -> MaskedFloats: ...
+def standardize(
+    X: Masked, *, out: None = ..., **options: Unpack[StandardizeArgs]
+) -> MaskedFloats: ...
 @overload
-def standardize(X: DataT, *, out: None = ..., **how: Unpack[StandardizeArgs]) -> DataT: ...
+def standardize(X: DataT, *, out: None = ..., **options: Unpack[StandardizeArgs]) -> DataT: ...
 @overload
-def standardize(X: object, *, out: None = ..., **how: Unpack[StandardizeArgs]) -> Floats: ...
+def standardize(X: object, *, out: None = ..., **options: Unpack[StandardizeArgs]) -> Floats: ...
 @overload
-def standardize(X: object, *, out: Out, **how: Unpack[StandardizeArgs]) -> Out: ...
+def standardize(X: object, *, out: Out, **options: Unpack[StandardizeArgs]) -> Out: ...
 @documented
 def standardize(
     X: Any,
@@ -312,12 +309,12 @@ def standardize(
     epsilon : float, default 0.0
         Added to the standard deviation.
     winsorize : pair of float, optional
-        Percentiles, such as (1, 99). Values are first held within them, and the mean and the
-        deviation are those of the held values.
+        Percentiles, such as (1, 99). Values are first clipped to them, and the mean and the
+        deviation are those of the clipped values.
     center, scale : bool, default True
         False leaves that step out.
     clip : float, optional
-        Keep results within plus and minus this.
+        Clip results to plus and minus this.
 
     Returns
     -------
@@ -331,30 +328,52 @@ def standardize(
     """
     try:
         method = _cached_standard(ddof, epsilon, winsorize, center, scale, clip)
-    except TypeError:  # an option cannot be hashed
-        method = _standard(ddof, epsilon, winsorize, center, scale, clip)
-    is_plain = dim is by is weights is where is columns is winsorize is None and not progress
-    if is_plain and (target := target_for(X, out, dtype)) is not None:
-        return fit_and_write_array(X, method, axis, target=target, out=out)
-    how = ReadOptions(axis, dim, by, weights, where, columns, progress, out)
-    return fit_and_write(open_source(X, how, any_unit=True), method, out=out, dtype=dtype)
+    except TypeError:  # Perhaps an option cannot be hashed.
+        method = _cached_standard.__wrapped__(ddof, epsilon, winsorize, center, scale, clip)
+    if not progress and none_given(dim, by, weights, where, columns):
+        Z = fit_and_write_array(X, method, axis, out=out, dtype=dtype, wrap=scaler_of)
+        if Z is not None:
+            return Z
+    reading = ReadOptions(axis, dim, by, weights, where, columns, progress, out)
+    source = open_source(X, reading, any_unit=True)
+    return FitAndWrite(source, method, dtype=dtype, wrap=scaler_of).run()
+
+
+@lru_cache(typed=True)  # Checking the options would take much of a small call.
+def _cached_standard(*options: Any) -> Standard:
+    ddof, epsilon, winsorize, center, scale, clip = options
+    return Standard(
+        ddof=ddof, epsilon=epsilon, winsorize=winsorize, center=center, scale=scale, clip=clip
+    )
 
 
 @overload
 def minmax_scale(
-    X: Masked, feature_range: Sequence[float] = ..., *, out: None = ..., **how: Unpack[MinmaxArgs]
+    X: Masked,
+    feature_range: Sequence[float] = ...,
+    *,
+    out: None = ...,
+    **options: Unpack[MinmaxArgs],
 ) -> MaskedFloats: ...
 @overload
 def minmax_scale(
-    X: DataT, feature_range: Sequence[float] = ..., *, out: None = ..., **how: Unpack[MinmaxArgs]
+    X: DataT,
+    feature_range: Sequence[float] = ...,
+    *,
+    out: None = ...,
+    **options: Unpack[MinmaxArgs],
 ) -> DataT: ...
 @overload
 def minmax_scale(
-    X: object, feature_range: Sequence[float] = ..., *, out: None = ..., **how: Unpack[MinmaxArgs]
+    X: object,
+    feature_range: Sequence[float] = ...,
+    *,
+    out: None = ...,
+    **options: Unpack[MinmaxArgs],
 ) -> Floats: ...
 @overload
 def minmax_scale(
-    X: object, feature_range: Sequence[float] = ..., *, out: Out, **how: Unpack[MinmaxArgs]
+    X: object, feature_range: Sequence[float] = ..., *, out: Out, **options: Unpack[MinmaxArgs]
 ) -> Out: ...
 @documented
 def minmax_scale(
@@ -383,7 +402,7 @@ def minmax_scale(
     quantile_range : pair of float, default (0, 100)
         The percentiles that map to the ends. Values beyond them land outside the range.
     clip : bool, default False
-        Keep results within the range.
+        Clip results to the range.
 
     Returns
     -------
@@ -395,8 +414,10 @@ def minmax_scale(
     array([-1. , -0.5,  1. ])
     """
     method = Minmax(feature_range=feature_range, quantile_range=quantile_range, clip=clip)
-    is_plain = dim is by is where is columns is None and not progress and method.kernel_spec
-    if is_plain and (target := target_for(X, out, dtype)) is not None:
-        return fit_and_write_array(X, method, axis, target=target, out=out)
-    how = ReadOptions(axis, dim, by, where=where, columns=columns, progress=progress, out=out)
-    return fit_and_write(open_source(X, how, any_unit=True), method, out=out, dtype=dtype)
+    if not progress and none_given(dim, by, where, columns):
+        Z = fit_and_write_array(X, method, axis, out=out, dtype=dtype, wrap=scaler_of)
+        if Z is not None:
+            return Z
+    reading = ReadOptions(axis, dim, by, None, where, columns, progress, out)
+    source = open_source(X, reading, any_unit=True)
+    return FitAndWrite(source, method, dtype=dtype, wrap=scaler_of).run()

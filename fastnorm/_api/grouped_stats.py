@@ -6,11 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core.features import Features
+from .._core.outcome import warn_about
 from .._core.text import Names, listed
 from .._core.types import inverse_of
+from .._engine.training import FinishedMoments, Training
 from .._groups.group_moments import GroupedMoments, GroupTotals
 from .._groups.known_groups import Groups, LabelTypeCheck
 from .._groups.label_types import Label, key_of, parts_of
+from .._groups.later_labels import by_for_later_data
 from .._groups.saved_labels import GROUP_KEYS, groups_state, read_groups
 from .._saving.file_format import (
     STATS_KEYS,
@@ -21,10 +24,9 @@ from .._saving.file_format import (
     read_moments,
 )
 from .._saving.state import State
-from .._scaling.outcome import warn_about
 from .._sources.batches import BatchTotal
-from .._sources.opening import ReadOptions, open_source
-from .._sources.source import Source
+from .._sources.opening import open_source
+from .._sources.source import ReadOptions, Source
 from .base_classes import BaseStats, ByGroups
 from .docstrings import documented
 from .plain_stats import Stats
@@ -54,10 +56,19 @@ class GroupedStats(BaseStats, ByGroups):
 
     @classmethod
     def _of(cls, features: Features, totals: GroupTotals, by: Names | None) -> Self:
-        state, totals = vars(made := object.__new__(cls)), totals.finished()
-        state.update(_features=features, _groups=Groups(totals.labels, by), _totals=totals)
-        state.update(_moments=totals.moments, _examples=totals.examples.repeat(features.size))
-        return made
+        stats = object.__new__(cls)
+        stats._take(features, totals, by)
+        return stats
+
+    def _take(self, features: Features, totals: GroupTotals, by: Names | None) -> None:
+        totals = totals.finished()
+        self._set_once(
+            _features=features,
+            _groups=Groups(totals.labels, by),
+            _totals=totals,
+            _moments=totals.moments,
+            _examples=totals.examples.repeat(features.size),
+        )
 
     @classmethod
     def _measured(cls, source: Source) -> Self:
@@ -66,18 +77,23 @@ class GroupedStats(BaseStats, ByGroups):
     @classmethod
     def _reported(cls, source: Source | BatchTotal, totals: GroupTotals) -> Self:
         totals.moments.has_shares = source.weight_sum.has_shares
-        made = cls._of(features := source.features, totals, source.by)
-        if (events := made._moments.take_events(source.wide_integers)) is not None:
-            warn_about(events.reshape(len(events), -1, features.size), features, made._groups)
-        return made
+        features = source.features
+        stats = cls._of(features, totals, source.by)
+        events = stats._moments.take_events(source.wide_integers)
+        if events is not None:
+            warn_about(events.reshape(len(events), -1, features.size), features, stats._groups)
+        return stats
+
+    def _as_training(self) -> Training:
+        return FinishedMoments(self._moments, self._features, self._groups, examples=len(self))
 
     def _shaped(self, values: NDArray[Any]) -> NDArray[Any]:
         return values.reshape(-1, *self._features.shape)[:-1]
 
     def _stats(self, place: int) -> Stats:
         size = self._features.size
-        own = self._moments.take(np.arange(place * size, (place + 1) * size))
-        return Stats._of(self._features, int(self._totals.examples[place]), own)
+        moments = self._moments.take(np.arange(place * size, (place + 1) * size))
+        return Stats._of(self._features, int(self._totals.examples[place]), moments)
 
     @property
     def pooled(self) -> Stats:
@@ -91,7 +107,7 @@ class GroupedStats(BaseStats, ByGroups):
     def updated(
         self, X: Any, weights: Any = None, *, by: Any = None, where: Any = None
     ) -> "GroupedStats":
-        """These statistics with more examples, which may be of new groups.
+        """Return these statistics with more examples, which may be of new groups.
 
         Parameters
         ----------
@@ -107,42 +123,44 @@ class GroupedStats(BaseStats, ByGroups):
         GroupedStats
             New ones; these stay as they are.
         """
-        how = ReadOptions(by=self._by_for(X, by), weights=weights, where=where)
-        source = open_source(X, how, self._features)
-        source.by = self.by  # whatever gave the labels this time
-        return self + GroupedStats._measured(source)
+        by = by_for_later_data(self._groups, X, by)
+        options = ReadOptions(by=by, weights=weights, where=where, fitted=self._features)
+        more = GroupedStats._measured(open_source(X, options))
+        return self._merged(more, more._totals, self.by)  # The labels may have other names now.
 
     def __add__(self, other: "GroupedStats") -> "GroupedStats":
         if not isinstance(other, GroupedStats):
             return NotImplemented
-        order, more = self._features.order_in(other._features), other._keyed_by(self.by)
+        return self._merged(other, other._keyed_by(self.by), self.by or other.by)
+
+    def _merged(self, other: "GroupedStats", more: GroupTotals, by: Names | None) -> "GroupedStats":
+        order = self._features.order_in(other._features)
         new = [label for label in more.labels if key_of(label) not in self._groups.places]
         LabelTypeCheck(self._groups.labels).refuse_changed(new, "in the other statistics")
         totals = GroupTotals.empty(self._features.size)
         totals.add(self._totals)
         totals.add(more, inverse_of(order))
-        features = self._features.merged(other._features)
-        return GroupedStats._of(features, totals, self.by or other.by)
+        return GroupedStats._of(self._features.merged(other._features), totals, by)
 
     def _keyed_by(self, by: Names | None) -> GroupTotals:
-        """The totals, with the parts of each label in the order of these names."""
+        """Return the totals, with the parts of each label in the order of these names."""
         if by is None or self.by is None or by == self.by:
             return self._totals
         if sorted(by) != sorted(self.by):
             raise ValueError(f"the groups differ: by {listed(by)}, and by {listed(self.by)}")
-        places = [*map(self.by.index, by)]
+        places = [self.by.index(name) for name in by]
         labels = [tuple(parts_of(label)[at] for at in places) for label in self._groups.labels]
-        return GroupTotals.of_any_order(labels, self._totals.examples, self._moments)
+        return GroupTotals(labels, self._totals.examples, self._moments, is_sorted=False)
 
     def __repr__(self) -> str:
         what = f"{self._totals.examples[-1]} examples in {len(self):,} groups"
         return f"<fastnorm.GroupedStats of {what}: {self._features.describe()}>"
 
     def to_dict(self) -> State:
-        """Plain data, as in the saved file, for `fastnorm.from_dict`."""
+        """Return the plain data of the saved file, which `fastnorm.from_dict` reads."""
         state = header(self._FORMAT, self._features) | groups_state(self._groups)
-        own = self._moments.take(slice(len(self) * self._features.size))
-        return state | {"examples": self._totals.examples[:-1].tolist()} | moments_state(own)
+        moments = self._moments.take(slice(len(self) * self._features.size))
+        return state | {"examples": self._totals.examples[:-1].tolist()} | moments_state(moments)
 
     def __setstate__(self, state: State) -> None:
         features = read_header(state, self._FORMAT, [*STATS_KEYS, *GROUP_KEYS])
@@ -152,5 +170,8 @@ class GroupedStats(BaseStats, ByGroups):
         if not (is_list and all(map(is_count, examples)) and is_count(sum(examples))):
             raise ValueError("'examples' must be a whole number from 0 to 2**53 for each group")
         moments = read_moments(state, count * size, np.array(examples, np.int64))
-        spare = np.array([*examples, 0], np.int64), moments.extended((count + 1) * size)
-        self._become(self._of(features, GroupTotals.of_any_order(groups.labels, *spare), groups.by))
+        sizes = np.array([*examples, 0], np.int64)  # The spare group will hold all together.
+        totals = GroupTotals(
+            groups.labels, sizes, moments.extended(len(sizes) * size), is_sorted=False
+        )
+        self._take(features, totals, groups.by)

@@ -54,20 +54,13 @@ def from_dict(state: Mapping[str, Any]) -> Scaler | GroupedScaler | Stats | Grou
     """
     if not isinstance(state, Mapping):
         raise TypeError(f"expected the dict that to_dict returned, got {type(state).__name__}")
-    for kind in _KINDS:
+    classes: list[Any] = [Scaler, GroupedScaler, Stats, GroupedStats]
+    for kind in classes:
         if isinstance(state.get("format"), str) and state["format"] == kind._FORMAT:
-            loaded = kind.__new__(kind)
+            loaded: Scaler = kind.__new__(kind)
             try:
                 loaded.__setstate__(dict(state))
             except TypeError as error:
                 raise ValueError(error) from None
             return loaded
-    raise ValueError(f"'format' must be {' or '.join(repr(kind._FORMAT) for kind in _KINDS)}")
-
-
-_KINDS: tuple[type[Scaler | GroupedScaler | Stats | GroupedStats], ...] = (
-    Scaler,
-    GroupedScaler,
-    Stats,
-    GroupedStats,
-)
+    raise ValueError(f"'format' must be {' or '.join(repr(kind._FORMAT) for kind in classes)}")

@@ -7,12 +7,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._core.events import Event, no_events
 from .._core.features import Axis
+from .._core.outcome import warn_about
 from .._core.types import Array
 from .._engine.training import Training
 from .._inputs.arrays import unmasked
 from .._inputs.kinds import Kind, kind_of
-from .._scaling.outcome import warn_about
-from .._sources.opening import ReadOptions, open_source
+from .._sources.opening import open_source
+from .._sources.source import ReadOptions
 from .base_classes import BaseStats
 from .docstrings import documented
 from .type_hints import ColumnNames, Dim
@@ -32,7 +33,7 @@ def percentiles(
     columns: ColumnNames = None,
     progress: bool = False,
 ) -> NDArray[np.float64]:
-    """Each feature's exact percentiles, interpolated linearly as by ``np.nanpercentile``.
+    """Compute each feature's exact percentiles, interpolated as by ``np.nanpercentile``.
 
     Parameters
     ----------
@@ -56,16 +57,16 @@ def percentiles(
     wanted = _checked(q)
     if isinstance(X, BaseStats):
         raise TypeError("a Stats has no percentiles: pass the data")
-    how = ReadOptions(axis, dim, by, where=where, columns=columns, progress=progress)
-    source = open_source(X, how, any_unit=True)
+    options = ReadOptions(axis, dim, by, where=where, columns=columns, progress=progress)
+    source = open_source(X, options, any_unit=True)
     if 0 in source.shape:
         raise ValueError(f"empty data has no percentiles: shape {source.shape} has no examples")
     data, features = Training(source), source.features
-    found = data.quantiles([*wanted.ravel()] or [0])
+    quantiles = data.quantiles([*wanted.ravel()] or [0])
     events = no_events(features.size)
-    events[Event.HAS_INFINITY] = found.infinities[-features.size :]
+    events[Event.HAS_INFINITY] = quantiles.infinities[-features.size :]
     warn_about(events, features)
-    values = found.values()[: wanted.size]
+    values = quantiles.values()[: wanted.size]
     if data.groups is None:
         return values.reshape(wanted.shape + features.shape)[()]
     shape = (*wanted.shape, len(data.groups.labels), *features.shape)
@@ -80,6 +81,7 @@ def _checked(q: Any) -> Array:
         raise TypeError("q must hold numbers from 0 to 100, got bools")
     if wanted.size > MAX_PERCENTILES:
         raise ValueError(f"q has {wanted.size} percentiles, and the limit is {MAX_PERCENTILES}")
-    if (outside := wanted[~((wanted >= 0) & (wanted <= 100))]).size:
+    outside = wanted[~((wanted >= 0) & (wanted <= 100))]
+    if outside.size:
         raise ValueError(f"percentiles must lie from 0 to 100, got {outside[0]}")
     return wanted.astype(np.float64)

@@ -3,7 +3,9 @@
 from typing import Any, Self
 
 from .._core.features import Features
+from .._core.outcome import warn_about
 from .._core.types import ALL
+from .._engine.training import FinishedMoments, Training
 from .._kernels.scaling.scaling_jobs import updated_table
 from .._kernels.threads import get_num_threads
 from .._saving.file_format import (
@@ -16,10 +18,9 @@ from .._saving.file_format import (
 )
 from .._saving.state import State
 from .._scaling.moments import MomentReduction, Moments
-from .._scaling.outcome import warn_about
 from .._sources.batches import BatchTotal
-from .._sources.opening import ReadOptions, open_source
-from .._sources.source import Source
+from .._sources.opening import open_source
+from .._sources.source import ReadOptions, Source
 from .base_classes import BaseStats
 from .docstrings import documented
 
@@ -44,9 +45,10 @@ class Stats(BaseStats):
 
     @classmethod
     def _of(cls, features: Features, examples: int, moments: Moments) -> Self:
-        state = (made := object.__new__(cls)).__dict__
+        stats = object.__new__(cls)
+        state = stats.__dict__
         state["_features"], state["_examples"], state["_moments"] = features, examples, moments
-        return made
+        return stats
 
     @classmethod
     def _measured(cls, source: Source) -> Self:
@@ -58,9 +60,12 @@ class Stats(BaseStats):
         warn_about(moments.take_events(source.wide_integers), source.features)
         return cls._of(source.features, source.example_count, moments)
 
+    def _as_training(self) -> Training:
+        return FinishedMoments(self._moments, self._features, None, examples=self._examples)
+
     @documented
     def updated(self, X: Any, weights: Any = None, *, where: Any = None) -> "Stats":
-        """These statistics with more examples, as for running normalization.
+        """Return these statistics with more examples, as for running normalization.
 
         To start from one observation, put it in a list: ``stats([observation])``. Alone, a 1-D
         observation is read as many examples of one feature, and later ones are pooled with it.
@@ -82,12 +87,13 @@ class Stats(BaseStats):
         array([ 2., 20.])
         """
         features, table = self._features, self._moments.table
-        if weights is where is None and (
-            found := updated_table(table, X, features=features, threads=get_num_threads)
-        ):
-            moments = Moments(found[0], self._moments.has_shares)
-            return Stats._of(features, self._examples + found[1], moments)
-        source = open_source(X, ReadOptions(weights=weights, where=where), features)
+        if weights is None and where is None:  # A compiled short cut takes plain arrays.
+            update = updated_table(table, X, features=features, threads=get_num_threads)
+            if update is not None:
+                table, examples = update
+                moments = Moments(table, self._moments.has_shares)
+                return Stats._of(features, self._examples + examples, moments)
+        source = open_source(X, ReadOptions(weights=weights, where=where, fitted=features))
         return self + Stats._measured(source)
 
     def __add__(self, other: "Stats") -> "Stats":
@@ -104,7 +110,7 @@ class Stats(BaseStats):
         return f"<fastnorm.Stats of {self._examples} examples: {self._features.describe()}>"
 
     def to_dict(self) -> State:
-        """Plain data, as in the saved file, for `fastnorm.from_dict`."""
+        """Return the plain data of the saved file, which `fastnorm.from_dict` reads."""
         state = header(self._FORMAT, self._features) | {"examples": self._examples}
         return state | moments_state(self._moments)
 
@@ -112,4 +118,5 @@ class Stats(BaseStats):
         features, examples = read_header(state, self._FORMAT, STATS_KEYS), state["examples"]
         if not is_count(examples):
             raise ValueError("'examples' must be a whole number from 0 to 2**53")
-        self._become(self._of(features, examples, read_moments(state, features.size, examples)))
+        moments = read_moments(state, features.size, examples)
+        self._set_once(_features=features, _examples=examples, _moments=moments)

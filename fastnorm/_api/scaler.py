@@ -5,18 +5,12 @@ from typing import TYPE_CHECKING, Any, Self, Unpack, overload
 
 from numpy.typing import ArrayLike
 
-from .._core.features import Axis, Features
-from .._engine.given_parameters import aligned_parameters, units_of
-from .._engine.shortcuts import transform_directly
-from .._inputs.arrays import unmasked
-from .._kernels.scaling.scaling_jobs import Transformer
-from .._kernels.threads import get_num_threads
-from .._methods import METHODS
-from .._saving.file_format import SCALER_KEYS, check_parameters, read_header, read_scaler
-from .._saving.state import State
-from .._scaling.parameters import Output, Parameters
-from .._scaling.transform import Transform
-from .._sources.opening import ReadOptions, open_source
+from .._core.features import Axis
+from .._engine.fitted import SCALER_FORMAT, Fitted
+from .._engine.given_parameters import given_parameters
+from .._engine.short_cuts import transform_array
+from .._saving.file_format import check_parameters
+from .._scaling.parameters import Output
 from .base_classes import BaseScaler
 from .docstrings import documented
 from .type_hints import ColumnNames, DataT, Floats, Masked, MaskedFloats, Out, TransformArgs
@@ -27,7 +21,7 @@ if TYPE_CHECKING:
 
 class Scaler(BaseScaler):
     """Maps each feature by ``(x - center) / scale``, then into `feature_range` if there is one.
-    A winsorizing scaler first holds each value within its `bounds`.
+    A winsorizing scaler first clips each value to its `bounds`.
 
     `fastnorm.fit` makes one from data. Build one directly from numbers that you already have.
     A scaler is immutable, and threads can share it.
@@ -53,8 +47,7 @@ class Scaler(BaseScaler):
     array([[2. , 0.5]])
     """
 
-    _FORMAT = "fastnorm.scaler"
-    _transformer: Transformer  # see shortcut.py
+    _FORMAT = SCALER_FORMAT
 
     def __init__(
         self,
@@ -66,26 +59,10 @@ class Scaler(BaseScaler):
         clip: bool | float = False,
         feature_names: Iterable[str] | None = None,
     ) -> None:
-        units = units_of(center, scale)
-        center, scale, names, dims = aligned_parameters(center, scale, feature_names)
-        centers, scales = unmasked(center, "center"), unmasked(scale, "scale")
-        if centers.ndim and scales.ndim and centers.shape != scales.shape:
-            raise ValueError(
-                f"center and scale must have the same shape, got {centers.shape} and {scales.shape}"
-            )
-        features = Features.declared(axis, centers.shape or scales.shape, names)
-        features = features._replace(dims=dims, units=units)
-        parameters, output = Parameters.given(centers, scales), Output.declared(feature_range, clip)
+        features, parameters = given_parameters(center, scale, axis, feature_names)
+        output = Output.declared(feature_range, clip)
         check_parameters(parameters.table, output)
-        self._become(self._of("custom", features, parameters, output))
-
-    @classmethod
-    def _of(cls, method: str, features: Features, parameters: Parameters, output: Output) -> Self:
-        state = (made := object.__new__(cls)).__dict__
-        state["_method"], state["_features"], state["_output"] = method, features, output
-        state["_parameters"] = parameters
-        state["_transformer"] = Transformer(features, parameters.table, output, get_num_threads)
-        return made
+        self._set_once(_fitted=Fitted("custom", features, parameters, output))
 
     @classmethod
     def from_sklearn(cls, estimator: Any) -> Self:
@@ -102,18 +79,22 @@ class Scaler(BaseScaler):
         """
         from ..preprocessing._convert import scaler_parts
 
-        return cls._of(*scaler_parts(estimator))
+        return cls._of(Fitted(*scaler_parts(estimator)))
 
     @overload
     def transform(
-        self, X: Masked, *, out: None = ..., **how: Unpack[TransformArgs]
+        self, X: Masked, *, out: None = ..., **options: Unpack[TransformArgs]
     ) -> MaskedFloats: ...
     @overload
-    def transform(self, X: DataT, *, out: None = ..., **how: Unpack[TransformArgs]) -> DataT: ...
+    def transform(
+        self, X: DataT, *, out: None = ..., **options: Unpack[TransformArgs]
+    ) -> DataT: ...
     @overload
-    def transform(self, X: object, *, out: None = ..., **how: Unpack[TransformArgs]) -> Floats: ...
+    def transform(
+        self, X: object, *, out: None = ..., **options: Unpack[TransformArgs]
+    ) -> Floats: ...
     @overload
-    def transform(self, X: object, *, out: Out, **how: Unpack[TransformArgs]) -> Out: ...
+    def transform(self, X: object, *, out: Out, **options: Unpack[TransformArgs]) -> Out: ...
     @documented
     def transform(
         self,
@@ -140,26 +121,30 @@ class Scaler(BaseScaler):
         >>> fastnorm.fit([[1, 10], [3, 30]]).transform([3, 0])
         array([ 1., -2.])
         """
-        is_plain = where is columns is None and not progress
-        if is_plain and (Z := transform_directly(self, X, out, dtype)) is not None:
-            return Z
-        how = ReadOptions(where=where, columns=columns, progress=progress, out=out)
-        return self._write(X, how, dtype=dtype, inverse=False)
+        if where is None and columns is None and not progress:
+            Z = transform_array(self, X, out, dtype)
+            if Z is not None:
+                return Z
+        return self._fitted.write(
+            X, self, dtype=dtype, where=where, columns=columns, progress=progress, out=out
+        )
 
     @overload
     def inverse_transform(
-        self, Z: Masked, *, out: None = ..., **how: Unpack[TransformArgs]
+        self, Z: Masked, *, out: None = ..., **options: Unpack[TransformArgs]
     ) -> MaskedFloats: ...
     @overload
     def inverse_transform(
-        self, Z: DataT, *, out: None = ..., **how: Unpack[TransformArgs]
+        self, Z: DataT, *, out: None = ..., **options: Unpack[TransformArgs]
     ) -> DataT: ...
     @overload
     def inverse_transform(
-        self, Z: object, *, out: None = ..., **how: Unpack[TransformArgs]
+        self, Z: object, *, out: None = ..., **options: Unpack[TransformArgs]
     ) -> Floats: ...
     @overload
-    def inverse_transform(self, Z: object, *, out: Out, **how: Unpack[TransformArgs]) -> Out: ...
+    def inverse_transform(
+        self, Z: object, *, out: Out, **options: Unpack[TransformArgs]
+    ) -> Out: ...
     @documented
     def inverse_transform(
         self,
@@ -171,8 +156,9 @@ class Scaler(BaseScaler):
         columns: ColumnNames = None,
         progress: bool = False,
     ) -> Any:
-        """Return scaled values to their original units. It never clips, and 16-bit floats give
-        float32.
+        """Return scaled values to their original units, without clipping.
+
+        The result of 16-bit floats is float32.
 
         Parameters
         ----------
@@ -184,20 +170,23 @@ class Scaler(BaseScaler):
         -------
         X : array, or of the kind of `Z`
         """
-        is_plain = where is columns is None and not progress
-        if is_plain and (X := transform_directly(self, Z, out, dtype, inverse=True)) is not None:
-            return X
-        how = ReadOptions(where=where, columns=columns, progress=progress, out=out)
-        return self._write(Z, how, dtype=dtype, inverse=True)
-
-    def _write(self, X: Any, how: ReadOptions, *, dtype: Any, inverse: bool) -> Any:
-        source = open_source(X, how, self._features)
-        transform = Transform(self._parameters.take(source.among_fitted), self._output.formula())
-        writer = self._writer(source, how.out, dtype, inverse)
-        return self._run(writer, transform, inverse)
+        if where is None and columns is None and not progress:
+            X = transform_array(self, Z, out, dtype, inverse=True)
+            if X is not None:
+                return X
+        return self._fitted.write(
+            Z,
+            self,
+            inverse=True,
+            dtype=dtype,
+            where=where,
+            columns=columns,
+            progress=progress,
+            out=out,
+        )
 
     def select(self, features: Any) -> Self:
-        """A scaler for some of the features.
+        """Return a scaler for some of the features.
 
         Parameters
         ----------
@@ -208,12 +197,10 @@ class Scaler(BaseScaler):
         -------
         Scaler
         """
-        positions = self._features.positions(features)
-        chosen = self._features.subset(positions)
-        return self._of(self._method, chosen, self._parameters.take(positions), self._output)
+        return self._of(self._fitted.select(features))
 
     def with_axis(self, axis: Axis) -> Self:
-        """The same numbers, for data of another rank or layout.
+        """Return a scaler with the same numbers, for data of another rank or layout.
 
         Parameters
         ----------
@@ -230,25 +217,16 @@ class Scaler(BaseScaler):
         >>> table.with_axis((0, 1)).transform([[[3, 10]]])  # batch, time, feature
         array([[[ 1., -1.]]])
         """
-        _, shape, names, dims, units = self._features
-        shape = () if axis is None and self._features.size == 1 else shape
-        features = Features.declared(axis, shape, names)
-        features = features._replace(dims=dims if shape else None, units=units)
-        return self._of(self._method, features, self._parameters, self._output)
+        return self._of(self._fitted.with_axis(axis))
 
     def to_torch(self) -> "ScalerModule":
-        """A ``torch.nn.Module`` that does this transform inside a model (extra ``torch``).
+        """Return a ``torch.nn.Module`` that does this transform in a model (extra ``torch``).
 
         It has `forward` and `inverse`, passes gradients on, and can be traced and exported.
         """
         from .._torch import ScalerModule
 
-        return ScalerModule(self._features, self._parameters, self._output.formula())
+        return ScalerModule(self._features, self._fitted.parameters, self._fitted.output.formula())
 
     def __repr__(self) -> str:
-        return f"<fastnorm.Scaler {self._method!r}: {self._features.describe()}>"
-
-    def __setstate__(self, state: State) -> None:
-        features = read_header(state, self._FORMAT, SCALER_KEYS)
-        method, parameters, output = read_scaler(state, features.size, METHODS)
-        self._become(self._of(method, features, parameters, output))
+        return f"<fastnorm.Scaler {self.method!r}: {self._features.describe()}>"

@@ -1,185 +1,107 @@
-"""Sees a fit through, from an open source to the scaler and the scaled data."""
+"""The steps of a call that fits: check, fit, write the scaled data if it is wanted, and warn."""
 
-from functools import lru_cache, partial
 from typing import Any
 
-import numpy as np
-
-from .._api.grouped_scaler import GroupedScaler
-from .._api.grouped_stats import GroupedStats
-from .._api.loading import from_dict
-from .._api.plain_stats import Stats
-from .._api.scaler import Scaler
-from .._core.events import Event
-from .._core.features import Axis, Features
 from .._core.options import check_ddof
-from .._core.types import Array, Axes
-from .._kernels.scaling.scaling_jobs import FitJob
-from .._kernels.threads import get_num_threads
-from .._scaling.outcome import Call, Outcome, warn_about
+from .._core.outcome import Call, Outcome, warn_about
+from .._groups.grouped_transform import GroupedTransform
 from .._scaling.parameters import Parameters, rounding_events
 from .._scaling.transform import FusedFit, Transform
-from .._sources.source import Source, Writer
+from .._sources.source import Source
+from .fitted import Fitted, ScalerFactory
 from .method import Method
-from .training import FinishedMoments, Training
+from .short_cuts import worth_keeping
+from .training import Training
 
-# With `out`, parameters that nobody asked for are still kept for an exception to carry, unless
-# the features are both many and short: they would then take much memory beside the data.
-_MANY_FEATURES, _SHORT_FEATURE_BYTES = 40_000, 2500
-_cached_features = lru_cache(Features.of)  # It takes a tenth of a small call.
-_FUNCTIONS = {"standard": "standardize", "minmax": "minmax_scale"}  # those that keep no scaler
+_FUNCTIONS = {"standard": "standardize", "minmax": "minmax_scale"}  # These return no scaler.
 
 
-def fit_scaler(data: Training, method: Method) -> Any:
-    parameters, outcome = _parameters(data, method), Outcome(data.features)
+def fit_only(data: Training, method: Method) -> Fitted:
+    """Fit a method, and warn of any features that need it."""
+    parameters = data.by_group(method.fit(data))
+    outcome = Outcome(data.features)
     outcome.note(parameters.events)
     outcome.note(rounding_events(data.wide_integers, parameters))
     warn_about(outcome.events, data.features, data.groups)
-    return _scaler(data, method, parameters)
+    return Fitted(method.name, data.features, parameters, method.output, groups=data.groups)
 
 
-def fit_finished(found: Stats | GroupedStats, method: Method) -> Any:
-    if isinstance(found, GroupedStats):
-        examples, groups = len(found), found._groups
-    else:
-        examples, groups = found._examples, None
-    if examples == 0:
-        raise ValueError("cannot fit on empty statistics: they have no examples")
-    return fit_scaler(FinishedMoments(found._moments, found._features, groups), method)
+class FitAndWrite:
+    """A call that fits a method to a source and scales it. Its constructor makes every check."""
 
-
-def fit_and_write(
-    source: Source, method: Method, *, out: Any, dtype: Any, with_scaler: bool = False
-) -> Any:
-    """The scaled training data, or a pair of that and the scaler."""
-    data = Training(source)
-    if method.kernel_spec:
-        check_ddof(method.kernel_spec.ddof, source.weight_sum.has_shares)
-    writer, transform = source.writer(out, dtype), None
-    if method.kernel_spec and writer.in_memory and not source.is_grouped:
-        keep = (
-            with_scaler or data.wide_integers is not False or _worth_keeping(source.features, out)
-        )
-        transform = FusedFit(method.kernel_spec, method.output.formula(), keep)
-    call = None if out is None or writer.in_memory else _call_of(method, data, with_scaler)
-    return _run(method, data, writer, transform, call=call, with_scaler=with_scaler)
-
-
-def _call_of(method: Method, data: Training, with_scaler: bool) -> Call:
-    options, axis = method.changed_options(), data.features.axis
-    if with_scaler and method.name != "standard":
-        options = {"method": method.name} | options
-    if axis != 0:
-        options["axis"] = axis
-    function = "fit_and_transform" if with_scaler else _FUNCTIONS[method.name]
-
-    def scaler_state(transform: Transform) -> dict[str, Any]:
-        return _scaler(data, method, transform.parameters)._state()
-
-    return Call(f"fastnorm.{function}", options, method.settings(), scaler_state)
-
-
-def fit_and_write_array(
-    X: Array, method: Method, axis: Axis, *, target: Array, out: Any, with_scaler: bool = False
-) -> Any:
-    """The same without a source, for a `target` from `target_for` and a method with a
-    `kernel_spec`. It takes about half the time for a small array."""
-    spec = method.kernel_spec
-    assert spec is not None
-    (features, axes), formula = _features_of(X, axis), method.output.formula()
-    keep, outcome = with_scaler or _worth_keeping(features, out), Outcome(features)
-    job = FitJob.of_array(
-        X, axes, get_num_threads, spec=spec, out=target, formula=formula, keep=keep
-    )
-    try:
-        job.run(None if out is None else outcome)
-        warn_about(job.results.events, features)
-        return (target, _scaler_from(job, method, features)) if with_scaler else target
-    except BaseException as error:  # Ctrl-C, or a warning made an error
-        outcome.explain(error, _scaler_from(job, method, features) if outcome.written else None)
-        raise
-
-
-def fit_array(X: Array, method: Method, axis: Axis) -> Any:
-    """The fit alone, for a plain array and a method with a `kernel_spec`."""
-    spec = method.kernel_spec
-    assert spec is not None
-    features, axes = _features_of(X, axis)
-    job = FitJob.of_array(X, axes, get_num_threads, spec=spec, out=None, formula=None, keep=True)
-    job.run()
-    warn_about(job.results.events, features)
-    return _scaler_from(job, method, features)
-
-
-def _features_of(X: Array, axis: Axis) -> tuple[Features, Axes]:
-    return _cached_features(X.shape, axis) if type(axis) is int else Features.of(X.shape, axis)
-
-
-def _scaler_from(job: FitJob, method: Method, features: Features) -> Scaler | None:
-    table, constant = job.results.parameters, job.results.constant
-    if table is None or constant is None:
-        return None
-    return Scaler._of(method.name, features, Parameters(table, constant), method.output)
-
-
-def _worth_keeping(features: Features, out: Any) -> bool:
-    return out is not None and (
-        features.size <= _MANY_FEATURES or features.size <= out.nbytes // _SHORT_FEATURE_BYTES
+    transform: Any = (
+        None  # It is a `Transform` once the fit is done, or from the start a `FusedFit`.
     )
 
+    def __init__(
+        self,
+        source: Source,
+        method: Method,
+        *,
+        dtype: Any,
+        wrap: ScalerFactory,
+        with_scaler: bool = False,
+    ) -> None:
+        self.method, self.wrap, self.with_scaler = method, wrap, with_scaler
+        self.data, spec = Training(source), method.kernel_spec
+        out = source.options.out
+        if spec:
+            check_ddof(spec.ddof, source.weight_sum.has_shares)
+        self.writer = source.writer(out, dtype)
+        self.may_overwrite_file = out is not None and not self.writer.in_memory
+        if spec and self.writer.in_memory and not source.is_grouped:
+            may_round = self.data.wide_integers is not False
+            keep = with_scaler or may_round or worth_keeping(source.features, out)
+            self.transform = FusedFit(spec, method.output.formula(), keep)
 
-def _run(
-    method: Method,
-    data: Training,
-    writer: Writer,
-    transform: Any,
-    *,
-    call: Call | None,
-    with_scaler: bool = False,
-) -> Any:
-    """Fit, unless there is a transform already or a record has one, and write."""
-    try:
-        with writer.claimed(call) as recorded:
-            if recorded is not None:
-                scaler: Any = from_dict(recorded)
-                data.groups = scaler._groups if data.source.is_grouped else None
-                transform = _training_transform(method, data, scaler._parameters)
-            elif transform is None:
-                table, constant, events = _parameters(data, method)
-                writer.outcome.note(events)
-                transform = _training_transform(method, data, Parameters(table, constant))
-            result = writer.map(transform)
-        if data.wide_integers is not False:
-            writer.outcome.note(rounding_events(data.wide_integers, transform.parameters))
-        warn_about(writer.outcome.events, data.features, data.groups)
-        return (result, _scaler(data, method, transform.parameters)) if with_scaler else result
-    except BaseException as error:  # Ctrl-C, an I/O error, or a warning made an error
-        is_fitted = writer.outcome.written or isinstance(transform, Transform)
-        fitted = transform.parameters if is_fitted else None
-        resume = partial(_run, method, data, writer, transform, call=call)
-        writer.outcome.explain(error, fitted and _scaler(data, method, fitted), resume)
-        raise
+    def run(self) -> Any:
+        """Return the scaled data, or that and the scaler. After an exception, it can be resumed."""
+        data, writer, outcome = self.data, self.writer, self.writer.outcome
+        try:
+            with writer.claimed(self._call() if self.may_overwrite_file else None) as recorded:
+                if recorded is not None:  # An earlier call was killed, and this one finishes it.
+                    is_grouped = data.source.is_grouped
+                    fitted = Fitted.from_state(recorded, [self.method.name], grouped=is_grouped)
+                    data.groups = fitted.groups
+                    self._set_transform(fitted.parameters)
+                elif self.transform is None:
+                    table, constant, events = data.by_group(self.method.fit(data))
+                    outcome.note(events)
+                    self._set_transform(Parameters(table, constant))
+                result = writer.map(self.transform)
+            if data.wide_integers is not False:
+                outcome.note(rounding_events(data.wide_integers, self.transform.parameters))
+            warn_about(outcome.events, data.features, data.groups)
+            if self.with_scaler:
+                return result, self.wrap(self._fitted(self.transform))
+            return result
+        except BaseException as error:  # It may be Ctrl-C, or a warning that was made an error.
+            is_fitted = outcome.written or isinstance(self.transform, Transform)
+            has_scaler = is_fitted and self.transform.parameters is not None
+            scaler = self.wrap(self._fitted(self.transform)) if has_scaler else None
+            self.with_scaler = False  # The error has the scaler, so `resume` gives only the data.
+            outcome.explain(error, scaler, resume=self.run)
+            raise
 
+    def _set_transform(self, parameters: Parameters) -> None:
+        kind = Transform if self.data.groups is None else GroupedTransform
+        formula = self.method.output.formula()
+        self.transform = kind(parameters, formula, on_training_data=True, groups=self.data.groups)
 
-def _training_transform(method: Method, data: Training, parameters: Parameters) -> Transform:
-    return Transform(parameters, method.output.formula(), on_training_data=True, groups=data.groups)
+    def _fitted(self, transform: Any) -> Fitted:
+        method, data = self.method, self.data
+        parameters = transform.parameters
+        return Fitted(method.name, data.features, parameters, method.output, groups=data.groups)
 
-
-def _parameters(data: Training, method: Method) -> Parameters:
-    parameters = method.fit(data)
-    if data.groups is None:
-        return parameters
-    parameters = parameters.by_group(data.features.size)
-    # A group that is constant, or too small for ddof, has a center but no scale of its own.
-    group, feature = (parameters.constant & ~np.isnan(parameters.center)).nonzero()
-    parameters.scale[group, feature] = pooled = parameters.scale[-1, feature]
-    if parameters.events is not None:
-        parameters.events[Event.NOT_FITTED, group, feature] = np.isnan(pooled)
-    return parameters
-
-
-def _scaler(data: Training, method: Method, parameters: Parameters) -> Scaler | GroupedScaler:
-    name, features, output = method.name, data.features, method.output
-    if data.groups is None:
-        return Scaler._of(name, features, parameters, output)
-    return GroupedScaler._of(name, features, parameters, output=output, groups=data.groups)
+    def _call(self) -> Call:
+        """Describe the call for the record that it keeps while it overwrites a file."""
+        method, axis = self.method, self.data.features.axis
+        function, options = _FUNCTIONS.get(method.name), method.changed_options()
+        if self.with_scaler or function is None:
+            function = "fit_and_transform"
+            if method.name != "standard":
+                options = {"method": method.name} | options
+        if axis != 0:
+            options["axis"] = axis
+        settings = method.settings()
+        return Call(f"fastnorm.{function}", options, settings, lambda t: self._fitted(t).state())

@@ -1,15 +1,32 @@
-"""Aligns the center and scale that a user gives to `Scaler`, if they have labels."""
+"""Checks the center and scale that a user gives to `Scaler`, and aligns them by their labels."""
 
 from collections.abc import Iterable
 from typing import Any
 
 from .._core.dimensions import Dims
+from .._core.features import Axis, Features
 from .._core.text import label_text, listed, repeated, text_attribute
+from .._inputs.arrays import unmasked
 from .._inputs.kinds import Kind, is_pandas_series, kind_of, refuse_quantity
+from .._scaling.parameters import Parameters
 from .._sources.xarray.coordinates import aligned_values, dims_of
 
 
-def aligned_parameters(center: Any, scale: Any, names: Any) -> tuple[Any, Any, Any, Dims | None]:
+def given_parameters(
+    center: Any, scale: Any, axis: Axis, names: Any
+) -> tuple[Features, Parameters]:
+    units = _units_of(center, scale)
+    center, scale, names, dims = _aligned(center, scale, names)
+    centers, scales = unmasked(center, "center"), unmasked(scale, "scale")
+    if centers.ndim and scales.ndim and centers.shape != scales.shape:
+        raise ValueError(
+            f"center and scale must have the same shape, got {centers.shape} and {scales.shape}"
+        )
+    features = Features.declared(axis, centers.shape or scales.shape, names)
+    return features._replace(dims=dims, units=units), Parameters.given(centers, scales)
+
+
+def _aligned(center: Any, scale: Any, names: Any) -> tuple[Any, Any, Any, Dims | None]:
     """Return the center and scale in one order, and the features' names and dimensions."""
     refuse_quantity(center, "center")
     refuse_quantity(scale, "scale")
@@ -45,7 +62,7 @@ def _in_order(values: Any, order: list[str]) -> Any:
     return values.set_axis(labels).loc[order]
 
 
-def units_of(center: Any, scale: Any) -> str | None:
+def _units_of(center: Any, scale: Any) -> str | None:
     """Return the "units" attribute, if the center or the scale is a DataArray that has one."""
     arrays = [values for values in (center, scale) if kind_of(values) is Kind.XARRAY]
     units = {text_attribute(array.attrs.get("units")) for array in arrays} - {None}

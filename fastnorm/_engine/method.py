@@ -1,4 +1,4 @@
-"""What a method is."""
+"""The base class of the scaling methods in _methods/."""
 
 from collections.abc import Collection
 from typing import Any, ClassVar, Self
@@ -8,18 +8,20 @@ from .training import Training
 
 
 class Method:
-    """A way to choose each feature's center and scale. Its options are the keyword-only
-    arguments of its constructor, which checks them. It need know nothing of sources or groups."""
+    """A way to choose each feature's center and scale, which knows nothing of sources or groups.
+
+    Its options are the keyword-only arguments of its constructor, which checks them.
+    """
 
     name: ClassVar[str]
     output = Output()
-    kernel_spec: FitSpec | None = None  # given one, a single job can fit and transform
-    given: dict[str, Any]  # the options as they were passed
+    kernel_spec: FitSpec | None = None  # With this, a single job can fit and transform.
+    passed: dict[str, Any]  # The options, as the user has passed them.
 
     def __new__(cls, **options: Any) -> Self:
         """Note the options here, so that no method's own constructor has to."""
         method = super().__new__(cls)
-        method.given = options
+        method.passed = options
         return method
 
     def __init_subclass__(cls) -> None:
@@ -30,23 +32,23 @@ class Method:
         return getattr(cls.__init__, "__kwdefaults__", None) or ()
 
     def changed_options(self) -> dict[str, Any]:
-        """Those that were passed, and differ from their defaults."""
+        """Return the options that were passed and differ from their defaults."""
         defaults = type(self).__init__.__kwdefaults__ or {}
-        return {name: own for name, own in self.given.items() if repr(own) != repr(defaults[name])}
+        options = self.passed.items()
+        return {name: value for name, value in options if repr(value) != repr(defaults[name])}
 
     def settings(self) -> list[Any]:
-        """Its name and its checked options: equal for two methods that fit alike."""
-        return [self.name, *(own for name, own in vars(self).items() if name != "given")]
+        """List the name and the checked options, which are equal for methods that fit alike."""
+        return [self.name, *(value for name, value in vars(self).items() if name != "passed")]
 
     def fit(self, data: Training) -> Parameters:
-        """Without a `kernel_spec`, override this: ask the data for statistics, and derive the
-        parameters from them."""
+        """Fit by `kernel_spec`. A method without one overrides this, and asks for statistics."""
         if self.kernel_spec is None:
             raise NotImplementedError(f"method {self.name!r} has neither a kernel_spec nor a fit")
-        return data.fit_by(self.kernel_spec)
+        return data.parameters_by_rule(self.kernel_spec)
 
     def clipped_to_number(self, clip: Any) -> Output:
-        """The output of a method whose results have no natural ends."""
+        """Check `clip` for a method whose results have no natural ends."""
         output = Output.declared(None, clip)
         if output.clip is True:
             raise ValueError(

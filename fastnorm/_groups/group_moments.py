@@ -4,49 +4,81 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._core.pieces import Compressed, Piece, Reduction
+from .._core.events import Event
+from .._core.pieces import Compressed, FeatureTotals, Piece
 from .._core.types import ALL, Array, Positions, as_indices
 from .._kernels.groups.group_jobs import GroupMomentsJob, RunMomentsJob
 from .._scaling.moments import Moments, measure_sparse, moments_from
+from .._scaling.parameters import FitSpec, Parameters, Rule
 from .label_types import Label, keys_of, sorting_order
 
 
-class GroupTotals:
-    """The moments of some features in the groups met so far: those of the first group, then those
-    of the next. At least one spare group follows, and is empty until they are `finished`."""
+def measure_groups(piece: Piece, *, sums: bool, extremes: bool) -> Moments:
+    """Return the moments of the first group's features, then the next's, then an empty group's."""
+    labels = piece.examples.labels
+    groups = len(labels.groups) + 1
+    if isinstance(piece.values, Compressed):
+        return measure_sparse(piece.without_runs(), groups, sums=sums)
+    if piece.values.data.size == 0:
+        return Moments.of(groups * piece.feature_count)
+    if labels.starts is not None and piece.examples.weights is None:
+        job = RunMomentsJob(piece, groups=groups, sums=sums, extremes=extremes)
+        if job.in_order:
+            return moments_from(job)
+    return moments_from(GroupMomentsJob(piece.without_runs(), groups=groups, sums=sums))
 
-    def __init__(self, labels: Sequence[Label], examples: Array, moments: Moments) -> None:
-        """The labels are sorted. `examples` counts those of each group, spare ones included."""
+
+def fit_groups(spec: FitSpec, piece: Piece) -> Parameters:
+    """Fit each group of a piece that has all examples, and last all of them together."""
+    sums = spec.rule is Rule.STANDARD
+    moments = measure_groups(piece, sums=sums, extremes=not sums)
+    moments.pool(len(piece.examples.labels.groups) + 1)
+    return moments.fit(spec).by_group(piece.feature_count)
+
+
+def with_pooled_scales(parameters: Parameters, features: int) -> Parameters:
+    """Give the scale of all examples to each group that is constant, or too small for ddof."""
+    parameters = parameters.by_group(features)
+    group, feature = (parameters.constant & ~np.isnan(parameters.center)).nonzero()
+    pooled = parameters.scale[-1, feature]
+    parameters.scale[group, feature] = pooled
+    if parameters.events is not None:
+        parameters.events[Event.NOT_FITTED, group, feature] = np.isnan(pooled)
+    return parameters
+
+
+class GroupTotals:
+    """The moments of some features in the groups met so far, one group after another.
+
+    At least one spare group follows them, and is empty until they are `finished`. `examples` has
+    the size of each group, spare ones included.
+    """
+
+    def __init__(
+        self, labels: Sequence[Label], examples: Array, moments: Moments, is_sorted: bool = True
+    ) -> None:
         self.labels, self.examples, self.moments = labels, examples, moments
-        self.width = moments.count.size // len(examples)
-        self.is_sorted = True
-        self.places: dict[object, int] | None = None  # by their keys, once others were added
+        self.is_sorted = is_sorted
+        self.features = moments.count.size // len(examples)
+        self.places: dict[object, int] | None = None  # It is made when other labels are added.
 
     @classmethod
     def empty(cls, features: int) -> "GroupTotals":
         return cls([], np.zeros(1, np.int64), Moments.of(features))
 
-    @classmethod
-    def of_any_order(
-        cls, labels: Sequence[Label], examples: Array, moments: Moments
-    ) -> "GroupTotals":
-        made = cls(labels, examples, moments)
-        made.is_sorted = False
-        return made
-
     def add(self, other: "GroupTotals", positions: Positions = ALL) -> None:
-        """`other` has the features at these positions."""
-        places, count = self._places_of(other.labels), len(other.labels)
+        """Merge in other totals, which have the features at these positions."""
+        places = self._places_of(other.labels)
         self.is_sorted &= other.is_sorted and self.places is None
-        self.examples[places] += other.examples[:count]
+        self.examples[places] += other.examples[: len(other.labels)]
         self.moments.merge_in(other.moments, self._columns(places, positions))
 
     def finished(self) -> "GroupTotals":
-        """With the groups sorted, and the one spare group holding all examples together."""
+        """Return the totals with sorted groups, and one more that holds all examples together."""
         total = self
         if not self.is_sorted:
             order = sorting_order(self.labels)
-            places = np.array([*order, -1]) % len(self.examples)
+            places = np.array([*order, len(self.examples) - 1])
             moments = self.moments.take(self._columns(places))
             total = GroupTotals([self.labels[i] for i in order], self.examples[places], moments)
         total.moments.pool(len(total.examples))
@@ -54,37 +86,37 @@ class GroupTotals:
         return total
 
     def _columns(self, places: Array, positions: Positions = ALL) -> Array:
-        return np.ravel(places[:, None] * self.width + as_indices(positions, self.width))
+        return np.ravel(places[:, None] * self.features + as_indices(positions, self.features))
 
     def _places_of(self, labels: Sequence[Label]) -> Array:
-        """New groups are added at the end."""
-        if not self.labels and self.places is None:
-            self.labels = labels
-            self._make_room(len(labels) + 1)
-        if labels is self.labels or (self.places is None and _are_same(labels, self.labels)):
-            return np.arange(len(labels))
+        """Return each label's place among the groups. New groups are added at the end."""
         if self.places is None:
-            self.labels = list(self.labels)  # they may be another's
+            if not self.labels:
+                self.labels = labels
+                self._make_room(len(labels) + 1)
+            if labels is self.labels or _are_same(labels, self.labels):
+                return np.arange(len(labels))
+            self.labels = list(self.labels)  # Other totals may share them.
             self.places = {key: place for place, key in enumerate(keys_of(self.labels))}
-        known, place_of = len(self.labels), self.places.setdefault
-        places = np.array([place_of(key, len(self.places)) for key in keys_of(labels)], np.intp)
+        known = self.places
+        places = np.array([known.setdefault(key, len(known)) for key in keys_of(labels)], np.intp)
         assert isinstance(self.labels, list)
-        self.labels += [labels[i] for i in np.flatnonzero(places >= known).tolist()]
+        self.labels += [labels[i] for i in np.flatnonzero(places >= len(self.labels)).tolist()]
         if len(self.labels) >= len(self.examples):
-            self._make_room(len(self.labels) * 3 // 2 + 1)  # so that growing takes linear time
+            self._make_room(len(self.labels) * 3 // 2 + 1)  # Growing thus takes linear time.
         return places
 
     def _make_room(self, groups: int) -> None:
         self.examples = np.pad(self.examples, (0, groups - len(self.examples)))
-        self.moments = self.moments.extended(groups * self.width)
+        self.moments = self.moments.extended(groups * self.features)
 
 
 def _are_same(a: Sequence[Label], b: Sequence[Label]) -> bool:
     return len(a) == len(b) and keys_of(a) == keys_of(b)
 
 
-class GroupedMoments(Reduction[tuple[Positions, GroupTotals]]):
-    """Without `counts`, the totals have 0 for the examples of each group."""
+class GroupedMoments(FeatureTotals[GroupTotals]):
+    """Takes the moments of each group. Without `counts`, it does not count their examples."""
 
     def __init__(
         self, features: int, *, sums: bool = True, extremes: bool = True, counts: bool = True
@@ -95,34 +127,13 @@ class GroupedMoments(Reduction[tuple[Positions, GroupTotals]]):
         return ALL, GroupTotals.empty(self.features)
 
     def of(self, piece: Piece) -> tuple[Positions, GroupTotals]:
-        labels = piece.examples.labels
+        labels, positions = piece.examples.labels, piece.positions
         examples = np.zeros(len(labels.groups) + 1, np.int64)
-        # Each example is in one piece that has the first feature.
-        if self.counts and (piece.positions is ALL or 0 in self._indices(piece.positions)):
+        # Each example is counted in the one piece that has its first feature.
+        if self.counts and (positions is ALL or 0 in as_indices(positions, self.features)):
             examples[:-1] = labels.sizes()
-        how = {"sums": self.sums, "extremes": self.extremes}
-        found = measure_groups(piece, len(examples), **how)
-        return piece.positions, GroupTotals(labels.groups, examples, found)
+        moments = measure_groups(piece, sums=self.sums, extremes=self.extremes)
+        return positions, GroupTotals(labels.groups, examples, moments)
 
-    def merge(
-        self, a: tuple[Positions, GroupTotals], b: tuple[Positions, GroupTotals]
-    ) -> tuple[Positions, GroupTotals]:
-        (_, total), (positions, more) = a, b
-        total.add(more, positions if total.width == self.features else ALL)
-        return a
-
-    def _indices(self, positions: Positions) -> Array:
-        return as_indices(positions, self.features)
-
-
-def measure_groups(piece: Piece, count: int, *, sums: bool, extremes: bool) -> Moments:
-    """The features of the first group, then those of the next. There may be spare groups."""
-    if isinstance(piece.values, Compressed):
-        return measure_sparse(piece.without_runs(), count, sums=sums)
-    if piece.values.data.size == 0:
-        return Moments.of(count * piece.feature_count)
-    if piece.examples.labels.starts is not None and piece.examples.weights is None:
-        job = RunMomentsJob(piece, groups=count, sums=sums, extremes=extremes)
-        if job.in_order:
-            return moments_from(job)
-    return moments_from(GroupMomentsJob(piece.without_runs(), groups=count, sums=sums))
+    def add(self, total: GroupTotals, more: GroupTotals, positions: Positions) -> None:
+        total.add(more, positions)

@@ -1,99 +1,135 @@
-"""The one place that decides what a thing is. It imports none of the libraries that it knows."""
+"""The table of all kinds of data, and the one place that decides which kind an argument is.
+
+To add a kind, give it an entry in `Kind`, and write the source or the adapter that the entry
+names. No optional library is imported here.
+"""
 
 import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from enum import Enum
+from functools import cache
+from importlib import import_module
 from numbers import Number
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
 from .._core.optional import check_version
 
+_IN_MEMORY = "memory.MemorySource"
+_STORE = "stores.store_source.StoreSource"
+_FRAME = "frames.frame_source.FrameSource"
+
+
+class Entry(NamedTuple):
+    classes: str  # The paths of the library's classes, separated by spaces.
+    source: str = _IN_MEMORY  # The class that reads such data, as a path within _sources.
+    noun: str = ""  # What an error message calls it.
+    load: str = ""  # The expression that brings it into memory, if it is not there.
+    adapter: str = ""  # For a frame in memory, the path of its subclass of `Frame`.
+
 
 class Kind(Enum):
-    """The value of a library's kind is the paths of its classes. The first that matches wins."""
+    """A kind of data. The first entry whose classes match is the one that counts."""
 
-    MASKED = "numpy.ma.MaskedArray"
-    ASTROPY_MASKED = "astropy.utils.masked.Masked"
-    MEMMAP = "numpy.memmap"
-    TENSOR = "torch.Tensor torch.fx.Proxy"  # a proxy stands in for one, and is refused as one
-    HDF5 = "h5py.Dataset"
-    NETCDF = "netCDF4.Variable"
-    ZARR = "zarr.Array"
-    DASK = "dask.array.Array"
-    PANDAS = "pandas.DataFrame pandas.Series"
-    POLARS = "polars.DataFrame polars.Series"
-    ARROW = "pyarrow.Table pyarrow.RecordBatch pyarrow.ChunkedArray pyarrow.Array"
-    POLARS_LAZY = "polars.LazyFrame"
-    DASK_FRAME = "dask.dataframe.DataFrame dask.dataframe.Series"
-    ARROW_DATASET = "pyarrow.dataset.Dataset"
-    SPARSE = "scipy.sparse.spmatrix scipy.sparse.sparray"
-    XARRAY = "xarray.DataArray"
-    XARRAY_DATASET = "xarray.Dataset"
-    LOADER = "torch.utils.data.DataLoader torch.utils.data.dataloader._BaseDataLoaderIter"
-    SPARK = "pyspark.sql.DataFrame pyspark.sql.connect.dataframe.DataFrame pyspark.pandas.DataFrame"
-    ARRAY = 1  # whatever NumPy converts without looking at each element
-    SEQUENCE = 2
-    OTHER = 3
-    ARROW_STREAM = 4  # whatever offers its data through Arrow's stream interface alone
+    MASKED = Entry("numpy.ma.MaskedArray")
+    ASTROPY_MASKED = Entry("astropy.utils.masked.Masked")
+    MEMMAP = Entry("numpy.memmap", _STORE, "a memory map", "np.asarray({0}), which copies nothing")
+    TENSOR = Entry("torch.Tensor torch.fx.Proxy")  # A proxy is refused as a traced tensor is.
+    HDF5 = Entry("h5py.Dataset", _STORE, "an HDF5 data set", "{0}[...]")
+    NETCDF = Entry("netCDF4.Variable", _STORE, "a netCDF variable", "{0}[...]")
+    ZARR = Entry("zarr.Array", _STORE, "a Zarr array", "{0}[...]")
+    DASK = Entry("dask.array.Array", "dask_array.DaskSource", "a Dask array", "{0}.compute()")
+    PANDAS = Entry("pandas.DataFrame pandas.Series", _FRAME, adapter="frames.pandas.PandasFrame")
+    POLARS = Entry("polars.DataFrame polars.Series", _FRAME, adapter="frames.polars.PolarsFrame")
+    ARROW = Entry(
+        "pyarrow.Table pyarrow.RecordBatch pyarrow.ChunkedArray pyarrow.Array",
+        _FRAME,
+        adapter="frames.arrow.ArrowFrame",
+    )
+    POLARS_LAZY = Entry(
+        "polars.LazyFrame", "lazy_frames.polars.PolarsLazy", "a Polars LazyFrame", "{0}.collect()"
+    )
+    DASK_FRAME = Entry(
+        "dask.dataframe.DataFrame dask.dataframe.Series",
+        "lazy_frames.dask.DaskFrame",
+        "a Dask frame",
+        "{0}.compute()",
+    )
+    ARROW_DATASET = Entry(
+        "pyarrow.dataset.Dataset",
+        "lazy_frames.arrow.ArrowDataset",
+        "a PyArrow data set",
+        "{0}.to_table()",
+    )
+    SPARSE = Entry(
+        "scipy.sparse.spmatrix scipy.sparse.sparray",
+        "sparse.SparseSource",
+        "a sparse matrix",
+        "{0}.toarray()",
+    )
+    XARRAY = Entry("xarray.DataArray", "xarray.data_array.XarraySource")
 
-    __hash__ = object.__hash__  # Enum's own is slow
+    # These are recognized only so that their errors can say what to do instead.
+    XARRAY_DATASET = Entry("xarray.Dataset")
+    LOADER = Entry(
+        "torch.utils.data.DataLoader torch.utils.data.dataloader._BaseDataLoaderIter",
+        noun="a DataLoader",
+        load="its batches as one tensor, from torch.cat",
+    )
+    SPARK = Entry(
+        "pyspark.sql.DataFrame pyspark.sql.connect.dataframe.DataFrame pyspark.pandas.DataFrame"
+    )
+
+    # These are recognized by the protocols that they offer; see `_classify`.
+    ARRAY = Entry("", noun="an object that NumPy converts without looking at each element")
+    ARROW_STREAM = Entry(
+        "", "lazy_frames.arrow.ArrowStream", "an Arrow stream", "pyarrow.table({0})"
+    )
+    SEQUENCE = Entry("", noun="a sequence")
+    OTHER = Entry("")
+
+    __hash__ = object.__hash__  # Enum's own is slow.
 
 
-STORES = frozenset({Kind.MEMMAP, Kind.HDF5, Kind.NETCDF, Kind.ZARR})
-FRAMES = frozenset({Kind.PANDAS, Kind.POLARS, Kind.ARROW})
-LAZY_FRAMES = frozenset({Kind.POLARS_LAZY, Kind.DASK_FRAME, Kind.ARROW_DATASET, Kind.ARROW_STREAM})
-HAVE_NAMES = FRAMES | LAZY_FRAMES | {Kind.XARRAY}  # of columns or coordinates, which by= can give
+STORES = frozenset(kind for kind in Kind if kind.value.source == _STORE)
+FRAMES = frozenset(kind for kind in Kind if kind.value.source == _FRAME)
+LAZY_FRAMES = frozenset(kind for kind in Kind if kind.value.source.startswith("lazy_frames."))
+HAVE_NAMES = FRAMES | LAZY_FRAMES | {Kind.XARRAY}  # by= can name their columns or coordinates.
 MASKED = frozenset({Kind.MASKED, Kind.ASTROPY_MASKED})
 
-_HOW_TO_LOAD = {
-    Kind.MEMMAP: ("a memory map", "np.asarray({0}), which copies nothing"),
-    Kind.HDF5: ("an HDF5 data set", "{0}[...]"),
-    Kind.NETCDF: ("a netCDF variable", "{0}[...]"),
-    Kind.ZARR: ("a Zarr array", "{0}[...]"),
-    Kind.DASK: ("a Dask array", "{0}.compute()"),
-    Kind.DASK_FRAME: ("a Dask frame", "{0}.compute()"),
-    Kind.POLARS_LAZY: ("a Polars LazyFrame", "{0}.collect()"),
-    Kind.ARROW_DATASET: ("a PyArrow data set", "{0}.to_table()"),
-    Kind.ARROW_STREAM: ("an Arrow stream", "pyarrow.table({0})"),
-    Kind.SPARSE: ("a sparse matrix", "{0}.toarray()"),
-    Kind.LOADER: ("a DataLoader", "its batches as one tensor, from torch.cat"),
-}
-_CLASSES = [
-    (kind, path.rpartition(".")) for kind in Kind for path in str(kind.value).split() if "." in path
-]
-_PROTOCOLS = ("__array__", "__array_interface__", "__array_struct__")
-_known: dict[type, Kind] = {type(None): Kind.OTHER, str: Kind.OTHER}
+_CLASSES = [(kind, path.rpartition(".")) for kind in Kind for path in kind.value.classes.split()]
+_ARRAY_PROTOCOLS = ("__array__", "__array_interface__", "__array_struct__")
+_kind_of_type: dict[type, Kind] = {type(None): Kind.OTHER, str: Kind.OTHER}
 
 
 def kind_of(X: Any) -> Kind:
-    kind = _known.get(type(X)) or _classify(X)
+    kind = _kind_of_type.get(type(X)) or _classify(X)
     if kind in STORES and kind is Kind.MEMMAP and X.filename is None:
-        return Kind.ARRAY  # the result of arithmetic on a map
+        return Kind.ARRAY  # Arithmetic on a memory map gives one that has no file.
     return kind
 
 
 def _classify(X: Any) -> Kind:
+    """Find the kind of X, and remember it if all objects of that type must have the same."""
     for kind, (module, _, name) in _CLASSES:
         # No value can come from a library that is not loaded.
         if isinstance(X, getattr(sys.modules.get(module), name, ())):
-            _known[type(X)] = kind
-            return kind
+            return _kind_of_type.setdefault(type(X), kind)
     if isinstance(X, str | bytes | Mapping):
         return Kind.OTHER
     if isinstance(X, np.ndarray | np.generic | Number):
-        _known[type(X)] = Kind.ARRAY
-    elif type(X) in (list, tuple):
-        _known[type(X)] = Kind.SEQUENCE
-    elif any(hasattr(X, name) for name in _PROTOCOLS) or _is_buffer(X):
+        return _kind_of_type.setdefault(type(X), Kind.ARRAY)
+    if type(X) in (list, tuple):
+        return _kind_of_type.setdefault(type(X), Kind.SEQUENCE)
+    if any(hasattr(X, name) for name in _ARRAY_PROTOCOLS) or _is_buffer(X):
         return Kind.ARRAY
-    elif hasattr(type(X), "__arrow_c_stream__"):
+    if hasattr(type(X), "__arrow_c_stream__"):
         return Kind.ARROW_STREAM
-    elif hasattr(X, "__len__") and hasattr(X, "__getitem__"):
+    if hasattr(X, "__len__") and hasattr(X, "__getitem__"):
         return Kind.SEQUENCE
-    return _known.get(type(X), Kind.OTHER)
+    return Kind.OTHER
 
 
 def _is_buffer(X: Any) -> bool:
@@ -104,8 +140,16 @@ def _is_buffer(X: Any) -> bool:
     return True
 
 
+@cache
+def load_class(path: str) -> Any:
+    """Import the source or adapter that an entry names. That waits until such data arrives."""
+    module, _, name = path.rpartition(".")
+    return getattr(import_module(f"fastnorm._sources.{module}"), name)
+
+
 def check_library(kind: Kind) -> None:
-    check_version(str(kind.value).partition(".")[0])
+    """Raise if the library of this kind of data is too old."""
+    check_version(kind._value_.classes.partition(".")[0])
 
 
 def is_pandas_series(X: Any) -> bool:
@@ -113,8 +157,9 @@ def is_pandas_series(X: Any) -> bool:
 
 
 def is_list_series(X: Any) -> bool:
-    """A series of lists that have one fixed length."""
-    if (kind := kind_of(X)) is Kind.POLARS:
+    """Tell whether X is a series of lists that have one fixed length."""
+    kind = kind_of(X)
+    if kind is Kind.POLARS:
         return isinstance(getattr(X, "dtype", None), sys.modules["polars"].Array)
     if kind is Kind.PANDAS:
         return X.ndim == 1 and hasattr(getattr(X.dtype, "pyarrow_dtype", None), "list_size")
@@ -122,45 +167,42 @@ def is_list_series(X: Any) -> bool:
 
 
 def is_pandas_frame(X: Any) -> bool:
-    """Of that very class, and no subclass."""
+    """Tell whether X is exactly a pandas DataFrame, and no subclass of it."""
     return type(X) is getattr(sys.modules.get("pandas"), "DataFrame", None)
 
 
 def is_table(X: Any) -> bool:
-    """A frame with columns, lazy or not; no series."""
+    """Tell whether X is a frame with columns, lazy or not. A series is none."""
     kind = kind_of(X)
     if kind in LAZY_FRAMES:
         return kind is not Kind.DASK_FRAME or X.ndim == 2
     return kind in FRAMES and len(getattr(X, "shape", ())) == 2
 
 
-def is_out_of_memory(X: Any) -> bool:
-    return _held(X) in _HOW_TO_LOAD
-
-
-def refuse_unless_in_memory(X: Any, name: str, work: str) -> None:
-    if (kind := _held(X)) in _HOW_TO_LOAD:
-        what, hint = _HOW_TO_LOAD[kind]
-        if kind_of(X) is Kind.XARRAY and kind is not Kind.DASK:
-            hint = "{0}.as_numpy()"
-        raise TypeError(
-            f"{name} is {what}, and {work} needs dense data in memory: pass {hint.format(name)}"
-        )
-    if isinstance(X, Iterator):
-        raise TypeError(
-            f"{name} is an iterator, and {work} needs all the data in memory: pass "
-            f"np.concatenate(list({name})) if it gives batches, or else list({name})"
-        )
-
-
-def _held(X: Any) -> Kind:
-    """A DataArray is of the kind of its values."""
+def kind_of_values(X: Any) -> Kind:
+    """Return the kind of X, or for a DataArray that of the array which it holds."""
     return kind_of(X.data if kind_of(X) is Kind.XARRAY else X)
 
 
+def refuse_unless_in_memory(X: Any, work: str) -> None:
+    kind = kind_of_values(X)
+    if kind.value.load:
+        hint = kind.value.load.format("X")
+        if kind_of(X) is Kind.XARRAY and kind is not Kind.DASK:
+            hint = "X.as_numpy()"
+        raise TypeError(
+            f"X is {kind.value.noun}, and {work} needs dense data in memory: pass {hint}"
+        )
+    if isinstance(X, Iterator):
+        raise TypeError(
+            f"X is an iterator, and {work} needs all the data in memory: pass "
+            "np.concatenate(list(X)) if it gives batches, or else list(X)"
+        )
+
+
 def refuse(X: Any, name: str) -> NoReturn:
-    """Say why X is no array, and what to call instead."""
-    kind, what = kind_of(X), type(X).__name__
+    """Raise an error that says why X is not an array, and what to call instead."""
+    kind = kind_of(X)
     if kind is Kind.SPARSE:
         hint = f"it is sparse, so pass {name}.toarray()"
     elif kind is Kind.XARRAY_DATASET:
@@ -170,10 +212,8 @@ def refuse(X: Any, name: str) -> NoReturn:
             "bring a Spark frame's columns here with toArrow() or toPandas(), or work on its "
             "batches with mapInArrow, as in fastnorm's docs/recipes.md"
         )
-    elif kind is Kind.ARROW_STREAM:
-        hint = f"load it first, with pyarrow.table({name})"
     elif kind in LAZY_FRAMES:
-        hint = "load it first, with collect(), compute() or to_table()"
+        hint = f"load it first, with {kind.value.load.format(name)}"
     elif isinstance(X, str | bytes | os.PathLike):
         hint = (
             "if it is a path, open the file first, as with np.load(path, mmap_mode='r') or "
@@ -187,19 +227,20 @@ def refuse(X: Any, name: str) -> NoReturn:
         hint = "pass the array that it holds, or a list of its numbers"
     else:
         hint = "pass an array, a tensor, a frame or a list of numbers"
-    raise TypeError(f"{name} is of type {what}, which is not an array: {hint}")
+    raise TypeError(f"{name} is of type {type(X).__name__}, which is not an array: {hint}")
 
 
 def refuse_quantity(X: Any, name: str = "X") -> None:
     """Refuse an array with a unit, as from astropy or pint. Later data might have another."""
     if type(X) in (list, tuple) and X:
         X = X[0]
-    held = X.data if kind_of(X) is Kind.XARRAY else X
-    if kind_of(held) not in (Kind.ARRAY, *MASKED):
+    array = X.data if kind_of(X) is Kind.XARRAY else X
+    if kind_of(array) not in (Kind.ARRAY, *MASKED):
         return
-    unit = getattr(held, "unit", getattr(held, "units", None))
+    unit = getattr(array, "unit", getattr(array, "units", None))
     if unit is not None:
-        quantity = f"{name}.quantity" if hasattr(held, "quantity") else name  # of a table's column
+        # A column of an astropy table has to be made a quantity before it can be converted.
+        quantity = f"{name}.quantity" if hasattr(array, "quantity") else name
         raise TypeError(
             f"{name} is a quantity in '{unit}', and scalers and statistics hold plain numbers: "
             f"pass {quantity}.to_value(unit), or for pint {name}.m_as(unit), always with one unit"

@@ -1,4 +1,4 @@
-"""Checks example weights, without copying them."""
+"""Checks `weights` and `where`, which say how much each value counts."""
 
 from typing import Any, NamedTuple
 
@@ -12,8 +12,7 @@ from .kinds import STORES, Kind, kind_of
 
 
 def shaped_weights(weights: Any, shape: Shape) -> Any:
-    """Weights that broadcast to the `shape` of the example axes: an array, or still a store or
-    Dask array."""
+    """Check that the weights broadcast to the example axes. Stored or lazy ones stay so."""
     if isinstance(weights, str):
         raise TypeError(f"weights={weights!r} names a column, but this data has none: pass numbers")
     kind = kind_of(weights)
@@ -29,10 +28,10 @@ def shaped_weights(weights: Any, shape: Shape) -> Any:
 
 class WeightSum(NamedTuple):
     total: float = 0.0
-    has_shares: bool = False  # whether some weight lies between 0 and 1
+    has_shares: bool = False  # Whether some weight lies between 0 and 1.
 
     def check(self, repeats: int = 1) -> None:
-        """For all the weights, each of which holds for so many examples."""
+        """Check the sum of all the weights, each of which holds for `repeats` examples."""
         if self.total == 0:
             raise ValueError("weights are all zero: at least one must be positive")
         if self.total * repeats > 1e307:
@@ -40,30 +39,33 @@ class WeightSum(NamedTuple):
 
 
 class WeightCheck(Reduction[WeightSum]):
-    """Its pieces are the weights themselves, taken as one feature."""
+    """Checks and sums weights. Its pieces are the weights themselves, taken as one feature."""
 
     def empty(self) -> WeightSum:
         return WeightSum()
 
     def of(self, piece: Piece) -> WeightSum:
-        found, count = measure(piece), piece.example_count
-        if found.count[0] < count:
+        moments, count = measure(piece), piece.example_count
+        if moments.count[0] < count:
             raise ValueError("weights must be finite, got NaN, infinity or masked entries")
-        if (least := found.min[0]) < 0:
+        least = moments.min[0]
+        if least < 0:
             raise ValueError(f"weights must not be negative, got {least}")
         if least == 0 and piece.values.data.dtype.kind not in "iub":
             # Weighted by themselves, their minimum is the least that is positive.
             examples = piece.examples._replace(weights=piece.values.data)
             least = measure(piece._replace(examples=examples)).min[0]
-        return WeightSum(float(found.mean[0]) * count, bool(0 < least < 1))
+        return WeightSum(float(moments.mean[0]) * count, bool(0 < least < 1))
 
     def merge(self, a: WeightSum, b: WeightSum) -> WeightSum:
         return WeightSum(a.total + b.total, a.has_shares or b.has_shares)
 
 
 def mask_from(where: Any, shape: Shape) -> Array:
-    """True for the entries to leave out. It has the data's `shape`, but takes no more memory than
-    `where` does. It is a copy, so no write to `out` can change it."""
+    """Return a mask that is true for the entries to leave out, broadcast to the data's `shape`.
+
+    It is a copy of `where`, so no write to `out` can change it.
+    """
     if kind_of(where) is Kind.OTHER:
         raise TypeError(f"where must be an array of bools, got {type(where).__name__}")
     kept = as_array(where, "where")

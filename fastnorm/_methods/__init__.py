@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias, get_args
 
 from .._engine.method import Method
 
-# The one line to add a new method to.
+# A new method's name goes here, and nowhere else.
 MethodName: TypeAlias = Literal["standard", "minmax", "maxabs", "robust", "mad"]
 
 METHODS: dict[str, type[Method]] = {

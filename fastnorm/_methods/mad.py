@@ -7,7 +7,7 @@ from .._engine.method import Method
 from .._engine.training import Training
 from .._scaling.parameters import FitSpec, Parameters
 
-NORMAL_MAD = 0.6744897501960817  # that of the standard normal distribution: 1 / 1.4826...
+NORMAL_MAD = 0.6744897501960817  # This is the MAD of the standard normal distribution.
 
 
 class Mad(Method):
@@ -24,9 +24,11 @@ class Mad(Method):
         self.unit = NORMAL_MAD if flag(unit_variance, "unit_variance") else 1.0
 
     def fit(self, data: Training) -> Parameters:
-        found = data.quantiles([50])
-        [center], [remainder] = found.below, found.rise
+        quantiles = data.quantiles([50])
+        [center], [remainder] = quantiles.below, quantiles.rise
         [mad] = data.quantiles([50], centers=np.column_stack([center, remainder])).values()
         with np.errstate(over="ignore"):
             width = mad / self.unit
-        return data.settled(found, self.spec, center=center, remainder=remainder, width=width)
+        return data.parameters_from(
+            quantiles, self.spec, center=center, remainder=remainder, width=width
+        )

@@ -27,16 +27,18 @@ class Robust(Method):
         self.unit = _normal_range(low, high) if flag(unit_variance, "unit_variance") else 1.0
 
     def fit(self, data: Training) -> Parameters:
-        found = data.quantiles(self.percents)
-        center, remainder = found.below[1], found.rise[1]
+        quantiles = data.quantiles(self.percents)
+        center, remainder = quantiles.below[1], quantiles.rise[1]
         with np.errstate(over="ignore"):
-            width = found.distance(0, 2) / self.unit
-        return data.settled(found, self.spec, center=center, remainder=remainder, width=width)
+            width = quantiles.distance(0, 2) / self.unit
+        return data.parameters_from(
+            quantiles, self.spec, center=center, remainder=remainder, width=width
+        )
 
 
 def _normal_range(low: float, high: float) -> float:
-    """Between these percentiles of the standard normal distribution."""
-    from statistics import NormalDist  # it takes a fifth as long to import as fastnorm
+    """Return the distance between these percentiles of the standard normal distribution."""
+    from statistics import NormalDist  # It is slow to import.
 
     if not 0 < low / 100 < high / 100 < 1:
         raise ValueError(

@@ -23,7 +23,8 @@ class Standard(Method):
     ) -> None:
         self.output = self.clipped_to_number(clip)
         center, scale = flag(center, "center"), flag(scale, "scale")
-        ddof = non_negative(ddof, "ddof") * scale  # without a scale, no count is too small
+        ddof = non_negative(ddof, "ddof")
+        ddof = ddof if scale else 0.0  # Without a scale, no count is too small.
         epsilon = non_negative(epsilon, "epsilon")
         self.spec = FitSpec(ddof=ddof, epsilon=epsilon, center=center, scale=scale)
         self.percents = None if winsorize is None else percent_range(winsorize, "winsorize")
@@ -31,10 +32,10 @@ class Standard(Method):
 
     def fit(self, data: Training) -> Parameters:
         if self.percents is None:
-            return super().fit(data)
-        found = data.quantiles([*self.percents, 50])
-        low, high, median = found.values()
+            return data.parameters_by_rule(self.spec)
+        quantiles = data.quantiles([*self.percents, 50])
+        low, high, median = quantiles.values()
         # A feature without valid values has no bounds.
         bounds = np.where(np.isnan(low), [[-np.inf], [np.inf]], [low, np.maximum(low, high)])
-        moments = data.clamped_moments(bounds, found, np.nan_to_num(median))
+        moments = data.winsorized_moments(bounds, quantiles, np.nan_to_num(median))
         return data.widened_to_range(moments.fit(self.spec), self.spec).with_bounds(bounds)

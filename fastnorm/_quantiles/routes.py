@@ -17,8 +17,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from .._core.pieces import EachPiece, Labels, Piece, Reduction
-from .._core.types import ALL, Array, Positions, Table, joined
+from .._core.pieces import IntegerSums, Labels, Piece
+from .._core.types import Array, Positions, Table, joined
 from .._kernels.quantiles.quantile_jobs import MAX_BRACKETS, QuantileJob, distances
 from .._scaling.moments import Moments
 from . import histogram, winsorized
@@ -31,7 +31,6 @@ SHORT_FEATURE, MAX_COPIED_FEATURE = 2**15, 2**20
 NEED_QUANTILES = "percentiles, winsorize, quantile_range, 'robust' and 'mad'"
 
 Source: TypeAlias = Any  # of fastnorm._sources, which this layer may not import
-Totals: TypeAlias = tuple[Positions, Array]  # which features, and a row for each
 
 # A method may ask a source for two statistics, and its examples are sorted by group only once.
 _group_copiers: WeakKeyDictionary[Source, Copier] = WeakKeyDictionary()
@@ -101,7 +100,7 @@ def _of_each_column(
             parts = copy(piece)
             return [(part.columns, of_ragged(part, _take(rows, part.columns))) for part in parts]
 
-        return joined([part for _, parts in _map_pieces(source, of_piece) for part in parts])
+        return joined([part for _, parts in source.map_pieces(of_piece) for part in parts])
 
     features, labels = source.features.size, source.examples.labels
     last = _take(arguments, slice(-features, None))
@@ -120,14 +119,14 @@ def _dense_quantiles(percents: Array, source: Source, centers: Array | None) -> 
     dtype = histogram.counted_type(source.dtype, examples)
     if centers is None and dtype is not None:
         if source.in_memory:
-            return joined(_map_pieces(source, partial(histogram.piece_quantiles, dtype, percents)))
-        counting = _Adding(partial(histogram.count, dtype), features, histogram.bins_for(dtype))
+            return joined(source.map_pieces(partial(histogram.piece_quantiles, dtype, percents)))
+        counting = IntegerSums(partial(histogram.count, dtype), features, histogram.bins_for(dtype))
         if counting.size <= histogram.MAX_COUNTS:
             with suppress(histogram.WiderTypeError):
                 return histogram.quantiles_from(source.reduce(counting)[1], dtype, percents)
     search_is_slow = examples * features > 5 * MAX_KEPT or len(percents) > MAX_BRACKETS
     if source.in_memory and examples <= (MAX_COPIED_FEATURE if search_is_slow else SHORT_FEATURE):
-        return joined(_map_pieces(source, partial(_select_in_copies, percents, centers)))
+        return joined(source.map_pieces(partial(_select_in_copies, percents, centers)))
     return search_quantiles(source.reduce, percents, centers, features=features, examples=examples)
 
 
@@ -138,37 +137,10 @@ def _select_in_copies(percents: Array, centers: Array | None, piece: Piece) -> T
 
 
 def _dense_sums(source: Source, limits: Array) -> Array:
-    adding = _Adding(partial(winsorized.piece_sums, limits), len(limits), winsorized.SUMS)
+    adding = IntegerSums(partial(winsorized.piece_sums, limits), len(limits), winsorized.SUMS)
     sums: Array = source.reduce(adding)[1]
     return sums.T
 
 
-def _map_pieces(source: Source, work: Callable[[Piece], Any]) -> list[tuple[Positions, Any]]:
-    results: list[tuple[Positions, Any]] = source.reduce(EachPiece(work))
-    return results
-
-
 def _take(rows: Array | None, positions: Positions) -> Array | None:
     return None if rows is None else np.ascontiguousarray(rows[positions])
-
-
-class _Adding(Reduction[Totals]):
-    """Adds up what `measure` gives for each piece: a row of `width` integers for each feature."""
-
-    def __init__(self, measure: Callable[[Piece], Array], features: int, width: int) -> None:
-        self.measure, self.features, self.width = measure, features, width
-        self.size = features * width
-
-    def empty(self) -> Totals:
-        return ALL, np.zeros((self.features, self.width), np.int64)
-
-    def of(self, piece: Piece) -> Totals:
-        if not piece.example_count:
-            return piece.positions, np.zeros((piece.feature_count, self.width), np.int64)
-        return piece.positions, self.measure(piece)
-
-    def merge(self, a: Totals, b: Totals) -> Totals:
-        (_, total), (positions, more) = a, b
-        has_all_features = len(total) == self.features  # Otherwise it has those of `more`.
-        total[positions if has_all_features else ALL] += more
-        return a

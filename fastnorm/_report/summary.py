@@ -17,7 +17,8 @@ from .._core.text import listed
 from .._core.types import Array
 from .._inputs.kinds import Kind, is_table, kind_of
 from .._scaling.parameters import FitSpec
-from .._sources.opening import ReadOptions, open_source
+from .._sources.opening import open_source
+from .._sources.source import ReadOptions
 from .drift import Drift, compare
 
 MAX_ROWS = 20  # in the table

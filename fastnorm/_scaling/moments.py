@@ -1,12 +1,15 @@
-"""Tables of moments. This file alone knows their rows, which src/scaling/moments.pxd defines."""
+"""Each feature's moments: how they are taken of a piece, merged, and turned into parameters.
 
-from typing import Any, TypeAlias
+src/scaling/moments.pxd defines the rows of their table.
+"""
+
+from typing import Any
 
 import numpy as np
 
 from .._core.events import Event, no_events
 from .._core.options import check_ddof
-from .._core.pieces import Compressed, Examples, Piece, Reduction, Values
+from .._core.pieces import Compressed, Examples, FeatureTotals, Piece, Values
 from .._core.types import ALL, Array, Axes, Flags, Positions, Table, as_indices
 from .._kernels.scaling.scaling_jobs import (
     DenseMomentsJob,
@@ -21,14 +24,14 @@ from .._kernels.sparse.sparse_jobs import LineMomentsJob, SparseMomentsJob
 from .._kernels.threads import get_num_threads
 from .parameters import FitSpec, Parameters, rounding_events
 
-# The first rows, under the names that saved files give them.
+# These are the first rows, under the names that saved files give them.
 SAVED_ROWS = (
     *("count", "weight_sum", "weight_sum_remainder", "mean", "mean_remainder"),
     *("m2", "m2_remainder", "m2_exponent", "min", "max"),
 )
 _ROWS = (*SAVED_ROWS, "positive_infinities", "negative_infinities")
-MIN_LINE = 64  # stored values in an average sparse line, from which the dense loops are quicker
-_POOLED_AT_ONCE = 32  # groups, in each step of a tree
+MIN_LINE = 64  # Sparse lines with more stored values on average go to the dense loops.
+_POOLED_AT_ONCE = 32  # So many groups are merged into one at each level of a tree.
 
 
 class _Row:
@@ -41,8 +44,7 @@ class _Row:
 
 
 class Moments:
-    """Each feature's count, mean, squared deviations and extremes. Rows that the measurement was
-    not asked for are undefined."""
+    """Each feature's count, mean, squared deviations and extremes, if they were asked for."""
 
     __slots__ = ("has_shares", "table")
 
@@ -57,11 +59,11 @@ class Moments:
 
     def __init__(self, table: Table, has_shares: bool = False) -> None:
         self.table = table
-        self.has_shares = has_shares  # whether some weight lay between 0 and 1
+        self.has_shares = has_shares  # Whether some weight lay between 0 and 1.
 
     @classmethod
     def of(cls, features: int, **rows: Any) -> "Moments":
-        """The moments of no values, except for the rows given."""
+        """Return the moments of no values, except for the rows given."""
         table = empty_table(features)
         for name, values in rows.items():
             table[_ROWS.index(name)] = values
@@ -89,7 +91,7 @@ class Moments:
         return Moments(self.table.take(positions, 1), self.has_shares)
 
     def extended(self, features: int) -> "Moments":
-        """With further features that have no values yet, so that there are so many."""
+        """Return the moments with empty features added, until there are so many."""
         table = empty_table(features)
         table[:, : self.table.shape[1]] = self.table
         return Moments(table, self.has_shares)
@@ -115,14 +117,15 @@ class Moments:
         self.table[:, -features:] = table
 
     def take_events(self, wide_integers: Any) -> Flags | None:
-        """What the user should hear of, given what a source says of its type. The infinities that
-        were met are no statistics, and are cleared."""
+        """Return the events to warn of, and clear the counts of infinities, which are not saved."""
         events = None
         if wide_integers is not False:
             events = rounding_events(np.resize(wide_integers, self.mean.size), self.fit(FitSpec()))
-        if np.count_nonzero(met := self.table[len(SAVED_ROWS) :]):
+        infinities = self.table[len(SAVED_ROWS) :]
+        if np.count_nonzero(infinities):
             events = no_events(self.mean.size) if events is None else events
-            events[Event.HAS_INFINITY], met[...] = met.any(0), 0
+            events[Event.HAS_INFINITY] = infinities.any(0)
+            infinities[...] = 0
         return events
 
     def fit(self, spec: FitSpec) -> Parameters:
@@ -132,35 +135,30 @@ class Moments:
         return Parameters(*job.results.tables())
 
 
-Located: TypeAlias = tuple[Positions, Moments]  # which features, and their moments
-
-
-class MomentReduction(Reduction[Located]):
+class MomentReduction(FeatureTotals[Moments]):
     def __init__(self, features: int, *, sums: bool = True, extremes: bool = True) -> None:
         self.features, self.sums, self.extremes = features, sums, extremes
 
-    def empty(self) -> Located:
+    def empty(self) -> tuple[Positions, Moments]:
         return ALL, Moments.of(self.features)
 
-    def of(self, piece: Piece) -> Located:
+    def of(self, piece: Piece) -> tuple[Positions, Moments]:
         return piece.positions, measure(piece, sums=self.sums, extremes=self.extremes)
 
-    def merge(self, a: Located, b: Located) -> Located:
-        (_, total), (positions, more) = a, b
-        total.merge_in(more, positions if total.count.size == self.features else ALL)
-        return a
+    def add(self, total: Moments, more: Moments, positions: Positions) -> None:
+        total.merge_in(more, positions)
 
 
 def unmasked_count(piece: Piece) -> Any:
-    """How many entries each feature has that are not masked, valid or not."""
+    """Count each feature's entries that are not masked, valid or not."""
     mask = piece.values.mask
     return piece.example_count - (0 if mask is None else mask.sum(piece.examples.axes).ravel())
 
 
 def piece_of(values: Array | Compressed, axes: Axes = (0,), weights: Array | None = None) -> Piece:
-    """A plain array or a sparse matrix as one piece."""
-    held = values if isinstance(values, Compressed) else Values(values)
-    return Piece(held, Examples(axes, weights), ALL, get_num_threads)
+    """Make one piece of a plain array or a sparse matrix."""
+    data = values if isinstance(values, Compressed) else Values(values)
+    return Piece(data, Examples(axes, weights), ALL, get_num_threads)
 
 
 def measure(piece: Piece, *, sums: bool = True, extremes: bool = True) -> Moments:
@@ -171,12 +169,12 @@ def measure(piece: Piece, *, sums: bool = True, extremes: bool = True) -> Moment
     return moments_from(DenseMomentsJob(piece, sums=sums, extremes=extremes))
 
 
-def measure_sparse(piece: Piece, count: int, *, sums: bool) -> Moments:
+def measure_sparse(piece: Piece, groups: int, *, sums: bool) -> Moments:
     matrix, (_, weights, labels) = piece.values, piece.examples
     has_long_lines = len(matrix.values) > MIN_LINE * len(matrix.starts)
-    if matrix.along and has_long_lines and weights is labels is None:
+    if matrix.along and has_long_lines and weights is None and labels is None:
         return moments_from(LineMomentsJob(piece, sums=sums))
-    return moments_from(SparseMomentsJob(piece, sums=sums, groups=count))
+    return moments_from(SparseMomentsJob(piece, sums=sums, groups=groups))
 
 
 def moments_from(job: Any) -> Moments:

@@ -13,10 +13,10 @@ from .._core.types import ALL, Flags, Positions, Table, as_indices, joined
 
 
 class Parameters(NamedTuple):
-    """What a fit gives. If it was by groups, each array has their axis before the features'."""
+    """Each feature's center and scale. By groups, each array has an axis for those too."""
 
-    # Its rows are the center, what float64 could not hold of it, and the scale. Any two more are
-    # the low and the high bound, to which each value is first clamped.
+    # The rows are the center, the remainder of it that float64 could not hold, and the scale.
+    # A winsorizing scaler has two more: the low and the high bound that values are clipped to.
     table: Table
     constant: Flags
     events: Flags | None = None
@@ -29,7 +29,7 @@ class Parameters(NamedTuple):
 
     @classmethod
     def joined(cls, parts: "Sequence[tuple[Positions, Parameters]]") -> "Parameters":
-        """Those of all features, from the fits of a few features each."""
+        """Join the fits of a few features each into the parameters of all."""
         if parts[0][0] is ALL:
             return parts[0][1]
         eventful = any(part.events is not None for _, part in parts)
@@ -65,8 +65,8 @@ class Parameters(NamedTuple):
         return Parameters(self.table[..., positions].copy(), self.constant[..., positions].copy())
 
     def of_groups(self, places: Positions, positions: Positions = ALL) -> "Parameters":
-        """Those of some groups, and some of their features."""
-        if isinstance(places, slice):  # all of them
+        """Return the parameters of some groups, and of some of their features."""
+        if isinstance(places, slice):  # These are all groups.
             return self.take(positions)
         if positions is ALL:
             return Parameters(self.table.take(places, 1), self.constant.take(places, 0))
@@ -74,25 +74,27 @@ class Parameters(NamedTuple):
         return Parameters(self.table[:, groups, features], self.constant[groups, features])
 
     def by_group(self, features: int) -> "Parameters":
-        """From tables that hold the features of one group after another."""
+        """Give the groups an axis, in tables that hold their features one group after another."""
         events = None if self.events is None else self.events.reshape(len(Event), -1, features)
         table = self.table.reshape(len(self.table), -1, features)
         return Parameters(table, self.constant.reshape(-1, features), events)
 
     def flat_table(self) -> Table:
-        """With the features of one group after another."""
+        """Return the table with the features of one group after another."""
         return self.table.reshape(len(self.table), -1)
 
 
 def may_show_rounding(center: Table, scale: Table) -> Flags:
-    """Where rounding 64-bit integers to float64 may move a score by a millionth. With a small
-    center, an integer large enough to round has a score so large that the error is lost in it."""
+    """Tell where rounding 64-bit integers to float64 may move a score by a millionth.
+
+    With a small center, an integer that rounds has a score so large that the error is lost in it.
+    """
     error = abs(center) / 2**53
     return (error >= 1) & (error > 1e-6 * scale)
 
 
 def rounding_events(wide_integers: Any, parameters: Parameters) -> Flags | None:
-    """The features in which that may happen, in any group. See `Source.wide_integers`."""
+    """Note the features in which rounding may show, in any group. See `Source.wide_integers`."""
     if wide_integers is False:
         return None
     shows = wide_integers & may_show_rounding(parameters.center, parameters.scale)
@@ -107,15 +109,15 @@ class Formula(NamedTuple):
     """How a center and a scale are applied; see src/scaling/formula.pxd."""
 
     inverse: bool = False
-    low: float = -0.0  # adding it changes nothing, not even the sign of a zero
-    high: float = 1.0
-    least: float = -math.inf
+    low: float = -0.0  # 0 maps to this. Adding -0.0 changes nothing, not even the sign of a zero.
+    high: float = 1.0  # 1 maps to this.
+    least: float = -math.inf  # Results are clipped to this and the next.
     most: float = math.inf
-    literal: bool = False
-    exact_ends: bool = False
+    literal: bool = False  # Whether to divide as NumPy does, and note no events.
+    exact_ends: bool = False  # Whether the extremes must map exactly to `low` and `high`.
 
     def inverted(self) -> "Formula":
-        """The way back, which never clips."""
+        """Return the inverse formula, which never clips."""
         return Formula(inverse=not self.inverse, low=self.low, high=self.high, exact_ends=True)
 
 
@@ -130,11 +132,15 @@ class Output(NamedTuple):
 
     @classmethod
     def declared(cls, feature_range: Any, clip: Any) -> "Output":
-        """From what a user or a file states, checked."""
+        """Check the options that a user or a file states."""
         if isinstance(clip, (bool, np.bool_)):
             clip = bool(clip)
-        elif not 0 < (clip := real_number(clip, "clip")) < math.inf:
-            raise ValueError(f"clip must be True, False or a positive, finite number, got {clip}")
+        else:
+            clip = real_number(clip, "clip")
+            if not 0 < clip < math.inf:
+                raise ValueError(
+                    f"clip must be True, False or a positive, finite number, got {clip}"
+                )
         if feature_range is not None:
             low, high = feature_range = pair(feature_range, "feature_range")
             if not 0 < high - low < math.inf:
@@ -153,7 +159,8 @@ class Output(NamedTuple):
         low, high = feature_range or (PLAIN.low, PLAIN.high)
         if not clip:
             return Formula(low=low, high=high, exact_ends=True)
-        least, most = (feature_range or (-1.0, 1.0)) if clip is True else (-clip, clip)
+        ends = feature_range or (-1.0, 1.0)
+        least, most = ends if clip is True else (-clip, clip)
         return Formula(low=low, high=high, least=least, most=most)
 
 
@@ -170,6 +177,6 @@ class FitSpec(NamedTuple):
 
     rule: Rule = Rule.STANDARD
     ddof: float = 0.0
-    epsilon: float = 0.0  # added to the scale
-    center: bool = True  # False leaves that step out
+    epsilon: float = 0.0  # It is added to the scale.
+    center: bool = True  # False leaves this step out, and likewise the next.
     scale: bool = True

@@ -1,61 +1,94 @@
-"""A fitted transform, as a value."""
+"""Applies parameters to a piece, or fits and applies them in one job."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
 
 from .._core.events import Event
+from .._core.outcome import Outcome
 from .._core.pieces import Compressed, Piece
 from .._core.types import ALL, Array, Flags, Positions, Table
-from .._groups.known_groups import Groups
-from .._groups.label_types import Label
-from .._kernels.groups.group_jobs import GroupTransformJob, RunTransformJob
-from .._kernels.runtime.job import Job
 from .._kernels.scaling.scaling_jobs import FitJob, TransformJob
 from .._kernels.sparse.sparse_jobs import SparseTransformJob
-from .outcome import Outcome
 from .parameters import FitSpec, Formula, Parameters
 
 
-class Transform(NamedTuple):
-    """Parameters and their formula. It is immutable, and it pickles, so Dask can send it."""
+class PieceTransform:
+    """What a writer applies to each piece: a fitted transform, a fused fit or a moving window."""
 
-    parameters: Parameters
-    formula: Formula
-    on_training_data: bool = False  # whether the same call has just fitted it to that data
-    groups: Groups | None = None  # those of the parameters, which may end with the pooled ones
-    pools_unseen: bool = False  # whether those serve an unseen label, or it is an error
-
-    def take(self, positions: Positions) -> "Transform":
-        return self._replace(parameters=self.parameters.take(positions))
-
-    def inverted(self) -> "Transform":
-        return self._replace(formula=self.formula.inverted(), on_training_data=False)
-
-    def for_groups(self, labels: Sequence[Label], positions: Positions = ALL) -> "Transform":
-        """With just these groups in this order, and some of the features. It raises for a label
-        that it cannot serve."""
-        assert self.groups is not None
-        places = self.groups.places_of(labels, pooled=self.pools_unseen)
-        own = self.parameters.of_groups(places, positions)
-        return self._replace(parameters=own, groups=Groups(labels), pools_unseen=False)
+    keeps_missing: bool = True  # Whether a missing value always has a missing result.
+    makes_nulls: ClassVar[bool] = False  # Whether a valid value may have a missing result.
 
     def apply(self, piece: Piece, out: Any, outcome: Outcome | None = None) -> Flags | None:
         """Write the piece's result to `out`, and return the events of its features.
 
-        Pass the `outcome` if this write completes the user's `out`: the job then marks it.
+        Pass the `outcome` if this write completes the user's `out`, and the job will mark it.
         """
-        if (labels := piece.examples.labels) is None:
-            table = self.parameters.take(piece.positions).table
-        else:
-            table = self.for_groups(labels.groups, piece.positions).parameters.table
-        events = transform_piece(piece, table, self.formula, out=out, outcome=outcome)
-        if events is not None and self.on_training_data:  # the fit has reported these
+        raise NotImplementedError
+
+    def new_nulls(self, piece: Piece, out: Array) -> Flags:
+        """Flag the results in `out` that a frame is to hold as nulls, if it `makes_nulls`."""
+        raise NotImplementedError
+
+    def apply_and_flag(self, piece: Piece, out: Array, nulls: Flags | None) -> Flags | None:
+        """Apply the transform, and write its `new_nulls` to `nulls` unless that is None."""
+        events = self.apply(piece, out)
+        if nulls is not None:
+            nulls[...] = self.new_nulls(piece, out)
+        return events
+
+
+@dataclass(frozen=True)
+class Transform(PieceTransform):
+    """Parameters and their formula. It is immutable, and it pickles, so Dask can send it."""
+
+    parameters: Parameters
+    formula: Formula
+    on_training_data: bool = False  # Whether the same call has just fitted it to that data.
+    groups: Any = None  # Only a `GroupedTransform` has any.
+
+    def take(self, positions: Positions) -> Self:
+        """Return the transform of some of the features."""
+        if positions is ALL:
+            return self
+        return replace(self, parameters=self.parameters.take(positions))
+
+    def for_groups(self, labels: Any, positions: Positions = ALL) -> Self:
+        """Return the transform of some of the groups and features."""
+        return self.take(positions)
+
+    def apply(self, piece: Piece, out: Any, outcome: Outcome | None = None) -> Flags | None:
+        table = self.parameters.take(piece.positions).table
+        return self.new_events(
+            transform_piece(piece, table, self.formula, out=out, outcome=outcome)
+        )
+
+    def new_events(self, events: Flags | None) -> Flags | None:
+        """Drop the events that the fit has already reported."""
+        if events is not None and self.on_training_data:
             events[Event.HAS_INFINITY] = False
         return events
 
 
-class FusedFit:
-    """Takes the place of a `Transform`, and fits each piece as it is applied to it."""
+def transform_piece(
+    piece: Piece, table: Table, formula: Formula, *, out: Any, outcome: Outcome | None = None
+) -> Flags | None:
+    """Apply a table of parameters to a sparse piece, or to a dense one without groups."""
+    job: SparseTransformJob | TransformJob
+    if isinstance(piece.values, Compressed):
+        job = SparseTransformJob(piece.without_runs(), parameters=table, formula=formula, out=out)
+    elif out.size == 0:
+        return None
+    else:
+        job = TransformJob(piece, parameters=table, formula=formula, out=out)
+    job.run(outcome)
+    return job.results.events
+
+
+class FusedFit(PieceTransform):
+    """Fits each piece in the job that transforms it, so each tile is still in cache for that.
+
+    Each piece must have all examples of its features.
+    """
 
     def __init__(self, spec: FitSpec, formula: Formula, keep: bool) -> None:
         self.spec, self.formula, self.keep = spec, formula, keep
@@ -72,39 +105,15 @@ class FusedFit:
 
     @property
     def parameters(self) -> Parameters | None:
-        """Once all pieces are done. Without `keep`, there may be none."""
+        """Return the parameters once all pieces are done. Without `keep`, there may be none."""
         return Parameters.joined(self.parts) if self.parts else None
 
 
 def fit_piece(spec: FitSpec, piece: Piece) -> Parameters:
-    """The same job without the transform. It needs no table of moments, which is larger than
-    the data where features are short."""
+    """Fit a piece that has all examples, without a table of moments.
+
+    Where features are short, such a table would be larger than the data.
+    """
     job = FitJob(piece, spec=spec)
     job.run()
     return Parameters(*job.results.tables())
-
-
-def transform_piece(
-    piece: Piece, table: Table, formula: Formula, *, out: Any, outcome: Any = None
-) -> Flags | None:
-    """Write the result to `out`, mark the `outcome` as written, and return any events."""
-    job: Job | None
-    if isinstance(piece.values, Compressed):
-        piece = piece.without_runs()
-        job = SparseTransformJob(piece, parameters=table, formula=formula, out=out)
-    elif out.size == 0:
-        return None
-    elif piece.examples.labels is None:
-        job = TransformJob(piece, parameters=table, formula=formula, out=out)
-    elif (job := _run_transform(piece, table, formula, out)) is None:
-        job = GroupTransformJob(piece.without_runs(), parameters=table, formula=formula, out=out)
-    job.run(outcome)
-    return job.results.events
-
-
-def _run_transform(piece: Piece, table: Table, formula: Formula, out: Array) -> Job | None:
-    """The job that goes run by run, if it can do this work."""
-    if piece.examples.labels.starts is None or piece.values.mask is not None:
-        return None
-    job = RunTransformJob(piece, parameters=table, formula=formula, out=out)
-    return job if job.in_order else None

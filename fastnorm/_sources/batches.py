@@ -1,4 +1,4 @@
-"""Measures an iterable of batches, each a source of its own. It is read once."""
+"""Takes the statistics of an iterable of batches. It is read once, and each batch is a source."""
 
 import operator
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -20,8 +20,8 @@ from .._inputs.alignment import in_level_order
 from .._inputs.kinds import FRAMES, HAVE_NAMES, LAZY_FRAMES, Kind, kind_of
 from .._inputs.weights import WeightSum
 from .._scaling.moments import MomentReduction
-from .opening import ReadOptions, open_source
-from .source import Source
+from .opening import open_source
+from .source import ReadOptions, Source
 
 
 class BatchTotal:
@@ -49,16 +49,17 @@ class BatchTotal:
             raise ValueError(f"the groups differ: by {listed(self.by)}, and by {listed(source.by)}")
         order = self.features.order_in(source.features)
         self.features = self.features.merged(source.features)
-        _, found = source.reduce(self.reduction)
+        _, totals = source.reduce(self.reduction)
         if source.is_grouped:
-            self._check_labels(found.labels)
-        self.state = self.reduction.merge(self.state, (inverse_of(order), found))
-        if (wide := source.wide_integers) is not False:
-            self.wide_integers = self.wide_integers | np.resize(wide, self.features.size)[order]
+            self._check_labels(totals.labels)
+        self.state = self.reduction.merge(self.state, (inverse_of(order), totals))
+        if source.wide_integers is not False:
+            flags = np.resize(source.wide_integers, self.features.size)
+            self.wide_integers = self.wide_integers | flags[order]
         self.example_count += source.example_count
 
     def _check_labels(self, labels: Sequence[Label]) -> None:
-        """A reader may take the labels of one file for numbers, and those of the next for text."""
+        """Refuse labels that change type, as when files are read as numbers and as text."""
         totals = self.state[1]
         known = totals.places or set(keys_of(totals.labels))
         new = [label for label in labels if key_of(label) not in known]
@@ -68,32 +69,35 @@ class BatchTotal:
             self.type_check.add(new)
 
 
-def measure_batches(iterable: Iterable[Any], key: Any, how: ReadOptions) -> BatchTotal:
-    """An error tells the position of its batch."""
-    axis, dim, by, _, where, columns, progress, _ = how
+def measure_batches(iterable: Iterable[Any], key: Any, options: ReadOptions) -> BatchTotal:
+    """Merge the moments of all batches. An error tells the position of its batch."""
+    by, columns, kind = options.by, options.columns, kind_of(iterable)
     is_array = hasattr(iterable, "shape") and hasattr(iterable, "dtype")
-    is_reader = isinstance(iterable, Iterable) and kind_of(iterable) is Kind.ARROW_STREAM
-    if is_array or (kind_of(iterable) in {*FRAMES, *LAZY_FRAMES, Kind.SPARK} and not is_reader):
+    is_reader = isinstance(iterable, Iterable) and kind is Kind.ARROW_STREAM
+    if is_array or (kind in {*FRAMES, *LAZY_FRAMES, Kind.SPARK} and not is_reader):
         raise TypeError("expected an iterable of batches, got one array or frame: use stats(X)")
     names = by if isinstance(by, list | tuple) else [by]
-    if not (by is None or callable(by) or all(isinstance(own, str | int | tuple) for own in names)):
+    if not (
+        by is None or callable(by) or all(isinstance(name, str | int | tuple) for name in names)
+    ):
         raise TypeError(
             f"by must say where each batch has its labels, got {type(by).__name__}: pass the name "
             "of a column, the index or name of a part, or a function of the batch"
         )
-    columns = list(columns) if isinstance(columns, Iterator) else columns  # every batch needs them
-    is_collated = kind_of(iterable) is Kind.LOADER and _collates(iterable)
-    total, batches = BatchTotal(), operator.length_hint(iterable) or None
-    with progress_bar(progress, "statistics", batches, unit="batch") as advance:
+    if isinstance(columns, Iterator):  # Every batch needs them.
+        columns = list(columns)
+    is_collated = kind is Kind.LOADER and _collates(iterable)
+    total, count = BatchTotal(), operator.length_hint(iterable) or None
+    with progress_bar(options.progress, "statistics", count, unit="batch") as advance:
         for position, batch in enumerate(iterable):
-            if not isinstance(batch, list | tuple) or batch:  # an empty list has no features
-                with _naming(position):
-                    data = _part_of(batch, key, is_collated)
+            if not isinstance(batch, list | tuple) or batch:  # An empty list has no features.
+                with _naming_batch(position):
+                    data = _data_in(batch, key, is_collated)
                     labels = None if by is None else _labels_of(batch, data, by)
                     labels = in_level_order(labels, total.by)
-                    kept = _where_in(batch, where)
-                    how = ReadOptions(axis, dim, labels, where=kept, columns=columns)
-                    total.add(open_source(data, how))
+                    where = _where_in(batch, options.where)
+                    reading = ReadOptions(options.axis, options.dim, labels, None, where, columns)
+                    total.add(open_source(data, reading))
             advance(1)
     if total.reduction is None:
         raise ValueError("got no batches: the iterable is empty, or was already used up")
@@ -101,8 +105,10 @@ def measure_batches(iterable: Iterable[Any], key: Any, how: ReadOptions) -> Batc
 
 
 def _labels_of(batch: Any, data: Any, by: Any) -> Any:
-    """`by` names columns or coordinates of the data, or else picks from the batch as `key` does.
-    One label then holds for the whole batch."""
+    """Return the batch's `by`: names of its columns, or the part that `by` picks as `key` does.
+
+    A single label holds for the whole batch.
+    """
     has_names = kind_of(data) in HAVE_NAMES
     if callable(by):
         labels = by(batch)
@@ -121,7 +127,7 @@ def _labels_of(batch: Any, data: Any, by: Any) -> Any:
 
 
 def _where_in(batch: Any, where: Any) -> Any:
-    """`where` picks from the batch as `key` does, or else holds for every batch."""
+    """Return the part of the batch that `where` picks as `key` does, or else `where` itself."""
     if callable(where):
         return where(batch)
     is_key = isinstance(where, str | int | np.integer) and not isinstance(where, bool)
@@ -147,7 +153,7 @@ def _picked(batch: Any, key: Any, argument: str) -> Any:
         raise ValueError(f"this {type(batch).__name__} has no {argument}={key!r}") from None
 
 
-def _part_of(batch: Any, key: Any, is_collated: bool) -> Any:
+def _data_in(batch: Any, key: Any, is_collated: bool) -> Any:
     if key is not None:
         return key(batch) if callable(key) else _picked(batch, key, "key")
     if is_collated and isinstance(batch, list | tuple) and len(batch) == 1:
@@ -161,7 +167,7 @@ def _part_of(batch: Any, key: Any, is_collated: bool) -> Any:
 
 
 def _has_parts(batch: Any) -> bool:
-    """Whether it is a list or tuple of several arrays, or a tuple of several lists."""
+    """Tell whether it is a list or tuple of several arrays, or a tuple of several lists."""
     if not isinstance(batch, list | tuple) or len(batch) < 2:
         return False
     if isinstance(batch, tuple) and any(isinstance(part, list) for part in batch):
@@ -175,7 +181,7 @@ def _collates(loader: Any) -> bool:
 
 
 @contextmanager
-def _naming(position: int) -> Iterator[None]:
+def _naming_batch(position: int) -> Iterator[None]:
     try:
         yield
     except (TypeError, ValueError) as error:

@@ -16,26 +16,29 @@ TREE_WIDTH = 4
 
 
 def reduce_in_trees(
-    reduction: Reduction[State], groups: Sequence[Sequence[Any]], progress: bool, also: Any = ()
+    reduction: Reduction[State], trees: Sequence[Sequence[Any]], progress: bool, also: Any = ()
 ) -> tuple[State, Any]:
-    """Each group holds the delayed states of the same features. Only its total comes back.
-    `also` is computed in the same pass, and returned beside the state."""
-    if progress and _client():  # compute the leaves now, for the bar: they stay on the workers
-        distributed, (groups, also) = sys.modules["distributed"], dask.persist(groups, also)
-        futures = distributed.futures_of(groups)
+    """Merge each tree's delayed states, which are of the same features, on the workers.
+
+    Return the state of all features, and the value of `also`, which is computed in the same pass.
+    """
+    if progress and _has_client():  # The bar follows the leaves, which stay on the workers.
+        distributed = sys.modules["distributed"]
+        trees, also = dask.persist(trees, also)
+        futures = distributed.futures_of(trees)
         with progress_bar(True, "statistics", len(futures), unit="block") as advance:
             for _ in distributed.as_completed(futures):
                 advance(1)
     merge, shared = dask.delayed(_merge), dask.delayed(reduction, traverse=False)
     roots: list[Any] = []
-    for states in groups:
+    for states in trees:
         while len(states) > 1:
             starts = range(0, len(states), TREE_WIDTH)
             states = [merge(shared, *states[start : start + TREE_WIDTH]) for start in starts]
         roots += states
-    with _local_bar() if progress and not _client() else nullcontext():
-        *found, also = dask.compute(*roots, also)
-    return reduce(reduction.merge, found, reduction.empty()), also
+    with _local_bar() if progress and not _has_client() else nullcontext():
+        *totals, also = dask.compute(*roots, also)
+    return reduce(reduction.merge, totals, reduction.empty()), also
 
 
 def _local_bar() -> Any:
@@ -45,10 +48,11 @@ def _local_bar() -> Any:
 
 
 def _merge(reduction: Reduction[State], first: State, *others: State) -> State:
-    return reduce(reduction.merge, others, copy.deepcopy(first))  # a task must not change its input
+    # A Dask task must not change its input.
+    return reduce(reduction.merge, others, copy.deepcopy(first))
 
 
-def _client() -> bool:
+def _has_client() -> bool:
     try:
         return bool(sys.modules["distributed"].default_client())
     except (KeyError, ValueError):

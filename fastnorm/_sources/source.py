@@ -6,92 +6,179 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from types import MappingProxyType
-from typing import Any, Self, TypeAlias, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._core.features import Axis, Features
 from .._core.optional import progress_bar
-from .._core.pieces import Examples, Reduction, State
+from .._core.outcome import Call, Outcome, warn_about
+from .._core.pieces import Examples, Piece, Reduction, State
 from .._core.text import Names
 from .._core.types import ALL, Axes, Positions, Shape, example_shape, is_wide_integer
-from .._groups.labels import BroadcastLabels
-from .._inputs.alignment import in_row_order
-from .._inputs.encoding import Encoding
-from .._inputs.weights import WeightSum
-from .._scaling.outcome import Call, Outcome, warn_about
-from .._scaling.transform import FusedFit, Transform
-from .._windows.window_transform import WindowTransform
-from .journal.guards import RecordedArgument
-from .stores.places import Place
+from .._groups.labels import BroadcastLabels, LazyLabels, is_one_label, number_examples
+from .._inputs.alignment import in_row_order, level_names
+from .._inputs.kinds import check_library, is_list_series, kind_of, load_class
+from .._inputs.weights import WeightCheck, WeightSum, shaped_weights
 
-Result = TypeVar("Result")
-InMemoryTransform: TypeAlias = Transform | FusedFit | WindowTransform
 _NO_RECORD = nullcontext()
 
 
+class ReadOptions(NamedTuple):
+    """How to read the data of one call."""
+
+    # These are the user's arguments.
+    axis: Axis = 0
+    dim: Any = None
+    by: Any = None
+    weights: Any = None
+    where: Any = None
+    columns: Any = None
+    progress: bool = False
+    out: Any = None
+
+    # These come from the function that was called.
+    fitted: Features | None = None  # The features that the data must have.
+    further_axes: bool = False  # Whether an array may have more example axes than were fitted.
+    whole: bool = False  # Whether data in memory must come with all its examples in each piece.
+    find_features: Callable[[Shape], tuple[Features, Axes]] | None = None  # It overrules `axis`.
+
+    # `open_source` fills these in, for the record of an in-place call on a file.
+    stored_in: Sequence[Any] = ()  # The parts of files that the data lies in.
+    kept: Mapping[str, Any] = MappingProxyType({})  # What the record keeps of `by` and `weights`.
+
+    # A `Wrapper` fills these in, for the source of the array that it holds.
+    label_columns: Sequence[Any] = ()
+    decoding: Any = None  # The `Encoding` by which it has changed the stored values.
+
+
+def source_for(X: Any, options: ReadOptions) -> "Source":
+    """Build the source that the table of kinds names for X."""
+    kind = kind_of(X)
+    check_library(kind)
+    path = "frames.lists.ListSource" if is_list_series(X) else kind._value_.source
+    source: Source = load_class(path)(X, options)
+    return source
+
+
 class Source(ABC):
-    """Data of one kind. Its constructor looks at the data alone; `bind` says how to read it."""
+    """Data of one kind, cut into pieces.
+
+    A subclass's constructor takes the data and `ReadOptions`. It sets `shape`, `dtype` and any of
+    the attributes that follow them, and then calls this one, which works out the rest.
+    """
 
     shape: Shape
-    dtype: np.dtype[Any]  # holds the values of every piece
-    names: Names | None = None  # of the columns to work on
-    index: Any = None  # pandas' labels of the examples
-    keys: Mapping[str, Any] = MappingProxyType({})  # the columns or levels that by= names
-    units: str | None = None  # of the values, if the data has an attribute that says so
-    in_memory = False  # whether each piece is dense and has all examples, in their order
+    dtype: np.dtype[Any]  # It can hold the values of every piece.
+    names: Names | None = None  # Those of the columns to work on.
+    index: Any = None  # pandas' labels of the examples.
+    keys: Mapping[str, Any] = MappingProxyType({})  # The columns or levels that by= names.
+    units: str | None = None  # Those of the values, if the data has an attribute that says so.
+    in_memory = False  # Whether each piece is dense and has all examples, in their order.
     is_sparse = False
+    takes_where = False
 
-    features: Features
-    examples: Examples
-    progress: bool
-    is_grouped = False  # whether its pieces have labels
-    by: Names | None = None  # the names of what gives them
-    is_weighted = False
-    weight_sum = WeightSum()  # a lazy frame knows it only once it has been reduced
-    among_fitted: Positions = ALL  # where the features of later data lie among those of its scaler
-    stored_in: Sequence[Place] = ()  # the parts of files that it reads
-    kept: Mapping[str, RecordedArgument] = MappingProxyType(
-        {}
-    )  # `by` and `weights`, for a record to keep
-    decoding: Encoding | None = None  # how a wrapper has changed the values that are stored
+    among_fitted: Positions = ALL  # Where the features lie among those of the fitted scaler.
+    by: Names | None = None  # The names of the columns, levels or coordinates with the labels.
+    weight_sum = WeightSum()  # A lazy frame knows it only once it has been read.
 
-    def bind(self, features: Features, examples: Examples, progress: bool = False) -> Self:
-        self.features, self.examples, self.progress = features, examples, progress
-        return self
+    def __init__(self, options: ReadOptions) -> None:
+        if options.where is not None and not self.takes_where:
+            raise TypeError(
+                "where= is for arrays and tensors in memory: load the data into one, or mark the "
+                "entries to leave out as missing"
+            )
+        self.options = options
+        self.progress = options.progress
+        self.is_grouped = options.by is not None
+        self.is_weighted = options.weights is not None
+        self.features, axes = self.features_and_axes(options)
+        labels = self._labels(axes) if self.is_grouped else None
+        weights = self._weights(axes) if self.is_weighted else None
+        self.examples = Examples(axes, weights, labels)
 
-    def leave_out(self, where: Any) -> None:
-        """Keep the entries for which `where` is false out of the statistics, and as they are."""
-        raise TypeError(
-            "where= is for arrays and tensors in memory: load the data into one, or mark the "
-            "entries to leave out as missing"
-        )
+    def features_and_axes(self, options: ReadOptions) -> tuple[Features, Axes]:
+        """Return the data's features and its example axes."""
+        if options.find_features:
+            return options.find_features(self.shape)
+        if options.fitted is None:
+            features, axes = self.features_along(options.axis)
+        else:
+            features, axes = self.match(self._fitted_features(options))
+        return features._replace(units=self.units) if self.units else features, axes
+
+    def _fitted_features(self, options: ReadOptions) -> Features:
+        assert options.fitted is not None
+        if options.further_axes and not self._is_two_dimensional():
+            return options.fitted.with_extra_axes(self.shape)
+        return options.fitted
+
+    def _is_two_dimensional(self) -> bool:
+        """Tell whether it is a frame or a sparse matrix, which has only rows and columns."""
+        return self.is_sparse or bool(self.names)
+
+    def _labels(self, axes: Axes) -> Any:
+        """Number the labels. The result is None where each piece has to find its own."""
+        by, fitted = self.options.by, self.options.fitted
+        if len(axes) > 1 and self._is_two_dimensional():
+            raise ValueError("frames and sparse data take by= along one example axis only")
+        self.by = tuple(self.keys) or level_names(by)
+        columns = self.options.label_columns or self.label_columns(by, axes)
+        if not columns:
+            return None
+        is_one_example = fitted and isinstance(fitted.axis, tuple) and len(axes) < len(fitted.axis)
+        if is_one_example and is_one_label(columns[0]):  # The label of an image is its pixels'.
+            columns = BroadcastLabels(columns)
+        if self.in_memory or self.is_sparse:
+            return number_examples(columns, self.example_shape(axes))
+        return LazyLabels.of(columns, self.example_shape(axes))
+
+    def _weights(self, axes: Axes) -> Any:
+        """Check the weights. The result is None where each piece has to find its own."""
+        if len(axes) > 1 and self._is_two_dimensional():
+            raise ValueError("frames and sparse data take weights along one axis only")
+        weights = self.weight_values(self.options.weights, axes)
+        if weights is None:
+            return None
+        if self.options.fitted and len(axes) == 1 and np.ndim(weights) == 0:  # It is one row's.
+            weights = [weights]
+        shape = self.example_shape(axes)
+        weights = shaped_weights(weights, shape)
+        if examples := math.prod(shape):
+            as_one_feature = source_for(weights, ReadOptions(fitted=Features(None, ())))
+            self.weight_sum = as_one_feature.reduce(WeightCheck())
+            self.weight_sum.check(repeats=examples // math.prod(weights.shape))
+        return weights if weights.shape == shape else np.broadcast_to(weights, shape)
+
+    # Data with names or labels of its own overrides the next six.
 
     def features_along(self, axis: Axis) -> tuple[Features, Axes]:
-        """The features and example axes of training data."""
+        """Return the features and example axes of training data."""
         return Features.of(self.shape, axis, self.names)
 
     def match(self, fitted: Features) -> tuple[Features, Axes]:
-        """The features and example axes of later data. It may set `among_fitted`."""
+        """Return the features and example axes of later data, and set `among_fitted`."""
         return fitted, fitted.axes_in(self.shape)
 
     def label_columns(self, by: Any, axes: Axes) -> Sequence[Any]:
-        """The columns of labels that `by` stands for; none if each piece has to find its own."""
+        """Return the columns of labels that `by` stands for, or none if each piece has its own."""
         if isinstance(by, BroadcastLabels):
             return by
-        return [*self.keys.values()] or [self.aligned(by, axes, "by")]
+        return list(self.keys.values()) or [self.aligned(by, axes, "by")]
+
+    def weight_values(self, weights: Any, axes: Axes) -> Any:
+        """Return the numbers that `weights` stands for, or None if each piece has its own."""
+        return self.aligned(weights, axes, "weights")
 
     def aligned(self, argument: Any, axes: Axes, name: str) -> Any:
         """Put `by`, `weights` or `where`, which lies along these axes, in the order of the data.
-        If both have labels it is matched by those, or refused."""
+
+        If both have labels, it is matched by those, or refused.
+        """
         return in_row_order(argument, self.index if 0 in axes else None, name)
 
-    def weight_values(self, weights: Any, axes: Axes) -> Any:
-        """The numbers that `weights` stands for; None if each piece has to find its own."""
-        return self.aligned(weights, axes, "weights")
-
     def time_columns(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        """The indexes and the other columns that may tell when each example was taken."""
+        """Return the indexes and the other columns that may tell when each example was taken."""
         if self.index is None or self.examples.axes != (0,):
             return {}, {}
         if self.index.nlevels == 1:
@@ -101,77 +188,130 @@ class Source(ABC):
 
     @property
     def wide_integers(self) -> Any:
-        """Whether the values are 64-bit integers, which float64 may round. A frame that has any
-        gives a flag for each feature."""
+        """Tell whether the values are 64-bit integers, which float64 may round.
+
+        A frame that has any gives a flag for each feature.
+        """
         return is_wide_integer(self.dtype)
 
     def example_shape(self, axes: Axes) -> Shape:
-        """A stream has to count its examples, unless it has been reduced already."""
         return example_shape(self.shape, axes)
 
     @property
     def example_count(self) -> int:
         return math.prod(self.example_shape(self.examples.axes))
 
-    def shown(self, label: str, size: int, work: Callable[..., Result], *arguments: Any) -> Result:
-        """Call `work` under a progress bar that moves once, if one is wanted."""
-        if not self.progress:
-            return work(*arguments)
-        with progress_bar(True, label, size) as advance:
-            result = work(*arguments)
-            advance(size)
-        return result
-
     @abstractmethod
     def reduce(self, reduction: Reduction[State]) -> State:
-        """The state of all features over all examples."""
+        """Return the reduction's state for all features and all examples."""
+
+    def map_pieces(self, work: Callable[[Piece], Any]) -> list[tuple[Positions, Any]]:
+        """Call `work` on each piece, and list the results with the positions of their features.
+
+        Only data in memory offers this, as only there does each piece have all examples.
+        """
+        raise NotImplementedError
 
     @abstractmethod
     def writer(self, out: Any, dtype: Any) -> "Writer":
-        """Check everything that could stop a transform, before the fit and the first write."""
+        """Make every check that could stop a transform. It is called before the fit."""
+
+
+class OnePiece(Source):
+    """Data in memory that is all one piece."""
+
+    piece: Piece
+    size: int  # The number of values that it stores.
+
+    def with_progress(self, label: str, work: Callable[..., State], *arguments: Any) -> State:
+        """Call `work` under a progress bar that moves once, if one is wanted."""
+        if not self.progress:
+            return work(*arguments)
+        with progress_bar(True, label, self.size) as advance:
+            result = work(*arguments)
+            advance(self.size)
+        return result
+
+    def reduce(self, reduction: Reduction[State]) -> State:
+        return self.with_progress("statistics", reduction.of, self.piece)
+
+    def map_pieces(self, work: Callable[[Piece], Any]) -> list[tuple[Positions, Any]]:
+        return [(ALL, self.with_progress("statistics", work, self.piece))]
 
 
 class Wrapper(Source):
-    """Data that holds an array of its own shape, and leaves the work to the source of that."""
+    """Data that holds an array of its own shape, such as a DataArray.
 
-    def __init__(self, inner: Source) -> None:
-        self.inner, self.shape, self.dtype = inner, inner.shape, inner.dtype
-        self.in_memory, self.is_sparse = inner.in_memory, inner.is_sparse
+    It matches the arguments with its labels, and leaves the work to the array's source.
+    """
 
-    def bind(self, features: Features, examples: Examples, progress: bool = False) -> Self:
-        self.inner.stored_in, self.inner.kept = self.stored_in, self.kept
-        self.inner.bind(features, examples, progress)
-        return super().bind(features, examples, progress)
+    def __init__(self, open_inner: Callable[[ReadOptions], Source], options: ReadOptions) -> None:
+        self.options = options
+        features, axes = self.features_and_axes(options)
+        by, weights, where = options.by, options.weights, options.where
+        self.inner = open_inner(
+            options._replace(
+                find_features=lambda shape: (features, axes),
+                label_columns=() if by is None else self.label_columns(by, axes),
+                weights=None if weights is None else self.weight_values(weights, axes),
+                where=None if where is None else self.where_values(where),
+            )
+        )
+        self.by = tuple(self.keys) or self.inner.by
+        for name in ("dtype", "in_memory", "is_sparse", "is_grouped", "is_weighted", "weight_sum"):
+            setattr(self, name, getattr(self.inner, name))
+        self.features, self.examples = features, self.inner.examples
 
-    def leave_out(self, where: Any) -> None:
-        self.inner.leave_out(where)
+    @abstractmethod
+    def where_values(self, where: Any) -> Any:
+        """Return `where` in the order of the data, and without its labels."""
 
     def reduce(self, reduction: Reduction[State]) -> State:
         return self.inner.reduce(reduction)
+
+    def map_pieces(self, work: Callable[[Piece], Any]) -> list[tuple[Positions, Any]]:
+        return self.inner.map_pieces(work)
 
 
 class Writer(ABC):
     """The way from a source to its result."""
 
     outcome: Outcome
-    in_memory = False  # as for a source: only then can it take any InMemoryTransform
+    in_memory = False  # Only such a writer takes any `PieceTransform`. Others need a `Transform`.
 
     @abstractmethod
     def map(self, transform: Any) -> Any:
         """Apply the transform to every piece, keep `outcome` up to date, and return the result."""
 
     def claimed(self, call: Call | None) -> AbstractContextManager[dict[str, Any] | None]:
-        """Fit and map within this. If the call is to finish an in-place run on a file, it gives
-        the saved state of that run's scaler. `call` may be None only if `out` is no store."""
+        """Keep other calls away from a file that this one overwrites, while it fits and maps.
+
+        If an earlier call was killed halfway, the context gives the saved state of its scaler.
+        `call` may be None only if `out` is not a store.
+        """
         return _NO_RECORD
 
-    def write(self, transform: Transform, scaler: object, call: Call | None = None) -> Any:
-        """Map and warn. Whatever stops that, its exception tells what became of `out`."""
+    def write(self, transform: Any, scaler: object = None, call: Call | None = None) -> Any:
+        """Map and warn. Whatever exception stops that is told what became of `out`."""
         try:
             with self.claimed(call):
                 result = self.map(transform)
             warn_about(self.outcome.events, self.outcome.features)
             return result
-        except BaseException as error:  # Ctrl-C, an I/O error, or a warning made an error
+        except BaseException as error:  # It may be Ctrl-C, or a warning that was made an error.
             self.outcome.explain(error, scaler, resume=partial(self.write, transform, scaler, call))
             raise
+
+
+class WrappingWriter(Writer):
+    """Leaves the writing to another writer, and passes its result through `wrap`."""
+
+    def __init__(self, inner: Writer, wrap: Callable[[Any, Any], Any]) -> None:
+        self.inner, self.wrap = inner, wrap
+        self.outcome, self.in_memory = inner.outcome, inner.in_memory
+
+    def claimed(self, call: Call | None) -> AbstractContextManager[dict[str, Any] | None]:
+        return self.inner.claimed(call)
+
+    def map(self, transform: Any) -> Any:
+        return self.wrap(self.inner.map(transform), transform)

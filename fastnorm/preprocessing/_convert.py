@@ -9,8 +9,8 @@ from sklearn import preprocessing
 
 from .._core.events import Event, no_events
 from .._core.features import Features
+from .._core.outcome import warn_about
 from .._core.types import Array
-from .._scaling.outcome import warn_about
 from .._scaling.parameters import Output, Parameters
 from ._scalers import without_zeros
 

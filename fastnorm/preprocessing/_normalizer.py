@@ -8,10 +8,10 @@ from sklearn.utils.validation import check_array, validate_data
 from sklearn import preprocessing
 
 from .._core.types import Array
+from .._inputs.sparse_matrices import canonical, lines_of, rebuilt
 from .._kernels.sklearn.sklearn_jobs import NORMS, NormJob
 from .._kernels.threads import get_num_threads
 from .._sources.journal.guards import refuse_unfinished_data
-from .._sources.sparse import canonical, lines_of, rebuilt
 from . import _validation
 from ._base import PUBLIC_MODULE, DropIn, fit_or_fall_back
 from ._fast_validation import FLOATS, plain_table

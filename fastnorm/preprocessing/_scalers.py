@@ -9,15 +9,14 @@ from sklearn.utils.validation import _check_sample_weight
 from sklearn import preprocessing
 
 from .._core.events import Event, warn
-from .._core.features import Features
-from .._core.pieces import Examples
 from .._core.types import Array, Flags
 from .._engine.training import Training
+from .._inputs.sparse_matrices import empty_like, lines_of, rebuilt
 from .._scaling.moments import Moments, piece_of
 from .._scaling.parameters import Formula
 from .._scaling.transform import transform_piece
-from .._sources.opening import array_source
-from .._sources.sparse import empty_like, lines_of, rebuilt
+from .._sources.opening import open_as_array
+from .._sources.source import ReadOptions
 from . import _validation
 from ._base import DropIn, fit_or_fall_back
 from ._fast_validation import has_callbacks
@@ -262,8 +261,7 @@ class RobustScaler(LinearScaler, preprocessing.RobustScaler):
         batch = self._checked_for_fit(X)
         array = batch.array
         low, high = self.quantile_range
-        source = array_source(array)
-        source.bind(Features(0, array.shape[1:]), Examples((0,)))
+        source = open_as_array(array, ReadOptions())
         quantiles = Training(source).quantiles((low, 50, high))
         if quantiles.infinities.any():
             _validation.refuse_infinities(array, "X")

@@ -11,9 +11,9 @@ import sklearn
 from .._core.events import Event, warn
 from .._core.types import Array, Flags
 from .._inputs.kinds import Kind, kind_of
+from .._inputs.sparse_matrices import canonical, lines_of
 from .._scaling.moments import Moments, measure, piece_of
 from .._sources.journal.guards import refuse_in_place
-from .._sources.sparse import canonical, lines_of
 from .._sources.stores.lookup import place_of
 
 # With these options `check_array` converts to floats, and leaves infinities to the kernels.

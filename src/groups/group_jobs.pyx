@@ -82,7 +82,7 @@ cdef inline BlockView from_example(
     return advanced(view, example * view.stride if block.row_major else example)
 
 
-cdef inline Py_ssize_t fold_for(
+cdef inline Py_ssize_t joined_rows_for(
     const Traversal* walk, const Tile* tile, Py_ssize_t examples
 ) noexcept nogil:
     """Return how many short lines of a run the loops should read as one."""

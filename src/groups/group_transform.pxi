@@ -6,11 +6,13 @@ from libc.stdint cimport int64_t, uint8_t, uintptr_t
 from ..arrays.block cimport FEATURE, Block, BlockView, advanced
 from ..arrays.dense cimport TRANSFORM_STRIPES
 from ..arrays.grid cimport Tile, feature_at
-from ..arrays.plan cimport LOOKED_UP_RUN, SHORT_RUN, Traversal, block_of, first_example, shorten
+from ..arrays.plan cimport (
+    LOOKED_UP_RUN, SHORT_RUN, Traversal, block_of, first_block, first_example, shorten,
+)
 from ..runtime.job cimport Scratch, new_results
 from ..runtime.loop_table cimport Usage
 from ..runtime.numpy_api cimport plain_table
-from ..runtime.platform cimport prefetch, split_at
+from ..runtime.platform cimport prefetch
 from ..scaling.formula cimport Formula, TileTransform, formula_from, overflow_of
 from ..scaling.parameters cimport CENTER, HIGH_BOUND, LOW_BOUND, PARAMETERS, REMAINDER, SCALE
 from .lookup cimport LOOKUP_SEGMENT, transform_segment
@@ -45,13 +47,11 @@ cdef class GroupTransformJob(LabelledJob):
     cdef void do_tile(self, const Tile* tile, Py_ssize_t stripe, int worker) noexcept nogil:
         cdef Scratch* scratch = self.scratch_of(worker)
         cdef const Traversal* walk = &self.writing
-        cdef Py_ssize_t at, blocks = walk.examples.slices
+        cdef Py_ssize_t at
         cdef PlacedBlock placed
         cdef BlockView z
         placed.tile = tile
-        for at in range(
-            split_at(blocks, walk.stripes, stripe), split_at(blocks, walk.stripes, stripe + 1)
-        ):
+        for at in range(first_block(walk, stripe), first_block(walk, stripe + 1)):
             placed.block = block_of(walk, tile, at)
             placed.first_example = first_example(&placed.block, tile)
             z = self.output_view(scratch, &placed.block, &self.formula)
@@ -152,7 +152,8 @@ cdef class RunTransformJob(GroupTransformJob):
     ) noexcept nogil:
         """Transform a run at a time, unless the runs are too short to repay setting each up."""
         cdef const Block* block = &placed.block
-        if not block.row_major and self.writing.examples.size <= LOOKED_UP_RUN * self.codes.shape[0]:
+        cdef bint has_short_runs = self.writing.examples.size <= LOOKED_UP_RUN * self.codes.shape[0]
+        if has_short_runs and not block.row_major:
             GroupTransformJob.transform_groups(self, scratch, placed, x, z)
             return
         cdef const Tile* tile = placed.tile
@@ -163,7 +164,7 @@ cdef class RunTransformJob(GroupTransformJob):
         scratch.events.any = False
         for run in range(self.run_of(examples.start), self.run_of(examples.stop - 1) + 1):
             length = self.run_starts[run + 1] - self.run_starts[run]
-            joined_rows = fold_for(&self.writing, tile, length)
+            joined_rows = joined_rows_for(&self.writing, tile, length)
             self.load_parameters(&scratch.transform, tile, self.parameters, group=self.codes[run])
             self.loops.prepare_transform(&scratch.transform, &self.formula, Usage(
                 features=tile.size, joined_rows=joined_rows, overflow=overflow_of(self.out),

@@ -127,7 +127,8 @@ cdef class RunMomentsJob(LabelledJob):
                 self.loops.clear_accumulator(&task.scratch.acc, block.features)
             self.loops.measure_block(
                 &task.scratch.acc, self.mode, values, weights=NULL, block=&part,
-                joined_rows=fold_for(&self.reading, task.tile, part.examples), first=run != task.open_run,
+                joined_rows=joined_rows_for(&self.reading, task.tile, part.examples),
+                first=run != task.open_run,
             )
             task.open_run = run
 
@@ -147,7 +148,8 @@ cdef class RunMomentsJob(LabelledJob):
                 line.features = line.lines = 1
                 self.loops.clear_accumulator(&task.scratch.acc, 1)
                 self.loops.measure_block(
-                    &task.scratch.acc, self.mode, x, weights=NULL, block=&line, joined_rows=1, first=True
+                    &task.scratch.acc, self.mode, x, weights=NULL, block=&line, joined_rows=1,
+                    first=True,
                 )
                 moments = moments_of(&task.scratch.acc, 0)
             self.add_to_group(task, run, j, moments)

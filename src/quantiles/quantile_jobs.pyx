@@ -6,6 +6,7 @@ from libc.stdint cimport int64_t
 from ..arrays.block cimport Block
 from ..arrays.dense cimport DenseJob
 from ..arrays.grid cimport Tile
+from ..arrays.plan cimport first_block
 from ..arrays.plan cimport block_of
 from ..runtime.job cimport MAX_TASKS, Job
 from ..runtime.numpy_api cimport _import_array
@@ -32,9 +33,9 @@ cdef class ReadingJob(DenseJob):
         self.read_stripes()
 
     cdef void do_tile(self, const Tile* tile, Py_ssize_t stripe, int worker) noexcept nogil:
-        cdef Py_ssize_t at, blocks = self.reading.examples.slices, stripes = self.reading.stripes
+        cdef Py_ssize_t at
         cdef Block block
-        for at in range(split_at(blocks, stripes, stripe), split_at(blocks, stripes, stripe + 1)):
+        for at in range(first_block(&self.reading, stripe), first_block(&self.reading, stripe + 1)):
             block = block_of(&self.reading, tile, at)
             if self.trim_masked(self.scratch_of(worker), &block):
                 self.read_block(&block, tile, stripe, worker)

@@ -120,10 +120,6 @@ cdef struct Loops:
         BlockView x, const uint8_t* mask, const Block* block, double* buffer
     ) noexcept nogil
     # scaling/
-    int (*sum_block)(
-        int mode, Accumulator* acc, BlockView x, const BlockView* weights, const Block* block,
-        Py_ssize_t joined_rows, bint only_redo,
-    ) noexcept nogil
     void (*clear_accumulator)(Accumulator* acc, Py_ssize_t features) noexcept nogil
     void (*measure_block)(
         Accumulator* acc, int mode, BlockView x, const BlockView* weights,

@@ -15,7 +15,6 @@ cdef extern from "numpy/arrayobject.h":
     ctypedef class numpy.ndarray [object PyArrayObject, check_size ignore]:
         pass
     int NPY_BOOL
-    int NPY_INT64
     int NPY_HALF
     int NPY_FLOAT
     int NPY_DOUBLE

@@ -42,7 +42,6 @@ cdef extern from * nogil:
     uint16_t swapped_16(uint16_t bits)
     uint32_t swapped_32(uint32_t bits)
     uint64_t swapped_64(uint64_t bits)
-    const bint PY_LITTLE_ENDIAN
     bint unlikely(bint condition)  # Cython defines it.
     # These point to memory that no other pointer of the function reaches. A loop over them
     # vectorizes without checking for overlap.

@@ -7,13 +7,13 @@ from libc.string cimport memcpy
 from ..arrays.block cimport Block, BlockView, Buffers, start_of, view_in_buffers
 from ..arrays.dense cimport MEASURE_STRIPES, MERGE_STRIPES, TRANSFORM_STRIPES, DenseJob, axis_bits
 from ..arrays.grid cimport Tile, feature_at, in_table_order
-from ..arrays.plan cimport STRIPES_PER_THREAD, block_of, shorten
+from ..arrays.plan cimport STRIPES_PER_THREAD, block_of, first_block, shorten
 from ..arrays.table_views cimport get_column, set_column, set_row
 from ..runtime.atomics cimport set_flag
 from ..runtime.job cimport Scratch, new_results, new_table
 from ..runtime.loop_table cimport MIN_BYTE_LINE
 from ..runtime.numpy_api cimport is_plain_array, is_plain_table, ndarray
-from ..runtime.platform cimport Ahead, prefetch_range, split_at
+from ..runtime.platform cimport Ahead, prefetch_range
 from .accumulator cimport EXTREMES, SUMS, WEIGHTED, Accumulator, moments_of
 from .formula cimport Formula, TileTransform, formula_from
 from .moments cimport MAXIMUM, MINIMUM, MOMENTS, Moments, merged
@@ -73,7 +73,7 @@ cdef class MomentsJob(DenseJob):
     cdef void measure_stripe(
         self, Scratch* scratch, const Tile* tile, Py_ssize_t stripe
     ) noexcept nogil:
-        cdef Py_ssize_t index, blocks = self.reading.examples.slices, stripes = self.reading.stripes
+        cdef Py_ssize_t index
         cdef bint first = True
         cdef Buffers* buffers = &scratch.buffers
         cdef const BlockView* weights = NULL
@@ -81,7 +81,7 @@ cdef class MomentsJob(DenseJob):
         cdef BlockView x, gathered
         self.loops.clear_accumulator(&scratch.acc, tile.size)
         for index in range(
-            split_at(blocks, stripes, stripe), split_at(blocks, stripes, stripe + 1)
+            first_block(&self.reading, stripe), first_block(&self.reading, stripe + 1)
         ):
             block = block_of(&self.reading, tile, index)
             if not self.trim_masked(scratch, &block):

@@ -69,7 +69,8 @@ cdef inline void sum_folded_columns(Summation summation) noexcept nogil:
     """Read `joined_rows` short rows as one long one, and then add up the lanes of each feature."""
     cdef LaneSums* sums = &summation.acc.sums
     cdef Py_ssize_t features = summation.block.features, examples = summation.block.examples
-    cdef Py_ssize_t rows = examples // summation.joined_rows, width = summation.joined_rows * features
+    cdef Py_ssize_t rows = examples // summation.joined_rows
+    cdef Py_ssize_t width = summation.joined_rows * features
     cdef Py_ssize_t left_over = examples % summation.joined_rows * features
     cdef BlockView weights
     if summation.weights != NULL:
@@ -86,7 +87,7 @@ cdef inline void sum_folded_columns(Summation summation) noexcept nogil:
         if summation.weights != NULL:
             weights = advanced(weights, rows * width)
         sum_lines(&summation, 1, left_over)
-    while width > features:  # The fold is a power of two.
+    while width > features:  # The number of joined rows is a power of two.
         width //= 2
         add_lanes(summation.mode, sums, sums, start=width, width=width)
 

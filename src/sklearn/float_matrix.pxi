@@ -60,7 +60,8 @@ cdef class FloatMatrix:
     cdef Block block_of(self, Rectangle part) noexcept nogil:
         cdef Block block
         cdef int role = <int>DATA
-        block.row_major, block.examples, block.features = not part.by_column, part.height, part.width
+        block.row_major = not part.by_column
+        block.examples, block.features = part.height, part.width
         block.lines = part.width if part.by_column else part.height
         block.length = part.height if part.by_column else part.width
         block.line_stride[role] = self.column_stride if part.by_column else self.row_stride

@@ -39,7 +39,8 @@ cdef inline Part extended(
     cdef bint valid = is_finite(x)
     cdef double added = choose_by_bits(valid, 1, 0)
     cdef double weight = part.weight * decay if expanding else part.weight
-    cdef double inverse = 1 / (weight + 1), share = choose_by_bits(valid, inverse, 0), kept = 1 - share
+    cdef double inverse = 1 / (weight + 1)
+    cdef double share = choose_by_bits(valid, inverse, 0), kept = 1 - share
     if expanding:  # The weight may be too small to survive that subtraction.
         kept = choose_by_bits(valid, weight * inverse, 1)
     x = choose_by_bits(valid, x, part.anchor)

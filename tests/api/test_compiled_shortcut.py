@@ -11,8 +11,7 @@ from hypothesis import strategies as st
 import fastnorm
 from fastnorm._api import functions as _functions
 from fastnorm._api import plain_stats as _stats
-from fastnorm._api import scaler as _scaler
-from fastnorm._api import textbook as _textbook
+from fastnorm._engine import fitted, fitting, numpy_formula
 
 from .. import strategies
 from ..helpers import assert_same_bits, peak_bytes, recorded_warnings, run_python
@@ -38,9 +37,10 @@ def no_sources(monkeypatch):
     """Takes the general path away."""
     for module, name in [
         (_functions, "open_source"),
-        (_scaler, "open_source"),
+        (fitting, "open_source"),
+        (fitted, "open_source"),
         (_stats, "open_source"),
-        (_textbook, "array_source"),
+        (numpy_formula, "open_as_array"),
     ]:
         monkeypatch.delattr(module, name)
 

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastnorm
+from fastnorm._engine.fitted import Fitted
 
 from .. import strategies, twin
 from ..exact import Exact
@@ -252,7 +253,7 @@ def test_one_row_takes_the_short_cut(rng, monkeypatch, kwargs, dtype):
         for call in (grouped.transform, grouped.inverse_transform):
             expected = call(X, by)
             with monkeypatch.context() as patch:
-                patch.delattr(fastnorm.GroupedScaler, "_write")
+                patch.delattr(Fitted, "write")
                 for row in range(3):
                     assert_same_bits(call(X[row], labels[row]), expected[row])
                     assert_same_bits(call(X[row], by[row]), expected[row])

@@ -9,9 +9,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastnorm
-from fastnorm._groups import group_moments, numbering
+from fastnorm._groups import group_moments, grouped_transform, numbering
 from fastnorm._groups.numbering import find_runs
-from fastnorm._scaling import transform
 
 from .. import twin
 from ..exact import Exact
@@ -32,7 +31,7 @@ def jobs(monkeypatch):
     def counted(job):
         return lambda *arguments, **kwargs: made.update([job.__name__]) or job(*arguments, **kwargs)
 
-    for module, names in (group_moments, MEASURING), (transform, TRANSFORMING):
+    for module, names in (group_moments, MEASURING), (grouped_transform, TRANSFORMING):
         for name in names:
             monkeypatch.setattr(module, name, counted(getattr(module, name)))
     return lambda: {name for name in [*made] if made.pop(name)}

@@ -63,7 +63,9 @@ class Halfway(Method):
 
     def fit(self, data):
         found = data.moments()
-        return data.settled(found, FitSpec(), center=(found.min + found.max) / 2, width=found.std())
+        return data.parameters_from(
+            found, FitSpec(), center=(found.min + found.max) / 2, width=found.std()
+        )
 
 
 def test_a_method_of_moments_takes_groups_in_several_pieces_and_stats(rng, monkeypatch):

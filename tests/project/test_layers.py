@@ -8,10 +8,16 @@ from ..helpers import ROOT
 # Each may import only from its own line and those below it.
 LAYERS = [
     {"__init__", "preprocessing", "_report", "_torch"},
-    {"_api", "_methods", "_engine"},
+    {"_api"},
+    {"_methods"},
+    {"_engine"},
     {"_sources"},
     {"_quantiles", "_windows"},
-    {"_groups", "_inputs", "_saving", "_scaling", "_kernels", "_core", "_version"},
+    {"_groups"},
+    {"_inputs", "_saving"},
+    {"_scaling"},
+    {"_kernels"},
+    {"_core", "_version"},
 ]
 # Scaler.from_sklearn and Scaler.to_torch
 UPWARD = {("_api.scaler", "preprocessing._convert"), ("_api.scaler", "_torch")}

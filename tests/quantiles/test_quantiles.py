@@ -10,7 +10,8 @@ from scipy.sparse import csr_array
 
 import fastnorm
 from fastnorm._quantiles import brackets, routes, search
-from fastnorm._sources.opening import ReadOptions, open_source
+from fastnorm._sources.opening import open_source
+from fastnorm._sources.source import ReadOptions
 from fastnorm._sources.stores import regions
 
 from ..helpers import assert_same_bits, peak_bytes

@@ -67,7 +67,7 @@ def test_training_data_has_those_bits_without_any_check(rng, simd, order, decade
     X[3], X[4] = scale, -scale  # where no shift is sampled, so that they cancel exactly
     Z, scaler = fastnorm.fit_and_transform(X)
     assert steps_taken() == ({"products", "unchecked"} if has_fma() else set())
-    center, remainder, _ = scaler._parameters.table
+    center, remainder, _ = scaler._fitted.parameters.table
     assert (abs(center) + abs(remainder) < 1e-280).all()
     assert_quotients(Z, ((X - center) - remainder) / scaler.scale)
     assert_same_bits(fastnorm.standardize(X, out=X), Z)

@@ -7,7 +7,8 @@ import pytest
 
 from fastnorm._scaling.parameters import Output, Parameters
 from fastnorm._scaling.transform import Transform
-from fastnorm._sources.opening import ReadOptions, open_source
+from fastnorm._sources.opening import open_source
+from fastnorm._sources.source import ReadOptions
 
 from ..helpers import assert_same_bits
 
@@ -24,7 +25,7 @@ def test_it_pickles_takes_features_and_inverts(rng):
     sent, Z = pickle.loads(pickle.dumps(TRANSFORM)), (X - CENTER) / SCALE * 2
     assert_same_bits(applied(sent, X), Z)
     assert_same_bits(applied(sent.take(np.array([2, 0])), X[:, [2, 0]]), Z[:, [2, 0]])
-    assert_same_bits(applied(sent.inverted(), Z), X)
+    assert_same_bits(applied(Transform(sent.parameters, sent.formula.inverted()), Z), X)
     assert_same_bits(applied(sent, X), Z)
 
 

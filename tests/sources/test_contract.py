@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import fastnorm
 from fastnorm import _methods
 from fastnorm._core.events import Event
-from fastnorm._sources.frames import lazy
+from fastnorm._sources.lazy_frames import lazy_source as lazy
 from fastnorm._sources.stores import regions
 
 from .. import twin

@@ -11,7 +11,9 @@ from numpy.testing import assert_allclose
 from polars.testing import assert_frame_equal
 
 import fastnorm
-from fastnorm._sources.frames import lazy
+from fastnorm._sources.lazy_frames import lazy_source as lazy
+from fastnorm._sources.opening import open_source
+from fastnorm._sources.source import ReadOptions
 
 from ..helpers import assert_close_stats
 
@@ -166,7 +168,7 @@ def test_a_scan_does_not_buffer_whole_files(folder):
     X = pyarrow.dataset.dataset(folder)
     seen = {
         X.format.default_fragment_scan_options.pre_buffer
-        for _ in lazy.Dataset(X, "f", None, by=None, weights=None).batches()
+        for _ in open_source(X, ReadOptions(columns="f")).batches()
     }
     assert seen == {False} and X.format.default_fragment_scan_options.pre_buffer
 

@@ -396,5 +396,5 @@ def test_data_that_is_not_in_memory_is_refused_with_a_mend_that_works(call, tmp_
 def test_a_plain_array_needs_no_source(call, monkeypatch, rng):
     X = rng.normal(size=(3, 50))
     expected = call(X.tolist(), 5, axis=-1)
-    monkeypatch.delattr(fastnorm._api.moving_windows, "open_series")
+    monkeypatch.delattr(fastnorm._engine.windowing, "open_source")
     assert_same_bits(call(X, 5, axis=-1), expected)

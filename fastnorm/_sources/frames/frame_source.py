@@ -3,46 +3,36 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
 from ..._core.features import Axis, Features
 from ..._core.optional import progress_bar
+from ..._core.outcome import Outcome
 from ..._core.pieces import Columns, Piece, Reduction, State, Values
 from ..._core.text import Names, label_texts, listed, repeated
 from ..._core.types import ALL, Array, Axes, Positions, is_wide_integer
 from ..._groups.key_names import KeyNames, key_columns
 from ..._inputs.alignment import in_row_order, named_levels
 from ..._inputs.checks import result_dtype
-from ..._inputs.kinds import Kind, is_pandas_series, kind_of
+from ..._inputs.kinds import is_pandas_series, kind_of, load_class
 from ..._kernels.threads import get_num_threads, in_parallel, one_thread
-from ..._scaling.outcome import Outcome
-from ..._windows.window_transform import WindowTransform
-from ..source import InMemoryTransform, Source, Writer
+from ..._scaling.transform import PieceTransform
+from ..source import ReadOptions, Source, Writer
 from .frame import MAX_TASK_VALUES, MIN_JOB_VALUES, STACKED_VALUES, ColumnSet, Frame, ScaledColumns
 
-Result = TypeVar("Result")
-
-MANY_VALUES = 2**22  # in all parts; fewer do not pay for starting threads in Python
+MANY_VALUES = 2**22  # A frame with fewer does not pay for starting threads in Python.
 
 
 def open_frame(X: Any) -> Frame:
-    kind = kind_of(X)
-    if kind is Kind.PANDAS:
-        from .pandas import PandasFrame
-
-        return PandasFrame(X)
-    if kind is Kind.POLARS:
-        from .polars import PolarsFrame
-
-        return PolarsFrame(X)
-    from .arrow import ArrowFrame
-
-    return ArrowFrame(X)
+    """Wrap a frame or series in the adapter that the table of kinds names for it."""
+    frame: Frame = load_class(kind_of(X)._value_.adapter)(X)
+    return frame
 
 
 def chosen_columns(labels: Names, columns: Any, default: Names) -> Names:
+    """Check `columns` against a frame's labels, and return the names of the columns to scale."""
     known = set(labels)
     names = default if columns is None else label_texts(columns, known)
     if not names:
@@ -56,19 +46,28 @@ def chosen_columns(labels: Names, columns: Any, default: Names) -> Names:
 
 
 def keys_in(frame: Frame, index: Any, by: Any) -> dict[str, Any]:
-    """The labels in the columns that `by` names, or else in those levels of the index."""
-    levels, columns = named_levels(index), () if frame.is_series else frame.labels
+    """Return the labels in the columns that `by` names, or else in those levels of the index."""
+    levels = named_levels(index)
     if frame.is_series and not levels and not isinstance(by, KeyNames):
         return {}
     if frame.is_series and frame.rows == 1 and isinstance(by, str) and by not in levels:
-        return {}  # the label of its only example
+        return {}  # It is the label of the only example.
+    columns = () if frame.is_series else frame.labels
     known = (*columns, *(name for name in levels if name not in columns))
-    return {
-        name: frame.column(columns.index(name))
-        if name in columns
-        else index.get_level_values(levels[name])
-        for name in key_columns(by, known, frame.rows)
-    }
+    keys = {}
+    for name in key_columns(by, known, frame.rows):
+        if name in columns:
+            keys[name] = frame.column(columns.index(name))
+        else:
+            keys[name] = index.get_level_values(levels[name])
+    return keys
+
+
+def matching_by_name(options: ReadOptions) -> ReadOptions:
+    """Let a scaler that was fitted on a DataArray find its features among a frame's columns."""
+    if options.fitted and options.fitted.dims:
+        return options._replace(fitted=options.fitted.as_columns())
+    return options
 
 
 class Tabular(Source):
@@ -93,46 +92,26 @@ class Tabular(Source):
 
 class FrameSource(Tabular):
     in_memory = True
-    weight_part: ColumnSet | None = None  # the column that weights= names
+    row: Any = None  # The pandas Series that was passed, if it is one row of a frame.
+    weight_part: ColumnSet | None = None  # The column that weights= names.
+    feature_of: Array | None = None  # Each column's feature, unless their positions are equal.
 
-    def __init__(
-        self,
-        X: Any,
-        columns: Any,
-        fitted: Features | None = None,
-        *,
-        by: Any = None,
-        weights: Any = None,
-    ) -> None:
-        names, self.row = fitted and fitted.names, None
-        if names and is_pandas_series(X):
+    def __init__(self, X: Any, options: ReadOptions) -> None:
+        options = matching_by_name(options)
+        fitted_names = options.fitted and options.fitted.names
+        if fitted_names and is_pandas_series(X):
             from .pandas import is_row
 
-            if is_row(X, names):
+            if is_row(X, fitted_names):
                 self.row, X = X, X.to_frame(0).T.infer_objects()
         self.frame = frame = open_frame(X)
         self.index = frame.index if self.row is None else None
-        if by is not None:
-            self.keys = keys_in(frame, self.index, by)
-        if columns is None and fitted is None and kind_of(by) is kind_of(X) and not frame.is_series:
-            by = in_row_order(by, self.index, "by")
-            self.keys = dict.fromkeys(frame.columns_equal_to(by)[:1], by)
-        roles = dict.fromkeys(() if frame.is_series else self.keys, "by")  # of unscaled columns
-        if isinstance(weights, str) and not frame.is_series:
-            [name] = chosen_columns(frame.labels, weights, ())
-            roles[name] = "weights"
-            [self.weight_part] = frame.column_sets([frame.labels.index(name)])
-        if not names or frame.is_series:  # the series' own name picks the feature
-            names = frame.data_labels()
-            names = tuple(name for name in names if name not in roles) if roles else names
-        if columns is not None or names != frame.labels or not names:
-            names = chosen_columns(frame.labels, columns, names)
-        for name, role in roles.items():
-            if name in names:
-                raise ValueError(f"column {name!r} is in {role}=, so it cannot be scaled too")
+        if options.by is not None:
+            self.keys = self._find_keys(options)
+
+        names = self._columns_to_scale(options)
         self.shape = (frame.rows,) if frame.is_series else (frame.rows, len(names))
-        self.names = names if names != ("",) or not frame.is_series else None
-        self.feature_of: Array | None = None  # each column's feature, if the two are not in step
+        self.names = None if frame.is_series and names == ("",) else names
         chosen: Sequence[int] = range(len(names))
         if names != frame.labels:
             place = {label: column for column, label in enumerate(frame.labels)}
@@ -140,6 +119,37 @@ class FrameSource(Tabular):
             self.feature_of = np.empty(len(place), np.intp)
             self.feature_of[chosen] = range(len(names))
         self.parts = _stacked(frame.column_sets(sorted(chosen)), frame.rows)
+        super().__init__(options)
+
+    def _find_keys(self, options: ReadOptions) -> dict[str, Any]:
+        """Find the columns that hold the labels, even if they were passed as by=frame["store"]."""
+        frame, by = self.frame, options.by
+        keys = keys_in(frame, self.index, by)
+        scales_all = options.columns is None and options.fitted is None and not frame.is_series
+        if scales_all and kind_of(by) is kind_of(frame.native):
+            by = in_row_order(by, self.index, "by")
+            return dict.fromkeys(frame.columns_equal_to(by)[:1], by)
+        return keys
+
+    def _columns_to_scale(self, options: ReadOptions) -> Names:
+        """Choose the columns, and set the one of the weights aside."""
+        frame = self.frame
+        roles = {} if frame.is_series else dict.fromkeys(self.keys, "by")
+        if isinstance(options.weights, str) and not frame.is_series:
+            [name] = chosen_columns(frame.labels, options.weights, ())
+            roles[name] = "weights"
+            [self.weight_part] = frame.column_sets([frame.labels.index(name)])
+        if options.fitted and options.fitted.names and not frame.is_series:
+            names = options.fitted.names
+        else:  # A series picks its feature by its own name.
+            names = frame.data_labels()
+            names = tuple(name for name in names if name not in roles) if roles else names
+        if options.columns is not None or names != frame.labels or not names:
+            names = chosen_columns(frame.labels, options.columns, names)
+        for name, role in roles.items():
+            if name in names:
+                raise ValueError(f"column {name!r} is in {role}=, so it cannot be scaled too")
+        return names
 
     @property
     def dtype(self) -> np.dtype[Any]:  # type: ignore[override]
@@ -168,6 +178,7 @@ class FrameSource(Tabular):
         return indexes, {f"column {name!r}": self.frame.column(at) for at, name in others}
 
     def positions(self, part: ColumnSet) -> Positions:
+        """Return where the part's columns lie among the features."""
         if self.frame.is_series or self.features.axis is None:
             return ALL
         if self.feature_of is not None:
@@ -176,37 +187,45 @@ class FrameSource(Tabular):
             return ALL
         return np.array(part.columns)
 
-    def each_piece(self, label: str, work: Callable[[int, Piece], Result]) -> list[Result]:
-        """Call `work` with the index of each part, and the part as a piece."""
+    def map_pieces(
+        self, work: Callable[..., Any], *arguments: Sequence[Any], label: str = "statistics"
+    ) -> list[tuple[Positions, Any]]:
+        """Call `work` on each part as a piece, and on that part's item of each of `arguments`."""
 
-        def one(index: int) -> Result:
+        def work_on(index: int) -> tuple[Positions, Any]:
             part = self.parts[index]
-            if isinstance(read := part.read(), Columns):
-                values = Values(cast(Array, read))
-            else:
-                values = Values(read.data.T, None if read.mask is None else read.mask.T)
-            if self.frame.is_series:  # it may be one example
-                values = values.part((ALL, 0))
-            result = work(index, Piece(values, examples, self.positions(part), threads))
+            piece = Piece(self._values_of(part), examples, self.positions(part), threads)
+            result = work(piece, *[items[index] for items in arguments])
             advance(len(part.columns))
-            return result
+            return piece.positions, result
 
-        examples, sizes = self.examples.take(), [len(part.columns) for part in self.parts]
-        largest = max(sizes) * self.frame.rows
-        apart = len(sizes) > 3 and MIN_JOB_VALUES < largest <= MAX_TASK_VALUES
-        apart = apart and sum(sizes) * self.frame.rows >= MANY_VALUES
-        threads = one_thread if apart else get_num_threads
-        with progress_bar(self.progress, label, sum(sizes), unit="column") as advance:
-            return in_parallel(one, range(len(sizes))) if apart else [*map(one, range(len(sizes)))]
+        examples = self.examples.take()
+        widths = [len(part.columns) for part in self.parts]
+        # Parts that are too small for the kernels to split are shared among Python's threads.
+        side_by_side = (
+            len(widths) > 3
+            and MIN_JOB_VALUES < max(widths) * self.frame.rows <= MAX_TASK_VALUES
+            and sum(widths) * self.frame.rows >= MANY_VALUES
+        )
+        threads = one_thread if side_by_side else get_num_threads
+        with progress_bar(self.progress, label, sum(widths), unit="column") as advance:
+            indices = range(len(widths))
+            return in_parallel(work_on, indices) if side_by_side else list(map(work_on, indices))
 
-    def states(self, reduction: Reduction[State]) -> list[State]:
-        return self.each_piece("statistics", lambda _, piece: reduction.of(piece))
+    def _values_of(self, part: ColumnSet) -> Values:
+        """Read a part, with its examples along the first axis."""
+        columns = part.read()
+        if isinstance(columns, Columns):
+            return Values(cast(Array, columns))
+        values = Values(columns.data.T, None if columns.mask is None else columns.mask.T)
+        return values.part((ALL, 0)) if self.frame.is_series else values
 
     def reduce(self, reduction: Reduction[State]) -> State:
-        states = self.states(reduction)
-        if len(states) == 1 and self.positions(self.parts[0]) is ALL:
-            return states[0]
-        return reduce(reduction.merge, states, reduction.empty())
+        states = self.map_pieces(reduction.of)
+        positions, first = states[0]
+        if len(states) == 1 and positions is ALL:
+            return cast(State, first)
+        return reduce(reduction.merge, (state for _, state in states), reduction.empty())
 
     def writer(self, out: Any, dtype: Any) -> Writer:
         return FrameWriter(self, out, dtype)
@@ -238,7 +257,7 @@ def _read_together(parts: list[ColumnSet]) -> Values:
 
 
 def check_frame_result(out: Any, source: np.dtype[Any], dtype: Any) -> np.dtype[Any]:
-    """The type that a column of this type gives."""
+    """Refuse an `out`, and return the type of the result for a column of this type."""
     if out is not None:
         raise TypeError("a frame takes no `out`: use the new frame that comes back")
     if (result := result_dtype(source, dtype).newbyteorder("=")).kind != "f":
@@ -251,38 +270,36 @@ class FrameWriter(Writer):
 
     def __init__(self, source: FrameSource, out: Any, dtype: Any) -> None:
         self.source, self.outcome = source, Outcome(source.features)
-        self.alike = defaultdict(list)
+        self.parts_by_type = defaultdict(list)
         for index, part in enumerate(source.parts):
-            self.alike[check_frame_result(out, part.dtype, dtype), part.storage].append(index)
+            result_type = check_frame_result(out, part.dtype, dtype)
+            self.parts_by_type[result_type, part.storage].append(index)
 
-    def map(self, transform: InMemoryTransform) -> Any:
-        source, scaled = self.source, []
-        windowed = transform if isinstance(transform, WindowTransform) else None
-        targets: dict[int, Array] = {}
-        nulls: dict[int, Array] = {}  # the same for the results that a window leaves missing
-        # One allocation for each type: many small ones cost more in page faults than the work.
-        for (dtype, storage), indices in self.alike.items():
+    def map(self, transform: PieceTransform) -> Any:
+        source, frame, results = self.source, self.source.frame, []
+        targets: list[Array | None] = [None] * len(source.parts)
+        null_flags = targets.copy()
+        # There is one allocation for each type, as many small ones cost more than the work.
+        for (dtype, storage), indices in self.parts_by_type.items():
             columns = [column for index in indices for column in source.parts[index].columns]
-            rows, start = np.empty((len(columns), source.frame.rows), dtype), 0
-            each = ScaledColumns(columns, rows, storage)
-            if windowed and (storage or source.frame.plain_has_nulls):
-                flags = np.empty(rows.shape, bool)
-                each = each._replace(keeps_nulls=windowed.keeps_missing, new_nulls=flags)
-            scaled.append(each)
+            rows = np.empty((len(columns), frame.rows), dtype)
+            gains_nulls = transform.makes_nulls and (storage or frame.plain_has_nulls)
+            nulls = np.empty(rows.shape, bool) if gains_nulls else None
+            keeps_nulls = transform.keeps_missing or not gains_nulls
+            results.append(ScaledColumns(columns, rows, storage, keeps_nulls, nulls))
+            stop = 0
             for index in indices:
-                stop = start + len(source.parts[index].columns)
-                own = start if source.frame.is_series else slice(start, stop)
-                targets[index], start = rows[own].T, stop
-                if each.new_nulls is not None:
-                    nulls[index] = each.new_nulls[own].T
+                start, stop = stop, stop + len(source.parts[index].columns)
+                its_rows = start if frame.is_series else slice(start, stop)
+                targets[index] = rows[its_rows].T
+                null_flags[index] = None if nulls is None else nulls[its_rows].T
 
-        def write(index: int, piece: Piece) -> None:
-            self.outcome.note(transform.apply(piece, targets[index]), piece.positions)
-            if windowed and index in nulls:
-                nulls[index][...] = windowed.lacking(piece, targets[index])
-
-        source.each_piece("transform", write)
-        result = source.frame.with_results(scaled)
+        written = source.map_pieces(
+            transform.apply_and_flag, targets, null_flags, label="transform"
+        )
+        for positions, events in written:
+            self.outcome.note(events, positions)
+        result = frame.with_results(results)
         if source.row is not None:
             result = result.iloc[0]
             result.name = source.row.name

@@ -1,8 +1,10 @@
-"""A series of fixed-length lists, as Parquet holds embeddings: a table with an example in each
-row. Its numbers lie in one flat series for each chunk, which is read as any other series is."""
+"""A series of fixed-length lists, as Parquet holds embeddings: a table with an example in each row.
+
+The numbers of each chunk lie in one flat series, which is read as any other series is.
+"""
 
 import sys
-from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise
 from typing import Any, cast
 
@@ -11,9 +13,9 @@ import numpy as np
 from ..._core.pieces import Values
 from ..._core.types import ALL, Array, Region, Shape
 from ..._inputs.kinds import Kind, is_list_series, is_pandas_series, kind_of
-from ..._windows.window_transform import WindowTransform
+from ..._scaling.transform import PieceTransform
 from ..memory import MemorySource
-from ..source import InMemoryTransform, Source, Wrapper, Writer
+from ..source import ReadOptions, Wrapper, WrappingWriter, Writer
 from ..stores import regions
 from ..stores.store import Store
 from ..stores.store_source import StoreSource
@@ -22,9 +24,9 @@ from .frame_source import check_frame_result, keys_in, open_frame
 
 
 def _items(lists: Any) -> Any:
-    """One level down, in one series. A null list has its places in that too."""
+    """Return the items of all the lists as one series. A null list has items there too."""
     if kind_of(lists) is Kind.POLARS:
-        if lists.dtype.inner == sys.modules["polars"].List:  # reshape would hide that these vary
+        if lists.dtype.inner == sys.modules["polars"].List:  # Their lengths may vary.
             return lists.arr.explode()
         return lists.reshape((-1, *lists.dtype.shape[1:]))
     size = lists.type.list_size
@@ -32,7 +34,7 @@ def _items(lists: Any) -> Any:
 
 
 def _nested(items: Any, like: Any, scaled: ScaledColumns) -> Any:
-    """The way back from `_items`, perhaps with the null lists of `like`."""
+    """Put the items back into lists like those of `like`, which undoes `_items`."""
     if kind_of(like) is Kind.POLARS:
         lists = items.reshape((len(like), *like.dtype.shape))
         has_nulls = scaled.keeps_nulls and like.null_count()
@@ -53,25 +55,26 @@ class Chunk:
     """Rows that lie together in memory."""
 
     def __init__(self, lists: Any) -> None:
-        self.levels = []  # lists may hold lists
+        self.levels = []  # Lists may hold lists.
         self.shape: Shape = (len(lists),)
         while is_list_series(lists):
             if not _length(lists):
                 raise ValueError("the data is empty: its lists have length 0")
             self.levels.append(lists)
-            self.shape, lists = (*self.shape, _length(lists)), _items(lists)
+            self.shape += (_length(lists),)
+            lists = _items(lists)
         self.numbers: Frame = open_frame(lists)
         [self.part] = self.numbers.column_sets([0])
 
     def values(self) -> Values:
         data, mask = cast(Values, self.part.read())
-        data, mask = data.reshape(self.shape), None if mask is None else mask.reshape(self.shape)
+        mask = None if mask is None else mask.reshape(self.shape)
         for depth, lists in enumerate(self.levels, 1):
             if lists.null_count() if kind_of(lists) is Kind.POLARS else lists.null_count:
                 shape = self.shape[:depth] + (1,) * (len(self.shape) - depth)
                 nulls = np.broadcast_to(np.array(lists.is_null()).reshape(shape), self.shape)
                 mask = nulls if mask is None else mask | nulls
-        return Values(data, mask)
+        return Values(data.reshape(self.shape), mask)
 
     def with_results(self, values: Array, keeps_nulls: bool, new_nulls: Array | None) -> Any:
         new_nulls = None if new_nulls is None else new_nulls.reshape(1, -1)
@@ -83,81 +86,73 @@ class Chunk:
 
 
 class Chunks(Store):
-    """A region is a view, unless it has rows of several chunks."""
+    """All chunks of a series. A region is read as a view, unless it has rows of several."""
 
-    def __init__(self, parts: list[Any]) -> None:
-        self.parts, self.starts = parts, np.cumsum([0, *map(len, parts)]).tolist()
-        empty = Chunk(parts[0][:0])
-        shape = (self.starts[-1], *empty.shape[1:])
-        super().__init__(np.broadcast_to(empty.part.dtype.type(), shape))  # for shape and type
-
-    def with_rows(self) -> Iterator[tuple[Any, tuple[int, int]]]:
-        return zip(self.parts, pairwise(self.starts), strict=True)
+    def __init__(self, chunks: list[Any]) -> None:
+        starts = np.cumsum([0, *map(len, chunks)]).tolist()
+        self.chunks_and_rows = list(zip(chunks, pairwise(starts), strict=True))
+        empty = Chunk(chunks[0][:0])
+        shape = (starts[-1], *empty.shape[1:])
+        super().__init__(np.broadcast_to(empty.part.dtype.type(), shape))  # It is never read.
 
     def read(self, region: Region) -> Values:
         rows, *others = region
-        found = [
-            Chunk(part[max(0, rows.start - start) : rows.stop - start])
-            .values()
-            .part((ALL, *others))
-            for part, (start, stop) in self.with_rows()
-            if start < rows.stop and rows.start < stop
-        ]
-        return Values.joined(found) if found else Values(np.empty(self.shape, self.dtype)[region])
+        parts = []
+        for chunk, (start, stop) in self.chunks_and_rows:
+            if start < rows.stop and rows.start < stop:
+                wanted = Chunk(chunk[max(0, rows.start - start) : rows.stop - start])
+                parts.append(wanted.values().part((ALL, *others)))
+        return Values.joined(parts) if parts else Values(np.empty(self.shape, self.dtype)[region])
 
 
 class ListSource(Wrapper):
-    def __init__(self, X: Any, *, by: Any, whole: bool) -> None:
-        """Unless it is wanted `whole`, a large series in chunks is read a piece at a time."""
+    def __init__(self, X: Any, options: ReadOptions) -> None:
         self.series, lists = X, X
         if kind_of(X) is Kind.PANDAS:
             self.index, lists = X.index, X.array.__arrow_array__()
-        if by is not None:
-            self.keys = keys_in(open_frame(X), self.index, by)
+        if options.by is not None:
+            self.keys = keys_in(open_frame(X), self.index, options.by)
         if kind_of(lists) is Kind.POLARS:
-            parts = lists.get_chunks()
+            chunks = lists.get_chunks()
         else:
-            parts = getattr(lists, "chunks", [lists]) or [lists.combine_chunks()]
-        self.store = store = Chunks(parts)
-        if len(parts) > 1 and store.array.nbytes > regions.PIECE_BYTES and not whole:
-            inner: Source = StoreSource(store)
+            chunks = getattr(lists, "chunks", [lists]) or [lists.combine_chunks()]
+        self.store = store = Chunks(chunks)
+        self.shape = store.shape
+
+        # A large series in several chunks is read a piece at a time, rather than copied.
+        needs_whole = options.whole or options.by is not None or options.where is not None
+        if len(chunks) > 1 and store.array.nbytes > regions.PIECE_BYTES and not needs_whole:
+            super().__init__(partial(StoreSource, store), options)
         else:
             data, mask = store.read(tuple(slice(0, size) for size in store.shape))
-            inner = MemorySource(data if mask is None else np.ma.MaskedArray(data, mask))
-        super().__init__(inner)
+            array = data if mask is None else np.ma.MaskedArray(data, mask)
+            super().__init__(partial(MemorySource, array), options)
 
-    def leave_out(self, where: Any) -> None:
+    def where_values(self, where: Any) -> Any:
         where = self.aligned(where, (0,), "where")
-        if self.index is not None and is_pandas_series(where):  # it has a bool for each row
-            where = where.to_numpy().reshape(-1, *[1] * (len(self.shape) - 1))
-        super().leave_out(where)
+        if self.index is not None and is_pandas_series(where):  # It has a bool for each row.
+            return where.to_numpy().reshape(-1, *[1] * (len(self.shape) - 1))
+        return where
 
     def writer(self, out: Any, dtype: Any) -> Writer:
         check_frame_result(out, self.dtype, dtype)
-        return ListWriter(self, self.inner.writer(None, dtype))
+        return WrappingWriter(self.inner.writer(None, dtype), self._as_series)
 
-
-class ListWriter(Writer):
-    def __init__(self, source: ListSource, inner: Writer) -> None:
-        self.source, self.inner = source, inner
-        self.outcome, self.in_memory = inner.outcome, inner.in_memory
-
-    def map(self, transform: InMemoryTransform) -> Any:
-        values, X = np.asarray(self.inner.map(transform)), self.source.series
-        keeps_nulls, nulls, inner = True, None, self.source.inner
-        if isinstance(transform, WindowTransform) and isinstance(inner, MemorySource):
-            keeps_nulls, nulls = transform.keeps_missing, transform.lacking(inner.piece(), values)
-        parts = [
-            Chunk(part).with_results(
-                values[start:stop], keeps_nulls, None if nulls is None else nulls[start:stop]
+    def _as_series(self, result: Array, transform: PieceTransform) -> Any:
+        values, nulls, X = np.asarray(result), None, self.series
+        if transform.makes_nulls:
+            nulls = transform.new_nulls(cast(MemorySource, self.inner).piece, values)
+        chunks = []
+        for chunk, (start, stop) in self.store.chunks_and_rows:
+            its_nulls = None if nulls is None else nulls[start:stop]
+            chunks.append(
+                Chunk(chunk).with_results(values[start:stop], transform.keeps_missing, its_nulls)
             )
-            for part, (start, stop) in self.source.store.with_rows()
-        ]
         if kind_of(X) is Kind.POLARS:
-            return sys.modules["polars"].concat(parts, rechunk=False).alias(X.name)
+            return sys.modules["polars"].concat(chunks, rechunk=False).alias(X.name)
         pa = sys.modules["pyarrow"]
         if kind_of(X) is Kind.ARROW:
-            return parts[0] if isinstance(X, pa.Array) else pa.chunked_array(parts)
+            return chunks[0] if isinstance(X, pa.Array) else pa.chunked_array(chunks)
         pd = sys.modules["pandas"]
-        held = pd.arrays.ArrowExtensionArray(pa.chunked_array(parts))
-        return pd.Series(held, X.index, name=X.name, copy=False).__finalize__(X)
+        array = pd.arrays.ArrowExtensionArray(pa.chunked_array(chunks))
+        return pd.Series(array, X.index, name=X.name, copy=False).__finalize__(X)

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from ..._core.outcome import Call
 from ..._groups.labels import LazyLabels, read_in_parts
 from ..._saving.state import State
-from ..._scaling.outcome import Call
 from ..._scaling.transform import Transform
 from ..source import Source
 from ..stores.store import Store
@@ -35,16 +35,16 @@ def describe_call(call: Call, source: Source, labels: LazyLabels | None, out: St
     return {
         "text": f"{call.function}({', '.join(arguments)}, out=X)",
         "manner": manner,
-        "views": {name: kept.view_of_out for name, kept in source.kept.items()},
+        "views": {name: kept.view_of_out for name, kept in source.options.kept.items()},
         "identity": zlib.crc32(ascii([*identity, manner]).encode()),
     }
 
 
 def _manner_of_reading(source: Source, out: Store) -> str:
     """Return the words that tell how X was read, if that gave other values than `out` holds."""
-    if source.decoding:
-        fills = [float(fill) for fill in source.decoding.fills]
-        scale, offset = source.decoding.scale, source.decoding.offset
+    if source.options.decoding:
+        fills = [float(fill) for fill in source.options.decoding.fills]
+        scale, offset = source.options.decoding.scale, source.options.decoding.offset
         return f", in a DataArray with fill values {fills}, scale {scale} and offset {offset}"
     if source.dtype != out.dtype:
         return f", read as {source.dtype} and passed to out= as {out.dtype}"

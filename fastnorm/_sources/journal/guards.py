@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
+from ..._core.outcome import UnfinishedRunError
 from ..._core.types import Array
 from ..._inputs.kinds import Kind, is_pandas_series, kind_of
-from ..._scaling.outcome import UnfinishedRunError
 from ..stores.lookup import place_of, places_read_by
 from ..stores.places import Place
 from .locks import Lock

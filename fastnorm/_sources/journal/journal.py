@@ -22,10 +22,10 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from ..._core.outcome import Call, Outcome, UnfinishedRunError
 from ..._core.pieces import Values
 from ..._core.types import Array, Region
 from ..._saving.state import State
-from ..._scaling.outcome import Call, Outcome, UnfinishedRunError
 from ..._scaling.transform import Transform
 from ..source import Source
 from ..stores.interrupts import ctrl_c_deferred
@@ -138,7 +138,7 @@ class Journal:
             "order": regions.order,
             "last_checksum": self._checksum_of_region(len(regions) - 1),
         }
-        arguments = {name: kept.values for name, kept in self.source.kept.items()}
+        arguments = {name: kept.values for name, kept in self.source.options.kept.items()}
         first = self._stored_bytes(regions[0])
         with self._writing_record():
             record.start_draft(description)

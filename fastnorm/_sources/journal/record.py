@@ -21,9 +21,9 @@ from typing import BinaryIO, NamedTuple, NoReturn
 
 import numpy as np
 
+from ..._core.outcome import UnfinishedRunError
 from ..._core.types import Array
 from ..._saving.state import State
-from ..._scaling.outcome import UnfinishedRunError
 from ..stores.places import Place
 from .flushing import flush_to_disk
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._core.outcome import Call, Outcome
 from ..._core.pieces import Examples, Labels, Piece, Values
 from ..._core.types import Array, Region
 from ..._groups.labels import BroadcastLabels, LazyLabels, number_examples
@@ -13,7 +14,6 @@ from ..._inputs import arrays, checks
 from ..._inputs.kinds import MASKED, STORES, Kind, kind_of
 from ..._inputs.overlap import may_overlap
 from ..._kernels.threads import get_num_threads
-from ..._scaling.outcome import Call, Outcome
 from ..._scaling.transform import Transform
 from ..journal.calls import describe_call
 from ..journal.guards import overwritten_place
@@ -53,7 +53,7 @@ class StoreWriter(Writer):
         self.examples = Examples(source.examples.axes, labels=self._labels())
         if not self.is_new:
             self.outcome.regions = self._choose_regions()
-            place = overwritten_place(source.stored_in, out)
+            place = overwritten_place(source.options.stored_in, out)
             if place and len(self.outcome.regions):
                 self.journal = Journal(source, place, self.target, self.outcome)
 

@@ -1,7 +1,7 @@
 """xarray's DataArray: unwraps it, leaves the work to the source of its data, and rewraps."""
 
 from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager
+from functools import partial
 from typing import Any
 
 from ..._core.dimensions import Dims
@@ -11,20 +11,26 @@ from ..._core.types import Axes, feature_shape
 from ..._groups.labels import BroadcastLabels, is_one_label
 from ..._inputs.encoding import Encoding
 from ..._inputs.kinds import Kind, is_pandas_series, kind_of
-from ..._scaling.outcome import Call
-from ..source import InMemoryTransform, Source, Wrapper, Writer
+from ..source import (
+    ReadOptions,
+    Wrapper,
+    WrappingWriter,
+    Writer,
+    source_for,
+)
 from .coordinates import (
     aligned_labels,
     aligned_series,
     aligned_values,
     coordinates_along,
+    decoded_values,
     dims_of,
     dropped_labels,
     label_positions,
     named_coordinates,
 )
 
-# What the CF conventions, and GRIB files, say about the values themselves.
+# These attributes, from the CF conventions and GRIB files, would be untrue of scaled values.
 _OF_OLD_VALUES = {
     *("units", "unit", "units_metadata", "standard_name", "scale_factor", "add_offset"),
     *("_FillValue", "missing_value", "_Unsigned", "valid_range", "valid_min", "valid_max"),
@@ -34,18 +40,22 @@ _OF_OLD_VALUES = {
 
 
 class XarraySource(Wrapper):
-    def __init__(self, X: Any, inner: Source, dim: Any, by: Any) -> None:
-        super().__init__(inner)
-        self.array, self.units = X, text_attribute(X.attrs.get("units"))
-        self.dim, self.dims = dim, tuple(map(str, X.dims))
-        if (encoding := Encoding.of(X)).changes_values:
-            inner.decoding = encoding
-        self.keys = named_coordinates(by, X)
+    def __init__(self, X: Any, options: ReadOptions) -> None:
+        self.array, self.shape = X, X.shape
+        self.dim, self.dims = options.dim, tuple(map(str, X.dims))
+        self.units = text_attribute(X.attrs.get("units"))
+        self.keys = named_coordinates(options.by, X)
         if twice := repeated(self.dims):
             raise ValueError(f"dimension {listed(twice)} is duplicated: rename one")
+        if options.fitted and options.fitted.dims:  # Their names tell which axes hold examples.
+            options = options._replace(further_axes=False)
+        encoding = Encoding.of(X)
+        if encoding.changes_values:
+            options = options._replace(decoding=encoding)
+        super().__init__(partial(source_for, decoded_values(X)), options)
 
-    def leave_out(self, where: Any) -> None:
-        super().leave_out(self.aligned(where, tuple(range(len(self.shape))), "where"))
+    def where_values(self, where: Any) -> Any:
+        return self.aligned(where, tuple(range(len(self.shape))), "where")
 
     def aligned(self, argument: Any, axes: Axes, name: str) -> Any:
         return aligned_values(argument, self.array, axes, name)
@@ -57,23 +67,28 @@ class XarraySource(Wrapper):
 
     def time_columns(self) -> tuple[dict[str, Any], dict[str, Any]]:
         dim = self.array.dims[self.examples.axes[0]]
-        indexes: dict[str, Any] = {}
-        others: dict[str, Any] = {}
+        indexes, others = {}, {}
         for name, coordinate in coordinates_along(self.array, dim).items():
-            index = coordinate.to_index()
-            if index.nlevels > 1 and name == dim:  # each level is a coordinate too
+            index, attrs = coordinate.to_index(), coordinate.attrs
+            if index.nlevels > 1 and name == dim:  # Each level is a coordinate too.
                 continue
-            attrs = coordinate.attrs
-            is_time = name == "time" or " since " in str(attrs.get("units"))
-            is_time = is_time or attrs.get("axis") == "T" or attrs.get("standard_name") == "time"
-            found = indexes if is_time or name in self.array.xindexes else others
-            # Under this name, times count even if they were not decoded.
-            found[f"coordinate {name!r}"] = index.rename("time") if is_time else index
+            if (
+                name == "time"
+                or " since " in str(attrs.get("units"))
+                or attrs.get("axis") == "T"
+                or attrs.get("standard_name") == "time"
+            ):
+                # Under this name, times count even if they were not decoded.
+                indexes[f"coordinate {name!r}"] = index.rename("time")
+            elif name in self.array.xindexes:
+                indexes[f"coordinate {name!r}"] = index
+            else:
+                others[f"coordinate {name!r}"] = index
         return indexes, others
 
     def _features(self, axes: Axes) -> Features:
-        own = [name for axis, name in enumerate(self.array.dims) if axis not in axes]
-        dims = dims_of(self.array, own, tuple(self.dims[axis] for axis in axes))
+        feature_dims = [name for axis, name in enumerate(self.array.dims) if axis not in axes]
+        dims = dims_of(self.array, feature_dims, tuple(self.dims[axis] for axis in axes))
         shape = feature_shape(self.shape, axes)
         return Features(axes[0] if len(axes) == 1 else axes, shape, None, dims)
 
@@ -83,9 +98,10 @@ class XarraySource(Wrapper):
             return self._features(axes)._replace(axis=plain.axis), axes
         if axis != 0:
             raise ValueError(f"got both dim={self.dim!r} and axis={axis}: pass only one of them")
-        several = isinstance(self.dim, Iterable) and not isinstance(self.dim, str)
-        names = [*map(str, self.dim)] if several else [str(self.dim)]
-        names = list(self.dims) if self.dim is ... else names
+        if isinstance(self.dim, Iterable) and not isinstance(self.dim, str):
+            names = tuple(map(str, self.dim))
+        else:
+            names = self.dims if self.dim is ... else (str(self.dim),)
         if unknown := [name for name in names if name not in self.dims]:
             what = "the data" if self.array.name is None else f"variable {self.array.name!r}"
             raise ValueError(
@@ -104,16 +120,18 @@ class XarraySource(Wrapper):
         assert features.dims is not None
         dims, shape = features.dims, features.shape
         for name, size in zip(known.features, fitted.shape, strict=True):
-            if name not in self.dims and (left := dropped_labels(self.array, name, size, known)):
-                coords, auxiliary = (*dims.coords, left[0]), dims.auxiliary + left[1]
-                dims = Dims(dims.examples, (*dims.features, name), coords, auxiliary)
+            # A dimension that `sel` has dropped is matched as one of length 1.
+            dropped = None if name in self.dims else dropped_labels(self.array, name, size, known)
+            if dropped:
+                labels, auxiliary = dropped
+                names, coords = (*dims.features, name), (*dims.coords, labels)
+                dims = Dims(dims.examples, names, coords, dims.auxiliary + auxiliary)
                 shape += (1,)
         self.among_fitted = dims.positions_in(shape, known, fitted.shape)
         return features, axes
 
     def _match_names(self, fitted: Features) -> tuple[Features, Axes]:
-        """A scaler from a frame finds its columns in a coordinate. One from an array has no labels
-        to match by."""
+        """Find a frame's columns in a coordinate. A scaler from an array goes by position."""
         axes = fitted.axes_in(self.shape)
         dims = feature_shape(self.array.dims, axes)
         coords = coordinates_along(self.array, dims[0]) if fitted.names and dims else {}
@@ -133,14 +151,13 @@ class XarraySource(Wrapper):
         columns = [*self.keys.values()] or [by]
         if kind_of(columns[0]) is Kind.XARRAY:
             return BroadcastLabels(aligned_labels(column, self.array, axes) for column in columns)
-        is_flat = not (isinstance(by, BroadcastLabels) or is_one_label(by))
-        is_flat = is_flat and len(getattr(by, "shape", ())) < 2
-        if len(axes) > 1 and is_flat:
+        broadcasts = isinstance(by, BroadcastLabels) or is_one_label(by)
+        if len(axes) > 1 and not broadcasts and len(getattr(by, "shape", ())) < 2:
             raise ValueError(
                 f"by could run along any of {listed([self.dims[axis] for axis in axes])}: name a "
                 "coordinate, or pass a DataArray"
             )
-        if is_pandas_series(by):  # it stays one, which keeps time zones and categories
+        if is_pandas_series(by):  # It stays a Series, which keeps time zones and categories.
             return [aligned_series(by, self.array, [self.array.dims[at] for at in axes], "by")[0]]
         return super().label_columns(by, axes)
 
@@ -152,22 +169,12 @@ class XarraySource(Wrapper):
             ):
                 raise ValueError("out must have the dimensions and coordinates of the data")
             if out.chunks is None:
-                out.load()  # or the values of an open file would be a passing copy
+                out.load()  # Otherwise, the values of an open file would be a temporary copy.
             target = out.transpose(*self.array.dims).data
-        return XarrayWriter(self.array, self.inner.writer(target, dtype), out)
+        return WrappingWriter(self.inner.writer(target, dtype), partial(self._as_data_array, out))
 
-
-class XarrayWriter(Writer):
-    def __init__(self, array: Any, inner: Writer, out: Any) -> None:
-        self.array, self.inner, self.out = array, inner, out
-        self.outcome, self.in_memory = inner.outcome, inner.in_memory
-
-    def claimed(self, call: Call | None) -> AbstractContextManager[dict[str, Any] | None]:
-        return self.inner.claimed(call)
-
-    def map(self, transform: InMemoryTransform) -> Any:
-        data = self.inner.map(transform)
-        result = self.array.copy(deep=False, data=data) if self.out is None else self.out
+    def _as_data_array(self, out: Any, values: Any, transform: Any) -> Any:
+        result = self.array.copy(deep=False, data=values) if out is None else out
         if kind_of(result) is Kind.XARRAY:
             result.attrs = {k: v for k, v in result.attrs.items() if k not in _OF_OLD_VALUES}
             result.encoding = {}

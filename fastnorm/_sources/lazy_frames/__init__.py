@@ -1,0 +1,1 @@
+"""Frames that are too large to load. Each of their batches is opened as a frame in memory."""
