@@ -89,7 +89,7 @@ clean:
 	@touch $@
 
 .venv/built: .venv/ready pyproject.toml $(KERNELS)
-	@echo "Compiling the kernels. This is done once, and takes about two minutes on two cores"
+	@echo "Compiling the kernels. This is done once, and takes about a minute on two cores"
 	@$(INSTALL) --editable .
 	@touch $@
 

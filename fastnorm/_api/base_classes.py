@@ -71,7 +71,7 @@ class Saved:
 
 
 class BaseScaler(Saved):
-    """What a scaler and a grouped scaler both hold, show and save."""
+    """The attributes that `Scaler` and `GroupedScaler` share."""
 
     _fitted: Fitted
 
@@ -142,7 +142,7 @@ class BaseScaler(Saved):
 
 
 class BaseStats(Saved):
-    """What plain and grouped statistics both show."""
+    """The attributes that `Stats` and `GroupedStats` share."""
 
     _examples: Any  # It is one number, or one for each column of the moments.
     _moments: Moments
@@ -231,7 +231,7 @@ class BaseStats(Saved):
 
 
 class ByGroups:
-    """What a grouped scaler and grouped statistics both offer: their groups."""
+    """Lets `GroupedScaler` and `GroupedStats` list and look up their groups."""
 
     _groups: Groups
 

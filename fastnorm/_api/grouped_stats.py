@@ -11,9 +11,9 @@ from .._core.text import Names, listed
 from .._core.types import inverse_of
 from .._engine.training import FinishedMoments, Training
 from .._groups.group_moments import GroupedMoments, GroupTotals
+from .._groups.key_names import by_for_later_data
 from .._groups.known_groups import Groups, LabelTypeCheck
 from .._groups.label_types import Label, key_of, parts_of
-from .._groups.later_labels import by_for_later_data
 from .._groups.saved_labels import GROUP_KEYS, groups_state, read_groups
 from .._saving.file_format import (
     STATS_KEYS,

@@ -1,4 +1,4 @@
-"""What a call has done so far: the warnings that it owes, and how much of `out` it has written."""
+"""Tracks the warnings that a call owes, and how much of `out` it has written."""
 
 import os
 from collections.abc import Callable, Mapping

@@ -1,4 +1,4 @@
-"""What a fit gives, and how that is applied to later data. The public scalers each hold one."""
+"""Holds the result of a fit, and applies it to later data. Each public scaler wraps one."""
 
 from collections.abc import Callable, Collection
 from functools import cached_property
@@ -9,9 +9,9 @@ import numpy as np
 from .._core.features import Axis, Features
 from .._core.outcome import Call
 from .._groups.grouped_transform import GroupedTransform
+from .._groups.key_names import by_for_later_data
 from .._groups.known_groups import Groups
 from .._groups.labels import LazyLabels
-from .._groups.later_labels import by_for_later_data
 from .._groups.saved_labels import GROUP_KEYS, groups_state, read_groups
 from .._inputs.checks import AtLeastFloat32
 from .._kernels.scaling.scaling_jobs import Transformer

@@ -23,7 +23,7 @@ def fit_only(data: Training, method: Method) -> Fitted:
     outcome.note(parameters.events)
     outcome.note(rounding_events(data.wide_integers, parameters))
     warn_about(outcome.events, data.features, data.groups)
-    return Fitted(method.name, data.features, parameters, method.output, groups=data.groups)
+    return _fitted(method, data, parameters)
 
 
 class FitAndWrite:
@@ -48,7 +48,8 @@ class FitAndWrite:
         if spec:
             check_ddof(spec.ddof, source.weight_sum.has_shares)
         self.writer = source.writer(out, dtype)
-        self.may_overwrite_file = out is not None and not self.writer.in_memory
+        may_overwrite_file = out is not None and not self.writer.in_memory
+        self.call = _describe(method, self.data, with_scaler) if may_overwrite_file else None
         if spec and self.writer.in_memory and not source.is_grouped:
             may_round = self.data.wide_integers is not False
             keep = with_scaler or may_round or worth_keeping(source.features, out)
@@ -58,7 +59,7 @@ class FitAndWrite:
         """Return the scaled data, or that and the scaler. After an exception, it can be resumed."""
         data, writer, outcome = self.data, self.writer, self.writer.outcome
         try:
-            with writer.claimed(self._call() if self.may_overwrite_file else None) as recorded:
+            with writer.claimed(self.call) as recorded:
                 if recorded is not None:  # An earlier call was killed, and this one finishes it.
                     is_grouped = data.source.is_grouped
                     fitted = Fitted.from_state(recorded, [self.method.name], grouped=is_grouped)
@@ -73,12 +74,16 @@ class FitAndWrite:
                 outcome.note(rounding_events(data.wide_integers, self.transform.parameters))
             warn_about(outcome.events, data.features, data.groups)
             if self.with_scaler:
-                return result, self.wrap(self._fitted(self.transform))
+                return result, self.wrap(_fitted(self.method, data, self.transform.parameters))
             return result
         except BaseException as error:  # It may be Ctrl-C, or a warning that was made an error.
             is_fitted = outcome.written or isinstance(self.transform, Transform)
             has_scaler = is_fitted and self.transform.parameters is not None
-            scaler = self.wrap(self._fitted(self.transform)) if has_scaler else None
+            scaler = (
+                self.wrap(_fitted(self.method, data, self.transform.parameters))
+                if has_scaler
+                else None
+            )
             self.with_scaler = False  # The error has the scaler, so `resume` gives only the data.
             outcome.explain(error, scaler, resume=self.run)
             raise
@@ -88,20 +93,21 @@ class FitAndWrite:
         formula = self.method.output.formula()
         self.transform = kind(parameters, formula, on_training_data=True, groups=self.data.groups)
 
-    def _fitted(self, transform: Any) -> Fitted:
-        method, data = self.method, self.data
-        parameters = transform.parameters
-        return Fitted(method.name, data.features, parameters, method.output, groups=data.groups)
 
-    def _call(self) -> Call:
-        """Describe the call for the record that it keeps while it overwrites a file."""
-        method, axis = self.method, self.data.features.axis
-        function, options = _FUNCTIONS.get(method.name), method.changed_options()
-        if self.with_scaler or function is None:
-            function = "fit_and_transform"
-            if method.name != "standard":
-                options = {"method": method.name} | options
-        if axis != 0:
-            options["axis"] = axis
-        settings = method.settings()
-        return Call(f"fastnorm.{function}", options, settings, lambda t: self._fitted(t).state())
+def _fitted(method: Method, data: Training, parameters: Parameters) -> Fitted:
+    return Fitted(method.name, data.features, parameters, method.output, groups=data.groups)
+
+
+def _describe(method: Method, data: Training, with_scaler: bool) -> Call:
+    """Describe the call for the record that it keeps while it overwrites a file."""
+    function = "fit_and_transform" if with_scaler else _FUNCTIONS[method.name]
+    options = method.changed_options()
+    if with_scaler and method.name != "standard":
+        options = {"method": method.name} | options
+    if data.features.axis != 0:
+        options["axis"] = data.features.axis
+
+    def scaler_state(transform: Transform) -> dict[str, Any]:
+        return _fitted(method, data, transform.parameters).state()
+
+    return Call(f"fastnorm.{function}", options, method.settings(), scaler_state)

@@ -14,7 +14,7 @@ from .._core.outcome import Outcome, warn_about
 from .._core.types import Array, Axes
 from .._inputs import arrays, tensors
 from .._inputs.kinds import Kind, kind_of
-from .._kernels.arrays.plain_arrays import is_plain_array, target_for
+from .._kernels.arrays.plain_arrays import is_plain_array
 from .._kernels.scaling.scaling_jobs import FitJob, apply_literally
 from .._kernels.threads import get_num_threads
 from .._kernels.windows.window_jobs import WindowJob
@@ -55,15 +55,13 @@ def fit_and_write_array(
     method: Method,
     axis: Axis,
     *,
+    target: Array,
     out: Any,
-    dtype: Any,
     wrap: ScalerFactory,
     with_scaler: bool = False,
 ) -> Any:
-    """Fit and transform a plain array in one job, or return None."""
-    target = target_for(X, out, dtype) if method.kernel_spec else None
-    if method.kernel_spec is None or target is None:
-        return None
+    """Fit a plain array, and in the same job write it to the `target` from `target_for`."""
+    assert method.kernel_spec is not None
     features, axes = _features_of(X, axis)
     formula, outcome = method.output.formula(), Outcome(features)
     keep = with_scaler or worth_keeping(features, out)

@@ -31,11 +31,6 @@ def is_one_label(by: Any) -> bool:
     return is_other or isinstance(by, str | bytes)
 
 
-def number_examples(columns: Sequence[Any], shape: Shape) -> Labels:
-    """Give a code to each example of this shape. With several columns, each label is a tuple."""
-    return _broadcast(*_number_columns(columns, shape), shape)
-
-
 class LazyLabels(NamedTuple):
     """Labels that are numbered a region at a time, so that each piece has its own groups alone."""
 
@@ -50,7 +45,7 @@ class LazyLabels(NamedTuple):
                 raise ValueError("by has unknown chunk sizes: call by.compute_chunk_sizes()")
             _check_shape(tuple(columns[0].shape), shape, isinstance(columns, BroadcastLabels))
             return cls(columns[0])
-        return cls.from_labels(*_number_columns(columns, shape))
+        return cls.from_labels(*number_columns(columns, shape))
 
     @classmethod
     def from_labels(cls, labels: Labels, shape: Shape) -> "LazyLabels":
@@ -69,7 +64,7 @@ class LazyLabels(NamedTuple):
         labels, label_shape = number_column(part)
         if self.groups is not None:
             labels = labels._replace(groups=[self.groups[code] for code in labels.groups])
-        return _broadcast(labels, label_shape, shape)
+        return broadcast_labels(labels, label_shape, shape)
 
     def all_groups(self) -> Sequence[Label]:
         """Return the distinct labels in any order. Unless they are known, this reads the array."""
@@ -88,7 +83,7 @@ def read_in_parts(array: Any) -> Iterator[Any]:
     return (array[start : start + step] for start in range(0, rows, step))
 
 
-def _number_columns(columns: Sequence[Any], shape: Shape) -> tuple[Labels, Shape]:
+def number_columns(columns: Sequence[Any], shape: Shape) -> tuple[Labels, Shape]:
     """Number all columns together, and return the shape that they have before broadcasting."""
     broadcasts = isinstance(columns, BroadcastLabels)
     if len(columns) == 1 and is_one_label(columns[0]):
@@ -141,7 +136,7 @@ def _check_shape(label_shape: Shape, shape: Shape, broadcasts: bool) -> None:
     raise ValueError(f"by has {label_shape[0]} labels, but there are {math.prod(shape)} examples")
 
 
-def _broadcast(labels: Labels, label_shape: Shape, shape: Shape) -> Labels:
+def broadcast_labels(labels: Labels, label_shape: Shape, shape: Shape) -> Labels:
     """Repeat the labels along the example axes that they lack."""
     if math.prod(label_shape) == math.prod(shape):
         return labels

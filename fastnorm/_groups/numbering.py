@@ -52,6 +52,8 @@ def number_column(column: Any) -> tuple[Labels, Shape]:
     if kind is Kind.ARROW:
         return _from_arrow(column), (len(column),)
     if hasattr(column, "factorize"):
+        if isinstance(column.dtype, np.dtype):
+            return _from_numpy(column.to_numpy()), (len(column),)
         return _from_pandas(column), (len(column),)
     if isinstance(column, list | tuple):  # NumPy would make text of [1, "1"].
         is_nested = column and isinstance(column[0], list | np.ndarray) and np.ndim(column[0])
@@ -137,8 +139,7 @@ def _from_numpy(values: Array, *, in_utc: bool = False) -> Labels:
 
 
 def _from_pandas(column: Any) -> Labels:
-    if isinstance(column.dtype, np.dtype):
-        return _from_numpy(column.to_numpy())
+    """Number a column that has one of pandas' own types."""
     values = getattr(column, "array", column)
     if hasattr(column.dtype, "pyarrow_dtype"):
         return _from_arrow(sys.modules["pyarrow"].array(values))
@@ -165,7 +166,7 @@ def _from_arrow(column: Any) -> Labels:
     array = chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks)
     dtype = array.type
     if isinstance(dtype, pa.BaseExtensionType):  # pandas' periods and intervals come so.
-        return _from_pandas(array.to_pandas())
+        return number_column(array.to_pandas())[0]
     if types.is_nested(dtype):
         plain_label(dtype)  # It raises the error for an unsupported type.
     is_time = types.is_timestamp(dtype) or types.is_date(dtype) or types.is_duration(dtype)

@@ -1,1 +1,1 @@
-"""What an argument is, and every check of it."""
+"""Finds out what kind of data an argument is, checks it, and converts it to an array."""

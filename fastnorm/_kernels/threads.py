@@ -1,4 +1,4 @@
-"""How many threads the kernels may use."""
+"""Decides how many threads the kernels may use."""
 
 import functools
 import math

@@ -14,7 +14,7 @@ from .._kernels.quantiles.quantile_jobs import MAX_BRACKETS, BracketJob, append_
 
 @dataclass
 class BracketCounts:
-    """What a pass has found. Each array has some features along its first axis, and the last three
+    """The findings of a pass. Each array has some features along its first axis, and the last three
     have the brackets along their second."""
 
     rows: Array  # each feature's place in `Brackets.features`

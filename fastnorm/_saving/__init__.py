@@ -1,1 +1,1 @@
-"""How scalers and statistics are saved. file_format.py has the keys and the rules for them."""
+"""Saves scalers and statistics. file_format.py has the keys and the rules for them."""

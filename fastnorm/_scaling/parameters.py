@@ -106,7 +106,7 @@ def rounding_events(wide_integers: Any, parameters: Parameters) -> Flags | None:
 
 
 class Formula(NamedTuple):
-    """How a center and a scale are applied; see src/scaling/formula.pxd."""
+    """Tells the kernels how to apply a center and a scale; see src/scaling/formula.pxd."""
 
     inverse: bool = False
     low: float = -0.0  # 0 maps to this. Adding -0.0 changes nothing, not even the sign of a zero.
@@ -125,7 +125,7 @@ PLAIN = Formula()
 
 
 class Output(NamedTuple):
-    """What a scaler does once a value is centred and scaled."""
+    """The range that a scaler maps its results into, and its clipping."""
 
     feature_range: tuple[float, float] | None = None
     clip: bool | float = False
@@ -173,7 +173,7 @@ class Rule(IntEnum):
 
 
 class FitSpec(NamedTuple):
-    """How statistics become a center and a scale."""
+    """Tells the kernels how to turn statistics into a center and a scale."""
 
     rule: Rule = Rule.STANDARD
     ddof: float = 0.0

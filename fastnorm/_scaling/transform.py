@@ -13,7 +13,7 @@ from .parameters import FitSpec, Formula, Parameters
 
 
 class PieceTransform:
-    """What a writer applies to each piece: a fitted transform, a fused fit or a moving window."""
+    """A writer applies one to each piece: a fitted transform, a fused fit or a moving window."""
 
     keeps_missing: bool = True  # Whether a missing value always has a missing result.
     makes_nulls: ClassVar[bool] = False  # Whether a valid value may have a missing result.

@@ -1,1 +1,1 @@
-"""One `Source` for each kind of data. opening.py chooses among them."""
+"""There is a file or folder for each kind of data. _inputs/kinds.py has the table of them."""

@@ -20,7 +20,7 @@ from .._inputs.kinds import (
 )
 from .journal.guards import keep_argument, refuse_unfinished
 from .memory import MemorySource
-from .source import ReadOptions, Source, source_for
+from .source import ReadOptions, Source, source_class
 from .stores.lookup import place_of, places_read_by
 
 
@@ -48,7 +48,7 @@ def open_source(X: Any, options: ReadOptions, *, any_unit: bool = False) -> Sour
     if is_list:
         fitted = options.fitted
         refuse_unaligned_rows(X, fitted.names if fitted and fitted.axis == 0 else None)
-    return source_for(X, options)
+    return source_class(X)(X, options)
 
 
 def open_as_array(X: Any, options: ReadOptions) -> Source:

@@ -1,4 +1,4 @@
-"""What every kind of data offers: a source delivers pieces, and its writer takes their results."""
+"""A source cuts one kind of data into pieces, and its writer puts their results together."""
 
 import math
 from abc import ABC, abstractmethod
@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -16,7 +16,13 @@ from .._core.outcome import Call, Outcome, warn_about
 from .._core.pieces import Examples, Piece, Reduction, State
 from .._core.text import Names
 from .._core.types import ALL, Axes, Positions, Shape, example_shape, is_wide_integer
-from .._groups.labels import BroadcastLabels, LazyLabels, is_one_label, number_examples
+from .._groups.labels import (
+    BroadcastLabels,
+    LazyLabels,
+    broadcast_labels,
+    is_one_label,
+    number_columns,
+)
 from .._inputs.alignment import in_row_order, level_names
 from .._inputs.kinds import check_library, is_list_series, kind_of, load_class
 from .._inputs.weights import WeightCheck, WeightSum, shaped_weights
@@ -25,7 +31,7 @@ _NO_RECORD = nullcontext()
 
 
 class ReadOptions(NamedTuple):
-    """How to read the data of one call."""
+    """The options that say how to read the data of one call."""
 
     # These are the user's arguments.
     axis: Axis = 0
@@ -52,13 +58,12 @@ class ReadOptions(NamedTuple):
     decoding: Any = None  # The `Encoding` by which it has changed the stored values.
 
 
-def source_for(X: Any, options: ReadOptions) -> "Source":
-    """Build the source that the table of kinds names for X."""
+def source_class(X: Any) -> "Callable[[Any, ReadOptions], Source]":
+    """Return the subclass of `Source` that the table of kinds names for X."""
     kind = kind_of(X)
     check_library(kind)
     path = "frames.lists.ListSource" if is_list_series(X) else kind._value_.source
-    source: Source = load_class(path)(X, options)
-    return source
+    return cast("Callable[[Any, ReadOptions], Source]", load_class(path))
 
 
 class Source(ABC):
@@ -93,7 +98,14 @@ class Source(ABC):
         self.is_grouped = options.by is not None
         self.is_weighted = options.weights is not None
         self.features, axes = self.features_and_axes(options)
-        labels = self._labels(axes) if self.is_grouped else None
+
+        labels: Any = None  # It stays None if each piece has to find its own.
+        if self.is_grouped and (columns := self._checked_label_columns(axes)):
+            shape = self.example_shape(axes)
+            if self.in_memory or self.is_sparse:
+                labels = broadcast_labels(*number_columns(columns, shape), shape)
+            else:
+                labels = LazyLabels.of(columns, shape)
         weights = self._weights(axes) if self.is_weighted else None
         self.examples = Examples(axes, weights, labels)
 
@@ -101,37 +113,31 @@ class Source(ABC):
         """Return the data's features and its example axes."""
         if options.find_features:
             return options.find_features(self.shape)
-        if options.fitted is None:
+        fitted = options.fitted
+        if fitted is None:
             features, axes = self.features_along(options.axis)
+        elif options.further_axes and not self._is_two_dimensional():
+            features, axes = self.match(fitted.with_extra_axes(self.shape))
         else:
-            features, axes = self.match(self._fitted_features(options))
-        return features._replace(units=self.units) if self.units else features, axes
-
-    def _fitted_features(self, options: ReadOptions) -> Features:
-        assert options.fitted is not None
-        if options.further_axes and not self._is_two_dimensional():
-            return options.fitted.with_extra_axes(self.shape)
-        return options.fitted
+            features, axes = self.match(fitted)
+        if self.units:
+            features = features._replace(units=self.units)
+        return features, axes
 
     def _is_two_dimensional(self) -> bool:
         """Tell whether it is a frame or a sparse matrix, which has only rows and columns."""
         return self.is_sparse or bool(self.names)
 
-    def _labels(self, axes: Axes) -> Any:
-        """Number the labels. The result is None where each piece has to find its own."""
+    def _checked_label_columns(self, axes: Axes) -> Sequence[Any]:
         by, fitted = self.options.by, self.options.fitted
         if len(axes) > 1 and self._is_two_dimensional():
             raise ValueError("frames and sparse data take by= along one example axis only")
         self.by = tuple(self.keys) or level_names(by)
         columns = self.options.label_columns or self.label_columns(by, axes)
-        if not columns:
-            return None
         is_one_example = fitted and isinstance(fitted.axis, tuple) and len(axes) < len(fitted.axis)
-        if is_one_example and is_one_label(columns[0]):  # The label of an image is its pixels'.
-            columns = BroadcastLabels(columns)
-        if self.in_memory or self.is_sparse:
-            return number_examples(columns, self.example_shape(axes))
-        return LazyLabels.of(columns, self.example_shape(axes))
+        if is_one_example and columns and is_one_label(columns[0]):
+            return BroadcastLabels(columns)  # The label of an image holds for all its pixels.
+        return columns
 
     def _weights(self, axes: Axes) -> Any:
         """Check the weights. The result is None where each piece has to find its own."""
@@ -145,7 +151,7 @@ class Source(ABC):
         shape = self.example_shape(axes)
         weights = shaped_weights(weights, shape)
         if examples := math.prod(shape):
-            as_one_feature = source_for(weights, ReadOptions(fitted=Features(None, ())))
+            as_one_feature = source_class(weights)(weights, ReadOptions(fitted=Features(None, ())))
             self.weight_sum = as_one_feature.reduce(WeightCheck())
             self.weight_sum.check(repeats=examples // math.prod(weights.shape))
         return weights if weights.shape == shape else np.broadcast_to(weights, shape)

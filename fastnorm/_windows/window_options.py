@@ -27,7 +27,7 @@ NO_DECAY = np.ones(64)  # what is left of a weight after 1, 2, 4, 8... steps
 
 
 class Quantity(IntEnum):
-    """What a job writes for each value, as in src/windows/panes.pxd."""
+    """Chooses what a job writes for each value, as in src/windows/panes.pxd."""
 
     SCORES = 0
     CENTERS = 1

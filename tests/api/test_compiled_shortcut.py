@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import fastnorm
 from fastnorm._api import functions as _functions
 from fastnorm._api import plain_stats as _stats
-from fastnorm._engine import fitted, fitting, numpy_formula
+from fastnorm._engine import fitted, numpy_formula
 
 from .. import strategies
 from ..helpers import assert_same_bits, peak_bytes, recorded_warnings, run_python
@@ -37,7 +37,6 @@ def no_sources(monkeypatch):
     """Takes the general path away."""
     for module, name in [
         (_functions, "open_source"),
-        (fitting, "open_source"),
         (fitted, "open_source"),
         (_stats, "open_source"),
         (numpy_formula, "open_as_array"),

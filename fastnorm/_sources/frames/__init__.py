@@ -1,1 +1,1 @@
-"""Data frames and series: each column is one feature."""
+"""Data frames and series in memory. frame.py says how to add another library."""

@@ -93,7 +93,7 @@ class Tabular(Source):
 class FrameSource(Tabular):
     in_memory = True
     row: Any = None  # The pandas Series that was passed, if it is one row of a frame.
-    weight_part: ColumnSet | None = None  # The column that weights= names.
+    weight_column: ColumnSet | None = None  # The column that weights= names.
     feature_of: Array | None = None  # Each column's feature, unless their positions are equal.
 
     def __init__(self, X: Any, options: ReadOptions) -> None:
@@ -118,7 +118,7 @@ class FrameSource(Tabular):
             chosen = [place[name] for name in names]
             self.feature_of = np.empty(len(place), np.intp)
             self.feature_of[chosen] = range(len(names))
-        self.parts = _stacked(frame.column_sets(sorted(chosen)), frame.rows)
+        self.column_sets = _stacked(frame.column_sets(sorted(chosen)), frame.rows)
         super().__init__(options)
 
     def _find_keys(self, options: ReadOptions) -> dict[str, Any]:
@@ -138,7 +138,7 @@ class FrameSource(Tabular):
         if isinstance(options.weights, str) and not frame.is_series:
             [name] = chosen_columns(frame.labels, options.weights, ())
             roles[name] = "weights"
-            [self.weight_part] = frame.column_sets([frame.labels.index(name)])
+            [self.weight_column] = frame.column_sets([frame.labels.index(name)])
         if options.fitted and options.fitted.names and not frame.is_series:
             names = options.fitted.names
         else:  # A series picks its feature by its own name.
@@ -153,22 +153,24 @@ class FrameSource(Tabular):
 
     @property
     def dtype(self) -> np.dtype[Any]:  # type: ignore[override]
-        return np.result_type(*{part.dtype for part in self.parts})
+        return np.result_type(*{column_set.dtype for column_set in self.column_sets})
 
     @property
     def wide_integers(self) -> Any:
-        parts = [part for part in self.parts if is_wide_integer(part.dtype)]
-        if not parts:
+        column_sets = [
+            column_set for column_set in self.column_sets if is_wide_integer(column_set.dtype)
+        ]
+        if not column_sets:
             return False
         flags = np.zeros(self.features.size, bool)
-        for part in parts:
-            flags[self.positions(part)] = True
+        for column_set in column_sets:
+            flags[self.positions(column_set)] = True
         return flags
 
     def weight_values(self, weights: Any, axes: Axes) -> Any:
-        if self.weight_part is None:
+        if self.weight_column is None:
             return super().weight_values(weights, axes)
-        data, nulls = cast(Values, self.weight_part.read())
+        data, nulls = cast(Values, self.weight_column.read())
         return data[0] if nulls is None else np.where(nulls, np.nan, data)[0]
 
     def time_columns(self) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -177,31 +179,35 @@ class FrameSource(Tabular):
         others = [(at, name) for at, name in enumerate(self.frame.labels) if name not in used]
         return indexes, {f"column {name!r}": self.frame.column(at) for at, name in others}
 
-    def positions(self, part: ColumnSet) -> Positions:
-        """Return where the part's columns lie among the features."""
+    def positions(self, column_set: ColumnSet) -> Positions:
+        """Return where these columns lie among the features."""
         if self.frame.is_series or self.features.axis is None:
             return ALL
         if self.feature_of is not None:
-            return self.feature_of[list(part.columns)]
-        if len(self.parts) == 1 and list(part.columns) == list(range(len(part.columns))):
+            return self.feature_of[list(column_set.columns)]
+        if len(self.column_sets) == 1 and list(column_set.columns) == list(
+            range(len(column_set.columns))
+        ):
             return ALL
-        return np.array(part.columns)
+        return np.array(column_set.columns)
 
     def map_pieces(
         self, work: Callable[..., Any], *arguments: Sequence[Any], label: str = "statistics"
     ) -> list[tuple[Positions, Any]]:
-        """Call `work` on each part as a piece, and on that part's item of each of `arguments`."""
+        """Call `work` on each set of columns as a piece, and on its item of each of `arguments`."""
 
         def work_on(index: int) -> tuple[Positions, Any]:
-            part = self.parts[index]
-            piece = Piece(self._values_of(part), examples, self.positions(part), threads)
+            column_set = self.column_sets[index]
+            piece = Piece(
+                self._values_of(column_set), examples, self.positions(column_set), threads
+            )
             result = work(piece, *[items[index] for items in arguments])
-            advance(len(part.columns))
+            advance(len(column_set.columns))
             return piece.positions, result
 
         examples = self.examples.take()
-        widths = [len(part.columns) for part in self.parts]
-        # Parts that are too small for the kernels to split are shared among Python's threads.
+        widths = [len(column_set.columns) for column_set in self.column_sets]
+        # Sets that are too small for the kernels to split are shared among Python's threads.
         side_by_side = (
             len(widths) > 3
             and MIN_JOB_VALUES < max(widths) * self.frame.rows <= MAX_TASK_VALUES
@@ -212,9 +218,9 @@ class FrameSource(Tabular):
             indices = range(len(widths))
             return in_parallel(work_on, indices) if side_by_side else list(map(work_on, indices))
 
-    def _values_of(self, part: ColumnSet) -> Values:
-        """Read a part, with its examples along the first axis."""
-        columns = part.read()
+    def _values_of(self, column_set: ColumnSet) -> Values:
+        """Read a set of columns, with its examples along the first axis."""
+        columns = column_set.read()
         if isinstance(columns, Columns):
             return Values(cast(Array, columns))
         values = Values(columns.data.T, None if columns.mask is None else columns.mask.T)
@@ -231,29 +237,32 @@ class FrameSource(Tabular):
         return FrameWriter(self, out, dtype)
 
 
-def _stacked(parts: list[ColumnSet], rows: int) -> list[ColumnSet]:
-    """Join small parts of one type, as a job for each would cost more than copying them."""
-    if len(parts) == 1:
-        return parts
+def _stacked(column_sets: list[ColumnSet], rows: int) -> list[ColumnSet]:
+    """Join small sets of one type, as a job for each would cost more than copying them."""
+    if len(column_sets) == 1:
+        return column_sets
     joined, small = [], defaultdict(list)
-    for part in parts:
-        if len(part.columns) * rows < MIN_JOB_VALUES:
-            small[part.dtype, part.storage].append(part)
+    for column_set in column_sets:
+        if len(column_set.columns) * rows < MIN_JOB_VALUES:
+            small[column_set.dtype, column_set.storage].append(column_set)
         else:
-            joined.append(part)
+            joined.append(column_set)
     for (dtype, storage), alike in small.items():
-        step = STACKED_VALUES // (max(1, rows) * max(len(part.columns) for part in alike))
-        for start in range(0, len(alike), max(1, step)):
-            some = alike[start : start + max(1, step)]
-            columns = [column for part in some for column in part.columns]
+        largest = max(1, rows) * max(len(column_set.columns) for column_set in alike)
+        step = max(1, STACKED_VALUES // largest)
+        for start in range(0, len(alike), step):
+            some = alike[start : start + step]
+            columns = [column for column_set in some for column in column_set.columns]
             joined.append(ColumnSet(columns, dtype, partial(_read_together, some), storage))
     return joined
 
 
-def _read_together(parts: list[ColumnSet]) -> Values:
-    found = (part.read() for part in parts)
-    read = [Values(np.array(own.arrays)) if isinstance(own, Columns) else own for own in found]
-    return Values.joined(read)
+def _read_together(column_sets: list[ColumnSet]) -> Values:
+    blocks = [column_set.read() for column_set in column_sets]
+    for index, block in enumerate(blocks):
+        if isinstance(block, Columns):
+            blocks[index] = Values(np.array(block.arrays))
+    return Values.joined(cast(list[Values], blocks))
 
 
 def check_frame_result(out: Any, source: np.dtype[Any], dtype: Any) -> np.dtype[Any]:
@@ -270,18 +279,18 @@ class FrameWriter(Writer):
 
     def __init__(self, source: FrameSource, out: Any, dtype: Any) -> None:
         self.source, self.outcome = source, Outcome(source.features)
-        self.parts_by_type = defaultdict(list)
-        for index, part in enumerate(source.parts):
-            result_type = check_frame_result(out, part.dtype, dtype)
-            self.parts_by_type[result_type, part.storage].append(index)
+        self.sets_by_type = defaultdict(list)
+        for index, column_set in enumerate(source.column_sets):
+            result_type = check_frame_result(out, column_set.dtype, dtype)
+            self.sets_by_type[result_type, column_set.storage].append(index)
 
     def map(self, transform: PieceTransform) -> Any:
         source, frame, results = self.source, self.source.frame, []
-        targets: list[Array | None] = [None] * len(source.parts)
+        targets: list[Array | None] = [None] * len(source.column_sets)
         null_flags = targets.copy()
         # There is one allocation for each type, as many small ones cost more than the work.
-        for (dtype, storage), indices in self.parts_by_type.items():
-            columns = [column for index in indices for column in source.parts[index].columns]
+        for (dtype, storage), indices in self.sets_by_type.items():
+            columns = [column for index in indices for column in source.column_sets[index].columns]
             rows = np.empty((len(columns), frame.rows), dtype)
             gains_nulls = transform.makes_nulls and (storage or frame.plain_has_nulls)
             nulls = np.empty(rows.shape, bool) if gains_nulls else None
@@ -289,7 +298,7 @@ class FrameWriter(Writer):
             results.append(ScaledColumns(columns, rows, storage, keeps_nulls, nulls))
             stop = 0
             for index in indices:
-                start, stop = stop, stop + len(source.parts[index].columns)
+                start, stop = stop, stop + len(source.column_sets[index].columns)
                 its_rows = start if frame.is_series else slice(start, stop)
                 targets[index] = rows[its_rows].T
                 null_flags[index] = None if nulls is None else nulls[its_rows].T

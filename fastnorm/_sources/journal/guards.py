@@ -1,4 +1,4 @@
-"""What every call does about the journal when it opens its data.
+"""Checks the journal whenever a call opens its data.
 
 It refuses data that is half transformed, and sets aside labels and weights for the record.
 `Record` is imported only where it is needed, as its imports would slow `import fastnorm`.

@@ -40,7 +40,7 @@ class Progress(NamedTuple):
 
 
 class Record:
-    """It is filled under the name of a draft, so that it appears and disappears atomically."""
+    """A folder that is filled as a draft and renamed, so it appears and disappears atomically."""
 
     def __init__(self, path: str) -> None:
         self.path, self.draft = Path(path), Path(f"{path}.draft")

@@ -1,4 +1,4 @@
-"""What all lazy frames share. An empty frame with the same columns stands in for the checks."""
+"""The base class of lazy frames. An empty frame of the same columns stands in for the checks."""
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
@@ -27,14 +27,18 @@ _NO_ORDER = (
 )
 
 
-class EmptyFrame(FrameSource):
-    """Chooses and checks the columns of a lazy frame. It has no rows to label or weigh."""
+class WithoutRows(Tabular):
+    """A frame whose labels and weights are left for each batch to find."""
 
-    def _labels(self, axes: Axes) -> None:
+    def label_columns(self, by: Any, axes: Axes) -> Sequence[Any]:
+        return ()
+
+    def weight_values(self, weights: Any, axes: Axes) -> Any:
         return None
 
-    def _weights(self, axes: Axes) -> None:
-        return None
+
+class EmptyFrame(WithoutRows, FrameSource):
+    """Chooses and checks the columns of a lazy frame."""
 
 
 class BatchSource(FrameSource):
@@ -72,7 +76,7 @@ class BatchReader(NamedTuple):
         return source.writer(None, dtype).write(transform)
 
 
-class LazySource(Tabular):
+class LazySource(WithoutRows):
     rows: int | None = None  # They are counted when that is first needed, or as they are read.
 
     def __init__(self, X: Any, options: ReadOptions) -> None:
@@ -88,7 +92,7 @@ class LazySource(Tabular):
         self.keys, self.dtype, self.names = self.empty.keys, self.empty.dtype, self.empty.names
         if not (by is None or self.keys or isinstance(by, BroadcastLabels)):
             raise TypeError(_NO_ORDER.format("by"))
-        if weights is not None and self.empty.weight_part is None:
+        if weights is not None and self.empty.weight_column is None:
             raise TypeError(_NO_ORDER.format("weights"))
         self.shape = (-1, *self.empty.shape[1:])
         super().__init__(options)
@@ -122,12 +126,6 @@ class LazySource(Tabular):
         place = {label: column for column, label in enumerate(self.empty.frame.labels)}
         names = dict.fromkeys([*(self.names or ()), *self.keys, self.options.weights])
         return [place[name] for name in names if name in place]
-
-    def label_columns(self, by: Any, axes: Axes) -> Sequence[Any]:
-        return ()
-
-    def weight_values(self, weights: Any, axes: Axes) -> Any:
-        return None
 
     @property
     def wide_integers(self) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 from ..._core.outcome import Call, Outcome
 from ..._core.pieces import Examples, Labels, Piece, Values
 from ..._core.types import Array, Region
-from ..._groups.labels import BroadcastLabels, LazyLabels, number_examples
+from ..._groups.labels import BroadcastLabels, LazyLabels, number_columns
 from ..._inputs import arrays, checks
 from ..._inputs.kinds import MASKED, STORES, Kind, kind_of
 from ..._inputs.overlap import may_overlap
@@ -70,7 +70,7 @@ class StoreWriter(Writer):
         # `keep_argument` has copied a plain view of `out`, but not one inside a coordinate.
         is_mapped = isinstance(labels, LazyLabels) and kind_of(labels.array) is Kind.MEMMAP
         if is_mapped and written is not None and may_overlap(labels.array, written.data):
-            labels = number_examples(BroadcastLabels([labels.array]), shape)
+            return LazyLabels.from_labels(*number_columns(BroadcastLabels([labels.array]), shape))
         return LazyLabels.from_labels(labels, shape) if isinstance(labels, Labels) else labels
 
     def _choose_regions(self) -> Regions:

@@ -11,13 +11,7 @@ from ..._core.types import Axes, feature_shape
 from ..._groups.labels import BroadcastLabels, is_one_label
 from ..._inputs.encoding import Encoding
 from ..._inputs.kinds import Kind, is_pandas_series, kind_of
-from ..source import (
-    ReadOptions,
-    Wrapper,
-    WrappingWriter,
-    Writer,
-    source_for,
-)
+from ..source import ReadOptions, Wrapper, WrappingWriter, Writer, source_class
 from .coordinates import (
     aligned_labels,
     aligned_series,
@@ -52,7 +46,8 @@ class XarraySource(Wrapper):
         encoding = Encoding.of(X)
         if encoding.changes_values:
             options = options._replace(decoding=encoding)
-        super().__init__(partial(source_for, decoded_values(X)), options)
+        values = decoded_values(X)
+        super().__init__(partial(source_class(values), values), options)
 
     def where_values(self, where: Any) -> Any:
         return self.aligned(where, tuple(range(len(self.shape))), "where")
@@ -138,7 +133,7 @@ class XarraySource(Wrapper):
         if not coords:
             return fitted, axes
         for coordinate in coords.values():
-            names = [*map(label_text, coordinate.to_index())]
+            names = [label_text(label) for label in coordinate.to_index()]
             if set(names) == set(fitted.names or ()):
                 self.among_fitted = fitted.positions(names)
                 return fitted.subset(self.among_fitted), axes
