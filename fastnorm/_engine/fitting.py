@@ -29,9 +29,8 @@ def fit_only(data: Training, method: Method) -> Fitted:
 class FitAndWrite:
     """A call that fits a method to a source and scales it. Its constructor makes every check."""
 
-    transform: Any = (
-        None  # It is a `Transform` once the fit is done, or from the start a `FusedFit`.
-    )
+    # This is a `Transform` once the fit is done, or from the start a `FusedFit`.
+    transform: Any = None
 
     def __init__(
         self,

@@ -38,7 +38,11 @@ class Method:
         return {name: value for name, value in options if repr(value) != repr(defaults[name])}
 
     def settings(self) -> list[Any]:
-        """List the name and the checked options, which are equal for methods that fit alike."""
+        """List the name and the checked options, which are equal for methods that fit alike.
+
+        The record of an in-place call keeps a checksum of this, so a change to a method's
+        attributes needs a new VERSION in _sources/journal/record.py.
+        """
         return [self.name, *(value for name, value in vars(self).items() if name != "passed")]
 
     def fit(self, data: Training) -> Parameters:

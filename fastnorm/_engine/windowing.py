@@ -4,7 +4,7 @@ from typing import Any
 
 from .._core.options import flag
 from .._inputs.checks import AtLeastFloat32
-from .._inputs.kinds import kind_of_values, refuse_unless_in_memory
+from .._inputs.kinds import is_out_of_memory, refuse_unless_in_memory
 from .._kernels.threads import get_num_threads
 from .._kernels.windows.window_jobs import MovingWindow
 from .._sources.journal.guards import overwritten_place, refuse_in_place
@@ -54,7 +54,7 @@ def standardize_by_window(  # noqa: PLR0917, as its two callers have arguments o
 def _open_series(X: Any, options: ReadOptions, out: Any) -> Source:
     """Open data for a window. It and `out` must be in memory, and have one example axis."""
     refuse_unless_in_memory(X, "a moving window")
-    if kind_of_values(out).value.load:
+    if is_out_of_memory(out):
         raise TypeError(
             f"out is of type {type(out).__name__}, and a moving window needs an array: leave "
             "it out and assign the result, or for another memory map pass np.asarray(out)"

@@ -92,21 +92,25 @@ class Kind(Enum):
 
     __hash__ = object.__hash__  # Enum's own is slow.
 
+    def __init__(self, *fields: str) -> None:
+        self.entry = Entry(*fields)  # It equals `value`, which is slow to look up.
 
-STORES = frozenset(kind for kind in Kind if kind.value.source == _STORE)
-FRAMES = frozenset(kind for kind in Kind if kind.value.source == _FRAME)
-LAZY_FRAMES = frozenset(kind for kind in Kind if kind.value.source.startswith("lazy_frames."))
+
+STORES = frozenset(kind for kind in Kind if kind.entry.source == _STORE)
+FRAMES = frozenset(kind for kind in Kind if kind.entry.source == _FRAME)
+LAZY_FRAMES = frozenset(kind for kind in Kind if kind.entry.source.startswith("lazy_frames."))
 HAVE_NAMES = FRAMES | LAZY_FRAMES | {Kind.XARRAY}  # by= can name their columns or coordinates.
 MASKED = frozenset({Kind.MASKED, Kind.ASTROPY_MASKED})
 
-_CLASSES = [(kind, path.rpartition(".")) for kind in Kind for path in kind.value.classes.split()]
+_CLASSES = [(kind, path.rpartition(".")) for kind in Kind for path in kind.entry.classes.split()]
+_MEMMAP = Kind.MEMMAP  # Every call needs it, and looking up a member of an Enum is slow.
 _ARRAY_PROTOCOLS = ("__array__", "__array_interface__", "__array_struct__")
 _kind_of_type: dict[type, Kind] = {type(None): Kind.OTHER, str: Kind.OTHER}
 
 
 def kind_of(X: Any) -> Kind:
     kind = _kind_of_type.get(type(X)) or _classify(X)
-    if kind in STORES and kind is Kind.MEMMAP and X.filename is None:
+    if kind is _MEMMAP and X.filename is None:
         return Kind.ARRAY  # Arithmetic on a memory map gives one that has no file.
     return kind
 
@@ -149,7 +153,7 @@ def load_class(path: str) -> Any:
 
 def check_library(kind: Kind) -> None:
     """Raise if the library of this kind of data is too old."""
-    check_version(kind._value_.classes.partition(".")[0])
+    check_version(kind.entry.classes.partition(".")[0])
 
 
 def is_pandas_series(X: Any) -> bool:
@@ -179,19 +183,23 @@ def is_table(X: Any) -> bool:
     return kind in FRAMES and len(getattr(X, "shape", ())) == 2
 
 
-def kind_of_values(X: Any) -> Kind:
+def is_out_of_memory(X: Any) -> bool:
+    return bool(_kind_of_values(X).entry.load)
+
+
+def _kind_of_values(X: Any) -> Kind:
     """Return the kind of X, or for a DataArray that of the array which it holds."""
     return kind_of(X.data if kind_of(X) is Kind.XARRAY else X)
 
 
 def refuse_unless_in_memory(X: Any, work: str) -> None:
-    kind = kind_of_values(X)
-    if kind.value.load:
-        hint = kind.value.load.format("X")
+    kind = _kind_of_values(X)
+    if kind.entry.load:
+        hint = kind.entry.load.format("X")
         if kind_of(X) is Kind.XARRAY and kind is not Kind.DASK:
             hint = "X.as_numpy()"
         raise TypeError(
-            f"X is {kind.value.noun}, and {work} needs dense data in memory: pass {hint}"
+            f"X is {kind.entry.noun}, and {work} needs dense data in memory: pass {hint}"
         )
     if isinstance(X, Iterator):
         raise TypeError(
@@ -213,7 +221,7 @@ def refuse(X: Any, name: str) -> NoReturn:
             "batches with mapInArrow, as in fastnorm's docs/recipes.md"
         )
     elif kind in LAZY_FRAMES:
-        hint = f"load it first, with {kind.value.load.format(name)}"
+        hint = f"load it first, with {kind.entry.load.format(name)}"
     elif isinstance(X, str | bytes | os.PathLike):
         hint = (
             "if it is a path, open the file first, as with np.load(path, mmap_mode='r') or "

@@ -20,14 +20,14 @@ class Minmax(Method):
     ) -> None:
         self.output = Output.declared(pair(feature_range, "feature_range"), flag(clip, "clip"))
         self.percents = percent_range(quantile_range, "quantile_range")
-        self.spec = FitSpec(Rule.MINMAX)
-        self.kernel_spec = self.spec if self.percents == (0, 100) else None
+        if self.percents == (0, 100):
+            self.kernel_spec = FitSpec(Rule.MINMAX)
 
     def fit(self, data: Training) -> Parameters:
         if self.kernel_spec:
-            return data.parameters_by_rule(self.spec)
+            return data.parameters_by_rule(self.kernel_spec)
         quantiles = data.quantiles(self.percents)
         low, high = quantiles.values()  # They are rounded, so that these numbers map to the ends.
         with np.errstate(over="ignore"):
             width = np.maximum(high - low, 0)
-        return data.parameters_from(quantiles, self.spec, center=low, width=width)
+        return data.parameters_from(quantiles, FitSpec(Rule.MINMAX), center=low, width=width)

@@ -43,9 +43,8 @@ class Brackets(Reduction[BracketCounts]):
     bins: int = 0
     by_bits: bool = False  # The bins have equal widths in the values' bits, and not in the values.
     rate: float = 1.0  # the share of the examples to look at
-    extremes: Array | None = (
-        None  # of each feature's sample; bins end there, if a bound is infinite
-    )
+    # The least and greatest value in each feature's sample. Bins end there, if a bound is infinite.
+    extremes: Array | None = None
 
     def _no_counts(self, rows: Array, capacity: int) -> BracketCounts:
         shape = (len(rows), self.bounds.shape[1])

@@ -9,7 +9,7 @@ import sys
 from types import SimpleNamespace
 from typing import Any
 
-# The modules that old pickles name. Each held some of today's public names.
+# Pickles of releases 0.1 and 0.2 name these modules. Each held some of today's public names.
 _OLD_MODULES = (
     "_api",
     "_groups",
@@ -32,6 +32,7 @@ def register_old_names() -> None:
         vars(module).update(public | vars(module))
     modules["fastnorm._drift"] = modules["fastnorm._report.drift"]
     modules["fastnorm._features"] = modules["fastnorm._core.features"]
+    # A method that release 0.2 pickled, such as Scaler.save, names the base class that had it.
     base = modules["fastnorm._api.base_classes"]
     modules["fastnorm._saving.state"].Saved = base.Saved
     modules["fastnorm._saving.parameters"] = SimpleNamespace(Parameters=base.BaseScaler)

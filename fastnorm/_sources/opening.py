@@ -14,7 +14,6 @@ from .._inputs.kinds import (
     Kind,
     is_list_series,
     kind_of,
-    load_class,
     refuse,
     refuse_quantity,
 )
@@ -57,8 +56,9 @@ def open_as_array(X: Any, options: ReadOptions) -> Source:
     options = _checked_against_records(X, options)
     if type(X) is np.ndarray or kind_of(X) not in STORES | {Kind.DASK}:
         return MemorySource(X, options)
-    store: Source = load_class(Kind.MEMMAP.value.source)(X, options)
-    return store
+    from .stores.store_source import StoreSource
+
+    return StoreSource(X, options)
 
 
 def _checked_against_records(X: Any, options: ReadOptions) -> ReadOptions:

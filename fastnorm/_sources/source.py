@@ -62,7 +62,7 @@ def source_class(X: Any) -> "Callable[[Any, ReadOptions], Source]":
     """Return the subclass of `Source` that the table of kinds names for X."""
     kind = kind_of(X)
     check_library(kind)
-    path = "frames.lists.ListSource" if is_list_series(X) else kind._value_.source
+    path = "frames.lists.ListSource" if is_list_series(X) else kind.entry.source
     return cast("Callable[[Any, ReadOptions], Source]", load_class(path))
 
 
@@ -248,14 +248,15 @@ class OnePiece(Source):
 class Wrapper(Source):
     """Data that holds an array of its own shape, such as a DataArray.
 
-    It matches the arguments with its labels, and leaves the work to the array's source.
+    It matches the arguments with its labels, and leaves the work to the array's source. That
+    source runs the constructor of `Source`, and the wrapper takes over its results.
     """
 
     def __init__(self, open_inner: Callable[[ReadOptions], Source], options: ReadOptions) -> None:
         self.options = options
         features, axes = self.features_and_axes(options)
         by, weights, where = options.by, options.weights, options.where
-        self.inner = open_inner(
+        self.inner = inner = open_inner(
             options._replace(
                 find_features=lambda shape: (features, axes),
                 label_columns=() if by is None else self.label_columns(by, axes),
@@ -263,10 +264,10 @@ class Wrapper(Source):
                 where=None if where is None else self.where_values(where),
             )
         )
-        self.by = tuple(self.keys) or self.inner.by
-        for name in ("dtype", "in_memory", "is_sparse", "is_grouped", "is_weighted", "weight_sum"):
-            setattr(self, name, getattr(self.inner, name))
-        self.features, self.examples = features, self.inner.examples
+        self.by = tuple(self.keys) or inner.by
+        self.dtype, self.in_memory, self.is_sparse = inner.dtype, inner.in_memory, inner.is_sparse
+        self.is_grouped, self.is_weighted = inner.is_grouped, inner.is_weighted
+        self.features, self.examples, self.weight_sum = features, inner.examples, inner.weight_sum
 
     @abstractmethod
     def where_values(self, where: Any) -> Any:

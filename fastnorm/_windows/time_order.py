@@ -54,7 +54,7 @@ def _sortable(column: Any, is_index: bool) -> Array | None:
         pl = sys.modules["polars"]
         if column.dtype not in (pl.Date, pl.Datetime, pl.String, pl.Categorical, pl.Enum):
             return None
-    elif kind is not Kind.ARROW:  # a pandas Series or Index
+    elif hasattr(column, "factorize"):  # It is a pandas Series or Index.
         if column.dtype.kind in "iuf":
             is_time = is_index and column.name == "time"
             return column.to_numpy(np.float64, na_value=np.nan) if is_time else None

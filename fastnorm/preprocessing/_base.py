@@ -70,6 +70,8 @@ class DropIn(TransformerMixin):
             # scikit-learn routes metadata by these signatures.
             for name in vars(cls).keys() & {"fit", "partial_fit", "fit_transform"}:
                 vars(cls)[name].__signature__ = signature(getattr(cls._sklearn_class, name))
+            for name in vars(cls).keys() & {"transform", "inverse_transform"}:
+                vars(cls)[name].__doc__ = getattr(cls._sklearn_class, name).__doc__
         super().__init_subclass__(**options)
 
     def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> Any:
@@ -78,6 +80,17 @@ class DropIn(TransformerMixin):
         return self.fit(X, y, **fit_params)._transform_or_fall_back(X, just_fitted=True)
 
     def transform(self, X: Any) -> Any:
+        """Transform the data, as scikit-learn's class of the same name does.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The data, with the features that were fitted.
+
+        Returns
+        -------
+        {ndarray, sparse matrix} of shape (n_samples, n_features)
+        """
         return self._transform_or_fall_back(X)
 
     def _transform_or_fall_back(

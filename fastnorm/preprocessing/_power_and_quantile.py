@@ -49,6 +49,7 @@ class CurveTransformer(DropIn):
         )
 
     def inverse_transform(self, X: Any) -> Any:
+        """Return data of shape (n_samples, n_features) to its original units; see `transform`."""
         return self._transform_or_fall_back(X, inverse=True)
 
     def _transform_on_kernels(self, X: Any, inverse: bool, copy: bool, just_fitted: bool) -> Any:

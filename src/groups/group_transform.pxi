@@ -15,7 +15,7 @@ from ..runtime.numpy_api cimport plain_table
 from ..runtime.platform cimport prefetch
 from ..scaling.formula cimport Formula, TileTransform, formula_from, overflow_of
 from ..scaling.parameters cimport CENTER, HIGH_BOUND, LOW_BOUND, PARAMETERS, REMAINDER, SCALE
-from .lookup cimport LOOKUP_SEGMENT, transform_segment
+from .segment_transform cimport LOOKUP_SEGMENT, transform_segment
 
 # A block to transform, and where it lies in the array.
 cdef struct PlacedBlock:
@@ -26,7 +26,7 @@ cdef struct PlacedBlock:
 
 
 cdef class GroupTransformJob(LabelledJob):
-    """Looks up each value's parameters, a segment at a time; see lookup.pxd."""
+    """Looks up each value's parameters, a segment at a time; see segment_transform.pxd."""
 
     cdef const double[:, ::1] parameters
     cdef Formula formula

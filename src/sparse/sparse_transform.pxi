@@ -1,9 +1,9 @@
-# Transforms the stored values of a sparse matrix, a segment at a time; see groups/lookup.pxd.
+# Transforms the stored values of a sparse matrix; see groups/segment_transform.pxd.
 cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
 
-from ..groups.lookup cimport LOOKUP_SEGMENT, transform_segment
+from ..groups.segment_transform cimport LOOKUP_SEGMENT, transform_segment
 from ..runtime.job cimport Job, Scratch, new_results
 from ..runtime.memory cimport Memory
 from ..runtime.numpy_api cimport plain_table

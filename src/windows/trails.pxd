@@ -1,4 +1,5 @@
 # The trail: a thread's float64 copy of those rows of a tile that windows still need.
+# window_jobs.pyx explains panes and cycles.
 from libc.math cimport NAN
 from libc.string cimport memmove
 
@@ -57,8 +58,11 @@ cdef inline void copy_to_lanes(
     double* lanes, const Trail* trail, Py_ssize_t start, Py_ssize_t steps, int first,
     int per_series,
 ) noexcept nogil:
-    """Copy the rows from `start` on of the series from `first` on, to so many lanes per series.
-    Rows before row 0 are missing values, and so are the spare lanes."""
+    """Copy consecutive panes of some series into `lanes`, with `per_series` lanes for each series.
+
+    The panes begin at row `start`, and the series at column `first` of the tile. Rows before row 0
+    become missing values, and so do the spare lanes.
+    """
     cdef int done = 0, series = min(trail.tile.size - first, <int>STEP_LANES)
     cdef Py_ssize_t missing, width = trail.tile.size
     cdef int used = per_series * series

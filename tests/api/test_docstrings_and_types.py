@@ -72,3 +72,10 @@ def test_standardize_shows_the_options_of_its_method():
     shown = inspect.signature(fastnorm.standardize).parameters
     own = inspect.signature(Standard).parameters
     assert "ddof" in own and all(shown[name] == own[name] for name in own)
+
+
+@pytest.mark.parametrize("method", ["fit", "transform", "inverse_transform", "fit_transform"])
+def test_the_methods_of_the_drop_ins_have_docstrings(method):
+    classes = [value for value in vars(fastnorm.preprocessing).values() if isinstance(value, type)]
+    methods = [getattr(cls, method) for cls in classes if hasattr(cls, method)]
+    assert len(methods) >= 6 and all(inspect.getdoc(each) for each in methods)

@@ -416,3 +416,24 @@ def test_a_small_change_to_a_piece_that_is_done_is_noticed(tmp_path, monkeypatch
         X[10:12] = change(X[10:12].copy())
         with pytest.raises(ValueError, match="does not belong"):
             CALLS["standardize"](X)
+
+
+IDENTITIES = {
+    "fit_and_transform": 1217275718,
+    "standardize": 1249829856,
+    "minmax_scale": 565183115,
+    "robust": 942111432,
+    "winsorized": 140049431,
+    "by groups": 3556203911,
+    "transform": 2168456752,
+    "inverse": 2499074212,
+    "transform_inputs": 687123803,
+}
+
+
+@pytest.mark.parametrize("call", IDENTITIES)
+def test_a_call_keeps_its_identity_from_one_version_to_the_next(call, tmp_path):
+    """Otherwise a call that was killed could not be finished after an upgrade. If one has to
+    change, so must the record's VERSION, whose error names the cause."""
+    [record] = stopped("memmap", tmp_path, call).records()
+    assert Record(str(record)).read_call()["identity"] == IDENTITIES[call]

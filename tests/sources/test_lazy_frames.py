@@ -192,3 +192,8 @@ def test_one_feature_over_all_values_is_updated_by_every_column(held, second):
     for weights in ([1, 2, 3], np.ones((3, 2))):
         with pytest.raises((TypeError, ValueError), match="one axis only|must name a column"):
             start.updated(held(frame), weights)
+
+
+def test_an_error_does_not_call_a_lazy_frame_empty():
+    with pytest.raises(ValueError, match="a frame's rows are its examples"):
+        fastnorm.fit(pl.LazyFrame({"a": [1.0, 2], "b": [3.0, 5]}), axis=1)

@@ -1,7 +1,8 @@
 """The interface between a frame library and `FrameSource`.
 
-To add a library, subclass `Frame`, write its three abstract methods, and return the subclass from
-`open_frame`. polars.py is the shortest example.
+To add a library, subclass `Frame`, write its three abstract methods, and name the subclass in a
+new entry of _inputs/kinds.py. polars.py is the shortest example. Its columns then serve as labels
+and as times if NumPy can convert them; quicker ways go into _groups/numbering.py.
 """
 
 from abc import ABC, abstractmethod

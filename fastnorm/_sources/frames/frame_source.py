@@ -27,7 +27,7 @@ MANY_VALUES = 2**22  # A frame with fewer does not pay for starting threads in P
 
 def open_frame(X: Any) -> Frame:
     """Wrap a frame or series in the adapter that the table of kinds names for it."""
-    frame: Frame = load_class(kind_of(X)._value_.adapter)(X)
+    frame: Frame = load_class(kind_of(X).entry.adapter)(X)
     return frame
 
 

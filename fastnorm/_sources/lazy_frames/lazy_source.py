@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from functools import reduce
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ..._core.features import Features
 from ..._core.optional import progress_bar
 from ..._core.outcome import Outcome
@@ -38,7 +40,10 @@ class WithoutRows(Tabular):
 
 
 class EmptyFrame(WithoutRows, FrameSource):
-    """Chooses and checks the columns of a lazy frame."""
+    """Chooses and checks the columns of a lazy frame, which matches its features itself."""
+
+    def features_and_axes(self, options: ReadOptions) -> tuple[Features, Axes]:
+        return Features.of(self.shape, 0, self.names)
 
 
 class BatchSource(FrameSource):
@@ -86,9 +91,8 @@ class LazySource(WithoutRows):
         if not (by is None or isinstance(by, list | tuple) or is_one_label(by)):
             raise TypeError(_NO_ORDER.format("by"))
         # An empty Series must not be taken for a row of fitted features.
-        self.empty = EmptyFrame(
-            empty, options if len(empty.shape) == 2 else options._replace(fitted=None)
-        )
+        fitted = options.fitted if len(empty.shape) == 2 else None
+        self.empty = EmptyFrame(empty, options._replace(fitted=fitted))
         self.keys, self.dtype, self.names = self.empty.keys, self.empty.dtype, self.empty.names
         if not (by is None or self.keys or isinstance(by, BroadcastLabels)):
             raise TypeError(_NO_ORDER.format("by"))
@@ -129,7 +133,8 @@ class LazySource(WithoutRows):
 
     @property
     def wide_integers(self) -> Any:
-        return self.empty.wide_integers
+        flags = self.empty.wide_integers
+        return flags if self.features.axis is not None else bool(np.any(flags))
 
     def example_shape(self, axes: Axes) -> Shape:
         if self.rows is None:
