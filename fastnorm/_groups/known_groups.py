@@ -61,9 +61,8 @@ class Groups:
 
 def _restore_midnights(labels: Sequence[Label]) -> tuple[Label, ...]:
     """Turn dates into midnights if other labels are datetimes, so that all have one type."""
-    if date not in set(map(type, labels)) or not any(
-        isinstance(label, datetime) and label.tzinfo is None for label in labels
-    ):
+    naive_times = (isinstance(label, datetime) and label.tzinfo is None for label in labels)
+    if date not in set(map(type, labels)) or not any(naive_times):
         return tuple(labels)
     return tuple(datetime.combine(day, time()) if type(day) is date else day for day in labels)
 

@@ -41,9 +41,8 @@ def read_groups(state: State, *, may_be_empty: bool = False) -> Groups:
         columns = [list(map(_read_label, type_names, column)) for type_names, column in pairs]
     elif not _are_json(columns):
         raise ValueError("'groups' must be lists of equally many integers, texts, bools or nulls")
-    if by is not None and not (
-        isinstance(by, list) and len(by) == len(columns) and set(map(type, by)) == {str}
-    ):
+    has_names = isinstance(by, list) and len(by) == len(columns) and set(map(type, by)) == {str}
+    if by is not None and not has_names:
         raise ValueError("'by' must be null, or a name for each list of 'groups'")
     labels = list(columns[0] if len(columns) == 1 else zip(*columns, strict=True))
     if len(set(keys_of(labels))) < len(labels):

@@ -52,11 +52,12 @@ def as_array(tensor: Any, name: str) -> Array:
             "use scaler.to_torch()"
         )
     is_subclass = type(tensor) is not torch.Tensor
+    has_own_dispatch = (
+        is_subclass and type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
+    )
     try:
         # The memory of a negated view or of a subclass, such as a masked one, is not its values.
-        if tensor.is_neg() or (
-            is_subclass and type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
-        ):
+        if has_own_dispatch or tensor.is_neg():
             raise TypeError(f"it is a {type(tensor).__name__} with a mask or other hidden state")
         storage = tensor.untyped_storage()  # DLPack does not check that the values lie inside it.
         array = view_dlpack(torch.to_dlpack(tensor), storage.data_ptr(), storage.nbytes())

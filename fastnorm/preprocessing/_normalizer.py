@@ -105,9 +105,9 @@ class Normalizer(DropIn, preprocessing.Normalizer):
     def fit(self, X: Any, y: Any = None) -> Self:
         # A fit only checks its input. Summing the rows shows any value that is not finite.
         table = plain_table(self, X)
-        if not table or not (
-            _validation.assumes_finite() or _divide_rows(table.array, None, "l1") is not None
-        ):
+        if not table:
+            return self._sklearn_class.fit(self, X, y)
+        if not _validation.assumes_finite() and _divide_rows(table.array, None, "l1") is None:
             return self._sklearn_class.fit(self, X, y)
         table.record_features(self)
         return self

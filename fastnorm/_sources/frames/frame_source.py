@@ -183,13 +183,12 @@ class FrameSource(Tabular):
         """Return where these columns lie among the features."""
         if self.frame.is_series or self.features.axis is None:
             return ALL
+        columns = list(column_set.columns)
         if self.feature_of is not None:
-            return self.feature_of[list(column_set.columns)]
-        if len(self.column_sets) == 1 and list(column_set.columns) == list(
-            range(len(column_set.columns))
-        ):
+            return self.feature_of[columns]
+        if len(self.column_sets) == 1 and columns == list(range(len(columns))):
             return ALL
-        return np.array(column_set.columns)
+        return np.array(columns)
 
     def map_pieces(
         self, work: Callable[..., Any], *arguments: Sequence[Any], label: str = "statistics"

@@ -159,9 +159,9 @@ class XarraySource(Wrapper):
     def writer(self, out: Any, dtype: Any) -> Writer:
         target = out
         if kind_of(out) is Kind.XARRAY:
-            if dict(out.sizes) != dict(self.array.sizes) or any(
-                label_positions(out, self.array, name, "out") is not None for name in out.dims
-            ):
+            has_same_sizes = dict(out.sizes) == dict(self.array.sizes)
+            orders = (label_positions(out, self.array, name, "out") for name in out.dims)
+            if not has_same_sizes or any(order is not None for order in orders):
                 raise ValueError("out must have the dimensions and coordinates of the data")
             if out.chunks is None:
                 out.load()  # Otherwise, the values of an open file would be a temporary copy.
