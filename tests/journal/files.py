@@ -125,6 +125,9 @@ def _nothing(result):
     return None
 
 
+# Sigma is an array because NumPy 1 and 2 add a float32 scalar to a Python float in other types.
+_NORMALIZER = {"mu": 3, "sigma": np.array([0.1], np.float32), "epsilon": 1e-3}
+
 # Each gives what its caller gets besides the data.
 CALLS = {
     "fit_and_transform": _scaler_of,
@@ -137,9 +140,7 @@ CALLS = {
     "transform": lambda X: _nothing(_given().transform(X, out=X)),
     "inverse": lambda X: _nothing(_given().inverse_transform(X, out=X)),
     "grouped transform": lambda X: _nothing(_given_by_groups().transform(X, labels_of(X), out=X)),
-    "transform_inputs": lambda X: _nothing(
-        fastnorm.transform_inputs(X, {"mu": 3, "sigma": np.float32(0.1), "epsilon": 1e-3}, out=X)
-    ),
+    "transform_inputs": lambda X: _nothing(fastnorm.transform_inputs(X, _NORMALIZER, out=X)),
 }
 
 # The calls to the system between which an in-place call can be killed.
