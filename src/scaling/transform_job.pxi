@@ -4,7 +4,6 @@
 cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport uint64_t
-from libc.string cimport memcmp, memset
 
 from ..arrays.block cimport DATA, OUT
 from ..arrays.dense cimport TRANSFORM_STRIPES, DenseJob, axis_bits
@@ -65,13 +64,13 @@ cdef class TransformJob(DenseJob):
     cdef int plan_to_keep(self, ndarray x, ndarray out, uint64_t axes, threads) except -1:
         """Plan for arrays that the caller keeps alive, so that a kept job does not."""
         self.plan(x, mask=None, weights=None, out=out, axes=axes, threads=threads, reads=False)
-        self.owners, self.axes, self.layout = None, axes, layout_of(x, out)
+        self.owners, self.axes = None, axes
+        record_layout(&self.layout, x, out)
         return 0
 
     cdef bint take_over(self, ndarray x, ndarray out, threads) except -1:
         """Point the job at other arrays, and return true, if they have the layout of its plan."""
-        cdef Layout layout = layout_of(x, out)
-        if layout.ndim > LAYOUT_AXES or memcmp(&layout, &self.layout, sizeof(Layout)) != 0:
+        if not has_layout(&self.layout, x, out):
             return False
         set_operand(&self.operands[<int>DATA], x, DATA)
         set_operand(&self.operands[<int>OUT], out, OUT)
@@ -109,17 +108,28 @@ cdef inline int type_code(ndarray array) noexcept:
     return 4 * PyArray_TYPE(array) + 2 * PyArray_ISNOTSWAPPED(array) + PyArray_ISALIGNED(array)
 
 
-cdef Layout layout_of(ndarray x, ndarray out) noexcept:
-    cdef Layout layout
+cdef void record_layout(Layout* layout, ndarray x, ndarray out) noexcept:
     cdef int i
-    memset(&layout, 0, sizeof(Layout))
     layout.ndim = PyArray_NDIM(x)
     layout.data_type, layout.out_type = type_code(x), type_code(out)
     for i in range(min(layout.ndim, <npy_intp>LAYOUT_AXES)):
         layout.shape[i] = PyArray_DIMS(x)[i]
         layout.data_strides[i] = PyArray_STRIDES(x)[i]
         layout.out_strides[i] = PyArray_STRIDES(out)[i]
-    return layout
+
+
+cdef bint has_layout(const Layout* layout, ndarray x, ndarray out) noexcept:
+    cdef int i
+    if layout.ndim != PyArray_NDIM(x) or layout.ndim > LAYOUT_AXES:
+        return False
+    for i in range(layout.ndim):
+        if (
+            layout.shape[i] != PyArray_DIMS(x)[i]
+            or layout.data_strides[i] != PyArray_STRIDES(x)[i]
+            or layout.out_strides[i] != PyArray_STRIDES(out)[i]
+        ):
+            return False
+    return layout.data_type == type_code(x) and layout.out_type == type_code(out)
 
 
 cdef class JobKeeper:
