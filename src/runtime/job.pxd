@@ -21,10 +21,12 @@ cdef enum:
 
 # One thread's working memory. The arrays come first, so that each begins on a cache line.
 cdef struct Scratch:
+    # The buffers must not come first. The window loops walk backwards through them, so the CPU
+    # would prefetch what lies before, which may be the stack that another thread is using.
+    double transform_memory[TRANSFORM_ROWS][PITCH]  # `transform` points to this.
     # `buffers` points to these two. A loop may write up to a cache line beyond a buffer's end.
     double buffer_memory[3][BUFFER + 8]
     uint8_t mask_memory[BUFFER + CACHE_LINE]
-    double transform_memory[TRANSFORM_ROWS][PITCH]  # `transform` points to this.
     Accumulator acc
     TileTransform transform
     Events events
