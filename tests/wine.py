@@ -9,6 +9,7 @@ import pytest
 IS_WINE = sys.platform == "win32" and hasattr(ctypes.cdll.ntdll, "wine_get_version")
 
 uses_process_pool = pytest.mark.skipif(IS_WINE, reason="any process pool hangs on Wine's pipes")
+starts_many_processes = pytest.mark.skipif(IS_WINE, reason="Wine takes seconds to start each")
 uses_symlinks = pytest.mark.skipif(IS_WINE, reason="Wine makes no symbolic links")
 
 

@@ -272,6 +272,15 @@ def test_zarr_chunks_that_equal_the_fill_value(tmp_path, fill, dtype):
     assert_allclose(scaler.transform(X, out=X)[...], values / 2)
 
 
+def test_a_zarr_chunk_that_ends_in_ctrl_z_stays_whole(tmp_path):
+    """Windows cuts that byte off a file that is opened for writing in text mode."""
+    last_score = np.frombuffer(b"\x1a" * 8, np.float64)[0]
+    values = np.full((100, 4), 2 * last_score)
+    X = zarr.create_array(tmp_path, data=values, compressors=None)
+    fastnorm.Scaler([0] * 4, 2).transform(X, out=X)
+    assert_same_bits(X[...], values / 2)
+
+
 def test_the_recorded_pieces_hold_whatever_size_is_usual(tmp_path, monkeypatch):
     file = stopped("memmap", tmp_path, "fit_and_transform")
     monkeypatch.setattr(regions, "PIECE_BYTES", PIECE_BYTES // 3)

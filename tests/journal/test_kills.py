@@ -11,6 +11,7 @@ import fastnorm
 from fastnorm._sources.stores import regions
 
 from ..helpers import assert_same_bits
+from ..wine import starts_many_processes
 from .files import CALLS, KINDS, VARIANTS, File, child, sample, was_killed
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*deprecated")
@@ -35,7 +36,7 @@ def is_finished(file, expected):
     return not file.records() and np.array_equal(file.values(), expected[1], equal_nan=True)
 
 
-@pytest.mark.parametrize("stride", [23, pytest.param(1, marks=slow)])
+@pytest.mark.parametrize("stride", [23, pytest.param(1, marks=[slow, starts_many_processes])])
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_kill_at_each_step(tmp_path, kind, stride):
     values, call = sample(), "fit_and_transform"
@@ -59,6 +60,7 @@ def test_a_kill_at_each_step(tmp_path, kind, stride):
 
 
 @slow
+@starts_many_processes
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_kill_at_each_step_of_the_call_that_finishes(tmp_path, kind):
     values, call = sample(200), "by groups"
@@ -71,7 +73,7 @@ def test_a_kill_at_each_step_of_the_call_that_finishes(tmp_path, kind):
     assert step > 20 and is_finished(file, expected)
 
 
-@pytest.mark.parametrize("kills", [2, pytest.param(25, marks=slow)])
+@pytest.mark.parametrize("kills", [2, pytest.param(25, marks=[slow, starts_many_processes])])
 @pytest.mark.parametrize("kind", KINDS)
 def test_kills_at_random_moments(tmp_path, monkeypatch, kind, kills):
     """Only kills that find the data half finished count. One run takes as many as it lasts."""

@@ -10,13 +10,17 @@ from ..stores.places import JOURNAL_FOLDER
 
 def flush_to_disk(path: str | Path) -> None:
     """Flush a file, or the list of names in a folder."""
-    # Windows flushes only files, and only those that are open for writing.
-    if os.name == "posix" or not os.path.isdir(path):
-        descriptor = os.open(path, os.O_RDONLY if os.name == "posix" else os.O_RDWR)
+    if os.name == "posix":
+        descriptor = os.open(path, os.O_RDONLY)
         try:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+    elif not os.path.isdir(path):
+        # Windows flushes only files, and only those that are open for writing. The mode must be
+        # binary, as opening in text mode cuts off a last byte of Ctrl-Z.
+        with open(path, "r+b") as file:
+            os.fsync(file.fileno())
 
 
 class Flusher:
