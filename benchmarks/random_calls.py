@@ -7,7 +7,7 @@ that both give the same numbers.
 import sys
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from statistics import geometric_mean, median
 from typing import Any, NamedTuple
 
@@ -158,24 +158,27 @@ def describe(case: Case, table: Table, scaler: Any) -> str:
 
 
 def median_times(*calls: Call) -> list[float]:
-    """Time the calls in turns. A short one is repeated for some milliseconds in each turn."""
+    """Time the calls in turns. A short one is repeated for some milliseconds in each turn, and a
+    long one sits out the remaining turns once it has had a third of a second."""
     times: list[list[float]] = [[] for _ in calls]
-    while len(times[0]) < 3 or (len(times[0]) < 7 and sum(map(sum, times)) < 0.5):
+    for _ in range(7):
         for call, own in zip(calls, times, strict=True):
+            if sum(own) > 1 / 3:
+                continue
             time.sleep(0.005)  # Some peers' threads spin for a while after their work.
             start, repeats = time.perf_counter(), 0
-            while not repeats or time.perf_counter() < start + 0.01:
+            while not repeats or time.perf_counter() < start + 0.005:
                 call()
                 repeats += 1
             own.append((time.perf_counter() - start) / repeats)
     return [median(own) for own in times]
 
 
-def measure(seed: int, cases: int) -> list[tuple[float, float, str]]:
+def measure(seed: int, draws: Iterable[int]) -> list[tuple[float, float, str]]:
     """Return each case's ratio of the times, fastnorm's time, and its description."""
     results = []
     with warnings.catch_warnings(action="ignore"):
-        for draw in range(cases):
+        for draw in draws:
             description, *calls = contenders(seed, draw)
             ours, usual = median_times(*calls)
             results.append((ours / usual, ours, f"{draw}: {description}"))
@@ -183,7 +186,8 @@ def measure(seed: int, cases: int) -> list[tuple[float, float, str]]:
 
 
 if __name__ == "__main__":
-    results = measure(*map(int, sys.argv[1:]))
+    seed, cases = map(int, sys.argv[1:])
+    results = measure(seed, range(cases))
     for ratio, seconds, description in results:
         print(f"{ratio:6.2f} {duration(seconds):>8}  {description}")
     print(f"{geometric_mean(ratio for ratio, _, _ in results):6.2f} in geometric mean")

@@ -383,15 +383,17 @@ class XarrayOnDask(Xarray):
         super().__init__(table, method)
         # xarray takes quantiles only along a dimension that is one chunk.
         dim = "x" if method in ("robust", "mad") else "time"
-        self.data = self.data.chunk({dim: -(-self.data.sizes[dim] // 8)}).persist()
+        chunked = self.data.variable.chunk({dim: -(-self.data.sizes[dim] // 8)})
+        self.data = self.data.copy(data=chunked.data.persist())  # The labels stay in memory.
 
     def fit(self) -> tuple[Any, Any]:
         import dask
 
         return dask.compute(*super().fit())
 
-    def fit_and_apply(self) -> Any:
-        return self.apply(*Line.fit(self))
+    def for_each_row(self, statistic: Any) -> Any:
+        # Dask takes minutes to index a lazy array by shuffled labels.
+        return super().for_each_row(statistic.compute() if self.by else statistic)
 
     def finish(self, result: Any) -> Any:
         return result.compute()
