@@ -12,6 +12,7 @@ from .._core.types import Array
 from .._engine.training import Training
 from .._inputs.arrays import unmasked
 from .._inputs.kinds import Kind, kind_of
+from .._quantiles.routes import find_quantiles
 from .._sources.opening import open_source
 from .._sources.source import ReadOptions
 from .base_classes import BaseStats
@@ -62,15 +63,15 @@ def percentiles(
     if 0 in source.shape:
         raise ValueError(f"empty data has no percentiles: shape {source.shape} has no examples")
     data, features = Training(source), source.features
-    quantiles = data.quantiles([*wanted.ravel()] or [0])
+    quantiles = find_quantiles(source, [*wanted.ravel()] or [0], pooled=False)
     events = no_events(features.size)
-    events[Event.HAS_INFINITY] = quantiles.infinities[-features.size :]
+    events[Event.HAS_INFINITY] = quantiles.infinities.reshape(-1, features.size).any(0)
     warn_about(events, features)
     values = quantiles.values()[: wanted.size]
     if data.groups is None:
         return values.reshape(wanted.shape + features.shape)[()]
     shape = (*wanted.shape, len(data.groups.labels), *features.shape)
-    return values[:, : -features.size].reshape(shape)
+    return values.reshape(shape)
 
 
 def _checked(q: Any) -> Array:

@@ -95,6 +95,10 @@ class Labels(NamedTuple):
             return self
         return Labels(self.codes.repeat(np.diff(self.starts)), self.groups)
 
+    def has_runs_of(self, length: int) -> bool:
+        """Tell whether there are runs, which have at least this length on average."""
+        return self.starts is not None and self.starts[-1] >= length * len(self.codes)
+
     def sizes(self) -> Array:
         """Count the examples of each group."""
         lengths = None if self.starts is None else np.diff(self.starts)
@@ -102,7 +106,7 @@ class Labels(NamedTuple):
 
 
 class Series(NamedTuple):
-    """The examples of each group in their order, for moving windows. The longest comes first."""
+    """The examples of each group in their order."""
 
     firsts: Array  # Where each group begins in `order`.
     lengths: Array

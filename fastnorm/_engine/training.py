@@ -11,7 +11,13 @@ from .._core.features import Features
 from .._core.options import check_ddof
 from .._core.pieces import Labels
 from .._core.types import Array, Table
-from .._groups.group_moments import GroupedMoments, fit_groups, with_pooled_scales
+from .._groups.group_moments import (
+    GroupedMoments,
+    are_small_groups,
+    fit_groups,
+    fit_small_groups,
+    with_pooled_scales,
+)
 from .._groups.known_groups import Groups
 from .._kernels.scaling.scaling_jobs import parameters_from_widths
 from .._quantiles.routes import NEED_QUANTILES, Quantiles, find_quantiles, winsorized_moments
@@ -69,13 +75,20 @@ class Training:
 
     def parameters_by_rule(self, spec: FitSpec) -> Parameters:
         """Fit by one of the rules that the kernels know."""
-        check_ddof(spec.ddof, self.source.weight_sum.has_shares)
-        if not self.source.in_memory:
+        source = self.source
+        check_ddof(spec.ddof, source.weight_sum.has_shares)
+        if not source.in_memory:
             sums = spec.rule is Rule.STANDARD
             return self.moments(sums=sums, extremes=not sums).fit(spec)
         # Each piece has all examples, so it is fitted alone, and no moments have to be merged.
-        fit = fit_groups if self.source.is_grouped else fit_piece
-        return Parameters.joined(self.source.map_pieces(partial(fit, spec)))
+        labels, sizes = source.examples.labels, (source.example_count, self.features.size)
+        if not source.is_grouped:
+            fit = partial(fit_piece, spec)
+        elif source.is_weighted or not are_small_groups(labels, *sizes):
+            fit = partial(fit_groups, spec)
+        else:
+            fit = partial(fit_small_groups, spec, source.group_series)
+        return Parameters.joined(source.map_pieces(fit))
 
     def parameters_from(
         self,

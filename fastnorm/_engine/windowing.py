@@ -12,7 +12,7 @@ from .._sources.opening import open_source
 from .._sources.source import ReadOptions, Source
 from .._windows.time_order import refuse_backward_time
 from .._windows.window_options import Quantity
-from .._windows.window_transform import WindowTransform, series_of
+from .._windows.window_transform import WindowTransform, longest_first
 from .short_cuts import run_window_job
 
 
@@ -39,8 +39,8 @@ def standardize_by_window(  # noqa: PLR0917, as its two callers have arguments o
     if dtype is None:  # The statistics turn scores back, so they are as exact as an inverse.
         dtype = "float64" if out is not None and out.dtype.itemsize == 8 else AtLeastFloat32
     writers = {quantity: source.writer(None, dtype) for quantity in quantities}
-    labels = source.examples.labels
-    series = series_of(labels) if labels and source.example_count else None
+    has_groups = source.is_grouped and source.example_count
+    series = longest_first(source.group_series) if has_groups else None
     refuse_backward_time(*source.time_columns(), series)
 
     statistics = []

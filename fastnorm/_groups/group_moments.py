@@ -5,12 +5,23 @@ from collections.abc import Sequence
 import numpy as np
 
 from .._core.events import Event
-from .._core.pieces import Compressed, FeatureTotals, Piece
+from .._core.pieces import Compressed, FeatureTotals, Labels, Piece, Series
 from .._core.types import ALL, Array, Positions, as_indices
-from .._kernels.groups.group_jobs import GroupMomentsJob, RunMomentsJob
+from .._kernels.groups.group_jobs import (
+    SHORTEST_LONG_RUN,
+    GroupMomentsJob,
+    RunMomentsJob,
+    SmallGroupsFitJob,
+)
 from .._scaling.moments import Moments, measure_sparse, moments_from
 from .._scaling.parameters import FitSpec, Parameters, Rule
+from .._scaling.transform import fit_piece
+from .gathering import matrices_of
 from .label_types import Label, keys_of, sorting_order
+
+# A fit keeps no table of moments for groups of up to so many examples on average, unless it is one
+# of up to so many columns. That stays in cache, and is quicker to fill than to sort the examples.
+SMALL_GROUP, SMALL_TABLE = 256, 4096
 
 
 def measure_groups(piece: Piece, *, sums: bool, extremes: bool) -> Moments:
@@ -21,7 +32,7 @@ def measure_groups(piece: Piece, *, sums: bool, extremes: bool) -> Moments:
         return measure_sparse(piece.without_runs(), groups, sums=sums)
     if piece.values.data.size == 0:
         return Moments.of(groups * piece.feature_count)
-    if labels.starts is not None and piece.examples.weights is None:
+    if labels.has_runs_of(SHORTEST_LONG_RUN) and piece.examples.weights is None:
         job = RunMomentsJob(piece, groups=groups, sums=sums, extremes=extremes)
         if job.in_order:
             return moments_from(job)
@@ -36,9 +47,30 @@ def fit_groups(spec: FitSpec, piece: Piece) -> Parameters:
     return moments.fit(spec).by_group(piece.feature_count)
 
 
+def are_small_groups(labels: Labels, examples: int, features: int) -> bool:
+    groups = len(labels.groups)
+    return examples <= SMALL_GROUP * groups and groups * features > SMALL_TABLE
+
+
+def fit_small_groups(spec: FitSpec, series: Series, piece: Piece) -> Parameters:
+    """Do as `fit_groups` does, in a way that suits many small groups without weights."""
+    features = piece.feature_count
+    job = SmallGroupsFitJob(series, spec=spec, features=features)
+    for first, matrix in matrices_of(piece):
+        job.fit(matrix, first_feature=first, threads=piece.threads)
+    parameters, pooled = Parameters(*job.results.tables()).by_group(features), fit_piece(spec, piece)
+    parameters.table[:, -1], parameters.constant[-1] = pooled.table, pooled.constant
+    if pooled.events is not None:
+        parameters = parameters._replace(events=parameters.event_table())
+        parameters.event_table()[:, -1] = pooled.events
+    return parameters
+
+
 def with_pooled_scales(parameters: Parameters, features: int) -> Parameters:
     """Give the scale of all examples to each group that is constant, or too small for ddof."""
     parameters = parameters.by_group(features)
+    if not parameters.constant.any():
+        return parameters
     group, feature = (parameters.constant & ~np.isnan(parameters.center)).nonzero()
     pooled = parameters.scale[-1, feature]
     parameters.scale[group, feature] = pooled

@@ -6,7 +6,12 @@ from typing import Any, Self
 from .._core.outcome import Outcome
 from .._core.pieces import Compressed, Piece
 from .._core.types import ALL, Flags, Positions
-from .._kernels.groups.group_jobs import GroupTransformJob, RunTransformJob
+from .._kernels.groups.group_jobs import (
+    SHORTEST_LONG_RUN,
+    SHORTEST_RUN,
+    GroupTransformJob,
+    RunTransformJob,
+)
 from .._scaling.transform import Transform, transform_piece
 from .known_groups import Groups
 
@@ -33,7 +38,10 @@ class GroupedTransform(Transform):
 
         arguments: dict[str, Any] = {"parameters": table, "formula": self.formula, "out": out}
         job: Any = None
-        if labels.starts is not None and piece.values.mask is None:
+        # Short runs pay only in a single feature, where they spare looking up each value's group.
+        is_single = piece.feature_count == 1
+        shortest = SHORTEST_RUN if is_single else SHORTEST_LONG_RUN
+        if labels.has_runs_of(shortest) and piece.values.mask is None:
             job = RunTransformJob(piece, **arguments)
         if job is None or not job.in_order:  # Runs help only if the job meets them in their order.
             job = GroupTransformJob(piece.without_runs(), **arguments)

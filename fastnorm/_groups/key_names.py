@@ -74,7 +74,7 @@ def by_for_later_data(groups: Groups, X: Any, by: Any) -> Any:
         raise TypeError("each example needs its group: pass the labels as by=")
     if by is None or (has_names and has_same_names(by, groups.by)):
         return KeyNames(groups.by or ())
-    has_tuple_labels = len(groups.labels) and type(groups.labels[0]) is tuple
-    if has_tuple_labels and not has_names and type(by) is tuple and all(map(is_one_label, by)):
+    may_be_key = not has_names and type(by) is tuple and all(map(is_one_label, by))
+    if may_be_key and len(groups.labels) and type(groups.labels[0]) is tuple:
         return [by]  # It is the label of one example.
     return in_level_order(by, groups.by)

@@ -9,19 +9,15 @@ import numpy as np
 
 from .._core.text import Names, listed
 from .._core.types import ALL, Positions
-from .label_types import Label, key_of, keys_of, kind_of_label, parts_of, plain_label
+from .label_arrays import LabelIndex
+from .label_types import Label, key_of, kind_of_label, parts_of, plain_label
 
 
-class Groups:
+class Groups(LabelIndex):
     """Distinct, plain labels. `by` names the columns, levels or coordinates that gave them."""
 
     def __init__(self, labels: Sequence[Label], by: Names | None = None) -> None:
         self.labels, self.by = labels, by
-
-    @cached_property
-    def places(self) -> dict[Any, int]:
-        """Map `key_of(label)` to the label's position."""
-        return dict(zip(keys_of(self.labels), range(len(self.labels)), strict=True))
 
     @cached_property
     def for_display(self) -> tuple[Label, ...]:
@@ -42,12 +38,14 @@ class Groups:
         """Return the positions of plain labels. An unseen one is an error, or -1 if `pooled`."""
         if labels is self.labels:
             return ALL
-        find = self.places.get
-        positions = np.array([find(key, -1) for key in keys_of(labels)], np.intp)
-        unseen = [labels[i] for i in np.flatnonzero(positions < 0).tolist()]
-        if unseen:
-            self._type_check.refuse_changed(unseen, "seen in training")
-        if unseen and not pooled:
+        positions = self.positions_of(labels)
+        if not len(positions) or positions[positions.argmin()] >= 0:
+            is_all = len(positions) == len(self.labels) and (positions[1:] > positions[:-1]).all()
+            return ALL if is_all else positions
+        items = list(labels)
+        unseen = [items[i] for i in np.flatnonzero(positions < 0).tolist()]
+        self.type_check.refuse_changed(unseen, "seen in training")
+        if not pooled:
             raise ValueError(
                 f"group {listed(unseen)} was not seen in training: pass unseen='pooled' to scale "
                 "it by the statistics of all the data"
@@ -55,7 +53,7 @@ class Groups:
         return positions
 
     @cached_property
-    def _type_check(self) -> "LabelTypeCheck":
+    def type_check(self) -> "LabelTypeCheck":
         return LabelTypeCheck(self.labels)
 
 

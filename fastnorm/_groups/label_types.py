@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from importlib import import_module
+from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -146,20 +147,30 @@ def _import_pandas(purpose: str) -> Any:
         raise ImportError(f"{purpose} as group labels need pandas: `pip install pandas`") from error
 
 
+def check_times(values: Array) -> None:
+    """Refuse an array of labels if they are times that Python's types cannot hold."""
+    if values.dtype.kind not in "mM":
+        return
+    unit = np.datetime_data(values.dtype)[0]
+    if unit in ("ps", "fs", "as") or (values.dtype.kind == "m" and unit in ("Y", "M", "generic")):
+        raise TypeError(f"group labels cannot be {values.dtype}: convert them to another unit")
+    if unit == "ns" or not values.size:  # Nanoseconds span less than six centuries.
+        return
+    # NumPy gives an integer where Python's times end. These two reductions skip NaT.
+    if int in (type(np.fmin.reduce(values).item()), type(np.fmax.reduce(values).item())):
+        raise ValueError("a group label is a time beyond the years 1 to 9999: convert it to text")
+
+
 def items_of(values: Array) -> list[Any]:
     """Convert a 1-D array's items to Python's types without a loss. They need not be plain."""
     if values.dtype.kind == "f" and values.itemsize != 8:  # Through text, float32's 0.1 is 0.1.
         return [int(item) if item.is_integer() else float(str(item)) for item in values]
     if values.dtype.kind not in "mM":
         return list(values.astype(float).tolist() if values.dtype.kind == "f" else values.tolist())
-    unit = np.datetime_data(values.dtype)[0]
-    if unit in ("ps", "fs", "as") or (values.dtype.kind == "m" and unit in ("Y", "M", "generic")):
-        raise TypeError(f"group labels cannot be {values.dtype}: convert them to another unit")
-    is_date = values.dtype.kind == "M" and unit in ("Y", "M", "W", "D")
+    check_times(values)
+    is_date = values.dtype.kind == "M" and np.datetime_data(values.dtype)[0] in ("Y", "M", "W", "D")
     coarse = values.astype("M8[D]" if is_date else f"{values.dtype.kind}8[us]")
     items: list[Any] = coarse.tolist()
-    if int in set(map(type, items)):  # NumPy gives an integer where Python's times end.
-        raise ValueError("a group label is a time beyond the years 1 to 9999: convert it to text")
     for at in np.flatnonzero((coarse != values) & ~np.isnat(values)):
         pd = _import_pandas("times finer than a microsecond")
         items[at] = (pd.Timestamp if values.dtype.kind == "M" else pd.Timedelta)(values[at])
@@ -185,7 +196,10 @@ def key_of(label: Label) -> Any:
 
 def keys_of(labels: Sequence[Label]) -> list[Any]:
     labels = labels if isinstance(labels, list) else list(labels)
-    if set(map(type, labels)) <= _ARE_DICT_KEYS:
+    types = set(map(type, labels))
+    if types == {tuple}:
+        types = set(map(type, chain.from_iterable(labels)))
+    if types <= _ARE_DICT_KEYS:
         return labels
     return [key_of(label) for label in labels]
 

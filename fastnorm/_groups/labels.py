@@ -10,9 +10,10 @@ from .._core.pieces import Labels
 from .._core.types import ALL, Region, Shape
 from .._inputs.arrays import as_array
 from .._inputs.kinds import STORES, Kind, kind_of
-from .._kernels.groups.group_jobs import SHORTEST_RUN
-from .label_types import Label, key_of, parts_of
-from .numbering import from_codes, is_lazy_column, number_column
+from .._kernels.groups.group_jobs import SHORTEST_LONG_RUN
+from .label_arrays import KeyLabels, taken
+from .label_types import Label, key_of
+from .numbering import UNEQUAL_TUPLES, is_lazy_column, number_column, rank_integers
 
 SCANNED_LABELS = 2**20  # at a time, from an array that may be on disk
 _ARRAYS = (Kind.ARRAY, Kind.TENSOR, Kind.XARRAY)
@@ -63,7 +64,7 @@ class LazyLabels(NamedTuple):
         """Number a part of the array, for examples of this shape."""
         labels, label_shape = number_column(part)
         if self.groups is not None:
-            labels = labels._replace(groups=[self.groups[code] for code in labels.groups])
+            labels = labels._replace(groups=taken(self.groups, list(labels.groups)))
         return broadcast_labels(labels, label_shape, shape)
 
     def all_groups(self) -> Sequence[Label]:
@@ -108,15 +109,13 @@ def _levels(column: Any) -> list[Any]:
 
 def _pair(a: Labels, a_shape: Shape, b: Labels, b_shape: Shape) -> tuple[Labels, Shape]:
     """Number the pairs of labels that two columns give."""
-
-    def label_of(code: int) -> Label:
-        first, second = divmod(code, len(b.groups))
-        return (*parts_of(a.groups[first]), b.groups[second])
-
     # Transposing makes one-dimensional labels broadcast along the first axis, and not the last.
     codes = a.without_runs().codes.reshape(a_shape).T * len(b.groups)
     codes = (codes + b.without_runs().codes.reshape(b_shape).T).T
-    return from_codes(codes.ravel(), label_of), codes.shape
+    labels, numbers = rank_integers(codes.ravel())
+    if len(numbers) and type(b.groups[0]) is tuple:
+        raise TypeError(UNEQUAL_TUPLES)
+    return labels._replace(groups=KeyLabels(a.groups, b.groups, numbers)), codes.shape
 
 
 def _check_shape(label_shape: Shape, shape: Shape, broadcasts: bool) -> None:
@@ -150,6 +149,6 @@ def broadcast_labels(labels: Labels, label_shape: Shape, shape: Shape) -> Labels
     repeats = math.prod(shape[ndim:])  # each label holds for so many examples in a row
     if labels.starts is not None:
         return labels._replace(starts=labels.starts * repeats)
-    if repeats < SHORTEST_RUN:
+    if repeats < SHORTEST_LONG_RUN:
         return labels._replace(codes=labels.codes.repeat(repeats))
     return labels._replace(starts=np.arange(len(labels.codes) + 1, dtype=np.int64) * repeats)

@@ -1,8 +1,7 @@
 """Numbers one column of group labels, of any library: each distinct label gets a code, from 0."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from datetime import UTC
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,26 +11,19 @@ from .._core.types import Array, Shape
 from .._inputs.arrays import as_array, values_of
 from .._inputs.checks import is_bfloat16
 from .._inputs.kinds import LAZY_FRAMES, Kind, check_library, is_table, kind_of
-from .._kernels.groups.group_jobs import SHORTEST_RUN, FindRunsJob, number_integers, number_objects
+from .._kernels.groups.group_jobs import (
+    SHORTEST_LONG_RUN,
+    FindRunsJob,
+    number_integers,
+    number_objects,
+    rank_in_range,
+)
 from .._kernels.threads import get_num_threads
-from .label_types import items_of, key_of, keys_of, plain_label, sorting_order
+from .label_arrays import NumberLabels
+from .label_types import check_times, items_of, key_of, keys_of, plain_label, sorting_order
 
-
-class IntegerLabels(Sequence[int]):
-    """Converts an array to Python's integers only on demand, as `standardize` seldom needs them."""
-
-    def __init__(self, values: Array) -> None:
-        self.values = values
-
-    def __len__(self) -> int:
-        return len(self.values)
-
-    def __getitem__(self, index: Any) -> Any:
-        return self.values[index].tolist()
-
-    def __iter__(self) -> Iterator[int]:
-        integers: list[int] = self.values.tolist()
-        return iter(integers)
+UNEQUAL_TUPLES = "group labels that are tuples must all have the same two or more parts"
+_SHORT_COLUMN = 2048  # Python numbers so many labels before Polars has woken its threads.
 
 
 def is_lazy_column(column: Any) -> bool:
@@ -70,47 +62,54 @@ def number_column(column: Any) -> tuple[Labels, Shape]:
 
 def from_codes(codes: Array, label_of: Callable[[int], Any]) -> Labels:
     """Number the labels that some integers stand for. They may have gaps, and any order."""
-    labels, used = _rank_integers(codes)
+    labels, used = rank_integers(codes)
     return _with_groups(labels, list(map(label_of, used.tolist())))
 
 
 def find_runs(values: Array) -> tuple[Array, Array | None]:
     """Return the value of each run of equal bits, and where each begins and the last one ends. If
     the runs are short, return the values as they are, and None."""
-    if len(values) < SHORTEST_RUN:
+    if len(values) < SHORTEST_LONG_RUN:
         return values, None
     starts = FindRunsJob(values, threads=get_num_threads).find_starts()
     return (values, None) if starts is None else (values.take(starts[:-1]), starts)
 
 
-def _rank_integers(values: Array) -> tuple[Labels, Array]:
+def rank_integers(values: Array) -> tuple[Labels, Array]:
     """Return labels that have no groups yet, and the sorted values that their codes stand for."""
-    values, starts = find_runs(np.require(values, requirements=["C", "A"]))
-    if starts is not None and (values[1:] > values[:-1]).all():  # The data is sorted.
-        return Labels(np.arange(len(values), dtype=np.int64), [], starts), values
-    low, high = (int(values.min()), int(values.max())) if values.size else (0, -1)
-    if high - low > 4 * values.size or high >= 2**63:  # The range is too wide for a table.
-        bits = values.view(np.uint64) if values.itemsize == 8 else values.astype(np.uint64)
-        codes, firsts = number_integers(bits)
-        distinct, ranks = np.unique(values[firsts], return_inverse=True)
-        return Labels(ranks.astype(np.int64).take(codes), [], starts), distinct
-    codes = values.astype(np.int64, copy=False)
-    codes = codes - low if low else codes
-    present = np.zeros(high - low + 1, bool)
-    present[codes] = True
-    if not present.all():
-        codes = (np.cumsum(present, dtype=np.int64) - 1).take(codes)
-    return Labels(codes, [], starts), (np.flatnonzero(present) + low).astype(values.dtype)
+    if not (values.flags.c_contiguous and values.flags.aligned):
+        values = values.copy()
+    values, starts = find_runs(values)
+    if values.dtype.char not in "LQ" or values.max(initial=0) < 2**63:
+        values = values.astype(np.int64, copy=False)
+    if len(values) < 2 or (starts is not None and (values[1:] > values[:-1]).all()):
+        return Labels(np.arange(len(values), dtype=np.int64), [], starts), values.copy()
+    if values.dtype.kind == "i" and (ranked := rank_in_range(values)):
+        return Labels(ranked[0], [], starts), ranked[1]
+    codes, firsts = number_integers(values.view(np.uint64))
+    order = values.take(firsts).argsort()
+    return _in_order(Labels(codes, [], starts), order), values.take(firsts.take(order))
+
+
+def _in_order(labels: Labels, order: Any) -> Labels:
+    """Renumber the labels. `order` lists their present codes, in the order of the new ones."""
+    ranks = np.empty(len(order), np.int64)
+    ranks[order] = np.arange(len(order))
+    return labels._replace(codes=ranks.take(labels.codes))
 
 
 def _with_groups(labels: Labels, items: list[Any]) -> Labels:
     """Make sorted groups of the items that the codes stand for, and renumber the codes to match.
     Items with the same plain form, such as NaN and None, become one group."""
-    plain = items if set(map(type, items)) <= {str, int} else list(map(plain_label, items))
+    types = set(map(type, items))
+    plain = items if types <= {str, int} else list(map(plain_label, items))
+    if types == {str} and len(set(items)) == len(items):  # This is the usual case.
+        order = sorted(range(len(items)), key=items.__getitem__)
+        return _in_order(labels, order)._replace(groups=list(map(items.__getitem__, order)))
     if tuple in set(map(type, plain)):
         widths = {len(label) if type(label) is tuple else 0 for label in plain}
         if len(widths) > 1 or min(widths) < 2 or any(tuple in map(type, label) for label in plain):
-            raise TypeError("group labels that are tuples must all have the same two or more parts")
+            raise TypeError(UNEQUAL_TUPLES)
     keys = keys_of(plain)
     by_key = dict(zip(keys, plain, strict=True))
     distinct_keys, distinct = list(by_key), list(by_key.values())
@@ -126,16 +125,24 @@ def _with_groups(labels: Labels, items: list[Any]) -> Labels:
 def _from_numpy(values: Array, *, in_utc: bool = False) -> Labels:
     if values.dtype.kind not in "biufmM" or values.itemsize > 8:
         codes, items = number_objects(values, lambda item: key_of(plain_label(item)))
-        return from_codes(codes, items.__getitem__)
-    values = values.astype(values.dtype.newbyteorder("="), copy=False)
+        codes, starts = find_runs(codes)
+        return _with_groups(Labels(codes, [], starts), items)
+    if not values.dtype.isnative:
+        values = values.astype(values.dtype.newbyteorder("="))
     if values.dtype.kind in "iu":
-        labels, distinct = _rank_integers(values)
-        return labels._replace(groups=IntegerLabels(distinct))
-    labels, bits = _rank_integers(values.view(f"i{values.itemsize}"))
-    items = items_of(bits.view(values.dtype))
-    if in_utc:
-        items = [None if item is None else item.replace(tzinfo=UTC) for item in items]
-    return _with_groups(labels, items)
+        labels, distinct = rank_integers(values)
+        return labels._replace(groups=NumberLabels(distinct))
+    integers = values.view(f"i{values.itemsize}")
+    labels, bits = rank_integers(integers)
+    distinct = bits.astype(integers.dtype, copy=False).view(values.dtype)
+    if values.dtype.kind == "b":
+        return _with_groups(labels, distinct.tolist())
+    # Negative floats and NaT have bits in another order, and NaN and zero have several forms.
+    if len(distinct) > 1 and not (distinct[1:] > distinct[:-1]).all():
+        distinct, ranks = np.unique(distinct, return_inverse=True)
+        labels = labels._replace(codes=ranks.astype(np.int64).take(labels.codes))
+    check_times(distinct)
+    return labels._replace(groups=NumberLabels(distinct, in_utc))
 
 
 def _from_pandas(column: Any) -> Labels:
@@ -149,7 +156,7 @@ def _from_pandas(column: Any) -> Labels:
         codes, distinct = values.codes, values.categories.array
     else:
         codes, distinct = values.factorize()
-    labels, used = _rank_integers(codes)
+    labels, used = rank_integers(codes)
     present = distinct.take(used[used >= 0])  # A missing label has the code -1.
     items = items_of(present.to_numpy()) if present.dtype.kind == "f" else present.tolist()
     return _with_groups(labels, [None, *items] if len(items) < len(used) else items)
@@ -206,7 +213,7 @@ def _from_polars(column: Any) -> Labels:
         return _from_numpy(column.to_numpy(), in_utc=getattr(dtype, "time_zone", None) is not None)
     if dtype == pl.Time and (column.to_physical() % 1000).max():
         raise ValueError("times of day as group labels must be whole microseconds: round them")
-    if dtype.is_nested() or dtype in (pl.Object, pl.Null):
+    if len(column) <= _SHORT_COLUMN or dtype.is_nested() or dtype in (pl.Object, pl.Null):
         return number_column(column.to_list())[0]
     # Numbering the hashes is much faster than having Polars number the text.
     hashes, starts = find_runs(column.hash().to_numpy())
@@ -215,4 +222,7 @@ def _from_polars(column: Any) -> Labels:
     distinct = column.gather(firsts if starts is None else starts[firsts])
     if distinct.gather(labels.without_runs().codes).ne_missing(column).any():  # Two share a hash.
         return number_column(column.to_list())[0]
-    return _with_groups(labels, distinct.to_list())
+    if dtype != pl.String:
+        return _with_groups(labels, distinct.to_list())
+    order = distinct.arg_sort(nulls_last=True)  # Polars sorts text as Python does, and faster.
+    return _in_order(labels, order.to_numpy())._replace(groups=distinct.gather(order).to_list())

@@ -1,35 +1,27 @@
-"""Copies columns of unequal length into one array. They are the features of sparse data, or the
-features of each group."""
+"""Describes columns of unequal length, for the jobs that copy out one at a time. They are the
+features of sparse data, or the features of each group."""
 
 import sys
-from collections.abc import Callable, Iterator
-from typing import NamedTuple, TypeAlias
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from .._core.pieces import Compressed, Labels, Piece
+from .._core.pieces import Compressed, Labels, Piece, Series
 from .._core.types import Array, Table, as_indices
-from .._kernels.quantiles.quantile_jobs import RaggedQuantileJob, order_by_group
+from .._groups.gathering import matrices_of
+from .._kernels.groups.group_jobs import order_by_group
+from .._kernels.quantiles.quantile_jobs import RaggedQuantileJob
 from .._kernels.threads import get_num_threads
-
-_STEP = 2**20  # NumPy copies about so many values at a time, as Ctrl-C cannot stop it meanwhile.
 
 
 class Ragged(NamedTuple):
-    """The values of some columns, one column after another. All but `values` have an int64 for
-    each column."""
+    """Has a column for each feature of the first series, then for each of the next."""
 
-    values: Array  # a float64 copy, with NaN for a masked value
-    columns: Array  # its place in the result
-    sizes: Array  # how many values it has here
-    zeros: Array  # how many more it has, which a sparse matrix does not store
-
-    @property
-    def starts(self) -> Array:
-        return _starts(self.sizes)
-
-
-Copier: TypeAlias = Callable[[Piece], Iterator[Ragged]]
+    matrix: Array  # native floats, with a row for each example and a column for each feature
+    series: Series
+    columns: Array  # each column's place in the result
+    zeros: Array | None = None  # how many more values each series has, in a sparse matrix
 
 
 def ragged_quantiles(percents: Array, ragged: Ragged, centers: Array | None) -> Table:
@@ -38,18 +30,18 @@ def ragged_quantiles(percents: Array, ragged: Ragged, centers: Array | None) -> 
     return job.table
 
 
-def copy_sparse(piece: Piece, labels: Labels | None = None) -> Iterator[Ragged]:
-    """Copy each feature of a sparse piece, or with labels each feature of each group."""
+def sparse_columns(piece: Piece, labels: Labels | None = None) -> Iterator[Ragged]:
+    """Yield each feature of a sparse piece, or with labels each feature of each group."""
     matrix: Compressed = piece.values
     if labels is None:
         values, starts = _by_feature(matrix)
-        sizes = np.diff(starts).astype(np.int64)
-        zeros = matrix.shape[0] - sizes
+        starts = starts.astype(np.int64)
+        series, examples = Series(starts[:-1], np.diff(starts), None), matrix.shape[0]
     else:
-        columns, lengths = matrix.cells(labels)
-        sizes = np.bincount(columns, minlength=len(lengths)).astype(np.int64)
-        values, zeros = matrix.values.take(order_by_group(columns, _starts(sizes))), lengths - sizes
-    yield Ragged(values.astype(np.float64), np.arange(len(sizes)), sizes, zeros)
+        columns, examples = matrix.cells(labels)
+        values, series = matrix.values, Series(*order_by_group(columns, len(examples)))
+    columns = np.arange(len(series.lengths))
+    yield Ragged(values[:, None], series, columns, zeros=examples - series.lengths)
 
 
 def _by_feature(matrix: Compressed) -> tuple[Array, Array]:
@@ -61,47 +53,10 @@ def _by_feature(matrix: Compressed) -> tuple[Array, Array]:
     return csc.data, csc.indptr
 
 
-def group_copier(labels: Labels, all_features: int) -> Copier:
-    """Return a function that copies each group of a dense piece, a few features at a time."""
-    group_sizes = labels.sizes()
-    order = order_by_group(labels.without_runs().codes, _starts(group_sizes))
-    step = max(1, _STEP // max(len(order), 8 * len(group_sizes)))
-
-    def copy(piece: Piece) -> Iterator[Ragged]:
-        axes, features = piece.examples.axes, as_indices(piece.positions, all_features)
-        data, mask = np.asarray(piece.values.data), piece.values.mask
-
-        def in_group_order(array: Array, chosen: Array) -> Array:
-            # The new axis stands in for the features, where the data has no axis of them.
-            array = np.moveaxis(array, axes, range(-len(axes), 0))[None]
-            rows = array[np.unravel_index(chosen, array.shape[: -len(axes)])]
-            return _reordered(rows.reshape(len(chosen), -1), order).ravel()
-
-        for start in range(0, len(features), step):
-            chosen = np.arange(start, min(start + step, len(features)))
-            values = in_group_order(data, chosen)
-            if values.dtype.kind == "V":  # A bfloat16 is the top half of a float32.
-                values = (values.view("u2").astype("u4") << 16).view("f4")
-            values = values.astype(np.float64, copy=False)
-            if mask is not None:
-                values[in_group_order(mask, chosen)] = np.nan
-            columns = features[chosen, None] + all_features * np.arange(len(group_sizes))
-            sizes = np.tile(group_sizes, len(chosen))
-            yield Ragged(values, columns.ravel(), sizes, np.zeros_like(sizes))
-
-    return copy
-
-
-def _reordered(rows: Array, order: Array) -> Array:
-    """Return `rows[:, order]`."""
-    if len(order) <= _STEP:
-        return rows.take(order, 1)
-    rows, result = np.ascontiguousarray(rows), np.empty((len(rows), len(order)), rows.dtype)
-    for start in range(0, len(order), _STEP):
-        result[:, start : start + _STEP] = rows.take(order[start : start + _STEP], 1)
-    return result
-
-
-def _starts(sizes: Array) -> Array:
-    starts: Array = np.cumsum(sizes) - sizes
-    return starts
+def group_columns(piece: Piece, series: Series, all_features: int) -> Iterator[Ragged]:
+    """Yield each feature of each group of a dense piece."""
+    features = as_indices(piece.positions, all_features)
+    first_columns = all_features * np.arange(len(series.lengths))
+    for first, matrix in matrices_of(piece):
+        columns = first_columns[:, None] + features[first : first + matrix.shape[1]]
+        yield Ragged(matrix, series, columns.ravel())

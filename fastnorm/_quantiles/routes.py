@@ -1,6 +1,6 @@
 """Chooses how to find the quantiles and the winsorized moments of a source.
 
-    groups, and sparse data    Copy each column's values together, and select (ragged.py).
+    groups, and sparse data    Copy out each column's values, and select (ragged.py).
     8- and 16-bit integers     Count each value in a histogram (histogram.py).
     short features in memory   Copy each feature, and select in the copy (QuantileJob).
     anything else              Search in a few passes, with bounded memory (search.py).
@@ -9,11 +9,10 @@ All routes give the same bits. A result has a column for each feature. By groups
 features of the first group, then those of the next, and last those of all examples together.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any, TypeAlias
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -22,18 +21,15 @@ from .._core.types import Array, Positions, Table, joined
 from .._kernels.quantiles.quantile_jobs import MAX_BRACKETS, QuantileJob, distances
 from .._scaling.moments import Moments
 from . import histogram, winsorized
-from .ragged import Copier, Ragged, copy_sparse, group_copier, ragged_quantiles
+from .ragged import Ragged, group_columns, ragged_quantiles, sparse_columns
 from .search import MAX_KEPT, search_quantiles
 
-# Selecting in a copy beats the search for a short feature. It does so for a longer one too, if the
-# search would need more brackets than one job takes, or more values than it may keep.
+# Selecting in a copy beats the search for a short feature. It does so for a longer one too if the
+# search would need more values than it may keep, and for any if it would need several jobs.
 SHORT_FEATURE, MAX_COPIED_FEATURE = 2**15, 2**20
 NEED_QUANTILES = "percentiles, winsorize, quantile_range, 'robust' and 'mad'"
 
 Source: TypeAlias = Any  # of fastnorm._sources, which this layer may not import
-
-# A method may ask a source for two statistics, and its examples are sorted by group only once.
-_group_copiers: WeakKeyDictionary[Source, Copier] = WeakKeyDictionary()
 
 
 class Quantiles:
@@ -58,10 +54,11 @@ class Quantiles:
 
 
 def find_quantiles(
-    source: Source, percents: Sequence[float], centers: Array | None = None
+    source: Source, percents: Sequence[float], centers: Array | None = None, *, pooled: bool = True
 ) -> Quantiles:
     """Find exact quantiles, interpolated linearly. `centers` has a center and its remainder in a
-    row for each column: the quantiles are then those of the values' distances from their center."""
+    row for each column: the quantiles are then those of the values' distances from their center.
+    By groups, `pooled` asks for the columns of all examples together."""
     if source.is_weighted:
         raise ValueError(f"{NEED_QUANTILES} take no weights: repeat the examples instead")
     if source.is_grouped and not isinstance(source.examples.labels, Labels):
@@ -73,7 +70,7 @@ def find_quantiles(
         raise ValueError("cannot fit on empty data: it has no examples")
     wanted = np.array(percents, np.float64)
     of_dense, of_ragged = partial(_dense_quantiles, wanted), partial(ragged_quantiles, wanted)
-    return Quantiles(_of_each_column(source, of_dense, of_ragged, centers))
+    return Quantiles(_of_each_column(source, of_dense, of_ragged, centers, pooled=pooled))
 
 
 def winsorized_moments(
@@ -91,27 +88,29 @@ def _of_each_column(
     of_dense: Callable[[Source, Any], Array],
     of_ragged: Callable[[Ragged, Any], Array],
     arguments: Array | None,
+    *,
+    pooled: bool = True,
 ) -> Array:
     """Compute a statistic of each column. The two functions that do so take the rows of
     `arguments` that belong to their columns."""
 
-    def of_copies(copy: Copier, rows: Array | None) -> Array:
+    def of_columns(columns_of: Callable[[Piece], Iterator[Ragged]], rows: Array | None) -> Array:
         def of_piece(piece: Piece) -> list[tuple[Array, Array]]:
-            parts = copy(piece)
+            parts = columns_of(piece)
             return [(part.columns, of_ragged(part, _take(rows, part.columns))) for part in parts]
 
         return joined([part for _, parts in source.map_pieces(of_piece) for part in parts])
 
-    features, labels = source.features.size, source.examples.labels
-    last = _take(arguments, slice(-features, None))
-    pooled = of_copies(copy_sparse, last) if source.is_sparse else of_dense(source, last)
-    if not source.is_grouped:
-        return pooled
-    if source.is_sparse:
-        _group_copiers[source] = partial(copy_sparse, labels=labels)
-    elif source not in _group_copiers:
-        _group_copiers[source] = group_copier(labels, features)
-    return np.hstack([of_copies(_group_copiers[source], arguments), pooled])
+    features, tables = source.features.size, []
+    if source.is_grouped and source.is_sparse:
+        tables.append(of_columns(partial(sparse_columns, labels=source.examples.labels), arguments))
+    elif source.is_grouped:
+        columns_of = partial(group_columns, series=source.group_series, all_features=features)
+        tables.append(of_columns(columns_of, arguments))
+    if pooled or not source.is_grouped:
+        last = _take(arguments, slice(-features, None))
+        tables.append(of_columns(sparse_columns, last) if source.is_sparse else of_dense(source, last))
+    return np.concatenate(tables, 1) if len(tables) > 1 else tables[0]
 
 
 def _dense_quantiles(percents: Array, source: Source, centers: Array | None) -> Table:
@@ -124,8 +123,8 @@ def _dense_quantiles(percents: Array, source: Source, centers: Array | None) -> 
         if counting.size <= histogram.MAX_COUNTS:
             with suppress(histogram.WiderTypeError):
                 return histogram.quantiles_from(source.reduce(counting)[1], dtype, percents)
-    search_is_slow = examples * features > 5 * MAX_KEPT or len(percents) > MAX_BRACKETS
-    if source.in_memory and examples <= (MAX_COPIED_FEATURE if search_is_slow else SHORT_FEATURE):
+    longest_copied = MAX_COPIED_FEATURE if examples * features > 5 * MAX_KEPT else SHORT_FEATURE
+    if source.in_memory and (examples <= longest_copied or len(percents) > MAX_BRACKETS):
         return joined(source.map_pieces(partial(_select_in_copies, percents, centers)))
     return search_quantiles(source.reduce, percents, centers, features=features, examples=examples)
 

@@ -55,8 +55,7 @@ def select(kept: Array, sizes: Array, ranks: Array) -> Array:
     rank out of range. `ranks` has an equal number for each row, in turn."""
     capacity, selected = kept.shape[-1], np.empty(ranks.shape)
     SelectJob(
-        kept.reshape(-1),
-        starts=np.arange(sizes.size, dtype=np.int64) * capacity,
+        kept.reshape(sizes.size, capacity),
         sizes=np.minimum(sizes, capacity).ravel(),
         ranks=np.ascontiguousarray(ranks, np.int64).reshape(sizes.size, -1),
         out=selected.reshape(sizes.size, -1),

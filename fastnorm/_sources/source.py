@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import partial
+from functools import cached_property, partial
 from types import MappingProxyType
 from typing import Any, NamedTuple, cast
 
@@ -13,9 +13,10 @@ import numpy as np
 from .._core.features import Axis, Features
 from .._core.optional import progress_bar
 from .._core.outcome import Call, Outcome, warn_about
-from .._core.pieces import Examples, Piece, Reduction, State
+from .._core.pieces import Examples, Piece, Reduction, Series, State
 from .._core.text import Names
 from .._core.types import ALL, Axes, Positions, Shape, example_shape, is_wide_integer
+from .._groups.gathering import series_of
 from .._groups.labels import (
     BroadcastLabels,
     LazyLabels,
@@ -206,6 +207,11 @@ class Source(ABC):
     @property
     def example_count(self) -> int:
         return math.prod(self.example_shape(self.examples.axes))
+
+    @cached_property
+    def group_series(self) -> Series:
+        """Sort the examples by their groups, once. The labels must be in memory."""
+        return series_of(self.examples.labels)
 
     @abstractmethod
     def reduce(self, reduction: Reduction[State]) -> State:

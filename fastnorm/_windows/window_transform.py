@@ -6,25 +6,18 @@ import numpy as np
 
 from .._core.events import Event
 from .._core.outcome import Outcome
-from .._core.pieces import Columns, Labels, Piece, Series
+from .._core.pieces import Columns, Piece, Series
 from .._core.types import Array, Flags
-from .._kernels.quantiles.quantile_jobs import order_by_group
 from .._kernels.windows.window_jobs import MovingWindow, WindowJob
 from .._scaling.parameters import may_show_rounding
 from .._scaling.transform import PieceTransform
 from .window_options import Quantity
 
 
-def series_of(labels: Labels) -> Series:
-    """Find the examples of each group."""
-    if labels.starts is not None and len(labels.codes) == len(labels.groups):  # Each is one run.
-        firsts, lengths, order = labels.starts[:-1], np.diff(labels.starts), None
-    else:
-        lengths = labels.sizes()
-        firsts = np.cumsum(lengths) - lengths
-        order = order_by_group(np.ascontiguousarray(labels.without_runs().codes), firsts)
-    longest_first = np.argsort(-lengths, kind="stable")
-    return Series(firsts[longest_first], lengths[longest_first], order)
+def longest_first(series: Series) -> Series:
+    """Put the series in the order that the windows' job needs."""
+    ranking = np.argsort(-series.lengths, kind="stable")
+    return Series(series.firsts[ranking], series.lengths[ranking], series.order)
 
 
 class WindowTransform(PieceTransform):

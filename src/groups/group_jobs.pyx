@@ -92,4 +92,5 @@ cdef inline Py_ssize_t joined_rows_for(
 include "numbering.pxi"
 include "interleaved_moments.pxi"
 include "run_moments.pxi"
+include "small_groups.pxi"
 include "group_transform.pxi"

@@ -2,17 +2,18 @@
 cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t, uint8_t, uintptr_t
+from libc.string cimport memset
 
 from ..arrays.block cimport FEATURE, Block, BlockView, advanced
 from ..arrays.dense cimport TRANSFORM_STRIPES
 from ..arrays.grid cimport Tile, feature_at
 from ..arrays.plan cimport (
-    LOOKED_UP_RUN, SHORT_RUN, Traversal, block_of, first_block, first_example, shorten,
+    LONG_ROW, LOOKED_UP_RUN, SHORT_RUN, Traversal, block_of, first_block, first_example, shorten,
 )
 from ..runtime.job cimport Scratch, new_results
 from ..runtime.loop_table cimport Usage
 from ..runtime.numpy_api cimport plain_table
-from ..runtime.platform cimport prefetch
+from ..runtime.platform cimport BLOCK_LINES, prefetch
 from ..scaling.formula cimport Formula, TileTransform, formula_from, overflow_of
 from ..scaling.parameters cimport CENTER, HIGH_BOUND, LOW_BOUND, PARAMETERS, REMAINDER, SCALE
 from .segment_transform cimport LOOKUP_SEGMENT, transform_segment
@@ -65,6 +66,9 @@ cdef class GroupTransformJob(LabelledJob):
         """Transform a block from x into z. Lines without gaps between them are taken as one."""
         cdef const Block* block = &placed.block
         cdef const uint8_t* mask = self.mask_of(scratch, block)
+        if block.row_major and block.length >= LONG_ROW and block.lines <= BLOCK_LINES:
+            self.transform_long_rows(scratch, placed, x, z, mask)
+            return
         cdef Py_ssize_t lines = 1 if x.stride == z.stride == block.length else block.lines
         cdef Py_ssize_t line, start, first, size, i, length = block.lines * block.length // lines
         for line in range(lines):
@@ -82,6 +86,53 @@ cdef class GroupTransformJob(LabelledJob):
                     for i in range(size):
                         self.results.note(scratch.events.bits[i], feature_of(placed, first + i))
                 start += size
+
+    @cython.final
+    cdef void transform_long_rows(
+        self, Scratch* scratch, const PlacedBlock* placed, BlockView x, BlockView z,
+        const uint8_t* mask,
+    ) noexcept nogil:
+        """Prepare each group's parameters once, and transform all its rows in the block by them."""
+        cdef const int64_t* codes = &self.codes[placed.first_example]
+        cdef Py_ssize_t first, line, lines = placed.block.lines, step = self.example_step
+        cdef bint is_done[BLOCK_LINES]
+        cdef Block row = placed.block
+        shorten(&row, 1)
+        memset(is_done, 0, sizeof(is_done))
+        scratch.events.any = False
+        for first in range(lines):
+            if is_done[first]:
+                continue
+            self.prepare_group(scratch, placed.tile, codes[first * step], 1, reused=False)
+            for line in range(first, lines):
+                if codes[line * step] == codes[first * step]:
+                    is_done[line] = True
+                    self.loops.transform_block(
+                        &scratch.transform, &scratch.events, from_example(x, &row, line),
+                        from_example(z, &row, line),
+                        mask if mask == NULL else mask + line * row.length, &row, 1,
+                        &scratch.buffers,
+                    )
+        self.note_events(scratch, placed.tile)
+
+    @cython.final
+    cdef void prepare_group(
+        self, Scratch* scratch, const Tile* tile, Py_ssize_t group, Py_ssize_t joined_rows,
+        bint reused,
+    ) noexcept nogil:
+        """Make the scratch's transform that of a tile in one group."""
+        self.load_parameters(&scratch.transform, tile, self.parameters, group)
+        self.loops.prepare_transform(&scratch.transform, &self.formula, Usage(
+            features=tile.size, joined_rows=joined_rows, overflow=overflow_of(self.out),
+            from_float32=self.writing.is_float32, largest_result=INFINITY, reused=reused,
+        ))
+
+    @cython.final
+    cdef void note_events(self, const Scratch* scratch, const Tile* tile) noexcept nogil:
+        cdef Py_ssize_t j
+        if scratch.events.any:
+            for j in range(tile.size):
+                self.results.note(scratch.events.bits[j], feature_at(tile, j))
 
     @cython.final
     cdef void look_up(
@@ -159,27 +210,22 @@ cdef class RunTransformJob(GroupTransformJob):
         cdef const Tile* tile = placed.tile
         cdef Range examples = Range(placed.first_example, placed.first_example + block.examples)
         cdef Range overlap
-        cdef Py_ssize_t j, run, length, joined_rows
+        cdef Py_ssize_t run, length, joined_rows
         cdef Block part = block[0]
         scratch.events.any = False
         for run in range(self.run_of(examples.start), self.run_of(examples.stop - 1) + 1):
             length = self.run_starts[run + 1] - self.run_starts[run]
             joined_rows = joined_rows_for(&self.writing, tile, length)
-            self.load_parameters(&scratch.transform, tile, self.parameters, group=self.codes[run])
-            self.loops.prepare_transform(&scratch.transform, &self.formula, Usage(
-                features=tile.size, joined_rows=joined_rows, overflow=overflow_of(self.out),
-                from_float32=self.writing.is_float32, largest_result=INFINITY,
-                reused=length * tile.size > SHORT_RUN,
-            ))
+            self.prepare_group(
+                scratch, tile, self.codes[run], joined_rows, reused=length * tile.size > SHORT_RUN
+            )
             overlap = self.overlap(run, examples)
             shorten(&part, overlap.stop - overlap.start)
             self.loops.transform_block(
                 &scratch.transform, &scratch.events, from_example(x, block, overlap.start),
                 from_example(z, block, overlap.start), NULL, &part, joined_rows, &scratch.buffers,
             )
-        if scratch.events.any:
-            for j in range(tile.size):
-                self.results.note(scratch.events.bits[j], feature_at(tile, j))
+        self.note_events(scratch, tile)
 
 
 cdef inline Py_ssize_t feature_of(const PlacedBlock* placed, Py_ssize_t i) noexcept nogil:

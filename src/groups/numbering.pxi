@@ -1,10 +1,10 @@
-# The loops that find runs of equal labels, and that give each distinct label a code.
+# The loops that find runs of equal labels, give each distinct label a code, and sort by those codes.
 cimport cython
 from cpython.dict cimport PyDict_GetItemWithError
 from cpython.object cimport PyObject
 from libc.stdint cimport int64_t, uint16_t, uint32_t, uint64_t, uint8_t, uintptr_t
 
-from ..arrays.plan cimport MIN_RUN, MIN_TASK, ways_to_split
+from ..arrays.plan cimport LONG_RUN, MIN_RUN, MIN_TASK, ways_to_split
 from ..runtime.atomics cimport read_flag, set_flag
 from ..runtime.job cimport MAX_TASKS, Job, poll_signals
 from ..runtime.numpy_api cimport PyArray_GETITEM, PyArray_GETPTR1, ndarray
@@ -18,7 +18,10 @@ ctypedef fused bits:
     uint32_t
     uint64_t
 
-SHORTEST_RUN = MIN_RUN  # runs that are shorter on average are treated as interleaved groups
+cdef enum:
+    REMEMBERED_OBJECTS = 32768  # A power of two; see `number_objects`.
+
+SHORTEST_RUN, SHORTEST_LONG_RUN = MIN_RUN, LONG_RUN
 
 
 cdef Py_ssize_t find_changes(
@@ -58,18 +61,23 @@ cdef class FindRunsJob(Job):
     cdef bint gave_up
 
     def __init__(self, labels, *, threads):
-        views = {labels.itemsize: labels.view(f"u{labels.itemsize}")}
-        self.labels8, self.labels16, self.labels32, self.labels64 = map(views.get, (1, 2, 4, 8))
+        cdef int size = labels.itemsize
+        self.labels8 = labels.view(np.uint8) if size == 1 else None
+        self.labels16 = labels.view(np.uint16) if size == 2 else None
+        self.labels32 = labels.view(np.uint32) if size == 4 else None
+        self.labels64 = labels.view(np.uint64) if size == 8 else None
         self.choose_threads(len(labels), threads)
         tasks = min(ways_to_split(self.size, MIN_TASK), MAX_TASKS)
         tasks = max(tasks, (self.size >> 31) + 1)  # so that positions within a task fit uint32
-        self.changes = np.empty((tasks, 4 * self.size // tasks // MIN_RUN + STEP_LANES), np.uint32)
+        self.changes = np.empty((tasks, 2 * self.size // tasks // MIN_RUN + STEP_LANES), np.uint32)
         self.counts = np.zeros(tasks, np.int64)
 
     def find_starts(self):
         """Return where each run begins and the last one ends, or None if the runs are too short."""
         self.run()
-        cdef Py_ssize_t task, first, i, run = 1, runs = 1 + np.sum(self.counts)
+        cdef Py_ssize_t task, first, i, run = 1, runs = 1
+        for task in range(self.tasks):
+            runs += self.counts[task]
         if self.gave_up or runs * MIN_RUN > self.size:
             return None
         starts = np.empty(runs + 1, np.int64)
@@ -103,38 +111,75 @@ cdef class FindRunsJob(Job):
             set_flag(&self.gave_up, True)
 
 
+def rank_in_range(labels):
+    """Return each int64's rank among the distinct ones, and those in their order. Return None if
+    their range is too wide for a table. The ranks may be the labels themselves."""
+    cdef const int64_t[::1] values = labels
+    cdef Py_ssize_t i, n = values.shape[0], count = 0
+    cdef int64_t low = values[0] if n else 0, high = low
+    for i in range(n):
+        poll_signals(i)
+        low, high = min(low, values[i]), max(high, values[i])
+        if <uint64_t>high - <uint64_t>low > 4 * <uint64_t>n + 256:
+            return None
+    cdef int64_t[::1] ranks = np.zeros(high - low + 1, np.int64)
+    cdef uint8_t[::1] is_present = np.zeros(high - low + 1, np.uint8)
+    for i in range(n):
+        poll_signals(i)
+        is_present[values[i] - low] = True
+    distinct = np.flatnonzero(is_present)
+    if low == 0 and len(distinct) == high + 1:
+        return labels, distinct
+    for i in range(ranks.shape[0]):
+        ranks[i] = count
+        count += is_present[i]
+    codes = np.empty(n, np.int64)
+    cdef int64_t[::1] codes_view = codes
+    for i in range(n):
+        poll_signals(i)
+        codes_view[i] = ranks[values[i] - low]
+    return codes, distinct + low
+
+
+cdef inline Py_ssize_t hash_of(uint64_t label, Py_ssize_t slots) noexcept nogil:
+    """Spread labels over a number of slots that is a power of two."""
+    cdef uint64_t mixed = (label ^ (label >> 32)) * 0x9E3779B97F4A7C15ULL  # 2**64 / golden ratio
+    return (mixed ^ (mixed >> 32)) & (slots - 1)
+
+
 cdef inline Py_ssize_t slot_of(const uint64_t[:, ::1] table, uint64_t label) noexcept nogil:
     """Find the row of a hash table that has the label, or else would take it. A row holds a label
-    and its code plus 1, or zeros if it is free. The number of rows is a power of two."""
-    cdef uint64_t mixed = (label ^ (label >> 32)) * 0x9E3779B97F4A7C15ULL  # 2**64 / golden ratio
-    cdef Py_ssize_t last = table.shape[0] - 1, slot = (mixed >> 32) & last
-    while table[slot, 1] and table[slot, 0] != label:
-        slot = (slot + 1) & last
+    and its code plus 1, or zeros if it is free."""
+    cdef Py_ssize_t slot = hash_of(label, table.shape[0])
+    while table[slot, 0] != label and table[slot, 1]:
+        slot = (slot + 1) & (table.shape[0] - 1)
     return slot
 
 
 def number_integers(const uint64_t[::1] labels):
     """Return a code for each label, in order of first appearance, and where each first appears."""
-    codes = np.empty(labels.shape[0], np.int64)
-    cdef int64_t[::1] codes_view = codes
-    cdef uint64_t[:, ::1] table = np.zeros((256, 2), np.uint64)
-    cdef list firsts = []
-    cdef Py_ssize_t i, slot, first
-    for i in range(labels.shape[0]):
+    cdef Py_ssize_t i, slot, code, count = 0, n = labels.shape[0]
+    codes, firsts = np.empty(n, np.int64), np.empty(n, np.int64)  # Unused pages cost nothing.
+    cdef int64_t[::1] codes_view = codes, firsts_view = firsts
+    cdef uint64_t[:, ::1] table = np.zeros((1024, 2), np.uint64)
+    for i in range(n):
         poll_signals(i)
+        if i + EXAMPLES_AHEAD < n:
+            prefetch(<uintptr_t>&table[hash_of(labels[i + EXAMPLES_AHEAD], table.shape[0]), 0])
         slot = slot_of(table, labels[i])
         if table[slot, 1]:
             codes_view[i] = table[slot, 1] - 1
             continue
-        codes_view[i] = len(firsts)
-        firsts.append(i)
-        table[slot, 0], table[slot, 1] = labels[i], len(firsts)
-        if 3 * len(firsts) > table.shape[0]:
+        codes_view[i], firsts_view[count] = count, i
+        count += 1
+        table[slot, 0], table[slot, 1] = labels[i], count
+        # A table that fits the cache is kept emptier, as each collision is a mispredicted branch.
+        if (16 if table.shape[0] < 65536 else 2) * count > table.shape[0]:
             table = np.zeros((4 * table.shape[0], 2), np.uint64)
-            for first in firsts:
-                slot = slot_of(table, labels[first])
-                table[slot, 0], table[slot, 1] = labels[first], codes_view[first] + 1
-    return codes, np.array(firsts, np.intp)
+            for code in range(count):
+                slot = slot_of(table, labels[firsts_view[code]])
+                table[slot, 0], table[slot, 1] = labels[firsts_view[code]], code + 1
+    return codes, firsts[:count]
 
 
 def number_objects(ndarray labels, make_key):
@@ -145,15 +190,20 @@ def number_objects(ndarray labels, make_key):
     cdef dict codes_by_key = {}
     cdef list distinct = []
     cdef PyObject* code
-    cdef Py_ssize_t i
-    cdef object previous = None
+    cdef Py_ssize_t i, slot, slots = 1
+    # An array of objects mostly holds the same few many times, so their addresses are remembered
+    # with their codes. The items of any other array are new objects, which reuse addresses.
+    cdef bint remembers = labels.dtype.kind == "O"
+    while remembers and slots < min(codes_view.shape[0] // 8, REMEMBERED_OBJECTS):
+        slots *= 2
+    cdef uint64_t[:, ::1] remembered = np.zeros((slots, 2), np.uint64)
     for i in range(codes_view.shape[0]):
         poll_signals(i)
         label = PyArray_GETITEM(labels, PyArray_GETPTR1(labels, i))
-        if i and label is previous:
-            codes_view[i] = codes_view[i - 1]
+        slot = hash_of(<uintptr_t><PyObject*>label, slots)
+        if remembers and remembered[slot, 0] == <uintptr_t><PyObject*>label:
+            codes_view[i] = remembered[slot, 1]
             continue
-        previous = label
         key = label if type(label) is str or type(label) is int else make_key(label)
         code = PyDict_GetItemWithError(codes_by_key, key)
         if code == NULL:
@@ -161,4 +211,24 @@ def number_objects(ndarray labels, make_key):
             distinct.append(label)
         else:
             codes_view[i] = <object>code
+        remembered[slot, 0], remembered[slot, 1] = <uintptr_t><PyObject*>label, codes_view[i]
     return codes, distinct
+
+
+def order_by_group(const int64_t[:] codes, Py_ssize_t groups):
+    """Return the three arrays of a Series. Unlike NumPy's sort, this one stops at Ctrl-C."""
+    firsts, lengths = np.empty(groups, np.int64), np.zeros(groups, np.int64)
+    order = np.empty(codes.shape[0], np.int64)
+    cdef int64_t[::1] places = firsts, counts = lengths, order_view = order
+    cdef Py_ssize_t i, total = 0
+    for i in range(codes.shape[0]):
+        poll_signals(i)
+        counts[codes[i]] += 1
+    for i in range(groups):
+        total += counts[i]
+        places[i] = total
+    for i in reversed(range(codes.shape[0])):  # Each group is filled from its end to its first.
+        poll_signals(i)
+        places[codes[i]] -= 1
+        order_view[places[codes[i]]] = i
+    return firsts, lengths, order

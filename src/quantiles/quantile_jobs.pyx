@@ -6,11 +6,11 @@ from libc.stdint cimport int64_t
 from ..arrays.block cimport Block
 from ..arrays.dense cimport DenseJob
 from ..arrays.grid cimport Tile
-from ..arrays.plan cimport first_block
-from ..arrays.plan cimport block_of
-from ..runtime.job cimport MAX_TASKS, Job
+from ..arrays.plan cimport block_of, first_block
+from ..groups.gathering cimport Members, gather_feature
+from ..runtime.job cimport MAX_TASKS, Job, new_table
 from ..runtime.numpy_api cimport _import_array
-from ..runtime.platform cimport split_at
+from ..runtime.platform cimport CACHE_LINE, split_at
 
 _import_array()
 
@@ -46,24 +46,60 @@ cdef class ReadingJob(DenseJob):
         """A subclass defines this."""
 
 
-cdef class RangeJob(Job):
-    """Works on separate ranges of one float64 array. Each has a start and a size."""
+cdef class RaggedJob(Job):
+    """Works on a float64 copy of each column of a Ragged in turn."""
 
-    cdef double[::1] values
-    cdef const int64_t[::1] starts, sizes
+    cdef const float[:, :] floats  # One of these two is the Ragged's matrix.
+    cdef const double[:, :] doubles
+    cdef const int64_t[::1] firsts, lengths, order  # as in a Series
+    cdef const int64_t[::1] zeros
+    cdef double[:, ::1] copies  # a row for each thread
+    cdef Py_ssize_t features, columns
+    cdef bint by_feature  # A feature's values lie together, so its columns should follow each other.
+
+    cdef int set_up(self, ragged, Py_ssize_t cost, threads) except -1:
+        """`cost` is how many times as long the work on a value takes as adding it to a sum."""
+        matrix = ragged.matrix
+        self.floats = matrix if matrix.itemsize == 4 else None
+        self.doubles = matrix if matrix.itemsize == 8 else None
+        self.firsts, self.lengths, self.order = ragged.series
+        self.zeros, self.features = ragged.zeros, matrix.shape[1]
+        self.columns = self.lengths.shape[0] * self.features
+        self.by_feature = abs(matrix.strides[0]) < abs(matrix.strides[1])
+        self.choose_threads(cost * matrix.size, threads)
+        cdef Py_ssize_t longest = max(1, ragged.series.lengths.max())
+        self.threads = min(self.threads, max(1, matrix.size // longest))
+        self.copies = new_table(self.threads, longest + CACHE_LINE)
+        return 0
 
     cdef void run_phases(self) noexcept nogil:
-        self.run_phase(0, min(self.sizes.shape[0], <Py_ssize_t>MAX_TASKS))
+        self.run_phase(0, min(self.columns, <Py_ssize_t>MAX_TASKS))
 
     cdef void do_task(self, Py_ssize_t task, int worker) noexcept nogil:
-        cdef Py_ssize_t i, n, ranges = self.sizes.shape[0]
-        cdef double unused = 0  # An empty range may start beyond the array.
-        for i in range(split_at(ranges, self.tasks, task), split_at(ranges, self.tasks, task + 1)):
-            n = self.sizes[i]
-            self.do_range(i, &self.values[self.starts[i]] if n else &unused, n)
+        cdef Py_ssize_t i, series, feature, count = self.lengths.shape[0]
+        cdef double* copy = &self.copies[worker, 0]
+        cdef Members members
+        members.order = NULL if self.order is None or not self.order.shape[0] else &self.order[0]
+        for i in range(
+            split_at(self.columns, self.tasks, task), split_at(self.columns, self.tasks, task + 1)
+        ):
+            series, feature = i // self.features, i % self.features
+            if self.by_feature:
+                series, feature = i % count, i // count
+            members.first, members.count = self.firsts[series], self.lengths[series]
+            if self.floats is not None:
+                gather_feature(self.floats, members, feature, copy, 1)
+            else:
+                gather_feature(self.doubles, members, feature, copy, 1)
+            self.do_column(
+                series * self.features + feature, copy, members.count,
+                zeros=0 if self.zeros is None else self.zeros[series],
+            )
 
-    cdef void do_range(self, Py_ssize_t index, double* values, Py_ssize_t n) noexcept nogil:
-        """A subclass defines this."""
+    cdef void do_column(
+        self, Py_ssize_t column, double* values, Py_ssize_t n, int64_t zeros
+    ) noexcept nogil:
+        """A subclass defines this. It may overwrite the values."""
 
 
 include "selection_jobs.pxi"

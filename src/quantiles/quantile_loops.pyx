@@ -159,7 +159,7 @@ cdef Py_ssize_t keep_valid(
     const void* x, bint is_float32, Py_ssize_t n, double* kept, double* infinities
 ) noexcept nogil:
     """Copy the finite values and return their number. Add to the count of infinities."""
-    cdef Py_ssize_t i, size = 0, valid = 0
+    cdef Py_ssize_t i, size = 0, valid = 0, infinite = 0
     cdef double value
     for i in range(n):
         value = kept[i] = (<const float*>x)[i] if is_float32 else (<const double*>x)[i]
@@ -168,7 +168,8 @@ cdef Py_ssize_t keep_valid(
         for i in range(n):
             value = kept[size] = kept[i]
             size += is_finite(value)
-            infinities[0] += fabs(value) > DBL_MAX
+            infinite += fabs(value) > DBL_MAX
+        infinities[0] += infinite
     return valid
 
 

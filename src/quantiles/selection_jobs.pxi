@@ -7,9 +7,9 @@ from ..arrays.block cimport Block, BlockView, line_in
 from ..arrays.dense cimport DenseJob
 from ..arrays.grid cimport Tile, feature_at
 from ..arrays.plan cimport COPIED_VALUES, QUANTILE_TILE, block_of
-from ..runtime.job cimport Scratch, active_loops, new_table, poll_signals
+from ..runtime.job cimport MAX_TASKS, Job, Scratch, active_loops, new_table
 from ..runtime.numpy_api cimport plain_table
-from ..runtime.platform cimport PREFETCH_BYTES, Ahead, is_finite
+from ..runtime.platform cimport PREFETCH_BYTES, Ahead, is_finite, split_at
 from .quantile_table cimport (
     MAX_RANKS, checked_percents, find_neighbour_ranks, new_quantile_table, put_quantiles,
 )
@@ -112,6 +112,7 @@ cdef class QuantileJob(DenseJob):
     def __init__(self, piece, *, percents, centers):
         # Each thread copies a tile, so tiles are narrow where features are long or few.
         width = min(QUANTILE_TILE, max(4, COPIED_VALUES // piece.example_count))
+        width = min(width, 8 * COPIED_VALUES // piece.example_count)
         width = max(1, min(width, piece.feature_count // 16))
         self.plan_piece(piece, weights=None, out=None, reads=True, widest=width, column_major=True)
         self.threads = min(self.threads, self.features.slices)
@@ -146,47 +147,54 @@ cdef class QuantileJob(DenseJob):
 
 
 @cython.final
-cdef class RaggedQuantileJob(RangeJob):
-    """Selects the quantiles of each column of a Ragged, which it overwrites."""
+cdef class RaggedQuantileJob(RaggedJob):
+    """Selects the quantiles of each column of a Ragged."""
 
     cdef readonly object table
     cdef double[:, ::1] table_view
     cdef const double[::1] percents
     cdef const double[:, ::1] centers
-    cdef const int64_t[::1] zeros
 
     def __init__(self, ragged, *, percents, centers, threads):
-        self.values, self.starts, self.sizes = ragged.values, ragged.starts, ragged.sizes
-        self.zeros, self.percents, self.centers = ragged.zeros, checked_percents(percents), centers
-        self.table_view = self.table = new_quantile_table(self.percents, len(self.sizes))
-        self.choose_threads(SELECTION_COST * len(self.values), threads)
+        self.set_up(ragged, SELECTION_COST, threads)
+        self.percents, self.centers = checked_percents(percents), centers
+        self.table_view = self.table = new_quantile_table(self.percents, self.columns)
 
-    cdef void do_range(self, Py_ssize_t index, double* values, Py_ssize_t n) noexcept nogil:
+    cdef void do_column(
+        self, Py_ssize_t column, double* values, Py_ssize_t n, int64_t zeros
+    ) noexcept nogil:
         cdef double infinities = 0
         n = active_loops().keep_valid(values, False, n, kept=values, infinities=&infinities)
         select_quantiles(
-            self.table_view, index, self.percents, self.centers, values, n, self.zeros[index],
-            infinities,
+            self.table_view, column, self.percents, self.centers, values, n, zeros, infinities
         )
 
 
 @cython.final
-cdef class SelectJob(RangeJob):
-    """Finds each range's values at its row of `ranks`, or NaN for a rank that it does not have."""
+cdef class SelectJob(Job):
+    """Finds the values at a row of `ranks` among the first `sizes` of each row of `values`, which
+    it reorders. A rank that a row does not have gives NaN."""
 
+    cdef double[:, ::1] values, out
+    cdef const int64_t[::1] sizes
     cdef int64_t[:, ::1] ranks
-    cdef double[:, ::1] out
 
-    def __init__(self, values, *, starts, sizes, ranks, out, threads):
+    def __init__(self, values, *, sizes, ranks, out, threads):
         if ranks.shape[1] > MAX_RANKS:
             raise ValueError(f"expected at most {MAX_RANKS} ranks, got {ranks.shape[1]}")
-        self.values, self.starts, self.sizes = values, starts, sizes
-        self.ranks, self.out = ranks, out
+        self.values, self.sizes, self.ranks, self.out = values, sizes, ranks, out
         self.choose_threads(SELECTION_COST * sizes.sum(), threads)
 
-    cdef void do_range(self, Py_ssize_t index, double* values, Py_ssize_t n) noexcept nogil:
-        cdef Py_ssize_t count = self.ranks.shape[1]
-        select_ranks(values, n, &self.ranks[index, 0], count, &self.out[index, 0], default=NAN)
+    cdef void run_phases(self) noexcept nogil:
+        self.run_phase(0, min(self.sizes.shape[0], <Py_ssize_t>MAX_TASKS))
+
+    cdef void do_task(self, Py_ssize_t task, int worker) noexcept nogil:
+        cdef Py_ssize_t i, rows = self.sizes.shape[0]
+        for i in range(split_at(rows, self.tasks, task), split_at(rows, self.tasks, task + 1)):
+            select_ranks(
+                &self.values[i, 0] if self.sizes[i] else NULL, self.sizes[i], &self.ranks[i, 0],
+                self.ranks.shape[1], &self.out[i, 0], default=NAN,
+            )
 
 
 def quantile_ranks(percents, counts):
@@ -229,17 +237,3 @@ def distances(const double[:, :] below, const double[:, :] rise, Py_ssize_t low,
             distance = (below[high, j] + rise[high, j]) - (below[low, j] + rise[low, j])
         table_view[0, j] = max(distance, 0.0)
     return table[0]
-
-
-def order_by_group(const int64_t[::1] codes, starts):
-    """Return the examples of the first group, then those of the next. `starts` has the place of
-    each group's first example. Unlike NumPy's sort, this counting sort stops at Ctrl-C."""
-    cdef int64_t[::1] next_place = starts.astype(np.int64)
-    order = np.empty(codes.shape[0], np.int64)
-    cdef int64_t[::1] order_view = order
-    cdef Py_ssize_t i
-    for i in range(codes.shape[0]):
-        poll_signals(i)
-        order_view[next_place[codes[i]]] = i
-        next_place[codes[i]] += 1
-    return order

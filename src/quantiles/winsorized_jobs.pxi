@@ -48,25 +48,25 @@ cdef class WinsorizedSumsJob(ReadingJob):
 
 
 @cython.final
-cdef class RaggedWinsorizedSumsJob(RangeJob):
+cdef class RaggedWinsorizedSumsJob(RaggedJob):
     cdef readonly object sums  # column of the Ragged, FixedSum
     cdef int64_t[:, ::1] sums_view
     cdef const double[:, ::1] limits
-    cdef const int64_t[::1] zeros
 
     def __init__(self, ragged, *, limits, threads):
-        self.values, self.starts, self.sizes = ragged.values, ragged.starts, ragged.sizes
-        self.zeros, self.limits = ragged.zeros, checked_limits(limits, len(self.sizes))
-        self.sums_view = self.sums = np.zeros((len(limits), <int>FIXED_SUMS), np.int64)
-        self.choose_threads(len(self.values), threads)
+        self.set_up(ragged, 1, threads)
+        self.limits = checked_limits(limits, self.columns)
+        self.sums_view = self.sums = np.zeros((self.columns, <int>FIXED_SUMS), np.int64)
 
-    cdef void do_range(self, Py_ssize_t index, double* values, Py_ssize_t n) noexcept nogil:
-        cdef int64_t* sums = &self.sums_view[index, 0]
-        cdef const Winsorizing* limits = <const Winsorizing*>&self.limits[index, 0]
+    cdef void do_column(
+        self, Py_ssize_t column, double* values, Py_ssize_t n, int64_t zeros
+    ) noexcept nogil:
+        cdef int64_t* sums = &self.sums_view[column, 0]
+        cdef const Winsorizing* limits = <const Winsorizing*>&self.limits[column, 0]
         cdef double zero = 0
         cdef int i
-        if self.zeros[index]:
+        if zeros:
             active_loops().add_winsorized(sums, view_of_doubles(&zero), 1, limits)
             for i in range(<int>FIXED_SUMS):
-                sums[i] *= self.zeros[index]
+                sums[i] *= zeros
         active_loops().add_winsorized(sums, view_of_doubles(values), n, limits)

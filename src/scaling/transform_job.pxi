@@ -33,7 +33,8 @@ cdef struct Layout:
     npy_intp data_strides[LAYOUT_AXES]
     npy_intp out_strides[LAYOUT_AXES]
 
-cdef tuple NUMPY_KEYS = (np.int64, np.int32, np.str_)  # labels that a dict finds as they are
+# Like int and str, these are equal in a dict only if they are the same label.
+cdef tuple NUMPY_KEYS = (np.int64, np.int32, np.str_, np.datetime64)
 
 
 @cython.final
@@ -151,7 +152,7 @@ cdef class Transformer(JobKeeper):
 
     cdef object features, parameters, output, threads, groups
     cdef Py_ssize_t scalers  # whose parameters the table has
-    cdef dict places  # from a group's label to its place in the table
+    cdef dict places  # from each label that has been asked for to its group's place in the table
     cdef Py_ssize_t example_size, example_ndim  # The size is -1 unless examples lie along axis 0.
 
     def __init__(self, features, parameters, output, threads, groups=None):
@@ -159,7 +160,7 @@ cdef class Transformer(JobKeeper):
         self.output, self.threads, self.groups = output, threads, groups
         self.scalers = 1
         if groups is not None:
-            self.scalers, self.places = len(groups.labels) + 1, groups.places
+            self.scalers, self.places = len(groups.labels) + 1, {}
             self.example_size = features.size if features.axis == 0 else -1
             self.example_ndim = len(features.shape)
 
@@ -172,9 +173,14 @@ cdef class Transformer(JobKeeper):
         cdef bint is_sequence = type(by) is list or (type(by) is ndarray and by.ndim == 1)
         if is_sequence and len(by) == 1:
             by = by[0]
-        if type(by) is int or type(by) is str or type(by) in NUMPY_KEYS:
-            return self.places.get(by)
-        return None if by is None else self.groups.find(by)
+        if not (type(by) is int or type(by) is str or type(by) in NUMPY_KEYS):
+            return None if by is None else self.groups.find(by)
+        place = self.places.get(by)
+        if place is None:
+            place = self.groups.find(by)
+            if place is not None:
+                self.places[by] = place
+        return place
 
     def apply(self, x, out, dtype, bint inverse, outcome, by):
         """Return the result, or None if the arguments need Python's checks.

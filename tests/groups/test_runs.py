@@ -25,7 +25,9 @@ TRANSFORMING = {"RunTransformJob", "GroupTransformJob"}
 
 @pytest.fixture
 def jobs(monkeypatch):
-    """A function that tells which kinds of job were made since it was last called."""
+    """A function that tells which kinds of job were made since it was last called. Fits keep a
+    table of moments, however small their groups; test_small_groups.py has the other way."""
+    monkeypatch.setattr(group_moments, "SMALL_GROUP", 0)
     made = Counter()
 
     def counted(job):

@@ -8,34 +8,26 @@ from ..._quantiles.ragged import Ragged
 from ..runtime.job import Job
 
 class ReadingJob(Job): ...
-class RangeJob(Job): ...
+class RaggedJob(Job): ...
 
 class QuantileJob(Job):
     table: Table
     def __init__(self, piece: Piece, *, percents: Array, centers: Array | None) -> None: ...
 
-class RaggedQuantileJob(RangeJob):
+class RaggedQuantileJob(RaggedJob):
     table: Table
     def __init__(
         self, ragged: Ragged, *, percents: Array, centers: Array | None, threads: Threads
     ) -> None: ...
 
-class SelectJob(RangeJob):
+class SelectJob(Job):
     def __init__(
-        self,
-        values: Array,
-        *,
-        starts: Array,
-        sizes: Array,
-        ranks: Array,
-        out: Array,
-        threads: Threads,
+        self, values: Array, *, sizes: Array, ranks: Array, out: Array, threads: Threads
     ) -> None: ...
 
 def quantile_ranks(percents: Array, counts: Array) -> Array: ...
 def interpolate(percents: Array, counts: Array, neighbours: Array) -> Table: ...
 def distances(below: Table, rise: Table, low: int, high: int) -> Array: ...
-def order_by_group(codes: Array, starts: Array) -> Array: ...
 
 MAX_BRACKETS: int
 
@@ -71,6 +63,6 @@ class WinsorizedSumsJob(ReadingJob):
     sums: Array
     def __init__(self, piece: Piece, *, limits: Array) -> None: ...
 
-class RaggedWinsorizedSumsJob(RangeJob):
+class RaggedWinsorizedSumsJob(RaggedJob):
     sums: Array
     def __init__(self, ragged: Ragged, *, limits: Array, threads: Threads) -> None: ...

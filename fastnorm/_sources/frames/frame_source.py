@@ -23,6 +23,7 @@ from ..source import ReadOptions, Source, Writer
 from .frame import MAX_TASK_VALUES, MIN_JOB_VALUES, STACKED_VALUES, ColumnSet, Frame, ScaledColumns
 
 MANY_VALUES = 2**22  # A frame with fewer does not pay for starting threads in Python.
+KEPT_VALUES = 2**23  # Up to so many, columns that must be converted are kept for the next pass.
 
 
 def open_frame(X: Any) -> Frame:
@@ -119,6 +120,7 @@ class FrameSource(Tabular):
             self.feature_of = np.empty(len(place), np.intp)
             self.feature_of[chosen] = range(len(names))
         self.column_sets = _stacked(frame.column_sets(sorted(chosen)), frame.rows)
+        self.kept: dict[int, tuple[Values, Positions]] = {}  # by the index of the column set
         super().__init__(options)
 
     def _find_keys(self, options: ReadOptions) -> dict[str, Any]:
@@ -197,15 +199,17 @@ class FrameSource(Tabular):
 
         def work_on(index: int) -> tuple[Positions, Any]:
             column_set = self.column_sets[index]
-            piece = Piece(
-                self._values_of(column_set), examples, self.positions(column_set), threads
-            )
+            read = self.kept.get(index) or (self._values_of(column_set), self.positions(column_set))
+            if keeps:
+                self.kept[index] = read
+            piece = Piece(read[0], examples, read[1], threads)
             result = work(piece, *[items[index] for items in arguments])
             advance(len(column_set.columns))
             return piece.positions, result
 
         examples = self.examples.take()
         widths = [len(column_set.columns) for column_set in self.column_sets]
+        keeps = sum(widths) * self.frame.rows <= KEPT_VALUES
         # Sets that are too small for the kernels to split are shared among Python's threads.
         side_by_side = (
             len(widths) > 3

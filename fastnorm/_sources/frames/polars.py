@@ -1,7 +1,7 @@
 """Polars frames and series."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -14,6 +14,7 @@ pl = sys.modules["polars"]
 
 MAX_SERIES = 2**31  # Polars counts the values of a series in 32 bits.
 _SHORT_COLUMN = 2048  # Columns with fewer rows are quicker to copy together than to view singly.
+_SHORT_WITH_NULLS = 2**14  # From so many rows on, it pays to have Polars' engine fill the nulls.
 _MIN_COPIED_COLUMNS = 16  # For fewer, Polars takes longer to wake its threads than to view them.
 _NUMPY_DTYPES = {
     getattr(pl, f"{name}{bits}"): np.dtype(f"{name.lower()}{bits}")
@@ -21,6 +22,7 @@ _NUMPY_DTYPES = {
     for bits in (8, 16, 32, 64)
     if hasattr(pl, f"{name}{bits}")
 } | {pl.Boolean: np.dtype(bool)}
+_FLOATS = {kind for kind, dtype in _NUMPY_DTYPES.items() if dtype.kind == "f"}
 
 
 class PolarsFrame(Frame):
@@ -28,21 +30,23 @@ class PolarsFrame(Frame):
         is_series = isinstance(native, pl.Series)
         self.table = native.to_frame() if is_series else native
         self.null_counts = self.table.null_count().row(0) if self.table.width else ()
+        self.types = self.table.dtypes
         super().__init__(native, tuple(self.table.columns), is_series)
 
     def column(self, position: int) -> Any:
         return self.table.to_series(position)
 
     def column_sets(self, columns: Sequence[int]) -> list[ColumnSet]:
-        types, null_counts = self.table.dtypes, self.null_counts
+        types, null_counts = self.types, self.null_counts
 
-        def viewable_type(column: int) -> Any:
+        def shared_type(column: int) -> Any:
             kind = type(types[column])
-            return kind if kind in _NUMPY_DTYPES and not null_counts[column] else None
+            needs_mask = null_counts[column] and kind not in _FLOATS
+            return kind if kind in _NUMPY_DTYPES and not needs_mask else None
 
         max_values = STACKED_VALUES if self.rows < _SHORT_COLUMN else MAX_TASK_VALUES
         sets, non_numeric = [], {}
-        for chosen in neighbours(columns, viewable_type, max_values // max(1, self.rows)):
+        for chosen in neighbours(columns, shared_type, max_values // max(1, self.rows)):
             first, kind = chosen[0], types[chosen[0]]
             is_blank = 0 < null_counts[first] == self.rows and kind == pl.String  # as from a CSV
             if type(kind) in _NUMPY_DTYPES:
@@ -59,32 +63,63 @@ class PolarsFrame(Frame):
         if len(columns) == 1:
             return _read_series(self.column(columns[0]))
         is_all = len(columns) == self.table.width
-        if self.rows < _SHORT_COLUMN and len(columns) >= _MIN_COPIED_COLUMNS:
-            return Values((self.table if is_all else self.table[:, columns]).to_numpy().T)
-        chosen = self.table.get_columns() if is_all else map(self.table.to_series, columns)
-        return Columns([series.to_numpy() for series in chosen])
+        is_copied = self.rows < _SHORT_COLUMN and len(columns) >= _MIN_COPIED_COLUMNS
+        if is_all and is_copied:
+            return Values(self.table.to_numpy().T)
+        chosen = self.table.get_columns() if is_all else [*map(self.table.to_series, columns)]
+        if is_copied:
+            return Values(frame_of(chosen).to_numpy().T)
+        return Columns([_with_nan_for_null(series) for series in chosen])
 
     def with_results(self, results: Sequence[ScaledColumns]) -> Any:
         is_all = sum(len(result.columns) for result in results) == len(self.labels)
         new: list[Any] = [None] * len(self.labels) if is_all else self.table.get_columns()
-        # Slicing one long series is much quicker than making a series for each column.
-        per_series = max(1, MAX_SERIES // max(1, self.rows))
+        step = max(1, MAX_SERIES // max(1, self.rows))
         for result in results:
-            for index, column in enumerate(result.columns):
-                if index % per_series == 0:
-                    flat = pl.Series(result.values[index : index + per_series].reshape(-1))
-                series = flat.slice(index % per_series * self.rows, self.rows)
-                series = series.alias(self.labels[column])
+            for start in range(0, len(result.columns), step):
+                indices = range(start, min(start + step, len(result.columns)))
+                for index, series in zip(indices, self._series_of(result, indices), strict=True):
+                    new[result.columns[index]] = series
+        return new[0] if self.is_series else frame_of(new)
+
+    def _series_of(self, result: ScaledColumns, indices: range) -> Iterator[Any]:
+        """Yield slices of one long series, which is much quicker than a series for each column."""
+        values = result.values[indices.start : indices.stop].reshape(-1)
+        columns = result.columns[indices.start : indices.stop]
+        with_nulls = [column for column in columns if self.null_counts[column]]
+        has_its_nulls = not with_nulls and result.new_nulls is None
+        flat = None
+        if with_nulls and result.keeps_nulls and result.new_nulls is None:
+            # Each null among floats has become NaN. If no other result is NaN, that marks them.
+            flat = pl.Series(values, nan_to_null=True)
+            are_floats = all(type(self.types[column]) in _FLOATS for column in with_nulls)
+            nulls = sum(self.null_counts[column] for column in with_nulls)
+            has_its_nulls = are_floats and flat.null_count() == nulls
+        if flat is None or not has_its_nulls:
+            flat = pl.Series(values)
+        for at, column in enumerate(columns):
+            series = flat.slice(at * self.rows, self.rows).alias(self.labels[column])
+            if not has_its_nulls:
                 old_nulls = _nulls(self.column(column)) if self.null_counts[column] else None
-                nulls = result.nulls(index, old_nulls)
-                new[column] = series if nulls is None else series.set(pl.Series(nulls), None)
-        # DataFrame's constructor is slower, and would make up a name for the column "".
-        return new[0] if self.is_series else new[0].to_frame().hstack(new[1:])
+                if (mask := result.nulls(indices[at], old_nulls)) is not None:
+                    series = series.set(pl.Series(mask), None)
+            yield series
+
+
+def frame_of(columns: list[Any]) -> Any:
+    """Join series. DataFrame's constructor is slower, and makes up a name for one without."""
+    return columns[0].to_frame().hstack(columns[1:])
+
+
+def _with_nan_for_null(series: Any) -> Any:
+    if len(series) >= _SHORT_WITH_NULLS and series.null_count():
+        series = series.fill_null(np.nan)  # That takes a fifth of the time that to_numpy would.
+    return series.to_numpy()
 
 
 def _read_series(series: Any) -> Values:
     if not series.null_count() or series.dtype.is_float():
-        return Values(series.to_numpy()[None])
+        return Values(_with_nan_for_null(series)[None])
     # Nulls would come out as NaN, which would turn the integers into floats.
     filled = series.fill_null(False if series.dtype == pl.Boolean else 0)
     return Values(filled.to_numpy()[None], _nulls(series)[None])

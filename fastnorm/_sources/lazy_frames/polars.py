@@ -4,7 +4,7 @@ The kernels transform its batches too. Polars' own arithmetic would give other b
 multiplies by a reciprocal.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -12,9 +12,8 @@ import numpy as np
 import polars as pl
 
 from ..._core.features import Features
-from ..._core.text import Names
-from ..._core.types import ALL
 from ..._scaling.transform import Transform
+from ..frames.polars import frame_of
 from .lazy_source import BatchReader, LazySource
 
 
@@ -38,33 +37,47 @@ class PolarsLazy(LazySource):
             yield pl.concat(waiting)
 
     def transformed(self, transform: Transform, dtype: Any) -> Any:
-        names = self.names or ()
-        whole_batch = partial(self.reader._replace(weights=None).transform, transform, dtype)
-        if self.is_grouped:
-            return self._transformed_together(names, whole_batch)
-        types, expressions = whole_batch(self.empty.frame.native).dtypes, []
-        for feature, column in enumerate(self.needed_columns()[: len(names)]):
-            positions = ALL if self.features.axis is None else np.array([feature])
-            reader = BatchReader(Features(0, (), names[feature : feature + 1]), (0,), None)
-            work = partial(reader.transform, transform.take(positions), dtype)
-            expressions.append(pl.nth(column).map_batches(work, types[column], is_elementwise=True))
-        return self.lazy.with_columns(expressions)
+        """Have one function take all columns, as a call for each would cost more than the work."""
+        reader, names = self.reader._replace(weights=None), self.names or ()
+        empty = self.empty.frame.native
+        if len(names) == empty.width and not self.is_grouped:
+            # No filter could come before this step, but a choice of columns or of rows can.
+            work = partial(_transform_some_columns, reader, transform, dtype)
+            options = {"streamable": True, "validate_output_schema": False}
+            pushdowns = {"predicate_pushdown": False, "projection_pushdown": True}
+            schema = work(empty).schema
+            return self.lazy.map_batches(
+                work, schema=schema, slice_pushdown=True, **options, **pushdowns
+            )
 
-    def _transformed_together(self, names: Names, whole_batch: Callable[[Any], Any]) -> Any:
-        """Pass all columns to one call, as a struct, so that the labels are numbered only once."""
-        columns = self.needed_columns()[: len(names) + len(self.keys)]
-        packed = pl.struct([pl.nth(at).alias(str(field)) for field, at in enumerate(columns)])
-        work = partial(_transform_struct, whole_batch, names, tuple(self.keys))
-        result_type = work(self.empty.frame.native.select(packed).to_series()).dtype
+        # As an expression, the step lets filters on the other columns come before it.
+        needed = self.needed_columns()[: len(names) + len(self.keys)]
+        work = partial(_transform_struct, reader, transform, dtype)
+        result_type = work(frame_of([empty.to_series(at) for at in needed]).to_struct()).dtype
         spare = "_" * (1 + max(map(len, self.empty.frame.labels)))  # No column has this name.
-        scaled = packed.map_batches(work, result_type, is_elementwise=True).alias(spare)
-        fields = [pl.col(spare).struct.field(str(at)).alias(name) for at, name in enumerate(names)]
-        return self.lazy.with_columns(scaled).with_columns(fields).drop(spare)
+        scaled = pl.struct(pl.nth(needed)).map_batches(work, result_type, is_elementwise=True)
+        others = sorted(set(range(empty.width)).difference(needed[: len(names)]))
+        unnested = self.lazy.select(scaled.alias(spare), pl.nth(others)).unnest(spare)
+        return unnested.select(pl.nth(np.argsort(needed[: len(names)] + others).tolist()))
 
 
-def _transform_struct(work: Callable[[Any], Any], names: Names, keys: Names, packed: Any) -> Any:
-    """Transform a struct whose fields are the columns to scale, and then those of the labels."""
-    fields = packed.struct.unnest().get_columns()
-    first, *others = (field.alias(name) for field, name in zip(fields, names + keys, strict=True))
-    scaled = work(first.to_frame().hstack(others)).get_columns()[: len(names)]
-    return pl.DataFrame({str(at): column for at, column in enumerate(scaled)}).to_struct()
+def _transform_some_columns(reader: BatchReader, transform: Transform, dtype: Any, batch: Any) -> Any:
+    """Transform the columns that a batch has. Polars leaves out those that the query does not use."""
+    if not batch.width:
+        return batch
+    if batch.width < len(reader.columns or ()):
+        names = tuple(batch.columns)
+        if reader.features.axis is not None:
+            positions = Features(0, (len(reader.columns),), reader.columns).positions(list(names))
+            reader = reader._replace(features=reader.features.subset(positions))
+            transform = transform.take(positions)
+        reader = reader._replace(columns=names)
+    return reader.transform(transform, dtype, batch)
+
+
+def _transform_struct(reader: BatchReader, transform: Transform, dtype: Any, packed: Any) -> Any:
+    """Transform a struct of the columns to scale and those of the labels, and drop the latter."""
+    scaled = reader.transform(transform, dtype, packed.struct.unnest())
+    for name in scaled.columns[len(reader.columns or ()) :]:
+        scaled.drop_in_place(name)
+    return scaled.to_struct()
