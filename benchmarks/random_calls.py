@@ -165,7 +165,7 @@ def median_times(*calls: Call) -> list[float]:
         for call, own in zip(calls, times, strict=True):
             if sum(own) > 1 / 3:
                 continue
-            time.sleep(0.005)  # Some peers' threads spin for a while after their work.
+            time.sleep(0.015)  # Some peers' threads spin for a while after their work.
             start, repeats = time.perf_counter(), 0
             while not repeats or time.perf_counter() < start + 0.005:
                 call()

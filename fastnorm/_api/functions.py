@@ -9,7 +9,6 @@ from .._engine.fitting import FitAndWrite, fit_only
 from .._engine.short_cuts import fit_and_write_array, fit_array, none_given
 from .._engine.training import Training
 from .._kernels import dispatch
-from .._kernels.arrays.plain_arrays import target_for
 from .._kernels.threads import get_num_threads
 from .._methods import MethodName, method_named
 from .._methods.minmax import Minmax
@@ -259,12 +258,12 @@ def fit_and_transform(
     (array([-1., -1.]), array([ 2., 20.]))
     """
     chosen = method_named(method, options)
-    if chosen.kernel_spec and not progress and none_given(dim, by, weights, where, columns):
-        target = target_for(X, out, dtype)
-        if target is not None:
-            return fit_and_write_array(
-                X, chosen, axis, target=target, out=out, wrap=scaler_of, with_scaler=True
-            )
+    if not progress and none_given(dim, by, weights, where, columns):
+        both = fit_and_write_array(
+            X, chosen, axis, out=out, dtype=dtype, wrap=scaler_of, with_scaler=True
+        )
+        if both is not None:
+            return both
     reading = ReadOptions(axis, dim, by, weights, where, columns, progress, out)
     source = open_source(X, reading)
     return FitAndWrite(source, chosen, dtype=dtype, wrap=scaler_of, with_scaler=True).run()
@@ -331,10 +330,10 @@ def standardize(
         method = _cached_standard(ddof, epsilon, winsorize, center, scale, clip)
     except TypeError:  # Perhaps an option cannot be hashed.
         method = _cached_standard.__wrapped__(ddof, epsilon, winsorize, center, scale, clip)
-    if method.kernel_spec and not progress and none_given(dim, by, weights, where, columns):
-        target = target_for(X, out, dtype)
-        if target is not None:
-            return fit_and_write_array(X, method, axis, target=target, out=out, wrap=scaler_of)
+    if not progress and none_given(dim, by, weights, where, columns):
+        Z = fit_and_write_array(X, method, axis, out=out, dtype=dtype, wrap=scaler_of)
+        if Z is not None:
+            return Z
     reading = ReadOptions(axis, dim, by, weights, where, columns, progress, out)
     source = open_source(X, reading, any_unit=True)
     return FitAndWrite(source, method, dtype=dtype, wrap=scaler_of).run()
@@ -415,10 +414,10 @@ def minmax_scale(
     array([-1. , -0.5,  1. ])
     """
     method = Minmax(feature_range=feature_range, quantile_range=quantile_range, clip=clip)
-    if method.kernel_spec and not progress and none_given(dim, by, where, columns):
-        target = target_for(X, out, dtype)
-        if target is not None:
-            return fit_and_write_array(X, method, axis, target=target, out=out, wrap=scaler_of)
+    if not progress and none_given(dim, by, where, columns):
+        Z = fit_and_write_array(X, method, axis, out=out, dtype=dtype, wrap=scaler_of)
+        if Z is not None:
+            return Z
     reading = ReadOptions(axis, dim, by, None, where, columns, progress, out)
     source = open_source(X, reading, any_unit=True)
     return FitAndWrite(source, method, dtype=dtype, wrap=scaler_of).run()

@@ -32,6 +32,8 @@ class Fitted:
     By groups, the parameters have one group more, for all examples together.
     """
 
+    row_index: Any = None  # A pandas index that has been found to hold the features' names.
+
     def __init__(
         self,
         method: str,
@@ -91,6 +93,10 @@ class Fitted:
         table, groups = self.parameters.flat_table(), self.groups
         self.transformer = Transformer(self.features, table, self.output, get_num_threads, groups)
         return self.transformer
+
+    @cached_property
+    def name_set(self) -> frozenset[str]:
+        return frozenset(self.features.names or ())
 
     @cached_property
     def plain_unseen(self) -> tuple[str, ...]:

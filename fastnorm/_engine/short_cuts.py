@@ -1,30 +1,37 @@
-"""The short cuts for small calls on plain arrays, which skip the source and its writer.
+"""The short cuts for small calls on plain data, which skip the source and its writer.
 
-Compiled code checks the arguments, and declines anything unusual. The general path then does the
+Each checks its arguments, and returns None for anything unusual. The general path then does the
 work, or words the error.
 """
 
+import sys
 from functools import lru_cache
 from typing import Any
 
-from numpy import ndarray
+from numpy import int64, ndarray
 
 from .._core.features import Axis, Features
 from .._core.outcome import Outcome, warn_about
-from .._core.types import Array, Axes
+from .._core.pieces import Examples, Labels, Piece, Values
+from .._core.text import label_text
+from .._core.types import ALL, Array, Axes
+from .._groups.label_arrays import NumberLabels
 from .._inputs import arrays, tensors
-from .._inputs.kinds import Kind, kind_of
-from .._kernels.arrays.plain_arrays import is_plain_array
+from .._kernels.arrays.plain_arrays import is_plain_array, target_for
+from .._kernels.groups.group_jobs import GroupTransformJob
+from .._kernels.runtime.system import view_plain_tensor
 from .._kernels.scaling.scaling_jobs import FitJob, apply_literally
 from .._kernels.threads import get_num_threads
 from .._kernels.windows.window_jobs import WindowJob
 from .._scaling.parameters import Parameters
+from .._sources.journal.guards import refuse_unfinished_data
 from .fitted import Fitted, ScalerFactory
 from .method import Method
 
 # With `out`, parameters that nobody asked for are still kept for an exception to carry, unless
 # the features are both many and short: they would then take much memory beside the data.
 _MANY_FEATURES, _SHORT_FEATURE_BYTES = 40_000, 2500
+_FEW_EXAMPLES = 1024  # For more, numbering their labels first is quicker.
 _ANY_FEATURES = Features(None, ())
 _cached_features = lru_cache(Features.of)
 
@@ -39,6 +46,7 @@ def none_given(*arguments: object) -> bool:
 
 def fit_array(X: Any, method: Method, axis: Axis) -> Fitted | None:
     """Fit a plain array in one job, or return None."""
+    X = X if type(X) is ndarray else view_plain_tensor(X)
     if method.kernel_spec is None or not is_plain_array(X):
         return None
     features, axes = _features_of(X, axis)
@@ -55,13 +63,19 @@ def fit_and_write_array(
     method: Method,
     axis: Axis,
     *,
-    target: Array,
     out: Any,
+    dtype: Any,
     wrap: ScalerFactory,
     with_scaler: bool = False,
 ) -> Any:
-    """Fit a plain array, and in the same job write it to the `target` from `target_for`."""
-    assert method.kernel_spec is not None
+    """Fit a plain array and write its result in one job, or return None."""
+    if method.kernel_spec is None:
+        return None
+    is_tensor = type(X) is not ndarray
+    if is_tensor:
+        X = view_plain_tensor(X) if out is None else None
+    if (target := target_for(X, out, dtype)) is None:
+        return None
     features, axes = _features_of(X, axis)
     formula, outcome = method.output.formula(), Outcome(features)
     keep = with_scaler or worth_keeping(features, out)
@@ -71,7 +85,8 @@ def fit_and_write_array(
     try:
         job.run(None if out is None else outcome)
         warn_about(job.results.events, features)
-        return (target, wrap(_fitted_by(job, method, features))) if with_scaler else target
+        result = tensors.from_array(target) if is_tensor else target
+        return (result, wrap(_fitted_by(job, method, features))) if with_scaler else result
     except BaseException as error:  # It may be Ctrl-C, or a warning that was made an error.
         if outcome.written:
             outcome.explain(error, wrap(_fitted_by(job, method, features)) if keep else None)
@@ -98,16 +113,21 @@ def _fitted_by(job: FitJob, method: Method, features: Features) -> Fitted:
 def transform_array(
     scaler: Any, X: Any, out: Any, dtype: Any, *, inverse: bool = False, by: Any = None
 ) -> Any:
-    """Transform a plain array or tensor, or return None. By groups, it takes only one example."""
+    """Transform a plain array or tensor, or a row of a frame, or return None."""
     fitted, data, target = scaler._fitted, X, out
-    outcome = None if out is None else Outcome(fitted.features)
-    is_tensor = type(X) is not ndarray and kind_of(X) is Kind.TENSOR
+    is_tensor = type(X) is not ndarray
     if is_tensor:
-        data, dtype = tensors.as_array(X, "X"), tensors.numpy_dtype(dtype)
+        data = view_plain_tensor(X)
+        if data is None:
+            return _transform_row(scaler, X, inverse) if out is None and dtype is None else None
+        dtype = None if dtype is None else tensors.numpy_dtype(dtype)
         target = data if out is X else out
+    outcome = None if out is None else Outcome(fitted.features)
     transformer = fitted.transformer or fitted.grouped_transformer()
     try:
         result = transformer.apply(data, target, dtype, inverse, outcome, by)
+        if result is None and by is not None and out is None and dtype is None:
+            result = _transform_batch(fitted, data, by, inverse)
         if is_tensor and out is X and result is not None:
             arrays.mark_written(out, None)
         if type(result) is tuple:
@@ -120,7 +140,55 @@ def transform_array(
         raise
     if not is_tensor or result is None:
         return result
-    return tensors.from_array(result) if out is None else out
+    return sys.modules["torch"].from_numpy(result) if out is None else out
+
+
+def _transform_row(scaler: Any, row: Any, inverse: bool) -> Any:
+    """Transform a pandas Series of floats whose index is the features' names, in their order."""
+    fitted, pd = scaler._fitted, sys.modules.get("pandas")
+    if pd is None or type(row) is not pd.Series or fitted.groups is not None:
+        return None
+    index, values, features = row.index, row.values, fitted.features
+    if features.axis != 0 or features.shape != index.shape or len(index) == 1:
+        return None
+    if not (fitted.row_index is not None and index.is_(fitted.row_index)):
+        if tuple(map(label_text, index.tolist())) != features.names:
+            return None
+        fitted.row_index = index  # The rows of one frame share it, so they need not be compared.
+    is_ambiguous = row.name is not None and label_text(row.name) in fitted.name_set
+    if is_ambiguous or type(values) is not ndarray or values.dtype.char not in "fd":
+        return None
+    if (result := transform_array(scaler, values, None, None, inverse=inverse)) is None:
+        return None
+    return pd.Series(result, index, name=row.name, copy=False).__finalize__(row)
+
+
+def _transform_batch(fitted: Fitted, X: Any, by: Any, inverse: bool) -> Any:
+    """Transform a few examples of known groups. Each label is looked up, and none are numbered."""
+    features, groups = fitted.features, fitted.groups
+    if groups is None or not is_plain_array(X) or X.itemsize < 4 or features.axis != 0:
+        return None
+    is_array = type(by) is ndarray and by.ndim == 1 and by.dtype.kind in "iuMUO"
+    if not (is_array or type(by) is list) or not 1 < len(by) <= _FEW_EXAMPLES:
+        return None
+    is_table = X.shape == (len(by), *features.shape) and X.flags.c_contiguous
+    if not is_table or (target := target_for(X, None, None)) is None:
+        return None
+    if is_array:
+        refuse_unfinished_data(by)
+    if is_array and by.dtype.kind in "iuM":
+        labels: Any = NumberLabels(by)
+    elif not set(map(type, labels := by.tolist() if is_array else by)) <= {int, str}:
+        return None
+    codes = groups.positions_of(labels).astype(int64, copy=False)
+    if codes[codes.argmin()] < 0:
+        return None
+    piece = Piece(Values(X), Examples((0,), None, Labels(codes, groups.labels)), ALL, get_num_threads)
+    formula = fitted.output.formula(inverse)
+    job = GroupTransformJob(piece, parameters=fitted.parameters.table, formula=formula, out=target)
+    job.run()
+    warn_about(job.results.events, features)
+    return target
 
 
 def divide_array(X: Any, normalizer: dict[str, Any], out: Any) -> Array | None:

@@ -71,8 +71,7 @@ def find_runs(values: Array) -> tuple[Array, Array | None]:
     the runs are short, return the values as they are, and None."""
     if len(values) < SHORTEST_LONG_RUN:
         return values, None
-    starts = FindRunsJob(values, threads=get_num_threads).find_starts()
-    return (values, None) if starts is None else (values.take(starts[:-1]), starts)
+    return FindRunsJob(values, threads=get_num_threads).find_runs()
 
 
 def rank_integers(values: Array) -> tuple[Labels, Array]:
@@ -82,8 +81,10 @@ def rank_integers(values: Array) -> tuple[Labels, Array]:
     values, starts = find_runs(values)
     if values.dtype.char not in "LQ" or values.max(initial=0) < 2**63:
         values = values.astype(np.int64, copy=False)
-    if len(values) < 2 or (starts is not None and (values[1:] > values[:-1]).all()):
-        return Labels(np.arange(len(values), dtype=np.int64), [], starts), values.copy()
+    if starts is not None and (values[1:] > values[:-1]).all():  # The data is sorted.
+        return Labels(np.arange(len(values), dtype=np.int64), [], starts), values
+    if len(values) < 2:
+        return Labels(np.zeros(len(values), np.int64), []), values.copy()
     if values.dtype.kind == "i" and (ranked := rank_in_range(values)):
         return Labels(ranked[0], [], starts), ranked[1]
     codes, firsts = number_integers(values.view(np.uint64))

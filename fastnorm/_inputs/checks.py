@@ -33,7 +33,7 @@ class AtLeastFloat32:
 
 def is_bfloat16(dtype: np.dtype[Any]) -> bool:
     """Return whether it is ml_dtypes' bfloat16, or the type as which such a tensor is viewed."""
-    return dtype.name == "bfloat16" or dtype == BFLOAT16
+    return dtype.kind == "V" and (dtype.name == "bfloat16" or dtype == BFLOAT16)
 
 
 def _is_float(dtype: np.dtype[Any]) -> bool:

@@ -125,10 +125,10 @@ def _classify(X: Any) -> Kind:
         return Kind.OTHER
     if isinstance(X, np.ndarray | np.generic | Number):
         return _kind_of_type.setdefault(type(X), Kind.ARRAY)
-    if type(X) in (list, tuple):
-        return _kind_of_type.setdefault(type(X), Kind.SEQUENCE)
     if any(hasattr(X, name) for name in _ARRAY_PROTOCOLS) or _is_buffer(X):
         return Kind.ARRAY
+    if isinstance(X, list | tuple):
+        return _kind_of_type.setdefault(type(X), Kind.SEQUENCE)
     if hasattr(type(X), "__arrow_c_stream__"):
         return Kind.ARROW_STREAM
     if hasattr(X, "__len__") and hasattr(X, "__getitem__"):
@@ -164,7 +164,7 @@ def is_list_series(X: Any) -> bool:
     """Tell whether X is a series of lists that have one fixed length."""
     kind = kind_of(X)
     if kind is Kind.POLARS:
-        return isinstance(getattr(X, "dtype", None), sys.modules["polars"].Array)
+        return len(X.shape) == 1 and isinstance(X.dtype, sys.modules["polars"].Array)
     if kind is Kind.PANDAS:
         return X.ndim == 1 and hasattr(getattr(X.dtype, "pyarrow_dtype", None), "list_size")
     return kind is Kind.ARROW and hasattr(getattr(X, "type", None), "list_size")

@@ -48,6 +48,16 @@ cdef Py_ssize_t find_changes(
     return count
 
 
+cdef void list_runs(
+    const bits[::1] labels, Py_ssize_t first, const uint32_t[::1] changes, Py_ssize_t count,
+    int64_t* starts, bits* run_labels,
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        starts[i] = first + changes[i]
+        run_labels[i] = labels[first + changes[i]]
+
+
 @cython.final
 cdef class FindRunsJob(Job):
     """Finds the runs of equal bits in a contiguous 1-D array of numbers or times."""
@@ -59,6 +69,9 @@ cdef class FindRunsJob(Job):
     cdef uint32_t[:, ::1] changes  # a row for each task
     cdef int64_t[::1] counts  # of each task's changes
     cdef bint gave_up
+    cdef object labels
+    cdef int64_t[::1] starts  # The second phase fills this and the next.
+    cdef uint8_t[::1] run_labels
 
     def __init__(self, labels, *, threads):
         cdef int size = labels.itemsize
@@ -70,25 +83,22 @@ cdef class FindRunsJob(Job):
         tasks = min(ways_to_split(self.size, MIN_TASK), MAX_TASKS)
         tasks = max(tasks, (self.size >> 31) + 1)  # so that positions within a task fit uint32
         self.changes = np.empty((tasks, 2 * self.size // tasks // MIN_RUN + STEP_LANES), np.uint32)
-        self.counts = np.zeros(tasks, np.int64)
+        self.labels, self.counts, self.starts = labels, np.zeros(tasks, np.int64), None
 
-    def find_starts(self):
-        """Return where each run begins and the last one ends, or None if the runs are too short."""
+    def find_runs(self):
+        """Return each run's label, and where each run begins and the last one ends. If the runs
+        are too short, return the labels as they are, and None."""
         self.run()
-        cdef Py_ssize_t task, first, i, run = 1, runs = 1
+        cdef Py_ssize_t task, runs = 1
         for task in range(self.tasks):
             runs += self.counts[task]
         if self.gave_up or runs * MIN_RUN > self.size:
-            return None
-        starts = np.empty(runs + 1, np.int64)
-        cdef int64_t[::1] starts_view = starts
-        starts_view[0], starts_view[runs] = 0, self.size
-        for task in range(self.tasks):
-            first = split_at(self.size, self.tasks, task)
-            for i in range(self.counts[task]):
-                starts_view[run + i] = first + self.changes[task, i]
-            run += self.counts[task]
-        return starts
+            return self.labels, None
+        starts, run_labels = np.empty(runs + 1, np.int64), np.empty(runs, self.labels.dtype)
+        starts[0], starts[runs], run_labels[0] = 0, self.size, self.labels[0]
+        self.starts, self.run_labels = starts, run_labels.view(np.uint8)
+        self.run()
+        return run_labels, starts
 
     cdef void run_phases(self) noexcept nogil:
         self.run_phase(0, self.counts.shape[0])
@@ -99,7 +109,9 @@ cdef class FindRunsJob(Job):
         cdef Range examples = Range(
             split_at(self.size, self.tasks, task), split_at(self.size, self.tasks, task + 1)
         )
-        if self.labels8 is not None:
+        if self.starts is not None:
+            self.list_runs(task, examples.start)
+        elif self.labels8 is not None:
             self.counts[task] = find_changes(self.labels8, examples, self.changes[task])
         elif self.labels16 is not None:
             self.counts[task] = find_changes(self.labels16, examples, self.changes[task])
@@ -109,6 +121,21 @@ cdef class FindRunsJob(Job):
             self.counts[task] = find_changes(self.labels64, examples, self.changes[task])
         if self.counts[task] < 0:
             set_flag(&self.gave_up, True)
+
+    cdef void list_runs(self, Py_ssize_t task, Py_ssize_t first) noexcept nogil:
+        cdef Py_ssize_t earlier, run = 1, count = self.counts[task]
+        for earlier in range(task):
+            run += self.counts[earlier]
+        cdef int64_t* starts = &self.starts[run]
+        cdef void* to = &self.run_labels[0]
+        if self.labels8 is not None:
+            list_runs(self.labels8, first, self.changes[task], count, starts, <uint8_t*>to + run)
+        elif self.labels16 is not None:
+            list_runs(self.labels16, first, self.changes[task], count, starts, <uint16_t*>to + run)
+        elif self.labels32 is not None:
+            list_runs(self.labels32, first, self.changes[task], count, starts, <uint32_t*>to + run)
+        else:
+            list_runs(self.labels64, first, self.changes[task], count, starts, <uint64_t*>to + run)
 
 
 def rank_in_range(labels):
@@ -123,11 +150,12 @@ def rank_in_range(labels):
         if <uint64_t>high - <uint64_t>low > 4 * <uint64_t>n + 256:
             return None
     cdef int64_t[::1] ranks = np.zeros(high - low + 1, np.int64)
-    cdef uint8_t[::1] is_present = np.zeros(high - low + 1, np.uint8)
+    present = np.zeros(high - low + 1, bool)
+    cdef uint8_t[::1] is_present = present.view(np.uint8)
     for i in range(n):
         poll_signals(i)
         is_present[values[i] - low] = True
-    distinct = np.flatnonzero(is_present)
+    distinct = present.nonzero()[0]
     if low == 0 and len(distinct) == high + 1:
         return labels, distinct
     for i in range(ranks.shape[0]):

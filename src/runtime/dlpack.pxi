@@ -1,5 +1,6 @@
 # Makes an array over the memory of a DLPack capsule. NumPy's own reader lacks bfloat16, and in its
 # older versions gives read-only arrays.
+cimport cython
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from cpython.ref cimport Py_INCREF
 from libc.stdint cimport int32_t, int64_t, uint16_t, uint64_t, uint8_t
@@ -8,6 +9,8 @@ from .numpy_api cimport (
     NPY_ARRAY_WRITEABLE, PyArray_Descr, PyArray_NewFromDescr, PyArray_SetBaseObject, PyArray_Type,
     _import_array, ndarray, npy_intp,
 )
+
+import sys
 
 import numpy as np
 
@@ -53,7 +56,7 @@ cdef bint lies_within(const DLTensor* tensor, size_t start, size_t size) noexcep
     return 0 < start <= first and first + values * (tensor.bits // 8) <= start + size
 
 
-def view_dlpack(capsule, size_t storage_start, size_t storage_bytes):
+cpdef view_dlpack(capsule, size_t storage_start, size_t storage_bytes):
     """Return an array over the capsule's tensor, which must lie within the storage. The array keeps
     the capsule, whose destructor lets go of the memory."""
     cdef DLTensor* tensor = <DLTensor*>PyCapsule_GetPointer(capsule, "dltensor")
@@ -79,3 +82,44 @@ def view_dlpack(capsule, size_t storage_start, size_t storage_bytes):
         Py_INCREF(capsule)
         PyArray_SetBaseObject(array, capsule)
     return array
+
+
+@cython.final
+cdef class Torch:
+    """Holds what `view_plain_tensor` calls, as looking it up would take as long as the calls."""
+
+    cdef object tensor, to_dlpack, is_tracing, function_modes, dispatch_modes, forward_ad
+
+    def __init__(self, torch):
+        self.tensor, self.to_dlpack = torch.Tensor, torch.to_dlpack
+        self.is_tracing, self.forward_ad = torch._C._is_tracing, torch.autograd.forward_ad
+        self.function_modes = torch._C._len_torch_function_stack
+        self.dispatch_modes = torch._C._len_torch_dispatch_stack
+
+    cdef bint may_be_recording(self) except -1:
+        """Tell whether a tracer or forward-mode autograd may be watching."""
+        return (
+            self.is_tracing() or self.function_modes() or self.dispatch_modes()
+            or self.forward_ad._current_level >= 0
+        )
+
+
+cdef Torch torch = None
+
+
+def view_plain_tensor(x):
+    """Return an array over an ordinary tensor, or None for anything that needs Python's checks."""
+    global torch
+    if torch is None:
+        if type(x) is not getattr(sys.modules.get("torch"), "Tensor", None):
+            return None
+        torch = Torch(sys.modules["torch"])
+    if type(x) is not torch.tensor or torch.may_be_recording():
+        return None
+    if x.requires_grad or not x.is_cpu or x.is_neg():
+        return None
+    try:
+        storage = x.untyped_storage()
+        return view_dlpack(torch.to_dlpack(x), storage.data_ptr(), storage.nbytes())
+    except (TypeError, RuntimeError, BufferError):
+        return None

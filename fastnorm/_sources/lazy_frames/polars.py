@@ -13,13 +13,21 @@ import polars as pl
 
 from ..._core.features import Features
 from ..._scaling.transform import Transform
+from ..frames.frame_source import check_frame_result
 from ..frames.polars import frame_of
 from .lazy_source import BatchReader, LazySource
 
 
 class PolarsLazy(LazySource):
     def empty_frame(self, X: Any) -> Any:
-        return pl.DataFrame(schema=X.collect_schema())
+        schema = X.collect_schema()
+        empty = {dtype: pl.Series(dtype=dtype) for dtype in set(schema.values()) if dtype.is_numeric()}
+        # Renaming a series takes a tenth of the time that making one does.
+        columns = [
+            empty[dtype].alias(name) if dtype.is_numeric() else pl.Series(name, dtype=dtype)
+            for name, dtype in schema.items()
+        ]
+        return frame_of(columns) if columns else pl.DataFrame()
 
     def count(self) -> int:
         return int(self.lazy.select(pl.len()).collect(engine="streaming").item())
@@ -39,13 +47,13 @@ class PolarsLazy(LazySource):
     def transformed(self, transform: Transform, dtype: Any) -> Any:
         """Have one function take all columns, as a call for each would cost more than the work."""
         reader, names = self.reader._replace(weights=None), self.names or ()
-        empty = self.empty.frame.native
-        if len(names) == empty.width and not self.is_grouped:
+        labels, types = self.empty.frame.labels, self._result_types(dtype)
+        if len(names) == len(labels) and not self.is_grouped:
             # No filter could come before this step, but a choice of columns or of rows can.
             work = partial(_transform_some_columns, reader, transform, dtype)
             options = {"streamable": True, "validate_output_schema": False}
             pushdowns = {"predicate_pushdown": False, "projection_pushdown": True}
-            schema = work(empty).schema
+            schema = {label: types[at] for at, label in enumerate(labels)}
             return self.lazy.map_batches(
                 work, schema=schema, slice_pushdown=True, **options, **pushdowns
             )
@@ -53,12 +61,20 @@ class PolarsLazy(LazySource):
         # As an expression, the step lets filters on the other columns come before it.
         needed = self.needed_columns()[: len(names) + len(self.keys)]
         work = partial(_transform_struct, reader, transform, dtype)
-        result_type = work(frame_of([empty.to_series(at) for at in needed]).to_struct()).dtype
-        spare = "_" * (1 + max(map(len, self.empty.frame.labels)))  # No column has this name.
+        result_type = pl.Struct({labels[at]: types[at] for at in needed[: len(names)]})
+        spare = "_" * (1 + max(map(len, labels)))  # No column has this name.
         scaled = pl.struct(pl.nth(needed)).map_batches(work, result_type, is_elementwise=True)
-        others = sorted(set(range(empty.width)).difference(needed[: len(names)]))
+        others = sorted(set(range(len(labels))).difference(needed[: len(names)]))
         unnested = self.lazy.select(scaled.alias(spare), pl.nth(others)).unnest(spare)
         return unnested.select(pl.nth(np.argsort(needed[: len(names)] + others).tolist()))
+
+    def _result_types(self, dtype: Any) -> dict[int, Any]:
+        """Return the type that each scaled column will have, by its position."""
+        types = {}
+        for column_set in self.empty.column_sets:
+            bits = 8 * check_frame_result(None, column_set.dtype, dtype).itemsize
+            types |= dict.fromkeys(column_set.columns, getattr(pl, f"Float{bits}")())
+        return types
 
 
 def _transform_some_columns(reader: BatchReader, transform: Transform, dtype: Any, batch: Any) -> Any:
