@@ -10,10 +10,10 @@ from .._core.outcome import warn_about
 from .._core.text import Names, listed
 from .._core.types import inverse_of
 from .._engine.training import FinishedMoments, Training
-from .._groups.group_moments import GroupedMoments, GroupTotals
+from .._groups.group_totals import GroupedMoments, GroupSum, GroupTotals
 from .._groups.key_names import by_for_later_data
-from .._groups.known_groups import Groups, LabelTypeCheck
-from .._groups.label_types import Label, key_of, parts_of
+from .._groups.known_groups import Groups
+from .._groups.label_types import Label, parts_of
 from .._groups.saved_labels import GROUP_KEYS, groups_state, read_groups
 from .._saving.file_format import (
     STATS_KEYS,
@@ -24,6 +24,7 @@ from .._saving.file_format import (
     read_moments,
 )
 from .._saving.state import State
+from .._scaling.moments import Moments
 from .._sources.batches import BatchTotal
 from .._sources.opening import open_source
 from .._sources.source import ReadOptions, Source
@@ -49,26 +50,38 @@ class GroupedStats(BaseStats, ByGroups):
     """
 
     _FORMAT = "fastnorm.grouped_stats"
-    _totals: GroupTotals
+    _sum: GroupSum
+    _by: Names | None
 
     def __init__(self) -> None:
         raise TypeError("a GroupedStats comes from fastnorm.stats(X, by=...), or load")
 
     @classmethod
-    def _of(cls, features: Features, totals: GroupTotals, by: Names | None) -> Self:
+    def _of(cls, features: Features, total: GroupSum, by: Names | None) -> Self:
         stats = object.__new__(cls)
-        stats._take(features, totals, by)
+        stats._set_once(_features=features, _sum=total, _by=by)
         return stats
 
-    def _take(self, features: Features, totals: GroupTotals, by: Names | None) -> None:
-        totals = totals.finished()
-        self._set_once(
-            _features=features,
-            _groups=Groups(totals.labels, by),
-            _totals=totals,
-            _moments=totals.moments,
-            _examples=totals.examples.repeat(features.size),
-        )
+    @property
+    def _totals(self) -> GroupTotals:
+        return self._sum.merged()
+
+    @property
+    def _groups(self) -> Groups:  # type: ignore[override]
+        return self._totals.first
+
+    @property
+    def _moments(self) -> Moments:  # type: ignore[override]
+        return self._totals.moments
+
+    @property
+    def _examples(self) -> NDArray[Any]:  # type: ignore[override]
+        return self._totals.examples.repeat(self._features.size)
+
+    @property
+    def by(self) -> Names | None:
+        """The names of the columns, index levels or coordinates that gave the labels, or None."""
+        return self._by
 
     @classmethod
     def _measured(cls, source: Source) -> Self:
@@ -78,14 +91,15 @@ class GroupedStats(BaseStats, ByGroups):
     def _reported(cls, source: Source | BatchTotal, totals: GroupTotals) -> Self:
         totals.moments.has_shares = source.weight_sum.has_shares
         features = source.features
-        stats = cls._of(features, totals, source.by)
+        stats = cls._of(features, GroupSum(totals.finished()), source.by)
         events = stats._moments.take_events(source.wide_integers)
         if events is not None:
             warn_about(events.reshape(len(events), -1, features.size), features, stats._groups)
         return stats
 
     def _as_training(self) -> Training:
-        return FinishedMoments(self._moments, self._features, self._groups, examples=len(self))
+        groups = Groups(self._groups.labels, self._by)
+        return FinishedMoments(self._moments, self._features, groups, examples=len(self))
 
     def _shaped(self, values: NDArray[Any]) -> NDArray[Any]:
         return values.reshape(-1, *self._features.shape)[:-1]
@@ -123,7 +137,7 @@ class GroupedStats(BaseStats, ByGroups):
         GroupedStats
             New ones; these stay as they are.
         """
-        by = by_for_later_data(self._groups, X, by)
+        by = by_for_later_data(Groups(self._sum.state[0].labels, self._by), X, by)
         options = ReadOptions(by=by, weights=weights, where=where, fitted=self._features)
         more = GroupedStats._measured(open_source(X, options))
         return self._merged(more, more._totals, self.by)  # The labels may have other names now.
@@ -135,12 +149,8 @@ class GroupedStats(BaseStats, ByGroups):
 
     def _merged(self, other: "GroupedStats", more: GroupTotals, by: Names | None) -> "GroupedStats":
         order = self._features.order_in(other._features)
-        new = [label for label in more.labels if key_of(label) not in self._groups.places]
-        LabelTypeCheck(self._groups.labels).refuse_changed(new, "in the other statistics")
-        totals = GroupTotals.empty(self._features.size)
-        totals.add(self._totals)
-        totals.add(more, inverse_of(order))
-        return GroupedStats._of(self._features.merged(other._features), totals, by)
+        total = self._sum.plus(more, inverse_of(order))
+        return GroupedStats._of(self._features.merged(other._features), total, by)
 
     def _keyed_by(self, by: Names | None) -> GroupTotals:
         """Return the totals, with the parts of each label in the order of these names."""
@@ -150,7 +160,7 @@ class GroupedStats(BaseStats, ByGroups):
             raise ValueError(f"the groups differ: by {listed(by)}, and by {listed(self.by)}")
         places = [self.by.index(name) for name in by]
         labels = [tuple(parts_of(label)[at] for at in places) for label in self._groups.labels]
-        return GroupTotals(labels, self._totals.examples, self._moments, is_sorted=False)
+        return GroupTotals(Groups(labels), self._totals.examples, self._moments, is_sorted=False)
 
     def __repr__(self) -> str:
         what = f"{self._totals.examples[-1]} examples in {len(self):,} groups"
@@ -158,7 +168,7 @@ class GroupedStats(BaseStats, ByGroups):
 
     def to_dict(self) -> State:
         """Return the plain data of the saved file, which `fastnorm.from_dict` reads."""
-        state = header(self._FORMAT, self._features) | groups_state(self._groups)
+        state = header(self._FORMAT, self._features) | groups_state(self._groups.labels, self._by)
         moments = self._moments.take(slice(len(self) * self._features.size))
         return state | {"examples": self._totals.examples[:-1].tolist()} | moments_state(moments)
 
@@ -171,7 +181,6 @@ class GroupedStats(BaseStats, ByGroups):
             raise ValueError("'examples' must be a whole number from 0 to 2**53 for each group")
         moments = read_moments(state, count * size, np.array(examples, np.int64))
         sizes = np.array([*examples, 0], np.int64)  # The spare group will hold all together.
-        totals = GroupTotals(
-            groups.labels, sizes, moments.extended(len(sizes) * size), is_sorted=False
-        )
-        self._take(features, totals, groups.by)
+        moments = moments.extended(len(sizes) * size)
+        totals = GroupTotals(groups, sizes, moments, is_sorted=False).finished()
+        self._set_once(_features=features, _sum=GroupSum(totals), _by=groups.by)

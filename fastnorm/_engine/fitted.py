@@ -69,7 +69,8 @@ class Fitted:
         numbers = scaler_state(self.method, self.parameters, self.output)
         if self.groups is None:
             return header(SCALER_FORMAT, self.features) | numbers
-        return header(GROUPED_FORMAT, self.features) | numbers | groups_state(self.groups)
+        groups = groups_state(self.groups.labels, self.groups.by)
+        return header(GROUPED_FORMAT, self.features) | numbers | groups
 
     def select(self, chosen: Any) -> "Fitted":
         positions = self.features.positions(chosen)

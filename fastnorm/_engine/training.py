@@ -9,15 +9,14 @@ import numpy as np
 from .._core.events import Event
 from .._core.features import Features
 from .._core.options import check_ddof
-from .._core.pieces import Labels
 from .._core.types import Array, Table
 from .._groups.group_moments import (
-    GroupedMoments,
     are_small_groups,
     fit_groups,
     fit_small_groups,
     with_pooled_scales,
 )
+from .._groups.group_totals import GroupedMoments
 from .._groups.known_groups import Groups
 from .._kernels.scaling.scaling_jobs import parameters_from_widths
 from .._quantiles.routes import NEED_QUANTILES, Quantiles, find_quantiles, winsorized_moments
@@ -42,7 +41,7 @@ class Training:
             raise ValueError(f"cannot fit on empty data: shape {source.shape} has no examples")
         self.source, self.features = source, source.features
         self.wide_integers = source.wide_integers
-        if isinstance(source.examples.labels, Labels):
+        if source.examples.labels is not None and source.examples.labels.groups is not None:
             self.groups = Groups(source.examples.labels.groups, source.by)
 
     def moments(self, *, sums: bool = True, extremes: bool = True) -> Moments:
@@ -77,17 +76,17 @@ class Training:
         """Fit by one of the rules that the kernels know."""
         source = self.source
         check_ddof(spec.ddof, source.weight_sum.has_shares)
-        if not source.in_memory:
+        if not source.has_whole_pieces:
             sums = spec.rule is Rule.STANDARD
             return self.moments(sums=sums, extremes=not sums).fit(spec)
         # Each piece has all examples, so it is fitted alone, and no moments have to be merged.
-        labels, sizes = source.examples.labels, (source.example_count, self.features.size)
-        if not source.is_grouped:
-            fit = partial(fit_piece, spec)
-        elif source.is_weighted or not are_small_groups(labels, *sizes):
+        fit = partial(fit_piece, spec)
+        if self.groups is not None:
             fit = partial(fit_groups, spec)
-        else:
-            fit = partial(fit_small_groups, spec, source.group_series)
+            sizes = source.example_count, len(self.groups.labels), self.features.size
+            if are_small_groups(*sizes) and not source.is_weighted:
+                series = source.group_series if source.in_memory else None
+                fit = partial(fit_small_groups, spec, series)
         return Parameters.joined(source.map_pieces(fit))
 
     def parameters_from(

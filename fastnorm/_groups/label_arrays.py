@@ -117,6 +117,8 @@ class LabelIndex:
 
     def positions_of(self, labels: Sequence[Label]) -> Array:
         """Return each label's position, or -1 if it is not there."""
+        if labels is self.labels:
+            return np.arange(len(labels))
         positions = self.labels.search(labels) if isinstance(self.labels, HeldLabels) else None
         if positions is not None:
             return positions

@@ -64,7 +64,9 @@ class LazyLabels(NamedTuple):
         """Number a part of the array, for examples of this shape."""
         labels, label_shape = number_column(part)
         if self.groups is not None:
-            labels = labels._replace(groups=taken(self.groups, list(labels.groups)))
+            has_all = len(labels.groups) == len(self.groups)
+            present = self.groups if has_all else taken(self.groups, list(labels.groups))
+            labels = labels._replace(groups=present)
         return broadcast_labels(labels, label_shape, shape)
 
     def all_groups(self) -> Sequence[Label]:

@@ -1,7 +1,9 @@
 """The part of a saved state that lists the groups: a column of labels for each column of `by`."""
 
+from collections.abc import Sequence
 from typing import Any
 
+from .._core.text import Names
 from .._saving.state import State
 from .known_groups import Groups
 from .label_types import (
@@ -17,11 +19,11 @@ from .label_types import (
 GROUP_KEYS = ("by", "groups", "group_types")
 
 
-def groups_state(groups: Groups) -> State:
-    columns = [list(column) for column in zip(*map(parts_of, groups.labels), strict=True)]
+def groups_state(labels: Sequence[Label], by: Names | None) -> State:
+    columns = [list(column) for column in zip(*map(parts_of, labels), strict=True)]
     if not columns:
-        columns = [[] for _ in groups.by] if groups.by else [[]]
-    state: State = {"by": groups.by and list(groups.by), "groups": columns}
+        columns = [[] for _ in by] if by else [[]]
+    state: State = {"by": by and list(by), "groups": columns}
     if not _are_json(columns):
         encoded = [[encode_label(label) for label in column] for column in columns]
         state["groups"] = [[value for _, value in column] for column in encoded]

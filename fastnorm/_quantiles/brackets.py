@@ -126,10 +126,13 @@ def _sampled(piece: Piece, rate: float) -> Piece:
     # All is float64, because NumPy crashes if memory runs out in an operation that has to cast.
     places = np.arange(size, dtype=np.float64) + _random_fractions(size)
     picks = (places * (examples / max(size, 1))).astype(np.intp)
-    index = np.unravel_index(np.minimum(picks, examples - 1), shape)
+    picks = np.minimum(picks, examples - 1)
+    index = (picks,) if len(shape) == 1 else np.unravel_index(picks, shape)
     if isinstance(data, Columns):
         return piece._replace(values=Values(np.array([array[index] for array in data.arrays]).T))
-    data = np.moveaxis(np.asarray(data), axes, range(len(axes)))[index]
-    if mask is not None:
+    if mask is not None:  # Fetching a value misses the cache, so masked examples are dropped first.
         mask = np.moveaxis(np.asarray(mask), axes, range(len(axes)))[index]
+        shown = np.flatnonzero(~mask.all(tuple(range(1, mask.ndim))))
+        mask, index = mask[shown], tuple(along[shown] for along in index)
+    data = np.moveaxis(np.asarray(data), axes, range(len(axes)))[index]
     return piece._replace(values=Values(data, mask), examples=Examples((0,)))

@@ -11,10 +11,10 @@ from .._core.features import Features
 from .._core.optional import progress_bar
 from .._core.text import Names, label_texts, listed
 from .._core.types import inverse_of
-from .._groups.group_moments import GroupedMoments
+from .._groups.group_totals import GroupedMoments
 from .._groups.key_names import KeyNames
 from .._groups.known_groups import LabelTypeCheck
-from .._groups.label_types import Label, key_of, keys_of
+from .._groups.label_types import Label
 from .._groups.labels import BroadcastLabels, is_one_label
 from .._inputs.alignment import in_level_order
 from .._inputs.kinds import FRAMES, HAVE_NAMES, LAZY_FRAMES, Kind, kind_of
@@ -61,9 +61,7 @@ class BatchTotal:
     def _check_labels(self, labels: Sequence[Label]) -> None:
         """Refuse labels that change type, as when files are read as numbers and as text."""
         totals = self.state[1]
-        known = totals.places or set(keys_of(totals.labels))
-        new = [label for label in labels if key_of(label) not in known]
-        if known and new:
+        if len(totals) and (new := totals.new_among(labels)):
             self.type_check = self.type_check or LabelTypeCheck([*totals.labels])
             self.type_check.refuse_changed(new, "in an earlier batch")
             self.type_check.add(new)

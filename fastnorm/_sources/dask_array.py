@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,11 @@ from .stores.regions import features_in, shape_of
 
 da = require("dask.array", "dask", "Scaling a Dask array")
 
+# The moments of a group take the memory of 26 float32 values. So a block that is read by groups is
+# to have about so many examples for each, unless its table of moments has few columns anyway.
+EXAMPLES_PER_GROUP, FEW_COLUMNS = 64, 2**14
+_MIN_BLOCK_BYTES = 2**22
+
 
 class DaskSource(Source):
     def __init__(self, X: Any, options: ReadOptions) -> None:
@@ -40,12 +45,38 @@ class DaskSource(Source):
         self.array, self.shape, self.dtype = X, tuple(X.shape), X.dtype
         super().__init__(options)
 
+    @cached_property
+    def for_statistics(self) -> Any:
+        """Return the array in the chunks that it is read in: by groups, longer and narrower."""
+        array, (axes, _, labels) = self.array, self.examples
+        if labels is None or labels.groups is None or not array.size:
+            return array
+        groups, first = len(labels.groups), axes[0]
+        examples = math.prod(example_shape(array.chunksize, axes))
+        factor = EXAMPLES_PER_GROUP * groups // examples
+        has_few_columns = groups * math.prod(feature_shape(array.chunksize, axes)) <= FEW_COLUMNS
+        if factor < 2 or has_few_columns or array.numblocks[first] == 1:
+            return array
+        chunks: dict[int, Any] = {axis: "auto" for axis in range(array.ndim) if axis not in axes}
+        chunks[first] = min(factor * array.chunksize[first], array.shape[first])
+        limit = max(math.prod(array.chunksize) * array.dtype.itemsize, _MIN_BLOCK_BYTES)
+        return array.rechunk(chunks, block_size_limit=limit)
+
+    @property
+    def has_whole_pieces(self) -> bool:
+        axes, _, labels = self.examples
+        has_unknown_groups = labels is not None and labels.groups is None
+        return not has_unknown_groups and set(example_shape(self.for_statistics.numblocks, axes)) <= {1}
+
+    def map_pieces(self, work: Callable[[Piece], Any]) -> list[tuple[Positions, Any]]:
+        return self.reduce(_Listing(work))
+
     def reduce(self, reduction: Reduction[State]) -> State:
-        array, (axes, weights, _) = self.array, self.examples
+        array, (axes, weights, _) = self.for_statistics, self.examples
         shared = dask.delayed(reduction, traverse=False)  # The graph then holds it only once.
         if weights is not None:
             weights = _in_chunks(weights, tuple(array.chunks[axis] for axis in axes)).to_delayed()
-        blocks, labels_of = array.to_delayed(), self._labels_of_blocks()
+        blocks, labels_of = array.to_delayed(), self._labels_of_blocks(array)
         states = defaultdict(list)  # Blocks of the same features are merged with each other.
         regions = da.core.slices_from_chunks(array.chunks)
         for index, region in zip(np.ndindex(blocks.shape), regions, strict=True):
@@ -58,22 +89,22 @@ class DaskSource(Source):
             states[feature_shape(index, axes)].append(state)
         return reduce_in_trees(reduction, list(states.values()), self.progress)[0]
 
-    def chunked_labels(self) -> tuple[Any, Axes]:
-        """Return the labels in the chunks of the data, and the data's axes that they have."""
+    def chunked_labels(self, array: Any) -> tuple[Any, Axes]:
+        """Return the labels in the chunks of the array, and the data's axes that they have."""
         labels = self.examples.labels.array
         axes = self.examples.axes[: labels.ndim]
         chunks = [
-            self.array.chunks[axis] if size == self.shape[axis] else (1,)
+            array.chunks[axis] if size == self.shape[axis] else (1,)
             for axis, size in zip(axes, labels.shape, strict=True)
         ]
         return _in_chunks(labels, tuple(chunks)), axes
 
-    def _labels_of_blocks(self) -> Callable[[Shape, Region], Any]:
+    def _labels_of_blocks(self, array: Any) -> Callable[[Shape, Region], Any]:
         """Return a function from a block to its delayed labels, which some blocks share."""
         labels, axes = self.examples.labels, self.examples.axes
         if labels is None:
             return lambda index, region: None
-        chunked, label_axes = self.chunked_labels()
+        chunked, label_axes = self.chunked_labels(array)
         chunks, last_chunk = chunked.to_delayed(), np.subtract(chunked.numblocks, 1)
         reader = dask.delayed(labels._replace(array=None), traverse=False)
         by_examples: dict[Shape, Any] = {}
@@ -93,6 +124,23 @@ class DaskSource(Source):
         return DaskWriter(self, checks.result_dtype(self.array.dtype, dtype))
 
 
+class _Listing(Reduction[list[tuple[Positions, Any]]]):
+    """Lists what `work` gives for each piece."""
+
+    def __init__(self, work: Callable[[Piece], Any]) -> None:
+        self.work = work
+
+    def empty(self) -> list[tuple[Positions, Any]]:
+        return []
+
+    def of(self, piece: Piece) -> list[tuple[Positions, Any]]:
+        return [(piece.positions, self.work(piece))]
+
+    def merge(self, a: list[Any], b: list[Any]) -> list[Any]:
+        a += b
+        return a
+
+
 class DaskWriter(Writer):
     def __init__(self, source: DaskSource, dtype: np.dtype[Any]) -> None:
         self.source, self.dtype, self.outcome = source, dtype, Outcome(source.features)
@@ -100,28 +148,23 @@ class DaskWriter(Writer):
     def map(self, transform: Transform) -> Any:
         source, parameters = self.source, transform.parameters
         array, (axes, _, labels) = source.array, source.examples
-        # One feature's parameters are one element, so that Dask can cut them up like the data.
-        fields = [("parameters", "f8", (len(parameters.table),)), ("position", "i8")]
-        records = np.zeros(parameters.constant.shape, fields)
-        records["parameters"] = np.moveaxis(parameters.table, 0, -1)
-        records["position"] = np.arange(source.features.size)
-        groups: Shape = parameters.constant.shape[:-1]  # Their axis, if there is one, is not cut.
         index = tuple(range(array.ndim))
-        feature_index = feature_shape(index, axes)
-        chunked_records = da.from_array(
-            records.reshape(groups + feature_shape(array.shape, axes)),
-            groups + tuple(array.chunks[axis] for axis in feature_index),
-        )
-        operands = [array, index, chunked_records, (array.ndim,) * len(groups) + feature_index]
+        feature_index, shape = feature_shape(index, axes), feature_shape(array.shape, axes)
+        # Dask cuts the parameters up like the data. Their rows, and any groups, are not cut.
+        uncut, chunks = parameters.table.shape[:-1], feature_shape(array.chunks, axes)
+        table = da.from_array(parameters.table.reshape(uncut + shape), uncut + chunks, name=False)
+        positions = da.from_array(np.arange(source.features.size).reshape(shape), chunks)
+        uncut_index = tuple(range(array.ndim, array.ndim + len(uncut)))
+        operands = [array, index, table, uncut_index + feature_index, positions, feature_index]
         if labels is not None:
             labels = labels._replace(array=None)
-            operands += source.chunked_labels()
+            operands += source.chunked_labels(array)
         shared: Any = {"features": source.features, "axes": axes, "dtype": self.dtype}
         work = partial(
             _transform_block, transform=transform.take(slice(0)), labels=labels, **shared
         )
         # The chunks agree already, and Dask's aligning fails on empty ones.
-        options = {"align_arrays": False, "concatenate": True, "token": "fastnorm"}
+        options = {"align_arrays": False, "token": "fastnorm"}
         return da.blockwise(work, index, *operands, meta=array._meta.astype(self.dtype), **options)
 
 
@@ -147,7 +190,8 @@ def _state_of(
 
 def _transform_block(
     block: Any,
-    records: Any,
+    table: Any,
+    positions: Any,
     label_chunk: Any = None,
     *,
     transform: Transform,
@@ -156,14 +200,15 @@ def _transform_block(
     dtype: Any,
     labels: LazyLabels | None,
 ) -> Any:
-    """Transform a block on a worker, and warn there. `records` has its features' parameters."""
+    """Transform a block on a worker, and warn there. `table` has its features' parameters."""
     block, outcome = arrays.as_array(block), Outcome(features)
-    records = np.reshape(records, (*transform.parameters.constant.shape[:-1], -1))
-    table = np.moveaxis(records["parameters"], -1, 0)
-    transform = replace(transform, parameters=Parameters(table, np.zeros(records.shape, bool)))
+    while isinstance(table, list):  # Dask lists the chunks along each axis that the data lacks.
+        [table] = table
+    table = table.reshape(*transform.parameters.table.shape[:-1], -1)
+    transform = replace(transform, parameters=Parameters(table, np.zeros(table.shape[1:], bool)))
     codes = None if labels is None else labels.read(label_chunk, example_shape(block.shape, axes))
     piece = Piece(arrays.as_values(block), Examples(axes, labels=codes), ALL, one_thread)
     out = np.empty_like(piece.values.data, dtype)
-    outcome.note(transform.apply(piece, out), records["position"].ravel())
+    outcome.note(transform.apply(piece, out), np.ravel(positions))
     warn_about(outcome.events, features)
     return arrays.wrap_like(block, out)

@@ -208,6 +208,11 @@ class Source(ABC):
     def example_count(self) -> int:
         return math.prod(self.example_shape(self.examples.axes))
 
+    @property
+    def has_whole_pieces(self) -> bool:
+        """Tell whether each piece is dense and has all examples. Any groups are then known."""
+        return self.in_memory
+
     @cached_property
     def group_series(self) -> Series:
         """Sort the examples by their groups, once. The labels must be in memory."""
@@ -220,7 +225,7 @@ class Source(ABC):
     def map_pieces(self, work: Callable[[Piece], Any]) -> list[tuple[Positions, Any]]:
         """Call `work` on each piece, and list the results with the positions of their features.
 
-        Only data in memory offers this, as only there does each piece have all examples.
+        Only a source that `has_whole_pieces` offers this.
         """
         raise NotImplementedError
 
@@ -278,6 +283,10 @@ class Wrapper(Source):
     @abstractmethod
     def where_values(self, where: Any) -> Any:
         """Return `where` in the order of the data, and without its labels."""
+
+    @property
+    def has_whole_pieces(self) -> bool:
+        return self.inner.has_whole_pieces
 
     def reduce(self, reduction: Reduction[State]) -> State:
         return self.inner.reduce(reduction)

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fastnorm._core.pieces import Examples, Piece, Values
-from fastnorm._groups.group_moments import GroupedMoments
+from fastnorm._groups.group_totals import GroupedMoments
 from fastnorm._groups.labels import LazyLabels
 
 
