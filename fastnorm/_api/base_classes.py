@@ -21,7 +21,7 @@ from .docstrings import documented
 
 
 class Saved:
-    """An immutable object that is saved as its `to_dict`. Attributes are set through `vars`."""
+    """An immutable object that is saved as its `_state`. Attributes are set through `vars`."""
 
     _FORMAT: ClassVar[str]
     _features: Features
@@ -36,12 +36,20 @@ class Saved:
         """The columns' labels as text, if the data had any."""
         return self._features.names
 
-    def to_dict(self) -> State:
+    def _state(self) -> State:
+        """Return what is saved, with arrays in the place of long lists."""
         raise NotImplementedError
+
+    def to_dict(self) -> State:
+        """Return the plain data of the saved file, which `fastnorm.from_dict` reads."""
+        return with_lists(self._state())
 
     @documented
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write JSON that `fastnorm.load` reads back bit for bit.
+        """Write a file that `fastnorm.load` reads back bit for bit.
+
+        It is JSON, unless its name ends in ``.npz``. That is NumPy's format, which is much quicker
+        for many features or groups, and has no limit on their number.
 
         Parameters
         ----------
@@ -51,9 +59,9 @@ class Saved:
         -------
         None
         """
-        from .._saving.json_files import write_state
+        from .._saving.files import write_state
 
-        write_state(self.to_dict(), path)
+        write_state(self._state(), path)
 
     def _set_once(self, **attributes: Any) -> None:
         if vars(self):
@@ -132,9 +140,8 @@ class BaseScaler(Saved):
         """Whether results are clipped to the range, or the magnitude that they are clipped to."""
         return self._fitted.output.clip
 
-    def to_dict(self) -> State:
-        """Return the plain data of the saved file, which `fastnorm.from_dict` reads."""
-        return with_lists(self._fitted.state())
+    def _state(self) -> State:
+        return self._fitted.state()
 
     def __setstate__(self, state: State) -> None:
         is_grouped = self._FORMAT == GROUPED_FORMAT

@@ -13,6 +13,7 @@ from .._engine.training import FinishedMoments, Training
 from .._groups.group_totals import GroupedMoments, GroupSum, GroupTotals
 from .._groups.key_names import by_for_later_data
 from .._groups.known_groups import Groups
+from .._groups.label_arrays import HeldLabels
 from .._groups.label_types import Label, parts_of
 from .._groups.saved_labels import GROUP_KEYS, groups_state, read_groups
 from .._saving.file_format import (
@@ -166,21 +167,22 @@ class GroupedStats(BaseStats, ByGroups):
         what = f"{self._totals.examples[-1]} examples in {len(self):,} groups"
         return f"<fastnorm.GroupedStats of {what}: {self._features.describe()}>"
 
-    def to_dict(self) -> State:
-        """Return the plain data of the saved file, which `fastnorm.from_dict` reads."""
+    def _state(self) -> State:
         state = header(self._FORMAT, self._features) | groups_state(self._groups.labels, self._by)
         moments = self._moments.take(slice(len(self) * self._features.size))
-        return state | {"examples": self._totals.examples[:-1].tolist()} | moments_state(moments)
+        return state | {"examples": self._totals.examples[:-1]} | moments_state(moments)
 
     def __setstate__(self, state: State) -> None:
         features = read_header(state, self._FORMAT, [*STATS_KEYS, *GROUP_KEYS])
         groups, examples = read_groups(state, may_be_empty=True), state["examples"]
         count, size = len(groups.labels), features.size
+        examples = examples.tolist() if isinstance(examples, np.ndarray) else examples
         is_list = isinstance(examples, list) and len(examples) == count
         if not (is_list and all(map(is_count, examples)) and is_count(sum(examples))):
             raise ValueError("'examples' must be a whole number from 0 to 2**53 for each group")
         moments = read_moments(state, count * size, np.array(examples, np.int64))
         sizes = np.array([*examples, 0], np.int64)  # The spare group will hold all together.
         moments = moments.extended(len(sizes) * size)
-        totals = GroupTotals(groups, sizes, moments, is_sorted=False).finished()
+        is_sorted = isinstance(groups.labels, HeldLabels)
+        totals = GroupTotals(groups, sizes, moments, is_sorted).finished()
         self._set_once(_features=features, _sum=GroupSum(totals), _by=groups.by)

@@ -16,14 +16,14 @@ def load(path: str | os.PathLike[str]) -> Scaler | GroupedScaler | Stats | Group
     Parameters
     ----------
     path : str or path-like
-        The file. The record of an unfinished in-place run gives that run's scaler.
+        The file, JSON or .npz. The record of an unfinished in-place run gives that run's scaler.
 
     Returns
     -------
     Scaler, GroupedScaler, Stats or GroupedStats
         With the bits that were saved. Anything amiss in the file is a ValueError.
     """
-    from .._saving.json_files import read_state
+    from .._saving.files import read_state
     from .._sources.journal.record import Record
 
     path = os.fspath(path)

@@ -109,8 +109,7 @@ class Stats(BaseStats):
     def __repr__(self) -> str:
         return f"<fastnorm.Stats of {self._examples} examples: {self._features.describe()}>"
 
-    def to_dict(self) -> State:
-        """Return the plain data of the saved file, which `fastnorm.from_dict` reads."""
+    def _state(self) -> State:
         state = header(self._FORMAT, self._features) | {"examples": self._examples}
         return state | moments_state(self._moments)
 

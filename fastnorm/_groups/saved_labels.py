@@ -3,16 +3,19 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from .._core.text import Names
+from .._core.types import Array
 from .._saving.state import State
 from .known_groups import Groups
+from .label_arrays import NumberLabels
 from .label_types import (
     JSON_TYPES,
     Label,
     decode_label,
     encode_label,
     keys_of,
-    parts_of,
     plain_label,
 )
 
@@ -20,10 +23,14 @@ GROUP_KEYS = ("by", "groups", "group_types")
 
 
 def groups_state(labels: Sequence[Label], by: Names | None) -> State:
-    columns = [list(column) for column in zip(*map(parts_of, labels), strict=True)]
-    if not columns:
-        columns = [[] for _ in by] if by else [[]]
-    state: State = {"by": by and list(by), "groups": columns}
+    state: State = {"by": by and list(by)}
+    if isinstance(labels, NumberLabels) and labels.values.dtype.kind == "i" and len(labels):
+        return state | {"groups": labels.values[None]}
+    labels = list(labels)
+    if not labels:
+        return state | {"groups": [[] for _ in by] if by else [[]]}
+    is_key = type(labels[0]) is tuple
+    state["groups"] = columns = list(map(list, zip(*labels, strict=True))) if is_key else [labels]
     if not _are_json(columns):
         encoded = [[encode_label(label) for label in column] for column in columns]
         state["groups"] = [[value for _, value in column] for column in encoded]
@@ -32,7 +39,26 @@ def groups_state(labels: Sequence[Label], by: Names | None) -> State:
 
 
 def read_groups(state: State, *, may_be_empty: bool = False) -> Groups:
-    columns, by = state["groups"], state["by"]
+    saved, by = state["groups"], state["by"]
+    if isinstance(saved, np.ndarray) and "group_types" not in state:
+        labels: Sequence[Label] = _read_integers(saved)
+    else:
+        labels = _read_lists(state, may_be_empty)
+    has_names = isinstance(by, list) and len(by) == len(saved) and set(map(type, by)) == {str}
+    if by is not None and not has_names:
+        raise ValueError("'by' must be null, or a name for each list of 'groups'")
+    return Groups(labels, None if by is None else tuple(by))
+
+
+def _read_integers(saved: Array) -> NumberLabels:
+    is_row = saved.dtype == np.int64 and saved.ndim == 2 and len(saved) == 1 <= saved.size
+    if not (is_row and (saved[0, 1:] > saved[0, :-1]).all()):
+        raise ValueError("'groups' as an array must be one row of ascending integers")
+    return NumberLabels(saved[0].copy())
+
+
+def _read_lists(state: State, may_be_empty: bool) -> list[Label]:
+    columns = state["groups"]
     lengths = _lengths(columns)
     if not lengths or len(set(lengths)) > 1 or not (lengths[0] or may_be_empty):
         raise ValueError("'groups' must be lists of equally many labels")
@@ -43,13 +69,10 @@ def read_groups(state: State, *, may_be_empty: bool = False) -> Groups:
         columns = [list(map(_read_label, type_names, column)) for type_names, column in pairs]
     elif not _are_json(columns):
         raise ValueError("'groups' must be lists of equally many integers, texts, bools or nulls")
-    has_names = isinstance(by, list) and len(by) == len(columns) and set(map(type, by)) == {str}
-    if by is not None and not has_names:
-        raise ValueError("'by' must be null, or a name for each list of 'groups'")
     labels = list(columns[0] if len(columns) == 1 else zip(*columns, strict=True))
     if len(set(keys_of(labels))) < len(labels):
         raise ValueError("'groups' has a label twice")
-    return Groups(labels, None if by is None else tuple(by))
+    return labels
 
 
 def _are_json(columns: list[list[Any]]) -> bool:

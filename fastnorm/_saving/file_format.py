@@ -17,11 +17,12 @@ from .._core.text import listed, repeated
 from .._core.types import Array, Table
 from .._scaling.moments import SAVED_ROWS, Moments
 from .._scaling.parameters import Output, Parameters
-from .state import State, check_list, read_flags, read_numbers, with_lists
+from .state import State, check_list, read_flags, read_numbers
 
 VERSION = 4
 MAX_DIMENSIONS = 32
 _MAX_EXPONENT = 10_000
+_CHECKED_AT_ONCE = 2**14  # So many features stay in cache for all the checks.
 
 _HEADER_KEYS = ("format", "version", "axis", "shape", "feature_names", "dims", "units")
 _DIMS_KEYS = ("examples", "features", "coords")
@@ -150,7 +151,7 @@ def read_scaler(
     state: State, size: int, known_methods: Iterable[str]
 ) -> tuple[str, Parameters, Output]:
     methods = [*known_methods, "custom"]
-    if state["method"] not in methods:
+    if not isinstance(state["method"], str) or state["method"] not in methods:
         raise ValueError(f"'method' must be one of {methods}")
     output = Output.declared(state["feature_range"], state["clip"])
     table = np.array([read_numbers(state[key], key, size, np.nan) for key in _PARAMETER_KEYS])
@@ -172,6 +173,11 @@ def _read_bounds(saved: object, size: int) -> Table:
 
 
 def check_parameters(table: Table, output: Output) -> None:
+    for start in range(0, table.shape[1], _CHECKED_AT_ONCE):
+        _check_some_parameters(table[:, start : start + _CHECKED_AT_ONCE], output)
+
+
+def _check_some_parameters(table: Table, output: Output) -> None:
     center, remainder, scale = table
     # A feature that could not be fitted has NaN for its scale, and perhaps for its center.
     if (np.isinf(center) | (np.isnan(center) & ~np.isnan(scale))).any():
@@ -191,7 +197,7 @@ def moments_state(moments: Moments) -> State:
         state[key] = state[key].astype(np.int64)
     if moments.has_shares:
         state["weights_below_one"] = True
-    return with_lists(state)
+    return state
 
 
 def is_count(examples: object) -> bool:

@@ -1,104 +1,75 @@
-"""Writes a state as strict JSON, replacing a file atomically, and reads one within limits."""
+"""Turns a state into strict JSON, and reads that within limits."""
 
-import contextlib
-import errno
 import json
 import os
 import re
-import stat
-from typing import Any, NoReturn
+from typing import Any, BinaryIO, NoReturn
+
+import numpy as np
 
 from .._core.text import listed, repeated
-from .state import State
+from .state import State, with_lists
 
 MAX_BYTES = 256 * 2**20
 MAX_DEPTH = 8
 MAX_CONTAINERS = 1000
 MAX_KEYS = 1000
 MAX_KEY_LENGTH = 1000
+_SAMPLE = 10_000  # So many numbers tell the length of an array's text to within a few percent.
 
 # This matches up to the next bracket or colon outside a string, and captures the last string and
 # that mark. A string may be unterminated and nothing backtracks, so a scan takes linear time.
 _MARK = re.compile(r'(?:[^][{}:"]++|("(?:[^"\\]++|\\.)*+"?))*+([][{}:]|\Z)', re.DOTALL)
 
 
-def write_state(state: State, path: str | os.PathLike[str]) -> None:
-    lines = [f'  "{key}": {json.dumps(value, allow_nan=False)}' for key, value in state.items()]
-    content = ("{\n" + ",\n".join(lines) + "\n}\n").encode("ascii")
-    if len(content) > MAX_BYTES:
-        raise ValueError(
-            f"cannot save {os.fspath(path)}: {len(content):,} bytes is past the size limit of "
-            f"{MAX_BYTES:,} that load accepts; use pickle"
-        )
-    target = os.path.realpath(path)  # replace what a link points to, not the link
-    temporary = os.path.join(os.path.dirname(target), f".fastnorm-{os.urandom(8).hex()}.tmp")
-    try:
-        old = _check_replaceable(os.fspath(path))
-        with open(temporary, "xb") as file:
-            if old is not None:
-                _copy_permissions(temporary, old)
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        _replace(temporary, target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from error
-    finally:
-        with contextlib.suppress(OSError):
-            os.remove(temporary)
+def text_of(state: State) -> bytes:
+    """Return the file's content. One that would be far too large is refused before it is made."""
+    size = sum(_estimated_length(item) for item in state.values() if isinstance(item, np.ndarray))
+    if size <= 1.05 * MAX_BYTES:
+        lines = [f'  "{key}": {encoded(value)}' for key, value in with_lists(state).items()]
+        content = ("{\n" + ",\n".join(lines) + "\n}\n").encode("ascii")
+        if (size := len(content)) <= MAX_BYTES:
+            return content
+    raise ValueError(
+        f"about {size / 2**20:,.0f} MiB of JSON is past the size limit of {MAX_BYTES // 2**20} MiB "
+        "that load accepts: give the file a name that ends in .npz"
+    )
 
 
-def _replace(temporary: str, target: str) -> None:
-    try:
-        os.replace(temporary, target)
-    except PermissionError as error:
-        if os.name != "nt":
-            raise
-        cause = "Access is denied. Windows cannot replace a file that is open: close it first"
-        raise OSError(error.errno, cause) from error
+def encoded(value: Any) -> str:
+    return json.dumps(value, allow_nan=False)
 
 
-def _check_replaceable(path: str) -> os.stat_result | None:
-    """Refuse what a rename would replace but a write would not. Return the old file's status."""
-    if os.path.basename(path) in ("", ".", "..") or os.path.isdir(path):
-        raise OSError(errno.EISDIR, os.strerror(errno.EISDIR))
-    try:
-        old = os.stat(path)
-    except FileNotFoundError:
-        return None
-    if not stat.S_ISREG(old.st_mode):
-        raise OSError(errno.EINVAL, "Not a regular file")
-    if not (old.st_mode & 0o222 and os.access(path, os.W_OK)):
-        raise OSError(errno.EACCES, "The file is read-only")
-    return old
+def _estimated_length(array: np.ndarray) -> float:
+    if array.size <= _SAMPLE:
+        return 0
+    # Steps of the golden ratio fall in with no pattern of the features.
+    places = (np.arange(_SAMPLE) * 0.6180339887498949 % 1 * array.size).astype(np.intp)
+    sample = with_lists({"sample": array.flat[places]})["sample"]
+    return len(encoded(sample)) * array.size / _SAMPLE
 
 
-def _copy_permissions(path: str, old: os.stat_result) -> None:
-    if hasattr(os, "chown"):
-        for user, group in ((-1, old.st_gid), (old.st_uid, -1)):
-            with contextlib.suppress(OSError):  # only root may give a file away
-                os.chown(path, user, group)
-    os.chmod(path, stat.S_IMODE(old.st_mode))
-
-
-def read_state(path: str | os.PathLike[str]) -> State:
-    with open(os.fspath(path), "rb") as file:
-        size = os.fstat(file.fileno()).st_size  # 0 for a pipe, which is read up to the limit
-        content = b"" if size > MAX_BYTES else file.read((size or MAX_BYTES) + 1)
+def read(file: BinaryIO) -> State:
+    size = os.fstat(file.fileno()).st_size  # 0 for a pipe, which is read up to the limit
+    content = b"" if size > MAX_BYTES else file.read((size or MAX_BYTES) + 1)
     if max(size, len(content)) > MAX_BYTES:
         raise ValueError(f"the file is past the size limit of {MAX_BYTES // 2**20} MiB")
+    state = decoded(content)
+    if not isinstance(state, dict):
+        raise ValueError(f"expected a JSON object, got {type(state).__name__}")
+    return state
+
+
+def decoded(content: bytes) -> Any:
     try:
         text = content.decode(json.detect_encoding(content))
     except UnicodeDecodeError as error:
         raise ValueError(f"it is not UTF-8 text ({error.reason} at byte {error.start})") from None
     _check_outline(text)
     try:
-        state = json.loads(text, object_pairs_hook=_unique_keys, parse_constant=_refuse_nan)
+        return json.loads(text, object_pairs_hook=_unique_keys, parse_constant=_refuse_nan)
     except json.JSONDecodeError as error:
         raise ValueError(f"it is not valid JSON, perhaps truncated ({error})") from None
-    if not isinstance(state, dict):
-        raise ValueError(f"expected a JSON object, got {type(state).__name__}")
-    return state
 
 
 def _check_outline(text: str) -> None:

@@ -27,30 +27,39 @@ def check_list(items: Any, key: str, size: int, types: set[type], *, what: str) 
         raise ValueError(f"{key!r} has {len(items)} values, but 'shape' calls for {size}")
 
 
-def _is_array(items: object, dtype: type, size: int) -> bool:
-    # The record of an in-place call has arrays where JSON has lists.
-    return isinstance(items, np.ndarray) and items.dtype == dtype and items.shape == (size,)
+def _check_array(items: Array, key: str, size: int, kinds: str) -> None:
+    """Check an array, which an .npz file and the record of an in-place call have for a list."""
+    if items.dtype.kind not in kinds or items.shape != (size,):
+        what = f"{items.dtype} of shape {items.shape!s:.80}"
+        wanted = "bools" if kinds == "b" else "numbers"
+        raise ValueError(f"{key!r} holds {what}, but 'shape' calls for {size} {wanted}")
 
 
 def read_flags(items: Any, key: str, size: int) -> Array:
-    if not _is_array(items, bool, size):
-        check_list(items, key, size, {bool}, what="true and false")
+    if isinstance(items, np.ndarray):
+        _check_array(items, key, size, "b")
+        return items.view(np.uint8).astype(bool)
+    check_list(items, key, size, {bool}, what="true and false")
     return np.array(items, bool)
 
 
 def read_numbers(items: Any, key: str, size: int, null: float | None = None) -> Array:
-    """Return an array of finite numbers. If `null` is given, it takes the place of JSON's null."""
-    if _is_array(items, np.float64, size):
-        numbers = np.array(items)
-        is_null = null is not None and (np.isnan(numbers) if math.isnan(null) else numbers == null)
+    """Return an array of finite numbers, which may be `items` itself. If `null` is given, it takes
+    the place of JSON's null."""
+    if isinstance(items, np.ndarray):
+        _check_array(items, key, size, "fi")
+        numbers = items.astype(np.float64, copy=False)
+        is_valid = np.isfinite(numbers)
+        if null is not None and not is_valid.all():
+            is_valid |= np.isnan(numbers) if math.isnan(null) else numbers == null
     else:
         types = {int, float} if null is None else {int, float, type(None)}
         check_list(items, key, size, types, what="numbers")
-        is_null = null is not None and np.array([item is None for item in items], bool)
         try:
             numbers = np.array([null if item is None else item for item in items], np.float64)
         except OverflowError:  # an integer beyond float64
             numbers = np.array(math.inf)
-    if not (np.isfinite(numbers) | is_null).all():
+        is_valid = np.isfinite(numbers) | np.array([item is None for item in items], bool)
+    if not is_valid.all():
         raise ValueError(f"{key!r} holds a number that is not finite in float64")
     return numbers

@@ -3,7 +3,7 @@ from libc.math cimport sqrt
 from libc.stdint cimport int64_t
 
 from ..arrays.block cimport Block, BlockView
-from ..runtime.platform cimport UnaliasedOut, is_safe
+from ..runtime.platform cimport UnaliasedOut, fill, is_safe
 from .accumulator cimport SKIP_INFINITIES, SUMS, Accumulator
 from .formula cimport TileTransform
 from .moments cimport (
@@ -55,7 +55,7 @@ cdef inline bint fit_regular(
     cdef Pair mean, m2
     cdef bint is_regular
     cdef int64_t irregular = 0
-    if not (spec.rule == STANDARD and spec.epsilon < 1 and spec.center and spec.scale):
+    if not (spec.rule == STANDARD and spec.epsilon < 1):
         return False
     for j in range(n):
         if from_sums:
@@ -74,4 +74,9 @@ cdef inline bint fit_regular(
         irregular |= -<int64_t>(not is_regular)
         center[j], remainder[j] = mean.value, mean.remainder
         scale[j] = sqrt(variance) + spec.epsilon
+    if not spec.center:
+        fill(center, n, 0)
+        fill(remainder, n, 0)
+    if not spec.scale:
+        fill(scale, n, 1)
     return irregular == 0

@@ -252,7 +252,7 @@ cdef class FitJob(MomentsJob):
         cdef double largest_result = INFINITY
         # None of n values lies more than the root of n standard deviations from their mean, which
         # saves the check for huge results. A value of little weight can lie anywhere.
-        if is_regular and self.weights == NULL:
+        if is_regular and self.weights == NULL and self.spec.center and self.spec.scale:
             largest_result = sqrt(<double>self.reading.examples.size)
         self.prepare(&scratch.transform, &self.formula, tile.size, largest_result)
         self.transform_stripe(scratch, &scratch.transform, tile, stripe)

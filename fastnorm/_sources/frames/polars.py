@@ -98,7 +98,8 @@ class PolarsFrame(Frame):
         if flat is None or not has_its_nulls:
             flat = pl.Series(values)
         for at, column in enumerate(columns):
-            series = flat.slice(at * self.rows, self.rows).alias(self.labels[column])
+            series = flat.slice(at * self.rows, self.rows)
+            series._s.rename(self.labels[column])  # The public `alias` clones, in twice the time.
             if not has_its_nulls:
                 old_nulls = _nulls(self.column(column)) if self.null_counts[column] else None
                 if (mask := result.nulls(indices[at], old_nulls)) is not None:
