@@ -31,7 +31,7 @@ class HeldLabels(Sequence[Label]):
 
     def search(self, labels: Sequence[Label]) -> Array | None:
         """Return each label's position or -1, or None if they are not held as these are."""
-        raise NotImplementedError
+        return None
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice) or "items" in vars(self):
@@ -65,6 +65,22 @@ class NumberLabels(HeldLabels):
             return None
         is_alike = labels.values.dtype == self.values.dtype and labels.in_utc == self.in_utc
         return _search(self.values, labels.values) if is_alike else None
+
+
+class PolarsTexts(HeldLabels):
+    """Text in a Polars series. Any null is last."""
+
+    def __init__(self, series: Any) -> None:
+        self.series = series
+
+    def __len__(self) -> int:
+        return len(self.series)
+
+    def to_list(self) -> list[Label]:
+        return list(self.series.to_list())
+
+    def take(self, positions: Any) -> "PolarsTexts":
+        return PolarsTexts(self.series.gather(positions))
 
 
 class KeyLabels(HeldLabels):

@@ -19,7 +19,7 @@ from .._kernels.groups.group_jobs import (
     rank_in_range,
 )
 from .._kernels.threads import get_num_threads
-from .label_arrays import NumberLabels
+from .label_arrays import NumberLabels, PolarsTexts
 from .label_types import check_times, items_of, key_of, keys_of, plain_label, sorting_order
 
 UNEQUAL_TUPLES = "group labels that are tuples must all have the same two or more parts"
@@ -226,4 +226,4 @@ def _from_polars(column: Any) -> Labels:
     if dtype != pl.String:
         return _with_groups(labels, distinct.to_list())
     order = distinct.arg_sort(nulls_last=True)  # Polars sorts text as Python does, and faster.
-    return _in_order(labels, order.to_numpy())._replace(groups=distinct.gather(order).to_list())
+    return _in_order(labels, order.to_numpy())._replace(groups=PolarsTexts(distinct.gather(order)))

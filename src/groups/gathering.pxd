@@ -21,6 +21,12 @@ cdef inline void gather_feature(
 ) noexcept nogil:
     """Copy the members' values of one feature to places that lie `step` apart."""
     cdef Py_ssize_t i
+    cdef const real* run
+    if members.order == NULL and step == 1 and x.strides[0] == sizeof(real) and members.count:
+        run = &x[members.first, feature]  # This loop vectorizes.
+        for i in range(members.count):
+            to[i] = run[i]
+        return
     for i in range(members.count):
         to[i * step] = x[member(members, i), feature]
 

@@ -158,17 +158,16 @@ cdef void take_deviations(
 cdef Py_ssize_t keep_valid(
     const void* x, bint is_float32, Py_ssize_t n, double* kept, double* infinities
 ) noexcept nogil:
-    """Copy the finite values and return their number. Add to the count of infinities."""
-    cdef Py_ssize_t i, size = 0, valid = 0, infinite = 0
+    """Copy the finite values, in any order, and return their number. Count the infinities."""
+    cdef Py_ssize_t i, valid = 0, infinite = 0
     cdef double value
     for i in range(n):
-        value = kept[i] = (<const float*>x)[i] if is_float32 else (<const double*>x)[i]
+        value = (<const float*>x)[i] if is_float32 else (<const double*>x)[i]
+        kept[i] = value if is_finite(value) else INFINITY
         valid += is_finite(value)
-    if valid < n:  # This loop does not vectorize, and most data does not need it.
-        for i in range(n):
-            value = kept[size] = kept[i]
-            size += is_finite(value)
-            infinite += fabs(value) > DBL_MAX
+        infinite += fabs(value) > DBL_MAX
+    if valid < n:
+        partition(kept, n, INFINITY)
         infinities[0] += infinite
     return valid
 

@@ -114,11 +114,11 @@ class FrameSource(Tabular):
         self.shape = (frame.rows,) if frame.is_series else (frame.rows, len(names))
         self.names = None if frame.is_series and names == ("",) else names
         chosen: Sequence[int] = range(len(names))
-        if names != frame.labels:
-            place = {label: column for column, label in enumerate(frame.labels)}
-            chosen = [place[name] for name in names]
+        if names != frame.labels[: len(names)]:
+            place = dict(zip(frame.labels, range(len(frame.labels)), strict=True))
+            chosen = list(map(place.__getitem__, names))
             self.feature_of = np.empty(len(place), np.intp)
-            self.feature_of[chosen] = range(len(names))
+            self.feature_of[chosen] = np.arange(len(names))
         self.column_sets = _stacked(frame.column_sets(sorted(chosen)), frame.rows)
         self.kept: dict[int, tuple[Values, Positions]] = {}  # by the index of the column set
         super().__init__(options)
@@ -185,12 +185,10 @@ class FrameSource(Tabular):
         """Return where these columns lie among the features."""
         if self.frame.is_series or self.features.axis is None:
             return ALL
-        columns = list(column_set.columns)
-        if self.feature_of is not None:
-            return self.feature_of[columns]
-        if len(self.column_sets) == 1 and columns == list(range(len(columns))):
-            return ALL
-        return np.array(columns)
+        columns = np.array(column_set.columns)
+        positions = columns if self.feature_of is None else self.feature_of.take(columns)
+        is_all = len(self.column_sets) == 1 and not np.count_nonzero(positions[1:] < positions[:-1])
+        return ALL if is_all else positions
 
     def map_pieces(
         self, work: Callable[..., Any], *arguments: Sequence[Any], label: str = "statistics"

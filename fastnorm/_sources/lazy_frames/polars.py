@@ -20,13 +20,14 @@ from .lazy_source import BatchReader, LazySource
 
 class PolarsLazy(LazySource):
     def empty_frame(self, X: Any) -> Any:
-        schema = X.collect_schema()
-        empty = {dtype: pl.Series(dtype=dtype) for dtype in set(schema.values()) if dtype.is_numeric()}
-        # Renaming a series takes a tenth of the time that making one does.
-        columns = [
-            empty[dtype].alias(name) if dtype.is_numeric() else pl.Series(name, dtype=dtype)
-            for name, dtype in schema.items()
-        ]
+        columns, numeric = [], {}
+        for name, dtype in X.collect_schema().items():
+            if type(dtype) in numeric:  # Renaming takes a tenth of the time of making a series.
+                columns.append(numeric[type(dtype)].alias(name))
+                continue
+            columns.append(pl.Series(name, dtype=dtype))
+            if dtype.is_float() or dtype.is_integer():
+                numeric[type(dtype)] = columns[-1]
         return frame_of(columns) if columns else pl.DataFrame()
 
     def count(self) -> int:
