@@ -13,7 +13,8 @@ import xarray as xr
 
 import fastnorm
 
-from .memory import with_peak_memory
+from .memory import in_a_new_process, with_peak_memory
+from .tables import table
 
 PLACES = ("in memory", "on Dask")
 
@@ -33,6 +34,16 @@ def anomalies(field: xr.DataArray) -> dict[str, Callable[[], Any]]:
         "xarray": lambda: (by_month - by_month.mean()).compute(),
         "fastnorm": lambda: fastnorm.standardize(field, **options).compute(),
     }
+
+
+def memory_section() -> str:
+    rows = []
+    for place in PLACES:
+        peaks = [in_a_new_process(__name__, library, place) for library in ("fastnorm", "xarray")]
+        rows.append(
+            [place, *(f"{peak / 1e6:.0f} MB" for peak in peaks), f"{peaks[0] / peaks[1]:.2f}"]
+        )
+    return table(["data", "fastnorm", "xarray", "ratio"], rows)
 
 
 if __name__ == "__main__":

@@ -36,6 +36,7 @@ WORK = [
     Work("shuffled groups, integer labels", "pandas or Polars", ["groups"]),
     Work("groups with text labels", "pandas or Polars", ["text labels"]),
     Work("groups stored one after another", "coreforecast", ["series", "other series"]),
+    Work("monthly anomalies of a grid", "xarray", ["climatology"]),
     Work("percentiles, MAD, winsorizing", "NumPy or SciPy", ["outliers"]),
     Work("101 percentiles", "NumPy", ["more percentiles"], "101"),
     Work('the `"robust"` fit', "`np.partition` on all threads", ["quantiles"]),
@@ -55,6 +56,8 @@ WORK = [
     Work("drop-ins: `normalize`", "scikit-learn", ["norms"], peer="scikit-learn"),
     Work("", "faiss", ["norms"], peer="faiss"),
     Work("drop-in: `zscore`", "SciPy", ["cases"], "zscore"),
+    Work("saving a large scaler as `.npz`", "`np.savez`", ["saving"], "save"),
+    Work("loading it", "`np.load`", ["saving"], "load"),
 ]
 # A label, its tables, our call, and the floor that it is set beside.
 FLOORS = [

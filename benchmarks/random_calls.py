@@ -7,6 +7,7 @@ that both give the same numbers.
 import sys
 import time
 import warnings
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from statistics import geometric_mean, median
 from typing import Any, NamedTuple
@@ -15,8 +16,7 @@ import numpy as np
 
 import fastnorm
 
-from . import usual_lines
-from .tables import duration
+from . import tables, usual_lines
 from .usual_lines import Line, Table
 
 Call = Callable[[], Any]
@@ -118,7 +118,7 @@ def draw_keys(case: Case, rows: int, rng: np.random.Generator) -> dict[str, np.n
 
 
 def contenders(seed: int, draw: int) -> tuple[str, Call, Call]:
-    """Return a case's description, fastnorm's call and the usual line, which were found to agree."""
+    """Return a case's description, fastnorm's call and the usual line. Check that they agree."""
     rng = np.random.default_rng([seed, draw])
     case = draw_case(rng)
     table = draw_table(case, rng)
@@ -185,9 +185,23 @@ def measure(seed: int, draws: Iterable[int]) -> list[tuple[float, float, str]]:
     return sorted(results)
 
 
+def section(seed: int = 2027, cases: int = 200) -> str:
+    """Sum up the ratios for each source. Tune to other seeds than this one."""
+    ratios = defaultdict(list)
+    for ratio, _, description in measure(seed, range(cases)):
+        ratios[description.split(": ")[1].split(", ")[0]].append(ratio)
+    ratios["all"] = [ratio for source in LINES for ratio in ratios[source]]
+    rows = []
+    for source in (*LINES, "all"):
+        found = ratios[source]
+        figures = [f"{summary(found):.2f}" for summary in (geometric_mean, max)]
+        rows.append([source, *figures, str(sum(ratio > 1.2 for ratio in found)), str(len(found))])
+    return tables.table(["data", "typical", "worst", "cases above 1.2", "cases"], rows)
+
+
 if __name__ == "__main__":
     seed, cases = map(int, sys.argv[1:])
     results = measure(seed, range(cases))
     for ratio, seconds, description in results:
-        print(f"{ratio:6.2f} {duration(seconds):>8}  {description}")
+        print(f"{ratio:6.2f} {tables.duration(seconds):>8}  {description}")
     print(f"{geometric_mean(ratio for ratio, _, _ in results):6.2f} in geometric mean")

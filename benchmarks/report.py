@@ -7,7 +7,7 @@ from importlib import metadata
 from pathlib import Path
 from statistics import geometric_mean
 
-from . import accuracy, chart, out_of_core, overview, parquet, targets
+from . import accuracy, chart, climatology, out_of_core, overview, parquet, random_calls, targets
 from .results import PEER_NAMES, WRONG_ABOVE, Run, beside
 from .tables import duration, table
 
@@ -212,6 +212,9 @@ def main() -> None:
         "windows": comparisons(run, "windows", "other windows"),
         "window-costs": comparisons(run, "window costs"),
         "cases": comparisons(run, "cases"),
+        "options": comparisons(run, "climatology", "saving", "growth"),
+        "climatology-memory": climatology.memory_section(),
+        "random-calls": random_calls.section(),
         "out-of-core": out_of_core.section(),
         "parquet": parquet.section(),
         "grouped-parquet": parquet.section(by="store"),

@@ -59,7 +59,12 @@ def test_shuffled(
 
 @pytest.mark.parametrize(
     ("count", "shortest", "longest"),
-    [*((count, n, n) for count, n in SERIES), (200_000, 10, 90), (1_000_000, 10, 10)],
+    [
+        *((count, n, n) for count, n in SERIES),
+        (333_000, 10, 50),
+        (400_000, 24, 24),
+        (1_000_000, 10, 10),
+    ],
 )
 def test_series(turns: Turns, noise: np.ndarray, count: int, shortest: int, longest: int) -> None:
     arrays = pytest.importorskip("coreforecast.grouped_array")
@@ -78,10 +83,8 @@ def test_series(turns: Turns, noise: np.ndarray, count: int, shortest: int, long
         "fastnorm": lambda: fastnorm.standardize(x, by=labels),
     }
     case = f"{count:,} series of {shortest:,}" + f" to {longest}" * (longest > shortest)
-    if (count, shortest) in SERIES:
-        turns(contenders, table="series", case=case, most=1)
-    else:
-        turns(contenders, table="other series", case=case)
+    table = "series" if (count, shortest) in SERIES else "other series"
+    turns(contenders, table=table, case=case, most=1)
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ def X(noise: np.ndarray) -> Any:
 
 @pytest.mark.parametrize(
     ("name", "options", "most"),
-    [("StandardScaler", {"with_mean": False}, 1 / 3), ("MaxAbsScaler", {}, 1 / 8)],
+    [("StandardScaler", {"with_mean": False}, 0.3), ("MaxAbsScaler", {}, 1 / 8)],
 )
 def test_drop_ins(turns: Turns, X: Any, name: str, options: dict, most: float) -> None:
     modules = pytest.importorskip("sklearn.preprocessing"), fastnorm.preprocessing

@@ -291,7 +291,9 @@ class Polars(Line):
         center, scale = self.expressions
         wanted = [scale.name.suffix("s")] + ([] if center is None else [center.name.suffix("c")])
         data = self.data
-        return self.finish(data.group_by(self.by).agg(wanted) if self.by else data.select(wanted)), {}
+        return self.finish(
+            data.group_by(self.by).agg(wanted) if self.by else data.select(wanted)
+        ), {}
 
     def apply(self, center: Any, scale: Any, inverse: bool = False) -> Any:
         statistics, expressions = center, scale

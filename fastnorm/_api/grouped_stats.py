@@ -76,7 +76,7 @@ class GroupedStats(BaseStats, ByGroups):
         return self._totals.moments
 
     @property
-    def _examples(self) -> NDArray[Any]:  # type: ignore[override]
+    def _examples(self) -> NDArray[Any]:
         return self._totals.examples.repeat(self._features.size)
 
     @property

@@ -183,7 +183,9 @@ def _transform_batch(fitted: Fitted, X: Any, by: Any, inverse: bool) -> Any:
     codes = groups.positions_of(labels).astype(int64, copy=False)
     if codes[codes.argmin()] < 0:
         return None
-    piece = Piece(Values(X), Examples((0,), None, Labels(codes, groups.labels)), ALL, get_num_threads)
+    piece = Piece(
+        Values(X), Examples((0,), None, Labels(codes, groups.labels)), ALL, get_num_threads
+    )
     formula = fitted.output.formula(inverse)
     job = GroupTransformJob(piece, parameters=fitted.parameters.table, formula=formula, out=target)
     job.run()

@@ -59,7 +59,8 @@ def _is_native_float(array: Array) -> bool:
 
 def _as_floats(array: Array) -> Array:
     if array.dtype.kind == "V":  # A bfloat16 is the top half of a float32.
-        return (array.view("u2").astype("u4") << 16).view("f4")
+        bits: Array = array.view("u2").astype("u4") << 16
+        return bits.view("f4")
     return array if _is_native_float(array) else array.astype(np.float64)
 
 
@@ -67,9 +68,9 @@ def _is_matrix(array: Array, axes: Axes) -> bool:
     """Tell whether the example axes can be viewed as one, and likewise the others."""
     if array.ndim <= 2 and len(axes) == 1:
         return True
-    sizes_and_strides = tuple(zip(array.shape, array.strides, strict=True))
     for side in (example_shape, feature_shape):
-        long_axes = [axis for axis in side(sizes_and_strides, axes) if axis[0] > 1]
+        pairs = zip(side(array.shape, axes), side(array.strides, axes), strict=True)
+        long_axes = [(size, stride) for size, stride in pairs if size > 1]
         if any(outer != math.prod(inner) for (_, outer), inner in pairwise(long_axes)):
             return False
     return True

@@ -10,8 +10,8 @@ from .._core.types import ALL, Array, Positions, as_indices
 from .._scaling.moments import Moments
 from .group_moments import measure_groups
 from .known_groups import Groups, LabelTypeCheck
-from .label_arrays import taken
-from .label_types import Label, keys_of, sorting_order
+from .label_arrays import sorted_together, taken
+from .label_types import Label, keys_of
 
 _COLUMNS_OF_A_PART = 64  # The objects that hold a waiting part take the memory of so many columns.
 _SAFE_WEIGHT = 1e308  # Weights that sum to less cannot overflow.
@@ -59,11 +59,10 @@ class GroupTotals:
         """Return the totals with sorted groups, and one more that holds all examples together."""
         total = self
         if not self.is_sorted:
-            labels = list(self.labels)
-            order = sorting_order(labels)
-            places = np.array([*order, len(self.examples) - 1])
+            labels, order = sorted_together(self.first.labels, self.later)
+            places = np.append(order, len(self.examples) - 1)
             moments = self.moments.take(self._columns(places))
-            total = GroupTotals(Groups(taken(labels, order)), self.examples[places], moments)
+            total = GroupTotals(Groups(labels), self.examples[places], moments)
         total.moments.pool(len(total.examples))
         total.examples[-1] = total.examples[:-1].sum()
         return total
@@ -89,7 +88,11 @@ class GroupTotals:
         missing = np.flatnonzero(places < 0)
         if not len(missing):
             return places
-        others, known, start = list(taken(labels, missing)), self.later_places, len(self.first.labels)
+        others, known, start = (
+            list(taken(labels, missing)),
+            self.later_places,
+            len(self.first.labels),
+        )
         found = np.array([known.setdefault(key, len(known)) for key in keys_of(others)], np.intp)
         self.later += taken(others, np.flatnonzero(found >= len(self.later)))
         places[missing], self.is_sorted = start + found, False

@@ -8,12 +8,12 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC
 from functools import cached_property
 from itertools import repeat
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from .._core.types import Array
-from .label_types import Label, items_of, keys_of, plain_label
+from .label_types import Label, items_of, keys_of, plain_label, sorting_order
 
 
 class HeldLabels(Sequence[Label]):
@@ -147,6 +147,18 @@ def taken(labels: Sequence[Label], positions: Any) -> Sequence[Label]:
     if isinstance(labels, HeldLabels):
         return labels.take(positions)
     return list(map(labels.__getitem__, np.asarray(positions).tolist()))
+
+
+def sorted_together(first: Sequence[Label], more: list[Label]) -> tuple[Sequence[Label], Array]:
+    """Join two sets of labels that share none. Return them sorted, and the order that does so."""
+    are_integers = isinstance(first, NumberLabels) and first.values.dtype == np.int64
+    if are_integers and all(type(label) is int and abs(label) < 2**63 for label in more):
+        values = np.concatenate([cast(NumberLabels, first).values, np.array(more, np.int64)])
+        order = values.argsort(kind="stable")
+        return NumberLabels(values.take(order)), order
+    labels = [*first, *more]
+    places = sorting_order(labels)
+    return list(map(labels.__getitem__, places)), np.array(places, np.intp)
 
 
 def _items_at(labels: Sequence[Label], positions: Array) -> Sequence[Label]:

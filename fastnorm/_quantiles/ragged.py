@@ -3,7 +3,7 @@ features of sparse data, or the features of each group."""
 
 import sys
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,6 +33,7 @@ def ragged_quantiles(percents: Array, ragged: Ragged, centers: Array | None) -> 
 def sparse_columns(piece: Piece, labels: Labels | None = None) -> Iterator[Ragged]:
     """Yield each feature of a sparse piece, or with labels each feature of each group."""
     matrix: Compressed = piece.values
+    examples: Any
     if labels is None:
         values, starts = _by_feature(matrix)
         starts = starts.astype(np.int64)

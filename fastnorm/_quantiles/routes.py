@@ -109,7 +109,9 @@ def _of_each_column(
         tables.append(of_columns(columns_of, arguments))
     if pooled or not source.is_grouped:
         last = _take(arguments, slice(-features, None))
-        tables.append(of_columns(sparse_columns, last) if source.is_sparse else of_dense(source, last))
+        tables.append(
+            of_columns(sparse_columns, last) if source.is_sparse else of_dense(source, last)
+        )
     return np.concatenate(tables, 1) if len(tables) > 1 else tables[0]
 
 

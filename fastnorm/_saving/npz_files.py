@@ -55,9 +55,7 @@ def _check_directory(members: list[zipfile.ZipInfo], file_size: int) -> None:
     if twice := repeated(info.filename.removesuffix(".npy") for info in members):
         raise ValueError(f"duplicated key {listed(twice)}")
     if any(info.compress_type != zipfile.ZIP_STORED for info in members):
-        raise ValueError(
-            "it is compressed, so its size cannot be checked: save it as np.savez does, uncompressed"
-        )
+        raise ValueError("it is compressed, which hides its true size: write it with np.savez")
     if (declared := sum(info.file_size for info in members)) > file_size:
         raise ValueError(f"it declares {declared:,} bytes, but has only {file_size:,}")
 

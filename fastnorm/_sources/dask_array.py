@@ -66,7 +66,9 @@ class DaskSource(Source):
     def has_whole_pieces(self) -> bool:
         axes, _, labels = self.examples
         has_unknown_groups = labels is not None and labels.groups is None
-        return not has_unknown_groups and set(example_shape(self.for_statistics.numblocks, axes)) <= {1}
+        return not has_unknown_groups and set(
+            example_shape(self.for_statistics.numblocks, axes)
+        ) <= {1}
 
     def map_pieces(self, work: Callable[[Piece], Any]) -> list[tuple[Positions, Any]]:
         return self.reduce(_Listing(work))

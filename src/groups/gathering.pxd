@@ -1,11 +1,14 @@
 # Copies out the values of one group, for the jobs that work on a group at a time. They take the
 # data as a matrix with a row for each example, and the groups as a Series (see _core/pieces.py).
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uintptr_t
 
-from ..runtime.platform cimport real
+from ..runtime.platform cimport prefetch, real
+
+cdef enum:
+    MEMBERS_AHEAD = 32  # Shuffled examples miss the cache, so they are asked for this early.
 
 # Some examples: `count` of those in `order`, from the `first` on. If `order` is NULL, the examples
-# lie in that order already.
+# lie in that order already. Otherwise it lists all rows of the matrix.
 cdef struct Members:
     const int64_t* order
     Py_ssize_t first
@@ -28,6 +31,8 @@ cdef inline void gather_feature(
             to[i] = run[i]
         return
     for i in range(members.count):
+        if members.order != NULL and members.first + i + MEMBERS_AHEAD < x.shape[0]:
+            prefetch(<uintptr_t>&x[member(members, i + MEMBERS_AHEAD), feature])
         to[i * step] = x[member(members, i), feature]
 
 

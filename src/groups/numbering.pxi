@@ -1,4 +1,4 @@
-# The loops that find runs of equal labels, give each distinct label a code, and sort by those codes.
+# The loops that find runs of equal labels, give each distinct label a code, and sort by the codes.
 cimport cython
 from cpython.dict cimport PyDict_GetItemWithError
 from cpython.object cimport PyObject
@@ -257,6 +257,9 @@ def order_by_group(const int64_t[:] codes, Py_ssize_t groups):
         places[i] = total
     for i in reversed(range(codes.shape[0])):  # Each group is filled from its end to its first.
         poll_signals(i)
+        if i >= 2 * EXAMPLES_AHEAD:
+            prefetch(<uintptr_t>&places[codes[i - 2 * EXAMPLES_AHEAD]])
+            prefetch(<uintptr_t>&order_view[places[codes[i - EXAMPLES_AHEAD]] - 1])
         places[codes[i]] -= 1
         order_view[places[codes[i]]] = i
     return firsts, lengths, order

@@ -42,7 +42,7 @@ cdef class SmallGroupsFitJob(Job):
     cdef int mode
     cdef bint has_runs  # whether to try `measure_runs` first
     cdef Py_ssize_t all_features, first_feature, features  # The last two are those of the matrix.
-    cdef Py_ssize_t lanes, tiles, parts  # A task is some tiles of features, of a part of the groups.
+    cdef Py_ssize_t lanes, tiles, parts  # A task is some tiles of features, of some groups.
 
     def __init__(self, series, *, spec, features):
         self.firsts, self.lengths, self.order = series

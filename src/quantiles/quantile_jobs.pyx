@@ -55,7 +55,7 @@ cdef class RaggedJob(Job):
     cdef const int64_t[::1] zeros
     cdef double[:, ::1] copies  # a row for each thread
     cdef Py_ssize_t features, columns
-    cdef bint by_feature  # A feature's values lie together, so its columns should follow each other.
+    cdef bint by_feature  # A feature's values lie together, so its columns are taken in a row.
 
     cdef int set_up(self, ragged, Py_ssize_t cost, threads) except -1:
         """`cost` is how many times as long the work on a value takes as adding it to a sum."""

@@ -4,6 +4,7 @@ import gc
 import weakref
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -139,3 +140,45 @@ def test_a_kept_plan_never_keeps_its_numbers(rng):
 def test_importing_leaves_masked_arrays_unloaded():
     code = "import sys, numpy; old = {*sys.modules}; import fastnorm; print({*sys.modules} - old)"
     assert "'numpy.ma'" not in run_python(code)
+
+
+def test_a_row_of_a_frame_needs_no_source(rng, request):
+    frame = pd.DataFrame(rng.normal(size=(9, 4)).astype("f4"), columns=list("abcd"))
+    frame.attrs["from"], scaler = "here", fastnorm.fit(frame)
+    rows = [frame.iloc[3], frame.iloc[4], frame.iloc[5].set_axis(list("abcd"))]
+    expected = [scaler.transform(row[::-1])[::-1] for row in rows]
+    with pytest.raises(ValueError, match="ambiguous"):
+        scaler.transform(rows[0].rename("a"))
+    request.getfixturevalue("no_sources")
+    for row, general in zip(rows, expected, strict=True):
+        Z = scaler.transform(row)
+        pd.testing.assert_series_equal(Z, general, check_exact=True)
+        assert Z.attrs == general.attrs == {"from": "here"}
+        np.testing.assert_allclose(scaler.inverse_transform(Z), row, 1e-5)
+    with pytest.raises(NameError):  # Having met the fitted order does not let another pass.
+        scaler.transform(rows[0].set_axis(list("abdc")))
+
+
+@pytest.mark.parametrize("labels", [[3, -1, 9], ["c", "a", "b"], np.array([7, "NaT", 2], "M8[s]")])
+def test_a_few_examples_by_groups_need_no_source(rng, labels, request):
+    X, by = rng.normal(size=(60, 3)), np.array(labels)[np.arange(60) % 3]
+    grouped, later = fastnorm.fit(X, by=by), X[:20].copy()
+    later[4, 1] = np.inf
+    for call in (grouped.transform, grouped.inverse_transform):
+        general = outcome(lambda X, call=call: call(X.view(Subclass), by[:20]), later)
+        assert outcome(lambda X, call=call: call(X, by[:20]), later) == general
+    with pytest.raises(ValueError, match="was not seen"):
+        fastnorm.fit(X[::3], by=by[::3]).transform(X, by)
+    expected = grouped.transform(X.view(Subclass), by)
+    request.getfixturevalue("no_sources")
+    assert_same_bits(grouped.transform(X, by), expected)
+
+
+def test_ordinary_tensors_need_no_source(rng, request):
+    torch, X = pytest.importorskip("torch"), rng.normal(size=(20, 3)).astype("f4")
+    tensor = torch.from_numpy(X)
+    request.getfixturevalue("no_sources")
+    Z, scaler = fastnorm.fit_and_transform(tensor)
+    for result in (Z, fastnorm.standardize(tensor), fastnorm.fit(tensor).transform(tensor)):
+        assert type(result) is torch.Tensor
+        assert_same_bits(result.numpy(), scaler.transform(X))

@@ -211,3 +211,11 @@ def test_the_sign_of_zero_is_the_formulas(layout, repeats):
         expected = 0.0 + X * 1.0 if "feature_range" in options else (X - 0.0) / 1.0
         assert_array_equal(np.signbit(scaler.transform(X)), np.signbit(expected))
     assert not np.signbit(fastnorm.minmax_scale(X, axis=layout.axis)).any()
+
+
+@pytest.mark.parametrize("step", ["center", "scale"])
+def test_a_result_without_one_step_can_overflow(step):
+    """Only a full z-score is bounded by the root of the number of examples."""
+    x = np.array([1e5, 1e5 + 1]) if step == "center" else np.array([-1e5, 1e5])
+    with pytest.warns(RuntimeWarning, match="overflow"):
+        assert np.isinf(fastnorm.standardize(x, dtype="f2", **{step: False})).all()

@@ -10,6 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import fastnorm
+from fastnorm._sources.opening import open_source
+from fastnorm._sources.source import ReadOptions
 
 from .. import strategies, twin
 from ..helpers import assert_close_stats, peak_bytes
@@ -111,3 +113,20 @@ def test_sparse_chunks_are_refused_at_once():
     for call in (fastnorm.stats, fastnorm.Scaler([0, 0], 2).transform):
         with pytest.raises(TypeError, match="sparse chunks"):
             call(X)
+
+
+@pytest.mark.parametrize(("steps", "is_whole"), [(48, True), (600, False)])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_short_blocks_by_groups_are_read_as_long_narrow_ones(rng, steps, is_whole, weighted):
+    X, by = rng.normal(280, 3, (steps, 90, 70)).astype("f4"), np.arange(steps) % 4
+    lazy, weights = da.from_array(X, (8, -1, -1)), rng.random(steps) if weighted else None
+    source = open_source(lazy, ReadOptions(by=by))
+    assert source.for_statistics.chunksize[0] == min(steps, 256)
+    assert source.has_whole_pieces is is_whole
+    (Z, found), (_, expected) = (
+        fastnorm.fit_and_transform(x, by=by, weights=weights) for x in (lazy, X)
+    )
+    assert found.groups == expected.groups and Z.chunks == lazy.chunks
+    assert_allclose([found.center, found.scale], [expected.center, expected.scale], 1e-13)
+    assert_allclose(found.pooled.scale, expected.pooled.scale, 1e-13)
+    assert_array_equal(Z.compute(), found.transform(X, by))

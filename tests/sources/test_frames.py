@@ -300,3 +300,17 @@ def test_a_refused_type_names_a_column_that_was_chosen():
     X = pd.DataFrame(np.ones((2, 2), complex), columns=["a", "b"])
     with pytest.raises(TypeError, match="column 'b'.*complex"):
         fastnorm.fit(X, columns=["b"])
+
+
+@pytest.mark.parametrize("rows", [6, 3000, 20_000])
+@pytest.mark.parametrize("with_nan", [False, True])
+def test_polars_keeps_nulls_and_nan_apart(rng, rows, with_nan):
+    X = rng.normal(size=(rows, 20))
+    is_null = np.add.outer(np.arange(rows), np.arange(20)) % 6 == 0
+    frame = pl.DataFrame(np.where(is_null, np.nan, X), orient="row").fill_nan(None)
+    if with_nan:
+        X[1, 3] = frame[1, 3] = np.nan
+    Z = fastnorm.standardize(frame)
+    np.testing.assert_array_equal(Z.select(pl.all().is_null()).to_numpy(), is_null)
+    X[is_null] = np.nan
+    np.testing.assert_allclose(Z.to_numpy(), (X - np.nanmean(X, 0)) / np.nanstd(X, 0), atol=1e-13)

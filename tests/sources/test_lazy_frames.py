@@ -197,3 +197,29 @@ def test_one_feature_over_all_values_is_updated_by_every_column(held, second):
 def test_an_error_does_not_call_a_lazy_frame_empty():
     with pytest.raises(ValueError, match="a frame's rows are its examples"):
         fastnorm.fit(pl.LazyFrame({"a": [1.0, 2], "b": [3.0, 5]}), axis=1)
+
+
+@pytest.mark.parametrize("by", [None, "key"])
+@pytest.mark.parametrize("scaled", [["c", "^a$", "b"], ["c", "^a$", "b", "key"]])
+def test_a_query_may_go_on_after_the_transform(rng, tmp_path, scaled, by):
+    columns = {"^a$": rng.normal(size=500), "key": np.arange(500) % 5, "b": np.arange(500)}
+    table = pl.DataFrame(columns | {"c": rng.random(500, "f4")})
+    table.write_parquet(path := tmp_path / "table.parquet")
+    scaler = fastnorm.fit(table, columns=[name for name in scaled if name != by], by=by)
+    found, expected = scaler.transform(pl.scan_parquet(path)), scaler.transform(table).lazy()
+    assert found.collect_schema() == expected.collect_schema()
+    queries = [
+        lambda frame: frame,
+        lambda frame: frame.select("c", "b"),
+        lambda frame: frame.select(pl.nth(0)).slice(100, 7),
+        lambda frame: frame.select(pl.len()),
+        lambda frame: frame.filter(pl.col("b") > 0).select("key"),
+        lambda frame: frame.filter(pl.col("key") == 0),
+        lambda frame: frame.head(0),
+    ]
+    for query in queries:
+        for engine in ("in-memory", "streaming"):
+            result = query(found).collect(engine=engine)
+            assert_frame_equal(result, query(expected).collect(), check_exact=True)
+    if "key" not in scaler.feature_names:  # The scan itself can then skip rows.
+        assert "SELECTION" in found.filter(pl.col("key") == 0).explain()

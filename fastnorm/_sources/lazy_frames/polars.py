@@ -20,7 +20,8 @@ from .lazy_source import BatchReader, LazySource
 
 class PolarsLazy(LazySource):
     def empty_frame(self, X: Any) -> Any:
-        columns, numeric = [], {}
+        columns: list[Any] = []
+        numeric: dict[type, Any] = {}
         for name, dtype in X.collect_schema().items():
             if type(dtype) in numeric:  # Renaming takes a tenth of the time of making a series.
                 columns.append(numeric[type(dtype)].alias(name))
@@ -71,21 +72,24 @@ class PolarsLazy(LazySource):
 
     def _result_types(self, dtype: Any) -> dict[int, Any]:
         """Return the type that each scaled column will have, by its position."""
-        types = {}
+        types: dict[int, Any] = {}
         for column_set in self.empty.column_sets:
             bits = 8 * check_frame_result(None, column_set.dtype, dtype).itemsize
             types |= dict.fromkeys(column_set.columns, getattr(pl, f"Float{bits}")())
         return types
 
 
-def _transform_some_columns(reader: BatchReader, transform: Transform, dtype: Any, batch: Any) -> Any:
-    """Transform the columns that a batch has. Polars leaves out those that the query does not use."""
+def _transform_some_columns(
+    reader: BatchReader, transform: Transform, dtype: Any, batch: Any
+) -> Any:
+    """Transform the columns that a batch has. Polars leaves out those that are not used."""
     if not batch.width:
         return batch
-    if batch.width < len(reader.columns or ()):
+    scaled = reader.columns or ()
+    if batch.width < len(scaled):
         names = tuple(batch.columns)
         if reader.features.axis is not None:
-            positions = Features(0, (len(reader.columns),), reader.columns).positions(list(names))
+            positions = Features(0, (len(scaled),), scaled).positions(list(names))
             reader = reader._replace(features=reader.features.subset(positions))
             transform = transform.take(positions)
         reader = reader._replace(columns=names)
