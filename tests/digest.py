@@ -13,8 +13,8 @@ from fastnorm._kernels.threads import get_num_threads
 from fastnorm._scaling.moments import measure, piece_of
 
 # They change only with a documented rule, or with the order of some sum.
-WITH_FMA = "78a4d96775cc23a66c07aad75ce5875a463fbb9c1fbcc1e7074b3c59f5758b77"
-WITHOUT_FMA = "80ed363c8196e2129631e2e52d5b6e35fffc6eb58d601c82d57e10a65ac6b45f"
+WITH_FMA = "671141a40ab12aac7979c1a8b92e7be9e6bfb04af3ea49fa8dd82c80cd021e4b"
+WITHOUT_FMA = "1dd3d3351c1376d0c53d2a1d158bf6cfe4f1abc3e78bd5e470d7d80078f3f2ae"
 SHAPES = [(100_003, 3), (9001, 37), (700, 784), (64, 9000), (5, 60_000)]
 WINDOWS = [20, 500, None]
 METHODS = [

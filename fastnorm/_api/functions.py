@@ -6,7 +6,7 @@ from typing import Any, Unpack, overload
 
 from .._core.features import Axis
 from .._engine.fitting import FitAndWrite, fit_only
-from .._engine.short_cuts import fit_and_write_array, fit_array, none_given
+from .._engine.short_cuts import fit_and_write_array, fit_array, none_given, plain_operands
 from .._engine.training import Training
 from .._kernels import dispatch
 from .._kernels.threads import get_num_threads
@@ -258,12 +258,12 @@ def fit_and_transform(
     (array([-1., -1.]), array([ 2., 20.]))
     """
     chosen = method_named(method, options)
-    if not progress and none_given(dim, by, weights, where, columns):
-        both = fit_and_write_array(
-            X, chosen, axis, out=out, dtype=dtype, wrap=scaler_of, with_scaler=True
-        )
-        if both is not None:
-            return both
+    if chosen.kernel_spec and not progress and none_given(dim, by, weights, where, columns):
+        operands = plain_operands(X, out, dtype)
+        if operands is not None:
+            return fit_and_write_array(
+                X, chosen, axis, operands=operands, out=out, wrap=scaler_of, with_scaler=True
+            )
     reading = ReadOptions(axis, dim, by, weights, where, columns, progress, out)
     source = open_source(X, reading)
     return FitAndWrite(source, chosen, dtype=dtype, wrap=scaler_of, with_scaler=True).run()
@@ -330,10 +330,10 @@ def standardize(
         method = _cached_standard(ddof, epsilon, winsorize, center, scale, clip)
     except TypeError:  # Perhaps an option cannot be hashed.
         method = _cached_standard.__wrapped__(ddof, epsilon, winsorize, center, scale, clip)
-    if not progress and none_given(dim, by, weights, where, columns):
-        Z = fit_and_write_array(X, method, axis, out=out, dtype=dtype, wrap=scaler_of)
-        if Z is not None:
-            return Z
+    if method.kernel_spec and not progress and none_given(dim, by, weights, where, columns):
+        operands = plain_operands(X, out, dtype)
+        if operands is not None:
+            return fit_and_write_array(X, method, axis, operands=operands, out=out, wrap=scaler_of)
     reading = ReadOptions(axis, dim, by, weights, where, columns, progress, out)
     source = open_source(X, reading, any_unit=True)
     return FitAndWrite(source, method, dtype=dtype, wrap=scaler_of).run()
@@ -414,10 +414,10 @@ def minmax_scale(
     array([-1. , -0.5,  1. ])
     """
     method = Minmax(feature_range=feature_range, quantile_range=quantile_range, clip=clip)
-    if not progress and none_given(dim, by, where, columns):
-        Z = fit_and_write_array(X, method, axis, out=out, dtype=dtype, wrap=scaler_of)
-        if Z is not None:
-            return Z
+    if method.kernel_spec and not progress and none_given(dim, by, where, columns):
+        operands = plain_operands(X, out, dtype)
+        if operands is not None:
+            return fit_and_write_array(X, method, axis, operands=operands, out=out, wrap=scaler_of)
     reading = ReadOptions(axis, dim, by, None, where, columns, progress, out)
     source = open_source(X, reading, any_unit=True)
     return FitAndWrite(source, method, dtype=dtype, wrap=scaler_of).run()

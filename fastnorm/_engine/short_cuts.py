@@ -58,24 +58,28 @@ def fit_array(X: Any, method: Method, axis: Axis) -> Fitted | None:
     return _fitted_by(job, method, features)
 
 
+def plain_operands(X: Any, out: Any, dtype: Any) -> tuple[Array, Array] | None:
+    """Return a plain array or a tensor's view, and the array to write its result to, or None."""
+    if type(X) is not ndarray:
+        X = view_plain_tensor(X) if out is None else None
+    target = target_for(X, out, dtype)
+    return None if target is None else (X, target)
+
+
 def fit_and_write_array(
     X: Any,
     method: Method,
     axis: Axis,
     *,
+    operands: tuple[Array, Array],
     out: Any,
-    dtype: Any,
     wrap: ScalerFactory,
     with_scaler: bool = False,
 ) -> Any:
-    """Fit a plain array and write its result in one job, or return None."""
-    if method.kernel_spec is None:
-        return None
+    """Fit X and write its result in one job, through its `plain_operands`."""
+    assert method.kernel_spec is not None
     is_tensor = type(X) is not ndarray
-    if is_tensor:
-        X = view_plain_tensor(X) if out is None else None
-    if (target := target_for(X, out, dtype)) is None:
-        return None
+    X, target = operands
     features, axes = _features_of(X, axis)
     formula, outcome = method.output.formula(), Outcome(features)
     keep = with_scaler or worth_keeping(features, out)

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ..._core.features import Features
 from ..._scaling.transform import Transform
 from ..frames.frame_source import check_frame_result
 from ..frames.polars import frame_of
@@ -51,13 +50,16 @@ class PolarsLazy(LazySource):
         reader, names = self.reader._replace(weights=None), self.names or ()
         labels, types = self.empty.frame.labels, self._result_types(dtype)
         if len(names) == len(labels) and not self.is_grouped:
-            # No filter could come before this step, but a choice of columns or of rows can.
-            work = partial(_transform_some_columns, reader, transform, dtype)
-            options = {"streamable": True, "validate_output_schema": False}
-            pushdowns = {"predicate_pushdown": False, "projection_pushdown": True}
-            schema = {label: types[at] for at, label in enumerate(labels)}
+            # This is the quicker way, and no filter could come before it anyway. Pushing a choice
+            # of columns through it makes Polars' streaming engine mistake their positions.
             return self.lazy.map_batches(
-                work, schema=schema, slice_pushdown=True, **options, **pushdowns
+                partial(reader.transform, transform, dtype),
+                schema={label: types[at] for at, label in enumerate(labels)},
+                streamable=True,
+                validate_output_schema=False,
+                predicate_pushdown=False,
+                projection_pushdown=False,
+                slice_pushdown=True,
             )
 
         # As an expression, the step lets filters on the other columns come before it.
@@ -77,23 +79,6 @@ class PolarsLazy(LazySource):
             bits = 8 * check_frame_result(None, column_set.dtype, dtype).itemsize
             types |= dict.fromkeys(column_set.columns, getattr(pl, f"Float{bits}")())
         return types
-
-
-def _transform_some_columns(
-    reader: BatchReader, transform: Transform, dtype: Any, batch: Any
-) -> Any:
-    """Transform the columns that a batch has. Polars leaves out those that are not used."""
-    if not batch.width:
-        return batch
-    scaled = reader.columns or ()
-    if batch.width < len(scaled):
-        names = tuple(batch.columns)
-        if reader.features.axis is not None:
-            positions = Features(0, (len(scaled),), scaled).positions(list(names))
-            reader = reader._replace(features=reader.features.subset(positions))
-            transform = transform.take(positions)
-        reader = reader._replace(columns=names)
-    return reader.transform(transform, dtype, batch)
 
 
 def _transform_struct(reader: BatchReader, transform: Transform, dtype: Any, packed: Any) -> Any:
