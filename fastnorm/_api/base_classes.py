@@ -49,7 +49,7 @@ class Saved:
         """Write a file that `fastnorm.load` reads back bit for bit.
 
         It is JSON, unless its name ends in ``.npz``. That is NumPy's format, which is much quicker
-        for many features or groups, and has no limit on their number.
+        for many features or groups, and holds any amount of numbers.
 
         Parameters
         ----------

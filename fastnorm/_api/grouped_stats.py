@@ -69,7 +69,7 @@ class GroupedStats(BaseStats, ByGroups):
 
     @property
     def _groups(self) -> Groups:  # type: ignore[override]
-        return self._totals.first
+        return self._totals.groups
 
     @property
     def _moments(self) -> Moments:  # type: ignore[override]
@@ -138,7 +138,7 @@ class GroupedStats(BaseStats, ByGroups):
         GroupedStats
             New ones; these stay as they are.
         """
-        by = by_for_later_data(Groups(self._sum.state[0].labels, self._by), X, by)
+        by = by_for_later_data(Groups(self._sum.some_labels(), self._by), X, by)
         options = ReadOptions(by=by, weights=weights, where=where, fitted=self._features)
         more = GroupedStats._measured(open_source(X, options))
         return self._merged(more, more._totals, self.by)  # The labels may have other names now.

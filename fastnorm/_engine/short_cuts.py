@@ -78,18 +78,17 @@ def fit_and_write_array(
 ) -> Any:
     """Fit X and write its result in one job, through its `plain_operands`."""
     assert method.kernel_spec is not None
-    is_tensor = type(X) is not ndarray
-    X, target = operands
-    features, axes = _features_of(X, axis)
+    data, target = operands
+    features, axes = _features_of(data, axis)
     formula, outcome = method.output.formula(), Outcome(features)
     keep = with_scaler or worth_keeping(features, out)
     job = FitJob.of_array(
-        X, axes, get_num_threads, spec=method.kernel_spec, out=target, formula=formula, keep=keep
+        data, axes, get_num_threads, spec=method.kernel_spec, out=target, formula=formula, keep=keep
     )
     try:
         job.run(None if out is None else outcome)
         warn_about(job.results.events, features)
-        result = tensors.from_array(target) if is_tensor else target
+        result = target if data is X else tensors.from_array(target)
         return (result, wrap(_fitted_by(job, method, features))) if with_scaler else result
     except BaseException as error:  # It may be Ctrl-C, or a warning that was made an error.
         if outcome.written:
@@ -119,13 +118,13 @@ def transform_array(
 ) -> Any:
     """Transform a plain array or tensor, or a row of a frame, or return None."""
     fitted, data, target = scaler._fitted, X, out
-    is_tensor = type(X) is not ndarray
-    if is_tensor:
+    if type(X) is not ndarray:
         data = view_plain_tensor(X)
         if data is None:
             return _transform_row(scaler, X, inverse) if out is None and dtype is None else None
         dtype = None if dtype is None else tensors.numpy_dtype(dtype)
         target = data if out is X else out
+    is_tensor = data is not X
     outcome = None if out is None else Outcome(fitted.features)
     transformer = fitted.transformer or fitted.grouped_transformer()
     try:
@@ -144,6 +143,7 @@ def transform_array(
         raise
     if not is_tensor or result is None:
         return result
+    # The result is never bfloat16, and a call of `tensors.from_array` would show in its time.
     return sys.modules["torch"].from_numpy(result) if out is None else out
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from .._core.events import Event
 from .._core.pieces import Compressed, Piece, Series
 from .._kernels.groups.group_jobs import (
-    SHORTEST_LONG_RUN,
+    SHORTEST_FOR_RUN_JOBS,
     GroupMomentsJob,
     RunMomentsJob,
     SmallGroupsFitJob,
@@ -15,9 +15,8 @@ from .._scaling.parameters import FitSpec, Parameters, Rule
 from .._scaling.transform import fit_piece
 from .gathering import matrices_of, series_of
 
-# A fit keeps no table of moments for groups of up to so many examples on average, unless it is one
-# of up to so many columns. That stays in cache, and is quicker to fill than to sort the examples.
-SMALL_GROUP, SMALL_TABLE = 256, 4096
+SMALL_GROUP = 256  # The most examples that small groups have on average.
+SMALL_TABLE = 4096  # Moments of so many cells stay in cache, and cost less than sorting examples.
 
 
 def measure_groups(piece: Piece, *, sums: bool, extremes: bool) -> Moments:
@@ -28,7 +27,7 @@ def measure_groups(piece: Piece, *, sums: bool, extremes: bool) -> Moments:
         return measure_sparse(piece.without_runs(), groups, sums=sums)
     if piece.values.data.size == 0:
         return Moments.of(groups * piece.feature_count)
-    if labels.has_runs_of(SHORTEST_LONG_RUN) and piece.examples.weights is None:
+    if labels.has_runs_of(SHORTEST_FOR_RUN_JOBS) and piece.examples.weights is None:
         job = RunMomentsJob(piece, groups=groups, sums=sums, extremes=extremes)
         if job.in_order:
             return moments_from(job)
@@ -44,6 +43,7 @@ def fit_groups(spec: FitSpec, piece: Piece) -> Parameters:
 
 
 def are_small_groups(examples: int, groups: int, features: int) -> bool:
+    """Tell whether a table of moments would be large beside the data, and worth avoiding."""
     return examples <= SMALL_GROUP * groups and groups * features > SMALL_TABLE
 
 
@@ -59,8 +59,9 @@ def fit_small_groups(spec: FitSpec, series: Series | None, piece: Piece) -> Para
     pooled = fit_piece(spec, piece)
     parameters.table[:, -1], parameters.constant[-1] = pooled.table, pooled.constant
     if pooled.events is not None:
-        parameters = parameters._replace(events=parameters.event_table())
-        parameters.event_table()[:, -1] = pooled.events
+        events = parameters.event_table()
+        events[:, -1] = pooled.events
+        return parameters._replace(events=events)
     return parameters
 
 

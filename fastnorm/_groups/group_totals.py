@@ -13,7 +13,7 @@ from .known_groups import Groups, LabelTypeCheck
 from .label_arrays import sorted_together, taken
 from .label_types import Label, keys_of
 
-_COLUMNS_OF_A_PART = 64  # The objects that hold a waiting part take the memory of so many columns.
+_CELLS_OF_A_PART = 64  # The objects that hold a waiting part take the memory of so many cells.
 _SAFE_WEIGHT = 1e308  # Weights that sum to less cannot overflow.
 
 
@@ -27,10 +27,10 @@ class GroupTotals:
     def __init__(
         self, groups: Groups, examples: Array, moments: Moments, is_sorted: bool = True
     ) -> None:
-        self.first, self.examples, self.moments = groups, examples, moments
+        self.groups, self.examples, self.moments = groups, examples, moments
         self.is_sorted = is_sorted
         self.features = moments.count.size // len(examples)
-        # These are the labels that came after the `first` groups, and their places by their keys.
+        # These are the labels that came after those of `groups`, and their places by their keys.
         self.later: list[Label] = []
         self.later_places: dict[Any, int] = {}
 
@@ -40,15 +40,15 @@ class GroupTotals:
 
     @property
     def labels(self) -> Sequence[Label]:
-        return [*self.first.labels, *self.later] if self.later else self.first.labels
+        return [*self.groups.labels, *self.later] if self.later else self.groups.labels
 
     def __len__(self) -> int:
-        return len(self.first.labels) + len(self.later)
+        return len(self.groups.labels) + len(self.later)
 
     def add(self, other: "GroupTotals", positions: Positions = ALL) -> None:
         """Merge in other totals, which have the features at these positions."""
         if not len(self):
-            self.first = Groups(other.labels) if other.later else other.first
+            self.groups = Groups(other.labels) if other.later else other.groups
             self.is_sorted = other.is_sorted
             self._make_room(len(other) + 1)
         places = self._places_of(other.labels)
@@ -59,7 +59,7 @@ class GroupTotals:
         """Return the totals with sorted groups, and one more that holds all examples together."""
         total = self
         if not self.is_sorted:
-            labels, order = sorted_together(self.first.labels, self.later)
+            labels, order = sorted_together(self.groups.labels, self.later)
             places = np.append(order, len(self.examples) - 1)
             moments = self.moments.take(self._columns(places))
             total = GroupTotals(Groups(labels), self.examples[places], moments)
@@ -71,11 +71,11 @@ class GroupTotals:
         """Copy finished totals, so that more can be added."""
         examples, table = self.examples.copy(), self.moments.table.copy()
         examples[-1], table[:, -self.features :] = 0, Moments.of(self.features).table
-        return GroupTotals(self.first, examples, Moments(table, self.moments.has_shares))
+        return GroupTotals(self.groups, examples, Moments(table, self.moments.has_shares))
 
     def new_among(self, labels: Sequence[Label]) -> list[Label]:
         """Return those labels that these totals lack."""
-        others = list(taken(labels, np.flatnonzero(self.first.positions_of(labels) < 0)))
+        others = list(taken(labels, np.flatnonzero(self.groups.positions_of(labels) < 0)))
         keyed = zip(keys_of(others), others, strict=True)
         return [label for key, label in keyed if key not in self.later_places]
 
@@ -84,14 +84,14 @@ class GroupTotals:
 
     def _places_of(self, labels: Sequence[Label]) -> Array:
         """Return each label's place among the groups. New groups are added at the end."""
-        places = self.first.positions_of(labels)
+        places = self.groups.positions_of(labels)
         missing = np.flatnonzero(places < 0)
         if not len(missing):
             return places
         others, known, start = (
             list(taken(labels, missing)),
             self.later_places,
-            len(self.first.labels),
+            len(self.groups.labels),
         )
         found = np.array([known.setdefault(key, len(known)) for key in keys_of(others)], np.intp)
         self.later += taken(others, np.flatnonzero(found >= len(self.later)))
@@ -111,7 +111,7 @@ class _Part(NamedTuple):
     totals: GroupTotals
     positions: Positions
     earlier: "_Part | None"
-    columns: int
+    cells: int  # their groups times their features
     weight: float  # No cell of the sum has more.
     type_check: LabelTypeCheck  # It knows at least their labels, as other sums may share it.
 
@@ -140,24 +140,29 @@ class GroupSum:
             self.state = totals, None
         return totals
 
+    def some_labels(self) -> Sequence[Label]:
+        """Return labels that show of what kind all are, without merging."""
+        return self.state[0].labels
+
     def plus(self, more: GroupTotals, positions: Positions) -> "GroupSum":
         """Add finished totals. Whatever would stop their merging is raised at once."""
         merged, last = self.state
-        new = merged.new_among(more.labels)
         type_check = last.type_check if last else LabelTypeCheck([])
-        try:
-            if new:
-                merged.first.type_check.refuse_changed(new, "in the other statistics")
-                type_check.refuse_changed(new, "in the other statistics")
-        except ValueError:
-            if last is None:
-                raise
-            return GroupSum(self.merged()).plus(more, positions)  # The labels may not be new.
-        type_check.add(new)
-        columns = (last.columns if last else 0) + more.moments.count.size + _COLUMNS_OF_A_PART
+        if new := merged.new_among(more.labels):
+            try:
+                for check in (merged.groups.type_check, type_check):
+                    check.refuse_changed(new, "in the other statistics")
+            except ValueError:
+                if last is None:
+                    raise
+                # A waiting part may have the label already, or the check may have learnt its
+                # look-alike from another sum. With nothing waiting, the answer is exact.
+                return GroupSum(self.merged()).plus(more, positions)
+            type_check.add(new)
+        cells = (last.cells if last else 0) + more.moments.count.size + _CELLS_OF_A_PART
         weight = (last.weight if last else _weight_of(merged)) + _weight_of(more)
-        total = GroupSum(merged, _Part(more, positions, last, columns, weight, type_check))
-        if columns >= merged.moments.count.size or not weight < _SAFE_WEIGHT:
+        total = GroupSum(merged, _Part(more, positions, last, cells, weight, type_check))
+        if cells >= merged.moments.count.size or not weight < _SAFE_WEIGHT:
             total.merged()
         return total
 

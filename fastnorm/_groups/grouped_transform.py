@@ -7,7 +7,7 @@ from .._core.outcome import Outcome
 from .._core.pieces import Compressed, Piece
 from .._core.types import ALL, Flags, Positions
 from .._kernels.groups.group_jobs import (
-    SHORTEST_LONG_RUN,
+    SHORTEST_FOR_RUN_JOBS,
     SHORTEST_RUN,
     GroupTransformJob,
     RunTransformJob,
@@ -40,7 +40,7 @@ class GroupedTransform(Transform):
         job: Any = None
         # Short runs pay only in a single feature, where they spare looking up each value's group.
         is_single = piece.feature_count == 1
-        shortest = SHORTEST_RUN if is_single else SHORTEST_LONG_RUN
+        shortest = SHORTEST_RUN if is_single else SHORTEST_FOR_RUN_JOBS
         if labels.has_runs_of(shortest) and piece.values.mask is None:
             job = RunTransformJob(piece, **arguments)
         if job is None or not job.in_order:  # Runs help only if the job meets them in their order.

@@ -17,7 +17,8 @@ class Groups(LabelIndex):
     """Distinct, plain labels. `by` names the columns, levels or coordinates that gave them."""
 
     def __init__(self, labels: Sequence[Label], by: Names | None = None) -> None:
-        self.labels, self.by = labels, by
+        super().__init__(labels)
+        self.by = by
 
     @cached_property
     def for_display(self) -> tuple[Label, ...]:

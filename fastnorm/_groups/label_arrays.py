@@ -30,7 +30,8 @@ class HeldLabels(Sequence[Label]):
         raise NotImplementedError
 
     def search(self, labels: Sequence[Label]) -> Array | None:
-        """Return each label's position or -1, or None if they are not held as these are."""
+        """Return each label's position or -1, or None if they are not held as these are. Unlike
+        these, they may repeat and come in any order."""
         return None
 
     def __getitem__(self, index: Any) -> Any:

@@ -10,7 +10,7 @@ from .._core.pieces import Labels
 from .._core.types import ALL, Region, Shape
 from .._inputs.arrays import as_array
 from .._inputs.kinds import STORES, Kind, kind_of
-from .._kernels.groups.group_jobs import SHORTEST_LONG_RUN
+from .._kernels.groups.group_jobs import SHORTEST_FOR_RUN_JOBS
 from .label_arrays import KeyLabels, taken
 from .label_types import Label, key_of
 from .numbering import UNEQUAL_TUPLES, is_lazy_column, number_column, rank_integers
@@ -151,6 +151,6 @@ def broadcast_labels(labels: Labels, label_shape: Shape, shape: Shape) -> Labels
     repeats = math.prod(shape[ndim:])  # each label holds for so many examples in a row
     if labels.starts is not None:
         return labels._replace(starts=labels.starts * repeats)
-    if repeats < SHORTEST_LONG_RUN:
+    if repeats < SHORTEST_FOR_RUN_JOBS:
         return labels._replace(codes=labels.codes.repeat(repeats))
     return labels._replace(starts=np.arange(len(labels.codes) + 1, dtype=np.int64) * repeats)

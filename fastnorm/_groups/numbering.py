@@ -12,7 +12,7 @@ from .._inputs.arrays import as_array, values_of
 from .._inputs.checks import is_bfloat16
 from .._inputs.kinds import LAZY_FRAMES, Kind, check_library, is_table, kind_of
 from .._kernels.groups.group_jobs import (
-    SHORTEST_LONG_RUN,
+    SHORTEST_FOR_RUN_JOBS,
     FindRunsJob,
     number_integers,
     number_objects,
@@ -40,7 +40,8 @@ def number_column(column: Any) -> tuple[Labels, Shape]:
     if is_lazy_column(column):
         raise TypeError("by cannot be lazy: add the labels to the frame as a column, and name that")
     if kind is Kind.POLARS:
-        return _from_polars(column), (len(column),)
+        # Polars' own methods would take a name like "^x$" for a pattern.
+        return _from_polars(column.alias("")), (len(column),)
     if kind is Kind.ARROW:
         return _from_arrow(column), (len(column),)
     if hasattr(column, "factorize"):
@@ -69,7 +70,7 @@ def from_codes(codes: Array, label_of: Callable[[int], Any]) -> Labels:
 def find_runs(values: Array) -> tuple[Array, Array | None]:
     """Return the value of each run of equal bits, and where each begins and the last one ends. If
     the runs are short, return the values as they are, and None."""
-    if len(values) < SHORTEST_LONG_RUN:
+    if len(values) < SHORTEST_FOR_RUN_JOBS:
         return values, None
     return FindRunsJob(values, threads=get_num_threads).find_runs()
 

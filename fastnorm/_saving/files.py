@@ -15,9 +15,8 @@ from .state import State
 
 def write_state(state: State, path: str | os.PathLike[str]) -> None:
     """The name decides the kind of file. Any refusal comes before the file is touched."""
-    is_npz = os.fsdecode(path).lower().endswith(".npz")
     try:
-        content = npz_files.members_of(state) if is_npz else json_files.text_of(state)
+        content = npz_files.members_of(state) if _is_named_npz(path) else json_files.text_of(state)
     except ValueError as error:
         raise ValueError(f"cannot save {os.fspath(path)}: {error}") from None
     with _replacing(os.fspath(path)) as file:
@@ -30,8 +29,13 @@ def write_state(state: State, path: str | os.PathLike[str]) -> None:
 def read_state(path: str) -> State:
     """The first bytes decide the kind of file, whatever its name is."""
     with open(path, "rb") as file:
-        is_npz = file.peek(2).startswith(b"PK")
+        start = file.peek(2)
+        is_npz = start.startswith(b"PK") or (_is_named_npz(path) and not start.startswith(b"{"))
         return npz_files.read(file) if is_npz else json_files.read(file)
+
+
+def _is_named_npz(path: str | os.PathLike[str]) -> bool:
+    return os.fsdecode(path).lower().endswith(".npz")
 
 
 @contextlib.contextmanager

@@ -26,9 +26,9 @@ from .stores.regions import features_in, shape_of
 
 da = require("dask.array", "dask", "Scaling a Dask array")
 
-# The moments of a group take the memory of 26 float32 values. So a block that is read by groups is
-# to have about so many examples for each, unless its table of moments has few columns anyway.
-EXAMPLES_PER_GROUP, FEW_COLUMNS = 64, 2**14
+# A group's moments are as large as 26 float32 values, so they dwarf a block with few of those.
+EXAMPLES_PER_GROUP = 64  # Blocks are lengthened to about this,
+FEW_COLUMNS = 2**14  # unless their groups times their features come to no more than this.
 _MIN_BLOCK_BYTES = 2**22
 
 
@@ -65,10 +65,9 @@ class DaskSource(Source):
     @property
     def has_whole_pieces(self) -> bool:
         axes, _, labels = self.examples
-        has_unknown_groups = labels is not None and labels.groups is None
-        return not has_unknown_groups and set(
-            example_shape(self.for_statistics.numblocks, axes)
-        ) <= {1}
+        if labels is not None and labels.groups is None:
+            return False
+        return all(self.for_statistics.numblocks[axis] == 1 for axis in axes)
 
     def map_pieces(self, work: Callable[[Piece], Any]) -> list[tuple[Positions, Any]]:
         return self.reduce(_Listing(work))
@@ -154,7 +153,9 @@ class DaskWriter(Writer):
         feature_index, shape = feature_shape(index, axes), feature_shape(array.shape, axes)
         # Dask cuts the parameters up like the data. Their rows, and any groups, are not cut.
         uncut, chunks = parameters.table.shape[:-1], feature_shape(array.chunks, axes)
-        table = da.from_array(parameters.table.reshape(uncut + shape), uncut + chunks, name=False)
+        # Equal results share their tasks, unless hashing the table would take too long.
+        name = None if parameters.table.nbytes <= _MIN_BLOCK_BYTES else False
+        table = da.from_array(parameters.table.reshape(uncut + shape), uncut + chunks, name=name)
         positions = da.from_array(np.arange(source.features.size).reshape(shape), chunks)
         uncut_index = tuple(range(array.ndim, array.ndim + len(uncut)))
         operands = [array, index, table, uncut_index + feature_index, positions, feature_index]

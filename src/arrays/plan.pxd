@@ -44,7 +44,7 @@ cdef enum:
     COPIED_VALUES = 524288  # The most values in such a tile, unless it has only four features.
     BRACKET_TILE = 128  # With more features in a tile, the lines of each would be too short.
     MIN_RUN = 4  # From this average length of a run on, labels are kept one for each run.
-    LONG_RUN = 16  # From this average length on, groups are also worked on run by run.
+    MIN_FOR_RUN_JOBS = 16  # From this average length on, groups are worked on run by run.
     SHORT_RUN = 256  # A run of up to so many examples has a loop of its own.
     CACHED_GROUPS = 2048  # One feature's sums for so many groups stay in cache.
     LONG_ROW = 64  # An example with so many features is worth transforming by itself.

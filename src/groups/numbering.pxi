@@ -4,7 +4,7 @@ from cpython.dict cimport PyDict_GetItemWithError
 from cpython.object cimport PyObject
 from libc.stdint cimport int64_t, uint16_t, uint32_t, uint64_t, uint8_t, uintptr_t
 
-from ..arrays.plan cimport LONG_RUN, MIN_RUN, MIN_TASK, ways_to_split
+from ..arrays.plan cimport MIN_FOR_RUN_JOBS, MIN_RUN, MIN_TASK, ways_to_split
 from ..runtime.atomics cimport read_flag, set_flag
 from ..runtime.job cimport MAX_TASKS, Job, poll_signals
 from ..runtime.numpy_api cimport PyArray_GETITEM, PyArray_GETPTR1, ndarray
@@ -21,7 +21,7 @@ ctypedef fused bits:
 cdef enum:
     REMEMBERED_OBJECTS = 32768  # A power of two; see `number_objects`.
 
-SHORTEST_RUN, SHORTEST_LONG_RUN = MIN_RUN, LONG_RUN
+SHORTEST_RUN, SHORTEST_FOR_RUN_JOBS = MIN_RUN, MIN_FOR_RUN_JOBS
 
 
 cdef Py_ssize_t find_changes(
@@ -70,7 +70,7 @@ cdef class FindRunsJob(Job):
     cdef int64_t[::1] counts  # of each task's changes
     cdef bint gave_up
     cdef object labels
-    cdef int64_t[::1] starts  # The second phase fills this and the next.
+    cdef int64_t[::1] starts  # Once this and the next are set, the job runs again to fill them.
     cdef uint8_t[::1] run_labels
 
     def __init__(self, labels, *, threads):
@@ -110,7 +110,7 @@ cdef class FindRunsJob(Job):
             split_at(self.size, self.tasks, task), split_at(self.size, self.tasks, task + 1)
         )
         if self.starts is not None:
-            self.list_runs(task, examples.start)
+            self.fill_in_runs(task, examples.start)
         elif self.labels8 is not None:
             self.counts[task] = find_changes(self.labels8, examples, self.changes[task])
         elif self.labels16 is not None:
@@ -122,7 +122,7 @@ cdef class FindRunsJob(Job):
         if self.counts[task] < 0:
             set_flag(&self.gave_up, True)
 
-    cdef void list_runs(self, Py_ssize_t task, Py_ssize_t first) noexcept nogil:
+    cdef void fill_in_runs(self, Py_ssize_t task, Py_ssize_t first) noexcept nogil:
         cdef Py_ssize_t earlier, run = 1, count = self.counts[task]
         for earlier in range(task):
             run += self.counts[earlier]

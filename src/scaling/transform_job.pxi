@@ -178,7 +178,7 @@ cdef class Transformer(JobKeeper):
         place = self.places.get(by)
         if place is None:
             place = self.groups.find(by)
-            if place is not None:
+            if place is not None and by == by:  # NaT would never be found again.
                 self.places[by] = place
         return place
 

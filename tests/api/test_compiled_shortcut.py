@@ -182,3 +182,11 @@ def test_ordinary_tensors_need_no_source(rng, request):
     for result in (Z, fastnorm.standardize(tensor), fastnorm.fit(tensor).transform(tensor)):
         assert type(result) is torch.Tensor
         assert_same_bits(result.numpy(), scaler.transform(X))
+
+
+def test_a_missing_date_is_not_remembered_again_and_again():
+    by, row = np.array(["2020", "NaT"] * 2, "M8[ns]"), np.array([3.0])
+    grouped = fastnorm.fit([1, 2, 3, 4], by=by)
+    assert (
+        peak_bytes(lambda: all(grouped.transform(row, by[1:2]) == 0 for _ in range(3000))) < 50_000
+    )

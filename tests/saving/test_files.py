@@ -24,7 +24,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:feature")
 def documented_transform():
     """The function printed in the docs, which uses plain floats and nothing of fastnorm."""
     page, variables = (ROOT / "docs" / "saved-files.md").read_text("utf-8"), {}
-    exec(code_blocks(page)[0], variables)
+    exec(code_blocks(page)[-1], variables)
     return variables["transform"]
 
 

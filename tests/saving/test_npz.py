@@ -95,7 +95,7 @@ def test_json_past_the_limit_is_refused_before_it_is_made(tmp_path, rng, monkeyp
         ({"groups": np.array([[1, 1, 2]])}, "ascending integers"),
         ({"groups": np.empty((10**12, 0), "i8")}, "declares the shape"),
         ({"shape": b"[1000000000000]", "dims": None}, "calls for 4000000000000"),
-        ({"shape": b"[2"}, "in 'shape.npy', it is not valid JSON"),
+        ({"shape": b"[2"}, "in 'shape', it is not valid JSON"),
         ({"shape": b"[" * 100}, "nesting limit"),
         ({"version": 99}, "newer"),
         ({"extra": 1}, "unknown key 'extra'"),
@@ -153,16 +153,34 @@ def test_false_sizes_are_refused_under_a_memory_cap(tmp_path):
         archive.writestr("center.npy", header.getvalue())
         archive.infolist()[0].file_size += 4 * 10**9
     np.savez_compressed(tmp_path / "compressed.npz", center=np.zeros(10**7))
+    np.savez(tmp_path / "inflated.npz", shape=b"[1]", center=np.zeros(5 * 10**6))
+    with zipfile.ZipFile(tmp_path / "many.npz", "w") as archive:
+        for name in range(2000):
+            archive.writestr(str(name), b"")
+    np.savez(tmp_path / "sound.npz", shape=b"[5000000]", center=np.zeros(5 * 10**6))
     code = f"""
         import resource, zipfile, fastnorm
         used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
         resource.setrlimit(resource.RLIMIT_AS, (used + 30 * 10**6, -1))
-        for name in "header", "directory", "compressed":
+        for name in "header", "directory", "compressed", "inflated", "many", "sound":
             try:
                 fastnorm.load({str(tmp_path)!r} + f"/{{name}}.npz")
-            except ValueError as error:
+            except (ValueError, MemoryError) as error:
                 print(error)
     """
-    header, directory, compressed = run_python(code).splitlines()
+    header, directory, compressed, inflated, many, sound = run_python(code).splitlines()
+    assert "'shape' calls for less" in inflated and "limit of 1000 keys" in many
+    assert "sound.npz has 40,000," in sound
     assert "declares the shape (500000000,)" in header
     assert "declares 4,000,000,128 bytes" in directory and "it is compressed" in compressed
+
+
+def test_a_flipped_bit_cannot_hide_an_optional_member(tmp_path):
+    fastnorm.fit(X, winsorize=(5, 95)).save(path := tmp_path / "scaler.npz")
+    content = bytearray(path.read_bytes())
+    before_bounds = content.rfind(b"PK\1\2", 0, content.rfind(b"PK\1\2"))
+    content[before_bounds + 33] ^= 1  # Its comment now swallows the next entry.
+    for damaged in (content, b"", b"XX" + content[2:]):
+        path.write_bytes(damaged)
+        with pytest.raises(ValueError, match="damaged .npz file"):
+            fastnorm.load(path)

@@ -91,7 +91,7 @@ SHAPES = sorted(set(_shapes()))
 
 # How many examples in a row have one label, for test_runs.py.
 RUN_LENGTHS = {
-    "the shortest": [size("LONG_RUN")] * (2 * size("MAX_STRIPES") + 1),
+    "the shortest": [size("MIN_FOR_RUN_JOBS")] * (2 * size("MAX_STRIPES") + 1),
     **{f"of {length}": [length] * 7 for length in around(size("LOOKED_UP_RUN"))},
     "short and long": around(size("STEP_LANES"), size("BLOCK_LINES"), size("SHORT_RUN")) * 2
     + [1, 2, 1],

@@ -130,3 +130,9 @@ def test_short_blocks_by_groups_are_read_as_long_narrow_ones(rng, steps, is_whol
     assert_allclose([found.center, found.scale], [expected.center, expected.scale], 1e-13)
     assert_allclose(found.pooled.scale, expected.pooled.scale, 1e-13)
     assert_array_equal(Z.compute(), found.transform(X, by))
+
+
+def test_equal_transforms_share_their_tasks():
+    X, scaler = da.ones((10, 2), chunks=5), fastnorm.Scaler([0, 1], 2)
+    assert scaler.transform(X).name == scaler.transform(X).name
+    assert scaler.transform(X).name != fastnorm.Scaler([0, 1], 3).transform(X).name

@@ -1,4 +1,5 @@
 from decimal import Decimal
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -314,3 +315,15 @@ def test_polars_keeps_nulls_and_nan_apart(rng, rows, with_nan):
     np.testing.assert_array_equal(Z.select(pl.all().is_null()).to_numpy(), is_null)
     X[is_null] = np.nan
     np.testing.assert_allclose(Z.to_numpy(), (X - np.nanmean(X, 0)) / np.nanstd(X, 0), atol=1e-13)
+
+
+@pytest.mark.parametrize("rows", [6, 20_000])
+@pytest.mark.parametrize("dtype", [pl.Int32, pl.Float64, pl.Decimal(9, 1)])
+def test_polars_names_that_look_like_patterns(dtype, rows):
+    values = pl.Series([1, None, 3, 5, 8, 2] * (rows // 6)).cast(dtype)
+    plain = pl.DataFrame({"x": values, "key": ["a", "b"] * (len(values) // 2)})
+    odd = plain.clone()
+    odd.columns = ["^x$", "^k$"]
+    for call in (fastnorm.standardize, partial(fastnorm.standardize_rolling, window=2)):
+        found, expected = call(odd, by="^k$"), call(plain, by="key")
+        assert found.columns == odd.columns and found.rows() == expected.rows()

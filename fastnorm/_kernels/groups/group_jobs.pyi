@@ -7,7 +7,7 @@ from ..._scaling.parameters import FitSpec, Formula
 from ..runtime.job import Job
 
 SHORTEST_RUN: int
-SHORTEST_LONG_RUN: int
+SHORTEST_FOR_RUN_JOBS: int
 
 class FindRunsJob(Job):
     def __init__(self, labels: Array, *, threads: Threads) -> None: ...

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..._core.pieces import Columns, Values
+from ..._core.types import Array
 from .frame import MAX_TASK_VALUES, STACKED_VALUES, ColumnSet, Frame, ScaledColumns, neighbours
 
 pl = sys.modules["polars"]
@@ -78,33 +79,36 @@ class PolarsFrame(Frame):
         for result in results:
             for start in range(0, len(result.columns), step):
                 indices = range(start, min(start + step, len(result.columns)))
-                for index, series in zip(indices, self._series_of(result, indices), strict=True):
+                for index, series in zip(indices, self._new_columns(result, indices), strict=True):
                     new[result.columns[index]] = series
         return new[0] if self.is_series else frame_of(new)
 
-    def _series_of(self, result: ScaledColumns, indices: range) -> Iterator[Any]:
+    def _new_columns(self, result: ScaledColumns, indices: range) -> Iterator[Any]:
         """Yield slices of one long series, which is much quicker than a series for each column."""
         values = result.values[indices.start : indices.stop].reshape(-1)
         columns = result.columns[indices.start : indices.stop]
-        with_nulls = [column for column in columns if self.null_counts[column]]
-        has_its_nulls = not with_nulls and result.new_nulls is None
-        flat = None
-        if with_nulls and result.keeps_nulls and result.new_nulls is None:
-            # Each null among floats has become NaN. If no other result is NaN, that marks them.
-            flat = pl.Series(values, nan_to_null=True)
-            are_floats = all(type(self.types[column]) in _FLOATS for column in with_nulls)
-            nulls = sum(self.null_counts[column] for column in with_nulls)
-            has_its_nulls = are_floats and flat.null_count() == nulls
-        if flat is None or not has_its_nulls:
-            flat = pl.Series(values)
+        with_nulls = self._with_all_nulls(values, columns, result)
+        flat = pl.Series(values) if with_nulls is None else with_nulls
         for at, column in enumerate(columns):
             series = flat.slice(at * self.rows, self.rows)
-            series._s.rename(self.labels[column])  # The public `alias` clones, in twice the time.
-            if not has_its_nulls:
+            if with_nulls is None:
                 old_nulls = _nulls(self.column(column)) if self.null_counts[column] else None
                 if (mask := result.nulls(indices[at], old_nulls)) is not None:
                     series = series.set(pl.Series(mask), None)
+            series._s.rename(self.labels[column])  # The public `alias` clones, in twice the time.
             yield series
+
+    def _with_all_nulls(self, values: Array, columns: Sequence[int], result: ScaledColumns) -> Any:
+        """Return the values as a series that has its nulls, or None if each column needs a mask."""
+        if result.new_nulls is not None or not result.keeps_nulls:
+            return None
+        gappy = [column for column in columns if self.null_counts[column]]
+        if any(type(self.types[column]) not in _FLOATS for column in gappy):
+            return None
+        # Each null among floats has become NaN. If no other result is NaN, that marks them.
+        flat = pl.Series(values, nan_to_null=bool(gappy))
+        nulls = sum(self.null_counts[column] for column in gappy)
+        return flat if flat.null_count() == nulls else None
 
 
 def frame_of(columns: list[Any]) -> Any:
@@ -114,7 +118,7 @@ def frame_of(columns: list[Any]) -> Any:
 
 def _with_nan_for_null(series: Any) -> Any:
     if len(series) >= _SHORT_WITH_NULLS and series.null_count():
-        series = series.fill_null(np.nan)  # That takes a fifth of the time that to_numpy would.
+        series = _unnamed(series).fill_null(np.nan)  # That is five times as quick as to_numpy.
     return series.to_numpy()
 
 
@@ -122,15 +126,21 @@ def _read_series(series: Any) -> Values:
     if not series.null_count() or series.dtype.is_float():
         return Values(_with_nan_for_null(series)[None])
     # Nulls would come out as NaN, which would turn the integers into floats.
-    filled = series.fill_null(False if series.dtype == pl.Boolean else 0)
+    filled = _unnamed(series).fill_null(False if series.dtype == pl.Boolean else 0)
     return Values(filled.to_numpy()[None], _nulls(series)[None])
 
 
 def _read_as_floats(series: Any) -> Values:
+    series = _unnamed(series)
     if series.dtype.is_decimal():  # A direct cast may round twice. Parsing its text rounds once.
         series = series.cast(pl.String)
     return Values(series.cast(pl.Float64).to_numpy()[None])
 
 
 def _nulls(series: Any) -> Any:
-    return series.is_null().to_numpy()
+    return _unnamed(series).is_null().to_numpy()
+
+
+def _unnamed(series: Any) -> Any:
+    """Many methods select the series by its name, and would take one like "^x$" for a pattern."""
+    return series.alias("")
