@@ -153,7 +153,7 @@ def _transform_row(scaler: Any, row: Any, inverse: bool) -> Any:
     if pd is None or type(row) is not pd.Series or fitted.groups is not None:
         return None
     index, values, features = row.index, row.values, fitted.features
-    if features.axis != 0 or features.shape != index.shape or len(index) == 1:
+    if features.axis != 0 or features.shape != index.shape:
         return None
     if not (fitted.row_index is not None and index.is_(fitted.row_index)):
         if tuple(map(label_text, index.tolist())) != features.names:
