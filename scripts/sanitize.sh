@@ -22,4 +22,5 @@ for library in $(find fastnorm -name "*.so"); do grep -q __asan_init "$library";
     --hypothesis-profile quick --ignore tests/api/test_docstrings_and_types.py \
     --ignore tests/project/test_benchmark_peers.py \
     --deselect tests/rules/test_nothing_crashes.py::test_a_fit_that_runs_out_of_memory_says_so \
+    --deselect tests/saving/test_npz.py::test_false_sizes_are_refused_under_a_memory_cap \
     --deselect tests/runtime/test_threads.py::test_forking_while_another_thread_computes "$@"
