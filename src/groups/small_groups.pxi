@@ -162,7 +162,9 @@ cdef class SmallGroupsFitJob(Job):
         cdef Py_ssize_t width = batch.features.stop - first
         cdef Py_ssize_t lanes = width * (batch.groups.stop - batch.groups.start)
         cdef Members members
-        members.order = NULL if self.order is None else &self.order[0]
+        members.order = NULL
+        if self.order is not None:
+            members.order = &self.order[0]
         for group in range(batch.groups.start, batch.groups.stop):
             members.first = self.firsts[group] + rows.start
             members.count = max(0, min(self.lengths[group], rows.stop) - rows.start)

@@ -79,7 +79,9 @@ cdef class RaggedJob(Job):
         cdef Py_ssize_t i, series, feature, count = self.lengths.shape[0]
         cdef double* copy = &self.copies[worker, 0]
         cdef Members members
-        members.order = NULL if self.order is None or not self.order.shape[0] else &self.order[0]
+        members.order = NULL
+        if self.order is not None and self.order.shape[0]:
+            members.order = &self.order[0]
         for i in range(
             split_at(self.columns, self.tasks, task), split_at(self.columns, self.tasks, task + 1)
         ):
