@@ -45,11 +45,9 @@ class Fitted:
     ) -> None:
         self.method, self.features, self.parameters = method, features, parameters
         self.output, self.groups = output, groups
-        # This is the short cut of `transform_array`. By groups it needs a dict of all labels, so
-        # it is then made at its first use.
-        self.transformer: Transformer | None = None
-        if groups is None:
-            self.transformer = Transformer(features, parameters.table, output, get_num_threads)
+        # This is the short cut of `transform_array`.
+        table = parameters.table if groups is None else parameters.flat_table()
+        self.transformer = Transformer(features, table, output, get_num_threads, groups)
 
     @classmethod
     def from_state(cls, state: State, methods: Collection[str], *, grouped: bool) -> "Fitted":
@@ -89,11 +87,6 @@ class Fitted:
         table, constant, _ = self.parameters
         parameters = Parameters(table[:, place].copy(), constant[place].copy())
         return Fitted(self.method, self.features, parameters, self.output)
-
-    def grouped_transformer(self) -> Transformer:
-        table, groups = self.parameters.flat_table(), self.groups
-        self.transformer = Transformer(self.features, table, self.output, get_num_threads, groups)
-        return self.transformer
 
     @cached_property
     def name_set(self) -> frozenset[str]:

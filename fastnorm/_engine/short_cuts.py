@@ -126,9 +126,8 @@ def transform_array(
         target = data if out is X else out
     is_tensor = data is not X
     outcome = None if out is None else Outcome(fitted.features)
-    transformer = fitted.transformer or fitted.grouped_transformer()
     try:
-        result = transformer.apply(data, target, dtype, inverse, outcome, by)
+        result = fitted.transformer.apply(data, target, dtype, inverse, outcome, by)
         if result is None and by is not None and out is None and dtype is None:
             result = _transform_batch(fitted, data, by, inverse)
         if is_tensor and out is X and result is not None:

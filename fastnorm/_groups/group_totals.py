@@ -88,14 +88,11 @@ class GroupTotals:
         missing = np.flatnonzero(places < 0)
         if not len(missing):
             return places
-        others, known, start = (
-            list(taken(labels, missing)),
-            self.later_places,
-            len(self.groups.labels),
-        )
+        others, known = list(taken(labels, missing)), self.later_places
         found = np.array([known.setdefault(key, len(known)) for key in keys_of(others)], np.intp)
         self.later += taken(others, np.flatnonzero(found >= len(self.later)))
-        places[missing], self.is_sorted = start + found, False
+        places[missing] = len(self.groups.labels) + found
+        self.is_sorted = False
         if len(self) >= len(self.examples):
             self._make_room(len(self) * 3 // 2 + 1)  # Growing thus takes linear time.
         return places

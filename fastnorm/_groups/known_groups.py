@@ -9,7 +9,7 @@ import numpy as np
 
 from .._core.text import Names, listed
 from .._core.types import ALL, Positions
-from .label_arrays import LabelIndex
+from .label_arrays import LabelIndex, taken
 from .label_types import Label, key_of, kind_of_label, parts_of, plain_label
 
 
@@ -43,8 +43,7 @@ class Groups(LabelIndex):
         if not len(positions) or positions[positions.argmin()] >= 0:
             is_all = len(positions) == len(self.labels) and (positions[1:] > positions[:-1]).all()
             return ALL if is_all else positions
-        items = list(labels)
-        unseen = [items[i] for i in np.flatnonzero(positions < 0).tolist()]
+        unseen = list(taken(labels, np.flatnonzero(positions < 0)))
         self.type_check.refuse_changed(unseen, "seen in training")
         if not pooled:
             raise ValueError(

@@ -158,8 +158,8 @@ def sorted_together(first: Sequence[Label], more: list[Label]) -> tuple[Sequence
         order = values.argsort(kind="stable")
         return NumberLabels(values.take(order)), order
     labels = [*first, *more]
-    places = sorting_order(labels)
-    return list(map(labels.__getitem__, places)), np.array(places, np.intp)
+    order = np.array(sorting_order(labels), np.intp)
+    return taken(labels, order), order
 
 
 def _items_at(labels: Sequence[Label], positions: Array) -> Sequence[Label]:

@@ -19,7 +19,7 @@ from .._kernels.groups.group_jobs import (
     rank_in_range,
 )
 from .._kernels.threads import get_num_threads
-from .label_arrays import NumberLabels, PolarsTexts
+from .label_arrays import NumberLabels, PolarsTexts, taken
 from .label_types import check_times, items_of, key_of, keys_of, plain_label, sorting_order
 
 UNEQUAL_TUPLES = "group labels that are tuples must all have the same two or more parts"
@@ -106,8 +106,8 @@ def _with_groups(labels: Labels, items: list[Any]) -> Labels:
     types = set(map(type, items))
     plain = items if types <= {str, int} else list(map(plain_label, items))
     if types == {str} and len(set(items)) == len(items):  # This is the usual case.
-        order = sorted(range(len(items)), key=items.__getitem__)
-        return _in_order(labels, order)._replace(groups=list(map(items.__getitem__, order)))
+        order = sorting_order(items)
+        return _in_order(labels, order)._replace(groups=taken(items, order))
     if tuple in set(map(type, plain)):
         widths = {len(label) if type(label) is tuple else 0 for label in plain}
         if len(widths) > 1 or min(widths) < 2 or any(tuple in map(type, label) for label in plain):

@@ -30,6 +30,7 @@ da = require("dask.array", "dask", "Scaling a Dask array")
 EXAMPLES_PER_GROUP = 64  # Blocks are lengthened to about this,
 FEW_COLUMNS = 2**14  # unless their groups times their features come to no more than this.
 _MIN_BLOCK_BYTES = 2**22
+_MAX_HASHED_BYTES = 2**22
 
 
 class DaskSource(Source):
@@ -154,7 +155,7 @@ class DaskWriter(Writer):
         # Dask cuts the parameters up like the data. Their rows, and any groups, are not cut.
         uncut, chunks = parameters.table.shape[:-1], feature_shape(array.chunks, axes)
         # Equal results share their tasks, unless hashing the table would take too long.
-        name = None if parameters.table.nbytes <= _MIN_BLOCK_BYTES else False
+        name = None if parameters.table.nbytes <= _MAX_HASHED_BYTES else False
         table = da.from_array(parameters.table.reshape(uncut + shape), uncut + chunks, name=name)
         positions = da.from_array(np.arange(source.features.size).reshape(shape), chunks)
         uncut_index = tuple(range(array.ndim, array.ndim + len(uncut)))

@@ -197,10 +197,13 @@ class FrameSource(Tabular):
 
         def work_on(index: int) -> tuple[Positions, Any]:
             column_set = self.column_sets[index]
-            read = self.kept.get(index) or (self._values_of(column_set), self.positions(column_set))
+            if index in self.kept:
+                values, positions = self.kept[index]
+            else:
+                values, positions = self._values_of(column_set), self.positions(column_set)
             if keeps:
-                self.kept[index] = read
-            piece = Piece(read[0], examples, read[1], threads)
+                self.kept[index] = values, positions
+            piece = Piece(values, examples, positions, threads)
             result = work(piece, *[items[index] for items in arguments])
             advance(len(column_set.columns))
             return piece.positions, result
