@@ -1,7 +1,7 @@
 """A scaler as a PyTorch module, made of plain tensor operations."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Self
 
 import numpy as np
 
@@ -167,6 +167,8 @@ class ScalerModule(torch.nn.Module):
         if not self.axes:
             return table[:, 0]
         axes, rank = self.axes, len(self.axes) + len(self.features)
+        if rank == 1 and x.dim() == 2 and x.shape[1] == 1:  # A single feature comes as a column.
+            return table[:, 0]
         if x.dim() == rank - 1:
             if rank == 2 and self.features == (1,):
                 return table[:, 0]
@@ -206,6 +208,12 @@ class ScalerModule(torch.nn.Module):
         """Return scaled values to their original units. 16-bit floats give float32."""
         z = z.float() if z.dtype in (torch.float16, torch.bfloat16) else z
         return self._compute(lambda z, rows: (z * rows[2] + rows[1]) + rows[0], z)
+
+    def __prepare_scriptable__(self) -> NoReturn:
+        raise TypeError(
+            "torch.jit.script cannot compile a fastnorm scaler: use torch.export.export, or put "
+            "torch.jit.trace(scaler.to_torch(), example_batch) into the model that you script"
+        )
 
     def extra_repr(self) -> str:
         return f"features={self.features}, axes={self.axes}"

@@ -7,8 +7,9 @@ from typing import Any, ClassVar, NoReturn, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from .._core.display import printable
 from .._core.features import Axis, Features
-from .._core.options import non_negative
+from .._core.options import non_negative, plain_option
 from .._core.text import Names, listed
 from .._core.types import Array, Table
 from .._engine.fitted import GROUPED_FORMAT, Fitted
@@ -17,7 +18,9 @@ from .._groups.label_types import Label
 from .._methods import METHODS
 from .._saving.state import State, with_lists
 from .._scaling.moments import Moments
+from . import loading
 from .docstrings import documented
+from .tables import Layout
 
 
 class Saved:
@@ -25,6 +28,10 @@ class Saved:
 
     _FORMAT: ClassVar[str]
     _features: Features
+
+    def __init_subclass__(cls) -> None:
+        if "_FORMAT" in vars(cls):
+            loading.CLASSES[cls._FORMAT] = cls
 
     @property
     def axis(self) -> Axis:
@@ -62,6 +69,59 @@ class Saved:
         from .._saving.files import write_state
 
         write_state(self._state(), path)
+
+    @classmethod
+    @documented
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Read what `save` wrote, as `fastnorm.load` does. A file of another class is an error.
+
+        Parameters
+        ----------
+        $path
+
+        Returns
+        -------
+        An object of this class.
+        """
+        loaded = loading.load(path)
+        if not isinstance(loaded, cls):
+            held = type(loaded).__name__
+            raise ValueError(
+                f"cannot load {os.fspath(path)} as a {cls.__name__}: it holds a {held}, so use "
+                f"fastnorm.{held}.load"
+            )
+        return loaded
+
+    def _columns(self) -> dict[str, Array]:
+        """Return the columns of `to_frame`."""
+        raise NotImplementedError
+
+    def _layout(self) -> Layout:
+        if isinstance(self, ByGroups):
+            return Layout(self._features, self.groups, self.by)
+        return Layout(self._features, None, None)
+
+    def to_frame(self) -> Any:
+        """Return a pandas DataFrame with a row for each feature, or for each group and feature.
+
+        A scaler has the columns "center", "scale" and "constant", and if it winsorizes, its bounds
+        as "low" and "high". Statistics have "count", "missing", "weight_sum", "mean", "std" (with
+        ``ddof=0``), "min" and "max".
+        """
+        return self._layout().frame(self._columns())
+
+    def _repr_html_(self) -> str:
+        return self._layout().html(repr(self), self._columns())
+
+    def _contents(self) -> str:
+        """Describe the features and any groups, for `repr`."""
+        text = self._features.describe()
+        if self.feature_names:
+            text += f" ({listed(self.feature_names, printable, limit=5)})"
+        if not isinstance(self, ByGroups):
+            return text
+        by = f" by {listed(self.by, printable)}" if self.by else ""
+        return f"{len(self):,} group{'' if len(self) == 1 else 's'}{by} of {text}"
 
     def _set_once(self, **attributes: Any) -> None:
         if vars(self):
@@ -139,6 +199,17 @@ class BaseScaler(Saved):
     def clip(self) -> bool | float:
         """Whether results are clipped to the range, or the magnitude that they are clipped to."""
         return self._fitted.output.clip
+
+    def _columns(self) -> dict[str, Array]:
+        columns = {"center": self.center, "scale": self.scale, "constant": self.constant}
+        bounds = self.bounds
+        return columns if bounds is None else columns | {"low": bounds[0], "high": bounds[1]}
+
+    def __repr__(self) -> str:
+        output = self._fitted.output._asdict()
+        options = self._fitted.options | {name: value for name, value in output.items() if value}
+        shown = "".join(f", {name}={plain_option(value)}" for name, value in options.items())
+        return f"<fastnorm.{type(self).__name__} {self.method!r}{shown}: {self._contents()}>"
 
     def _state(self) -> State:
         return self._fitted.state()
@@ -231,6 +302,10 @@ class BaseStats(Saved):
         ndarray
         """
         return self._shaped(self._moments.std(non_negative(ddof, "ddof")))
+
+    def _columns(self) -> dict[str, Array]:
+        counts = {"count": self.count, "missing": self.missing, "weight_sum": self.weight_sum}
+        return counts | {"mean": self.mean, "std": self.std(), "min": self.min, "max": self.max}
 
     def __radd__(self, other: int) -> Self:
         """Let `sum` work, which starts from 0."""

@@ -20,8 +20,8 @@ _PARAMETERS = {
     Treat each group of examples separately, as ``groupby`` does. Give a label for each example (a
     number, string, bool, date, time, period or interval), or the names of columns, index levels or
     ``DataArray`` coordinates, such as "time.month". A lazy frame takes only names, and a pandas
-    Series is aligned by its index. If `axis` has several axes, the labels have their shape or run
-    along the first.""",
+    Series is aligned by its index. For a frame, a list may hold both names and labels. If `axis`
+    has several axes, the labels have their shape or run along the first.""",
     "method": """method : {"standard", "minmax", "maxabs", "robust", "mad"}, default "standard"
     The center and scale are, in that order: the mean and standard deviation; the minimum and range;
     0 and the maximum absolute value; the median and quantile range; or the median and median
@@ -33,9 +33,10 @@ _PARAMETERS = {
     For those three: ``center=True``, ``scale=True``, and ``clip``, the largest absolute result.
     For "minmax": ``feature_range=(0, 1)``, the percentiles ``quantile_range=(0, 100)`` that map to
     its ends, and ``clip=False``. For "maxabs": ``clip=False``.""",
-    "where": """where : array_like of bool, optional
-    A mask that broadcasts against an array or tensor in memory. Entries where it is False, such as
-    padding, are left out of any statistics, and are returned unchanged.""",
+    "where": """where : array_like, frame or series of bool, or a name, optional
+    Entries where it is False, such as padding, are left out of any statistics, and are returned
+    unchanged. It broadcasts against an array or tensor in memory. For a frame it is a frame, which
+    is matched by label, or else has a bool for each row, or names the column that has.""",
     "weights": """weights : array_like or name, optional
     Sample weights, or the name of the column or coordinate that holds them. An integer weight k
     counts as k copies of an example. A pandas Series or ``DataArray`` is aligned by its labels.""",
@@ -43,8 +44,9 @@ _PARAMETERS = {
     Where to write the result. ``out=X`` works in place.""",
     "dtype": """dtype : float type, optional
     The type of the result. By default floats keep their type, and other data gives float64.""",
-    "columns": """columns : list of labels, optional
-    The columns of a DataFrame to use. The others are left as they are.""",
+    "columns": """columns : list of labels, Polars selector or function, optional
+    The columns of a DataFrame to use, or a function from the frame to their labels, such as
+    scikit-learn's ``make_column_selector(...)``. The others are left as they are.""",
     "progress": """progress : bool, default False
     Show a progress bar. This needs tqdm, from the ``progress`` extra.""",
     "Z": """Z : array, or the same kind of container as `X`
@@ -83,7 +85,7 @@ out : array or tensor, optional
     Only with ``return_stats=True``. Where a score is finite and was not clipped,
     ``Z * scale + center`` is the data.""",
     "path": """path : str or path-like
-    The JSON file.""",
+    The file, JSON or ``.npz``.""",
 }
 
 

@@ -301,6 +301,8 @@ def standardize(
 ) -> Any:
     """Give each feature mean 0 and standard deviation 1.
 
+    With ``axis=1``, each row of a frame is standardized on its own, across the chosen columns.
+
     Parameters
     ----------
     $X $axis $dim $by $out $dtype $weights $where $columns $progress
@@ -334,7 +336,9 @@ def standardize(
         operands = plain_operands(X, out, dtype)
         if operands is not None:
             return fit_and_write_array(X, method, axis, operands=operands, out=out, wrap=scaler_of)
-    reading = ReadOptions(axis, dim, by, weights, where, columns, progress, out)
+    reading = ReadOptions(
+        axis, dim, by, weights, where, columns, progress, out, may_scale_rows=True
+    )
     source = open_source(X, reading, any_unit=True)
     return FitAndWrite(source, method, dtype=dtype, wrap=scaler_of).run()
 
@@ -418,6 +422,6 @@ def minmax_scale(
         operands = plain_operands(X, out, dtype)
         if operands is not None:
             return fit_and_write_array(X, method, axis, operands=operands, out=out, wrap=scaler_of)
-    reading = ReadOptions(axis, dim, by, None, where, columns, progress, out)
+    reading = ReadOptions(axis, dim, by, None, where, columns, progress, out, may_scale_rows=True)
     source = open_source(X, reading, any_unit=True)
     return FitAndWrite(source, method, dtype=dtype, wrap=scaler_of).run()

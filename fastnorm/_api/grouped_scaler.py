@@ -10,7 +10,7 @@ from .._groups.label_types import Label
 from .base_classes import BaseScaler, ByGroups, read_only
 from .docstrings import documented
 from .scaler import Scaler
-from .type_hints import ColumnNames, DataT, Floats, GroupedArgs, Masked, MaskedFloats, Out
+from .type_hints import ColumnNames, DataT, Floats, GroupedArgs, Masked, MaskedFloats, Out, Row
 
 
 class GroupedScaler(BaseScaler, ByGroups):
@@ -55,6 +55,10 @@ class GroupedScaler(BaseScaler, ByGroups):
     ) -> MaskedFloats: ...
     @overload
     def transform(
+        self, X: Row, by: Any = ..., *, out: None = ..., **options: Unpack[GroupedArgs]
+    ) -> dict[str, Any]: ...
+    @overload
+    def transform(
         self, X: DataT, by: Any = ..., *, out: None = ..., **options: Unpack[GroupedArgs]
     ) -> DataT: ...
     @overload
@@ -83,8 +87,8 @@ class GroupedScaler(BaseScaler, ByGroups):
         Parameters
         ----------
         X : whatever `fastnorm.fit` takes
-            The data. An array may have further example axes, as a forecast of shape
-            (series, horizon) has.
+            The data, or one example as a dict. An array may have further example axes, as a
+            forecast of shape (series, horizon) has.
         by : labels or names, optional
             Each example's group, of the type that it was fitted with. With several example axes
             it has their shape, or runs along the first. By default the names that `fit` was given.
@@ -118,6 +122,10 @@ class GroupedScaler(BaseScaler, ByGroups):
     def inverse_transform(
         self, Z: Masked, by: Any = ..., *, out: None = ..., **options: Unpack[GroupedArgs]
     ) -> MaskedFloats: ...
+    @overload
+    def inverse_transform(
+        self, Z: Row, by: Any = ..., *, out: None = ..., **options: Unpack[GroupedArgs]
+    ) -> dict[str, Any]: ...
     @overload
     def inverse_transform(
         self, Z: DataT, by: Any = ..., *, out: None = ..., **options: Unpack[GroupedArgs]
@@ -194,10 +202,6 @@ class GroupedScaler(BaseScaler, ByGroups):
                [20., 30., 40.]])
         """
         return self._of(self._fitted.select(features))
-
-    def __repr__(self) -> str:
-        what = f"{len(self):,} groups of {self._features.describe()}"
-        return f"<fastnorm.GroupedScaler {self.method!r}: {what}>"
 
 
 def scaler_of(fitted: Fitted) -> Scaler | GroupedScaler:

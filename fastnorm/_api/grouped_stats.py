@@ -164,8 +164,8 @@ class GroupedStats(BaseStats, ByGroups):
         return GroupTotals(Groups(labels), self._totals.examples, self._moments, is_sorted=False)
 
     def __repr__(self) -> str:
-        what = f"{self._totals.examples[-1]} examples in {len(self):,} groups"
-        return f"<fastnorm.GroupedStats of {what}: {self._features.describe()}>"
+        examples = self._totals.examples[-1]
+        return f"<fastnorm.GroupedStats of {examples} examples: {self._contents()}>"
 
     def _state(self) -> State:
         state = header(self._FORMAT, self._features) | groups_state(self._groups.labels, self._by)

@@ -4,14 +4,14 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from .grouped_scaler import GroupedScaler
-from .grouped_stats import GroupedStats
-from .plain_stats import Stats
-from .scaler import Scaler
+CLASSES: dict[str, Any] = {}  # Each class that is saved adds itself, under the name of its format.
 
 
-def load(path: str | os.PathLike[str]) -> Scaler | GroupedScaler | Stats | GroupedStats:
+def load(path: str | os.PathLike[str]) -> Any:
     """Read what a `save` method wrote. No code from the file is run.
+
+    ``Scaler.load(path)``, and its like on the other classes, also checks what the file holds, and
+    tells a type checker.
 
     Parameters
     ----------
@@ -35,7 +35,7 @@ def load(path: str | os.PathLike[str]) -> Scaler | GroupedScaler | Stats | Group
         raise ValueError(f"cannot load {path}: {error}") from None
 
 
-def from_dict(state: Mapping[str, Any]) -> Scaler | GroupedScaler | Stats | GroupedStats:
+def from_dict(state: Mapping[str, Any]) -> Any:
     """Rebuild what a `to_dict` method returned, with the checks of `load`.
 
     Parameters
@@ -54,13 +54,12 @@ def from_dict(state: Mapping[str, Any]) -> Scaler | GroupedScaler | Stats | Grou
     """
     if not isinstance(state, Mapping):
         raise TypeError(f"expected the dict that to_dict returned, got {type(state).__name__}")
-    classes: list[Any] = [Scaler, GroupedScaler, Stats, GroupedStats]
-    for kind in classes:
-        if isinstance(state.get("format"), str) and state["format"] == kind._FORMAT:
-            loaded: Scaler = kind.__new__(kind)
-            try:
-                loaded.__setstate__(dict(state))
-            except TypeError as error:
-                raise ValueError(error) from None
-            return loaded
-    raise ValueError(f"'format' must be {' or '.join(repr(kind._FORMAT) for kind in classes)}")
+    name = state.get("format")
+    if not (isinstance(name, str) and name in CLASSES):
+        raise ValueError(f"'format' must be {' or '.join(map(repr, sorted(CLASSES)))}")
+    loaded = object.__new__(CLASSES[name])
+    try:
+        loaded.__setstate__(dict(state))
+    except TypeError as error:
+        raise ValueError(error) from None
+    return loaded

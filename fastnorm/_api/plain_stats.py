@@ -107,7 +107,7 @@ class Stats(BaseStats):
         return Stats._of(features, self._examples + other._examples, moments)
 
     def __repr__(self) -> str:
-        return f"<fastnorm.Stats of {self._examples} examples: {self._features.describe()}>"
+        return f"<fastnorm.Stats of {self._examples} examples: {self._contents()}>"
 
     def _state(self) -> State:
         state = header(self._FORMAT, self._features) | {"examples": self._examples}

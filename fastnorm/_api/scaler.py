@@ -13,7 +13,7 @@ from .._saving.file_format import check_parameters
 from .._scaling.parameters import Output
 from .base_classes import BaseScaler
 from .docstrings import documented
-from .type_hints import ColumnNames, DataT, Floats, Masked, MaskedFloats, Out, TransformArgs
+from .type_hints import ColumnNames, DataT, Floats, Masked, MaskedFloats, Out, Row, TransformArgs
 
 if TYPE_CHECKING:
     from .._torch import ScalerModule
@@ -77,14 +77,18 @@ class Scaler(BaseScaler):
         Scaler
             It can be saved, and served without scikit-learn.
         """
-        from ..preprocessing._convert import scaler_parts
+        from ..preprocessing._convert import fitted_from
 
-        return cls._of(Fitted(*scaler_parts(estimator)))
+        return cls._of(fitted_from(estimator))
 
     @overload
     def transform(
         self, X: Masked, *, out: None = ..., **options: Unpack[TransformArgs]
     ) -> MaskedFloats: ...
+    @overload
+    def transform(
+        self, X: Row, *, out: None = ..., **options: Unpack[TransformArgs]
+    ) -> dict[str, Any]: ...
     @overload
     def transform(
         self, X: DataT, *, out: None = ..., **options: Unpack[TransformArgs]
@@ -107,6 +111,10 @@ class Scaler(BaseScaler):
         progress: bool = False,
     ) -> Any:
         """Scale data with the fitted features, or one example of it.
+
+        One example may be a dict from names to numbers, as JSON gives it. A new dict comes back,
+        with any None and all other keys as they were. A scaler of one feature applies to each
+        column that `columns` names.
 
         Parameters
         ----------
@@ -133,6 +141,10 @@ class Scaler(BaseScaler):
     def inverse_transform(
         self, Z: Masked, *, out: None = ..., **options: Unpack[TransformArgs]
     ) -> MaskedFloats: ...
+    @overload
+    def inverse_transform(
+        self, Z: Row, *, out: None = ..., **options: Unpack[TransformArgs]
+    ) -> dict[str, Any]: ...
     @overload
     def inverse_transform(
         self, Z: DataT, *, out: None = ..., **options: Unpack[TransformArgs]
@@ -227,6 +239,3 @@ class Scaler(BaseScaler):
         from .._torch import ScalerModule
 
         return ScalerModule(self._features, self._fitted.parameters, self._fitted.output.formula())
-
-    def __repr__(self) -> str:
-        return f"<fastnorm.Scaler {self.method!r}: {self._features.describe()}>"

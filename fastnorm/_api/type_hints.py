@@ -1,6 +1,6 @@
 """The type hints that the public signatures share."""
 
-from collections.abc import Callable, Iterable, Sequence, Sized
+from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
 from typing import Any, Literal, Protocol, TypeAlias, TypedDict, TypeVar
 
 import numpy as np
@@ -17,6 +17,10 @@ class _Pandas(Protocol):
 
 class _PolarsOrArrow(Protocol):
     def slice(self, *args: Any, **kwargs: Any) -> Any: ...
+
+
+class _PolarsSelector(Protocol):
+    def exclude(self, *args: Any, **kwargs: Any) -> Any: ...
 
 
 class _Tensor(Protocol):
@@ -42,7 +46,8 @@ Masked: TypeAlias = "np.ma.MaskedArray[Any, Any]"
 Dim: TypeAlias = str | Sequence[str] | None
 GroupBy: TypeAlias = int | Sized  # group labels, or the names of what holds them
 BatchKey: TypeAlias = int | str | Callable[[Any], Any]  # selects a part of each batch
-ColumnNames: TypeAlias = Iterable[Any] | None
+ColumnNames: TypeAlias = Iterable[Any] | Callable[[Any], Any] | _PolarsSelector | None
+Row: TypeAlias = Mapping[str, Any]  # one example, by the names of its features
 
 
 # The keyword arguments on which a result's type does not depend, for the overloads to unpack.

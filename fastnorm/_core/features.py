@@ -104,7 +104,8 @@ class Features(NamedTuple):
     def axes_in(self, shape: Shape) -> Axes:
         """Return the example axes of new data, or raise if it does not have these features.
 
-        One example may lack the first example axis. A single feature may come as a flat array.
+        One example may lack the first example axis. A single feature may come as a flat array, or
+        as a column.
         """
         if self.axis is None:
             return tuple(range(len(shape)))
@@ -116,6 +117,8 @@ class Features(NamedTuple):
             if ndim == 2 and self.shape == (1,):
                 return (0,)
             axes = tuple([axis - 1 for axis in axes[1:]])
+        if ndim == 1 and shape[1:] == (1,):
+            return (0, 1)
         if len(shape) not in (ndim, ndim - 1):
             hint = f"pass data with {ndim} dimension(s), or one example with {ndim - 1}"
             if not self.shape:
@@ -124,9 +127,21 @@ class Features(NamedTuple):
             return axes
         elif len(shape) == 2 and feature_shape(shape[::-1], axes) == self.shape:
             hint = "pass X.T"
+        elif len(self.shape) == 1 < len(shape) and self.size in shape:
+            hint = self._layout_hint(shape, axes)
         else:
             hint = "pass the same features, or use scaler.select"
         raise ValueError(f"fitted on {self.describe()}, got shape {shape}: {hint}")
+
+    def _layout_hint(self, shape: Shape, axes: Axes) -> str:
+        """Say what to do with data that seems to have the features along another axis."""
+        [fitted] = set(range(len(shape))).difference(axes)
+        given = max(axis for axis, size in enumerate(shape) if size == self.size)
+        hint = f"if axis {given} holds the features, pass np.moveaxis(X, {given}, {fitted})"
+        if isinstance(self.axis, tuple) and axes == self.axis:
+            others = tuple(axis for axis in range(len(shape)) if axis != given)
+            hint += f", or use a Scaler's with_axis({others})"
+        return hint
 
     def with_extra_axes(self, shape: Shape) -> "Features":
         """Return these features for data that may have more example axes, after the fitted ones."""
@@ -215,7 +230,13 @@ class Features(NamedTuple):
         self.check_units(other.units)
         if self.dims and other.dims:
             other.dims.positions_in(other.shape, self.dims, self.shape)  # Raises if it has more.
-            return self.dims.positions_in(self.shape, other.dims, other.shape)
+            order = self.dims.positions_in(self.shape, other.dims, other.shape)
+            if not isinstance(order, slice) and np.bincount(order).max() > 1:
+                raise ValueError(
+                    "the features differ: two labels of one side match the same label of the "
+                    "other. Give both the same coordinates"
+                )
+            return order
         if (self.names or other.names) and (self.dims or other.dims):
             self, other = self.as_columns(), other.as_columns()
         if self.names is not None and other.names is not None:

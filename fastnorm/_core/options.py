@@ -1,6 +1,7 @@
 """Checks the values of options. `name` is the option's name, for the error message."""
 
 import math
+from collections.abc import Iterable
 from numbers import Real
 from typing import Any
 
@@ -54,6 +55,21 @@ def flag(value: Any, name: str) -> bool:
     if not isinstance(value, (bool, np.bool_)):
         raise TypeError(f"{name} must be True or False, got {value!r:.60}")
     return bool(value)
+
+
+def plain_option(value: Any) -> Any:
+    """Return an option that has been checked as None, a bool, a number or a tuple of numbers."""
+    if value is None or isinstance(value, bool | np.bool_):
+        return value if value is None else bool(value)
+    if isinstance(value, Iterable) and getattr(value, "shape", None) != ():
+        return tuple(map(plain_option, value))
+    number = float(value)
+    return int(number) if number.is_integer() and abs(number) < 2**53 else number
+
+
+def check_unseen(unseen: Any) -> None:
+    if unseen not in ("error", "pooled"):
+        raise ValueError(f"unseen must be 'error' or 'pooled', got {unseen!r}")
 
 
 def check_ddof(ddof: float, has_shares: bool) -> None:

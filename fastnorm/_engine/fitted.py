@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Collection
 from functools import cached_property
+from operator import itemgetter
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from .._core.features import Axis, Features
+from .._core.options import check_unseen
 from .._core.outcome import Call
 from .._groups.grouped_transform import GroupedTransform
 from .._groups.key_names import by_for_later_data
@@ -16,7 +18,14 @@ from .._groups.saved_labels import GROUP_KEYS, groups_state, read_groups
 from .._inputs.checks import AtLeastFloat32
 from .._kernels.scaling.scaling_jobs import Transformer
 from .._kernels.threads import get_num_threads
-from .._saving.file_format import SCALER_KEYS, header, read_header, read_scaler, scaler_state
+from .._saving.file_format import (
+    SCALER_KEYS,
+    header,
+    read_header,
+    read_options,
+    read_scaler,
+    scaler_state,
+)
 from .._saving.state import State
 from .._scaling.parameters import Formula, Output, Parameters, rounding_events
 from .._scaling.transform import Transform
@@ -42,9 +51,11 @@ class Fitted:
         output: Output,
         *,
         groups: Groups | None = None,
+        options: dict[str, Any] | None = None,
     ) -> None:
         self.method, self.features, self.parameters = method, features, parameters
         self.output, self.groups = output, groups
+        self.options = options or {}  # Those of the fit. They are only shown.
         # This is the short cut of `transform_array`.
         table = parameters.table if groups is None else parameters.flat_table()
         self.transformer = Transformer(features, table, output, get_num_threads, groups)
@@ -52,28 +63,30 @@ class Fitted:
     @classmethod
     def from_state(cls, state: State, methods: Collection[str], *, grouped: bool) -> "Fitted":
         """Check and read the saved state of a scaler of one of these methods."""
-        if not grouped:
-            features = read_header(state, SCALER_FORMAT, SCALER_KEYS)
-            method, parameters, output = read_scaler(state, features.size, methods)
-            return cls(method, features, parameters, output)
-        features = read_header(state, GROUPED_FORMAT, [*SCALER_KEYS, *GROUP_KEYS])
-        groups = read_groups(state)
-        size = (len(groups.labels) + 1) * features.size
+        kind, keys = (GROUPED_FORMAT, GROUP_KEYS) if grouped else (SCALER_FORMAT, ())
+        features = read_header(state, kind, [*SCALER_KEYS, *keys])
+        groups = read_groups(state) if grouped else None
+        size = features.size * (1 if groups is None else len(groups.labels) + 1)
         method, parameters, output = read_scaler(state, size, methods)
-        return cls(method, features, parameters.by_group(features.size), output, groups=groups)
+        parameters = parameters.by_group(features.size) if grouped else parameters
+        return cls(method, features, parameters, output, groups=groups, options=read_options(state))
 
     def state(self) -> State:
         """Return the state to save, with arrays in the place of long lists."""
-        numbers = scaler_state(self.method, self.parameters, self.output)
+        numbers = scaler_state(self.method, self.parameters, self.output, self.options)
         if self.groups is None:
             return header(SCALER_FORMAT, self.features) | numbers
         groups = groups_state(self.groups.labels, self.groups.by)
         return header(GROUPED_FORMAT, self.features) | numbers | groups
 
+    def _like(self, features: Features, parameters: Parameters, groups: Groups | None) -> "Fitted":
+        method, output = self.method, self.output
+        return Fitted(method, features, parameters, output, groups=groups, options=self.options)
+
     def select(self, chosen: Any) -> "Fitted":
         positions = self.features.positions(chosen)
         features, parameters = self.features.subset(positions), self.parameters.take(positions)
-        return Fitted(self.method, features, parameters, self.output, groups=self.groups)
+        return self._like(features, parameters, self.groups)
 
     def with_axis(self, axis: Axis) -> "Fitted":
         _, shape, names, dims, units = self.features
@@ -81,16 +94,22 @@ class Fitted:
             shape = ()
         features = Features.declared(axis, shape, names)
         features = features._replace(dims=dims if shape else None, units=units)
-        return Fitted(self.method, features, self.parameters, self.output)
+        return self._like(features, self.parameters, None)
 
     def of_group(self, place: int) -> "Fitted":
         table, constant, _ = self.parameters
         parameters = Parameters(table[:, place].copy(), constant[place].copy())
-        return Fitted(self.method, self.features, parameters, self.output)
+        return self._like(self.features, parameters, None)
 
     @cached_property
     def name_set(self) -> frozenset[str]:
         return frozenset(self.features.names or ())
+
+    @cached_property
+    def label_in(self) -> Callable[[dict[Any, Any]], Any]:
+        """Return the function that takes a group's label from a dict, by the fitted names."""
+        assert self.groups is not None and self.groups.by is not None
+        return itemgetter(*self.groups.by)
 
     @cached_property
     def plain_unseen(self) -> tuple[str, ...]:
@@ -111,8 +130,7 @@ class Fitted:
         """Transform X, or invert it. An exception that leaves `out` changed gets the `scaler`."""
         if self.groups is not None:
             options.update(by=by_for_later_data(self.groups, X, by), further_axes=True)
-        if unseen not in ("error", "pooled"):
-            raise ValueError(f"unseen must be 'error' or 'pooled', got {unseen!r}")
+        check_unseen(unseen)
         source, out = open_source(X, ReadOptions(fitted=self.features, **options)), options["out"]
         if inverse:  # Scores have no units, whatever attributes they have kept.
             writer = source.writer(out, AtLeastFloat32 if out is None and dtype is None else dtype)

@@ -94,7 +94,7 @@ class FitAndWrite:
 
 
 def _fitted(method: Method, data: Training, parameters: Parameters) -> Fitted:
-    return Fitted(method.name, data.features, parameters, method.output, groups=data.groups)
+    return method.fitted(data.features, parameters, data.groups)
 
 
 def _describe(method: Method, data: Training, with_scaler: bool) -> Call:

@@ -3,7 +3,11 @@
 from collections.abc import Collection
 from typing import Any, ClassVar, Self
 
+from .._core.features import Features
+from .._core.options import plain_option
+from .._groups.known_groups import Groups
 from .._scaling.parameters import FitSpec, Output, Parameters
+from .fitted import Fitted
 from .training import Training
 
 
@@ -32,10 +36,21 @@ class Method:
         return getattr(cls.__init__, "__kwdefaults__", None) or ()
 
     def changed_options(self) -> dict[str, Any]:
-        """Return the options that were passed and differ from their defaults."""
+        """Return the options that were passed and differ from their defaults, as plain data."""
+        if not self.passed:
+            return {}
         defaults = type(self).__init__.__kwdefaults__ or {}
-        options = self.passed.items()
-        return {name: value for name, value in options if repr(value) != repr(defaults[name])}
+        options = {name: plain_option(value) for name, value in self.passed.items()}
+        return {name: value for name, value in options.items() if value != defaults[name]}
+
+    def fitted(
+        self, features: Features, parameters: Parameters, groups: Groups | None = None
+    ) -> Fitted:
+        """Return this method's fit, which remembers the options that `output` does not hold."""
+        options = self.changed_options()
+        if options:
+            options = {name: options[name] for name in options if name not in Output._fields}
+        return Fitted(self.name, features, parameters, self.output, groups=groups, options=options)
 
     def settings(self) -> list[Any]:
         """List the name and the checked options, which are equal for methods that fit alike.

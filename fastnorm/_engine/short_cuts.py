@@ -17,6 +17,7 @@ from .._core.text import label_text
 from .._core.types import ALL, Array, Axes
 from .._groups.label_arrays import NumberLabels
 from .._inputs import arrays, tensors
+from .._kernels.arrays.dict_rows import values_named, with_values
 from .._kernels.arrays.plain_arrays import is_plain_array, target_for
 from .._kernels.groups.group_jobs import GroupTransformJob
 from .._kernels.runtime.system import view_plain_tensor
@@ -110,7 +111,7 @@ def _features_of(X: Array, axis: Axis) -> tuple[Features, Axes]:
 def _fitted_by(job: FitJob, method: Method, features: Features) -> Fitted:
     table, constant = job.results.parameters, job.results.constant
     assert table is not None and constant is not None
-    return Fitted(method.name, features, Parameters(table, constant), method.output)
+    return method.fitted(features, Parameters(table, constant))
 
 
 def transform_array(
@@ -119,6 +120,9 @@ def transform_array(
     """Transform a plain array or tensor, or a row of a frame, or return None."""
     fitted, data, target = scaler._fitted, X, out
     if type(X) is not ndarray:
+        if type(X) is dict:
+            is_plain = out is None and dtype is None and by is None
+            return _transform_dict(fitted, X, inverse) if is_plain else None
         data = view_plain_tensor(X)
         if data is None:
             return _transform_row(scaler, X, inverse) if out is None and dtype is None else None
@@ -144,6 +148,22 @@ def transform_array(
         return result
     # The result is never bfloat16, and a call of `tensors.from_array` would show in its time.
     return sys.modules["torch"].from_numpy(result) if out is None else out
+
+
+def _transform_dict(fitted: Fitted, row: dict[Any, Any], inverse: bool) -> Any:
+    """Transform a dict of Python's own numbers, which has any labels under their fitted names."""
+    names, groups, by = fitted.features.names, fitted.groups, None
+    if names is None or fitted.features.axis != 0 or (values := values_named(row, names)) is None:
+        return None
+    if groups is not None:
+        if groups.by is None:
+            return None
+        try:
+            by = [fitted.label_in(row)]
+        except KeyError:
+            return None
+    result = fitted.transformer.apply(values, values, None, inverse, None, by)
+    return with_values(row, names, values.tolist()) if result is values else None
 
 
 def _transform_row(scaler: Any, row: Any, inverse: bool) -> Any:

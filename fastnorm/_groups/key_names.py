@@ -1,15 +1,16 @@
 """Decides whether `by` names columns or index levels of a frame, or holds the labels themselves."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
 
 from .._core.text import Names, label_text, label_texts, listed, repeated
-from .._inputs.alignment import in_level_order
-from .._inputs.kinds import HAVE_NAMES, kind_of
+from .._inputs.alignment import in_level_order, level_names
+from .._inputs.kinds import FRAMES, HAVE_NAMES, LAZY_FRAMES, Kind, kind_of
 from .known_groups import Groups
 from .labels import BroadcastLabels, is_one_label
+from .numbering import is_lazy_column
 
 MAX_KEY_PARTS = 100  # a longer list holds labels, and not names
 
@@ -18,12 +19,45 @@ class KeyNames(tuple[str, ...]):
     """A `by` that is known to name columns, levels or coordinates, and not to hold labels."""
 
 
-def refuse_list_of_columns(by: Any) -> None:
-    """Raise for a list of series. pandas' `groupby` takes one, but here a list holds labels."""
-    if type(by) in (list, tuple) and any(kind_of(end) in HAVE_NAMES for end in by[:1] + by[-1:]):
+class KeyParts(tuple[Any, ...]):
+    """A `by` in which each part of the key is a name, as text, or else a column of labels."""
+
+
+def checked_by(by: Any, X: Any) -> Any:
+    """Return a list that holds columns of labels, as `groupby` takes one, as `KeyParts`."""
+    is_short_list = type(by) in (list, tuple) and len(by) <= MAX_KEY_PARTS
+    items = by if is_short_list else [by]
+    if set(map(type, items)) <= {str, int}:
+        return by
+    if any(type(item).__name__ in ("Grouper", "TimeGrouper") for item in items):
         raise TypeError(
-            "by cannot be a list of series: pass their names, or pandas.MultiIndex.from_arrays(by)"
+            "by takes no pandas.Grouper, whose bins would shift with the data: pass the labels "
+            'themselves, such as frame["date"].dt.to_period("M") or frame.index.floor("h") for '
+            "periods, or frame.index.month for the months of any year"
         )
+    if not is_short_list:
+        return by
+    if kind_of(X) in FRAMES | LAZY_FRAMES and any(map(_is_column, by)):
+        return KeyParts(
+            part if _is_column(part) or isinstance(part, list) else label_text(part) for part in by
+        )
+    if any(kind_of(item) in HAVE_NAMES for item in by):
+        raise TypeError(
+            "only a frame takes a list of series as by: pass pandas.MultiIndex.from_arrays(by), "
+            "or for a DataArray the names of coordinates"
+        )
+    return by
+
+
+def _is_column(part: Any) -> bool:
+    return kind_of(part) in HAVE_NAMES or getattr(part, "ndim", 0) > 0 or is_lazy_column(part)
+
+
+def names_of_key(by: Any, keys: Collection[str]) -> Names | None:
+    """Return the names under which later data has its labels. Every part must have one."""
+    if isinstance(by, KeyParts):
+        return tuple(by) if all(isinstance(part, str) for part in by) else None
+    return tuple(keys) or level_names(by)
 
 
 def is_list_of_names(by: Sequence[Any], known: set[str]) -> bool:
@@ -69,11 +103,22 @@ def key_columns(by: Any, columns: Names, rows: int) -> Names:
 
 def by_for_later_data(groups: Groups, X: Any, by: Any) -> Any:
     """Return `by` with the parts of its key in the fitted order. By default it is their names."""
-    has_names = kind_of(X) in HAVE_NAMES
+    has_names, by = kind_of(X) in HAVE_NAMES, checked_by(by, X)
     if by is None and (groups.by is None or not has_names):
         raise TypeError("each example needs its group: pass the labels as by=")
+    if isinstance(by, KeyParts):
+        names = [part if isinstance(part, str) else getattr(part, "name", None) for part in by]
+        if not has_same_names(names, groups.by):
+            return by
+        by_name = dict(zip(map(label_text, names), by, strict=True))
+        return KeyParts(by_name[name] for name in groups.by or ())
     if by is None or (has_names and has_same_names(by, groups.by)):
         return KeyNames(groups.by or ())
+    parts = by if type(by) is tuple else (by,)
+    if kind_of(X) is Kind.MAPPING:
+        names = [*map(label_text, X), *(groups.by or ())]
+        is_label = all(is_one_label(part) and label_text(part) not in names for part in parts)
+        return [by] if is_label else by
     may_be_key = not has_names and type(by) is tuple and all(map(is_one_label, by))
     if may_be_key and len(groups.labels) and type(groups.labels[0]) is tuple:
         return [by]  # It is the label of one example.

@@ -96,9 +96,11 @@ def number_columns(columns: Sequence[Any], shape: Shape) -> tuple[Labels, Shape]
         columns = [as_array(label, "by").reshape(1) if kind_of(label) in _ARRAYS else [label]]
     columns = [level for column in columns for level in _levels(column)]
     labels, label_shape = number_column(columns[0])
-    for column in columns[1:]:
-        labels, label_shape = _pair(labels, label_shape, *number_column(column))
     _check_shape(label_shape, shape, broadcasts)
+    for column in columns[1:]:
+        more, more_shape = number_column(column)
+        _check_shape(more_shape, shape, broadcasts)
+        labels, label_shape = _pair(labels, label_shape, more, more_shape)
     return labels, (label_shape if shape else ())
 
 

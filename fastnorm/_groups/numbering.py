@@ -10,7 +10,14 @@ from .._core.pieces import Labels
 from .._core.types import Array, Shape
 from .._inputs.arrays import as_array, values_of
 from .._inputs.checks import is_bfloat16
-from .._inputs.kinds import LAZY_FRAMES, Kind, check_library, is_table, kind_of
+from .._inputs.kinds import (
+    LAZY_FRAMES,
+    Kind,
+    check_library,
+    is_polars_expression,
+    is_table,
+    kind_of,
+)
 from .._kernels.groups.group_jobs import (
     SHORTEST_FOR_RUN_JOBS,
     FindRunsJob,
@@ -27,8 +34,7 @@ _SHORT_COLUMN = 2048  # Python numbers so many labels before Polars has woken it
 
 
 def is_lazy_column(column: Any) -> bool:
-    expression = getattr(sys.modules.get("polars"), "Expr", ())
-    return kind_of(column) in LAZY_FRAMES or isinstance(column, expression)
+    return kind_of(column) in LAZY_FRAMES or is_polars_expression(column)
 
 
 def number_column(column: Any) -> tuple[Labels, Shape]:

@@ -1,6 +1,7 @@
 """Converts any array-like to a NumPy array with its mask, and gives results that mask."""
 
 import sys
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from .checks import check_dtype
 from .encoding import Encoding
 from .kinds import MASKED, Kind, kind_of, refuse
 
-_NOT_ARRAYS = {Kind.OTHER, Kind.LOADER, Kind.SPARSE, Kind.XARRAY_DATASET}
+_NOT_ARRAYS = {Kind.OTHER, Kind.LOADER, Kind.SPARSE, Kind.XARRAY_DATASET, Kind.MAPPING}
 _NOT_ARRAYS |= {Kind.POLARS_LAZY, Kind.ARROW_DATASET, Kind.ARROW_STREAM, Kind.SPARK}
 _MAY_BE_ENCODED = {Kind.XARRAY, Kind.HDF5, Kind.ZARR}  # with fill values or packing
 _PLAIN_NUMBERS = {float, int, bool, np.float64, np.float32, np.int64}
@@ -75,6 +76,7 @@ def unmasked(X: Any, name: str, hint: str = "fill them in") -> Array:
 
 
 def _from_sequence(items: Any, name: str, stack: bool) -> Array:
+    _refuse_records(items, name)
     _refuse_endless_nesting(items, name)
     items = items if isinstance(items, list | tuple) else list(items)
     is_plain = set(map(type, items)) <= {list, *_PLAIN_NUMBERS}
@@ -91,6 +93,20 @@ def _from_sequence(items: Any, name: str, stack: bool) -> Array:
         return np.ma.stack(rows) if is_masked else np.stack(rows)
     except ValueError as error:
         raise ValueError(f"{name} is ragged: give all its rows the same length") from error
+
+
+def _refuse_records(X: Any, name: str) -> None:
+    """Refuse a list of dicts, and a PyTorch data set whose items have parts such as (x, y)."""
+    if isinstance(X, list | tuple) and X and kind_of(X[0]) is Kind.MAPPING:
+        raise TypeError(f"{name} is a list of dicts: pass pandas.DataFrame({name})")
+    dataset = getattr(sys.modules.get("torch.utils.data"), "Dataset", ())
+    if isinstance(X, dataset) and len(X) and isinstance(X[0], tuple | Mapping):
+        key = next(iter(X[0]), 0) if isinstance(X[0], Mapping) else 0
+        hint = f"pass stats_from_batches(DataLoader({name}, batch_size=1024), key={key!r}) to fit"
+        raise TypeError(
+            f"{name} is a {type(X).__name__} whose items have parts, such as (x, y), and only one "
+            f"can be scaled: {f'pass {name}.tensors[0]' if hasattr(X, 'tensors') else hint}"
+        )
 
 
 def _refuse_endless_nesting(X: Any, name: str) -> None:

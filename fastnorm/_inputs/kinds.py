@@ -6,7 +6,7 @@ names. No optional library is imported here.
 
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from enum import Enum
 from functools import cache
 from importlib import import_module
@@ -82,6 +82,9 @@ class Kind(Enum):
         "pyspark.sql.DataFrame pyspark.sql.connect.dataframe.DataFrame pyspark.pandas.DataFrame"
     )
 
+    # A fit takes one as a single example. It stands here because a Dataset is a mapping too.
+    MAPPING = Entry("collections.abc.Mapping", _FRAME, adapter="frames.mapping.MappingFrame")
+
     # These are recognized by the protocols that they offer; see `_classify`.
     ARRAY = Entry("", noun="an object that NumPy converts without looking at each element")
     ARROW_STREAM = Entry(
@@ -121,7 +124,7 @@ def _classify(X: Any) -> Kind:
         # No value can come from a library that is not loaded.
         if isinstance(X, getattr(sys.modules.get(module), name, ())):
             return _kind_of_type.setdefault(type(X), kind)
-    if isinstance(X, str | bytes | Mapping):
+    if isinstance(X, str | bytes):
         return Kind.OTHER
     if isinstance(X, np.ndarray | np.generic | Number):
         return _kind_of_type.setdefault(type(X), Kind.ARRAY)
@@ -158,6 +161,10 @@ def check_library(kind: Kind) -> None:
 
 def is_pandas_series(X: Any) -> bool:
     return kind_of(X) is Kind.PANDAS and X.ndim == 1
+
+
+def is_polars_expression(X: Any) -> bool:
+    return isinstance(X, getattr(sys.modules.get("polars"), "Expr", ()))
 
 
 def is_list_series(X: Any) -> bool:
@@ -227,7 +234,7 @@ def refuse(X: Any, name: str) -> NoReturn:
             "if it is a path, open the file first, as with np.load(path, mmap_mode='r') or "
             "pandas.read_csv(path); fastnorm.load(path) opens a saved scaler"
         )
-    elif isinstance(X, Mapping):
+    elif kind is Kind.MAPPING:
         hint = f"pass one entry, {name}[key], or a frame of them: pandas.DataFrame({name})"
     elif kind is Kind.LOADER or isinstance(X, Iterator):
         hint = f"for batches, use fastnorm.stats_from_batches({name}), with key= if they are (x, y)"

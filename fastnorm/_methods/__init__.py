@@ -1,6 +1,6 @@
 """The scaling methods. Each is one file, which has a subclass of `Method` with the same name."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from importlib import import_module
 from typing import Any, Literal, TypeAlias, get_args
 
@@ -30,4 +30,6 @@ def method_named(name: str, options: Mapping[str, Any]) -> Method:
                 raise ValueError(f"{option} is an option of {' and '.join(owners)}; {takes}")
             # Polars looks for Python's own words, and then calls again without the argument.
             raise TypeError(f"got an unexpected keyword argument {option!r}; {takes}")
-    return METHODS[name](**options)
+    # The method reads each pair once to check it, and again to remember it.
+    pairs = {key: tuple(value) for key, value in options.items() if isinstance(value, Iterator)}
+    return METHODS[name](**{**options, **pairs})

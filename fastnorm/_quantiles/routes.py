@@ -60,7 +60,11 @@ def find_quantiles(
     row for each column: the quantiles are then those of the values' distances from their center.
     By groups, `pooled` asks for the columns of all examples together."""
     if source.is_weighted:
-        raise ValueError(f"{NEED_QUANTILES} take no weights: repeat the examples instead")
+        raise ValueError(
+            f"{NEED_QUANTILES} take no weights: leave them out. To clip by unweighted percentiles "
+            "and then weight the mean and deviation, take low, high = fastnorm.percentiles(X, "
+            "(1, 99)), and fit np.clip(X, low, high) with the weights and without winsorize"
+        )
     if source.is_grouped and not isinstance(source.examples.labels, Labels):
         raise TypeError(
             f"by groups, each of {NEED_QUANTILES} needs the data in memory: load it first, or "

@@ -1,6 +1,5 @@
 """`report`, which says whether data needs scaling and whether it has drifted since training."""
 
-from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
@@ -11,9 +10,10 @@ from .._api.docstrings import documented
 from .._api.grouped_stats import GroupedStats
 from .._api.plain_stats import Stats
 from .._api.type_hints import ColumnNames, Dim
+from .._core.display import html_table, number_text, printable
 from .._core.features import Axis
 from .._core.optional import require
-from .._core.text import listed
+from .._core.text import Names, listed
 from .._core.types import Array
 from .._inputs.kinds import Kind, is_table, kind_of
 from .._scaling.parameters import FitSpec
@@ -23,7 +23,6 @@ from .drift import Drift, compare
 
 MAX_ROWS = 20  # in the table
 MAX_NAMED = 5  # features in one remark
-MAX_NAME_LENGTH = 60
 RATIO_MAY_HELP = 3  # of the largest standard deviation to the smallest
 RATIO_NEEDS_SCALING = 10
 FAR_FROM_ZERO = 20  # standard deviations
@@ -41,6 +40,8 @@ def report(
     progress: bool = False,
 ) -> "Report":
     """Say whether data, or its `Stats`, needs scaling, and whether it has drifted since training.
+
+    Of a frame it takes the numeric columns, unless `columns` or `reference` names others.
 
     Parameters
     ----------
@@ -72,25 +73,29 @@ def report(
     dims = reference and reference._features.dims
     if dim is None and dims and kind_of(X) is Kind.XARRAY:
         dim = [name for name in X.dims if str(name) not in dims.features] or dims.examples
-    options = ReadOptions(axis, dim, where=where, columns=columns, progress=progress)
+    options = ReadOptions(
+        axis, dim, where=where, columns=columns, progress=progress, only_numeric=True
+    )
     source = open_source(X, options, any_unit=reference is None)
-    return Report(Stats._measured(source), reference)
+    return Report(Stats._measured(source), reference, source.non_numeric)
 
 
 class Report:
     """The result of `fastnorm.report`. Print it, show it in a notebook, or `plot()` it."""
 
-    def __init__(self, stats: Stats, reference: Stats | None) -> None:
+    def __init__(self, stats: Stats, reference: Stats | None, non_numeric: Names = ()) -> None:
         """Do not call this directly: use `fastnorm.report`."""
         self._stats, self._features = stats, stats._features
+        self._non_numeric = non_numeric
         self._std = stats.std().ravel()
         self._drift = None if reference is None else compare(stats, reference)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"_stats": self._stats, "_drift": tuple(self._drift) if self._drift else None}
+        drift = tuple(self._drift) if self._drift else None
+        return {"_stats": self._stats, "_drift": drift, "_non_numeric": self._non_numeric}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        Report.__init__(self, state["_stats"], None)
+        Report.__init__(self, state["_stats"], None, state.get("_non_numeric", ()))
         self._drift = Drift(*state["_drift"]) if state["_drift"] else None
 
     @property
@@ -123,10 +128,7 @@ class Report:
         return self._drift.std_ratio.reshape(self._features.shape) if self._drift else None
 
     def _name(self, feature: int) -> str:
-        """Return a feature's name, escaped so that it cannot forge a line or a colour."""
-        label = str(self._features.label(feature))
-        name = "".join(c if c.isprintable() else repr(c)[1:-1] for c in label)
-        return name if len(name) <= MAX_NAME_LENGTH else name[: MAX_NAME_LENGTH - 3] + "..."
+        return printable(self._features.label(feature))
 
     def _names(self, features: Array) -> str:
         return listed(features, self._name, MAX_NAMED)
@@ -164,7 +166,9 @@ class Report:
             columns |= {"mean shift": self._drift.mean_shift, "std ratio": self._drift.std_ratio}
         rows = [["feature", *columns]]
         for i in self._rows:
-            rows.append([self._name(i), *(_number(column.flat[i]) for column in columns.values())])
+            rows.append(
+                [self._name(i), *(number_text(column.flat[i]) for column in columns.values())]
+            )
         return rows
 
     def _title(self) -> str:
@@ -174,6 +178,9 @@ class Report:
 
     def _remarks(self) -> list[str]:
         remarks = []
+        if self._non_numeric:
+            names = listed(self._non_numeric, printable, MAX_NAMED)
+            remarks.append(f"Not numeric, and so left out: {names}.")
         for remark, mask in (
             ("Constant or empty, so they can be dropped", self.constant),
             ("Varies only by rounding, so a scaler treats it as constant", self._only_rounding),
@@ -204,7 +211,7 @@ class Report:
         if not order.size:
             return "No feature varies, so there is nothing to scale."
         contrast = (
-            f"the widest, {self._name(order[-1])}, spreads {_number(ratio, 3)} times as far as "
+            f"the widest, {self._name(order[-1])}, spreads {number_text(ratio, 3)} times as far as "
             f"the narrowest, {self._name(order[0])}"
         )
         if ratio >= RATIO_NEEDS_SCALING:
@@ -234,19 +241,7 @@ class Report:
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
-        from html import escape  # Importing it here keeps `import fastnorm` quick.
-
-        def tags(tag: str, texts: Iterable[str]) -> str:
-            return "".join(f"<{tag}>{escape(text)}</{tag}>" for text in texts)
-
-        head, *rows = self._table()
-        body = "".join(f"<tr>{tags('td', row)}</tr>" for row in rows)
-        # The classes stop notebooks from typesetting a name that has two dollar signs.
-        return (
-            f'<div class="tex2jax_ignore mathjax_ignore">{tags("p", [self._title()])}<table>'
-            f"<thead><tr>{tags('th', head)}</tr></thead><tbody>{body}</tbody></table>"
-            f"{tags('p', self._remarks())}</div>"
-        )
+        return html_table(self._title(), self._table(), self._remarks())
 
     def plot(self) -> Any:
         """Return a matplotlib figure of the features' ranges, before and after standardizing."""
@@ -272,9 +267,3 @@ class Report:
         figure.suptitle(self._title())
         figure.legend(*after.get_legend_handles_labels(), loc="outside lower center", ncols=2)
         return figure
-
-
-def _number(value: Any, digits: int = 6) -> str:
-    if isinstance(value, np.integer):
-        return f"{value:,}"
-    return f"{value:,.0f}" if 10**digits <= abs(value) < 1e9 else f"{value:.{digits}g}"

@@ -5,6 +5,7 @@ it needs a new VERSION, and a way to read the old one.
 """
 
 import math
+import sys
 from collections.abc import Collection, Iterable
 from typing import Any
 
@@ -12,7 +13,7 @@ import numpy as np
 
 from .._core.dimensions import Auxiliary, Dims
 from .._core.features import Features
-from .._core.options import flag
+from .._core.options import flag, plain_option
 from .._core.text import listed, repeated
 from .._core.types import Array, Table
 from .._scaling.moments import SAVED_ROWS, Moments
@@ -22,14 +23,15 @@ from .state import State, check_list, read_flags, read_numbers
 VERSION = 4
 MAX_DIMENSIONS = 32
 _MAX_EXPONENT = 10_000
+_MAX_FLOAT = sys.float_info.max
 _CHECKED_AT_ONCE = 2**14  # So many features stay in cache for all the checks.
 
 _HEADER_KEYS = ("format", "version", "axis", "shape", "feature_names", "dims", "units")
 _DIMS_KEYS = ("examples", "features", "coords")
 _PARAMETER_KEYS = ("center", "center_remainder", "scale")
-SCALER_KEYS = ("method", "feature_range", "clip", *_PARAMETER_KEYS, "constant", "bounds")
+SCALER_KEYS = ("method", "feature_range", "clip", *_PARAMETER_KEYS, "constant", "bounds", "options")
 STATS_KEYS = ("examples", *SAVED_ROWS, "weights_below_one")
-_OPTIONAL_KEYS = ("dims", "units", "bounds", "group_types", "weights_below_one")
+_OPTIONAL_KEYS = ("dims", "units", "bounds", "options", "group_types", "weights_below_one")
 
 
 def header(kind: str, features: Features) -> State:
@@ -132,7 +134,7 @@ def _read_labels(labels: Any, key: str, size: int) -> tuple[Any, ...]:
     return tuple(labels)
 
 
-def scaler_state(method: str, parameters: Parameters, output: Output) -> State:
+def scaler_state(method: str, parameters: Parameters, output: Output, options: State) -> State:
     """Return a scaler's keys. The numbers stay arrays, for `with_lists` to convert."""
     table = parameters.flat_table()
     state = {
@@ -144,6 +146,9 @@ def scaler_state(method: str, parameters: Parameters, output: Output) -> State:
     }
     if parameters.bounds is not None:
         state["bounds"] = table[3:]
+    if options:
+        pairs = {name: list(value) for name, value in options.items() if type(value) is tuple}
+        state["options"] = options | pairs
     return state
 
 
@@ -160,6 +165,19 @@ def read_scaler(
     if "bounds" in state:
         parameters = parameters.with_bounds(_read_bounds(state["bounds"], size))
     return state["method"], parameters, output
+
+
+def read_options(state: State) -> State:
+    options = state.get("options", {})
+    if not (isinstance(options, dict) and all(map(_is_option, options, options.values()))):
+        raise ValueError("'options' must map names to bools, numbers or pairs of numbers")
+    return {name: plain_option(value) for name, value in options.items()}
+
+
+def _is_option(name: object, value: object) -> bool:
+    numbers = value if isinstance(value, list) and len(value) == 2 else [value]
+    are_finite = all(isinstance(each, int | float) and abs(each) <= _MAX_FLOAT for each in numbers)
+    return isinstance(name, str) and name.isidentifier() and are_finite
 
 
 def _read_bounds(saved: object, size: int) -> Table:

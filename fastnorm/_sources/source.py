@@ -17,6 +17,7 @@ from .._core.pieces import Examples, Piece, Reduction, Series, State
 from .._core.text import Names
 from .._core.types import ALL, Axes, Positions, Shape, example_shape, is_wide_integer
 from .._groups.gathering import series_of
+from .._groups.key_names import KeyParts, names_of_key
 from .._groups.labels import (
     BroadcastLabels,
     LazyLabels,
@@ -24,7 +25,7 @@ from .._groups.labels import (
     is_one_label,
     number_columns,
 )
-from .._inputs.alignment import in_row_order, level_names
+from .._inputs.alignment import in_row_order
 from .._inputs.kinds import check_library, is_list_series, kind_of, load_class
 from .._inputs.weights import WeightCheck, WeightSum, shaped_weights
 
@@ -48,6 +49,8 @@ class ReadOptions(NamedTuple):
     fitted: Features | None = None  # The features that the data must have.
     further_axes: bool = False  # Whether an array may have more example axes than were fitted.
     whole: bool = False  # Whether data in memory must come with all its examples in each piece.
+    only_numeric: bool = False  # Whether a frame's other columns are left out, and not refused.
+    may_scale_rows: bool = False  # Whether a frame takes axis=1, as no fit of it is kept.
     find_features: Callable[[Shape], tuple[Features, Axes]] | None = None  # It overrules `axis`.
 
     # `open_source` fills these in, for the record of an in-place call on a file.
@@ -77,6 +80,7 @@ class Source(ABC):
     shape: Shape
     dtype: np.dtype[Any]  # It can hold the values of every piece.
     names: Names | None = None  # Those of the columns to work on.
+    non_numeric: Names = ()  # The columns that `only_numeric` has left out.
     index: Any = None  # pandas' labels of the examples.
     keys: Mapping[str, Any] = MappingProxyType({})  # The columns or levels that by= names.
     units: str | None = None  # Those of the values, if the data has an attribute that says so.
@@ -91,7 +95,7 @@ class Source(ABC):
     def __init__(self, options: ReadOptions) -> None:
         if options.where is not None and not self.takes_where:
             raise TypeError(
-                "where= is for arrays and tensors in memory: load the data into one, or mark the "
+                "where= is for frames, and dense arrays in memory: load the data, or mark the "
                 "entries to leave out as missing"
             )
         self.options = options
@@ -133,7 +137,7 @@ class Source(ABC):
         by, fitted = self.options.by, self.options.fitted
         if len(axes) > 1 and self._is_two_dimensional():
             raise ValueError("frames and sparse data take by= along one example axis only")
-        self.by = tuple(self.keys) or level_names(by)
+        self.by = names_of_key(by, self.keys)
         columns = self.options.label_columns or self.label_columns(by, axes)
         is_one_example = fitted and isinstance(fitted.axis, tuple) and len(axes) < len(fitted.axis)
         if is_one_example and columns and is_one_label(columns[0]):
@@ -171,6 +175,11 @@ class Source(ABC):
         """Return the columns of labels that `by` stands for, or none if each piece has its own."""
         if isinstance(by, BroadcastLabels):
             return by
+        if isinstance(by, KeyParts):
+            return [
+                self.keys[part] if isinstance(part, str) else self.aligned(part, axes, "by")
+                for part in by
+            ]
         return list(self.keys.values()) or [self.aligned(by, axes, "by")]
 
     def weight_values(self, weights: Any, axes: Axes) -> Any:
@@ -275,7 +284,7 @@ class Wrapper(Source):
                 where=None if where is None else self.where_values(where),
             )
         )
-        self.by = tuple(self.keys) or inner.by
+        self.by = names_of_key(by, self.keys)
         self.dtype, self.in_memory, self.is_sparse = inner.dtype, inner.in_memory, inner.is_sparse
         self.is_grouped, self.is_weighted = inner.is_grouped, inner.is_weighted
         self.features, self.examples, self.weight_sum = features, inner.examples, inner.weight_sum

@@ -1,6 +1,7 @@
 """`sklearn.preprocessing`, with its seven scalers and their functions on fastnorm's kernels.
 
-Every other name is scikit-learn's own.
+`FeatureScaler` adds groups, MAD and winsorizing, and `to_sklearn` hands a model back. Every other
+name is scikit-learn's own.
 """
 
 from typing import Any as _Any
@@ -11,6 +12,7 @@ from .._kernels.threads import join_threadpoolctl as _join_threadpoolctl
 _original = _require("sklearn.preprocessing", "sklearn", "fastnorm.preprocessing")
 _join_threadpoolctl()
 
+from ._feature_scaler import FeatureScaler  # noqa: E402
 from ._functions import (  # noqa: E402
     maxabs_scale,
     minmax_scale,
@@ -22,8 +24,10 @@ from ._functions import (  # noqa: E402
 from ._normalizer import Normalizer, normalize  # noqa: E402
 from ._power_and_quantile import PowerTransformer, QuantileTransformer  # noqa: E402
 from ._scalers import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler  # noqa: E402
+from ._to_sklearn import to_sklearn  # noqa: E402
 
 __all__ = [
+    "FeatureScaler",
     "MaxAbsScaler",
     "MinMaxScaler",
     "Normalizer",
@@ -38,6 +42,7 @@ __all__ = [
     "quantile_transform",
     "robust_scale",
     "scale",
+    "to_sklearn",
 ]
 __all__ += [name for name in _original.__all__ if name not in globals()]
 

@@ -1,4 +1,4 @@
-"""Converts a fitted scikit-learn scaler to the parts of a `fastnorm.Scaler`."""
+"""Converts a fitted scikit-learn scaler to the fit of a `fastnorm.Scaler`."""
 
 from typing import Any
 
@@ -9,14 +9,25 @@ from sklearn import preprocessing
 
 from .._core.events import Event, no_events
 from .._core.features import Features
+from .._core.options import plain_option
 from .._core.outcome import warn_about
 from .._core.types import Array
+from .._engine.fitted import Fitted
 from .._scaling.parameters import Output, Parameters
 from ._scalers import without_zeros
 
+# For each of scikit-learn's parameters, the option of `fastnorm.fit` and its default.
+_OPTIONS = {
+    "with_mean": ("center", True),
+    "with_centering": ("center", True),
+    "with_std": ("scale", True),
+    "with_scaling": ("scale", True),
+    "quantile_range": ("quantile_range", (25, 75)),
+    "unit_variance": ("unit_variance", False),
+}
 
-def scaler_parts(estimator: Any) -> tuple[str, Features, Parameters, Output]:
-    """Return the name of the method, the features, their parameters, and the output's range."""
+
+def fitted_from(estimator: Any) -> Fitted:
     readers = {
         preprocessing.StandardScaler: _standard,
         preprocessing.MinMaxScaler: _minmax,
@@ -41,7 +52,17 @@ def scaler_parts(estimator: Any) -> tuple[str, Features, Parameters, Output]:
     events[Event.NOT_FITTED] = unfitted
     table[:, unfitted] = Parameters.given(np.nan, np.nan).table
     warn_about(events, features)
-    return method, features, Parameters(table, unfitted | constant), output
+    parameters = Parameters(table, unfitted | constant)
+    return Fitted(method, features, parameters, output, options=_options_of(estimator))
+
+
+def _options_of(estimator: Any) -> dict[str, Any]:
+    """Return the parameters that are not at their defaults, under the names that `fit` has."""
+    options = {}
+    for name, (option, default) in _OPTIONS.items():
+        if (value := plain_option(getattr(estimator, name, default))) != default:
+            options[option] = value
+    return options
 
 
 _Parts = tuple[str, Array | float, Array | float, Array | bool]  # method, center, scale, constant

@@ -37,6 +37,13 @@ cdef struct Layout:
 cdef tuple NUMPY_KEYS = (np.int64, np.int32, np.str_, np.datetime64)
 
 
+cdef bint is_exact_key(label) except -1:
+    """Tell whether a dict can remember the group of a label, or of a key of several parts."""
+    if type(label) is tuple:
+        return all(type(part) is int or type(part) is str for part in label)
+    return type(label) is int or type(label) is str or type(label) in NUMPY_KEYS
+
+
 @cython.final
 cdef class TransformJob(DenseJob):
     cdef double[:, ::1] parameters
@@ -173,7 +180,7 @@ cdef class Transformer(JobKeeper):
         cdef bint is_sequence = type(by) is list or (type(by) is ndarray and by.ndim == 1)
         if is_sequence and len(by) == 1:
             by = by[0]
-        if not (type(by) is int or type(by) is str or type(by) in NUMPY_KEYS):
+        if not is_exact_key(by):
             return None if by is None else self.groups.find(by)
         place = self.places.get(by)
         if place is None:

@@ -37,19 +37,18 @@ class ArrowFrame(Frame):
             name for name, array in pairs if type(array) is type(series) and array.equals(series)
         ]
 
-    def column_sets(self, columns: Sequence[int]) -> list[ColumnSet]:
+    def find_sets(self, columns: Sequence[int]) -> tuple[list[ColumnSet], dict[int, object]]:
         sets, non_numeric = [], {}
         for column in columns:
             if column_set := arrow_column_set(column, self.arrays[column]):
                 sets.append(column_set)
             else:
                 non_numeric[column] = self.arrays[column].type
-        if non_numeric:
-            self.refuse(non_numeric)
         if self.rows < MIN_JOB_VALUES:  # The source copies such short columns together.
-            return sets
+            return sets, non_numeric
         groups = neighbours(sets, self._viewable_type, MAX_TASK_VALUES // self.rows)
-        return [group[0] if len(group) == 1 else self._as_views(group) for group in groups]
+        sets = [group[0] if len(group) == 1 else self._as_views(group) for group in groups]
+        return sets, non_numeric
 
     def _viewable_type(self, column_set: ColumnSet) -> Any:
         """Return the type of the set's only column, or None if reading it makes a copy."""

@@ -15,12 +15,14 @@ import numpy as np
 from ..._core.pieces import Columns, Values
 from ..._core.text import Names, label_text, listed, repeated
 from ..._core.types import Array
+from ..._inputs.kinds import kind_of, load_class
 
 Item = TypeVar("Item")
 
 MIN_JOB_VALUES = 2**14  # Copying fewer values is quicker than starting a job for them.
 MAX_TASK_VALUES = 2**21  # One thread takes a column set up to this size. All share a larger one.
 STACKED_VALUES = 2**18  # The most values that are copied to make one array of short columns.
+_MAX_TO_PASTE = 100  # An error lists up to so many numeric columns.
 
 
 class ColumnSet(NamedTuple):
@@ -68,12 +70,45 @@ class Frame(ABC):
         """Return a column as the library's own series."""
 
     @abstractmethod
-    def column_sets(self, columns: Sequence[int]) -> list[ColumnSet]:
-        """Divide these ascending positions into sets, or call `refuse`. Read no values yet."""
+    def find_sets(self, columns: Sequence[int]) -> tuple[list[ColumnSet], dict[int, object]]:
+        """Divide the numeric columns at these ascending positions into sets, and return those with
+        the type of each other column. Read no values yet."""
 
     @abstractmethod
     def with_results(self, results: Sequence[ScaledColumns]) -> Any:
         """Return a new frame or series of the library's, in which these columns are replaced."""
+
+    def column_sets(self, columns: Sequence[int]) -> list[ColumnSet]:
+        """Divide the columns at these ascending positions into sets. All must be numeric."""
+        sets, non_numeric = self.find_sets(columns)
+        return self.refuse(non_numeric, columns) if non_numeric else sets
+
+    def positions_of(self, names: Names) -> Sequence[int]:
+        if names == self.labels[: len(names)]:
+            return range(len(names))
+        place = dict(zip(self.labels, range(len(self.labels)), strict=True))
+        return list(map(place.__getitem__, names))
+
+    def read_together(self, columns: Sequence[int], sets: Sequence[ColumnSet]) -> Values:
+        """Read the sets as one array, with a row for each of `columns`. It may be a view."""
+        is_in_order = len(sets) == 1 and list(sets[0].columns) == list(columns)
+        blocks = [column_set.read() for column_set in sets]
+        if is_in_order and isinstance(blocks[0], Values):
+            return blocks[0]
+        dtype = np.result_type(*{column_set.dtype for column_set in sets})
+        data, mask = np.empty((len(columns), self.rows), dtype), None
+        place = dict(zip(columns, range(len(columns)), strict=True))
+        for column_set, block in zip(sets, blocks, strict=True):
+            places = [place[column] for column in column_set.columns]
+            if isinstance(block, Columns):
+                for at, array in zip(places, block.arrays, strict=True):
+                    data[at] = array
+                continue
+            data[places] = block.data
+            if block.mask is not None:
+                mask = np.zeros(data.shape, bool) if mask is None else mask
+                mask[places] = block.mask
+        return Values(data, mask)
 
     def data_labels(self) -> Names:
         """Return the labels of the columns to scale by default."""
@@ -89,8 +124,9 @@ class Frame(ABC):
     def are_equal(self, column: Any, series: Any) -> bool:
         return bool(column.equals(series))
 
-    def refuse(self, non_numeric: dict[int, object]) -> NoReturn:
-        """Raise for columns that are not numeric, given the type at each one's position."""
+    def refuse(self, non_numeric: dict[int, object], columns: Sequence[int]) -> NoReturn:
+        """Raise for those of the columns that are not numeric, given the type of each."""
+        numeric = [self.labels[column] for column in columns if column not in non_numeric]
         names = listed([self.labels[column] for column in sorted(non_numeric)])
         first = min(non_numeric)
         kind = str(non_numeric[first])
@@ -108,11 +144,22 @@ class Frame(ABC):
                 "its cells hold lists, so pass np.stack of it, or read its Parquet file with "
                 "dtype_backend='pyarrow' and pass it on its own"
             )
-        elif self.is_series:
+        elif not numeric:
             hint = "convert it to numbers"
+        elif len(numeric) <= _MAX_TO_PASTE:
+            hint = f"convert it to numbers, or pass columns={numeric}"
         else:
-            hint = "convert it to numbers, or leave it out with columns="
+            hint = (
+                f"convert it to numbers, or pick the {len(numeric):,} numeric ones with columns=, "
+                "which also takes a Polars selector or a function of the frame"
+            )
         raise TypeError(f"column {names} is not numeric ({kind}): {hint}")
+
+
+def open_frame(X: Any) -> Frame:
+    """Wrap a frame or series in the adapter that the table of kinds names for it."""
+    frame: Frame = load_class(kind_of(X).entry.adapter)(X)
+    return frame
 
 
 def neighbours(items: Sequence[Item], key: Callable[[Item], Any], n: int) -> Iterator[list[Item]]:

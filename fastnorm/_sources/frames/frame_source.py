@@ -11,57 +11,28 @@ from ..._core.features import Axis, Features
 from ..._core.optional import progress_bar
 from ..._core.outcome import Outcome
 from ..._core.pieces import Columns, Piece, Reduction, State, Values
-from ..._core.text import Names, label_texts, listed, repeated
+from ..._core.text import Names, label_texts, listed
 from ..._core.types import ALL, Array, Axes, Positions, is_wide_integer
-from ..._groups.key_names import KeyNames, key_columns
-from ..._inputs.alignment import in_row_order, named_levels
+from ..._groups.key_names import KeyParts
+from ..._inputs.alignment import in_row_order
 from ..._inputs.checks import result_dtype
-from ..._inputs.kinds import is_pandas_series, kind_of, load_class
+from ..._inputs.kinds import is_pandas_series
 from ..._kernels.threads import get_num_threads, in_parallel, one_thread
 from ..._scaling.transform import PieceTransform
 from ..source import ReadOptions, Source, Writer
-from .frame import MAX_TASK_VALUES, MIN_JOB_VALUES, STACKED_VALUES, ColumnSet, Frame, ScaledColumns
+from .column_choice import ANY_COLUMNS_HINT, Selection, check_columns, keys_in, own_column
+from .frame import (
+    MAX_TASK_VALUES,
+    MIN_JOB_VALUES,
+    STACKED_VALUES,
+    ColumnSet,
+    ScaledColumns,
+    open_frame,
+)
+from .where import FrameMask
 
 MANY_VALUES = 2**22  # A frame with fewer does not pay for starting threads in Python.
 KEPT_VALUES = 2**23  # Up to so many, columns that must be converted are kept for the next pass.
-
-
-def open_frame(X: Any) -> Frame:
-    """Wrap a frame or series in the adapter that the table of kinds names for it."""
-    frame: Frame = load_class(kind_of(X).entry.adapter)(X)
-    return frame
-
-
-def chosen_columns(labels: Names, columns: Any, default: Names) -> Names:
-    """Check `columns` against a frame's labels, and return the names of the columns to scale."""
-    known = set(labels)
-    names = default if columns is None else label_texts(columns, known)
-    if not names:
-        raise ValueError("the data is empty: there are no columns to scale")
-    if columns is not None and (twice := repeated(names)):
-        raise ValueError(f"column {listed(twice)} is duplicated in columns=")
-    if not known.issuperset(names):
-        missing = [name for name in names if name not in known]
-        raise ValueError(f"missing column {listed(missing)}; the data has {listed(labels)}")
-    return names
-
-
-def keys_in(frame: Frame, index: Any, by: Any) -> dict[str, Any]:
-    """Return the labels in the columns that `by` names, or else in those levels of the index."""
-    levels = named_levels(index)
-    if frame.is_series and not levels and not isinstance(by, KeyNames):
-        return {}
-    if frame.is_series and frame.rows == 1 and isinstance(by, str) and by not in levels:
-        return {}  # It is the label of the only example.
-    columns = () if frame.is_series else frame.labels
-    known = (*columns, *(name for name in levels if name not in columns))
-    keys = {}
-    for name in key_columns(by, known, frame.rows):
-        if name in columns:
-            keys[name] = frame.column(columns.index(name))
-        else:
-            keys[name] = index.get_level_values(levels[name])
-    return keys
 
 
 def matching_by_name(options: ReadOptions) -> ReadOptions:
@@ -74,17 +45,32 @@ def matching_by_name(options: ReadOptions) -> ReadOptions:
 class Tabular(Source):
     """The rules for data whose rows are examples and whose columns have names."""
 
+    takes_where = True
+
     def features_along(self, axis: Axis) -> tuple[Features, Axes]:
         features, axes = super().features_along(axis)
         if axes != (0,):
-            raise ValueError(f"a frame's rows are its examples, got axis={axis}: pass X.to_numpy()")
+            raise ValueError(
+                f"a frame's rows are its examples, got axis={axis}: pass X.to_numpy(). Only "
+                "standardize and minmax_scale take axis=1, on a frame in memory"
+            )
         return features._replace(axis=0), axes
 
     def match(self, fitted: Features) -> tuple[Features, Axes]:
-        is_same = self.names == fitted.names and len(fitted.shape) == 1
-        if self.names is not None and fitted.names is not None and not is_same:
-            self.among_fitted = fitted.positions(list(self.names))
+        names = self.names
+        if names and fitted.size == 1 and self.options.columns is not None:
+            self.among_fitted = np.zeros(len(names), np.intp)  # It serves each named column.
+            return Features(0, self.shape[1:], names, None, fitted.units), (0,)
+        if names and fitted.names and (names != fitted.names or len(fitted.shape) != 1):
+            if fitted.size == 1 and names != fitted.names:
+                raise ValueError(
+                    f"no feature named {listed(names)}; there is only {listed(fitted.names)}. "
+                    + ANY_COLUMNS_HINT
+                )
+            self.among_fitted = fitted.positions(list(names))
             fitted = fitted.subset(self.among_fitted)
+        if fitted.axis == 0 and not fitted.shape and self.shape[1:] == (1,):
+            return fitted._replace(shape=(1,)), (0,)
         axes = fitted.axes_in(self.shape)
         if axes != (0,) and fitted.axis is not None and len(self.shape) == 2:
             raise ValueError(f"fitted on {fitted.describe()}, but a frame's rows are its examples")
@@ -95,63 +81,93 @@ class FrameSource(Tabular):
     in_memory = True
     row: Any = None  # The pandas Series that was passed, if it is one row of a frame.
     weight_column: ColumnSet | None = None  # The column that weights= names.
-    feature_of: Array | None = None  # Each column's feature, unless their positions are equal.
+    feature_of: Array | None = None  # Each column's place among those to scale, if it differs.
+    mask: FrameMask | None = None
 
     def __init__(self, X: Any, options: ReadOptions) -> None:
         options = matching_by_name(options)
         fitted_names = options.fitted and options.fitted.names
         if fitted_names and is_pandas_series(X):
-            from .pandas import is_row
+            from .pandas import as_one_row, is_row
 
             if is_row(X, fitted_names):
-                self.row, X = X, X.to_frame(0).T.infer_objects()
+                self.row, X = X, as_one_row(X)
+                if is_pandas_series(options.where):
+                    options = options._replace(where=as_one_row(options.where))
         self.frame = frame = open_frame(X)
         self.index = frame.index if self.row is None else None
+        is_default = options.columns is None and options.fitted is None
+        if is_default or isinstance(options.columns, Selection):
+            options = self._with_own_columns_named(options)
         if options.by is not None:
-            self.keys = self._find_keys(options)
+            self.keys = keys_in(frame, self.index, options.by) | dict(self.keys)
 
         names = self._columns_to_scale(options)
         self.shape = (frame.rows,) if frame.is_series else (frame.rows, len(names))
         self.names = None if frame.is_series and names == ("",) else names
-        chosen: Sequence[int] = range(len(names))
-        if names != frame.labels[: len(names)]:
-            place = dict(zip(frame.labels, range(len(frame.labels)), strict=True))
-            chosen = list(map(place.__getitem__, names))
-            self.feature_of = np.empty(len(place), np.intp)
+        chosen = frame.positions_of(names)
+        if not isinstance(chosen, range):
+            self.feature_of = np.empty(len(frame.labels), np.intp)
             self.feature_of[chosen] = np.arange(len(names))
         self.column_sets = _stacked(frame.column_sets(sorted(chosen)), frame.rows)
         self.kept: dict[int, tuple[Values, Positions]] = {}  # by the index of the column set
+        if (where := options.where) is not None:
+            is_name = isinstance(where, str) and not frame.is_series
+            where = frame.column(frame.labels.index(where)) if is_name else where
+            self.mask = FrameMask(frame, names, where)
         super().__init__(options)
 
-    def _find_keys(self, options: ReadOptions) -> dict[str, Any]:
-        """Find the columns that hold the labels, even if they were passed as by=frame["store"]."""
-        frame, by = self.frame, options.by
-        keys = keys_in(frame, self.index, by)
-        scales_all = options.columns is None and options.fitted is None and not frame.is_series
-        if scales_all and kind_of(by) is kind_of(frame.native):
-            by = in_row_order(by, self.index, "by")
-            return dict.fromkeys(frame.columns_equal_to(by)[:1], by)
-        return keys
+    def _with_own_columns_named(self, options: ReadOptions) -> ReadOptions:
+        """Take by=frame["store"] for by="store", and likewise `where`. It is then not scaled."""
+        frame, by, where = self.frame, options.by, options.where
+        parts, own = [] if by is None else list(by) if isinstance(by, KeyParts) else [by], {}
+        for at, part in enumerate(parts):
+            if (name := own_column(frame, part, "by")) is not None:
+                # The series gives the labels, as the user may have converted them to text.
+                parts[at], own[name] = name, in_row_order(part, self.index, "by")
+        if own:
+            self.keys, options = own, options._replace(by=KeyParts(parts))
+        if where is not None and (name := own_column(frame, where, "where")) is not None:
+            # A comparison such as frame["count"] > 0 may equal its column by chance.
+            column = frame.column(frame.labels.index(name))
+            if getattr(column, "dtype", None) == getattr(where, "dtype", None):
+                options = options._replace(where=name)
+        return options
 
     def _columns_to_scale(self, options: ReadOptions) -> Names:
-        """Choose the columns, and set the one of the weights aside."""
-        frame = self.frame
+        """Choose the columns, and set aside those that hold labels, weights or `where`."""
+        frame, fitted, hint = self.frame, options.fitted, ""
         roles = {} if frame.is_series else dict.fromkeys(self.keys, "by")
+        for role, name in (("weights", options.weights), ("where", options.where)):
+            if isinstance(name, str) and not frame.is_series:
+                check_columns(frame.labels, (name,))
+                roles[name] = role
         if isinstance(options.weights, str) and not frame.is_series:
-            [name] = chosen_columns(frame.labels, options.weights, ())
-            roles[name] = "weights"
-            [self.weight_column] = frame.column_sets([frame.labels.index(name)])
-        if options.fitted and options.fitted.names and not frame.is_series:
-            names = options.fitted.names
+            [self.weight_column] = frame.column_sets([frame.labels.index(options.weights)])
+
+        if isinstance(options.columns, Selection):
+            names = tuple(name for name in options.columns if name not in roles)
+        elif options.columns is not None:
+            names = label_texts(options.columns, set(frame.labels))
+        elif fitted and fitted.names and not frame.is_series:
+            names, hint = fitted.names, f". {ANY_COLUMNS_HINT}" if fitted.size == 1 else ""
         else:  # A series picks its feature by its own name.
             names = frame.data_labels()
             names = tuple(name for name in names if name not in roles) if roles else names
-        if options.columns is not None or names != frame.labels or not names:
-            names = chosen_columns(frame.labels, options.columns, names)
+            names = self._numeric_among(names) if options.only_numeric else names
+        if names != frame.labels or not names:
+            check_columns(frame.labels, names, hint)
         for name, role in roles.items():
             if name in names:
                 raise ValueError(f"column {name!r} is in {role}=, so it cannot be scaled too")
         return names
+
+    def _numeric_among(self, names: Names) -> Names:
+        """Leave out the other columns. If that leaves none, keep all, for the error to name."""
+        _, others = self.frame.find_sets(self.frame.positions_of(names))
+        self.non_numeric = tuple(self.frame.labels[column] for column in sorted(others))
+        left_out = set(self.non_numeric)
+        return tuple(name for name in names if name not in left_out) or names
 
     @property
     def dtype(self) -> np.dtype[Any]:  # type: ignore[override]
@@ -181,12 +197,15 @@ class FrameSource(Tabular):
         others = [(at, name) for at, name in enumerate(self.frame.labels) if name not in used]
         return indexes, {f"column {name!r}": self.frame.column(at) for at, name in others}
 
+    def places_of(self, columns: Sequence[int]) -> Array:
+        """Return where the columns at these positions lie among those to scale."""
+        return np.array(columns) if self.feature_of is None else self.feature_of.take(columns)
+
     def positions(self, column_set: ColumnSet) -> Positions:
         """Return where these columns lie among the features."""
         if self.frame.is_series or self.features.axis is None:
             return ALL
-        columns = np.array(column_set.columns)
-        positions = columns if self.feature_of is None else self.feature_of.take(columns)
+        positions = self.places_of(column_set.columns)
         is_all = len(self.column_sets) == 1 and not np.count_nonzero(positions[1:] < positions[:-1])
         return ALL if is_all else positions
 
@@ -226,7 +245,11 @@ class FrameSource(Tabular):
         """Read a set of columns, with its examples along the first axis."""
         columns = column_set.read()
         if isinstance(columns, Columns):
-            return Values(cast(Array, columns))
+            if self.mask is None:
+                return Values(cast(Array, columns))
+            columns = Values(np.array(columns.arrays))
+        if self.mask is not None:
+            columns = self.mask.applied(columns, self.places_of(column_set.columns))
         values = Values(columns.data.T, None if columns.mask is None else columns.mask.T)
         return values.part((ALL, 0)) if self.frame.is_series else values
 

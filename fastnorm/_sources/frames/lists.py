@@ -19,8 +19,9 @@ from ..source import ReadOptions, Wrapper, WrappingWriter, Writer
 from ..stores import regions
 from ..stores.store import Store
 from ..stores.store_source import StoreSource
-from .frame import Frame, ScaledColumns
-from .frame_source import check_frame_result, keys_in, open_frame
+from .column_choice import keys_in
+from .frame import Frame, ScaledColumns, open_frame
+from .frame_source import check_frame_result
 
 
 def _items(lists: Any) -> Any:

@@ -50,6 +50,10 @@ def is_row(series: Any, feature_names: Names) -> bool:
     return could_be_row or bool(labels & features)
 
 
+def as_one_row(series: Any) -> Any:
+    return series.to_frame(0).T.infer_objects()
+
+
 def _labels_of(index: Any) -> Names:
     return tuple(map(label_text if index.nlevels > 1 else str, index.tolist()))
 
@@ -76,7 +80,7 @@ class PandasFrame(Frame):
         except (TypeError, ValueError):
             return False
 
-    def column_sets(self, columns: Sequence[int]) -> list[ColumnSet]:
+    def find_sets(self, columns: Sequence[int]) -> tuple[list[ColumnSet], dict[int, object]]:
         wanted = None if len(columns) == len(self.labels) else set(columns)
         sets, non_numeric = [], {}
         for values, positions in _blocks_of(self.table, wanted):
@@ -90,7 +94,7 @@ class PandasFrame(Frame):
                     sets.append(column_set)
                 else:
                     non_numeric[column] = values.dtype
-        return self.refuse(non_numeric) if non_numeric else sets
+        return sets, non_numeric
 
     def _converted(self, column: int, values: Any) -> ColumnSet | None:
         """Return the set of one extension or object column, or None if it is not numeric."""

@@ -37,7 +37,7 @@ class PolarsFrame(Frame):
     def column(self, position: int) -> Any:
         return self.table.to_series(position)
 
-    def column_sets(self, columns: Sequence[int]) -> list[ColumnSet]:
+    def find_sets(self, columns: Sequence[int]) -> tuple[list[ColumnSet], dict[int, object]]:
         types, null_counts = self.types, self.null_counts
 
         def shared_type(column: int) -> Any:
@@ -58,7 +58,7 @@ class PolarsFrame(Frame):
                 sets.append(ColumnSet(chosen, np.dtype("d"), read))
             else:
                 non_numeric[first] = kind
-        return self.refuse(non_numeric) if non_numeric else sets
+        return sets, non_numeric
 
     def _read(self, columns: list[int]) -> Values | Columns:
         if len(columns) == 1:

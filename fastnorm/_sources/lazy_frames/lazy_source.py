@@ -13,7 +13,7 @@ from ..._core.outcome import Outcome
 from ..._core.pieces import Reduction, State
 from ..._core.text import Names
 from ..._core.types import Axes, Shape, example_shape
-from ..._groups.key_names import KeyNames
+from ..._groups.key_names import KeyNames, KeyParts
 from ..._groups.labels import BroadcastLabels, is_one_label
 from ..._inputs.weights import WeightCheck, WeightSum
 from ..._scaling.moments import piece_of
@@ -63,11 +63,13 @@ class BatchReader(NamedTuple):
     columns: Names | None
     by: KeyNames | BroadcastLabels | None = None  # The names of columns, or one label for all rows.
     weights: str | None = None
+    where: str | None = None
 
     def open(self, batch: Any) -> FrameSource:
         options = ReadOptions(
             by=self.by,
             weights=self.weights,
+            where=self.where,
             columns=self.columns,
             find_features=lambda shape: (self.features, self.axes),
         )
@@ -86,10 +88,13 @@ class LazySource(WithoutRows):
 
     def __init__(self, X: Any, options: ReadOptions) -> None:
         options = matching_by_name(options)
-        by, weights = options.by, options.weights
+        by, weights, where = options.by, options.weights, options.where
         self.lazy, empty = X, self.empty_frame(X)
-        if not (by is None or isinstance(by, list | tuple) or is_one_label(by)):
+        may_be_names = by is None or isinstance(by, list | tuple) or is_one_label(by)
+        if not may_be_names or isinstance(by, KeyParts):
             raise TypeError(_NO_ORDER.format("by"))
+        if not (where is None or isinstance(where, str)):
+            raise TypeError(_NO_ORDER.format("where"))
         # An empty Series must not be taken for a row of fitted features.
         fitted = options.fitted if len(empty.shape) == 2 else None
         self.empty = EmptyFrame(empty, options._replace(fitted=fitted))
@@ -98,10 +103,10 @@ class LazySource(WithoutRows):
             raise TypeError(_NO_ORDER.format("by"))
         if weights is not None and self.empty.weight_column is None:
             raise TypeError(_NO_ORDER.format("weights"))
-        self.shape = (-1, *self.empty.shape[1:])
+        self.shape, self.non_numeric = (-1, *self.empty.shape[1:]), self.empty.non_numeric
         super().__init__(options)
         self.reader = BatchReader(
-            self.features, self.examples.axes, self.names, KeyNames(self.keys) or by, weights
+            self.features, self.examples.axes, self.names, KeyNames(self.keys) or by, weights, where
         )
         columns = len(self.names) if self.names else 1
         self.batch_rows = max(MIN_BATCH_ROWS, BATCH_VALUES // columns)
@@ -122,13 +127,14 @@ class LazySource(WithoutRows):
         """Return a lazy frame of the result. A subclass that has none refuses in `writer`."""
         raise NotImplementedError
 
-    def needed_columns(self) -> list[int]:
-        """List the positions of the columns to scale, then of those with labels or weights.
+    def needed_columns(self, *, with_weights: bool = True) -> list[int]:
+        """List the positions of the columns to scale, then of those that the options name.
 
         Polars might take their names for patterns.
         """
         place = {label: column for column, label in enumerate(self.empty.frame.labels)}
-        names = dict.fromkeys([*(self.names or ()), *self.keys, self.options.weights])
+        weights = self.options.weights if with_weights else None
+        names = dict.fromkeys([*(self.names or ()), *self.keys, self.options.where, weights])
         return [place[name] for name in names if name in place]
 
     @property

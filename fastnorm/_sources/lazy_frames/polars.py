@@ -63,7 +63,7 @@ class PolarsLazy(LazySource):
             )
 
         # As an expression, the step lets filters on the other columns come before it.
-        needed = self.needed_columns()[: len(names) + len(self.keys)]
+        needed = self.needed_columns(with_weights=False)
         work = partial(_transform_struct, reader, transform, dtype)
         result_type = pl.Struct({labels[at]: types[at] for at in needed[: len(names)]})
         spare = "_" * (1 + max(map(len, labels)))  # No column has this name.
@@ -82,7 +82,7 @@ class PolarsLazy(LazySource):
 
 
 def _transform_struct(reader: BatchReader, transform: Transform, dtype: Any, packed: Any) -> Any:
-    """Transform a struct of the columns to scale and those of the labels, and drop the latter."""
+    """Transform a struct of the needed columns, and return those that were scaled."""
     scaled = reader.transform(transform, dtype, packed.struct.unnest())
     for name in scaled.columns[len(reader.columns or ()) :]:
         scaled.drop_in_place(name)

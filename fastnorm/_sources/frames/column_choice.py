@@ -1,0 +1,70 @@
+"""Decides which columns of a frame are scaled, and which hold its labels."""
+
+import sys
+from typing import Any
+
+from ..._core.text import Names, label_texts, listed, repeated
+from ..._groups.key_names import KeyNames, KeyParts, key_columns
+from ..._inputs.alignment import in_row_order, named_levels
+from ..._inputs.kinds import Kind, is_polars_expression, is_table, kind_of
+from .frame import Frame
+
+ANY_COLUMNS_HINT = "A scaler of one feature applies to any columns that you name in columns="
+
+
+class Selection(tuple[str, ...]):
+    """The names that a selector has picked. Any that hold labels or weights are not scaled."""
+
+
+def selected_in(X: Any, columns: Any) -> Any:
+    """Apply `columns` to the frame if it is a function or a Polars selector."""
+    chosen = columns(X) if callable(columns) else columns
+    if not is_polars_expression(chosen):
+        return Selection(label_texts(chosen, ())) if callable(columns) else columns
+    if kind_of(X) not in (Kind.POLARS, Kind.POLARS_LAZY):
+        raise TypeError(
+            f"columns= is a Polars selector, but the data is a {type(X).__name__} of another "
+            "library: pass a list of names, or a function from the frame to one"
+        )
+    table = X if is_table(X) else X.to_frame()
+    return Selection(sys.modules["polars"].selectors.expand_selector(table, chosen, strict=False))
+
+
+def check_columns(labels: Names, names: Names, hint: str = "") -> None:
+    """Raise unless there are some names, and each is that of another column."""
+    if not names:
+        raise ValueError("the data is empty: there are no columns to scale")
+    if len(set(names)) < len(names):
+        raise ValueError(f"column {listed(repeated(names))} is duplicated in columns=")
+    if not (known := set(labels)).issuperset(names):
+        missing = [name for name in names if name not in known]
+        raise ValueError(f"missing column {listed(missing)}; the data has {listed(labels)}{hint}")
+
+
+def own_column(frame: Frame, series: Any, argument: str) -> str | None:
+    """Return the name of the column that was passed as a series, as in by=frame["store"]."""
+    if frame.is_series or kind_of(series) is not kind_of(frame.native):
+        return None
+    equal = frame.columns_equal_to(in_row_order(series, frame.index, argument))
+    return equal[0] if equal else None
+
+
+def keys_in(frame: Frame, index: Any, by: Any) -> dict[str, Any]:
+    """Return the labels in the columns that `by` names, or else in those levels of the index."""
+    if isinstance(by, KeyParts):
+        names = KeyNames(part for part in by if isinstance(part, str))
+        return keys_in(frame, index, names) if names else {}
+    levels = named_levels(index)
+    if frame.is_series and not levels and not isinstance(by, KeyNames):
+        return {}
+    if frame.is_series and frame.rows == 1 and isinstance(by, str) and by not in levels:
+        return {}  # It is the label of the only example.
+    columns = () if frame.is_series else frame.labels
+    known = (*columns, *(name for name in levels if name not in columns))
+    keys = {}
+    for name in key_columns(by, known, frame.rows):
+        if name in columns:
+            keys[name] = frame.column(columns.index(name))
+        else:
+            keys[name] = index.get_level_values(levels[name])
+    return keys
