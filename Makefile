@@ -8,7 +8,7 @@ KERNELS := setup.py fastnorm/_kernels/instruction_sets.py $(wildcard src/*/*)
 TESTING := --quiet -rs --numprocesses auto --maxprocesses 4 --dist worksteal
 QUICK := $(TESTING) --hypothesis-profile quick -m "not slow"
 EXAMPLES := wine_report wine_scales outliers wine_pca gradient_descent covariance photo_channels \
-	forecast panel windows served_model
+	forecast panel windows served_model served_table
 BENCH := $(BIN)/pytest --quiet -W default --benchmark-quiet --benchmark-json
 
 .PHONY: demo test test-all test-oldest test-newest test-free-threaded lint examples recipes bench \

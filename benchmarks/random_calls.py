@@ -16,7 +16,7 @@ import numpy as np
 
 import fastnorm
 
-from . import tables, usual_lines
+from . import frame_options, tables, usual_lines
 from .usual_lines import Line, Table
 
 Call = Callable[[], Any]
@@ -121,6 +121,8 @@ def contenders(seed: int, draw: int) -> tuple[str, Call, Call]:
     """Return a case's description, fastnorm's call and the usual line. Check that they agree."""
     rng = np.random.default_rng([seed, draw])
     case = draw_case(rng)
+    if case.source in ("pandas", "Polars") and draw % 3 == 0:
+        return _with_frame_option(case, rng)
     table = draw_table(case, rng)
     is_array_by_groups = case.source == "NumPy" and table.keys
     line = (usual_lines.NumPyByGroups if is_array_by_groups else LINES[case.source])(
@@ -137,13 +139,28 @@ def contenders(seed: int, draw: int) -> tuple[str, Call, Call]:
         ours, usual = lambda: fastnorm.fit_and_transform(X, **options)[0], line.fit_and_apply
     calls = lambda: line.finish(ours()), lambda: line.finish(usual())
 
-    found, expected = (line.to_numpy(call()).ravel() for call in calls)
-    # The libraries differ on a group without a spread, and float32 sums are rough.
-    is_close = np.isclose(found, expected, rtol=0.01, atol=0.01, equal_nan=True)
-    assert is_close.mean() > 0.99, case
+    _check_agreement(case, *(line.to_numpy(call()) for call in calls))
     if case.call == "fit":
         calls = lambda: fastnorm.fit(X, **options), line.fit
     return describe(case, table, scaler), *calls
+
+
+def _with_frame_option(case: Case, rng: np.random.Generator) -> tuple[str, Call, Call]:
+    """Keep the case's library, shape, type and nulls, and draw an option that only frames have."""
+    option = rng.choice(frame_options.OPTIONS).item()
+    case = case._replace(method="standard", by="none", option="", call=option)
+    table = draw_table(case, rng)
+    calls = frame_options.calls(case.source, option, table.values)
+    _check_agreement(case, *(call()[table.names].to_numpy() for call in calls))
+    return describe(case, table, None), *calls
+
+
+def _check_agreement(case: Case, found: np.ndarray, expected: np.ndarray) -> None:
+    # The libraries differ on a feature without a spread, and float32 sums are rough.
+    if case.call == "axis=1":
+        expected = np.where(np.isnan(expected) & (found == 0), 0, expected)
+    is_close = np.isclose(found.ravel(), expected.ravel(), rtol=0.01, atol=0.01, equal_nan=True)
+    assert is_close.mean() > 0.99, case
 
 
 def describe(case: Case, table: Table, scaler: Any) -> str:

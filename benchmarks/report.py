@@ -206,6 +206,7 @@ def main() -> None:
             name: comparisons(run, name)
             for name in ("frames", "quantiles", "counting", "where", "sparse")
         },
+        "frame-options": comparisons(run, "frame options", "dict rows"),
         "groups": comparisons(run, "groups", "text labels", "one of a group"),
         "series": comparisons(run, "series", "other series"),
         "outliers": comparisons(run, "outliers", "more percentiles"),

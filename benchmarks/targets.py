@@ -46,6 +46,9 @@ def figures(run: Run) -> Iterator[tuple[str, float, float | None]]:
                 seconds["fastnorm"] / seconds[other],
                 record["most"],
             )
+        if "most_seconds" in record:
+            microseconds = 1e6 * record["seconds"]["fastnorm"]
+            yield f"{record['case']}, µs", microseconds, 1e6 * record["most_seconds"]
     for case, (_, steps) in run.doublings().items():
         yield f"{case}, steepest doubling", max(steps), 3
     for case, seconds in run.column_costs().items():

@@ -240,3 +240,10 @@ def test_the_inverse_of_16_bits_is_float32(half):
     scaler, Z = fastnorm.Scaler([1000, 3e5], [1.8, 1e5]), torch.ones(1, 2, dtype=half)
     for found in (scaler.to_torch().inverse(Z), scaler.inverse_transform(Z)):
         torch.testing.assert_close(found, torch.tensor([[1001.8, 4e5]]))
+
+
+def test_one_feature_as_a_column():
+    assert fastnorm.fit([1, 3]).to_torch().inverse(torch.tensor([[0.0], [2]])).tolist() == [
+        [2],
+        [4],
+    ]

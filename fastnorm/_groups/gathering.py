@@ -37,6 +37,7 @@ def matrices_of(piece: Piece) -> Iterator[tuple[int, Array]]:
     (data, mask), axes = piece.values, piece.examples.axes
     if isinstance(data, Columns) and len(data.arrays[0]) >= _LONG_COLUMN:
         for feature, column in enumerate(data.arrays):
+            column = column if mask is None else np.where(mask[:, feature], np.nan, column)
             yield feature, _as_floats(column[:, None])
         return
     data = np.asarray(data)

@@ -129,7 +129,8 @@ def _sampled(piece: Piece, rate: float) -> Piece:
     picks = np.minimum(picks, examples - 1)
     index = (picks,) if len(shape) == 1 else np.unravel_index(picks, shape)
     if isinstance(data, Columns):
-        return piece._replace(values=Values(np.array([array[index] for array in data.arrays]).T))
+        data = np.array([array[index] for array in data.arrays]).T
+        return piece._replace(values=Values(data, None if mask is None else mask[index]))
     if mask is not None:  # Fetching a value misses the cache, so masked examples are dropped first.
         mask = np.moveaxis(np.asarray(mask), axes, range(len(axes)))[index]
         shown = np.flatnonzero(~mask.all(tuple(range(1, mask.ndim))))

@@ -17,6 +17,7 @@ from sklearn.utils.validation import (
 
 from .._api.functions import fit
 from .._core.options import check_unseen
+from .._core.text import repeated
 from .._core.types import Array
 from .._groups.key_names import KeyNames
 from .._groups.labels import BroadcastLabels
@@ -25,6 +26,8 @@ from .._methods import MethodName
 from .._sources.frames.frame import open_frame
 from ._base import PUBLIC_MODULE
 from ._validation import CONVERT_ONLY
+
+_LABELS_HINT = "Any labels must be a column of X, so that each fold has its own"
 
 
 class FeatureScaler(TransformerMixin, BaseEstimator):
@@ -106,12 +109,14 @@ class FeatureScaler(TransformerMixin, BaseEstimator):
         -------
         self
         """
-        check_unseen(self.unseen)
         if hasattr(self, "scaler_"):  # If this fit fails, the old one must not seem valid.
             del self.scaler_
+        check_unseen(self.unseen)
         X = self._as_table(X)
         validate_data(self, X, skip_check_array=True)
         keys = [] if self.by is None else np.array(self.by, object).ravel().tolist()
+        if repeated(map(str, keys)):
+            raise ValueError(f"by has an item twice, but must list columns. {_LABELS_HINT}")
         self._key_positions = [self._position_of(key, X) for key in keys]
         options = self._changed_options()
         if sample_weight is not None:
@@ -221,7 +226,7 @@ class FeatureScaler(TransformerMixin, BaseEstimator):
         if isinstance(key, bool) or not isinstance(key, Integral) or not -width <= int(key) < width:
             raise ValueError(
                 f"by takes the names of a frame's columns, or positions below {width}, got "
-                f"{key!r:.60}. Any labels must be a column of X, so that each fold has its own"
+                f"{key!r:.60}. {_LABELS_HINT}"
             )
         labels = list(X.columns) if kind_of(X) is Kind.PANDAS else []
         if key in labels and labels[key] != key:

@@ -5,7 +5,6 @@ from functools import partial
 
 import dask.array as da
 import numpy as np
-import pandas as pd
 import pytest
 import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
@@ -229,8 +228,8 @@ def test_a_bad_where_comes_before_the_first_write(padded, where, error, words):
 
 def test_what_takes_no_where(tmp_path):
     X, stored = np.eye(3), np.memmap(tmp_path / "X", "f8", "w+", shape=(3, 3))
-    for data in (pd.DataFrame(X), da.from_array(X), stored):
-        with pytest.raises(TypeError, match="arrays and tensors in memory"):
+    for data in (da.from_array(X), stored):
+        with pytest.raises(TypeError, match="dense arrays in memory"):
             fastnorm.stats(data, where=X > 0)
     with pytest.raises(TypeError, match="out must be an array or a tensor in memory"):
         fastnorm.standardize(X, where=X > 0, out=stored)

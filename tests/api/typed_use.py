@@ -4,6 +4,7 @@ from typing import Any, assert_type
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 import torch
 from numpy.typing import NDArray
 
@@ -38,5 +39,12 @@ def use(
     assert_type(fastnorm.standardize_rolling(X, None, out=out), NDArray[np.float32])
     assert_type(fastnorm.standardize_ewm(X, 2.5, return_stats=True), tuple[Any, Any, Any])
     assert_type(fastnorm.report(X), fastnorm.Report)
+    assert_type(fastnorm.standardize(frame, columns=cs.numeric(), axis=1), pl.DataFrame)
+    assert_type(fastnorm.fit(frame, columns=lambda frame: frame.columns[1:]), fastnorm.Scaler)
+    assert_type(fastnorm.Scaler.load("scaler.json").transform({"age": 41}), dict[str, Any])
+    assert_type(fastnorm.GroupedScaler.load("grouped.json").transform({"a": 1}), dict[str, Any])
+    assert_type(fastnorm.Stats.load("stats.json"), fastnorm.Stats)
+    fastnorm.load("scaler.json").transform(X)
+    fastnorm.Stats.load("stats.json").transform(X)  # type: ignore[attr-defined]
     fastnorm.fit(X, method="zscore")  # type: ignore[call-overload]
     fastnorm.standardize(X, dof=1)  # type: ignore[call-overload]

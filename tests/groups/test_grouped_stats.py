@@ -40,9 +40,7 @@ def test_the_members_are_those_of_groupby(panel, by):
     assert_array_equal(total.weight_sum, total.count)
     assert_array_equal(total.missing, by_group.size().to_numpy()[:, None] - by_group.count())
     assert_close_stats(total.pooled, fastnorm.stats(panel[["x", "y"]]))
-    assert total.feature_names == ("x", "y") and f"400 examples in {len(total)} groups" in repr(
-        total
-    )
+    assert total.feature_names == ("x", "y") and f"400 examples: {len(total)} groups" in repr(total)
 
 
 def test_parts_merge_over_the_union_of_their_groups(panel):

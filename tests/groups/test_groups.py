@@ -281,8 +281,8 @@ def test_one_row_with_a_key_of_two_parts():
     assert fastnorm.stats(X, by=by).updated(x, by=("z", 1)).groups[-1] == ("z", 1)
 
 
-def test_a_list_of_series_is_refused():
+def test_a_list_of_series_is_refused_beside_an_array():
     frame = pd.DataFrame({"g": [1, 2], "h": [1, 2], "x": [1.0, 2]})
     for by in ([frame.g, frame.h], ["g", frame.h], (pl.Series([1, 2]),)):
         with pytest.raises(TypeError, match="list of series"):
-            fastnorm.stats(frame, by=by)
+            fastnorm.stats(frame.to_numpy(), by=by)

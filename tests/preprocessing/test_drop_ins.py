@@ -167,8 +167,8 @@ def test_sparse_data_runs_on_the_kernels(name, kind, dtype, copy, rng, passes):
         outcomes.append((vars(scaler), Z is X, [X.copy(), Z.copy(), scaler.inverse_transform(Z)]))
         assert bool(passes()) == (module is ours)
     (found, in_place, results), (expected, their_in_place, their_results) = outcomes
-    assert found.keys() == expected.keys() and in_place == their_in_place
-    for key in found:
+    assert found.keys() - {"_data_type"} == expected.keys() and in_place == their_in_place
+    for key in expected:
         assert_alike(found[key], expected[key], 1e-5)
     for mine, other in zip(results, their_results, strict=True):
         assert type(mine) is type(other)
@@ -430,7 +430,7 @@ def test_every_name_resolves_and_signatures_match():
     def parameters(thing):
         return [(p.name, p.kind, p.default) for p in inspect.signature(thing).parameters.values()]
 
-    assert set(ours.__all__) == set(theirs.__all__)
+    assert set(ours.__all__) == {*theirs.__all__, "FeatureScaler", "to_sklearn"}
     for name in theirs.__all__:
         mine, original = getattr(ours, name), getattr(theirs, name)
         assert (mine is original) == (

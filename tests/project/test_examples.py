@@ -1,3 +1,4 @@
+import json
 import re
 import runpy
 import sys
@@ -122,6 +123,15 @@ def test_served_model(example):
     assert_allclose(variables["scaler"].center, variables["X_train"].double().mean(0))
     assert standardized[-1] < raw[-1] / 3
     assert variables["accuracy"] > 0.93
+
+
+def test_served_table():
+    variables = runpy.run_path(str(ROOT / "examples" / "served_table.py"))
+    served = [
+        json.loads(variables["answer"](request))["invest"] for request in variables["requests"]
+    ]
+    assert_allclose(served, np.exp(variables["search"].predict(variables["latest"])))
+    assert np.corrcoef(served, variables["latest"]["invest"])[0, 1] > 0.9
 
 
 @pytest.mark.slow

@@ -29,6 +29,7 @@ def test_import_and_plain_use_load_no_optional_library():
         ("sklearn", "sklearn", "from fastnorm import preprocessing"),
         ("torch", "torch", "fastnorm.fit([1]).to_torch()"),
         ("skl2onnx", "onnx", "fastnorm.preprocessing.register_onnx()"),
+        ("pandas", "pandas", "fastnorm.fit([1]).to_frame()"),
         ("tqdm", "progress", "fastnorm.fit([1], progress=True)"),
         ("matplotlib", "plot", "fastnorm.report([1]).plot()"),
     ],

@@ -1,7 +1,11 @@
 """docs/recipes.md against the real libraries. Only `make recipes` runs this folder."""
 
+import json
+import os
 import re
+import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet
@@ -39,7 +43,8 @@ def check_sales(table):
 
 
 def test_every_recipe_has_a_test():
-    assert len(RECIPES) == len([name for name in globals() if name.startswith("test_")]) - 1
+    tests = Path(__file__).read_text("utf-8")
+    assert [heading for heading in RECIPES if f'"{heading}"' not in tests] == []
 
 
 def test_spark(recipe, monkeypatch):
@@ -82,6 +87,29 @@ def test_anndata(recipe):
     assert_allclose(cells.layers["scaled"], ((counts - mean) / std).clip(-10, 10), atol=1e-6)
     assert_allclose(cells.var[["mean", "std"]].T, [mean, std])
     assert_allclose(cells.layers["still sparse"].toarray(), (counts / std).clip(0, 10), rtol=2e-7)
+
+
+@pytest.mark.parametrize("examples", [1000, 2])
+def test_ranks(tmp_path, examples):
+    """Three ranks can share neither number evenly, and with two examples one rank has none."""
+    (code,) = code_blocks(RECIPES["Statistics across PyTorch ranks"])
+    code = code.replace("2000.0", str(2.0 * examples)).replace("1000", str(examples))
+    (tmp_path / "ranks.py").write_text(code)
+    environment = os.environ | {"PYTHONPATH": str(ROOT)}
+    subprocess.run([sys.executable, "ranks.py"], cwd=tmp_path, env=environment, timeout=200)
+    X = np.sqrt(np.arange(2 * examples, dtype="f4")).astype(float).reshape(-1, 2)
+    [text] = {(tmp_path / f"scaler-{rank}.json").read_text() for rank in range(3)}
+    scaler = fastnorm.from_dict(json.loads(text))
+    assert_allclose([scaler.center, scaler.scale], [X.mean(0), X.std(0)], 1e-6)
+
+
+def test_checkpoint(recipe):
+    variables = recipe("A PyTorch checkpoint without the training data")
+    X, served = variables["X"], variables["served"]
+    assert served(X).equal(variables["trained"](X))
+    clipped = X.numpy().astype(float).clip(*np.percentile(X, [1, 99], 0))
+    expected = ((clipped - clipped.mean(0)) / clipped.std(0)).clip(-2, 2)
+    assert_allclose(served[0](X), expected, atol=1e-5)
 
 
 def test_torchvision(recipe):

@@ -216,3 +216,11 @@ def test_inputs_and_targets_need_a_key(pair):
         fastnorm.stats_from_batches(batches)
     assert fastnorm.stats_from_batches(batches, key=0).mean == 2
     assert fastnorm.stats_from_batches(batches, key=np.stack).mean.tolist() == [5.5, 16.5]
+
+
+def test_two_labels_that_match_the_same_one_are_refused():
+    def stats_at(levels):
+        return fastnorm.stats(xr.DataArray(np.eye(3), {"level": levels}, ("time", "level")))
+
+    with pytest.raises(ValueError, match="match the same label"):
+        stats_at([1, 1 + 1e-9, 2]) + stats_at([2, 2 + 1e-9, 1])

@@ -66,7 +66,7 @@ def _frame_values(Z):
     Z = Z.collect() if isinstance(Z, pl.LazyFrame) else Z
     Z = Z.compute() if isinstance(Z, dd.DataFrame) else Z
     table = pa.table(Z.reset_index(drop=True) if isinstance(Z, pd.DataFrame) else Z)
-    assert table.column_names in (NAMES, [*NAMES, "by"], [*NAMES, "weights"])
+    assert table.column_names in (NAMES, *([*NAMES, more] for more in ("by", "weights", "where")))
     return np.column_stack([table[name].to_numpy() for name in NAMES])
 
 

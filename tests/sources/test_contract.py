@@ -4,11 +4,14 @@ that the docs promise. The kinds are in kinds.py, and a new method is a line of 
 import ast
 import re
 from collections.abc import Callable
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -20,7 +23,7 @@ from fastnorm._sources.stores import regions
 
 from .. import twin
 from ..helpers import ROOT, assert_close_stats, assert_strictly_close, recorded_warnings
-from .kinds import NAMES, SOURCES, SPARSE, STREAMS, XARRAY, Folder
+from .kinds import FRAMES, NAMES, SOURCES, SPARSE, STREAMS, XARRAY, Folder
 
 METHODS = [
     {"method": "standard"},
@@ -43,6 +46,12 @@ every_method = pytest.mark.parametrize(
 
 all_but_streams = pytest.mark.parametrize(
     "kind", [name for name, source in SOURCES.items() if source.row is not STREAMS], indirect=True
+)
+with_names = pytest.mark.parametrize(
+    "kind", [name for name, source in SOURCES.items() if source.row.is_named], indirect=True
+)
+frames = pytest.mark.parametrize(
+    "kind", [name for name, source in SOURCES.items() if source.row is FRAMES], indirect=True
 )
 
 
@@ -336,7 +345,7 @@ def test_groups_into_out(kind, rng, order):
 
 
 @either_order
-@pytest.mark.parametrize("kind", [n for n, s in SOURCES.items() if s.row.is_named], indirect=True)
+@with_names
 def test_a_column_gives_the_groups(kind, rng, order):
     """Here by floats, of which some are missing."""
     X, by = drawn(rng), labels_for(rng, order)
@@ -354,6 +363,101 @@ def test_a_column_gives_the_groups(kind, rng, order):
         result = grouped.transform(data := kind.of(X))
     with pytest.raises(Exception, match="group 7 was not seen"):
         kind.values(result, data) if kind.row.is_lazy else grouped.transform(kind.of(X))
+
+
+@with_names
+def test_a_function_selects_the_columns(kind, rng):
+    """It gets the data itself. The column of the labels is not scaled, though it was selected."""
+    X, seen = drawn(rng), []
+    X[:, 0] = rng.integers(0, 3, ROWS)
+    data = kind.of(X)
+    grouped = kind.fit(data, by="a", columns=lambda frame: seen.append(frame) or ["d", "a", "b"])
+    assert grouped.feature_names == ("d", "b") and seen[0] is data
+    assert_same_fit(grouped, fastnorm.fit(X[:, SOME], by=X[:, 0]))
+
+
+@with_names
+@pytest.mark.parametrize("dtype", ["f8", "f4", "u1"])
+@pytest.mark.parametrize(
+    "call",
+    [
+        partial(fastnorm.standardize, ddof=0, clip=1.2),
+        partial(fastnorm.standardize, winsorize=(10, 90)),
+        partial(fastnorm.minmax_scale, feature_range=(-1, 2)),
+    ],
+    ids=["standard", "winsorized", "minmax"],
+)
+def test_each_row_on_its_own(kind, rng, dtype, call):
+    X = drawn(rng, dtype)
+    data = kind.of(X)
+    if kind.row is not FRAMES:
+        with pytest.raises(ValueError, match="on a frame in memory"):
+            call(data, axis=1)
+        return
+    assert_close(kind.values(call(data, axis=1), data), call(X, axis=1))
+    found = kind.values(call(data, axis=-1, columns=["c", "a", "b"]), data)
+    assert_close(found[:, :3], call(X[:, :3], axis=1))
+    assert_array_equal(found[:, 3], X[:, 3])
+
+
+@with_names
+@every_method
+@pytest.mark.parametrize("dtype", ["f8", "u1"])
+def test_where_with_a_bool_for_each_row(kind, rng, how, dtype):
+    X, kept = drawn(rng, dtype), rng.random(ROWS) < 0.7
+    data, given = kind.given(X, where=kept)
+    assert_same_fit(scaler := kind.fit(data, **given, **how), fastnorm.fit(X[kept], **how))
+    if not kind.refuses("transform", lambda: scaler.transform(data, **given)):
+        expected = np.where(kept[:, None], scaler.transform(X), X)
+        assert_array_equal(kind.values(scaler.transform(data, **given), data), expected)
+
+
+@frames
+@every_method
+@pytest.mark.parametrize("grouped", [False, True])
+def test_where_as_a_frame(kind, rng, how, grouped):
+    """Its columns are in another order, and it has one more."""
+    X, kept = drawn(rng), rng.random((ROWS, 4)) < 0.8
+    by = labels_for(rng, "shuffled") if grouped else None
+    data, where = kind.of(X), pd.DataFrame(kept, columns=NAMES).assign(e="text").iloc[:, ::-1]
+    if not isinstance(data, pd.DataFrame):
+        where = pl.from_pandas(where) if isinstance(data, pl.DataFrame) else pa.table(where)
+    Z, scaler = kind.fit_and_transform(data, where=where, by=by, **how)
+    expected, with_gaps = fastnorm.fit_and_transform(np.where(kept, X, np.nan), by=by, **how)
+    assert_same_fit(scaler, with_gaps)
+    assert_close(kind.values(Z, data), np.where(kept, expected, X))
+
+
+@with_names
+def test_a_key_of_a_name_and_labels(kind, rng):
+    X, labels = drawn(rng), labels_for(rng, "shuffled")
+    X[:, 0] = rng.integers(0, 3, ROWS)
+    data, by = kind.of(X), ["a", labels]
+    if kind.row is not FRAMES:
+        with pytest.raises(TypeError, match="by= must name a column"):
+            kind.fit(data, by=by)
+        return
+    pairs = list(zip(X[:, 0], labels, strict=True))
+    assert_same_fit(grouped := kind.fit(data, by=by), plain := fastnorm.fit(X[:, 1:], by=pairs))
+    assert (grouped.groups, grouped.by) == (plain.groups, None)
+    expected = np.c_[X[:, 0], plain.transform(X[:, 1:], pairs)]
+    assert_close(kind.values(grouped.transform(data, by), data), expected)
+
+
+@with_names
+@every_method
+@pytest.mark.parametrize("grouped", [False, True])
+def test_one_feature_serves_any_named_columns(kind, rng, how, grouped):
+    X, by = drawn(rng), labels_for(rng, "shuffled") if grouped else None
+    target = fastnorm.fit(pd.Series(rng.normal(50, 9, ROWS), name="sold"), by=by, **how)
+    (data, given), labels = kind.given(X, by=by), {} if by is None else {"by": by}
+    for call in (target.transform, target.inverse_transform):
+        on_columns = partial(call, data, **given, columns=["d", "b"])
+        if not kind.refuses("transform", on_columns):
+            expected = X.copy()
+            for column in SOME:
+                expected[:, column] = call(X[:, column], **labels)
+            assert_array_equal(kind.values(on_columns(), data), expected)
 
 
 @every_method

@@ -26,7 +26,7 @@ def selected_in(X: Any, columns: Any) -> Any:
             f"columns= is a Polars selector, but the data is a {type(X).__name__} of another "
             "library: pass a list of names, or a function from the frame to one"
         )
-    table = X if is_table(X) else X.to_frame()
+    table = (X if is_table(X) else X.to_frame()).lazy()  # Only the names are then worked out.
     return Selection(sys.modules["polars"].selectors.expand_selector(table, chosen, strict=False))
 
 

@@ -245,12 +245,11 @@ class FrameSource(Tabular):
         """Read a set of columns, with its examples along the first axis."""
         columns = column_set.read()
         if isinstance(columns, Columns):
-            if self.mask is None:
-                return Values(cast(Array, columns))
-            columns = Values(np.array(columns.arrays))
+            values = Values(cast(Array, columns))
+        else:
+            values = Values(columns.data.T, None if columns.mask is None else columns.mask.T)
         if self.mask is not None:
-            columns = self.mask.applied(columns, self.places_of(column_set.columns))
-        values = Values(columns.data.T, None if columns.mask is None else columns.mask.T)
+            values = self.mask.applied(values, self.places_of(column_set.columns))
         return values.part((ALL, 0)) if self.frame.is_series else values
 
     def reduce(self, reduction: Reduction[State]) -> State:

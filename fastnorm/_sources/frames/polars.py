@@ -24,6 +24,7 @@ _NUMPY_DTYPES = {
     if hasattr(pl, f"{name}{bits}")
 } | {pl.Boolean: np.dtype(bool)}
 _FLOATS = {kind for kind, dtype in _NUMPY_DTYPES.items() if dtype.kind == "f"}
+_ZERO, _ONE = (pl.Series([bit], dtype=pl.UInt8) for bit in (0, 1))
 
 
 class PolarsFrame(Frame):
@@ -119,7 +120,14 @@ def frame_of(columns: list[Any]) -> Any:
 def _with_nan_for_null(series: Any) -> Any:
     if len(series) >= _SHORT_WITH_NULLS and series.null_count():
         series = _unnamed(series).fill_null(np.nan)  # That is five times as quick as to_numpy.
-    return series.to_numpy()
+    return _to_numpy(series)
+
+
+def _to_numpy(series: Any) -> Any:
+    if len(series) < _SHORT_COLUMN or series.dtype != pl.Boolean:
+        return series.to_numpy()
+    # to_numpy unpacks bits one at a time, which takes twenty times as long.
+    return _ONE.zip_with(series, _ZERO).to_numpy().view(bool)
 
 
 def _read_series(series: Any) -> Values:
@@ -127,7 +135,7 @@ def _read_series(series: Any) -> Values:
         return Values(_with_nan_for_null(series)[None])
     # Nulls would come out as NaN, which would turn the integers into floats.
     filled = _unnamed(series).fill_null(False if series.dtype == pl.Boolean else 0)
-    return Values(filled.to_numpy()[None], _nulls(series)[None])
+    return Values(_to_numpy(filled)[None], _nulls(series)[None])
 
 
 def _read_as_floats(series: Any) -> Values:
@@ -138,7 +146,7 @@ def _read_as_floats(series: Any) -> Values:
 
 
 def _nulls(series: Any) -> Any:
-    return _unnamed(series).is_null().to_numpy()
+    return _to_numpy(_unnamed(series).is_null())
 
 
 def _unnamed(series: Any) -> Any:

@@ -47,15 +47,15 @@ class FrameMask:
         self.left_out = ~kept
 
     def applied(self, values: Values, places: Positions) -> Values:
-        """Mask the values of the columns at these places, which have the shape (columns, rows)."""
+        """Mask the values of the columns at these places. They have a row for each example."""
         places = ALL if len(self.left_out) == 1 else places
         if self.nulls is not None:
             # A comparison gives a null where the value is one, and such a null decides nothing.
             is_present = ~np.isnan(values.data) if values.mask is None else ~values.mask
-            if (self.nulls[places] & is_present).any():
+            if (self.nulls[places].T & is_present).any():
                 raise ValueError(
                     "where has a null beside a value that is not missing: fill its nulls with "
                     "True or False"
                 )
-        left_out = np.broadcast_to(self.left_out[places], values.data.shape)
+        left_out = np.broadcast_to(self.left_out[places].T, values.data.shape)
         return Values(values.data, left_out if values.mask is None else left_out | values.mask)
