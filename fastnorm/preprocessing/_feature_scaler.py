@@ -23,6 +23,7 @@ from .._groups.key_names import KeyNames
 from .._groups.labels import BroadcastLabels
 from .._inputs.kinds import FRAMES, Kind, is_table, kind_of
 from .._methods import MethodName
+from .._sources.frames.column_choice import check_columns, keys_in
 from .._sources.frames.frame import open_frame
 from ._base import PUBLIC_MODULE
 from ._validation import CONVERT_ONLY
@@ -250,16 +251,23 @@ class FeatureScaler(TransformerMixin, BaseEstimator):
             X = _safe_indexing(X, self._kept(np.arange(X.shape[1])).tolist(), axis=1)
         return check_array(X, estimator=self, **CONVERT_ONLY), labels or None
 
-    def _apply(self, call: Callable[..., Any], X: Any) -> Any:
-        """Call the scaler's `transform` or `inverse_transform`, and return its features alone."""
-        options = {"unseen": self.unseen} if self._key_positions else {}
-        if not self._goes_by_name(X):
-            X, labels = self._values_and_labels(X)
-            return call(X, **options) if labels is None else call(X, labels, **options)
-        frame = open_frame(call(X, **options))
-        columns = frame.positions_of(self.scaler_.feature_names)
+    def _values_and_labels_by_name(self, X: Any) -> tuple[Array, Any]:
+        """Split a frame likewise. Scaling it as a frame would build one only to convert it."""
+        frame, names = open_frame(X), self.scaler_.feature_names
+        check_columns(frame.labels, names)
+        columns = frame.positions_of(names)
         data, nulls = frame.read_together(columns, frame.column_sets(sorted(columns)))
-        return np.require(data if nulls is None else np.where(nulls, np.nan, data), None, "W").T
+        keys = keys_in(frame, frame.index, KeyNames(self.scaler_.by)) if self._key_positions else {}
+        values = data if nulls is None else np.where(nulls, np.nan, data)
+        return values.T, BroadcastLabels(keys.values()) or None
+
+    def _apply(self, call: Callable[..., Any], X: Any) -> Any:
+        """Call the scaler's `transform` or `inverse_transform` on the features."""
+        split = (
+            self._values_and_labels_by_name if self._goes_by_name(X) else self._values_and_labels
+        )
+        values, labels = split(X)
+        return call(values) if labels is None else call(values, labels, self.unseen)
 
 
 def _is_frame(X: Any) -> bool:

@@ -23,7 +23,7 @@ def values_named(dict row, tuple names):
     cdef double* values = <double*>PyArray_DATA(array)
     for j in range(n):
         value = row.get(names[j], ABSENT)
-        if type(value) is float:
+        if isinstance(value, float):  # NumPy's float64 is one too.
             values[j] = value
         elif type(value) is int or type(value) is bool:
             integer = PyLong_AsLongLongAndOverflow(value, &overflow)
