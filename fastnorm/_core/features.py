@@ -127,6 +127,8 @@ class Features(NamedTuple):
             return axes
         elif len(shape) == 2 and feature_shape(shape[::-1], axes) == self.shape:
             hint = "pass X.T"
+        elif sorted(feature_shape(shape, axes)) == sorted(self.shape):
+            hint = "its axes are in another order, so move them as in fitting, with np.moveaxis"
         elif len(self.shape) == 1 < len(shape) and self.size in shape:
             hint = self._layout_hint(shape, axes)
         else:

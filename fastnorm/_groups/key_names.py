@@ -37,10 +37,12 @@ def checked_by(by: Any, X: Any) -> Any:
         )
     if not is_short_list:
         return by
-    if kind_of(X) in FRAMES | LAZY_FRAMES and any(map(_is_column, by)):
-        return KeyParts(
-            part if _is_column(part) or isinstance(part, list) else label_text(part) for part in by
-        )
+    has_name = any(isinstance(item, str) or _is_column(item) for item in by)
+    # Beside a name or a column, a list is a column too. Among lists it might be one example's key.
+    are_columns = [_is_column(item) or (has_name and type(item) is list) for item in by]
+    if kind_of(X) in FRAMES | LAZY_FRAMES and any(are_columns):
+        pairs = zip(by, are_columns, strict=True)
+        return KeyParts(part if is_column else label_text(part) for part, is_column in pairs)
     if any(kind_of(item) in HAVE_NAMES for item in by):
         raise TypeError(
             "only a frame takes a list of series as by: pass pandas.MultiIndex.from_arrays(by), "

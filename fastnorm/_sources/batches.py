@@ -12,7 +12,7 @@ from .._core.optional import progress_bar
 from .._core.text import Names, label_texts, listed
 from .._core.types import inverse_of
 from .._groups.group_totals import GroupedMoments
-from .._groups.key_names import KeyNames
+from .._groups.key_names import KeyNames, KeyParts, checked_by
 from .._groups.known_groups import LabelTypeCheck
 from .._groups.label_types import Label
 from .._groups.labels import BroadcastLabels, is_one_label
@@ -109,7 +109,9 @@ def _labels_of(batch: Any, data: Any, by: Any) -> Any:
     """
     has_names = kind_of(data) in HAVE_NAMES
     if callable(by):
-        labels = by(batch)
+        labels = checked_by(by(batch), data)
+        if isinstance(labels, KeyParts):
+            return labels
     elif has_names and (data is batch or not _has_part(batch, by)):
         return KeyNames(label_texts(by, ()))
     elif data is batch or not isinstance(by, str | int):

@@ -17,10 +17,11 @@ from sklearn.utils.validation import (
 
 from .._api.functions import fit
 from .._core.options import check_unseen
-from .._core.text import repeated
+from .._core.text import listed, repeated
 from .._core.types import Array
 from .._groups.key_names import KeyNames
 from .._groups.labels import BroadcastLabels
+from .._inputs.alignment import named_levels
 from .._inputs.kinds import FRAMES, Kind, is_table, kind_of
 from .._methods import MethodName
 from .._sources.frames.column_choice import check_columns, keys_in
@@ -54,7 +55,8 @@ class FeatureScaler(TransformerMixin, BaseEstimator):
     Attributes
     ----------
     scaler_ : fastnorm.Scaler, or with `by` a fastnorm.GroupedScaler
-        The fit. It can be saved, and served without scikit-learn.
+        The fit. It can be saved, and served without scikit-learn. `unseen` is an argument of
+        its `transform`, so pass that again.
     n_features_in_ : int
         The number of columns in `fit`, including those of `by`.
     feature_names_in_ : ndarray of str
@@ -223,7 +225,14 @@ class FeatureScaler(TransformerMixin, BaseEstimator):
     def _position_of(self, key: Any, X: Any) -> int | None:
         names, width = list(getattr(self, "feature_names_in_", ())), self.n_features_in_
         if isinstance(key, str) and names:
-            return names.index(key) if key in names else None
+            if key in names:
+                return names.index(key)
+            if key in named_levels(getattr(X, "index", None)):
+                return None
+            raise ValueError(
+                f"missing column {key!r} in by=; the data has {listed(names)}. In a "
+                "ColumnTransformer, list it beside the features"
+            )
         if isinstance(key, bool) or not isinstance(key, Integral) or not -width <= int(key) < width:
             raise ValueError(
                 f"by takes the names of a frame's columns, or positions below {width}, got "

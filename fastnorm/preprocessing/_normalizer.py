@@ -103,12 +103,17 @@ class Normalizer(DropIn, preprocessing.Normalizer):
 
     @fit_or_fall_back
     def fit(self, X: Any, y: Any = None) -> Self:
-        # A fit only checks its input. Summing the rows shows any value that is not finite.
+        # A fit only checks its input. The rows' norms show any value that is not finite.
+        self.__dict__.pop("_largest_norm", None)
         table = plain_table(self, X)
         if not table:
             return self._sklearn_class.fit(self, X, y)
-        if not _validation.assumes_finite() and _divide_rows(table.array, None, "l1") is None:
-            return self._sklearn_class.fit(self, X, y)
+        if not _validation.assumes_finite():
+            norms = _divide_rows(table.array, None, self.norm)
+            if norms is None:
+                return self._sklearn_class.fit(self, X, y)
+            # `to_sklearn` tries whether the original would overflow on such a row.
+            self._data_type, self._largest_norm = table.array.dtype.name, float(norms.max())
         table.record_features(self)
         return self
 

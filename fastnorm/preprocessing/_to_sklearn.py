@@ -17,6 +17,7 @@ from ._fast_validation import is_drop_in
 Estimator = TypeVar("Estimator")
 
 TOLERANCE = 1e-3  # A score that moves by more has not merely been rounded differently.
+_FITTED = ("scale_", "lambdas_", "quantiles_", "_largest_norm")  # Each drop-in's fit sets one.
 
 
 def to_sklearn(estimator: Estimator) -> Estimator:
@@ -33,13 +34,14 @@ def to_sklearn(estimator: Estimator) -> Estimator:
     Returns
     -------
     estimator
-        Its results are the same, to rounding.
+        On data like the training data, each `transform` gives the same results, to rounding.
 
     Raises
     ------
     TypeError
         If it holds something that scikit-learn lacks, such as a `FeatureScaler`, a
-        `fastnorm.Scaler` or your own subclass of a drop-in.
+        `fastnorm.Scaler` or your own subclass of a drop-in, or else a function such as `scale`,
+        which has no fit to check.
     ValueError
         If scikit-learn's arithmetic would move a fitted scaler's typical scores by more than
         0.001, as it does for float32 data that lies far from zero.
@@ -60,6 +62,10 @@ def to_sklearn(estimator: Estimator) -> Estimator:
     copy: Estimator = reader.load()
     for ours, theirs in zip(drop_ins, reader.load(), strict=True):
         _check_same_results(ours, theirs)
+        for name in ("_data_type", "_largest_norm"):  # These are the drop-ins' own notes.
+            vars(theirs).pop(name, None)
+        if hasattr(theirs, "_scaler"):
+            vars(theirs._scaler).pop("_fastnorm_fit", None)
     return copy
 
 
@@ -96,8 +102,8 @@ def _original_of(definition: Any) -> Any:
         return definition
     if definition.__module__ != PUBLIC_MODULE or not hasattr(preprocessing, name):
         _refuse(name, "which needs fastnorm, as scikit-learn has nothing that gives its results")
-    if name == "power_transform":
-        _refuse(name, "which fits again in each call, where scikit-learn may choose other powers")
+    if isinstance(definition, FunctionType) and name != "normalize":
+        _refuse(name, "which fits again in each call, so scikit-learn's cannot be compared with it")
     return getattr(preprocessing, name)
 
 
@@ -110,8 +116,8 @@ def _refuse(name: str, reason: str) -> NoReturn:
 
 def _check_same_results(ours: Any, theirs: Any) -> None:
     """Compare the two on rows like those of the training data."""
-    if not any(hasattr(ours, name) for name in ("scale_", "lambdas_", "quantiles_")):
-        return  # It is not fitted, or is a Normalizer, which has no numbers.
+    if not any(hasattr(ours, name) for name in _FITTED):
+        return
     with warnings.catch_warnings(action="ignore"):  # The rows lack the features' names.
         rows = _typical_rows(ours)
         expected, found = (np.asarray(each.transform(rows.copy())) for each in (ours, theirs))
@@ -120,8 +126,8 @@ def _check_same_results(ours: Any, theirs: Any) -> None:
         feature = ours.get_feature_names_out()[is_close.argmin()]
         raise ValueError(
             f"scikit-learn's {type(ours).__name__} would give other results for feature "
-            f"{feature!r}, as its arithmetic loses the digits of such {rows.dtype} data: fit again "
-            "on float64, or with that feature shifted and scaled to lie near 1"
+            f"{feature!r}, as its arithmetic loses the digits of such {rows.dtype} values: shift "
+            "and scale them to lie near 1, or convert narrower ones to float64, and fit again"
         )
 
 
@@ -131,6 +137,9 @@ def _typical_rows(scaler: Any) -> Array:
         return np.array(scaler.quantiles_)
     if hasattr(scaler, "data_min_"):
         return np.linspace(scaler.data_min_, scaler.data_max_, 9, dtype=scaler.data_min_.dtype)
+    if hasattr(scaler, "_largest_norm"):
+        largest = min(scaler._largest_norm, np.finfo(scaler._data_type).max)
+        return (largest * np.eye(1, scaler.n_features_in_)).astype(scaler._data_type)
     width = getattr(scaler, "n_features_in_", None) or np.size(scaler.scale_)
     scores = np.tile(np.linspace(-1, 1, 9)[:, None], width)
     typed = [getattr(scaler, name, None) for name in ("_data_type", "lambdas_", "center_")]

@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -75,3 +76,25 @@ def test_scripting_the_module():
     traced = torch.jit.trace(scaler.to_torch(), X[:2])
     scripted = torch.jit.script(torch.nn.Sequential(traced, torch.nn.ReLU()))
     assert_allclose(scripted(X), scaler.transform(X).relu(), atol=1e-6)
+
+
+def test_images_whose_pixels_are_features(rng):
+    images = rng.normal(size=(5, 3, 8, 6))
+    assert "another order" in message_of(fastnorm.fit(images).transform, np.moveaxis(images, 1, 3))
+
+
+def test_no_list_of_columns_is_offered_that_would_drop_a_feature():
+    frame = pd.DataFrame({"x": [1, 2], "y": [3, 4]})
+    for call in (fastnorm.fit(frame).transform, fastnorm.preprocessing.FeatureScaler().fit):
+        assert message_of(call, frame.assign(x="a")).endswith("convert it to numbers")
+
+
+def test_selectors_and_expressions():
+    frame = pd.DataFrame({"id": ["a", "b"], "x": [1, 3]})
+    for columns in (np.number, lambda df: df.dtypes != "object"):
+        message = message_of(fastnorm.fit, frame, columns=columns)
+        function = eval(re.search("lambda.*", message)[0])
+        assert fastnorm.fit(frame, columns=function).feature_names == ("x",)
+    frame, it = pl.DataFrame({"x": [1, 3]}), pl.col("x") > 2
+    where = eval(re.search("frame.*", message_of(fastnorm.fit, frame, where=it))[0])
+    assert fastnorm.fit(frame, where=where).center == 3

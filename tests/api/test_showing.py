@@ -118,3 +118,16 @@ def test_each_class_loads_only_its_own_files(sales, tmp_path):
         for other in set(map(type, made)) - {type(saved)}:
             with pytest.raises(ValueError, match=f"use fastnorm.{type(saved).__name__}.load"):
                 other.load(path)
+
+
+def test_labels_of_every_kind_stay_themselves():
+    def table(labels):
+        grouped = fastnorm.fit(pd.DataFrame({"key": labels, "x": [1, 2, 3]}), by="key")
+        assert grouped._repr_html_().count("<tr>") == 4
+        return grouped.to_frame()["center"]
+
+    assert table([("a", 1), ("a", 2), ("b", 1)])["a", 2, "x"] == 2
+    days = table(pd.date_range("2020", periods=3))
+    assert days[pd.Timestamp("2020-01-02"), "x"] == days["2020-01-02", "x"] == 2
+    large = table(pd.array([2**60 + 1, 2**60 + 2, None]))
+    assert large.index.get_level_values("key")[:2].tolist() == [2**60 + 1, 2**60 + 2]

@@ -78,7 +78,7 @@ def test_each_drop_in_on_real_data(ours, dtype):
     assert type(to_sklearn(sklearn.clone(ours))) is ours._sklearn_class
     theirs = to_sklearn(ours.set_output(transform="pandas").fit(X))
     assert type(theirs) is ours._sklearn_class and theirs.get_params() == ours.get_params()
-    assert not modules_named(theirs)
+    assert b"fastnorm" not in pickle.dumps(theirs) and not hasattr(theirs, "_data_type")
     tolerance = 1e-3 if dtype == "f4" else 1e-8
     pd.testing.assert_frame_equal(theirs.transform(X), ours.transform(X), atol=tolerance)
 
@@ -102,6 +102,7 @@ class OwnScaler(preprocessing.StandardScaler):
         (FunctionTransformer(fastnorm.fit([1, 2]).transform), "Scaler"),
         (FunctionTransformer(fastnorm.minmax_scale), "minmax_scale"),
         (FunctionTransformer(preprocessing.power_transform), "power_transform"),
+        (FunctionTransformer(preprocessing.scale), "scale"),
     ],
 )
 def test_what_needs_fastnorm_is_refused_by_name(step, name):
@@ -130,3 +131,11 @@ def test_it_refuses_just_where_the_results_would_differ(ours, values):
     else:
         with pytest.raises(ValueError, match=f"{type(ours).__name__} would give .* 'odd'"):
             to_sklearn(ours)
+
+
+@pytest.mark.parametrize(("dtype", "large"), [("f2", 300), ("f4", 3e20), ("f8", 3e200)])
+def test_norms_that_would_overflow(dtype, large):
+    X = np.array([[3, 4], [large, large]], dtype)
+    with pytest.raises(ValueError, match="Normalizer would give"):
+        to_sklearn(step := preprocessing.Normalizer().fit(X))
+    assert_allclose(to_sklearn(step.fit(X[:1])).transform(X[:1]), [[0.6, 0.8]], 1e-3)

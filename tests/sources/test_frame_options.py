@@ -55,7 +55,7 @@ def test_selectors(readings):
     assert fastnorm.stats_from_batches([polars] * 2, columns=cs.float()).count.tolist() == [240] * 2
     with pytest.raises(TypeError, match="Polars selector"):
         fastnorm.fit(readings, columns=cs.numeric())
-    with pytest.raises(ValueError, match="no columns to scale"):
+    with pytest.raises(ValueError, match="matches no column"):
         fastnorm.fit(polars, columns=cs.boolean())
 
 
@@ -102,6 +102,8 @@ def test_rows_with_where_and_what_they_refuse(readings):
     frame = pd.DataFrame([[1.0, -200, 3], [-200, 10, 30]])
     found = fastnorm.minmax_scale(frame, axis=1, where=frame != -200)
     assert found.to_numpy().tolist() == [[0, -200, 1], [-200, 0, 1]]
+    found = fastnorm.minmax_scale(frame, axis=1, where=frame[0] > 0)
+    assert found.iloc[1].tolist() == [-200, 10, 30]
     for call in (fastnorm.fit, fastnorm.stats, fastnorm.fit_and_transform):
         with pytest.raises(ValueError, match="Only standardize and minmax_scale"):
             call(frame, axis=1)
@@ -185,11 +187,16 @@ def test_keys_of_names_and_labels(readings):
     groups = values.groupby([readings["site"], month])
     expected = (values - groups.transform("mean")) / groups.transform("std", ddof=0)
     shuffled = pd.Series(month, readings.index).sample(frac=1, random_state=0)
-    for by in (["site", month], (readings["site"], month), [shuffled, "site"]):
+    for by in (["site", month], (readings["site"], month), [shuffled, "site"], ["site", [*month]]):
         found = fastnorm.standardize(readings.drop(columns="id"), by=by)
         assert_frame_equal(found, readings[["site"]].join(expected))
     grouped = fastnorm.fit(readings, by=["site", month], columns=["ozone"])
     assert grouped.by is None and ("north", 2) in grouped
+    batches = [readings[:50], readings[50:]]
+    total = fastnorm.stats_from_batches(
+        batches, by=lambda batch: ["site", batch.index.month], columns=["ozone"]
+    )
+    assert_allclose(total.mean, grouped.center)
     with pytest.raises(TypeError, match="pass the labels"):
         grouped.transform(readings)
     with pytest.raises(ValueError, match="by has 1 labels, but there are 120"):
@@ -214,8 +221,14 @@ def test_a_forecast_returns_to_its_units():
     grouped = fastnorm.fit(sales, by="store")
     found = grouped.inverse_transform(forecast, columns=["mean", "low"])
     assert_frame_equal(found, forecast.assign(mean=[200.0, 3], low=[100.0, 0]))
+    row = grouped["a"].inverse_transform(forecast[["mean", "low"]].iloc[1], columns=["mean", "low"])
+    assert row.to_dict() == {"mean": 3, "low": 0}
+    polars = pl.from_pandas(forecast)
+    assert grouped.inverse_transform(polars, columns=cs.float()).equals(pl.from_pandas(found))
+    with pytest.raises(ValueError, match="no feature named 'year'"):
+        grouped.transform(pl.from_pandas(sales.assign(year=2027)), columns=cs.numeric())
     for data in (forecast, forecast["mean"]):
-        with pytest.raises(ValueError, match="any columns that you name"):
+        with pytest.raises(ValueError, match="list them in columns="):
             grouped["a"].inverse_transform(data)
 
 

@@ -3,13 +3,16 @@
 import sys
 from typing import Any
 
+import numpy as np
+
 from ..._core.text import Names, label_texts, listed, repeated
 from ..._groups.key_names import KeyNames, KeyParts, key_columns
 from ..._inputs.alignment import in_row_order, named_levels
 from ..._inputs.kinds import Kind, is_polars_expression, is_table, kind_of
 from .frame import Frame
 
-ANY_COLUMNS_HINT = "A scaler of one feature applies to any columns that you name in columns="
+ANY_COLUMNS_HINT = "To apply a scaler of one feature to other columns, list them in columns="
+_SELECTOR_HINT = 'pass polars.selectors.numeric(), or lambda df: df.select_dtypes("number").columns'
 
 
 class Selection(tuple[str, ...]):
@@ -18,16 +21,21 @@ class Selection(tuple[str, ...]):
 
 def selected_in(X: Any, columns: Any) -> Any:
     """Apply `columns` to the frame if it is a function or a Polars selector."""
+    if not (callable(columns) or is_polars_expression(columns)):
+        return columns
+    if isinstance(columns, type):
+        raise TypeError(f"columns= takes no type such as {columns.__name__}: {_SELECTOR_HINT}")
     chosen = columns(X) if callable(columns) else columns
-    if not is_polars_expression(chosen):
-        return Selection(label_texts(chosen, ())) if callable(columns) else columns
-    if kind_of(X) not in (Kind.POLARS, Kind.POLARS_LAZY):
-        raise TypeError(
-            f"columns= is a Polars selector, but the data is a {type(X).__name__} of another "
-            "library: pass a list of names, or a function from the frame to one"
-        )
-    table = (X if is_table(X) else X.to_frame()).lazy()  # Only the names are then worked out.
-    return Selection(sys.modules["polars"].selectors.expand_selector(table, chosen, strict=False))
+    if is_polars_expression(chosen):
+        if kind_of(X) not in (Kind.POLARS, Kind.POLARS_LAZY):
+            raise TypeError("a Polars selector needs a Polars frame: pass a function of the frame")
+        table = (X if is_table(X) else X.to_frame()).lazy()  # Only the names are then worked out.
+        chosen = sys.modules["polars"].selectors.expand_selector(table, chosen, strict=False)
+    elif getattr(chosen, "dtype", None) == np.dtype(bool):
+        raise TypeError(f"the function in columns= gave a mask, and not names: {_SELECTOR_HINT}")
+    if not (names := label_texts(chosen, ())):
+        raise ValueError("the selector in columns= matches no column")
+    return Selection(names)
 
 
 def check_columns(labels: Names, names: Names, hint: str = "") -> None:

@@ -78,10 +78,16 @@ class Frame(ABC):
     def with_results(self, results: Sequence[ScaledColumns]) -> Any:
         """Return a new frame or series of the library's, in which these columns are replaced."""
 
-    def column_sets(self, columns: Sequence[int]) -> list[ColumnSet]:
-        """Divide the columns at these ascending positions into sets. All must be numeric."""
+    def column_sets(self, columns: Sequence[int], *, by_default: bool = False) -> list[ColumnSet]:
+        """Divide the columns at these ascending positions into sets. All must be numeric.
+
+        If they were taken `by_default`, the error says how to choose the numeric ones.
+        """
         sets, non_numeric = self.find_sets(columns)
-        return self.refuse(non_numeric, columns) if non_numeric else sets
+        if non_numeric:
+            numeric = [self.labels[column] for column in columns if column not in non_numeric]
+            self.refuse(non_numeric, numeric if by_default else [])
+        return sets
 
     def positions_of(self, names: Names) -> Sequence[int]:
         if names == self.labels[: len(names)]:
@@ -124,9 +130,8 @@ class Frame(ABC):
     def are_equal(self, column: Any, series: Any) -> bool:
         return bool(column.equals(series))
 
-    def refuse(self, non_numeric: dict[int, object], columns: Sequence[int]) -> NoReturn:
-        """Raise for those of the columns that are not numeric, given the type of each."""
-        numeric = [self.labels[column] for column in columns if column not in non_numeric]
+    def refuse(self, non_numeric: dict[int, object], numeric: list[str]) -> NoReturn:
+        """Raise for columns that are not numeric, given the type of each. Offer any `numeric`."""
         names = listed([self.labels[column] for column in sorted(non_numeric)])
         first = min(non_numeric)
         kind = str(non_numeric[first])

@@ -56,15 +56,22 @@ class Tabular(Source):
             )
         return features._replace(axis=0), axes
 
+    def _are_named_outright(self, names: Names, fitted: Features) -> bool:
+        """A selector that finds the fitted feature may be the fit's, and pick up more by chance."""
+        if isinstance(self.options.columns, Selection):
+            return set(names).isdisjoint(fitted.names or ())
+        return self.options.columns is not None
+
     def match(self, fitted: Features) -> tuple[Features, Axes]:
         names = self.names
-        if names and fitted.size == 1 and self.options.columns is not None:
+        if names and fitted.size == 1 and self._are_named_outright(names, fitted):
             self.among_fitted = np.zeros(len(names), np.intp)  # It serves each named column.
             return Features(0, self.shape[1:], names, None, fitted.units), (0,)
         if names and fitted.names and (names != fitted.names or len(fitted.shape) != 1):
             if fitted.size == 1 and names != fitted.names:
+                unknown = listed([name for name in names if name not in fitted.names])
                 raise ValueError(
-                    f"no feature named {listed(names)}; there is only {listed(fitted.names)}. "
+                    f"no feature named {unknown}; there is only {listed(fitted.names)}. "
                     + ANY_COLUMNS_HINT
                 )
             self.among_fitted = fitted.positions(list(names))
@@ -87,6 +94,8 @@ class FrameSource(Tabular):
     def __init__(self, X: Any, options: ReadOptions) -> None:
         options = matching_by_name(options)
         fitted_names = options.fitted and options.fitted.names
+        if options.fitted and options.fitted.size == 1 and isinstance(options.columns, list):
+            fitted_names = label_texts(options.columns, ())  # The one feature serves all these.
         if fitted_names and is_pandas_series(X):
             from .pandas import as_one_row, is_row
 
@@ -96,8 +105,8 @@ class FrameSource(Tabular):
                     options = options._replace(where=as_one_row(options.where))
         self.frame = frame = open_frame(X)
         self.index = frame.index if self.row is None else None
-        is_default = options.columns is None and options.fitted is None
-        if is_default or isinstance(options.columns, Selection):
+        by_default = options.columns is None and options.fitted is None
+        if by_default or isinstance(options.columns, Selection):
             options = self._with_own_columns_named(options)
         if options.by is not None:
             self.keys = keys_in(frame, self.index, options.by) | dict(self.keys)
@@ -109,7 +118,8 @@ class FrameSource(Tabular):
         if not isinstance(chosen, range):
             self.feature_of = np.empty(len(frame.labels), np.intp)
             self.feature_of[chosen] = np.arange(len(names))
-        self.column_sets = _stacked(frame.column_sets(sorted(chosen)), frame.rows)
+        column_sets = frame.column_sets(sorted(chosen), by_default=by_default)
+        self.column_sets = _stacked(column_sets, frame.rows)
         self.kept: dict[int, tuple[Values, Positions]] = {}  # by the index of the column set
         if (where := options.where) is not None:
             is_name = isinstance(where, str) and not frame.is_series

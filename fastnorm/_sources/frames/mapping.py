@@ -40,7 +40,7 @@ class MappingFrame(Frame):
                 sets.append(ColumnSet([column], array.dtype, partial(Values, array)))
         return sets, non_numeric
 
-    def refuse(self, non_numeric: dict[int, object], columns: Sequence[int]) -> NoReturn:
+    def refuse(self, non_numeric: dict[int, object], numeric: list[str]) -> NoReturn:
         column = min(non_numeric)
         raise TypeError(
             f"a dict is one example, so {self.labels[column]!r:.80} must be a number or None, got "

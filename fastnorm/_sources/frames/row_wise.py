@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._core.events import Event
 from ..._core.features import Axis, Features
 from ..._core.outcome import Outcome
 from ..._core.types import ALL, Axes, Positions, is_wide_integer
@@ -60,6 +61,9 @@ class RowWiseWriter(Writer):
         scaled = np.empty(source.shape[::-1], widest)
         [(_, events)] = source.map_pieces(transform.apply, [scaled.T], label="transform")
         self.outcome.note(events)
+        if self.outcome.events is not None and source.mask is not None:
+            # A row that `where` leaves out as a whole comes back unchanged, and needs no fit.
+            self.outcome.events[Event.NOT_FITTED, source.mask.left_out.all(axis=0)] = False
         if len(by_type) == 1:
             [(_, storage)] = by_type
             return source.frame.with_results([ScaledColumns(all_columns.columns, scaled, storage)])

@@ -9,7 +9,7 @@ from ..._core.text import Names, listed
 from ..._core.types import ALL, Array, Positions
 from ..._inputs.alignment import in_row_order
 from ..._inputs.arrays import as_array
-from ..._inputs.kinds import FRAMES, Kind, kind_of
+from ..._inputs.kinds import FRAMES, Kind, is_polars_expression, kind_of
 from ..._inputs.weights import mask_from
 from .frame import Frame, open_frame
 
@@ -21,6 +21,8 @@ class FrameMask:
     nulls: Array | None = None  # Those of `where`, in the same shape.
 
     def __init__(self, frame: Frame, names: Names, where: Any) -> None:
+        if is_polars_expression(where):
+            raise TypeError("where takes no Polars expression: pass frame.select(it).to_series()")
         where = in_row_order(where, frame.index, "where")
         if kind_of(where) in FRAMES:
             self._read_frame(open_frame(where), names, frame.rows)
