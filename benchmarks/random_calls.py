@@ -202,7 +202,7 @@ def measure(seed: int, draws: Iterable[int]) -> list[tuple[float, float, str]]:
     return sorted(results)
 
 
-def section(seed: int = 2028, cases: int = 200) -> str:
+def section(seed: int = 2029, cases: int = 200) -> str:
     """Sum up the ratios for each source. Tune to other seeds than this one."""
     ratios = defaultdict(list)
     for ratio, _, description in measure(seed, range(cases)):

@@ -4,6 +4,8 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .events import describe, no_events, warn
 from .features import Features
 from .pieces import Values
@@ -61,7 +63,7 @@ class Outcome:
             return
         if self.events is None:
             self.events = no_events(self.features.size)
-        event, feature = events.nonzero()
+        event, feature = np.divmod(np.flatnonzero(events), events.shape[1])  # `nonzero` is slower.
         overall = self.events if self.events.ndim == 2 else self.events[:, -1]
         overall[event, as_indices(positions, self.features.size)[feature]] = True
 

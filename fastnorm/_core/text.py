@@ -27,7 +27,7 @@ def label_texts(labels: Any, known: Container[str]) -> Names:
     is_known_tuple = isinstance(labels, tuple) and label_text(labels) in known
     if is_known_tuple or isinstance(labels, str) or not isinstance(labels, Iterable):
         return (label_text(labels),)
-    return tuple(map(label_text, labels))
+    return tuple([label if type(label) is str else label_text(label) for label in labels])
 
 
 def text_attribute(value: Any) -> str | None:

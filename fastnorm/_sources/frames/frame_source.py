@@ -93,13 +93,13 @@ class FrameSource(Tabular):
 
     def __init__(self, X: Any, options: ReadOptions) -> None:
         options = matching_by_name(options)
-        fitted_names = options.fitted and options.fitted.names
-        if options.fitted and options.fitted.size == 1 and isinstance(options.columns, list):
-            fitted_names = label_texts(options.columns, ())  # The one feature serves all these.
-        if fitted_names and is_pandas_series(X):
+        if options.fitted and is_pandas_series(X):
             from .pandas import as_one_row, is_row
 
-            if is_row(X, fitted_names):
+            row_names = options.fitted.names
+            if options.fitted.size == 1 and isinstance(options.columns, list):
+                row_names = label_texts(options.columns, ())  # The one feature serves all these.
+            if row_names and is_row(X, row_names):
                 self.row, X = X, as_one_row(X)
                 if is_pandas_series(options.where):
                     options = options._replace(where=as_one_row(options.where))
