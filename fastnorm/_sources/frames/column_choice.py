@@ -1,6 +1,7 @@
 """Decides which columns of a frame are scaled, and which hold its labels."""
 
 import sys
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from ..._core.text import Names, label_texts, listed, repeated
 from ..._groups.key_names import KeyNames, KeyParts, key_columns
 from ..._inputs.alignment import in_row_order, named_levels
 from ..._inputs.kinds import Kind, is_polars_expression, is_table, kind_of
+from ..source import ReadOptions
 from .frame import Frame
 
 ANY_COLUMNS_HINT = "To apply a scaler of one feature to other columns, list them in columns="
@@ -49,9 +51,66 @@ def check_columns(labels: Names, names: Names, hint: str = "") -> None:
         raise ValueError(f"missing column {listed(missing)}; the data has {listed(labels)}{hint}")
 
 
-def own_column(frame: Frame, series: Any, argument: str) -> str | None:
-    """Return the name of the column that was passed as a series, as in by=frame["store"]."""
-    if frame.is_series or kind_of(series) is not kind_of(frame.native):
+def columns_to_scale(frame: Frame, options: ReadOptions, keys: Iterable[str]) -> Names:
+    """Choose the columns. Those that hold labels, weights or `where` are not among them."""
+    roles = {} if frame.is_series else dict.fromkeys(keys, "by")
+    for role, name in (("weights", options.weights), ("where", options.where)):
+        if isinstance(name, str) and not frame.is_series:
+            check_columns(frame.labels, (name,))
+            roles[name] = role
+
+    fitted, hint = options.fitted, ""
+    if isinstance(options.columns, Selection):
+        names = tuple(name for name in options.columns if name not in roles)
+    elif options.columns is not None:
+        names = label_texts(options.columns, set(frame.labels))
+    elif fitted and fitted.names and not frame.is_series:
+        names = fitted.names
+        hint = f". {ANY_COLUMNS_HINT}" if fitted.size == 1 else ""
+    else:  # A series picks its feature by its own name.
+        names = frame.data_labels()
+        names = tuple(name for name in names if name not in roles) if roles else names
+
+    if names != frame.labels or not names:
+        check_columns(frame.labels, names, hint)
+    for name, role in roles.items():
+        if name in names:
+            raise ValueError(f"column {name!r} is in {role}=, so it cannot be scaled too")
+    return names
+
+
+def split_by_type(frame: Frame, names: Names) -> tuple[Names, Names]:
+    """Return the numeric columns, and the others. If none is numeric, keep all for the error."""
+    _, non_numeric = frame.find_sets(frame.positions_of(names))
+    others = dict.fromkeys(frame.labels[column] for column in sorted(non_numeric))
+    return tuple(name for name in names if name not in others) or names, tuple(others)
+
+
+def with_own_columns_named(
+    frame: Frame, options: ReadOptions
+) -> tuple[ReadOptions, dict[str, Any]]:
+    """Take by=frame["store"] for by="store", and likewise `where`, so that it is not scaled.
+
+    Also return each such series of labels by its name, as the user may have converted it to text.
+    """
+    by, where, own_keys = options.by, options.where, {}
+    parts = list(by) if isinstance(by, KeyParts) else [by]
+    for at, part in enumerate(parts):
+        if (name := _own_column(frame, part, "by")) is not None:
+            parts[at], own_keys[name] = name, in_row_order(part, frame.index, "by")
+    if own_keys:
+        options = options._replace(by=KeyParts(parts))
+    if (name := _own_column(frame, where, "where")) is not None:
+        # A comparison such as frame["count"] > 0 may equal its column by chance.
+        column = frame.column(frame.labels.index(name))
+        if getattr(column, "dtype", None) == getattr(where, "dtype", None):
+            options = options._replace(where=name)
+    return options, own_keys
+
+
+def _own_column(frame: Frame, series: Any, argument: str) -> str | None:
+    """Return the name of the column that equals a series, if there is one."""
+    if series is None or frame.is_series or kind_of(series) is not kind_of(frame.native):
         return None
     equal = frame.columns_equal_to(in_row_order(series, frame.index, argument))
     return equal[0] if equal else None

@@ -13,14 +13,19 @@ from ..._core.outcome import Outcome
 from ..._core.pieces import Columns, Piece, Reduction, State, Values
 from ..._core.text import Names, label_texts, listed
 from ..._core.types import ALL, Array, Axes, Positions, is_wide_integer
-from ..._groups.key_names import KeyParts
-from ..._inputs.alignment import in_row_order
 from ..._inputs.checks import result_dtype
 from ..._inputs.kinds import is_pandas_series
 from ..._kernels.threads import get_num_threads, in_parallel, one_thread
 from ..._scaling.transform import PieceTransform
 from ..source import ReadOptions, Source, Writer
-from .column_choice import ANY_COLUMNS_HINT, Selection, check_columns, keys_in, own_column
+from .column_choice import (
+    ANY_COLUMNS_HINT,
+    Selection,
+    columns_to_scale,
+    keys_in,
+    split_by_type,
+    with_own_columns_named,
+)
 from .frame import (
     MAX_TASK_VALUES,
     MIN_JOB_VALUES,
@@ -57,7 +62,8 @@ class Tabular(Source):
         return features._replace(axis=0), axes
 
     def _are_named_outright(self, names: Names, fitted: Features) -> bool:
-        """A selector that finds the fitted feature may be the fit's, and pick up more by chance."""
+        """Tell whether `columns` asks for a scaler of one feature to serve all these columns."""
+        # A selector that also finds the fitted feature may have picked up the others by chance.
         if isinstance(self.options.columns, Selection):
             return set(names).isdisjoint(fitted.names or ())
         return self.options.columns is not None
@@ -106,12 +112,17 @@ class FrameSource(Tabular):
         self.frame = frame = open_frame(X)
         self.index = frame.index if self.row is None else None
         by_default = options.columns is None and options.fitted is None
+        own_keys: dict[str, Any] = {}
         if by_default or isinstance(options.columns, Selection):
-            options = self._with_own_columns_named(options)
+            options, own_keys = with_own_columns_named(frame, options)
         if options.by is not None:
-            self.keys = keys_in(frame, self.index, options.by) | dict(self.keys)
+            self.keys = keys_in(frame, self.index, options.by) | own_keys
 
-        names = self._columns_to_scale(options)
+        names = columns_to_scale(frame, options, self.keys)
+        if by_default and options.only_numeric:
+            names, self.non_numeric = split_by_type(frame, names)
+        if isinstance(options.weights, str) and not frame.is_series:
+            [self.weight_column] = frame.column_sets([frame.labels.index(options.weights)])
         self.shape = (frame.rows,) if frame.is_series else (frame.rows, len(names))
         self.names = None if frame.is_series and names == ("",) else names
         chosen = frame.positions_of(names)
@@ -126,58 +137,6 @@ class FrameSource(Tabular):
             where = frame.column(frame.labels.index(where)) if is_name else where
             self.mask = FrameMask(frame, names, where)
         super().__init__(options)
-
-    def _with_own_columns_named(self, options: ReadOptions) -> ReadOptions:
-        """Take by=frame["store"] for by="store", and likewise `where`. It is then not scaled."""
-        frame, by, where = self.frame, options.by, options.where
-        parts, own = [] if by is None else list(by) if isinstance(by, KeyParts) else [by], {}
-        for at, part in enumerate(parts):
-            if (name := own_column(frame, part, "by")) is not None:
-                # The series gives the labels, as the user may have converted them to text.
-                parts[at], own[name] = name, in_row_order(part, self.index, "by")
-        if own:
-            self.keys, options = own, options._replace(by=KeyParts(parts))
-        if where is not None and (name := own_column(frame, where, "where")) is not None:
-            # A comparison such as frame["count"] > 0 may equal its column by chance.
-            column = frame.column(frame.labels.index(name))
-            if getattr(column, "dtype", None) == getattr(where, "dtype", None):
-                options = options._replace(where=name)
-        return options
-
-    def _columns_to_scale(self, options: ReadOptions) -> Names:
-        """Choose the columns, and set aside those that hold labels, weights or `where`."""
-        frame, fitted, hint = self.frame, options.fitted, ""
-        roles = {} if frame.is_series else dict.fromkeys(self.keys, "by")
-        for role, name in (("weights", options.weights), ("where", options.where)):
-            if isinstance(name, str) and not frame.is_series:
-                check_columns(frame.labels, (name,))
-                roles[name] = role
-        if isinstance(options.weights, str) and not frame.is_series:
-            [self.weight_column] = frame.column_sets([frame.labels.index(options.weights)])
-
-        if isinstance(options.columns, Selection):
-            names = tuple(name for name in options.columns if name not in roles)
-        elif options.columns is not None:
-            names = label_texts(options.columns, set(frame.labels))
-        elif fitted and fitted.names and not frame.is_series:
-            names, hint = fitted.names, f". {ANY_COLUMNS_HINT}" if fitted.size == 1 else ""
-        else:  # A series picks its feature by its own name.
-            names = frame.data_labels()
-            names = tuple(name for name in names if name not in roles) if roles else names
-            names = self._numeric_among(names) if options.only_numeric else names
-        if names != frame.labels or not names:
-            check_columns(frame.labels, names, hint)
-        for name, role in roles.items():
-            if name in names:
-                raise ValueError(f"column {name!r} is in {role}=, so it cannot be scaled too")
-        return names
-
-    def _numeric_among(self, names: Names) -> Names:
-        """Leave out the other columns. If that leaves none, keep all, for the error to name."""
-        _, others = self.frame.find_sets(self.frame.positions_of(names))
-        self.non_numeric = tuple(self.frame.labels[column] for column in sorted(others))
-        left_out = set(self.non_numeric)
-        return tuple(name for name in names if name not in left_out) or names
 
     @property
     def dtype(self) -> np.dtype[Any]:  # type: ignore[override]
