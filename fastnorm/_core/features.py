@@ -233,7 +233,7 @@ class Features(NamedTuple):
         if self.dims and other.dims:
             other.dims.positions_in(other.shape, self.dims, self.shape)  # Raises if it has more.
             order = self.dims.positions_in(self.shape, other.dims, other.shape)
-            if not isinstance(order, slice) and np.bincount(order).max() > 1:
+            if not (isinstance(order, slice) or (np.bincount(order, None, other.size) == 1).all()):
                 raise ValueError(
                     "the features differ: two labels of one side match the same label of the "
                     "other. Give both the same coordinates"

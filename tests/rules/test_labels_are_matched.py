@@ -220,7 +220,13 @@ def test_inputs_and_targets_need_a_key(pair):
 
 def test_two_labels_that_match_the_same_one_are_refused():
     def stats_at(levels):
-        return fastnorm.stats(xr.DataArray(np.eye(3), {"level": levels}, ("time", "level")))
+        return fastnorm.stats(
+            xr.DataArray(np.eye(len(levels)), {"level": levels}, ("time", "level"))
+        )
 
     with pytest.raises(ValueError, match="match the same label"):
         stats_at([1, 1 + 1e-9, 2]) + stats_at([2, 2 + 1e-9, 1])
+    fewer, more = stats_at([1.0, 2]), stats_at([1, 1 + 1e-9, 2])
+    for first, second in [(fewer, more), (more, fewer)]:
+        with pytest.raises(ValueError, match="match the same label"):
+            first + second
