@@ -1,6 +1,9 @@
 """Decides whether `by` names columns or index levels of a frame, or holds the labels themselves."""
 
 from collections.abc import Collection, Sequence
+from datetime import date, time, timedelta
+from numbers import Number
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -13,6 +16,7 @@ from .labels import BroadcastLabels, is_one_label
 from .numbering import is_lazy_column
 
 MAX_KEY_PARTS = 100  # a longer list holds labels, and not names
+_LABEL_TYPES = (str, bytes, Number, date, time, timedelta, tuple, np.generic, NoneType)
 
 
 class KeyNames(tuple[str, ...]):
@@ -27,7 +31,7 @@ def checked_by(by: Any, X: Any) -> Any:
     """Return a list that holds columns of labels, as `groupby` takes one, as `KeyParts`."""
     is_short_list = type(by) in (list, tuple) and len(by) <= MAX_KEY_PARTS
     items = by if is_short_list else [by]
-    if set(map(type, items)) <= {str, int}:
+    if all(issubclass(kind, _LABEL_TYPES) for kind in set(map(type, items))):
         return by
     if any(type(item).__name__ in ("Grouper", "TimeGrouper") for item in items):
         raise TypeError(
@@ -37,9 +41,10 @@ def checked_by(by: Any, X: Any) -> Any:
         )
     if not is_short_list:
         return by
-    has_name = any(isinstance(item, str) or _is_column(item) for item in by)
-    # Beside a name or a column, a list is a column too. Among lists it might be one example's key.
-    are_columns = [_is_column(item) or (has_name and type(item) is list) for item in by]
+    are_columns = list(map(_is_column, by))
+    if any(are_columns) or any(isinstance(item, str) for item in by):
+        # Beside a name or a column, a list is a column too. Among lists it might be a key.
+        are_columns = [are_columns[at] or type(item) is list for at, item in enumerate(by)]
     if kind_of(X) in FRAMES | LAZY_FRAMES and any(are_columns):
         pairs = zip(by, are_columns, strict=True)
         return KeyParts(part if is_column else label_text(part) for part, is_column in pairs)
@@ -116,8 +121,8 @@ def by_for_later_data(groups: Groups, X: Any, by: Any) -> Any:
         return KeyParts(by_name[name] for name in groups.by or ())
     if by is None or (has_names and has_same_names(by, groups.by)):
         return KeyNames(groups.by or ())
-    parts = by if type(by) is tuple else (by,)
     if kind_of(X) is Kind.MAPPING:
+        parts = by if type(by) is tuple else (by,)
         names = [*map(label_text, X), *(groups.by or ())]
         is_label = all(is_one_label(part) and label_text(part) not in names for part in parts)
         return [by] if is_label else by
