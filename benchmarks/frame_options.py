@@ -1,6 +1,5 @@
 """The options of frames, each as fastnorm's call and as the frame library's own line."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ import polars.selectors as cs
 
 import fastnorm
 
-Call = Callable[[], Any]
+from .peers import Call
 
 OPTIONS = ["selector", "axis=1", "where a frame", "where a series", "names and labels", "forecast"]
 NO_READING = -200

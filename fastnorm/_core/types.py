@@ -36,9 +36,13 @@ def as_indices(positions: Positions, features: int) -> Array:
     return np.arange(*positions.indices(features)) if isinstance(positions, slice) else positions
 
 
-def inverse_of(order: Positions) -> Positions:
-    """Return the permutation that undoes this one."""
-    return order if isinstance(order, slice) else np.argsort(order)
+def inverse_of(order: Any) -> Any:
+    """Return the permutation that undoes this one. `ALL` undoes itself."""
+    if isinstance(order, slice):
+        return order
+    inverse = np.empty(len(order), np.int64)
+    inverse[order] = np.arange(len(order))
+    return inverse
 
 
 def joined(parts: Sequence[tuple[Positions, Array]]) -> Array:

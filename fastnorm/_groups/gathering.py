@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from .._core.pieces import Columns, Labels, Piece, Series
-from .._core.types import Array, Axes, example_shape, feature_shape
+from .._core.types import Array, Axes, example_shape, feature_shape, inverse_of
 from .._kernels.groups.group_jobs import order_by_group
 
 _CONVERTED_VALUES = 2**20  # NumPy converts about so many at a time, as Ctrl-C cannot stop it.
@@ -23,8 +23,7 @@ def series_of(labels: Labels) -> Series:
     firsts, lengths = starts[:-1], starts[1:] - starts[:-1]
     if (codes[1:] > codes[:-1]).all():
         return Series(firsts, lengths, None)
-    runs = np.empty_like(codes)
-    runs[codes] = np.arange(len(codes))
+    runs = inverse_of(codes)
     return Series(firsts.take(runs), lengths.take(runs), None)
 
 

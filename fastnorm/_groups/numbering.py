@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._core.pieces import Labels
-from .._core.types import Array, Shape
+from .._core.types import Array, Shape, inverse_of
 from .._inputs.arrays import as_array, values_of
 from .._inputs.checks import is_bfloat16
 from .._inputs.kinds import (
@@ -101,9 +101,7 @@ def rank_integers(values: Array) -> tuple[Labels, Array]:
 
 def _in_order(labels: Labels, order: Any) -> Labels:
     """Renumber the labels. `order` lists their present codes, in the order of the new ones."""
-    ranks = np.empty(len(order), np.int64)
-    ranks[order] = np.arange(len(order))
-    return labels._replace(codes=ranks.take(labels.codes))
+    return labels._replace(codes=inverse_of(order).take(labels.codes))
 
 
 def _with_groups(labels: Labels, items: list[Any]) -> Labels:

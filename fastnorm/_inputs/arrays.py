@@ -100,13 +100,18 @@ def _refuse_records(X: Any, name: str) -> None:
     if isinstance(X, list | tuple) and X and kind_of(X[0]) is Kind.MAPPING:
         raise TypeError(f"{name} is a list of dicts: pass pandas.DataFrame({name})")
     dataset = getattr(sys.modules.get("torch.utils.data"), "Dataset", ())
-    if isinstance(X, dataset) and len(X) and isinstance(X[0], tuple | Mapping):
-        key = next(iter(X[0]), 0) if isinstance(X[0], Mapping) else 0
+    first = X[0] if isinstance(X, dataset) and len(X) else None
+    if not isinstance(first, tuple | Mapping):
+        return
+    if hasattr(X, "tensors"):
+        hint = f"pass {name}.tensors[0]"
+    else:
+        key = next(iter(first), 0) if isinstance(first, Mapping) else 0
         hint = f"pass stats_from_batches(DataLoader({name}, batch_size=1024), key={key!r}) to fit"
-        raise TypeError(
-            f"{name} is a {type(X).__name__} whose items have parts, such as (x, y), and only one "
-            f"can be scaled: {f'pass {name}.tensors[0]' if hasattr(X, 'tensors') else hint}"
-        )
+    raise TypeError(
+        f"{name} is a {type(X).__name__} whose items have parts, such as (x, y), and only one can "
+        f"be scaled: {hint}"
+    )
 
 
 def _refuse_endless_nesting(X: Any, name: str) -> None:

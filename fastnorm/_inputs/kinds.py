@@ -82,7 +82,7 @@ class Kind(Enum):
         "pyspark.sql.DataFrame pyspark.sql.connect.dataframe.DataFrame pyspark.pandas.DataFrame"
     )
 
-    # A fit takes one as a single example. It stands here because a Dataset is a mapping too.
+    # One example by name, for a fitted scaler. It follows xarray's Dataset, which is a mapping too.
     MAPPING = Entry("collections.abc.Mapping", _FRAME, adapter="frames.mapping.MappingFrame")
 
     # These are recognized by the protocols that they offer; see `_classify`.
@@ -188,6 +188,10 @@ def is_table(X: Any) -> bool:
     if kind in LAZY_FRAMES:
         return kind is not Kind.DASK_FRAME or X.ndim == 2
     return kind in FRAMES and len(getattr(X, "shape", ())) == 2
+
+
+def is_table_in_memory(X: Any) -> bool:
+    return kind_of(X) in FRAMES and is_table(X)
 
 
 def is_out_of_memory(X: Any) -> bool:

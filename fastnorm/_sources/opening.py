@@ -15,7 +15,7 @@ from .._inputs.kinds import (
     Kind,
     check_library,
     is_list_series,
-    is_table,
+    is_table_in_memory,
     kind_of,
     load_class,
     refuse,
@@ -41,15 +41,15 @@ def open_source(X: Any, options: ReadOptions, *, any_unit: bool = False) -> Sour
     kind, is_list = kind_of(X), type(X) in (list, tuple)
     if is_list or not any_unit:  # Each row of a list may have a unit of its own.
         refuse_quantity(X)
-    if kind is Kind.SPARK or (kind is Kind.MAPPING and options.fitted is None):
+    if kind is Kind.SPARK:
         refuse(X, "X")
     if kind is Kind.MAPPING:
-        _check_features_have_names(options)
+        _check_dict(X, options)
     if options.dim is not None and kind not in (Kind.XARRAY, Kind.XARRAY_DATASET):
         raise TypeError(f"dim= is for an xarray DataArray, got {type(X).__name__}: pass axis=")
     if options.columns is not None:
         options = options._replace(columns=_columns_of(X, options.columns))
-    is_row_wise = options.may_scale_rows and options.axis != 0 and kind in FRAMES and is_table(X)
+    is_row_wise = options.may_scale_rows and options.axis != 0 and is_table_in_memory(X)
     if is_row_wise and example_axes(options.axis, 2) == (1,):
         check_library(kind)
         source: Source = load_class("frames.row_wise.RowWiseSource")(X, options)
@@ -71,10 +71,10 @@ def _columns_of(X: Any, columns: Any) -> Any:
     return selected_in(X, columns)
 
 
-def _check_features_have_names(options: ReadOptions) -> None:
-    """Refuse to read a dict by position, since the order of its keys means nothing."""
-    fitted = options.fitted
-    assert fitted is not None
+def _check_dict(X: Any, options: ReadOptions) -> None:
+    """Refuse to fit a dict, or to read it by position, as the order of its keys means nothing."""
+    if (fitted := options.fitted) is None:
+        refuse(X, "X")
     if not (fitted.as_columns().names or (fitted.size == 1 and options.columns is not None)):
         raise TypeError(
             "a dict is one example by name, and the fitted features have no names: fit on a "

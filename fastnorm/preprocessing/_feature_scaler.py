@@ -22,7 +22,7 @@ from .._core.types import Array
 from .._groups.key_names import KeyNames
 from .._groups.labels import BroadcastLabels
 from .._inputs.alignment import named_levels
-from .._inputs.kinds import FRAMES, Kind, is_table, kind_of
+from .._inputs.kinds import Kind, is_table_in_memory, kind_of
 from .._methods import MethodName
 from .._sources.frames.column_choice import check_columns, keys_in
 from .._sources.frames.frame import open_frame
@@ -210,17 +210,18 @@ class FeatureScaler(TransformerMixin, BaseEstimator):
 
     def _as_table(self, X: Any) -> Any:
         """Return a frame as it is, and anything else as a matrix."""
-        if _is_frame(X):
+        if is_table_in_memory(X):
             return X
         if kind_of(X) is Kind.MASKED:  # scikit-learn would drop the mask.
             X = np.where(X.mask, np.nan, X.data)
-        # Labels may be text, which must not turn the numbers beside them into text too.
-        dtype = "numeric" if self.by is None else None if hasattr(X, "dtype") else object
+        dtype: Any = "numeric"
+        if self.by is not None:  # Labels of text must not turn a list's numbers into text too.
+            dtype = None if hasattr(X, "dtype") else object
         formats = ("csr", "csc") if self._takes_sparse() else False
         return check_array(X, formats, dtype=dtype, ensure_all_finite=False, estimator=self)
 
     def _goes_by_name(self, X: Any) -> bool:
-        return hasattr(self, "feature_names_in_") and _is_frame(X)
+        return hasattr(self, "feature_names_in_") and is_table_in_memory(X)
 
     def _position_of(self, key: Any, X: Any) -> int | None:
         names, width = list(getattr(self, "feature_names_in_", ())), self.n_features_in_
@@ -253,7 +254,7 @@ class FeatureScaler(TransformerMixin, BaseEstimator):
         """Split a table that goes by position into a matrix of the features, and any labels."""
         if None in self._key_positions:
             raise TypeError("the labels come from a level of the index, so pass a pandas frame")
-        if not (self._key_positions or _is_frame(X)):
+        if not (self._key_positions or is_table_in_memory(X)):
             return X, None
         labels = BroadcastLabels(_safe_indexing(X, at, axis=1) for at in self._key_positions)
         if labels:
@@ -272,12 +273,8 @@ class FeatureScaler(TransformerMixin, BaseEstimator):
 
     def _apply(self, call: Callable[..., Any], X: Any) -> Any:
         """Call the scaler's `transform` or `inverse_transform` on the features."""
-        split = (
-            self._values_and_labels_by_name if self._goes_by_name(X) else self._values_and_labels
-        )
-        values, labels = split(X)
+        if self._goes_by_name(X):
+            values, labels = self._values_and_labels_by_name(X)
+        else:
+            values, labels = self._values_and_labels(X)
         return call(values) if labels is None else call(values, labels, self.unseen)
-
-
-def _is_frame(X: Any) -> bool:
-    return kind_of(X) in FRAMES and is_table(X)

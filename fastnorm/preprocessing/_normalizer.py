@@ -113,7 +113,7 @@ class Normalizer(DropIn, preprocessing.Normalizer):
             if norms is None:
                 return self._sklearn_class.fit(self, X, y)
             # `to_sklearn` tries whether the original would overflow on such a row.
-            self._data_type, self._largest_norm = table.array.dtype.name, float(norms.max())
+            self._data_type, self._largest_norm = table.array.dtype.char, float(norms.max())
         table.record_features(self)
         return self
 

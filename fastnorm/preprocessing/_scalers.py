@@ -125,7 +125,7 @@ class StandardScaler(LinearScaler, preprocessing.StandardScaler):
         if not first:
             moments = self._earlier_moments().merged(moments)
 
-        self._data_type = array.dtype.name  # `to_sklearn` tries the original on data of this type.
+        self._data_type = array.dtype.char  # `to_sklearn` tries the original on data of this type.
         seen = moments.weight_sum.copy()
         self.mean_ = self.var_ = self.scale_ = None
         if has_moments:

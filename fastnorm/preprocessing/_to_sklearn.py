@@ -146,4 +146,4 @@ def _typical_rows(scaler: Any) -> Array:
     dtype = next((np.result_type(each) for each in typed if each is not None), np.float64)
     rows = np.asarray(scaler.inverse_transform(scores)).astype(dtype)
     is_valid = np.isfinite(rows) & ((rows > 0) | (getattr(scaler, "method", "") != "box-cox"))
-    return np.where(is_valid, rows, np.nan).astype(dtype)
+    return np.where(is_valid, rows, np.nan)

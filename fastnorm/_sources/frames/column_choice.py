@@ -96,11 +96,13 @@ def with_own_columns_named(
     by, where, own_keys = options.by, options.where, {}
     parts = list(by) if isinstance(by, KeyParts) else [by]
     for at, part in enumerate(parts):
-        if (name := _own_column(frame, part, "by")) is not None:
-            parts[at], own_keys[name] = name, in_row_order(part, frame.index, "by")
+        if own := _own_column(frame, part, "by"):
+            name, labels = own
+            parts[at], own_keys[name] = name, labels
     if own_keys:
         options = options._replace(by=KeyParts(parts))
-    if (name := _own_column(frame, where, "where")) is not None:
+    if own := _own_column(frame, where, "where"):
+        name, _ = own
         # A comparison such as frame["count"] > 0 may equal its column by chance.
         column = frame.column(frame.labels.index(name))
         if getattr(column, "dtype", None) == getattr(where, "dtype", None):
@@ -108,12 +110,13 @@ def with_own_columns_named(
     return options, own_keys
 
 
-def _own_column(frame: Frame, series: Any, argument: str) -> str | None:
-    """Return the name of the column that equals a series, if there is one."""
+def _own_column(frame: Frame, series: Any, argument: str) -> tuple[str, Any] | None:
+    """If a column equals the series, return its name, and the series in the order of the rows."""
     if series is None or frame.is_series or kind_of(series) is not kind_of(frame.native):
         return None
-    equal = frame.columns_equal_to(in_row_order(series, frame.index, argument))
-    return equal[0] if equal else None
+    series = in_row_order(series, frame.index, argument)
+    equal = frame.columns_equal_to(series)
+    return (equal[0], series) if equal else None
 
 
 def keys_in(frame: Frame, index: Any, by: Any) -> dict[str, Any]:

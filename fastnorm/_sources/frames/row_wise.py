@@ -25,9 +25,9 @@ class RowWiseSource(FrameSource):
                 "columns, pass X.to_numpy() with a label or a weight for each"
             )
         super().__init__(X, options)
-        self.sets_by_type = self.column_sets
+        self.separate_sets = self.column_sets
         columns = self.frame.positions_of(self.names or ())
-        read = partial(self.frame.read_together, columns, self.sets_by_type)
+        read = partial(self.frame.read_together, columns, self.separate_sets)
         self.column_sets = [ColumnSet(columns, self.dtype, read)]
 
     def features_along(self, axis: Axis) -> tuple[Features, Axes]:
@@ -35,7 +35,7 @@ class RowWiseSource(FrameSource):
 
     @property
     def wide_integers(self) -> bool:
-        return any(is_wide_integer(column_set.dtype) for column_set in self.sets_by_type)
+        return any(is_wide_integer(column_set.dtype) for column_set in self.separate_sets)
 
     def positions(self, column_set: ColumnSet) -> Positions:
         return ALL
@@ -50,7 +50,7 @@ class RowWiseWriter(Writer):
     def __init__(self, source: RowWiseSource, out: Any, dtype: Any) -> None:
         self.source, self.outcome = source, Outcome(source.features)
         self.columns_by_type: dict[tuple[np.dtype[Any], str], list[int]] = {}
-        for columns, data_type, _, storage in source.sets_by_type:
+        for columns, data_type, _, storage in source.separate_sets:
             result_type = check_frame_result(out, data_type, dtype)
             self.columns_by_type.setdefault((result_type, storage), []).extend(columns)
 
