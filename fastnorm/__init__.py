@@ -14,6 +14,7 @@ from ._api.functions import (
 from ._api.grouped_scaler import GroupedScaler
 from ._api.grouped_stats import GroupedStats
 from ._api.loading import from_dict, load
+from ._api.moving_scaler import MovingScaler
 from ._api.moving_windows import standardize_ewm, standardize_rolling
 from ._api.percentiles import percentiles
 from ._api.plain_stats import Stats
@@ -28,6 +29,7 @@ from ._version import __version__
 __all__ = [
     "GroupedScaler",
     "GroupedStats",
+    "MovingScaler",
     "Report",
     "Scaler",
     "Stats",

@@ -1,4 +1,4 @@
-"""Prints the coefficients of src/sklearn/elementary.pxd. It needs mpmath."""
+"""Prints the coefficients of src/runtime/elementary.pxd. It needs mpmath."""
 
 import textwrap
 from collections.abc import Callable

@@ -1,7 +1,10 @@
 """Standardizing one feature in exact arithmetic: as a whole, or by moving windows."""
 
+from bisect import bisect_left, bisect_right
 from decimal import Decimal, localcontext
 from fractions import Fraction
+from functools import cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -45,48 +48,80 @@ class Exact:
         return float(worst) / float(np.finfo(z.dtype).eps)
 
 
-def _window_sums(x, valid, window):
-    """A function that gives the sums of the weights, their squares, the values and their squares,
-    for the window that ends at a step. Integers lose nothing, so each is as if summed alone."""
+def _window_sums(x, valid, bounds):
+    """A function that gives the count, and the sums of the weights, their squares, the values and
+    their squares, for the window of a step. Integers lose nothing, so each is as if summed alone."""
     totals = [np.r_[0, np.cumsum(terms)] for terms in (valid.astype(object), x, x * x)]
 
     def at(step):
-        first = max(0, step + 1 - window) if window else 0
-        count, values, squares = (int(total[step + 1]) - int(total[first]) for total in totals)
-        return count, count, values, squares
+        first, stop = (max(0, bound) for bound in bounds(step))
+        count, values, squares = (int(total[stop]) - int(total[first]) for total in totals)
+        return count, count, count, values, squares
 
     return at
 
 
-def _fading_sums(x, valid, halflife):
+def _fading_sums(x, valid, halflife, times, lag):
     """The same with fading weights, to the digits of the decimal context."""
-    decay, rows = 2 ** (-1 / Decimal(halflife)), [(0, 0, 0, 0)]
-    for value, one in zip(x, valid.astype(int).tolist(), strict=True):
-        weight, pairs, values, squares = (decay * total for total in rows[-1])
-        rows.append((weight + one, decay * pairs + one, values + value, squares + value * value))
-    return lambda step: rows[step + 1]
+    decay_after = cache(lambda age: 2 ** (-age / Decimal(halflife)))
+    rows, ages = [(0, 0, 0, 0, 0)], [0, *(now - then for then, now in pairwise(times))]
+    for value, one, age in zip(x, valid.astype(int).tolist(), ages, strict=True):
+        count, decay = rows[-1][0] + one, decay_after(age)
+        weight, pairs, values, squares = (decay * total for total in rows[-1][1:])
+        sums = weight + one, decay * pairs + one, values + value, squares + value * value
+        rows.append((count, *sums))
+    return lambda step: rows[max(0, step + 1 - lag)]
+
+
+def _bounds(window, times, lag):
+    """A function that gives the first row of a step's window, and the row after its last."""
+    if times is None:
+        return lambda step: (step + 1 - lag - window if window else 0, step + 1 - lag)
+    if lag:
+        return lambda step: (
+            bisect_left(times, times[step] - window),
+            bisect_left(times, times[step]),
+        )
+    return lambda step: (bisect_right(times, times[step] - window), step + 1)
 
 
 def moving(
-    values, window=None, halflife=None, *, min_periods=None, ddof=0, lag=0, epsilon=0, steps=None
+    values,
+    window=None,
+    halflife=None,
+    *,
+    times=None,
+    min_periods=None,
+    ddof=0,
+    lag=0,
+    epsilon=0,
+    steps=None,
 ):
-    """The score, center and scale at each step, or at those given, each rounded once."""
+    """The score, center and scale at each step, or at those given, each rounded once.
+
+    With `times`, which are sorted integers, the window or the half-life is in their unit.
+    """
+    least = min_periods or (window if times is None else None) or 2
+    times = None if times is None else [*map(int, times)]
     values = np.asarray(values, np.float64)
     valid = np.isfinite(values)
     x, unit = _integers(np.where(valid, values, 0))
     first = x[valid.argmax()]  # without it, the sums of a flat series are exactly 0
-    x, counts = np.where(valid, x - first, 0), np.cumsum(valid)
-    least, found = min_periods or window or 2, []
+    x, clock, found = np.where(valid, x - first, 0), times or range(len(x)), []
     bits = 2 * max(abs(int(own)) for own in x).bit_length()
-    bits += int(min(len(x) / halflife, 1000)) if halflife else 0  # of the smallest weight
+    bits += (
+        int(min((clock[-1] - clock[0] + 1) / halflife, 1000)) if halflife else 0
+    )  # of the smallest weight
     with localcontext(prec=80 + bits // 3):
         unit = _decimal(unit)
-        sums = _fading_sums(x, valid, halflife) if halflife else _window_sums(x, valid, window)
+        if halflife:
+            sums = _fading_sums(x, valid, halflife, clock, lag)
+        else:
+            sums = _window_sums(x, valid, _bounds(window, times, lag))
         for step in range(len(x)) if steps is None else steps:
             z, center, scale = values[step] if np.isinf(values[step]) else np.nan, np.nan, np.nan
-            weight, pairs, total, squares = sums(step - lag) if step >= lag else (0, 0, 0, 0)
+            count, weight, pairs, total, squares = sums(step)
             divisor = weight * weight - Decimal(ddof) * pairs
-            count = weight and (counts[step - lag] if halflife else weight)
             if count >= least and count > ddof and divisor > 0:
                 mean, spread = Decimal(total) / weight, weight * squares - total * total
                 center, deviation = (mean + first) * unit, (x[step] - mean) * unit

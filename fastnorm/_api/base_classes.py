@@ -24,24 +24,13 @@ from .tables import Layout
 
 
 class Saved:
-    """An immutable object that is saved as its `_state`. Attributes are set through `vars`."""
+    """An object that is saved and pickled as its `_state`."""
 
     _FORMAT: ClassVar[str]
-    _features: Features
 
     def __init_subclass__(cls) -> None:
         if "_FORMAT" in vars(cls):
             loading.CLASSES[cls._FORMAT] = cls
-
-    @property
-    def axis(self) -> Axis:
-        """The example axes, non-negative and sorted; None for all."""
-        return self._features.axis
-
-    @property
-    def feature_names(self) -> Names | None:
-        """The columns' labels as text, if the data had any."""
-        return self._features.names
 
     def _state(self) -> State:
         """Return what is saved, with arrays in the place of long lists."""
@@ -92,6 +81,25 @@ class Saved:
             )
         return loaded
 
+    def __getstate__(self) -> State:
+        return self.to_dict()
+
+
+class PerFeature(Saved):
+    """An immutable object that has numbers for each feature. Attributes are set through `vars`."""
+
+    _features: Features
+
+    @property
+    def axis(self) -> Axis:
+        """The example axes, non-negative and sorted; None for all."""
+        return self._features.axis
+
+    @property
+    def feature_names(self) -> Names | None:
+        """The columns' labels as text, if the data had any."""
+        return self._features.names
+
     def _columns(self) -> dict[str, Array]:
         """Return the columns of `to_frame`."""
         raise NotImplementedError
@@ -128,9 +136,6 @@ class Saved:
             self.__setattr__("", None)  # It raises, as for any other change.
         vars(self).update(attributes)
 
-    def __getstate__(self) -> State:
-        return self.to_dict()
-
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError(f"a {type(self).__name__} is immutable: make a new one instead")
 
@@ -138,7 +143,7 @@ class Saved:
         self.__setattr__(name, None)
 
 
-class BaseScaler(Saved):
+class BaseScaler(PerFeature):
     """The attributes that `Scaler` and `GroupedScaler` share."""
 
     _fitted: Fitted
@@ -219,7 +224,7 @@ class BaseScaler(Saved):
         self._set_once(_fitted=Fitted.from_state(state, METHODS, grouped=is_grouped))
 
 
-class BaseStats(Saved):
+class BaseStats(PerFeature):
     """The attributes that `Stats` and `GroupedStats` share."""
 
     _examples: Any  # It is one number, or one for each column of the moments.

@@ -52,18 +52,22 @@ _PARAMETERS = {
     "Z": """Z : array, or the same kind of container as `X`
     The scaled data, which is `out` if that was given.""",
     "series": """X : array_like, tensor, DataFrame or xarray DataArray
-    The data, in memory and sorted from oldest to newest; unsorted dates raise an error. NaN,
-    infinities, nulls and masked entries are skipped, and pass through.""",
-    "windowing": """axis : int, default 0
+    The data, in memory. Unless its times are known, it must go from the oldest example to the
+    newest. NaN, infinities, nulls and masked entries are skipped, and pass through.""",
+    "along": """axis : int, default 0
     The axis along which the window moves. The other axes hold the features.
 dim : str, optional
-    For an xarray ``DataArray``: that dimension by name, in place of `axis`.
-by : labels or names, optional
-    Give each group its own windows, in the order of its examples. Groups may be interleaved.
-    Labels and names are as for `standardize`.
-min_periods : int, optional
+    For an xarray ``DataArray``: that dimension by name, in place of `axis`.""",
+    "timing": """by : labels or names, optional
+    Give each group its own windows. Groups may be interleaved. Labels and names are as for
+    `standardize`.
+time : times or a name, optional
+    A time for each example, or the column, index level or coordinate that holds them. The default
+    is a time index, or the time coordinate of `dim`. Examples are scored in the order of time, and
+    each result stays in its row. Ties keep their order, and a missing time is an error.""",
+    "windowing": """min_periods : int, optional
     The fewest valid values that give a result. With fewer it is NaN, or null in a nullable column.
-    The default is a rolling window's length, and 2 for an expanding or exponentially weighted one.
+    The default is the length of a window that counts examples, and 2 for any other.
 ddof : float, default 0
     Delta degrees of freedom: the variance's divisor is the number of valid values, or with
     exponential weights their effective number, minus `ddof`. pandas and Polars use 1.
@@ -76,10 +80,10 @@ scale : bool, default True
     Divide by the standard deviation. A window of equal values gives 0 for a value at its mean, and
     an infinity for any other. False only subtracts the mean.
 clip : float or False, default False
-    Clip the results, and infinities too, to the range from ``-clip`` to ``clip``.
-return_stats : bool, default False
-    Also return each value's center and scale.
-out : array or tensor, optional
+    Clip the results, and infinities too, to the range from ``-clip`` to ``clip``.""",
+    "return_stats": """return_stats : bool, default False
+    Also return each value's center and scale.""",
+    "window_out": """out : array or tensor, optional
     Where to write the result. ``out=X`` works in place.""",
     "window_stats": """center, scale : the same kind of container as `X`, with its shape
     Only with ``return_stats=True``. Where a score is finite and was not clipped,

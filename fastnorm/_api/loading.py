@@ -20,7 +20,7 @@ def load(path: str | os.PathLike[str]) -> Any:
 
     Returns
     -------
-    Scaler, GroupedScaler, Stats or GroupedStats
+    Scaler, GroupedScaler, MovingScaler, Stats or GroupedStats
         With the bits that were saved. Anything amiss in the file is a ValueError.
     """
     from .._saving.files import read_state
@@ -45,7 +45,7 @@ def from_dict(state: Mapping[str, Any]) -> Any:
 
     Returns
     -------
-    Scaler, GroupedScaler, Stats or GroupedStats
+    Scaler, GroupedScaler, MovingScaler, Stats or GroupedStats
 
     Examples
     --------

@@ -107,6 +107,7 @@ class WindowArgs(TypedDict, total=False):
     axis: int
     dim: str | None
     by: Any
+    time: Any
     min_periods: int | None
     ddof: float
     epsilon: float

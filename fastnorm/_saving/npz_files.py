@@ -76,6 +76,8 @@ def _read_members(archive: zipfile.ZipFile) -> State:
 def _most_values(state: State, shape_of_groups: Shape) -> float:
     """Bound the size of any array by that of 'bounds', which has two values for each feature of
     each group, and of the pool. What is wrong with the keys themselves is left to later checks."""
+    if state.get("format") == "fastnorm.moving":
+        return math.inf  # A window's rows are bounded by the size of the file alone.
     try:
         groups = len(state["groups"][0]) if "groups" in state else math.prod(shape_of_groups)
         return 2 * (groups + 1) * math.prod(map(float, state["shape"]))

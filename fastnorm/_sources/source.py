@@ -14,7 +14,7 @@ from .._core.features import Axis, Features
 from .._core.optional import progress_bar
 from .._core.outcome import Call, Outcome, warn_about
 from .._core.pieces import Examples, Piece, Reduction, Series, State
-from .._core.text import Names
+from .._core.text import Names, label_text
 from .._core.types import ALL, Axes, Positions, Shape, example_shape, is_wide_integer
 from .._groups.gathering import series_of
 from .._groups.key_names import KeyParts, names_of_key
@@ -25,7 +25,7 @@ from .._groups.labels import (
     is_one_label,
     number_columns,
 )
-from .._inputs.alignment import in_row_order
+from .._inputs.alignment import in_row_order, named_levels
 from .._inputs.kinds import check_library, is_list_series, kind_of, load_class
 from .._inputs.weights import WeightCheck, WeightSum, shaped_weights
 
@@ -44,6 +44,7 @@ class ReadOptions(NamedTuple):
     columns: Any = None
     progress: bool = False
     out: Any = None
+    time: Any = None
 
     # These come from the function that was called.
     fitted: Features | None = None  # The features that the data must have.
@@ -161,7 +162,7 @@ class Source(ABC):
             self.weight_sum.check(repeats=examples // math.prod(weights.shape))
         return weights if weights.shape == shape else np.broadcast_to(weights, shape)
 
-    # Data with names or labels of its own overrides the next six.
+    # Data with names or labels of its own overrides the next seven.
 
     def features_along(self, axis: Axis) -> tuple[Features, Axes]:
         """Return the features and example axes of training data."""
@@ -193,14 +194,27 @@ class Source(ABC):
         """
         return in_row_order(argument, self.index if 0 in axes else None, name)
 
-    def time_columns(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        """Return the indexes and the other columns that may tell when each example was taken."""
+    def time_values(self, time: Any) -> Any:
+        """Return the column that `time` names or holds, in the order of the data."""
+        if not is_one_label(time):
+            return self.aligned(time, self.examples.axes, "time")
+        name, levels = label_text(time), named_levels(self.index)
+        if name not in levels:
+            raise ValueError(
+                f"time={time!r:.80} is no column, index level or coordinate of the data: name "
+                "one, or pass a time for each example"
+            )
+        return self.index.get_level_values(levels[name])
+
+    def time_columns(self) -> tuple[list[dict[str, Any]], dict[str, Any]]:
+        """Return what may tell when each example was taken: the indexes, of which those in an
+        earlier dict go first, and the other columns."""
         if self.index is None or self.examples.axes != (0,):
-            return {}, {}
+            return [], {}
         if self.index.nlevels == 1:
-            return {"the index": self.index}, {}
+            return [{"the index": self.index}], {}
         levels = range(self.index.nlevels)
-        return {f"index level {at}": self.index.get_level_values(at) for at in levels}, {}
+        return [{f"index level {at}": self.index.get_level_values(at) for at in levels}], {}
 
     @property
     def wide_integers(self) -> Any:

@@ -8,7 +8,7 @@ from ..scaling.formula cimport Events, Formula, TileTransform
 from ..scaling.moments cimport Moments
 from ..scaling.parameters cimport FitSpec
 from ..sklearn.curves cimport Curve, Knots, Side
-from ..windows.panes cimport Panes, Window
+from ..windows.panes cimport Panes, Step, Window
 from .platform cimport BLOCK_LINES, choose_by_bits, is_safe
 
 # The sizes at which the loops change their route.
@@ -165,6 +165,8 @@ cdef struct Loops:
         const Knots* knots, bint inverse, BlockView x, BlockView z, int n, double limit
     ) noexcept nogil
     # windows/
+    void (*decay_panes)(Panes* p, const Window* w) noexcept nogil
+    bint (*take_step)(Panes* p, const Window* w, const Step* step) noexcept nogil
     void (*measure_panes)(Panes* p, const Window* w) noexcept nogil
     void (*write_panes)(Panes* p, const Window* w) noexcept nogil
     void (*move_lanes)(

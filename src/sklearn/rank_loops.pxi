@@ -8,7 +8,7 @@ from ..runtime.platform cimport (
 )
 from .curve_io cimport as_float64, store_results
 from .curves cimport CURVE_LINE, END_RANK, Knots
-from .elementary cimport normal_cdf, normal_quantile
+from ..runtime.elementary cimport normal_cdf, normal_quantile
 
 cdef enum:
     SEARCHES = 8  # binary searches that are interleaved

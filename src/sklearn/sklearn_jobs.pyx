@@ -1,6 +1,6 @@
 # The jobs behind the drop-ins PowerTransformer, QuantileTransformer and Normalizer. Each takes a
 # two-dimensional array of floats, with an example in each row.
-from . cimport elementary
+from ..runtime cimport elementary
 
 include "float_matrix.pxi"
 include "column_job.pxi"

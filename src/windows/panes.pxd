@@ -1,8 +1,8 @@
 # What the job and the loops for moving windows share. window_jobs.pyx defines the terms.
 from libc.math cimport fabs
-from libc.stdint cimport uintptr_t
+from libc.stdint cimport int64_t, uint64_t, uintptr_t
 
-from ..runtime.platform cimport HUGE, STEP_LANES, lesser
+from ..runtime.platform cimport HUGE, STEP_LANES, choose_by_bits, is_finite, is_safe, lesser
 from ..scaling.parameters cimport noise_level
 
 cdef enum:
@@ -20,8 +20,9 @@ cdef struct Window:
     Py_ssize_t lag, pane
     double min_periods, ddof, epsilon, clip
     bint scale
-    const double* decay  # what is left of a weight after 1, 2, 4, 8... steps
+    double rate  # A weight is exp(-rate * age), where the age is in steps or in ticks of time.
     # What follows from them.
+    double decay  # what is left of a weight after one step
     Py_ssize_t origin  # where the first pane begins; all results before that are missing
     Py_ssize_t rest  # of the length, after its whole panes
     Py_ssize_t cycle  # in panes
@@ -30,6 +31,7 @@ cdef struct Window:
     double square_floor  # see `floored_product`; as a constant, gcc would make slower code of it
     # What one job is to write.
     Quantity quantity
+    bint is_timed  # Weights decay by the time between the steps, and not by their number.
     double overflow  # the least magnitude that is infinite in the result's type
 
 # The statistics of some consecutive values, which are a window or a part of one.
@@ -64,7 +66,9 @@ cdef struct Panes:
     Parts steps[PANE]  # first each step's entering part, and then its whole window
     # The value that enters each step's window; and from `current_row` on, the one to standardize.
     double values[2 * PANE][STEP_LANES]
-    double leaving[2 * PANE][STEP_LANES]  # the values of the leaving parts, from the oldest on
+    # The values of the leaving parts, from the oldest on. An expanding window has none, and keeps
+    # here what each step leaves of the earlier weights: in the first row alone, unless it is timed.
+    double leaving[2 * PANE][STEP_LANES]
     double results[PANE][STEP_LANES]  # not yet clipped, and infinite if they are in doubt
     double largest_value[STEP_LANES]  # in magnitude, among those to standardize
     double largest_result[STEP_LANES]  # leaving out those that are rightly infinite
@@ -72,6 +76,45 @@ cdef struct Panes:
     int lanes
     Py_ssize_t length  # in steps
     bint has_leaving  # false if all the leaving values would lie before the series begins
+
+# When the steps of one lane were taken.
+cdef struct Clock:
+    const int64_t* ticks  # the time of each row of the series, or NULL if steps are counted
+    Py_ssize_t first  # the row that enters at step 0
+    Py_ssize_t last  # the series' last row
+
+# One more example for a MovingScaler. The arrays have a column for each of `features`.
+cdef struct Step:
+    Py_ssize_t features
+    const double* example
+    const double* entering  # the rows to add: a whole window, or one row for an expanding window
+    Py_ssize_t entering_rows
+    const double* earlier  # An expanding window has a table of summaries before and after the step.
+    double* later
+    double* scores
+
+# The rows of such a table. They are the fields of a Summary, with the weight as of the last step.
+cdef enum:
+    COUNT_ROW
+    WEIGHT_ROW
+    ANCHOR_ROW
+    OFFSET_ROW
+    STD_ROW
+    UNBIASED_ROW
+    SUMMARY_ROWS
+
+cdef enum:
+    SHRINK = 4  # A Summary's values are divided by it, so that no difference of two overflows.
+
+
+cdef inline int64_t time_of(Clock clock, Py_ssize_t step) noexcept nogil:
+    cdef Py_ssize_t row = clock.first + step
+    return row if clock.ticks == NULL else clock.ticks[max(0, min(row, clock.last))]
+
+
+cdef inline uint64_t age_at(int64_t now, int64_t then) noexcept nogil:
+    """Return the time since then. Only an unsigned integer can hold any such difference."""
+    return <uint64_t>now - <uint64_t>then
 
 
 cdef inline Py_ssize_t current_row(const Window* window) noexcept nogil:
@@ -91,6 +134,50 @@ cdef inline Part part_in(const Parts* parts, int j, bint expanding) noexcept nog
         variance=parts.variance[j], count=parts.count[j] if expanding else parts.weight[j],
         unbiased=parts.unbiased[j] if expanding else 0,
     )
+
+
+cdef inline Part extended(
+    Part part, double x, double decay, double floor, bint expanding
+) noexcept nogil:
+    """Add one value by Welford's update. That value becomes the anchor."""
+    cdef bint valid = is_finite(x)
+    cdef double added = choose_by_bits(valid, 1, 0)
+    cdef double weight = part.weight * decay if expanding else part.weight
+    cdef double inverse = 1 / (weight + 1)
+    cdef double share = choose_by_bits(valid, inverse, 0), kept = 1 - share
+    if expanding:  # The weight may be too small to survive that subtraction.
+        kept = choose_by_bits(valid, weight * inverse, 1)
+    x = choose_by_bits(valid, x, part.anchor)
+    cdef double deviation = (part.anchor - x) + part.offset, offset = kept * deviation
+    cdef double variance = kept * part.variance
+    if expanding:  # A tiny weight can make both terms underflow to 0, as in a flat window.
+        variance += offset * (share * deviation)
+        variance += choose_by_bits(weight > 0, lesser(fabs(deviation) + part.variance, floor), 0)
+    else:
+        variance += floored_product(offset, share * deviation, floor)
+    return Part(
+        weight=weight + added, anchor=x, offset=offset, variance=variance,
+        count=part.count + added,
+        unbiased=kept * (kept * part.unbiased + 2 * share) if expanding else 0,
+    )
+
+
+cdef inline Part merged(Part older, Part newer, double floor) noexcept nogil:
+    """Merge two parts with equal weights by Chan's formula. Either may be empty."""
+    cdef double count = older.weight + newer.weight, inverse = 1 / count
+    cdef double old = older.weight * inverse, new = newer.weight * inverse
+    cdef double anchor = newer.anchor if newer.weight > 0 else older.anchor
+    cdef double apart = (older.anchor - anchor) + (older.offset - newer.offset)
+    cdef double within = old * older.variance + new * newer.variance
+    return Part(
+        weight=count, anchor=anchor, offset=newer.offset + old * apart,
+        variance=within + floored_product(old * apart, new * apart, floor), count=count, unbiased=0,
+    )
+
+
+cdef inline bint is_in_range(Part part) noexcept nogil:
+    """Tell whether a part's squares stayed within float64's range. If not, it takes a Summary."""
+    return is_safe(part.variance) | (part.variance == 0)
 
 
 cdef inline double divisor_of(Part part, double ddof, bint expanding) noexcept nogil:

@@ -7,7 +7,9 @@ from ..runtime.platform cimport prefetch
 cdef enum:
     SERIES_TILE = 64  # the most series in a tile
     ARRAYS = 3  # the first Roles: the data, `out` and the mask
-    ROWS_AHEAD = 4  # The CPU cannot foresee the rows that an index picks, so they are prefetched.
+    # The CPU cannot foresee the rows that an index picks, so they are prefetched.
+    ROWS_AHEAD = 4
+    ITEMS_AHEAD = 32  # That takes more rows if the tile is narrow.
 
 # Some series that are worked on side by side, the longest first. A row has one step of each.
 cdef struct SeriesTile:
@@ -29,12 +31,13 @@ cdef inline void move_each(
     again, and is not written."""
     cdef Py_ssize_t row, example, later
     cdef int j, series = tile.size
+    cdef int ahead = max(<int>ROWS_AHEAD, ITEMS_AHEAD // series)
     cdef uint8_t* place
     for row in range(start, start + rows):
         for j in range(series):
             example = min(row, tile.length[j] - 1)
             if order != NULL:
-                later = order[tile.first[j] + min(row + ROWS_AHEAD, tile.length[j] - 1)]
+                later = order[tile.first[j] + min(row + ahead, tile.length[j] - 1)]
                 prefetch(<uintptr_t>data + offset[j] + later * stride)
                 example = order[tile.first[j] + example]
             place = data + (offset[j] + example * stride)

@@ -1,21 +1,25 @@
 # The statistics of a stretch of one series, for any values that float64 holds. They make up the
 # carry, and redo the results that the loops cannot get: those whose squares overflow or underflow.
 from libc.math cimport NAN, fabs, sqrt
+from libc.stdint cimport int64_t
 
+from ..runtime.elementary cimport exp_of
 from ..runtime.platform cimport is_finite, is_safe
 from ..scaling.parameters cimport noise_level
-from .panes cimport CENTERS, SCALES, Panes, Parts, Window, floored_product, is_at_center
+from .panes cimport (
+    CENTERS, SCALES, SHRINK, Clock, Panes, Part, Parts, Window, age_at, floored_product,
+    is_at_center, is_in_range, part_in, time_of,
+)
 
-# It is like a Part. But values are divided by SHRINK, so that no difference of two overflows, and
-# the standard deviation stands in for the variance.
+# It is like a Part. But values are divided by SHRINK, and the standard deviation stands in for the
+# variance.
 cdef struct Summary:
     double count
     double weight  # at the time of the last valid value, so that no gap can make it underflow
-    Py_ssize_t time  # of that value
+    int64_t time  # of that value
     double anchor, offset, std, unbiased
 
 cdef enum:
-    SHRINK = 4
     SUMMARY_DOUBLES = 7  # A Summary fits in the space of so many.
 
 
@@ -23,17 +27,25 @@ cdef inline Summary no_values() noexcept nogil:
     return Summary(0, 0, 0, 0, 0, 0, 0)
 
 
-cdef inline Summary one_value(double x, Py_ssize_t time) noexcept nogil:
+cdef inline Summary one_value(double x, int64_t time) noexcept nogil:
     return Summary(1, 1, time, x / SHRINK, 0, 0, 0) if is_finite(x) else no_values()
 
 
-cdef inline double weight_at(const Window* window, Summary summary, Py_ssize_t time) noexcept nogil:
-    cdef Py_ssize_t age = time - summary.time, bit = 0
-    while age > 0 and not window.length:
-        if age & 1:
-            summary.weight *= window.decay[bit]
-        age, bit = age >> 1, bit + 1
-    return summary.weight
+cdef inline Summary summary_of(Part part, int64_t time, bint expanding) noexcept nogil:
+    """Convert a part that `is_in_range`."""
+    if not part.count:
+        return no_values()
+    return Summary(
+        count=part.count, weight=part.weight, time=time, anchor=part.anchor / SHRINK,
+        offset=part.offset / SHRINK, std=sqrt(part.variance) / SHRINK,
+        unbiased=part.unbiased if expanding else (part.count - 1) / part.count,
+    )
+
+
+cdef inline double weight_at(const Window* window, Summary summary, int64_t time) noexcept nogil:
+    if not window.rate:
+        return summary.weight
+    return summary.weight * exp_of(-window.rate * age_at(time, summary.time))
 
 
 cdef inline double pooled_std(
@@ -66,7 +78,7 @@ cdef inline Summary combined(const Window* window, Summary older, Summary newer)
 
 
 cdef inline void set_lane(
-    Parts* parts, int j, const Window* window, Summary summary, Py_ssize_t time
+    Parts* parts, int j, const Window* window, Summary summary, int64_t time
 ) noexcept nogil:
     cdef double std = summary.std * SHRINK
     parts.count[j], parts.weight[j] = summary.count, weight_at(window, summary, time)
@@ -76,25 +88,18 @@ cdef inline void set_lane(
 
 
 cdef inline Summary summary_of_lane(
-    const Window* window, const Panes* panes, int j, Py_ssize_t start
+    const Window* window, const Panes* panes, int j, Clock clock
 ) noexcept nogil:
-    """Summarize the entering values of a lane that is one pane, and begins at the time `start`."""
+    """Summarize the entering values of a lane that is one pane."""
     cdef Py_ssize_t i, last = panes.length - 1
     while last and not is_finite(panes.values[last][j]):
         last -= 1
-    cdef const Parts* end = &panes.steps[last]
-    cdef double weight = end.weight[j]
+    cdef Part end = part_in(&panes.steps[last], j, not window.length)
+    if is_in_range(end):
+        return summary_of(end, time_of(clock, last), not window.length)
     cdef Summary summary = no_values()
-    if end.variance[j] != 0 and not is_safe(end.variance[j]):
-        for i in range(last + 1):
-            summary = combined(window, summary, one_value(panes.values[i][j], start + i))
-    elif weight:
-        summary = Summary(
-            count=weight if window.length else end.count[j], weight=weight, time=start + last,
-            anchor=end.anchor[j] / SHRINK, offset=end.offset[j] / SHRINK,
-            std=sqrt(end.variance[j]) / SHRINK,
-            unbiased=(weight - 1) / weight if window.length else end.unbiased[j],
-        )
+    for i in range(last + 1):
+        summary = combined(window, summary, one_value(panes.values[i][j], time_of(clock, i)))
     return summary
 
 
@@ -122,7 +127,7 @@ cdef inline double result_of(const Window* window, Summary summary, double x) no
 
 
 cdef inline void redo_lane(
-    Summary* steps, const Window* window, const Panes* panes, int j, Summary carry, Py_ssize_t start
+    Summary* steps, const Window* window, const Panes* panes, int j, Summary carry, Clock clock
 ) noexcept nogil:
     """Summarize the window of each step, in the same order as window_loops.pyx does."""
     cdef Summary older
@@ -130,7 +135,7 @@ cdef inline void redo_lane(
     while first < panes.length:
         stop, last = min(first + window.pane, panes.length), first + window.pane + window.rest - 1
         for i in range(first, stop):
-            steps[i] = one_value(panes.values[i][j], start + i)
+            steps[i] = one_value(panes.values[i][j], time_of(clock, i))
             if i > first:
                 steps[i] = combined(window, steps[i - 1], steps[i])
         older = carry

@@ -21,15 +21,17 @@
 # tiles are few, threads share each in stripes, which begin where a cycle does. The places of panes
 # and cycles depend on the options alone, so no way of cutting the work changes a bit.
 #
-# fastnorm/_windows/window_options.py says how to add an option.
+# Two subclasses follow, for a window that is a duration (time_window_job.pxi) and for a series that
+# comes in batches (live_jobs.pxi). fastnorm/_windows/window_options.py says how to add an option.
 cimport cython
 from libc.math cimport INFINITY, NAN, fabs
-from libc.stdint cimport uintptr_t
+from libc.stdint cimport int64_t, uintptr_t
 from libc.string cimport memset
 
 from ..arrays.block cimport Operand
 from ..arrays.plain_arrays cimport target_for
 from ..runtime.atomics cimport set_flag
+from ..runtime.elementary cimport exp_of
 from ..runtime.job cimport Scratch, active_loops, new_results, new_table
 from ..runtime.numpy_api cimport PyArray_NDIM, _import_array, ndarray
 from ..runtime.platform cimport (
@@ -38,7 +40,8 @@ from ..runtime.platform cimport (
 from ..scaling.formula cimport overflow_of
 from ..scaling.parameters cimport HAS_INFINITY, OVERFLOWED, ROUNDED
 from .panes cimport (
-    LANE_MULTIPLE, PANE, SCORES, Panes, Quantity, Upcoming, Window, current_row, is_flat, part_in,
+    LANE_MULTIPLE, PANE, SCORES, Clock, Panes, Quantity, Upcoming, Window, age_at, current_row,
+    is_flat, part_in, time_of,
 )
 from .series cimport SERIES_TILE, SeriesTile
 from .summaries cimport (
@@ -62,19 +65,28 @@ _import_array()
 assert sizeof(Panes) <= 2 * BUFFER * sizeof(double)  # It lies in two of a Scratch's buffers.
 
 
+cdef inline void clip_results(double* results, Py_ssize_t n, double clip) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n if clip < INFINITY else 0):
+        results[i] = lesser(clip, greater(-clip, results[i]))  # In this order NaN stays.
+
+
 @cython.final
 cdef class MovingWindow:
     """Checked options, in the form that jobs take. It never changes, so calls can share it."""
 
     cdef Window window
-    cdef const double[::1] decay
+    cdef readonly object duration  # a Duration, if the window or the half-life is one; else None
 
-    def __init__(self, *, length, pane, decay, min_periods, ddof, epsilon, lag, scale, clip):
-        if not 0 < pane <= PANE or len(decay) < 64:
-            raise ValueError("the pane is out of range, or some factors of decay are missing")
+    def __init__(
+        self, *, length, pane, rate, duration, min_periods, ddof, epsilon, lag, scale, clip
+    ):
+        if not 0 < pane <= PANE:
+            raise ValueError("the pane is out of range")
         cdef Window* window = &self.window
-        self.decay = decay
-        window.length, window.pane, window.decay = length, pane, &self.decay[0]
+        self.duration = duration
+        window.length, window.pane, window.rate = length, pane, rate
+        window.decay = exp_of(-window.rate)
         window.min_periods, window.ddof, window.epsilon = min_periods, ddof, epsilon
         window.lag, window.scale, window.clip = lag, scale, clip
         window.rest, window.has_carry = length % pane, length != pane
@@ -86,40 +98,64 @@ cdef class MovingWindow:
         window.jump_factor = 0.125 if lag else 0
         window.square_floor = 1e-290
 
+    @property
+    def length(self):
+        """The number of examples in the window, or 0 if that has no limit."""
+        return self.window.length
+
+    cpdef Py_ssize_t rows_kept(self, Py_ssize_t examples) noexcept:
+        """Return how many of so many examples the windows of later ones need."""
+        return min(examples, self.window.lag + max(self.window.length - 1, 0))
+
     def job_for(self, x, axis, out, dtype, threads):
         """Return a job for the scores of a plain array, or None if it needs Python's checks."""
         cdef ndarray target = target_for(x, out, dtype)
         cdef int rank = 0 if target is None else PyArray_NDIM(target)
-        if type(axis) is not int or not -rank <= axis < rank:
+        if type(axis) is not int or not -rank <= axis < rank or self.duration is not None:
             return None
         cdef WindowJob job = WindowJob.__new__(WindowJob)
         job.take_arrays(x, None, target, (<int>axis + rank) % rank, None)
-        job.plan(self, SCORES, threads)
+        job.window = self.window
+        job.plan(SCORES, threads)
         return job
 
 
-@cython.final
 cdef class WindowJob(SeriesJob):
     """Writes one Quantity for each value: its score, or its window's center or scale."""
 
     cdef Window window
-    cdef MovingWindow options  # It owns what `window.decay` points to.
+    cdef const int64_t[::1] ticks  # for a duration: each example's time, in the order by groups
     cdef double[:, ::1] trails  # for each thread a Trail, and then what that points to
     cdef double[:, ::1] subtotals  # for each cycle of a shared tile, a Summary of each series
     cdef readonly Py_ssize_t striped  # All threads share each of the first so many tiles.
     cdef Py_ssize_t striped_tile, stripes  # of the current phase
     cdef readonly bint redone  # for tests: whether the loops left some result to `redo_lane`
 
-    def __init__(self, piece, *, series, MovingWindow window not None, int quantity, out):
+    def __init__(
+        self, piece, *, series, MovingWindow window not None, int quantity, out, **particulars
+    ):
         x, mask = piece.values
         [axis] = piece.examples.axes
         self.take_arrays(x, mask, out, axis, series)
-        self.plan(window, <Quantity>quantity, piece.threads)
+        self.window = window.window
+        self.prepare(window, **particulars)
+        self.plan(<Quantity>quantity, piece.threads)
 
-    cdef int plan(self, MovingWindow options, Quantity quantity, threads) except -1:
+    def prepare(self, MovingWindow options, ticks=None, rate=None):
+        """Take the arguments of this kind of job. A half-life in time has a rate for one tick."""
+        if ticks is not None:
+            self.take_ticks(ticks)
+            self.window.is_timed, self.window.rate = True, rate
+
+    cdef int take_ticks(self, ticks) except -1:
+        if len(ticks) != self.examples:
+            raise ValueError("expected a time for each example")
+        self.ticks = ticks
+        return 0
+
+    cdef int plan(self, Quantity quantity, threads) except -1:
         cdef Trail trail
         cdef Py_ssize_t groups, trail_size = 0, subtotals = 0
-        self.options, self.window = options, options.window
         self.window.quantity, self.window.overflow = quantity, overflow_of(self.out)
         if quantity != SCORES:
             self.window.clip = INFINITY
@@ -149,6 +185,9 @@ cdef class WindowJob(SeriesJob):
             return 0
         return self.window.lag + (length if length < beyond else 0)
 
+    cdef Py_ssize_t history_size(self, Py_ssize_t examples) noexcept nogil:
+        return history_size(&self.window, examples)
+
     cdef Py_ssize_t cycle_steps(self) noexcept nogil:
         return self.window.pane * self.window.cycle
 
@@ -165,7 +204,8 @@ cdef class WindowJob(SeriesJob):
             return 1 if longest >= STEP_LANES * PANE else STEP_LANES
         if self.reach_in(longest) > LONG_REACH:
             return STEP_LANES
-        if self.is_grouped or longest >= self.threads * self.cycle_steps():
+        has_several = self.is_grouped and len(self.lengths) > 1
+        if has_several or longest >= self.threads * self.cycle_steps():
             return SERIES_TILE
         # The series are too short for stripes, so each thread needs a tile.
         cdef Py_ssize_t vectors = ceil_div(self.features.size, self.threads * STEP_LANES)
@@ -184,7 +224,7 @@ cdef class WindowJob(SeriesJob):
             needed = ceil_div(longest - self.window.origin, pane * trail.lanes)
             trail.steps *= max(1, min(needed, CACHED_STEPS // pane))
         trail.reach = self.reach_in(longest)
-        trail.history_size = history_size(&self.window, longest)
+        trail.history_size = self.history_size(longest)
         cdef Py_ssize_t earlier_rows = min(2 * trail.reach, longest)
         trail.capacity = earlier_rows + trail.lanes * trail.steps
         cdef Py_ssize_t block = PANE * max(series, <Py_ssize_t>STEP_LANES)
@@ -245,10 +285,10 @@ cdef class WindowJob(SeriesJob):
         cdef int j
         self.begin_at(scratch, trail, first * steps)
         for cycle in range(first, split_at(cycles, self.stripes, task + 1)):
+            memset(trail.histories, 0, trail.tile.size * trail.history_size * sizeof(Summary))
             self.do_rows(scratch, trail, cycle * steps, (cycle + 1) * steps, writing=False)
             for j in range(trail.tile.size):
                 self.subtotal(trail, cycle, j)[0] = history_of(trail, j)[1]
-                history_of(trail, j)[1] = no_values()
 
     cdef void lead_in(self, Scratch* scratch, Trail* trail, Py_ssize_t start) noexcept nogil:
         """Bring the trail and the histories to where a single thread would have them."""
@@ -265,9 +305,12 @@ cdef class WindowJob(SeriesJob):
         elif start and self.window.has_carry:
             self.do_rows(scratch, trail, start - steps, start, writing=False)
 
-    cdef void begin_at(self, Scratch* scratch, Trail* trail, Py_ssize_t start) noexcept nogil:
-        """Empty the histories, and load the rows that are within reach of `start`."""
+    cdef void open_histories(self, Trail* trail) noexcept nogil:
         memset(trail.histories, 0, trail.tile.size * trail.history_size * sizeof(Summary))
+
+    cdef void begin_at(self, Scratch* scratch, Trail* trail, Py_ssize_t start) noexcept nogil:
+        """Open the histories, and load the rows that are within reach of `start`."""
+        self.open_histories(trail)
         trail.first = trail.end = max(0, start - trail.reach)
         while trail.end < start:
             self.load(scratch, trail, min(start - trail.end, trail.lanes * trail.steps))
@@ -329,12 +372,9 @@ cdef class WindowJob(SeriesJob):
     cdef void write_block(
         self, Scratch* scratch, Trail* trail, Py_ssize_t start, Py_ssize_t rows
     ) noexcept nogil:
-        cdef Py_ssize_t i, n = rows * trail.tile.size
+        cdef Py_ssize_t n = rows * trail.tile.size
         cdef double* results = trail.results
-        cdef double clip = self.window.clip
-        if clip < INFINITY:
-            for i in range(n):
-                results[i] = lesser(clip, greater(-clip, results[i]))  # In this order NaN stays.
+        clip_results(results, n, self.window.clip)
         if self.mask != NULL and self.window.quantity == SCORES:
             replace_masked(results, results, trail.mask, trail.originals, n)
         self.write_rows(scratch, &trail.tile, start, rows, results)
@@ -348,11 +388,16 @@ cdef class WindowJob(SeriesJob):
         cdef Panes* panes = <Panes*>scratch.buffers.values  # It goes on into the next buffer.
         cdef Summary carries[STEP_LANES]
         cdef Summary* history
+        cdef Clock clock
         cdef int j, k, lane, events, series = min(trail.tile.size - first, <int>STEP_LANES)
         cdef Py_ssize_t time, place, leaving, oldest = start - window.lag - window.length + 1
         panes.lanes = ceil_div(per_series * series, LANE_MULTIPLE) * LANE_MULTIPLE
         panes.length = steps
         copy_to_lanes(panes.values[0], trail, start - window.lag, steps, first, per_series)
+        if window.is_timed:
+            self.time_lanes(panes, trail, start, first, series)
+        elif not window.length:
+            fill(panes.leaving[0], STEP_LANES, window.decay)
         if window.length or not writing or start + steps < trail.tile.longest:
             active_loops().measure_panes(panes, window)
 
@@ -363,11 +408,12 @@ cdef class WindowJob(SeriesJob):
             place = time // window.pane % window.cycle
             for j in range(series):
                 lane, history = k * series + j, history_of(trail, first + j)
+                clock = self.clock_at(trail, first + j, time)
                 if writing:
                     carries[lane] = carry_from(window, history, place)
-                    set_lane(&panes.carry, lane, window, carries[lane], time - 1)
+                    set_lane(&panes.carry, lane, window, carries[lane], time_of(clock, -1))
                 if time + steps < trail.tile.longest:
-                    add_pane(window, history, place, summary_of_lane(window, panes, lane, time))
+                    add_pane(window, history, place, summary_of_lane(window, panes, lane, clock))
         if not writing:
             return
 
@@ -387,14 +433,33 @@ cdef class WindowJob(SeriesJob):
             ):
                 j, time = first + lane % series, start + lane // series * steps
                 events = self.check_lane(
-                    panes, lane, carries[lane] if window.has_carry else no_values(), time,
-                    steps=min(steps, trail.tile.length[j] - time),
+                    panes, lane, carries[lane] if window.has_carry else no_values(),
+                    self.clock_at(trail, j, time), steps=min(steps, trail.tile.length[j] - time),
                 )
                 self.results.note(events, trail.tile.feature[j])
         active_loops().move_lanes(
             panes.results[0], trail.results + first, trail.tile.size, steps, series, per_series,
             steps, False,
         )
+
+    @cython.final
+    cdef inline Clock clock_at(self, const Trail* trail, int j, Py_ssize_t row) noexcept nogil:
+        """Return the clock of the lane that begins at this row of series j."""
+        cdef const int64_t* ticks = &self.ticks[trail.tile.first[j]] if self.window.is_timed else NULL
+        return Clock(ticks, row - self.window.lag, trail.tile.length[j] - 1)
+
+    cdef void time_lanes(
+        self, Panes* panes, const Trail* trail, Py_ssize_t start, int first, int series
+    ) noexcept nogil:
+        """Work out what each step leaves of the earlier weights, from the time that it took."""
+        cdef Clock clock
+        cdef Py_ssize_t i
+        cdef int lane
+        for lane in range(panes.lanes):
+            clock = self.clock_at(trail, first + lane % series, start + lane // series * panes.length)
+            for i in range(panes.length):
+                panes.leaving[i][lane] = age_at(time_of(clock, i), time_of(clock, i - 1))
+        active_loops().decay_panes(panes, &self.window)
 
     cdef Upcoming upcoming(
         self, const Operand* array, const Trail* trail, int j, Py_ssize_t row, int per_series
@@ -406,7 +471,7 @@ cdef class WindowJob(SeriesJob):
         return Upcoming(<uintptr_t>array.data + offset, per_series * stride)
 
     cdef int check_lane(
-        self, Panes* panes, int lane, Summary carry, Py_ssize_t start, Py_ssize_t steps
+        self, Panes* panes, int lane, Summary carry, Clock clock, Py_ssize_t steps
     ) noexcept nogil:
         """Redo those of a lane's first so many results that are in doubt, and return its events."""
         cdef const Window* window = &self.window
@@ -430,7 +495,7 @@ cdef class WindowJob(SeriesJob):
                 ):
                     continue
                 if not is_redone:
-                    redo_lane(summaries, window, panes, lane, carry, start)
+                    redo_lane(summaries, window, panes, lane, carry, clock)
                     is_redone = True
                     set_flag(&self.redone, True)
                 panes.results[i][lane] = result_of(window, summaries[i], x)
@@ -439,3 +504,7 @@ cdef class WindowJob(SeriesJob):
             if fabs(panes.results[i][lane]) >= window.overflow and window.clip >= window.overflow:
                 events |= 1 << OVERFLOWED
         return events
+
+
+include "time_window_job.pxi"
+include "live_jobs.pxi"

@@ -1,17 +1,20 @@
 # The loops for moving windows, whose scheme and terms are at the top of window_jobs.pyx. They do
 # the same arithmetic in each lane, whether the lanes are panes of one series or of several.
 from libc.math cimport INFINITY, NAN, fabs, sqrt
-from libc.stdint cimport uint8_t
+from libc.stdint cimport int64_t, uint8_t, uintptr_t
+from libc.string cimport memset
 
 from ..arrays.strides cimport Matrix, move_matrix
+from ..runtime.elementary cimport exp_of
 from ..runtime.loop_table cimport Loops, loops_in
 from ..runtime.platform cimport (
-    CACHE_LINE, HUGE, SIMD_NAME, STEP_LANES, TINY, choose_by_bits, greater, is_finite, lesser,
-    prefetch,
+    CACHE_LINE, HUGE, SIMD_NAME, STEP_LANES, TINY, Unaliased, UnaliasedOut, choose_by_bits, greater,
+    is_finite, lesser, prefetch,
 )
 from .panes cimport (
-    CENTERS, LANE_MULTIPLE, SCALES, SCORES, Panes, Part, Parts, Quantity, Upcoming, Window,
-    current_row, divisor_of, floored_product, is_at_center, is_flat, part_in,
+    ANCHOR_ROW, CENTERS, COUNT_ROW, LANE_MULTIPLE, OFFSET_ROW, SCALES, SCORES, SHRINK, STD_ROW,
+    UNBIASED_ROW, WEIGHT_ROW, Panes, Part, Parts, Quantity, Step, Upcoming, Window, current_row,
+    divisor_of, extended, floored_product, is_at_center, is_flat, is_in_range, merged, part_in,
 )
 
 
@@ -32,44 +35,6 @@ cdef inline void put_part(Parts* parts, int j, Part part, bint expanding) noexce
         parts.count[j], parts.unbiased[j] = part.count, part.unbiased
 
 
-cdef inline Part extended(
-    Part part, double x, double decay, double floor, bint expanding
-) noexcept nogil:
-    """Add one value by Welford's update. That value becomes the anchor."""
-    cdef bint valid = is_finite(x)
-    cdef double added = choose_by_bits(valid, 1, 0)
-    cdef double weight = part.weight * decay if expanding else part.weight
-    cdef double inverse = 1 / (weight + 1)
-    cdef double share = choose_by_bits(valid, inverse, 0), kept = 1 - share
-    if expanding:  # The weight may be too small to survive that subtraction.
-        kept = choose_by_bits(valid, weight * inverse, 1)
-    x = choose_by_bits(valid, x, part.anchor)
-    cdef double deviation = (part.anchor - x) + part.offset, offset = kept * deviation
-    cdef double variance = kept * part.variance
-    if expanding:  # A tiny weight can make both terms underflow to 0, as in a flat window.
-        variance += offset * (share * deviation)
-        variance += choose_by_bits(weight > 0, lesser(fabs(deviation) + part.variance, floor), 0)
-    else:
-        variance += floored_product(offset, share * deviation, floor)
-    return Part(
-        weight=weight + added, anchor=x, offset=offset, variance=variance,
-        count=part.count + added, unbiased=kept * (kept * part.unbiased + 2 * share),
-    )
-
-
-cdef inline Part merged(Part older, Part newer, double floor) noexcept nogil:
-    """Merge two parts with equal weights by Chan's formula. Either may be empty."""
-    cdef double count = older.weight + newer.weight, inverse = 1 / count
-    cdef double old = older.weight * inverse, new = newer.weight * inverse
-    cdef double anchor = newer.anchor if newer.weight > 0 else older.anchor
-    cdef double apart = (older.anchor - anchor) + (older.offset - newer.offset)
-    cdef double within = old * older.variance + new * newer.variance
-    return Part(
-        weight=count, anchor=anchor, offset=newer.offset + old * apart,
-        variance=within + floored_product(old * apart, new * apart, floor), count=count, unbiased=0,
-    )
-
-
 cdef inline void sum_entering(
     Panes* panes, Window window, bint from_carry, bint expanding
 ) noexcept nogil:
@@ -77,15 +42,16 @@ cdef inline void sum_entering(
     cdef Part part
     cdef Py_ssize_t i, start = 0, length = panes.length
     cdef int j, lanes = lanes_of(panes)
-    cdef double decay = window.decay[0], floor = window.square_floor
+    cdef double decay, floor = window.square_floor
     while start < length:
         for j in range(lanes):
             part = part_in(&panes.carry, j, expanding) if from_carry else Part(0, 0, 0, 0, 0, 0)
-            part = extended(part, panes.values[start][j], decay, floor, expanding)
+            part = extended(part, panes.values[start][j], panes.leaving[0][j], floor, expanding)
             put_part(&panes.steps[start], j, part, expanding)
         for i in range(start + 1, min(start + window.pane, length)):
             for j in range(lanes):
                 part = part_in(&panes.steps[i - 1], j, expanding)
+                decay = panes.leaving[i if window.is_timed else 0][j]
                 part = extended(part, panes.values[i][j], decay, floor, expanding)
                 put_part(&panes.steps[i], j, part, expanding)
         start += window.pane
@@ -181,6 +147,16 @@ cdef inline void finish_any(Panes* panes, Window window, bint expanding) noexcep
         finish(panes, window, SCORES, expanding, has_epsilon=False)
 
 
+cdef void decay_panes(Panes* panes, const Window* window) noexcept nogil:
+    """Replace the time that each step took by what it leaves of the earlier weights."""
+    cdef Py_ssize_t i
+    cdef int j, lanes = lanes_of(panes)
+    cdef double rate = window.rate
+    for i in range(panes.length):
+        for j in range(lanes):
+            panes.leaving[i][j] = exp_of(-rate * panes.leaving[i][j])
+
+
 cdef void measure_panes(Panes* panes, const Window* window) noexcept nogil:
     """Fill in `steps` from the entering values alone."""
     if window.length:
@@ -197,6 +173,78 @@ cdef void write_panes(Panes* panes, const Window* window) noexcept nogil:
     else:
         sum_entering(panes, window[0], from_carry=True, expanding=True)
         finish_any(panes, window[0], expanding=True)
+
+
+cdef inline void scale_into(UnaliasedOut to, Unaliased values, int n, double factor) noexcept nogil:
+    cdef int j
+    for j in range(n):
+        to[j] = values[j] * factor
+
+
+cdef inline bint step_some(
+    Panes* panes, Window window, Step step, Py_ssize_t first, int n, bint expanding
+) noexcept nogil:
+    """Take the step for n features, one in each lane. Return false if a result is in doubt."""
+    cdef Parts* parts = &panes.steps[0]
+    cdef Part part
+    cdef Py_ssize_t i, width = step.features
+    cdef int64_t doubts = 0
+    cdef int j
+    cdef double std
+    if expanding:
+        scale_into(parts.count, step.earlier + <int>COUNT_ROW * width + first, n, 1)
+        scale_into(parts.weight, step.earlier + <int>WEIGHT_ROW * width + first, n, 1)
+        scale_into(parts.anchor, step.earlier + <int>ANCHOR_ROW * width + first, n, SHRINK)
+        scale_into(parts.offset, step.earlier + <int>OFFSET_ROW * width + first, n, SHRINK)
+        scale_into(parts.unbiased, step.earlier + <int>UNBIASED_ROW * width + first, n, 1)
+        for j in range(n):
+            std = step.earlier[<int>STD_ROW * width + first + j] * SHRINK
+            parts.variance[j] = floored_product(std, std, window.square_floor)
+    else:
+        memset(parts, 0, sizeof(Parts))
+    for i in range(step.entering_rows):
+        prefetch_step(Upcoming(<uintptr_t>(step.entering + first + n), width * sizeof(double)), i)
+        for j in range(n):
+            part = extended(
+                part_in(parts, j, expanding), step.entering[i * width + first + j], window.decay,
+                window.square_floor, expanding,
+            )
+            put_part(parts, j, part, expanding)
+    scale_into(panes.values[current_row(&window)], step.example + first, n, 1)
+    finish_any(panes, window, expanding)
+    scale_into(step.scores + first, panes.results[0], n, 1)
+    if expanding:
+        scale_into(step.later + <int>COUNT_ROW * width + first, parts.count, n, 1)
+        scale_into(step.later + <int>WEIGHT_ROW * width + first, parts.weight, n, 1)
+        scale_into(step.later + <int>ANCHOR_ROW * width + first, parts.anchor, n, 1.0 / SHRINK)
+        scale_into(step.later + <int>OFFSET_ROW * width + first, parts.offset, n, 1.0 / SHRINK)
+        scale_into(step.later + <int>UNBIASED_ROW * width + first, parts.unbiased, n, 1)
+        for j in range(n):
+            step.later[<int>STD_ROW * width + first + j] = sqrt(parts.variance[j]) / SHRINK
+    for j in range(n):
+        part = part_in(parts, j, expanding)
+        doubts |= -<int64_t>(
+            (panes.largest_value[j] == INFINITY) | (panes.largest_result[j] >= window.overflow)
+            | ((is_in_range(part) | is_flat(part, 0, expanding)) == 0)
+        )
+    return not doubts
+
+
+cdef bint take_step(Panes* panes, const Window* window, const Step* step) noexcept nogil:
+    """Write the scores of one example, unclipped. Return false if it takes a WindowJob."""
+    cdef Py_ssize_t first = 0
+    cdef int n
+    cdef bint is_sure = True
+    panes.length, panes.lanes = 1, STEP_LANES
+    panes.data = panes.out = Upcoming(<uintptr_t>panes, 0)  # There is nothing to prefetch.
+    while first < step.features:
+        n = min(step.features - first, <Py_ssize_t>STEP_LANES)
+        if window.length:
+            is_sure &= step_some(panes, window[0], step[0], first, n, expanding=False)
+        else:
+            is_sure &= step_some(panes, window[0], step[0], first, n, expanding=True)
+        first += n
+    return is_sure
 
 
 cdef void move_lanes(
@@ -216,5 +264,5 @@ cdef void move_lanes(
 def install(table):
     cdef Loops* loops = loops_in(table)
     loops.measure_panes, loops.write_panes = measure_panes, write_panes
-    loops.move_lanes = move_lanes
+    loops.decay_panes, loops.take_step, loops.move_lanes = decay_panes, take_step, move_lanes
     return SIMD_NAME.decode()

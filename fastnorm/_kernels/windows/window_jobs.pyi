@@ -2,7 +2,7 @@ from typing import Any
 
 from ..._core.pieces import Piece, Series
 from ..._core.types import Array, Threads
-from ..._windows.window_options import Quantity
+from ..._windows.window_options import Duration, Quantity
 from ..runtime.job import Job
 
 class SeriesJob(Job):
@@ -15,7 +15,8 @@ class MovingWindow:
         *,
         length: int,
         pane: int,
-        decay: Array,
+        rate: float,
+        duration: Duration | None,
         min_periods: int,
         ddof: float,
         epsilon: float,
@@ -23,6 +24,11 @@ class MovingWindow:
         scale: bool,
         clip: float,
     ) -> None: ...
+    @property
+    def duration(self) -> Duration | None: ...
+    @property
+    def length(self) -> int: ...
+    def rows_kept(self, examples: int) -> int: ...
     def job_for(
         self, x: Any, axis: Any, out: Any, dtype: Any, threads: Threads
     ) -> WindowJob | None: ...
@@ -40,4 +46,17 @@ class WindowJob(SeriesJob):
         window: MovingWindow,
         quantity: Quantity,
         out: Array,
+        **particulars: Any,
     ) -> None: ...
+
+class TimeWindowJob(WindowJob): ...
+
+class ResumedJob(WindowJob):
+    @property
+    def rows(self) -> Array: ...
+    @property
+    def table(self) -> Array: ...
+
+def take_step(
+    window: MovingWindow, x: Any, rows: Array, table: Array
+) -> tuple[Array, Array, Array] | None: ...

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._core.text import Names, label_texts, listed, repeated
+from ..._core.text import Names, label_text, label_texts, listed, repeated
 from ..._groups.key_names import KeyNames, KeyParts, key_columns
 from ..._inputs.alignment import in_row_order, named_levels
 from ..._inputs.kinds import Kind, is_polars_expression, is_table, kind_of
@@ -51,13 +51,25 @@ def check_columns(labels: Names, names: Names, hint: str = "") -> None:
         raise ValueError(f"missing column {listed(missing)}; the data has {listed(labels)}{hint}")
 
 
+def column_named(frame: Frame, time: Any) -> str | None:
+    """Return the label of the column that `time` names, if it names one."""
+    is_name = isinstance(time, str | int | np.integer | tuple)
+    name = label_text(time) if is_name and not frame.is_series else None
+    return name if name in frame.labels else None
+
+
 def columns_to_scale(frame: Frame, options: ReadOptions, keys: Iterable[str]) -> Names:
-    """Choose the columns. Those that hold labels, weights or `where` are not among them."""
+    """Choose the columns. Those that hold labels, weights, times or `where` are not among them."""
     roles = {} if frame.is_series else dict.fromkeys(keys, "by")
     for role, name in (("weights", options.weights), ("where", options.where)):
         if isinstance(name, str) and not frame.is_series:
             check_columns(frame.labels, (name,))
             roles[name] = role
+    if name := column_named(frame, options.time):
+        roles[name] = "time"
+    elif options.columns is None or isinstance(options.columns, Selection):
+        own = _own_column(frame, options.time, "time")
+        roles |= {own[0]: "time"} if own else {}
 
     fitted, hint = options.fitted, ""
     if isinstance(options.columns, Selection):

@@ -21,6 +21,7 @@ from ..source import ReadOptions, Source, Writer
 from .column_choice import (
     ANY_COLUMNS_HINT,
     Selection,
+    column_named,
     columns_to_scale,
     keys_in,
     split_by_type,
@@ -160,7 +161,12 @@ class FrameSource(Tabular):
         data, nulls = cast(Values, self.weight_column.read())
         return data[0] if nulls is None else np.where(nulls, np.nan, data)[0]
 
-    def time_columns(self) -> tuple[dict[str, Any], dict[str, Any]]:
+    def time_values(self, time: Any) -> Any:
+        if name := column_named(self.frame, time):
+            return self.frame.column(self.frame.labels.index(name))
+        return super().time_values(time)
+
+    def time_columns(self) -> tuple[list[dict[str, Any]], dict[str, Any]]:
         indexes, _ = super().time_columns()
         used = {*(self.names or self.frame.labels), *self.keys}
         others = [(at, name) for at, name in enumerate(self.frame.labels) if name not in used]

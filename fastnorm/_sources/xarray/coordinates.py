@@ -122,12 +122,14 @@ def aligned_values(other: Any, X: Any, axes: Sequence[int], argument: str) -> An
     return other.variable.to_base_variable().copy(data=decoded_values(other)).set_dims(dims).data
 
 
-def aligned_labels(by: Any, X: Any, axes: Axes) -> Any:
+def aligned_labels(by: Any, X: Any, axes: Axes, argument: str = "by") -> Any:
     """Return a DataArray's group labels, aligned so that they broadcast on these axes of X."""
     dims = [X.dims[axis] for axis in axes]
-    by = _aligned(by, X, dims, "by")
+    by = _aligned(by, X, dims, argument)
     if unequal := [dim for dim in by.dims if by.sizes[dim] != X.sizes[dim]]:
-        raise ValueError(f"by differs from the data in the length of dimension {listed(unequal)}")
+        raise ValueError(
+            f"{argument} differs from the data in the length of dimension {listed(unequal)}"
+        )
     if by.dims == tuple(dims[:1]) and by.ndim and by.chunks is None:
         return by.variable.to_index()  # An index keeps time zones, periods and stacked levels.
     if getattr(by.dtype, "tz", None) is not None:

@@ -60,26 +60,34 @@ class XarraySource(Wrapper):
             weights = self.array[weights]
         return super().weight_values(weights, axes)
 
-    def time_columns(self) -> tuple[dict[str, Any], dict[str, Any]]:
+    def time_values(self, time: Any) -> Any:
+        axes = self.examples.axes
+        if isinstance(time, str) and time in self.array.coords:
+            time = self.array[time]
+        if kind_of(time) is Kind.XARRAY:
+            return aligned_labels(time, self.array, axes, "time")
+        if is_pandas_series(time):  # It stays a Series, which keeps time zones.
+            return aligned_series(time, self.array, [self.array.dims[axes[0]]], "time")[0]
+        return super().time_values(time)
+
+    def time_columns(self) -> tuple[list[dict[str, Any]], dict[str, Any]]:
         dim = self.array.dims[self.examples.axes[0]]
-        indexes, others = {}, {}
+        own, indexes, others = dict[str, Any](), dict[str, Any](), dict[str, Any]()
         for name, coordinate in coordinates_along(self.array, dim).items():
             index, attrs = coordinate.to_index(), coordinate.attrs
             if index.nlevels > 1 and name == dim:  # Each level is a coordinate too.
                 continue
-            if (
+            is_marked = (
                 name == "time"
                 or " since " in str(attrs.get("units"))
                 or attrs.get("axis") == "T"
                 or attrs.get("standard_name") == "time"
-            ):
-                # Under this name, times count even if they were not decoded.
-                indexes[f"coordinate {name!r}"] = index.rename("time")
-            elif name in self.array.xindexes:
-                indexes[f"coordinate {name!r}"] = index
-            else:
-                others[f"coordinate {name!r}"] = index
-        return indexes, others
+            )
+            is_index = is_marked or name in self.array.xindexes
+            found = own if name == dim else indexes if is_index else others
+            # Under this name, times count even if they were not decoded.
+            found[f"coordinate {name!r}"] = index.rename("time") if is_marked else index
+        return [own, indexes], others
 
     def _features(self, axes: Axes) -> Features:
         feature_dims = [name for axis, name in enumerate(self.array.dims) if axis not in axes]

@@ -8,7 +8,7 @@ from libc.float cimport DBL_MAX, DBL_MIN
 from libc.math cimport INFINITY, NAN, copysign, fabs, sqrt
 from libc.stdint cimport uint64_t
 
-from ..runtime.platform cimport choose, from_bits, to_bits
+from .platform cimport choose, from_bits, to_bits
 
 cdef extern from * nogil:
     """

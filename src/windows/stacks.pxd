@@ -1,0 +1,97 @@
+# Sums a window that is a duration, and so holds a varying number of rows, with two stacks.
+#
+# Time is cut into *periods* as long as the window, counted from time 0. So a window has the start of
+# its last row's period, and the end of the period before:
+#
+#    periods  │                   │                   │
+#     window          ├── older ──┼── newer ──┤ ← the row
+#                       summed ←    summed →
+#
+# When a period begins, the rows before it are summed backwards, and each partial sum is stacked. A
+# row that leaves pops one. Only rows within the window are ever read, so the stacks can be opened
+# at any row, and give the same bits.
+from libc.stdint cimport int64_t, uint64_t
+
+from ..runtime.platform cimport is_finite
+from .panes cimport Part, Window, age_at, extended, merged
+from .summaries cimport Summary, combined, no_values, one_value
+
+# The same steps are taken quickly with parts, or for values of any size with summaries.
+ctypedef fused Sums:
+    Part
+    Summary
+
+# A series whose rows have times.
+cdef struct Timeline:
+    const Window* window
+    const int64_t* ticks
+    const double* values  # from the row `first` on, with `stride` between them
+    Py_ssize_t first, stride
+    Py_ssize_t reach  # No window has more rows before its last.
+    uint64_t period  # in ticks
+    uint64_t oldest  # the greatest age within a window
+
+# Where the stacks of one series stand. If it is all zeros, they are opened at the next row.
+cdef struct Stacks:
+    int64_t opened_at
+    uint64_t period_left  # from that time on
+    Py_ssize_t split  # the period's first row
+    Py_ssize_t older  # So many rows before it are in the window.
+    Py_ssize_t end  # The newer part has the rows up to this one.
+
+
+cdef inline double value_at(const Timeline* line, Py_ssize_t row) noexcept nogil:
+    return line.values[(row - line.first) * line.stride]
+
+
+cdef inline Sums with_row(const Timeline* line, Sums sums, Py_ssize_t row) noexcept nogil:
+    cdef double x = value_at(line, row)
+    if not is_finite(x):
+        return sums
+    if Sums is Part:
+        return extended(sums, x, 1, line.window.square_floor, False)
+    else:
+        return combined(line.window, sums, one_value(x, 0))
+
+
+cdef inline void open_stacks(
+    const Timeline* line, Stacks* stacks, Sums* newer, Sums* older, Py_ssize_t row
+) noexcept nogil:
+    cdef int64_t now = line.ticks[row]
+    cdef uint64_t elapsed = <uint64_t>(now if now >= 0 else ~now) % line.period
+    if now < 0:
+        elapsed = line.period - 1 - elapsed
+    cdef Py_ssize_t split = row, count = 0, lowest = max(line.first, row - line.reach)
+    while split > lowest and age_at(now, line.ticks[split - 1]) <= elapsed:
+        split -= 1
+    cdef Sums sums
+    if Sums is Part:
+        sums = Part(0, 0, 0, 0, 0, 0)
+    else:
+        sums = no_values()
+    newer[0] = older[0] = sums
+    while split - count > lowest and age_at(now, line.ticks[split - count - 1]) <= line.oldest:
+        count += 1
+        sums = with_row(line, sums, split - count)
+        older[count] = sums
+    stacks[0] = Stacks(now, line.period - elapsed, split, count, split)
+
+
+cdef inline Sums window_of(
+    const Timeline* line, Stacks* stacks, Sums* newer, Sums* older, Py_ssize_t row
+) noexcept nogil:
+    """Move the stacks on to a row, and return its window. `older[k]` has k rows."""
+    cdef const int64_t* ticks = line.ticks
+    cdef int64_t now = ticks[row]
+    # The second test holds only if the times are not in order. It keeps to the rows that are there.
+    if age_at(now, stacks.opened_at) >= stacks.period_left or stacks.end < line.first:
+        open_stacks(line, stacks, newer, older, row)
+    while stacks.end <= row and not (line.window.lag and ticks[stacks.end] == now):
+        newer[0] = with_row(line, newer[0], stacks.end)
+        stacks.end += 1
+    while stacks.older and age_at(now, ticks[stacks.split - stacks.older]) > line.oldest:
+        stacks.older -= 1
+    if Sums is Part:
+        return merged(older[stacks.older], newer[0], line.window.square_floor)
+    else:
+        return combined(line.window, older[stacks.older], newer[0])
