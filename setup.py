@@ -85,6 +85,9 @@ class BuildKernels(build_ext):
                 ext.libraries = ["m"]  # It has fmaf and fetestexcept, among others.
             if simd:
                 ext.extra_compile_args += simd.gnu_flags
+            if ext.name.endswith(".window_jobs"):
+                # Packed into one vector, the mean of a running sum would wait for its variance.
+                ext.extra_compile_args += ["-fno-tree-slp-vectorize"]
             if simd and not ext.name.startswith(f"{PACKAGE}.scaling."):
                 version = subprocess.check_output([*self.compiler.compiler_so, "--version"])
                 if b"clang" not in version:

@@ -88,7 +88,7 @@ class MovingScaler(Saved):
         self._options = {name: _plain(value) for name, value in options.items()} | {"dim": dim}
         is_listed = not (columns is None or callable(columns) or is_polars_expression(columns))
         self._columns = list(label_texts(columns, ())) if is_listed else columns
-        self._past = Past.empty(NO_FEATURES, self._window)
+        self._past = Past.blank(NO_FEATURES, self._window)
 
     @property
     def examples(self) -> int:
@@ -179,10 +179,12 @@ class MovingScaler(Saved):
         return self._open_first(row, None).features
 
     def _add(self, source: Source, features: Features, **how: Any) -> Any:
-        past = self._past if self._past.features is features else Past.empty(features, self._window)
-        batch = Batch(self._window, past, source.among_fitted, timeline_of(source))
+        past = self._past if self._past.features is features else Past.blank(features, self._window)
+        batch = Batch(
+            self._window, past, source.example_count, source.among_fitted, timeline_of(source)
+        )
         result = write_windows(source, batch.write, **how)
-        self._past = batch.new_past(source.example_count)
+        self._past = batch.later
         return result
 
     def __repr__(self) -> str:

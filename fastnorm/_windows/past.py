@@ -6,16 +6,17 @@ import numpy as np
 
 from .._core.features import Features
 from .._core.pieces import Piece
-from .._core.types import ALL, Array, Flags, Positions, Table, as_indices, joined
-from .._kernels.windows.window_jobs import MovingWindow, ResumedJob, take_step
+from .._core.types import ALL, Array, Flags, Positions, Table
+from .._kernels.windows.window_jobs import SUMMARY_LANES, MovingWindow, ResumedJob, take_step
 from .._saving.file_format import header, is_count, read_header
 from .._saving.state import State, read_numbers
 from .time_order import Timeline
 from .times import seconds_per_tick
 from .window_options import Quantity
+from .window_transform import run_job
 
 FORMAT = "fastnorm.moving"
-# The rows of the table of summaries, as in src/windows/panes.pxd.
+# The fields of Summaries, as in src/windows/panes.pxd.
 _SUMMARY_KEYS = ("count", "weight", "anchor", "offset", "std", "unbiased")
 _KEYS = ("options", "examples", "latest_time", "rows", *_SUMMARY_KEYS)
 NO_FEATURES = Features(None, ())  # No example has come yet.
@@ -31,9 +32,16 @@ class Past(NamedTuple):
     table: Table  # For a window without a length, a summary of the examples before those.
 
     @classmethod
-    def empty(cls, features: Features, window: MovingWindow) -> "Past":
-        table = np.zeros((0 if window.length else len(_SUMMARY_KEYS), features.size))
-        return cls(features, 0, None, np.empty((0, features.size)), table)
+    def blank(cls, features: Features, window: MovingWindow, examples: int = 0) -> "Past":
+        """Return a past with room for what so many examples leave, which is yet to be filled in."""
+        blocks = 0 if window.length else -(-features.size // SUMMARY_LANES)
+        table = np.zeros((blocks * len(_SUMMARY_KEYS), SUMMARY_LANES))
+        rows = np.empty((window.rows_kept(examples), features.size))
+        return cls(features, examples, None, rows, table)
+
+    def _summaries(self) -> list[Any]:
+        """Return a flat view of each field of the summaries. It has some spare features too."""
+        return [self.table[at :: len(_SUMMARY_KEYS)].flat for at in range(len(_SUMMARY_KEYS))]
 
     def latest_after(self, timeline: Timeline) -> float | None:
         """Return the latest time after a batch, which must not begin before the last one ended."""
@@ -54,8 +62,8 @@ class Past(NamedTuple):
         state = header(FORMAT, self.features) | {"options": options, "examples": self.examples}
         state["latest_time"] = self.latest_time
         state["rows"] = np.where(np.isfinite(self.rows), self.rows, np.nan).ravel()
-        table = self.table if len(self.table) else np.empty((len(_SUMMARY_KEYS), 0))
-        return state | dict(zip(_SUMMARY_KEYS, table, strict=True))
+        fields = [field[: self.features.size] for field in self._summaries()]
+        return state | dict(zip(_SUMMARY_KEYS, fields, strict=True))
 
     @classmethod
     def read_features(cls, state: State) -> Features:
@@ -79,55 +87,34 @@ class Past(NamedTuple):
             raise ValueError("'count' must be whole numbers from 'weight' to 'examples'")
         if (np.array([weight, std, unbiased]) < 0).any():
             raise ValueError("'weight', 'std' and 'unbiased' must not be negative")
-        return cls(features, examples, latest, rows.reshape(-1, size), table.reshape(-1, size))
+        past = cls.blank(features, window)
+        for field, values in zip(past._summaries(), table, strict=True):
+            field[:summarized] = values
+        return cls(features, examples, latest, rows.reshape(-1, size), past.table)
 
 
 class Batch:
-    """The examples of one call, which follow a past. Its features lie there at `among`."""
+    """The examples of one call. `among` tells where its features lie among those of the past."""
 
     def __init__(
-        self, window: MovingWindow, past: Past, among: Positions, timeline: Timeline
+        self, window: MovingWindow, past: Past, examples: int, among: Positions, timeline: Timeline
     ) -> None:
-        self.window, self.past, self.among, self.series = window, past, among, timeline.series
-        self.latest_time = past.latest_after(timeline)
-        self.parts: list[tuple[Positions, Table, Table]] = []  # the new rows and summaries
+        self.window, self.earlier, self.among = window, past, among
+        self.series = timeline.series
+        later = Past.blank(past.features, window, past.examples + examples) if examples else past
+        self.later = later._replace(latest_time=past.latest_after(timeline))
 
     def write(self, quantity: Quantity, piece: Piece, out: Array, outcome: Any) -> Flags | None:
-        """Write the results for a piece, and keep what its features will need after it."""
-        positions = piece.positions
-        if self.among is not ALL:
-            positions = as_indices(self.among, self.past.features.size)[positions]
-        rows = np.ascontiguousarray(self.past.rows[:, positions])
-        table = np.ascontiguousarray(self.past.table[:, positions])
-        data, mask = piece.values
-        step = None
-        if quantity is Quantity.SCORES and piece.example_count == 1 and mask is None:
-            step = take_step(self.window, data, rows, table)
-        if step is not None and step[0].dtype == out.dtype and outcome is None:
-            out[...], rows, table = step
-            events = None
-        else:
-            job = ResumedJob(
-                piece,
-                series=self.series,
-                window=self.window,
-                quantity=quantity,
-                out=out,
-                rows=rows,
-                table=table,
-            )
-            job.run(outcome)
-            rows, table, events = job.rows, job.table, job.results.events
-        if quantity is Quantity.SCORES:
-            self.parts.append((positions, rows, table))
-        return events
-
-    def new_past(self, examples: int) -> Past:
-        """Return the past with this batch, once its scores are written."""
-        if not examples:
-            return self.past
-        rows = joined([(positions, rows) for positions, rows, _ in self.parts])
-        table = joined([(positions, table) for positions, _, table in self.parts])
-        return Past(
-            self.past.features, self.past.examples + examples, self.latest_time, rows, table
-        )
+        """Write the results for a piece, and fill in its features of the `later` past."""
+        earlier, (data, mask) = self.earlier, piece.values
+        is_whole = self.among is ALL and piece.positions is ALL and mask is None
+        is_new_result = quantity is Quantity.SCORES and outcome is None and out.dtype == data.dtype
+        if is_whole and is_new_result and piece.example_count == 1:
+            step = take_step(self.window, data, earlier.rows, earlier.table)
+            if step is not None:
+                out[...], self.later.rows[...], self.later.table[...] = step
+                return None
+        columns = np.arange(earlier.features.size)[self.among][piece.positions]
+        pasts = {"earlier": earlier, "later": self.later, "columns": columns}
+        how = {"kind": ResumedJob, "series": self.series, "window": self.window}
+        return run_job(quantity, piece, out, outcome, **how, **pasts)

@@ -27,7 +27,7 @@ Write: TypeAlias = Callable[[Quantity, Piece, Array, Outcome | None], Flags | No
 def window_writer(window: MovingWindow, timeline: Timeline) -> Write:
     """Choose the job for a window, and give it any duration in the unit of the times."""
     series, duration = timeline.series and _longest_first(timeline.series), window.duration
-    run = partial(_run, series=series, window=window)
+    run = partial(run_job, series=series, window=window)
     if duration is None or timeline.times is None:
         return partial(run, kind=WindowJob)
     ticks, length = timeline.in_ticks(duration.seconds)
@@ -39,7 +39,7 @@ def window_writer(window: MovingWindow, timeline: Timeline) -> Write:
     return partial(run, kind=TimeWindowJob, ticks=ticks, period=period, oldest=oldest)
 
 
-def _run(
+def run_job(
     quantity: Quantity, piece: Piece, out: Array, outcome: Any, *, kind: Any, **how: Any
 ) -> Flags | None:
     job: WindowJob = kind(piece, quantity=quantity, out=out, **how)

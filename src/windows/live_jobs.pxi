@@ -1,21 +1,23 @@
 # The jobs of a MovingScaler, which go on from what it has kept of earlier examples. That is the rows
-# that windows still need, and for an expanding window a table with a summary of all before those.
+# that windows still need, and for an expanding window a table of the Summaries of all before those.
 # Both jobs leave these as they are, and write new ones.
-from libc.string cimport memcpy
-
-from ..runtime.numpy_api cimport PyArray_DATA, PyArray_DIMS, PyArray_SIZE, is_plain_table, plain_table
-from .panes cimport (
-    ANCHOR_ROW, COUNT_ROW, OFFSET_ROW, STD_ROW, SUMMARY_ROWS, UNBIASED_ROW, WEIGHT_ROW, Step,
+from ..runtime.numpy_api cimport (
+    PyArray_DATA, PyArray_DIMS, PyArray_NBYTES, PyArray_SIZE, is_plain_table, plain_table,
 )
-from .summaries cimport weight_at
+from .panes cimport Step, Summaries, is_in_range
+from .summaries cimport summary_of, weight_at
+
+SUMMARY_LANES = STEP_LANES  # A table has a Summaries for so many features at a time.
 
 
-cdef int check_past(MovingWindow window, ndarray rows, ndarray table, Py_ssize_t width) except -1:
+cdef int check_past(
+    MovingWindow options, ndarray rows, ndarray table, Py_ssize_t features
+) except -1:
+    cdef Py_ssize_t summaries = 0 if options.window.length else ceil_div(features, STEP_LANES)
     if not (
-        is_plain_table(rows) and is_plain_table(table)
-        and PyArray_NDIM(rows) == 2 and PyArray_DIMS(rows)[1] == width
-        and PyArray_DIMS(rows)[0] == window.rows_kept(PyArray_DIMS(rows)[0])
-        and PyArray_SIZE(table) == (0 if window.window.length else <int>SUMMARY_ROWS * width)
+        is_plain_table(rows) and PyArray_NDIM(rows) == 2 and PyArray_DIMS(rows)[1] == features
+        and PyArray_DIMS(rows)[0] == options.rows_kept(PyArray_DIMS(rows)[0])
+        and is_plain_table(table) and PyArray_NBYTES(table) == summaries * sizeof(Summaries)
     ):
         raise ValueError("expected the rows and the summaries of these features and this window")
     return 0
@@ -23,38 +25,49 @@ cdef int check_past(MovingWindow window, ndarray rows, ndarray table, Py_ssize_t
 
 @cython.final
 cdef class ResumedJob(WindowJob):
-    """Takes a batch of one group as the end of a longer series, which begins with the kept rows."""
+    """Takes a batch as the end of a longer series, which begins with the kept rows."""
 
-    cdef const double[:, ::1] earlier_rows, earlier_table
-    cdef double[:, ::1] later_rows, later_table
-    cdef readonly ndarray rows, table  # the same two, to keep after the batch
+    cdef tuple pasts  # They own what the next four point to.
+    cdef const double[:, ::1] earlier_rows
+    cdef double[:, ::1] later_rows
+    cdef const Summaries* earlier
+    cdef Summaries* later
+    cdef const Py_ssize_t[::1] columns  # where the piece's features lie among those of the pasts
     cdef Py_ssize_t lead  # the rows before the batch: whole panes, which begin with missing values
 
-    def prepare(self, MovingWindow options, rows, table):
-        check_past(options, rows, table, self.features.size)
-        self.earlier_rows, self.earlier_table = rows, table
-        kept = options.rows_kept(len(rows) + self.examples)
-        self.later_rows = self.rows = new_table(kept, self.features.size)
-        self.later_table = self.table = new_table(len(table), self.features.size)
-        self.lead = ceil_div(len(rows), self.window.pane) * self.window.pane
+    def prepare(self, MovingWindow options, earlier, later, columns):
+        """Read the rows and the table of the earlier past, and fill in those of the later one."""
+        features = earlier.rows.shape[1]
+        check_past(options, earlier.rows, earlier.table, features)
+        check_past(options, later.rows, later.table, features)
+        kept = options.rows_kept(len(earlier.rows) + self.examples)
+        if len(later.rows) != kept or len(columns) != self.features.size:
+            raise ValueError("expected room for the rows to keep, and a column for each feature")
+        self.pasts, self.columns = (earlier, later), columns
+        self.earlier_rows, self.later_rows = earlier.rows, later.rows
+        self.earlier = <Summaries*>PyArray_DATA(earlier.table)
+        self.later = <Summaries*>PyArray_DATA(later.table)
+        self.lead = ceil_div(len(earlier.rows), self.window.pane) * self.window.pane
         self.firsts, self.lengths = np.array([[-self.lead], [self.lead + self.examples]], np.int64)
         self.is_grouped, self.window.origin = True, 0
+
+    cdef inline Py_ssize_t column_of(self, const Trail* trail, int j) noexcept nogil:
+        return self.columns[trail.tile.feature[j]]
 
     cdef Py_ssize_t reach_in(self, Py_ssize_t examples) noexcept nogil:
         return min(self.window.lag + self.window.length, examples)
 
     cdef void open_histories(self, Trail* trail) noexcept nogil:
-        cdef const double* kept
-        cdef Py_ssize_t width = self.features.size
-        cdef int j
+        cdef const Summaries* kept
+        cdef int j, lane
         WindowJob.open_histories(self, trail)
         for j in range(0 if self.window.length else trail.tile.size):
-            kept = &self.earlier_table[0, trail.tile.feature[j]]
+            kept = self.earlier + self.column_of(trail, j) // STEP_LANES
+            lane = self.column_of(trail, j) % STEP_LANES
             history_of(trail, j)[1] = Summary(
-                count=kept[<int>COUNT_ROW * width], weight=kept[<int>WEIGHT_ROW * width],
-                time=self.lead - self.window.lag - 1, anchor=kept[<int>ANCHOR_ROW * width],
-                offset=kept[<int>OFFSET_ROW * width], std=kept[<int>STD_ROW * width],
-                unbiased=kept[<int>UNBIASED_ROW * width],
+                count=kept.count[lane], weight=kept.weight[lane],
+                time=self.lead - self.window.lag - 1, anchor=kept.anchor[lane],
+                offset=kept.offset[lane], std=kept.std[lane], unbiased=kept.unbiased[lane],
             )
 
     cdef void load(self, Scratch* scratch, Trail* trail, Py_ssize_t rows) noexcept nogil:
@@ -69,7 +82,7 @@ cdef class ResumedJob(WindowJob):
             row = trail.end + i - padding
             for j in range(series):
                 values[i * series + j] = (
-                    NAN if row < 0 else self.earlier_rows[row, trail.tile.feature[j]]
+                    NAN if row < 0 else self.earlier_rows[row, self.column_of(trail, j)]
                 )
         trail.end += rows
 
@@ -82,7 +95,7 @@ cdef class ResumedJob(WindowJob):
         WindowJob.do_rows(self, scratch, trail, max(start, self.lead), stop, writing)
         for i in range(kept if writing and start < stop == trail.tile.longest else 0):
             for j in range(trail.tile.size):
-                self.later_rows[i, trail.tile.feature[j]] = row_of(trail, stop - kept + i)[j]
+                self.later_rows[i, self.column_of(trail, j)] = row_of(trail, stop - kept + i)[j]
 
     cdef void do_lanes(
         self, Scratch* scratch, Trail* trail, Py_ssize_t start, Py_ssize_t steps, int first,
@@ -97,9 +110,9 @@ cdef class ResumedJob(WindowJob):
         cdef Summary summaries[PANE]
         cdef Summary summary, carry
         cdef Part part
-        cdef double* kept
+        cdef Summaries* kept
         cdef int j, lane, series = min(trail.tile.size - first, <int>STEP_LANES)
-        cdef Py_ssize_t last_pane = start + (per_series - 1) * steps, width = self.features.size
+        cdef Py_ssize_t last_pane = start + (per_series - 1) * steps
         cdef Py_ssize_t last = trail.tile.longest - 1 - last_pane
         cdef Clock clock = self.clock_at(trail, first, last_pane)
         for j in range(series):
@@ -111,12 +124,12 @@ cdef class ResumedJob(WindowJob):
                 carry = carry_from(window, history_of(trail, first + j), 0)
                 redo_lane(summaries, window, panes, lane, carry, clock)
                 summary = summaries[last]
-            kept = &self.later_table[0, trail.tile.feature[first + j]]
-            kept[<int>WEIGHT_ROW * width] = weight_at(window, summary, time_of(clock, last))
-            kept[<int>COUNT_ROW * width], kept[<int>STD_ROW * width] = summary.count, summary.std
-            kept[<int>ANCHOR_ROW * width] = summary.anchor
-            kept[<int>OFFSET_ROW * width] = summary.offset
-            kept[<int>UNBIASED_ROW * width] = summary.unbiased
+            kept = self.later + self.column_of(trail, first + j) // STEP_LANES
+            lane = self.column_of(trail, first + j) % STEP_LANES
+            kept.weight[lane] = weight_at(window, summary, time_of(clock, last))
+            kept.count[lane], kept.unbiased[lane] = summary.count, summary.unbiased
+            kept.anchor[lane], kept.offset[lane] = summary.anchor, summary.offset
+            kept.std[lane] = summary.std
 
 
 @cython.final
@@ -144,7 +157,7 @@ def take_step(MovingWindow window not None, x, ndarray rows not None, ndarray ta
     check_past(window, rows, table, width)
     cdef Py_ssize_t earlier = PyArray_DIMS(rows)[0]
     cdef ndarray example = plain_table(x), all_rows = new_table(earlier + 1, width)
-    cdef ndarray later = table if window.window.length else new_table(SUMMARY_ROWS, width)
+    cdef ndarray later = new_table(PyArray_SIZE(table) // STEP_LANES, STEP_LANES)
     cdef ndarray scores = target if is_plain_table(target) else np.empty(target.shape)
     cdef double* values = <double*>PyArray_DATA(all_rows)
     memcpy(values, PyArray_DATA(rows), earlier * width * sizeof(double))
@@ -155,8 +168,8 @@ def take_step(MovingWindow window not None, x, ndarray rows not None, ndarray ta
     job.window.quantity, job.window.overflow = SCORES, overflow_of(set_operand(&result, target, OUT))
     job.step = Step(
         features=width, example=values + earlier * width, entering=values,
-        entering_rows=earlier + 1 - job.window.lag, earlier=<double*>PyArray_DATA(table),
-        later=<double*>PyArray_DATA(later), scores=<double*>PyArray_DATA(scores),
+        entering_rows=max(0, earlier + 1 - job.window.lag), earlier=<Summaries*>PyArray_DATA(table),
+        later=<Summaries*>PyArray_DATA(later), scores=<double*>PyArray_DATA(scores),
     )
     job.threads, job.size = 1, (earlier + 1) * width
     job.run()

@@ -7,6 +7,7 @@ from ..scaling.parameters cimport noise_level
 
 cdef enum:
     PANE = 128  # the most steps in a pane, and in a lane
+    FLAT_STEPS = 16  # Where all lanes and steps hold separate windows, so many stay in cache.
     LANE_MULTIPLE = 4  # A loop takes a multiple of so many lanes, up to STEP_LANES.
 
 cdef enum Quantity:
@@ -83,25 +84,24 @@ cdef struct Clock:
     Py_ssize_t first  # the row that enters at step 0
     Py_ssize_t last  # the series' last row
 
-# One more example for a MovingScaler. The arrays have a column for each of `features`.
+# A Summary (summaries.pxd) for each lane, with its weight as of the last step.
+cdef struct Summaries:
+    double count[STEP_LANES]
+    double weight[STEP_LANES]
+    double anchor[STEP_LANES]
+    double offset[STEP_LANES]
+    double std[STEP_LANES]
+    double unbiased[STEP_LANES]
+
+# One more example for a MovingScaler.
 cdef struct Step:
     Py_ssize_t features
     const double* example
     const double* entering  # the rows to add: a whole window, or one row for an expanding window
     Py_ssize_t entering_rows
-    const double* earlier  # An expanding window has a table of summaries before and after the step.
-    double* later
+    const Summaries* earlier  # of an expanding window, before and after the step
+    Summaries* later
     double* scores
-
-# The rows of such a table. They are the fields of a Summary, with the weight as of the last step.
-cdef enum:
-    COUNT_ROW
-    WEIGHT_ROW
-    ANCHOR_ROW
-    OFFSET_ROW
-    STD_ROW
-    UNBIASED_ROW
-    SUMMARY_ROWS
 
 cdef enum:
     SHRINK = 4  # A Summary's values are divided by it, so that no difference of two overflows.
@@ -134,6 +134,13 @@ cdef inline Part part_in(const Parts* parts, int j, bint expanding) noexcept nog
         variance=parts.variance[j], count=parts.count[j] if expanding else parts.weight[j],
         unbiased=parts.unbiased[j] if expanding else 0,
     )
+
+
+cdef inline void put_part(Parts* parts, int j, Part part, bint expanding) noexcept nogil:
+    parts.weight[j], parts.variance[j] = part.weight, part.variance
+    parts.anchor[j], parts.offset[j] = part.anchor, part.offset
+    if expanding:
+        parts.count[j], parts.unbiased[j] = part.count, part.unbiased
 
 
 cdef inline Part extended(

@@ -13,7 +13,7 @@
 from libc.stdint cimport int64_t, uint64_t
 
 from ..runtime.platform cimport is_finite
-from .panes cimport Part, Window, age_at, extended, merged
+from .panes cimport Part, Window, age_at, extended
 from .summaries cimport Summary, combined, no_values, one_value
 
 # The same steps are taken quickly with parts, or for values of any size with summaries.
@@ -77,10 +77,10 @@ cdef inline void open_stacks(
     stacks[0] = Stacks(now, line.period - elapsed, split, count, split)
 
 
-cdef inline Sums window_of(
+cdef inline void move_to(
     const Timeline* line, Stacks* stacks, Sums* newer, Sums* older, Py_ssize_t row
 ) noexcept nogil:
-    """Move the stacks on to a row, and return its window. `older[k]` has k rows."""
+    """Move the stacks on to a row. Its window is then `older[stacks.older]` and `newer`."""
     cdef const int64_t* ticks = line.ticks
     cdef int64_t now = ticks[row]
     # The second test holds only if the times are not in order. It keeps to the rows that are there.
@@ -89,9 +89,10 @@ cdef inline Sums window_of(
     while stacks.end <= row and not (line.window.lag and ticks[stacks.end] == now):
         newer[0] = with_row(line, newer[0], stacks.end)
         stacks.end += 1
+    # The CPU cannot foresee how many rows leave, so the first few are counted without a branch.
+    cdef Py_ssize_t i, left = 0, oldest_row = stacks.split - stacks.older
+    for i in range(4):
+        left += age_at(now, ticks[min(oldest_row + i, row)]) > line.oldest
+    stacks.older -= min(left, stacks.older)
     while stacks.older and age_at(now, ticks[stacks.split - stacks.older]) > line.oldest:
         stacks.older -= 1
-    if Sums is Part:
-        return merged(older[stacks.older], newer[0], line.window.square_floor)
-    else:
-        return combined(line.window, older[stacks.older], newer[0])

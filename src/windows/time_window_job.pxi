@@ -2,9 +2,8 @@
 # does, but each series is summed by two stacks (stacks.pxd) and not in panes.
 from libc.stdint cimport uint64_t
 
-from .panes cimport Part, is_in_range
-from .stacks cimport Stacks, Timeline, value_at, window_of
-from .summaries cimport summary_of
+from .panes cimport FLAT_STEPS, Part, Parts, put_part
+from .stacks cimport Stacks, Timeline, move_to, value_at
 
 cdef enum:
     SAMPLED_ROWS = 64  # The longest window is found from the time of one row in so many.
@@ -67,47 +66,74 @@ cdef class TimeWindowJob(WindowJob):
         self, Scratch* scratch, Trail* trail, Py_ssize_t start, Py_ssize_t steps, int first,
         int per_series, bint writing,
     ) noexcept nogil:
-        cdef Py_ssize_t stop
+        cdef Panes* panes = <Panes*>scratch.buffers.values
+        cdef Py_ssize_t i, row, rows, stop, width = trail.tile.size
         cdef int j
-        for j in range(first, min(first + STEP_LANES, trail.tile.size)):
-            stop = min(start + per_series * steps, trail.end, trail.tile.length[j])
-            self.results.note(self.do_series(trail, j, start, stop), trail.tile.feature[j])
+        panes.lanes = STEP_LANES
+        panes.data = panes.out = Upcoming(<uintptr_t>panes, 0)  # There is nothing to prefetch.
+        for j in range(first, min(first + STEP_LANES, width)):
+            row, stop = start, min(start + per_series * steps, trail.end, trail.tile.length[j])
+            while row < stop:
+                rows = min(stop - row, FLAT_STEPS * STEP_LANES)
+                self.stack_rows(panes, trail, j, row, rows)
+                active_loops().write_pairs(panes, &self.window)
+                self.check_rows(panes, trail, j, row, rows)
+                for i in range(rows):
+                    trail.results[(row - start + i) * width + j] = (<double*>panes.results)[i]
+                row += rows
 
-    cdef int do_series(self, Trail* trail, int j, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
-        """Work out the results of some rows of series j, and return their events."""
-        cdef Window window = self.window
-        cdef Timeline line = Timeline(
-            &window, &self.ticks[trail.tile.first[j]], trail.rows + j, trail.first, trail.tile.size,
-            trail.reach, self.period, self.oldest,
+    cdef inline Timeline timeline_of(self, const Trail* trail, int j) noexcept nogil:
+        return Timeline(
+            &self.window, &self.ticks[trail.tile.first[j]], trail.rows + j, trail.first,
+            trail.tile.size, trail.reach, self.period, self.oldest,
         )
+
+    cdef void stack_rows(
+        self, Panes* panes, const Trail* trail, int j, Py_ssize_t start, Py_ssize_t rows
+    ) noexcept nogil:
+        """Give the loops some rows of series j, each with the two parts of its window."""
+        cdef Window window = self.window  # Such copies can stay in registers.
+        cdef Timeline line = self.timeline_of(trail, j)
         cdef StackTops* tops = <StackTops*>history_of(trail, j)
-        cdef Part* older_parts = <Part*>(tops + 1)
-        cdef Summary* older_summaries = <Summary*>(older_parts + trail.reach + 1)
-        cdef Stacks stacks = tops.of_parts  # These two copies can stay in registers.
-        cdef Part part, newer = tops.newer_part
-        cdef Summary summary
-        cdef bint may_jump = window.scale and not window.epsilon and window.quantity == SCORES
-        cdef double x, result, largest = 0
-        cdef Py_ssize_t row
-        cdef int events = 0
-        for row in range(start, stop):
-            part, x = window_of(&line, &stacks, &newer, older_parts, row), value_at(&line, row)
-            largest = greater(fabs(x), largest)
-            if window.quantity == SCORES and not is_finite(x):
-                result = x
-            elif part.count < window.min_periods:
-                result = NAN
-            else:
-                if is_in_range(part):
-                    summary = summary_of(part, 0, expanding=False)
-                else:
-                    summary = window_of(
-                        &line, &tops.of_summaries, &tops.newer_summary, older_summaries, row
-                    )
-                    set_flag(&self.redone, True)
-                result = result_of(&window, summary, x)
-                if fabs(result) >= window.overflow and window.clip >= window.overflow:
-                    events |= (has_spread(summary) or not may_jump) << OVERFLOWED
-            trail.results[(row - start) * line.stride + j] = result
+        cdef Stacks stacks = tops.of_parts
+        cdef Part newer = tops.newer_part
+        cdef Part* older = <Part*>(tops + 1)
+        cdef Py_ssize_t steps = ceil_div(rows, STEP_LANES)
+        cdef double* values = panes.values[current_row(&window)]
+        cdef size_t i
+        line.window, panes.length = &window, steps
+        if rows % STEP_LANES:  # The spare lanes get no window and no value.
+            memset(&panes.steps[steps - 1], 0, sizeof(Parts))
+            memset(&panes.steps[2 * steps - 1], 0, sizeof(Parts))
+            fill(values + rows, steps * STEP_LANES - rows, NAN)
+        for i in range(<size_t>rows):
+            move_to(&line, &stacks, &newer, older, start + i)
+            values[i] = value_at(&line, start + i)
+            put_part(&panes.steps[i // STEP_LANES], i % STEP_LANES, newer, False)
+            put_part(&panes.steps[steps + i // STEP_LANES], i % STEP_LANES, older[stacks.older], False)
         tops.of_parts, tops.newer_part = stacks, newer
-        return events | self.events_of(largest)
+
+    cdef void check_rows(
+        self, Panes* panes, const Trail* trail, int j, Py_ssize_t start, Py_ssize_t rows
+    ) noexcept nogil:
+        """Note the events of those rows. Results in doubt are redone from stacks of summaries."""
+        cdef Timeline line = self.timeline_of(trail, j)
+        cdef StackTops* tops = <StackTops*>history_of(trail, j)
+        cdef Summary* older = <Summary*>(<Part*>(tops + 1) + trail.reach + 1)
+        cdef Summary summaries[STEP_LANES][FLAT_STEPS]
+        cdef bint has_doubts = False
+        cdef Py_ssize_t i
+        cdef int lane, events = 0
+        for lane in range(STEP_LANES):
+            has_doubts |= panes.largest_result[lane] >= self.window.overflow
+        for i in range(rows if has_doubts else 0):
+            move_to(&line, &tops.of_summaries, &tops.newer_summary, older, start + i)
+            summaries[i % STEP_LANES][i // STEP_LANES] = combined(
+                &self.window, older[tops.of_summaries.older], tops.newer_summary
+            )
+        for lane in range(STEP_LANES):
+            if needs_check(panes, &self.window, lane):
+                events |= self.check_lane(
+                    panes, lane, ceil_div(rows - lane, STEP_LANES), summaries[lane]
+                )
+        self.results.note(events, trail.tile.feature[j])

@@ -26,7 +26,7 @@
 cimport cython
 from libc.math cimport INFINITY, NAN, fabs
 from libc.stdint cimport int64_t, uintptr_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from ..arrays.block cimport Operand
 from ..arrays.plain_arrays cimport target_for
@@ -69,6 +69,14 @@ cdef inline void clip_results(double* results, Py_ssize_t n, double clip) noexce
     cdef Py_ssize_t i
     for i in range(n if clip < INFINITY else 0):
         results[i] = lesser(clip, greater(-clip, results[i]))  # In this order NaN stays.
+
+
+cdef inline bint needs_check(const Panes* panes, const Window* window, int lane) noexcept nogil:
+    """Tell whether a lane may have events, or results that are in doubt."""
+    return (
+        panes.largest_value[lane] >= 2 * EXACT_INTEGERS
+        or panes.largest_result[lane] >= window.overflow
+    )
 
 
 @cython.final
@@ -129,7 +137,7 @@ cdef class WindowJob(SeriesJob):
     cdef double[:, ::1] subtotals  # for each cycle of a shared tile, a Summary of each series
     cdef readonly Py_ssize_t striped  # All threads share each of the first so many tiles.
     cdef Py_ssize_t striped_tile, stripes  # of the current phase
-    cdef readonly bint redone  # for tests: whether the loops left some result to `redo_lane`
+    cdef readonly bint redone  # for tests: whether the loops left some result to be redone
 
     def __init__(
         self, piece, *, series, MovingWindow window not None, int quantity, out, **particulars
@@ -387,6 +395,8 @@ cdef class WindowJob(SeriesJob):
         cdef const Window* window = &self.window
         cdef Panes* panes = <Panes*>scratch.buffers.values  # It goes on into the next buffer.
         cdef Summary carries[STEP_LANES]
+        cdef Summary summaries[PANE]
+        cdef Summary carry
         cdef Summary* history
         cdef Clock clock
         cdef int j, k, lane, events, series = min(trail.tile.size - first, <int>STEP_LANES)
@@ -427,16 +437,14 @@ cdef class WindowJob(SeriesJob):
         panes.out = self.upcoming(self.out, trail, first, start, per_series)
         active_loops().write_panes(panes, window)
         for lane in range(per_series * series):
-            if (
-                panes.largest_value[lane] >= 2 * EXACT_INTEGERS
-                or panes.largest_result[lane] >= window.overflow
-            ):
-                j, time = first + lane % series, start + lane // series * steps
-                events = self.check_lane(
-                    panes, lane, carries[lane] if window.has_carry else no_values(),
-                    self.clock_at(trail, j, time), steps=min(steps, trail.tile.length[j] - time),
-                )
-                self.results.note(events, trail.tile.feature[j])
+            if not needs_check(panes, window, lane):
+                continue
+            j, time = first + lane % series, start + lane // series * steps
+            if panes.largest_result[lane] >= window.overflow:
+                carry = carries[lane] if window.has_carry else no_values()
+                redo_lane(summaries, window, panes, lane, carry, self.clock_at(trail, j, time))
+            events = self.check_lane(panes, lane, min(steps, trail.tile.length[j] - time), summaries)
+            self.results.note(events, trail.tile.feature[j])
         active_loops().move_lanes(
             panes.results[0], trail.results + first, trail.tile.size, steps, series, per_series,
             steps, False,
@@ -452,14 +460,27 @@ cdef class WindowJob(SeriesJob):
         self, Panes* panes, const Trail* trail, Py_ssize_t start, int first, int series
     ) noexcept nogil:
         """Work out what each step leaves of the earlier weights, from the time that it took."""
-        cdef Clock clock
-        cdef Py_ssize_t i
+        cdef Py_ssize_t begin, end, steps = panes.length
+        cdef double* decay = panes.results[0]  # That is free until the results are worked out.
+        cdef Clock clock, previous = Clock(NULL, 0, 0)
         cdef int lane
         for lane in range(panes.lanes):
-            clock = self.clock_at(trail, first + lane % series, start + lane // series * panes.length)
-            for i in range(panes.length):
-                panes.leaving[i][lane] = age_at(time_of(clock, i), time_of(clock, i - 1))
-        active_loops().decay_panes(panes, &self.window)
+            clock = self.clock_at(trail, first + lane % series, start + lane // series * steps)
+            if clock.ticks == previous.ticks and clock.first == previous.first:
+                memcpy(decay, decay - steps, steps * sizeof(double))  # Features share their times.
+            else:
+                # No time passes up to the series' first row, or after its last.
+                begin, end = max(0, 1 - clock.first), min(steps, clock.last + 1 - clock.first)
+                fill(decay, steps if end - begin < steps else 0, 1)
+                if begin < end:
+                    active_loops().find_decay(
+                        decay + begin, clock.ticks + clock.first + begin - 1, end - begin,
+                        self.window.rate,
+                    )
+            decay, previous = decay + steps, clock
+        active_loops().move_lanes(
+            panes.leaving[0], panes.results[0], 1, steps, 1, panes.lanes, steps, True
+        )
 
     cdef Upcoming upcoming(
         self, const Operand* array, const Trail* trail, int j, Py_ssize_t row, int per_series
@@ -471,12 +492,12 @@ cdef class WindowJob(SeriesJob):
         return Upcoming(<uintptr_t>array.data + offset, per_series * stride)
 
     cdef int check_lane(
-        self, Panes* panes, int lane, Summary carry, Clock clock, Py_ssize_t steps
+        self, Panes* panes, int lane, Py_ssize_t steps, const Summary* summaries
     ) noexcept nogil:
-        """Redo those of a lane's first so many results that are in doubt, and return its events."""
+        """Redo those of a lane's first so many results that are in doubt, and return its events.
+        The summaries of their windows are read only if its largest result overflows."""
         cdef const Window* window = &self.window
-        cdef Summary summaries[PANE]
-        cdef bint is_redone = False, expanding = not window.length
+        cdef bint expanding = not window.length
         # A jump from a flat window then gives an infinite score, which is no overflow.
         cdef bint may_jump = window.scale and not window.epsilon
         cdef int events = self.events_of(panes.largest_value[lane])
@@ -494,10 +515,7 @@ cdef class WindowJob(SeriesJob):
                     part_in(&panes.steps[i], lane, expanding), window.ddof, expanding
                 ):
                     continue
-                if not is_redone:
-                    redo_lane(summaries, window, panes, lane, carry, clock)
-                    is_redone = True
-                    set_flag(&self.redone, True)
+                set_flag(&self.redone, True)
                 panes.results[i][lane] = result_of(window, summaries[i], x)
                 if may_jump and not has_spread(summaries[i]):
                     continue

@@ -1,20 +1,20 @@
 # The loops for moving windows, whose scheme and terms are at the top of window_jobs.pyx. They do
 # the same arithmetic in each lane, whether the lanes are panes of one series or of several.
 from libc.math cimport INFINITY, NAN, fabs, sqrt
-from libc.stdint cimport int64_t, uint8_t, uintptr_t
-from libc.string cimport memset
+from libc.stdint cimport int64_t, uint8_t, uint64_t, uintptr_t
+from libc.string cimport memcpy, memset
 
 from ..arrays.strides cimport Matrix, move_matrix
 from ..runtime.elementary cimport exp_of
 from ..runtime.loop_table cimport Loops, loops_in
 from ..runtime.platform cimport (
-    CACHE_LINE, HUGE, SIMD_NAME, STEP_LANES, TINY, Unaliased, UnaliasedOut, choose_by_bits, greater,
-    is_finite, lesser, prefetch,
+    CACHE_LINE, EXACT_INTEGERS, HUGE, SIMD_NAME, STEP_LANES, TINY, ceil_div,
+    choose_by_bits, fill, from_bits, greater, is_finite, lesser, prefetch, to_bits,
 )
 from .panes cimport (
-    ANCHOR_ROW, CENTERS, COUNT_ROW, LANE_MULTIPLE, OFFSET_ROW, SCALES, SCORES, SHRINK, STD_ROW,
-    UNBIASED_ROW, WEIGHT_ROW, Panes, Part, Parts, Quantity, Step, Upcoming, Window, current_row,
-    divisor_of, extended, floored_product, is_at_center, is_flat, is_in_range, merged, part_in,
+    CENTERS, FLAT_STEPS, LANE_MULTIPLE, SCALES, SCORES, SHRINK, Panes, Part, Parts, Quantity, Step,
+    Summaries, Upcoming, Window, age_at, current_row, divisor_of, extended, floored_product,
+    is_at_center, is_flat, is_in_range, merged, part_in, put_part,
 )
 
 
@@ -26,13 +26,6 @@ cdef inline int lanes_of(const Panes* panes) noexcept nogil:
 cdef inline void prefetch_step(Upcoming memory, Py_ssize_t step) noexcept nogil:
     prefetch(memory.address + step * memory.stride)
     prefetch(memory.address + step * memory.stride + CACHE_LINE)
-
-
-cdef inline void put_part(Parts* parts, int j, Part part, bint expanding) noexcept nogil:
-    parts.weight[j], parts.variance[j] = part.weight, part.variance
-    parts.anchor[j], parts.offset[j] = part.anchor, part.offset
-    if expanding:
-        parts.count[j], parts.unbiased[j] = part.count, part.unbiased
 
 
 cdef inline void sum_entering(
@@ -147,14 +140,17 @@ cdef inline void finish_any(Panes* panes, Window window, bint expanding) noexcep
         finish(panes, window, SCORES, expanding, has_epsilon=False)
 
 
-cdef void decay_panes(Panes* panes, const Window* window) noexcept nogil:
-    """Replace the time that each step took by what it leaves of the earlier weights."""
+cdef void find_decay(double* decay, const int64_t* ticks, Py_ssize_t n, double rate) noexcept nogil:
+    """Work out what is left of a weight from each of n times to the next."""
+    cdef uint64_t age, integer = to_bits(EXACT_INTEGERS)
+    cdef double high, low
     cdef Py_ssize_t i
-    cdef int j, lanes = lanes_of(panes)
-    cdef double rate = window.rate
-    for i in range(panes.length):
-        for j in range(lanes):
-            panes.leaving[i][j] = exp_of(-rate * panes.leaving[i][j])
+    for i in range(n):
+        # Most CPUs cannot convert a vector of 64-bit integers, so each half is put into a float.
+        age = age_at(ticks[i + 1], ticks[i])
+        high = from_bits(integer | age >> 32) - EXACT_INTEGERS
+        low = from_bits(integer | age << 32 >> 32) - EXACT_INTEGERS
+        decay[i] = exp_of(-rate * (high * 4294967296.0 + low))
 
 
 cdef void measure_panes(Panes* panes, const Window* window) noexcept nogil:
@@ -175,76 +171,103 @@ cdef void write_panes(Panes* panes, const Window* window) noexcept nogil:
         finish_any(panes, window[0], expanding=True)
 
 
-cdef inline void scale_into(UnaliasedOut to, Unaliased values, int n, double factor) noexcept nogil:
-    cdef int j
-    for j in range(n):
-        to[j] = values[j] * factor
-
-
-cdef inline bint step_some(
-    Panes* panes, Window window, Step step, Py_ssize_t first, int n, bint expanding
-) noexcept nogil:
-    """Take the step for n features, one in each lane. Return false if a result is in doubt."""
-    cdef Parts* parts = &panes.steps[0]
+cdef void write_pairs(Panes* panes, const Window* window) noexcept nogil:
+    """Fill in the results of windows whose newer parts are in `steps`, and then their older ones."""
+    cdef Parts* older = panes.steps + panes.length
     cdef Part part
-    cdef Py_ssize_t i, width = step.features
+    cdef Py_ssize_t i
+    cdef int j
+    cdef double floor = window.square_floor
+    for i in range(panes.length):
+        for j in range(STEP_LANES):
+            part = merged(part_in(&older[i], j, False), part_in(&panes.steps[i], j, False), floor)
+            put_part(&panes.steps[i], j, part, False)
+    finish_any(panes, window[0], expanding=False)
+
+
+cdef inline bint extend_summaries(
+    Panes* panes, Window window, const Summaries* earlier, Summaries* later
+) noexcept nogil:
+    """Add a value to each summary, and fill in `steps`. Return false if one is out of range."""
+    cdef Part part
+    cdef Py_ssize_t i
     cdef int64_t doubts = 0
     cdef int j
-    cdef double std
-    if expanding:
-        scale_into(parts.count, step.earlier + <int>COUNT_ROW * width + first, n, 1)
-        scale_into(parts.weight, step.earlier + <int>WEIGHT_ROW * width + first, n, 1)
-        scale_into(parts.anchor, step.earlier + <int>ANCHOR_ROW * width + first, n, SHRINK)
-        scale_into(parts.offset, step.earlier + <int>OFFSET_ROW * width + first, n, SHRINK)
-        scale_into(parts.unbiased, step.earlier + <int>UNBIASED_ROW * width + first, n, 1)
-        for j in range(n):
-            std = step.earlier[<int>STD_ROW * width + first + j] * SHRINK
-            parts.variance[j] = floored_product(std, std, window.square_floor)
-    else:
-        memset(parts, 0, sizeof(Parts))
-    for i in range(step.entering_rows):
-        prefetch_step(Upcoming(<uintptr_t>(step.entering + first + n), width * sizeof(double)), i)
-        for j in range(n):
-            part = extended(
-                part_in(parts, j, expanding), step.entering[i * width + first + j], window.decay,
-                window.square_floor, expanding,
+    cdef double std, floor = window.square_floor
+    for i in range(panes.length):
+        for j in range(STEP_LANES):
+            std = earlier[i].std[j] * SHRINK
+            part = Part(
+                weight=earlier[i].weight[j], anchor=earlier[i].anchor[j] * SHRINK,
+                offset=earlier[i].offset[j] * SHRINK, variance=floored_product(std, std, floor),
+                count=earlier[i].count[j], unbiased=earlier[i].unbiased[j],
             )
-            put_part(parts, j, part, expanding)
-    scale_into(panes.values[current_row(&window)], step.example + first, n, 1)
-    finish_any(panes, window, expanding)
-    scale_into(step.scores + first, panes.results[0], n, 1)
-    if expanding:
-        scale_into(step.later + <int>COUNT_ROW * width + first, parts.count, n, 1)
-        scale_into(step.later + <int>WEIGHT_ROW * width + first, parts.weight, n, 1)
-        scale_into(step.later + <int>ANCHOR_ROW * width + first, parts.anchor, n, 1.0 / SHRINK)
-        scale_into(step.later + <int>OFFSET_ROW * width + first, parts.offset, n, 1.0 / SHRINK)
-        scale_into(step.later + <int>UNBIASED_ROW * width + first, parts.unbiased, n, 1)
-        for j in range(n):
-            step.later[<int>STD_ROW * width + first + j] = sqrt(parts.variance[j]) / SHRINK
-    for j in range(n):
-        part = part_in(parts, j, expanding)
-        doubts |= -<int64_t>(
-            (panes.largest_value[j] == INFINITY) | (panes.largest_result[j] >= window.overflow)
-            | ((is_in_range(part) | is_flat(part, 0, expanding)) == 0)
-        )
+            part = extended(part, panes.values[i][j], window.decay, floor, True)
+            put_part(&panes.steps[i], j, part, True)
+    for i in range(panes.length):
+        for j in range(STEP_LANES):
+            part = part_in(&panes.steps[i], j, True)
+            later[i].count[j], later[i].weight[j] = part.count, part.weight
+            later[i].anchor[j], later[i].offset[j] = part.anchor / SHRINK, part.offset / SHRINK
+            later[i].std[j], later[i].unbiased[j] = sqrt(part.variance) / SHRINK, part.unbiased
+            doubts |= -<int64_t>((is_in_range(part) | is_flat(part, 0, True)) == 0)
     return not doubts
 
 
+cdef inline void sum_columns(
+    Parts* parts, Window window, const double* x, Py_ssize_t rows, Py_ssize_t width, int n
+) noexcept nogil:
+    """Sum the first n columns of some rows, one in each lane."""
+    cdef Part part
+    cdef Py_ssize_t i
+    cdef int j
+    memset(parts, 0, sizeof(Parts))
+    for i in range(rows):
+        prefetch_step(Upcoming(<uintptr_t>(x + n), width * sizeof(double)), i)
+        for j in range(n):
+            part = extended(part_in(parts, j, False), x[i * width + j], 1, window.square_floor, False)
+            put_part(parts, j, part, False)
+
+
+cdef inline void copy_padded(double* to, const double* values, Py_ssize_t n, Py_ssize_t size) noexcept nogil:
+    memcpy(to, values, n * sizeof(double))
+    fill(to + n, size - n, NAN)
+
+
 cdef bint take_step(Panes* panes, const Window* window, const Step* step) noexcept nogil:
-    """Write the scores of one example, unclipped. Return false if it takes a WindowJob."""
-    cdef Py_ssize_t first = 0
-    cdef int n
-    cdef bint is_sure = True
-    panes.length, panes.lanes = 1, STEP_LANES
+    """Write the scores of one example, unclipped. Return false if it takes a WindowJob.
+
+    Each lane of each of the panes' steps has a feature of its own.
+    """
+    cdef Py_ssize_t i, n, size, first = 0
+    cdef int j
+    panes.lanes = STEP_LANES
     panes.data = panes.out = Upcoming(<uintptr_t>panes, 0)  # There is nothing to prefetch.
     while first < step.features:
-        n = min(step.features - first, <Py_ssize_t>STEP_LANES)
+        n = min(step.features - first, FLAT_STEPS * STEP_LANES)
+        panes.length = ceil_div(n, STEP_LANES)
+        size = panes.length * STEP_LANES
+        copy_padded(panes.values[current_row(window)], step.example + first, n, size)
         if window.length:
-            is_sure &= step_some(panes, window[0], step[0], first, n, expanding=False)
+            for i in range(panes.length):
+                sum_columns(
+                    &panes.steps[i], window[0], step.entering + first + i * STEP_LANES,
+                    step.entering_rows, step.features, min(n - i * STEP_LANES, <int>STEP_LANES),
+                )
+            finish_any(panes, window[0], expanding=False)
         else:
-            is_sure &= step_some(panes, window[0], step[0], first, n, expanding=True)
+            if window.lag:
+                copy_padded(panes.values[0], step.entering + first, n * step.entering_rows, size)
+            i = first // STEP_LANES
+            if not extend_summaries(panes, window[0], step.earlier + i, step.later + i):
+                return False
+            finish_any(panes, window[0], expanding=True)
+        for j in range(STEP_LANES):
+            if panes.largest_value[j] == INFINITY or panes.largest_result[j] >= window.overflow:
+                return False
+        memcpy(step.scores + first, panes.results, n * sizeof(double))
         first += n
-    return is_sure
+    return True
 
 
 cdef void move_lanes(
@@ -264,5 +287,6 @@ cdef void move_lanes(
 def install(table):
     cdef Loops* loops = loops_in(table)
     loops.measure_panes, loops.write_panes = measure_panes, write_panes
-    loops.decay_panes, loops.take_step, loops.move_lanes = decay_panes, take_step, move_lanes
+    loops.find_decay, loops.take_step, loops.move_lanes = find_decay, take_step, move_lanes
+    loops.write_pairs = write_pairs
     return SIMD_NAME.decode()

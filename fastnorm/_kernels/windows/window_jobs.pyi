@@ -5,6 +5,8 @@ from ..._core.types import Array, Threads
 from ..._windows.window_options import Duration, Quantity
 from ..runtime.job import Job
 
+SUMMARY_LANES: int
+
 class SeriesJob(Job):
     @property
     def target(self) -> Array: ...
@@ -50,12 +52,7 @@ class WindowJob(SeriesJob):
     ) -> None: ...
 
 class TimeWindowJob(WindowJob): ...
-
-class ResumedJob(WindowJob):
-    @property
-    def rows(self) -> Array: ...
-    @property
-    def table(self) -> Array: ...
+class ResumedJob(WindowJob): ...
 
 def take_step(
     window: MovingWindow, x: Any, rows: Array, table: Array
