@@ -3,20 +3,13 @@
 from numbers import Integral
 from typing import Any
 
-import numpy as np
-
-from .._core.features import Features
 from .._core.options import plain_option
 from .._core.text import Names, label_texts, listed
-from .._core.types import ALL, as_indices
-from .._engine.windowing import open_series, timeline_of, write_windows
-from .._inputs.arrays import as_array
-from .._inputs.kinds import Kind, is_pandas_series, is_polars_expression, is_table, kind_of
-from .._kernels.arrays.dict_rows import values_named, with_values
-from .._kernels.windows.window_jobs import take_step
+from .._engine.live_window import LiveWindow
+from .._inputs.kinds import is_polars_expression
 from .._saving.state import State
-from .._sources.source import ReadOptions, Source
-from .._windows.past import FORMAT, NO_FEATURES, Batch, Past
+from .._sources.source import ReadOptions
+from .._windows.past import FORMAT, NO_FEATURES, Past
 from .._windows.window_options import DURATIONS, exponential_window, rolling_window
 from .base_classes import Saved
 from .docstrings import documented
@@ -81,24 +74,24 @@ class MovingScaler(Saved):
             or not isinstance(dim, str | None)
         ):
             raise TypeError(f"a window moves along one axis, got axis={axis!r} and dim={dim!r}")
-        options = {"min_periods": min_periods, "ddof": ddof, "epsilon": epsilon, "lag": lag}
+        options: State = {"min_periods": min_periods, "ddof": ddof, "epsilon": epsilon, "lag": lag}
         options |= {"scale": scale, "clip": clip}
-        self._window = (rolling_window if halflife is None else exponential_window)(size, **options)
+        moving = (rolling_window if halflife is None else exponential_window)(size, **options)
+        if not (columns is None or callable(columns) or is_polars_expression(columns)):
+            columns = list(label_texts(columns, ()))
+        self._live = LiveWindow(moving, ReadOptions(int(axis), dim, columns=columns))
         options = {"window": window, "halflife": halflife, "axis": axis} | options
         self._options = {name: _plain(value) for name, value in options.items()} | {"dim": dim}
-        is_listed = not (columns is None or callable(columns) or is_polars_expression(columns))
-        self._columns = list(label_texts(columns, ())) if is_listed else columns
-        self._past = Past.blank(NO_FEATURES, self._window)
 
     @property
     def examples(self) -> int:
         """The number of examples so far."""
-        return self._past.examples
+        return self._live.past.examples
 
     @property
     def feature_names(self) -> Names | None:
         """The labels of the columns that it scales, as text, if the first data had any."""
-        return self._past.features.names
+        return self._live.past.features.names
 
     @documented
     def update(
@@ -117,10 +110,7 @@ class MovingScaler(Saved):
         -------
         $Z $window_stats
         """
-        features = self._past.features
-        source = self._open_first(X, out) if features.axis is None else _open(X, features, out)
-        features = source.features if features.axis is None else features
-        return self._add(source, features, out=out, dtype=dtype, return_stats=return_stats)
+        return self._live.update(X, out=out, dtype=dtype, return_stats=return_stats)
 
     @documented
     def step(self, row: Any, *, return_stats: bool = False) -> Any:
@@ -137,68 +127,20 @@ class MovingScaler(Saved):
         Z : the same kind of container as `row`
             With ``return_stats=True``, also each value's center and scale.
         """
-        features, examples, latest_time, rows, table = self._past
-        values, names = row, features.names
-        if type(row) is dict and names and features.shape:
-            values = values_named(row, names)
-        is_plain = type(values) is np.ndarray and values.shape == features.shape
-        if is_plain and examples and return_stats is False:  # This is a short cut.
-            step = take_step(self._window, values, rows, table)
-            if step is not None:
-                Z, rows, table = step
-                result = Z if values is row else with_values(row, names, Z.tolist())
-                self._past = Past(features, examples + 1, latest_time, rows, table)
-                return result
-
-        features = self._features_of(row) if features.axis is None else features
-        source = _open(row, features, None)
-        if source.example_count != 1:
-            raise ValueError(
-                f"step takes one example of {features.describe()}, got shape {source.shape}: pass "
-                "a batch to update"
-            )
-        return self._add(source, features, out=None, dtype=None, return_stats=return_stats)
-
-    def _open_first(self, X: Any, out: Any) -> Source:
-        axis, dim = self._options["axis"], self._options["dim"]
-        return open_series(X, ReadOptions(axis, dim, columns=self._columns), out)
-
-    def _features_of(self, row: Any) -> Features:
-        """Find the features in the very first example, by making a batch of it."""
-        kind, axis, dim = kind_of(row), self._options["axis"], self._options["dim"]
-        if kind is Kind.MAPPING:
-            columns = self._columns(row) if callable(self._columns) else self._columns
-            names = label_texts(row if columns is None else columns, ())
-            return Features.declared(0, (len(names),), names)
-        if is_pandas_series(row):
-            row = row.to_frame(0).T.infer_objects()
-        elif kind is Kind.XARRAY and dim not in row.dims:
-            row = row.expand_dims(dim or "time", axis)
-        elif kind is not Kind.XARRAY and not is_table(row):
-            row = np.expand_dims(as_array(row, "row"), axis)
-        return self._open_first(row, None).features
-
-    def _add(self, source: Source, features: Features, **how: Any) -> Any:
-        past = self._past if self._past.features is features else Past.blank(features, self._window)
-        batch = Batch(
-            self._window, past, source.example_count, source.among_fitted, timeline_of(source)
-        )
-        result = write_windows(source, batch.write, **how)
-        self._past = batch.later
-        return result
+        return self._live.step(row, return_stats)
 
     def __repr__(self) -> str:
         defaults = MovingScaler()._options
         changed = {name: value for name, value in self._options.items() if value != defaults[name]}
         options = "".join(f" {name}={value!r}" for name, value in changed.items())
-        features = f" of {self._past.features.describe()}" if self.examples else ""
+        features = f" of {self._live.past.features.describe()}" if self.examples else ""
         return f"<fastnorm.MovingScaler{options}: {self.examples:,} examples{features}>"
 
     def _state(self) -> State:
-        columns = self._columns if self._past.features.axis is None else None
+        columns = self._live.reading.columns if self._live.past.features is NO_FEATURES else None
         if not isinstance(columns, list | None):
             raise ValueError("a selector in columns= cannot be saved: call update first")
-        return self._past.state(self._options | {"columns": columns})
+        return self._live.past.state(self._options | {"columns": columns})
 
     def __setstate__(self, state: State) -> None:
         features, options = Past.read_features(state), state.get("options")
@@ -206,23 +148,10 @@ class MovingScaler(Saved):
         if not isinstance(options, dict) or set(options) != set(names):
             raise ValueError(f"'options' must have the keys {listed(names, limit=len(names))}")
         loaded = MovingScaler(**options)
-        loaded._past = Past.from_state(state, features, loaded._window)
+        loaded._live.past = Past.from_state(state, features, loaded._live.window)
         vars(self).update(vars(loaded))
 
 
 def _plain(option: Any) -> Any:
     """Return an option as JSON holds it. An integer stays one, however large it is."""
     return option if type(option) is int else plain_option(option)
-
-
-def _open(X: Any, features: Features, out: Any) -> Source:
-    """Open later data, which must have all the features of the first."""
-    source = open_series(X, ReadOptions(fitted=features), out)
-    features.check_units(source.units)
-    places = as_indices(source.among_fitted, features.size)
-    if source.among_fitted is not ALL and sorted(places) != list(range(features.size)):
-        raise ValueError(
-            f"each example must have all {features.size} features once, got {len(places)}: pass "
-            "NaN for those that are missing"
-        )
-    return source

@@ -32,12 +32,18 @@ class Past(NamedTuple):
     table: Table  # For a window without a length, a summary of the examples before those.
 
     @classmethod
-    def blank(cls, features: Features, window: MovingWindow, examples: int = 0) -> "Past":
+    def blank(
+        cls,
+        features: Features,
+        window: MovingWindow,
+        examples: int = 0,
+        latest_time: float | None = None,
+    ) -> "Past":
         """Return a past with room for what so many examples leave, which is yet to be filled in."""
         blocks = 0 if window.length else -(-features.size // SUMMARY_LANES)
         table = np.zeros((blocks * len(_SUMMARY_KEYS), SUMMARY_LANES))
         rows = np.empty((window.rows_kept(examples), features.size))
-        return cls(features, examples, None, rows, table)
+        return cls(features, examples, latest_time, rows, table)
 
     def _summaries(self) -> list[Any]:
         """Return a flat view of each field of the summaries. It has some spare features too."""
@@ -70,7 +76,7 @@ class Past(NamedTuple):
         features = read_header(state, FORMAT, _KEYS)
         if isinstance(features.axis, tuple):
             raise ValueError("'axis' must be one axis, or null before the first example")
-        return features
+        return NO_FEATURES if features.axis is None else features
 
     @classmethod
     def from_state(cls, state: State, features: Features, window: MovingWindow) -> "Past":
@@ -96,13 +102,20 @@ class Past(NamedTuple):
 class Batch:
     """The examples of one call. `among` tells where its features lie among those of the past."""
 
-    def __init__(
-        self, window: MovingWindow, past: Past, examples: int, among: Positions, timeline: Timeline
+    def __init__(  # noqa: PLR0917
+        self,
+        window: MovingWindow,
+        past: Past,
+        examples: int,
+        timeline: Timeline,
+        among: Positions = ALL,
     ) -> None:
         self.window, self.earlier, self.among = window, past, among
         self.series = timeline.series
-        later = Past.blank(past.features, window, past.examples + examples) if examples else past
-        self.later = later._replace(latest_time=past.latest_after(timeline))
+        self.later = past
+        if examples:
+            latest_time = past.latest_after(timeline)
+            self.later = Past.blank(past.features, window, past.examples + examples, latest_time)
 
     def write(self, quantity: Quantity, piece: Piece, out: Array, outcome: Any) -> Flags | None:
         """Write the results for a piece, and fill in its features of the `later` past."""

@@ -1,8 +1,10 @@
 # The jobs of a MovingScaler, which go on from what it has kept of earlier examples. That is the rows
 # that windows still need, and for an expanding window a table of the Summaries of all before those.
 # Both jobs leave these as they are, and write new ones.
+from ..runtime.job cimport new_aligned_table
 from ..runtime.numpy_api cimport (
-    PyArray_DATA, PyArray_DIMS, PyArray_NBYTES, PyArray_SIZE, is_plain_table, plain_table,
+    PyArray_DATA, PyArray_DIMS, PyArray_GETPTR1, PyArray_NBYTES, PyArray_SIZE, is_plain_table,
+    plain_table,
 )
 from .panes cimport Step, Summaries, is_in_range
 from .summaries cimport summary_of, weight_at
@@ -156,18 +158,22 @@ def take_step(MovingWindow window not None, x, ndarray rows not None, ndarray ta
     cdef Py_ssize_t width = PyArray_SIZE(target)
     check_past(window, rows, table, width)
     cdef Py_ssize_t earlier = PyArray_DIMS(rows)[0]
-    cdef ndarray example = plain_table(x), all_rows = new_table(earlier + 1, width)
-    cdef ndarray later = new_table(PyArray_SIZE(table) // STEP_LANES, STEP_LANES)
+    cdef Py_ssize_t kept = window.rows_kept(earlier + 1)
+    cdef ndarray example = plain_table(x), all_rows = example
+    cdef ndarray later = new_aligned_table(PyArray_SIZE(table) // STEP_LANES, STEP_LANES)
     cdef ndarray scores = target if is_plain_table(target) else np.empty(target.shape)
-    cdef double* values = <double*>PyArray_DATA(all_rows)
-    memcpy(values, PyArray_DATA(rows), earlier * width * sizeof(double))
-    memcpy(values + earlier * width, PyArray_DATA(example), width * sizeof(double))
+    if kept:
+        all_rows = new_table(earlier + 1, width)  # np.concatenate would double a small step's time.
+        memcpy(PyArray_DATA(all_rows), PyArray_DATA(rows), PyArray_NBYTES(rows))
+        memcpy(PyArray_GETPTR1(all_rows, earlier), PyArray_DATA(example), PyArray_NBYTES(example))
+        rows = all_rows[earlier + 1 - kept:]
 
     cdef StepJob job = StepJob.__new__(StepJob)
     job.window = window.window
     job.window.quantity, job.window.overflow = SCORES, overflow_of(set_operand(&result, target, OUT))
     job.step = Step(
-        features=width, example=values + earlier * width, entering=values,
+        features=width, example=<double*>PyArray_DATA(example),
+        entering=<double*>PyArray_DATA(all_rows),
         entering_rows=max(0, earlier + 1 - job.window.lag), earlier=<Summaries*>PyArray_DATA(table),
         later=<Summaries*>PyArray_DATA(later), scores=<double*>PyArray_DATA(scores),
     )
@@ -177,4 +183,4 @@ def take_step(MovingWindow window not None, x, ndarray rows not None, ndarray ta
         return None
     if scores is not target:
         target[...] = scores
-    return target, all_rows[earlier + 1 - window.rows_kept(earlier + 1):], later
+    return target, rows, later

@@ -10,7 +10,7 @@ from .series cimport SeriesTile
 from .summaries cimport Summary
 
 cdef enum:
-    CYCLE = 64  # the panes in a cycle of an expanding window
+    CYCLE = 16  # the panes in a cycle of an expanding window
     CACHED_STEPS = 64  # A lane takes short panes up to so many steps, so that it stays in cache.
     LONG_REACH = 2048  # With a longer reach, the trail of a wide tile would crowd the cache.
 

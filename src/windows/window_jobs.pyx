@@ -55,6 +55,9 @@ from .trails cimport (
 
 include "series_job.pxi"
 
+cdef enum:
+    VALUE_COST = 8  # A value takes as long as so many do in other jobs, so threads pay off sooner.
+
 cdef enum Phase:
     TILES  # A task is a whole tile.
     SUBTOTALS  # A task summarizes some cycles of a shared tile, for an expanding window.
@@ -168,7 +171,7 @@ cdef class WindowJob(SeriesJob):
         if quantity != SCORES:
             self.window.clip = INFINITY
         self.results, self.writes = new_results(self.features.size, False), True
-        self.choose_threads(self.examples * self.features.size, threads)
+        self.choose_threads(VALUE_COST * self.examples * self.features.size, threads)
         self.cut_tiles(self.widest_tile())
         for groups in range(self.tiles // self.feature_tiles):  # Their first tile is the widest.
             trail_size = max(trail_size, self.open_trail(&trail, groups * self.feature_tiles))
@@ -201,7 +204,7 @@ cdef class WindowJob(SeriesJob):
 
     cdef Py_ssize_t stripes_of(self, const SeriesTile* tile) noexcept nogil:
         """Return 1, unless the tile is so much of the work that other threads would wait for it."""
-        if 4 * self.threads * tile.size * tile.longest <= self.size:
+        if 4 * self.threads * VALUE_COST * tile.size * tile.longest <= self.size:
             return 1
         cdef Py_ssize_t shortest = self.cycle_steps() + self.window.origin + self.window.lag
         return min(self.threads, tile.longest // shortest)

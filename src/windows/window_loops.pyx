@@ -2,7 +2,7 @@
 # the same arithmetic in each lane, whether the lanes are panes of one series or of several.
 from libc.math cimport INFINITY, NAN, fabs, sqrt
 from libc.stdint cimport int64_t, uint8_t, uint64_t, uintptr_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
 from ..arrays.strides cimport Matrix, move_matrix
 from ..runtime.elementary cimport exp_of
@@ -150,7 +150,9 @@ cdef void find_decay(double* decay, const int64_t* ticks, Py_ssize_t n, double r
         age = age_at(ticks[i + 1], ticks[i])
         high = from_bits(integer | age >> 32) - EXACT_INTEGERS
         low = from_bits(integer | age << 32 >> 32) - EXACT_INTEGERS
-        decay[i] = exp_of(-rate * (high * 4294967296.0 + low))
+        decay[i] = -rate * (high * 4294967296.0 + low)
+    for i in range(n):  # The CPU overlaps more passes of a shorter loop.
+        decay[i] = exp_of(decay[i])
 
 
 cdef void measure_panes(Panes* panes, const Window* window) noexcept nogil:
@@ -192,10 +194,10 @@ cdef inline bint extend_summaries(
     cdef Part part
     cdef Py_ssize_t i
     cdef int64_t doubts = 0
-    cdef int j
+    cdef int j, lanes = STEP_LANES
     cdef double std, floor = window.square_floor
     for i in range(panes.length):
-        for j in range(STEP_LANES):
+        for j in range(lanes):
             std = earlier[i].std[j] * SHRINK
             part = Part(
                 weight=earlier[i].weight[j], anchor=earlier[i].anchor[j] * SHRINK,
@@ -205,7 +207,7 @@ cdef inline bint extend_summaries(
             part = extended(part, panes.values[i][j], window.decay, floor, True)
             put_part(&panes.steps[i], j, part, True)
     for i in range(panes.length):
-        for j in range(STEP_LANES):
+        for j in range(lanes):
             part = part_in(&panes.steps[i], j, True)
             later[i].count[j], later[i].weight[j] = part.count, part.weight
             later[i].anchor[j], later[i].offset[j] = part.anchor / SHRINK, part.offset / SHRINK
@@ -230,7 +232,9 @@ cdef inline void sum_columns(
 
 
 cdef inline void copy_padded(double* to, const double* values, Py_ssize_t n, Py_ssize_t size) noexcept nogil:
-    memcpy(to, values, n * sizeof(double))
+    cdef Py_ssize_t i
+    for i in range(n):  # gcc makes slow code of a memcpy whose size has a bound.
+        to[i] = values[i]
     fill(to + n, size - n, NAN)
 
 
@@ -265,7 +269,7 @@ cdef bint take_step(Panes* panes, const Window* window, const Step* step) noexce
         for j in range(STEP_LANES):
             if panes.largest_value[j] == INFINITY or panes.largest_result[j] >= window.overflow:
                 return False
-        memcpy(step.scores + first, panes.results, n * sizeof(double))
+        copy_padded(step.scores + first, panes.results[0], n, n)
         first += n
     return True
 
