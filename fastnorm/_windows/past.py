@@ -7,7 +7,7 @@ import numpy as np
 from .._core.features import Features
 from .._core.pieces import Piece
 from .._core.types import ALL, Array, Flags, Positions, Table
-from .._kernels.windows.window_jobs import SUMMARY_LANES, MovingWindow, ResumedJob, take_step
+from .._kernels.windows.window_jobs import TABLE_WIDTH, MovingWindow, ResumedJob, take_step
 from .._saving.file_format import header, is_count, read_header
 from .._saving.state import State, read_numbers
 from .time_order import Timeline
@@ -16,8 +16,8 @@ from .window_options import Quantity
 from .window_transform import run_job
 
 FORMAT = "fastnorm.moving"
-# The fields of Summaries, as in src/windows/panes.pxd.
-_SUMMARY_KEYS = ("count", "weight", "anchor", "offset", "std", "unbiased")
+# The fields of a Part, as in src/windows/panes.pxd.
+_SUMMARY_KEYS = ("weight", "anchor", "offset", "variance", "count", "unbiased")
 _KEYS = ("options", "examples", "latest_time", "rows", *_SUMMARY_KEYS)
 NO_FEATURES = Features(None, ())  # No example has come yet.
 
@@ -40,8 +40,8 @@ class Past(NamedTuple):
         latest_time: float | None = None,
     ) -> "Past":
         """Return a past with room for what so many examples leave, which is yet to be filled in."""
-        blocks = 0 if window.length else -(-features.size // SUMMARY_LANES)
-        table = np.zeros((blocks * len(_SUMMARY_KEYS), SUMMARY_LANES))
+        blocks = 0 if window.length else -(-features.size // TABLE_WIDTH)
+        table = np.zeros((blocks * len(_SUMMARY_KEYS), TABLE_WIDTH))
         rows = np.empty((window.rows_kept(examples), features.size))
         return cls(features, examples, latest_time, rows, table)
 
@@ -88,11 +88,11 @@ class Past(NamedTuple):
         rows = read_numbers(state["rows"], "rows", window.rows_kept(examples) * size, np.nan)
         summarized = 0 if window.length else size
         table = np.array([read_numbers(state[key], key, summarized) for key in _SUMMARY_KEYS])
-        count, weight, _, _, std, unbiased = table
+        weight, _, _, _, count, unbiased = table
         if not ((count <= examples) & (count % 1 == 0) & (weight <= count)).all():
             raise ValueError("'count' must be whole numbers from 'weight' to 'examples'")
-        if (np.array([weight, std, unbiased]) < 0).any():
-            raise ValueError("'weight', 'std' and 'unbiased' must not be negative")
+        if (weight < 0).any() or (unbiased < 0).any():
+            raise ValueError("'weight' and 'unbiased' must not be negative")
         past = cls.blank(features, window)
         for field, values in zip(past._summaries(), table, strict=True):
             field[:summarized] = values

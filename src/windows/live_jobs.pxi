@@ -1,15 +1,15 @@
 # The jobs of a MovingScaler, which go on from what it has kept of earlier examples. That is the rows
-# that windows still need, and for an expanding window a table of the Summaries of all before those.
+# that windows still need, and for an expanding window a table of Parts that sum up all before those.
 # Both jobs leave these as they are, and write new ones.
 from ..runtime.job cimport new_aligned_table
 from ..runtime.numpy_api cimport (
     PyArray_DATA, PyArray_DIMS, PyArray_GETPTR1, PyArray_NBYTES, PyArray_SIZE, is_plain_table,
     plain_table,
 )
-from .panes cimport Step, Summaries, is_in_range
-from .summaries cimport summary_of, weight_at
+from .panes cimport Step, can_be_kept
+from .summaries cimport keep_summary, kept_summary
 
-SUMMARY_LANES = STEP_LANES  # A table has a Summaries for so many features at a time.
+TABLE_WIDTH = STEP_LANES  # A table has the fields of so many features, and then those of the next.
 
 
 cdef int check_past(
@@ -19,7 +19,7 @@ cdef int check_past(
     if not (
         is_plain_table(rows) and PyArray_NDIM(rows) == 2 and PyArray_DIMS(rows)[1] == features
         and PyArray_DIMS(rows)[0] == options.rows_kept(PyArray_DIMS(rows)[0])
-        and is_plain_table(table) and PyArray_NBYTES(table) == summaries * sizeof(Summaries)
+        and is_plain_table(table) and PyArray_NBYTES(table) == summaries * sizeof(Parts)
     ):
         raise ValueError("expected the rows and the summaries of these features and this window")
     return 0
@@ -32,8 +32,8 @@ cdef class ResumedJob(WindowJob):
     cdef tuple pasts  # They own what the next four point to.
     cdef const double[:, ::1] earlier_rows
     cdef double[:, ::1] later_rows
-    cdef const Summaries* earlier
-    cdef Summaries* later
+    cdef const Parts* earlier
+    cdef Parts* later
     cdef const Py_ssize_t[::1] columns  # where the piece's features lie among those of the pasts
     cdef Py_ssize_t lead  # the rows before the batch: whole panes, which begin with missing values
 
@@ -47,8 +47,8 @@ cdef class ResumedJob(WindowJob):
             raise ValueError("expected room for the rows to keep, and a column for each feature")
         self.pasts, self.columns = (earlier, later), columns
         self.earlier_rows, self.later_rows = earlier.rows, later.rows
-        self.earlier = <Summaries*>PyArray_DATA(earlier.table)
-        self.later = <Summaries*>PyArray_DATA(later.table)
+        self.earlier = <Parts*>PyArray_DATA(earlier.table)
+        self.later = <Parts*>PyArray_DATA(later.table)
         self.lead = ceil_div(len(earlier.rows), self.window.pane) * self.window.pane
         self.firsts, self.lengths = np.array([[-self.lead], [self.lead + self.examples]], np.int64)
         self.is_grouped, self.window.origin = True, 0
@@ -60,16 +60,14 @@ cdef class ResumedJob(WindowJob):
         return min(self.window.lag + self.window.length, examples)
 
     cdef void open_histories(self, Trail* trail) noexcept nogil:
-        cdef const Summaries* kept
-        cdef int j, lane
+        cdef Py_ssize_t column
+        cdef int j
         WindowJob.open_histories(self, trail)
         for j in range(0 if self.window.length else trail.tile.size):
-            kept = self.earlier + self.column_of(trail, j) // STEP_LANES
-            lane = self.column_of(trail, j) % STEP_LANES
-            history_of(trail, j)[1] = Summary(
-                count=kept.count[lane], weight=kept.weight[lane],
-                time=self.lead - self.window.lag - 1, anchor=kept.anchor[lane],
-                offset=kept.offset[lane], std=kept.std[lane], unbiased=kept.unbiased[lane],
+            column = self.column_of(trail, j)
+            history_of(trail, j)[1] = kept_summary(
+                part_in(self.earlier + column // STEP_LANES, column % STEP_LANES, True),
+                self.lead - self.window.lag - 1,
             )
 
     cdef void load(self, Scratch* scratch, Trail* trail, Py_ssize_t rows) noexcept nogil:
@@ -110,28 +108,21 @@ cdef class ResumedJob(WindowJob):
             return
         cdef const Panes* panes = <Panes*>scratch.buffers.values
         cdef Summary summaries[PANE]
-        cdef Summary summary, carry
-        cdef Part part
-        cdef Summaries* kept
-        cdef int j, lane, series = min(trail.tile.size - first, <int>STEP_LANES)
+        cdef Summary carry
+        cdef Parts* kept
         cdef Py_ssize_t last_pane = start + (per_series - 1) * steps
         cdef Py_ssize_t last = trail.tile.longest - 1 - last_pane
         cdef Clock clock = self.clock_at(trail, first, last_pane)
-        for j in range(series):
-            lane = (per_series - 1) * series + j
-            part = part_in(&panes.steps[last], lane, True)
-            if is_in_range(part):
-                summary = summary_of(part, time_of(clock, last), expanding=True)
-            else:
-                carry = carry_from(window, history_of(trail, first + j), 0)
+        cdef int j, lane, place, series = min(trail.tile.size - first, <int>STEP_LANES)
+        for j in range(first, first + series):
+            lane = (per_series - 1) * series + j - first
+            kept = self.later + self.column_of(trail, j) // STEP_LANES
+            place = self.column_of(trail, j) % STEP_LANES
+            put_part(kept, place, part_in(&panes.steps[last], lane, True), True)
+            if not can_be_kept(part_in(kept, place, True)):
+                carry = carry_from(window, history_of(trail, j), 0)
                 redo_lane(summaries, window, panes, lane, carry, clock)
-                summary = summaries[last]
-            kept = self.later + self.column_of(trail, first + j) // STEP_LANES
-            lane = self.column_of(trail, first + j) % STEP_LANES
-            kept.weight[lane] = weight_at(window, summary, time_of(clock, last))
-            kept.count[lane], kept.unbiased[lane] = summary.count, summary.unbiased
-            kept.anchor[lane], kept.offset[lane] = summary.anchor, summary.offset
-            kept.std[lane] = summary.std
+                keep_summary(kept, place, window, summaries[last], time_of(clock, last))
 
 
 @cython.final
@@ -174,8 +165,8 @@ def take_step(MovingWindow window not None, x, ndarray rows not None, ndarray ta
     job.step = Step(
         features=width, example=<double*>PyArray_DATA(example),
         entering=<double*>PyArray_DATA(all_rows),
-        entering_rows=max(0, earlier + 1 - job.window.lag), earlier=<Summaries*>PyArray_DATA(table),
-        later=<Summaries*>PyArray_DATA(later), scores=<double*>PyArray_DATA(scores),
+        entering_rows=max(0, earlier + 1 - job.window.lag), earlier=<Parts*>PyArray_DATA(table),
+        later=<Parts*>PyArray_DATA(later), scores=<double*>PyArray_DATA(scores),
     )
     job.threads, job.size = 1, (earlier + 1) * width
     job.run()

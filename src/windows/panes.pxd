@@ -84,27 +84,15 @@ cdef struct Clock:
     Py_ssize_t first  # the row that enters at step 0
     Py_ssize_t last  # the series' last row
 
-# A Summary (summaries.pxd) for each lane, with its weight as of the last step.
-cdef struct Summaries:
-    double count[STEP_LANES]
-    double weight[STEP_LANES]
-    double anchor[STEP_LANES]
-    double offset[STEP_LANES]
-    double std[STEP_LANES]
-    double unbiased[STEP_LANES]
-
 # One more example for a MovingScaler.
 cdef struct Step:
     Py_ssize_t features
     const double* example
     const double* entering  # the rows to add: a whole window, or one row for an expanding window
     Py_ssize_t entering_rows
-    const Summaries* earlier  # of an expanding window, before and after the step
-    Summaries* later
+    const Parts* earlier  # of an expanding window, before and after the step
+    Parts* later
     double* scores
-
-cdef enum:
-    SHRINK = 4  # A Summary's values are divided by it, so that no difference of two overflows.
 
 
 cdef inline int64_t time_of(Clock clock, Py_ssize_t step) noexcept nogil:
@@ -197,6 +185,11 @@ cdef inline bint is_flat(Part part, double ddof, bint expanding) noexcept nogil:
     limits of float64 the squares cannot tell, and the answer is no."""
     cdef double noise = noise_level(part.anchor + part.offset)
     return (part.variance <= lesser(noise * noise, HUGE)) & (divisor_of(part, ddof, expanding) > 0)
+
+
+cdef inline bint can_be_kept(Part part) noexcept nogil:
+    """Tell whether an expanding window can go on from this part, with no need for a Summary."""
+    return is_in_range(part) | is_flat(part, 0, True)
 
 
 cdef inline bint is_at_center(const Window* window, double deviation, double center) noexcept nogil:

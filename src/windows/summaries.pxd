@@ -7,12 +7,12 @@ from ..runtime.elementary cimport exp_of
 from ..runtime.platform cimport is_finite, is_safe
 from ..scaling.parameters cimport noise_level
 from .panes cimport (
-    CENTERS, SCALES, SHRINK, Clock, Panes, Part, Parts, Window, age_at, floored_product,
+    CENTERS, SCALES, Clock, Panes, Part, Parts, Window, age_at, can_be_kept, floored_product,
     is_at_center, is_in_range, part_in, time_of,
 )
 
-# It is like a Part. But values are divided by SHRINK, and the standard deviation stands in for the
-# variance.
+# It is like a Part. But values are divided by SHRINK, so that no difference of two overflows, and
+# the standard deviation stands in for the variance.
 cdef struct Summary:
     double count
     double weight  # at the time of the last valid value, so that no gap can make it underflow
@@ -20,6 +20,7 @@ cdef struct Summary:
     double anchor, offset, std, unbiased
 
 cdef enum:
+    SHRINK = 4
     SUMMARY_DOUBLES = 7  # A Summary fits in the space of so many.
 
 
@@ -85,6 +86,26 @@ cdef inline void set_lane(
     parts.anchor[j], parts.offset[j] = summary.anchor * SHRINK, summary.offset * SHRINK
     parts.variance[j] = floored_product(std, std, window.square_floor)
     parts.unbiased[j] = summary.unbiased
+
+
+# A MovingScaler keeps the part of each expanding window. If float64 cannot hold that, it keeps the
+# fields of the summary there, and marks this by a minus sign on the standard deviation.
+cdef inline void keep_summary(
+    Parts* parts, int j, const Window* window, Summary summary, int64_t time
+) noexcept nogil:
+    set_lane(parts, j, window, summary, time)
+    if not can_be_kept(part_in(parts, j, True)):
+        parts.anchor[j], parts.offset[j] = summary.anchor, summary.offset
+        parts.variance[j] = -summary.std
+
+
+cdef inline Summary kept_summary(Part part, int64_t time) noexcept nogil:
+    if part.variance >= 0:
+        return summary_of(part, time, True)
+    return Summary(
+        count=part.count, weight=part.weight, time=time, anchor=part.anchor, offset=part.offset,
+        std=-part.variance, unbiased=part.unbiased,
+    )
 
 
 cdef inline Summary summary_of_lane(

@@ -12,9 +12,9 @@ from ..runtime.platform cimport (
     choose_by_bits, fill, from_bits, greater, is_finite, lesser, prefetch, to_bits,
 )
 from .panes cimport (
-    CENTERS, FLAT_STEPS, LANE_MULTIPLE, SCALES, SCORES, SHRINK, Panes, Part, Parts, Quantity, Step,
-    Summaries, Upcoming, Window, age_at, current_row, divisor_of, extended, floored_product,
-    is_at_center, is_flat, is_in_range, merged, part_in, put_part,
+    CENTERS, FLAT_STEPS, LANE_MULTIPLE, SCALES, SCORES, Panes, Part, Parts, Quantity, Step,
+    Upcoming, Window, age_at, can_be_kept, current_row, divisor_of, extended, is_at_center, is_flat,
+    is_in_range, merged, part_in, put_part,
 )
 
 
@@ -82,7 +82,8 @@ cdef inline double inverse_std(Part part, double ddof, bint expanding) noexcept 
 
 
 cdef inline void finish(
-    Panes* panes, Window window, Quantity quantity, bint expanding, bint has_epsilon
+    Panes* panes, const Parts* steps, Window window, Quantity quantity, bint expanding,
+    bint has_epsilon,
 ) noexcept nogil:
     """Work out the results from the whole windows. `result_of` in summaries.pxd does the same."""
     cdef Part part
@@ -97,7 +98,7 @@ cdef inline void finish(
         prefetch_step(panes.data, i)
         prefetch_step(panes.out, i)
         for j in range(lanes):
-            part, x = part_in(&panes.steps[i], j, expanding), panes.values[current + i][j]
+            part, x = part_in(&steps[i], j, expanding), panes.values[current + i][j]
             center, deviation = part.anchor + part.offset, (x - part.anchor) - part.offset
             flat = is_flat(part, window.ddof, expanding)
             z = inverse_std(part, window.ddof, expanding)
@@ -126,18 +127,20 @@ cdef inline void finish(
             panes.largest_result[j] = greater(fabs(z), panes.largest_result[j])
 
 
-cdef inline void finish_any(Panes* panes, Window window, bint expanding) noexcept nogil:
+cdef inline void finish_any(
+    Panes* panes, const Parts* steps, Window window, bint expanding
+) noexcept nogil:
     """Each branch knows the options, so its copy of the loop has no choices left to make."""
     if window.quantity == CENTERS:
-        finish(panes, window, CENTERS, expanding, has_epsilon=False)
+        finish(panes, steps, window, CENTERS, expanding, has_epsilon=False)
     elif window.quantity == SCALES:
-        finish(panes, window, SCALES, expanding, has_epsilon=False)
+        finish(panes, steps, window, SCALES, expanding, has_epsilon=False)
     elif not window.scale:
-        finish(panes, window, SCORES, expanding, has_epsilon=False)
+        finish(panes, steps, window, SCORES, expanding, has_epsilon=False)
     elif window.epsilon:
-        finish(panes, window, SCORES, expanding, has_epsilon=True)
+        finish(panes, steps, window, SCORES, expanding, has_epsilon=True)
     else:
-        finish(panes, window, SCORES, expanding, has_epsilon=False)
+        finish(panes, steps, window, SCORES, expanding, has_epsilon=False)
 
 
 cdef void find_decay(double* decay, const int64_t* ticks, Py_ssize_t n, double rate) noexcept nogil:
@@ -167,10 +170,10 @@ cdef void write_panes(Panes* panes, const Window* window) noexcept nogil:
     """Fill in the results, given the carry. A window with a length needs `measure_panes` first."""
     if window.length:
         merge_older(panes, window[0])
-        finish_any(panes, window[0], expanding=False)
+        finish_any(panes, panes.steps, window[0], expanding=False)
     else:
         sum_entering(panes, window[0], from_carry=True, expanding=True)
-        finish_any(panes, window[0], expanding=True)
+        finish_any(panes, panes.steps, window[0], expanding=True)
 
 
 cdef void write_pairs(Panes* panes, const Window* window) noexcept nogil:
@@ -184,36 +187,29 @@ cdef void write_pairs(Panes* panes, const Window* window) noexcept nogil:
         for j in range(STEP_LANES):
             part = merged(part_in(&older[i], j, False), part_in(&panes.steps[i], j, False), floor)
             put_part(&panes.steps[i], j, part, False)
-    finish_any(panes, window[0], expanding=False)
+    finish_any(panes, panes.steps, window[0], expanding=False)
 
 
-cdef inline bint extend_summaries(
-    Panes* panes, Window window, const Summaries* earlier, Summaries* later
+cdef inline bint extend_kept(
+    Panes* panes, Window window, const Parts* earlier, Parts* later
 ) noexcept nogil:
-    """Add a value to each summary, and fill in `steps`. Return false if one is out of range."""
-    cdef Part part
+    """Add a value to each kept part. Return false if one of them needs a Summary."""
+    cdef Part before, part
     cdef Py_ssize_t i
-    cdef int64_t doubts = 0
-    cdef int j, lanes = STEP_LANES
-    cdef double std, floor = window.square_floor
+    cdef int64_t had_summary = 0, out_of_range = 0
+    cdef int j
     for i in range(panes.length):
-        for j in range(lanes):
-            std = earlier[i].std[j] * SHRINK
-            part = Part(
-                weight=earlier[i].weight[j], anchor=earlier[i].anchor[j] * SHRINK,
-                offset=earlier[i].offset[j] * SHRINK, variance=floored_product(std, std, floor),
-                count=earlier[i].count[j], unbiased=earlier[i].unbiased[j],
-            )
-            part = extended(part, panes.values[i][j], window.decay, floor, True)
-            put_part(&panes.steps[i], j, part, True)
-    for i in range(panes.length):
-        for j in range(lanes):
-            part = part_in(&panes.steps[i], j, True)
-            later[i].count[j], later[i].weight[j] = part.count, part.weight
-            later[i].anchor[j], later[i].offset[j] = part.anchor / SHRINK, part.offset / SHRINK
-            later[i].std[j], later[i].unbiased[j] = sqrt(part.variance) / SHRINK, part.unbiased
-            doubts |= -<int64_t>((is_in_range(part) | is_flat(part, 0, True)) == 0)
-    return not doubts
+        for j in range(STEP_LANES):
+            before = part_in(&earlier[i], j, True)
+            part = extended(before, panes.values[i][j], window.decay, window.square_floor, True)
+            put_part(&later[i], j, part, True)
+            had_summary |= to_bits(before.variance)  # The sign bit tells.
+            out_of_range |= -<int64_t>(is_in_range(part) == 0)
+    for i in range(panes.length if out_of_range else 0):
+        for j in range(STEP_LANES):
+            if not can_be_kept(part_in(&later[i], j, True)):
+                return False
+    return had_summary >= 0
 
 
 cdef inline void sum_columns(
@@ -258,14 +254,14 @@ cdef bint take_step(Panes* panes, const Window* window, const Step* step) noexce
                     &panes.steps[i], window[0], step.entering + first + i * STEP_LANES,
                     step.entering_rows, step.features, min(n - i * STEP_LANES, <int>STEP_LANES),
                 )
-            finish_any(panes, window[0], expanding=False)
+            finish_any(panes, panes.steps, window[0], expanding=False)
         else:
             if window.lag:
                 copy_padded(panes.values[0], step.entering + first, n * step.entering_rows, size)
             i = first // STEP_LANES
-            if not extend_summaries(panes, window[0], step.earlier + i, step.later + i):
+            if not extend_kept(panes, window[0], step.earlier + i, step.later + i):
                 return False
-            finish_any(panes, window[0], expanding=True)
+            finish_any(panes, step.later + i, window[0], expanding=True)
         for j in range(STEP_LANES):
             if panes.largest_value[j] == INFINITY or panes.largest_result[j] >= window.overflow:
                 return False

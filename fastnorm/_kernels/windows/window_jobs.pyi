@@ -5,7 +5,7 @@ from ..._core.types import Array, Threads
 from ..._windows.window_options import Duration, Quantity
 from ..runtime.job import Job
 
-SUMMARY_LANES: int
+TABLE_WIDTH: int
 
 class SeriesJob(Job):
     @property
