@@ -82,6 +82,15 @@ def drop_in_results(X):
         yield from (finished(jobs.NormJob, Z, Z, norm, starts=None, trusted=False).norms, Z)
 
 
+def results_in_time(X):
+    times, duration = (np.arange(len(X)) ** 1.1).astype("i8").view("M8[s]"), np.timedelta64(99, "s")
+    calls = fastnorm.standardize_rolling, fastnorm.standardize_ewm
+    results = [call(X, duration, time=times) for call in calls]
+    for live in (fastnorm.MovingScaler(9), fastnorm.MovingScaler(halflife=7.5)):
+        results += [live.update(X), live.step(X[0])]
+    return results
+
+
 def digest():
     total = hashlib.sha256()
     with warnings.catch_warnings():
@@ -96,6 +105,7 @@ def digest():
             results += [fastnorm.standardize(X, by=np.sqrt(np.arange(len(X))).astype(int))]  # runs
             results += [fastnorm.standardize_rolling(X, size, min_periods=2) for size in WINDOWS]
             results += [fastnorm.standardize_ewm(X, 7.5, ddof=1, lag=1)]
+            results += results_in_time(X)
             results += drop_in_results(X) if X.dtype.char in "fd" else []
             for result in results:
                 total.update(np.where(np.isnan(result), -1, result).tobytes())

@@ -66,7 +66,7 @@ def times_in(column: Any, *, durations: bool, numbers: bool) -> Array | None:
         is_text = dtype in (pl.String, pl.Categorical, pl.Enum)
         if not (is_text or dtype.is_temporal() or (numbers and dtype.is_numeric())):
             return None
-    elif hasattr(column, "factorize"):  # It is a pandas Series or Index.
+    elif hasattr(column, "factorize"):  # It is a Series, an Index or an array of pandas.
         column = _from_pandas(column)
     elif isinstance(column, list | tuple):  # NumPy would cut pandas' timestamps to microseconds.
         column = np.array(column, None if all(map(np.isscalar, column)) else object)
@@ -78,7 +78,7 @@ def times_in(column: Any, *, durations: bool, numbers: bool) -> Array | None:
             return _as_times(column)
         if kind not in "OUS":
             return None
-        if hasattr(ends[0], "calendar"):
+        if any(hasattr(item, "calendar") for item in ends[:1]):
             units = "microseconds since 1970-01-01"
             return np.array(sys.modules["cftime"].date2num(np.asarray(column), units), "M8[us]")
         kinds = [kind for kind, _ in map(_time_of, ends) if kind]
@@ -95,7 +95,8 @@ def times_in(column: Any, *, durations: bool, numbers: bool) -> Array | None:
 
 def _from_pandas(column: Any) -> Any:
     """Return the column's values. An interval or a period counts by its start."""
-    values = getattr(column.array, "left", column).array
+    values = getattr(column, "array", column)
+    values = values.left.array if hasattr(values, "left") else values
     if hasattr(values, "asfreq"):
         unit = values.freq.rule_code if values.freq.rule_code in _PARTS_OF_A_SECOND else "s"
         return values.asfreq(unit, "start").asi8.view(f"M8[{unit}]")
@@ -120,6 +121,7 @@ def _time_of(item: Any) -> tuple[str, Any]:
     if isinstance(item, timedelta):
         return "duration", getattr(item, "asm8", item)  # That keeps pandas' nanoseconds.
     item = item.decode("latin-1") if isinstance(item, bytes) else item
+    item = getattr(item, "start_time", item)  # of a period
     item = item.isoformat() if isinstance(item, date) else item
     if parts := isinstance(item, str) and _ISO_TIME.fullmatch(item.strip()):
         local, zone, sign, hours, minutes = parts.groups()

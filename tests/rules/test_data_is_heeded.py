@@ -72,21 +72,31 @@ def test_time_must_not_run_backwards(kind, window):
         return np.asarray(window(X, 3, columns=["price"], **how)["price"])
 
     assert_array_equal(scores(DAYS), window(PRICES, 3))
-    for days in (DAYS[::-1], DAYS[[0, 1, 2, 4, 3, 5]]):
-        with pytest.raises(ValueError, match="time goes back .* sort the rows"):
-            scores(days)
     twice, by = DAYS[[0, 1, 2, 0, 1, 2]], np.repeat([1, 2], 3)
     assert_array_equal(scores(twice, by=by), window(PRICES, 3, by=by))
-    with pytest.raises(ValueError, match="time goes back"):
-        scores(twice, by=np.array([1, 1, 2, 2, 1, 2]))
+    for days, by in [
+        (DAYS[::-1], np.zeros(6)),
+        (DAYS[[0, 1, 2, 4, 3, 5]], np.zeros(6)),
+        (twice, np.array([1, 1, 2, 2, 1, 2])),
+    ]:
+        if kind.startswith(("column", "Polars", "other")) or kind in ("Arrow", "Arrow dates"):
+            with pytest.raises(ValueError, match="time goes back .* time=, or sort the rows"):
+                scores(days, by=by)
+        else:  # An index says that these are the times of the rows.
+            order = days.to_numpy().argsort(kind="stable")
+            assert_array_equal(scores(days, by=by)[order], window(PRICES[order], 3, by=by[order]))
 
 
 def test_one_date_column_in_order_is_enough():
     frame = dated(DAYS).assign(born=DAYS[::-1])
     Z = fastnorm.standardize_rolling(frame, 3, columns=["price"])
     assert_array_equal(Z.price, fastnorm.standardize_rolling(PRICES, 3))
-    with pytest.raises(ValueError, match="time goes back"):
-        fastnorm.standardize_rolling(frame.set_index("born"), 3, columns=["price"])
+
+
+def test_times_that_never_change_decide_nothing():
+    for frame in (dated(DAYS[::-1]).set_axis(DAYS[[0] * 6]), dated(DAYS[::-1]).assign(at=DAYS[0])):
+        with pytest.raises(ValueError, match="time goes back in column 'day', from row 0 to row 1"):
+            fastnorm.standardize_rolling(frame, 3, columns=["price"])
 
 
 def test_text_is_compared_as_times():
@@ -112,7 +122,7 @@ def test_other_columns_do_not_hinder_a_window():
 
 
 def test_backward_time_is_refused_before_the_first_write():
-    X = TIMED["coordinate"](DAYS[::-1]).copy()
+    X = TIMED["other coordinate"](DAYS[::-1]).copy()
     with pytest.raises(ValueError, match="time goes back"):
         fastnorm.standardize_rolling(X, 3, out=X)
     assert_array_equal(X, PRICES)

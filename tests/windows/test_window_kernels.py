@@ -52,8 +52,11 @@ def gappy(rng, *shape):
 
 
 def assert_exact(x, **options):
-    z, center, scale = standardized(x, return_stats=True, **options)
-    exact_z, exact_center, exact_scale = moving(x, **options)
+    assert_close_to(standardized(x, return_stats=True, **options), moving(x, **options))
+
+
+def assert_close_to(found, exact):
+    (z, center, scale), (exact_z, exact_center, exact_scale) = found, exact
     assert moving_error(z, exact_z) <= BOUND
     np.testing.assert_allclose(scale, exact_scale, rtol=BOUND)
     assert np.array_equal(np.isnan(center), np.isnan(exact_center))

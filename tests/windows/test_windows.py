@@ -1,7 +1,6 @@
 """standardize_rolling and standardize_ewm, as a user calls them."""
 
 import warnings
-from datetime import timedelta
 from functools import partial
 
 import numpy as np
@@ -323,9 +322,7 @@ def test_columns_leaves_the_others(table):
         ({"window": 2.5}, TypeError, "window must be a whole number of examples, got 2.5"),
         ({"window": True}, TypeError, "window must be a whole number"),
         ({"window": [3]}, TypeError, "window must be a whole number"),
-        ({"window": "30D"}, TypeError, "window counts examples, not time"),
         ({"window": pd.offsets.Day(3)}, TypeError, "whole number of examples"),
-        ({"halflife": timedelta(1)}, TypeError, "halflife counts examples, not time"),
         ({"halflife": None}, TypeError, "halflife must be a number"),
         *(({"halflife": h}, ValueError, "positive and finite") for h in (0, -1, NAN, np.inf)),
         ({"window": 3, "lag": -1}, ValueError, "would look ahead"),
@@ -336,7 +333,7 @@ def test_columns_leaves_the_others(table):
         ({"halflife": 1, "ddof": 3}, ValueError, "which for this halflife is 3, got 3"),
         ({"window": 3, "ddof": -1}, ValueError, "ddof must be finite and not negative"),
         *(({"window": 3, "clip": c}, ValueError, "False or a positive") for c in (True, 0, NAN)),
-        ({"window": 3, "min_periods": np.timedelta64(2, "D")}, TypeError, "not time"),
+        ({"window": 3, "min_periods": np.timedelta64(2, "D")}, TypeError, "whole number"),
         ({"window": 3, "scale": 0}, TypeError, "scale must be True or False"),
         ({"window": 3, "return_stats": 1}, TypeError, "return_stats must be True or False"),
         ({"window": 3, "axis": None}, ValueError, "moves along one axis"),
