@@ -50,6 +50,8 @@ WORK = [
         "000|one series",
     ),
     Work("the same on 250 values", "bottleneck", ["other windows"], "250 values"),
+    Work("windows in time", "pandas or Polars", ["time windows"]),
+    Work("one step of a `MovingScaler`", "the same step in NumPy", ["steps"]),
     Work("sparse matrices", "scikit-learn or fast-array-utils", ["sparse"]),
     Work("a Dask array", "the formula written in Dask", ["cases"], "Dask"),
     Work(

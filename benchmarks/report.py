@@ -210,7 +210,7 @@ def main() -> None:
         "groups": comparisons(run, "groups", "text labels", "one of a group"),
         "series": comparisons(run, "series", "other series"),
         "outliers": comparisons(run, "outliers", "more percentiles"),
-        "windows": comparisons(run, "windows", "other windows"),
+        "windows": comparisons(run, "windows", "other windows", "time windows", "steps"),
         "window-costs": comparisons(run, "window costs"),
         "cases": comparisons(run, "cases"),
         "options": comparisons(run, "climatology", "saving", "growth"),

@@ -50,7 +50,7 @@ class Exact:
 
 def _window_sums(x, valid, bounds):
     """A function that gives the count, and the sums of the weights, their squares, the values and
-    their squares, for the window of a step. Integers lose nothing, so each is as if summed alone."""
+    their squares, for a step's window. Integers lose nothing, so each is as if summed alone."""
     totals = [np.r_[0, np.cumsum(terms)] for terms in (valid.astype(object), x, x * x)]
 
     def at(step):

@@ -44,6 +44,8 @@ class MovingScaler(Saved):
     """
 
     _FORMAT = FORMAT
+    _live: LiveWindow
+    _options: State  # The arguments of the constructor, but for `columns`.
 
     def __init__(
         self,

@@ -29,7 +29,7 @@ class Timeline(NamedTuple):
                 f"a duration needs dates or durations as times, but {self.name} has no fixed unit "
                 f"({self.times.dtype}): convert it, as with pandas.to_datetime(times, unit='s')"
             )
-        return np.require(self.times.view(np.int64), requirements="CA"), seconds / tick
+        return np.require(self.times.view(np.int64), requirements=["C", "A"]), seconds / tick
 
 
 def by_given_time(column: Any, examples: int, series: Series | None) -> Timeline:

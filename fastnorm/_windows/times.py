@@ -12,7 +12,7 @@ import numpy as np
 from .._core.optional import require
 from .._core.types import Array
 from .._groups.numbering import number_column
-from .._inputs.kinds import Kind, kind_of
+from .._inputs.kinds import MASKED, Kind, kind_of
 
 _ISO_TIME = re.compile(
     r"(\d{4}-\d\d(?:-\d\d(?:[T ]\d\d:[\d:]+(?:\.\d{1,9})?)?)?)"
@@ -110,7 +110,7 @@ def _as_times(column: Any) -> Array:
     times = np.asarray(column)
     is_monthly = times.dtype.kind == "M" and not seconds_per_tick(times.dtype)
     times = times.astype("M8[D]" if is_monthly else times.dtype.newbyteorder("="), copy=False)
-    if np.ma.is_masked(column):
+    if kind_of(column) in MASKED:
         missing = np.array("NaT", times.dtype) if times.dtype.kind in "mM" else np.nan
         return np.where(column.mask, missing, times)
     return times

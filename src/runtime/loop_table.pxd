@@ -165,7 +165,7 @@ cdef struct Loops:
         const Knots* knots, bint inverse, BlockView x, BlockView z, int n, double limit
     ) noexcept nogil
     # windows/
-    void (*find_decay)(double* decay, const int64_t* ticks, Py_ssize_t n, double rate) noexcept nogil
+    void (*find_decay)(double* to, const int64_t* ticks, Py_ssize_t n, double rate) noexcept nogil
     bint (*take_step)(Panes* p, const Window* w, const Step* step) noexcept nogil
     void (*measure_panes)(Panes* p, const Window* w) noexcept nogil
     void (*write_pairs)(Panes* p, const Window* w) noexcept nogil

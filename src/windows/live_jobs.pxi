@@ -1,6 +1,6 @@
-# The jobs of a MovingScaler, which go on from what it has kept of earlier examples. That is the rows
-# that windows still need, and for an expanding window a table of Parts that sum up all before those.
-# Both jobs leave these as they are, and write new ones.
+# The jobs of a MovingScaler, which go on from its past (fastnorm/_windows/past.py). That has the
+# rows that windows still need, and for an expanding window a table of Parts that sum up all earlier
+# ones. Both jobs leave it as it is, and write a new one.
 from ..runtime.job cimport new_aligned_table
 from ..runtime.numpy_api cimport (
     PyArray_DATA, PyArray_DIMS, PyArray_GETPTR1, PyArray_NBYTES, PyArray_SIZE, is_plain_table,
@@ -161,7 +161,8 @@ def take_step(MovingWindow window not None, x, ndarray rows not None, ndarray ta
 
     cdef StepJob job = StepJob.__new__(StepJob)
     job.window = window.window
-    job.window.quantity, job.window.overflow = SCORES, overflow_of(set_operand(&result, target, OUT))
+    job.window.quantity = SCORES
+    job.window.overflow = overflow_of(set_operand(&result, target, OUT))
     job.step = Step(
         features=width, example=<double*>PyArray_DATA(example),
         entering=<double*>PyArray_DATA(all_rows),

@@ -1,7 +1,7 @@
 # Sums a window that is a duration, and so holds a varying number of rows, with two stacks.
 #
-# Time is cut into *periods* as long as the window, counted from time 0. So a window has the start of
-# its last row's period, and the end of the period before:
+# Time is cut into *periods* as long as the window, counted from time 0. So a window has the start
+# of its last row's period, and the end of the period before:
 #
 #    periods  │                   │                   │
 #     window          ├── older ──┼── newer ──┤ ← the row

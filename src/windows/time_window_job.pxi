@@ -51,7 +51,7 @@ cdef class TimeWindowJob(WindowJob):
     cdef Py_ssize_t reach_in(self, Py_ssize_t examples) noexcept nogil:
         return min(self.window.length, examples)
 
-    cdef Py_ssize_t history_size(self, Py_ssize_t examples) noexcept nogil:
+    cdef Py_ssize_t history_for(self, Py_ssize_t examples) noexcept nogil:
         return ceil_div(sizeof(StackTops), sizeof(Summary)) + 2 * (self.reach_in(examples) + 1)
 
     cdef int widest_tile(self) noexcept:
@@ -100,7 +100,7 @@ cdef class TimeWindowJob(WindowJob):
         cdef Part* older = <Part*>(tops + 1)
         cdef Py_ssize_t steps = ceil_div(rows, STEP_LANES)
         cdef double* values = panes.values[current_row(&window)]
-        cdef size_t i
+        cdef size_t i, step, lane
         line.window, panes.length = &window, steps
         if rows % STEP_LANES:  # The spare lanes get no window and no value.
             memset(&panes.steps[steps - 1], 0, sizeof(Parts))
@@ -109,8 +109,9 @@ cdef class TimeWindowJob(WindowJob):
         for i in range(<size_t>rows):
             move_to(&line, &stacks, &newer, older, start + i)
             values[i] = value_at(&line, start + i)
-            put_part(&panes.steps[i // STEP_LANES], i % STEP_LANES, newer, False)
-            put_part(&panes.steps[steps + i // STEP_LANES], i % STEP_LANES, older[stacks.older], False)
+            step, lane = i // STEP_LANES, i % STEP_LANES
+            put_part(&panes.steps[step], lane, newer, False)
+            put_part(&panes.steps[steps + step], lane, older[stacks.older], False)
         tops.of_parts, tops.newer_part = stacks, newer
 
     cdef void check_rows(

@@ -21,17 +21,15 @@
 # tiles are few, threads share each in stripes, which begin where a cycle does. The places of panes
 # and cycles depend on the options alone, so no way of cutting the work changes a bit.
 #
-# Two subclasses follow, for a window that is a duration (time_window_job.pxi) and for a series that
-# comes in batches (live_jobs.pxi). fastnorm/_windows/window_options.py says how to add an option.
+# One subclass takes a window that is a duration (time_window_job.pxi), and one a series that comes
+# in batches (live_jobs.pxi). fastnorm/_windows/window_options.py says how to add an option.
 cimport cython
 from libc.math cimport INFINITY, NAN, fabs
 from libc.stdint cimport int64_t, uintptr_t
 from libc.string cimport memcpy, memset
 
 from ..arrays.block cimport Operand
-from ..arrays.plain_arrays cimport target_for
 from ..runtime.atomics cimport set_flag
-from ..runtime.elementary cimport exp_of
 from ..runtime.job cimport Scratch, active_loops, new_results, new_table
 from ..runtime.numpy_api cimport PyArray_NDIM, _import_array, ndarray
 from ..runtime.platform cimport (
@@ -53,6 +51,7 @@ from .trails cimport (
     space_for_block,
 )
 
+include "moving_window.pxi"
 include "series_job.pxi"
 
 cdef enum:
@@ -80,55 +79,6 @@ cdef inline bint needs_check(const Panes* panes, const Window* window, int lane)
         panes.largest_value[lane] >= 2 * EXACT_INTEGERS
         or panes.largest_result[lane] >= window.overflow
     )
-
-
-@cython.final
-cdef class MovingWindow:
-    """Checked options, in the form that jobs take. It never changes, so calls can share it."""
-
-    cdef Window window
-    cdef readonly object duration  # a Duration, if the window or the half-life is one; else None
-
-    def __init__(
-        self, *, length, pane, rate, duration, min_periods, ddof, epsilon, lag, scale, clip
-    ):
-        if not 0 < pane <= PANE:
-            raise ValueError("the pane is out of range")
-        cdef Window* window = &self.window
-        self.duration = duration
-        window.length, window.pane, window.rate = length, pane, rate
-        window.decay = exp_of(-window.rate)
-        window.min_periods, window.ddof, window.epsilon = min_periods, ddof, epsilon
-        window.lag, window.scale, window.clip = lag, scale, clip
-        window.rest, window.has_carry = length % pane, length != pane
-        window.cycle = max(1, length // pane - 1) if length else CYCLE
-        # Without a carry, no pane is needed before the first result.
-        window.origin = 0 if window.has_carry else lag + min_periods - 1
-        # Noise reaches several times its standard deviation, so a jump has to be 8 times the noise
-        # level. A value that is in its own flat window is never one.
-        window.jump_factor = 0.125 if lag else 0
-        window.square_floor = 1e-290
-
-    @property
-    def length(self):
-        """The number of examples in the window, or 0 if that has no limit."""
-        return self.window.length
-
-    cpdef Py_ssize_t rows_kept(self, Py_ssize_t examples) noexcept:
-        """Return how many of so many examples the windows of later ones need."""
-        return min(examples, self.window.lag + max(self.window.length - 1, 0))
-
-    def job_for(self, x, axis, out, dtype, threads):
-        """Return a job for the scores of a plain array, or None if it needs Python's checks."""
-        cdef ndarray target = target_for(x, out, dtype)
-        cdef int rank = 0 if target is None else PyArray_NDIM(target)
-        if type(axis) is not int or not -rank <= axis < rank or self.duration is not None:
-            return None
-        cdef WindowJob job = WindowJob.__new__(WindowJob)
-        job.take_arrays(x, None, target, (<int>axis + rank) % rank, None)
-        job.window = self.window
-        job.plan(SCORES, threads)
-        return job
 
 
 cdef class WindowJob(SeriesJob):
@@ -196,7 +146,7 @@ cdef class WindowJob(SeriesJob):
             return 0
         return self.window.lag + (length if length < beyond else 0)
 
-    cdef Py_ssize_t history_size(self, Py_ssize_t examples) noexcept nogil:
+    cdef Py_ssize_t history_for(self, Py_ssize_t examples) noexcept nogil:
         return history_size(&self.window, examples)
 
     cdef Py_ssize_t cycle_steps(self) noexcept nogil:
@@ -235,7 +185,7 @@ cdef class WindowJob(SeriesJob):
             needed = ceil_div(longest - self.window.origin, pane * trail.lanes)
             trail.steps *= max(1, min(needed, CACHED_STEPS // pane))
         trail.reach = self.reach_in(longest)
-        trail.history_size = self.history_size(longest)
+        trail.history_size = self.history_for(longest)
         cdef Py_ssize_t earlier_rows = min(2 * trail.reach, longest)
         trail.capacity = earlier_rows + trail.lanes * trail.steps
         cdef Py_ssize_t block = PANE * max(series, <Py_ssize_t>STEP_LANES)
@@ -403,7 +353,8 @@ cdef class WindowJob(SeriesJob):
         cdef Summary* history
         cdef Clock clock
         cdef int j, k, lane, events, series = min(trail.tile.size - first, <int>STEP_LANES)
-        cdef Py_ssize_t time, place, leaving, oldest = start - window.lag - window.length + 1
+        cdef Py_ssize_t time, place, rows, leaving
+        cdef Py_ssize_t oldest = start - window.lag - window.length + 1
         panes.lanes = ceil_div(per_series * series, LANE_MULTIPLE) * LANE_MULTIPLE
         panes.length = steps
         copy_to_lanes(panes.values[0], trail, start - window.lag, steps, first, per_series)
@@ -446,7 +397,8 @@ cdef class WindowJob(SeriesJob):
             if panes.largest_result[lane] >= window.overflow:
                 carry = carries[lane] if window.has_carry else no_values()
                 redo_lane(summaries, window, panes, lane, carry, self.clock_at(trail, j, time))
-            events = self.check_lane(panes, lane, min(steps, trail.tile.length[j] - time), summaries)
+            rows = min(steps, trail.tile.length[j] - time)
+            events = self.check_lane(panes, lane, rows, summaries)
             self.results.note(events, trail.tile.feature[j])
         active_loops().move_lanes(
             panes.results[0], trail.results + first, trail.tile.size, steps, series, per_series,
@@ -456,7 +408,9 @@ cdef class WindowJob(SeriesJob):
     @cython.final
     cdef inline Clock clock_at(self, const Trail* trail, int j, Py_ssize_t row) noexcept nogil:
         """Return the clock of the lane that begins at this row of series j."""
-        cdef const int64_t* ticks = &self.ticks[trail.tile.first[j]] if self.window.is_timed else NULL
+        cdef const int64_t* ticks = NULL
+        if self.window.is_timed:
+            ticks = &self.ticks[trail.tile.first[j]]
         return Clock(ticks, row - self.window.lag, trail.tile.length[j] - 1)
 
     cdef void time_lanes(

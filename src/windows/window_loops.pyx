@@ -177,7 +177,7 @@ cdef void write_panes(Panes* panes, const Window* window) noexcept nogil:
 
 
 cdef void write_pairs(Panes* panes, const Window* window) noexcept nogil:
-    """Fill in the results of windows whose newer parts are in `steps`, and then their older ones."""
+    """Fill in the results of windows in time. `steps` has their newer parts, and then the older."""
     cdef Parts* older = panes.steps + panes.length
     cdef Part part
     cdef Py_ssize_t i
@@ -223,11 +223,15 @@ cdef inline void sum_columns(
     for i in range(rows):
         prefetch_step(Upcoming(<uintptr_t>(x + n), width * sizeof(double)), i)
         for j in range(n):
-            part = extended(part_in(parts, j, False), x[i * width + j], 1, window.square_floor, False)
+            part = part_in(parts, j, False)
+            part = extended(part, x[i * width + j], 1, window.square_floor, False)
             put_part(parts, j, part, False)
 
 
-cdef inline void copy_padded(double* to, const double* values, Py_ssize_t n, Py_ssize_t size) noexcept nogil:
+cdef inline void copy_padded(
+    double* to, const double* values, Py_ssize_t n, Py_ssize_t size
+) noexcept nogil:
+    """Copy n values, and follow them with missing ones up to `size`."""
     cdef Py_ssize_t i
     for i in range(n):  # gcc makes slow code of a memcpy whose size has a bound.
         to[i] = values[i]

@@ -38,6 +38,8 @@ def use(
     assert_type(fastnorm.standardize_rolling(frame, 60, by="store", lag=1), pl.DataFrame)
     assert_type(fastnorm.standardize_rolling(X, None, out=out), NDArray[np.float32])
     assert_type(fastnorm.standardize_ewm(X, 2.5, return_stats=True), tuple[Any, Any, Any])
+    assert_type(fastnorm.standardize_ewm(frame, "1h", time="at"), pl.DataFrame)
+    assert_type(fastnorm.MovingScaler.load("live.json").examples, int)
     assert_type(fastnorm.report(X), fastnorm.Report)
     assert_type(fastnorm.standardize(frame, columns=cs.numeric(), axis=1), pl.DataFrame)
     assert_type(fastnorm.fit(frame, columns=lambda frame: frame.columns[1:]), fastnorm.Scaler)
