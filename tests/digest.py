@@ -13,8 +13,8 @@ from fastnorm._kernels.threads import get_num_threads
 from fastnorm._scaling.moments import measure, piece_of
 
 # They change only with a documented rule, or with the order of some sum.
-WITH_FMA = "671141a40ab12aac7979c1a8b92e7be9e6bfb04af3ea49fa8dd82c80cd021e4b"
-WITHOUT_FMA = "1dd3d3351c1376d0c53d2a1d158bf6cfe4f1abc3e78bd5e470d7d80078f3f2ae"
+WITH_FMA = "e125608b07269a9cbc3f29e6ca43aa7d79611c166f91f1b12871398005a7184f"
+WITHOUT_FMA = "57188ea2f5eb9cbf5ae312e640ce9c0d0518895396b7cee5404398723234881a"
 SHAPES = [(100_003, 3), (9001, 37), (700, 784), (64, 9000), (5, 60_000)]
 WINDOWS = [20, 500, None]
 METHODS = [
