@@ -7,9 +7,10 @@ from .._core.options import plain_option
 from .._core.text import Names, label_texts, listed
 from .._engine.live_window import LiveWindow
 from .._inputs.kinds import is_polars_expression
+from .._saving.file_format import MOVING_FORMAT
 from .._saving.state import State
 from .._sources.source import ReadOptions
-from .._windows.past import FORMAT, NO_FEATURES, Past
+from .._windows.past import NO_FEATURES, Past
 from .._windows.window_options import DURATIONS, exponential_window, rolling_window
 from .base_classes import Saved
 from .docstrings import documented
@@ -21,7 +22,7 @@ class MovingScaler(Saved):
     """Standardizes live data by a moving window, as the backtest did.
 
     However the examples are cut into calls, their scores are those that `standardize_rolling` or
-    `standardize_ewm` gives for all of them at once. It keeps at most one window of examples.
+    `standardize_ewm` gives for all of them at once. It keeps the rows of one window and its lag.
 
     It changes with each call, so threads that share one need a lock. A call that raises an error
     leaves it as it was.
@@ -43,7 +44,7 @@ class MovingScaler(Saved):
     array([5., 0.])
     """
 
-    _FORMAT = FORMAT
+    _FORMAT = MOVING_FORMAT
     _live: LiveWindow
     _options: State  # The arguments of the constructor, but for `columns`.
 

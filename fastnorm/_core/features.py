@@ -122,7 +122,7 @@ class Features(NamedTuple):
         if len(shape) not in (ndim, ndim - 1):
             hint = f"pass data with {ndim} dimension(s), or one example with {ndim - 1}"
             if not self.shape:
-                hint += "; for one center and scale over any shape, use axis=None"
+                hint += "; for one center and scale over any shape, fit a Scaler with axis=None"
         elif feature_shape(shape, axes) == self.shape:
             return axes
         elif len(shape) == 2 and feature_shape(shape[::-1], axes) == self.shape:
@@ -132,7 +132,7 @@ class Features(NamedTuple):
         elif len(self.shape) == 1 < len(shape) and self.size in shape:
             hint = self._layout_hint(shape, axes)
         else:
-            hint = "pass the same features, or use scaler.select"
+            hint = "pass the same features, or use a Scaler's select"
         raise ValueError(f"fitted on {self.describe()}, got shape {shape}: {hint}")
 
     def _layout_hint(self, shape: Shape, axes: Axes) -> str:

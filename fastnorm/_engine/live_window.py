@@ -15,7 +15,7 @@ from .._kernels.arrays.plain_arrays import target_for
 from .._kernels.windows.window_jobs import MovingWindow, take_step
 from .._scaling.moments import piece_of
 from .._sources.source import ReadOptions, Source
-from .._windows.past import NO_FEATURES, Batch, Past
+from .._windows.past import NO_FEATURES, Continuation, Past
 from .._windows.time_order import Timeline
 from .._windows.window_options import Quantity
 from .windowing import open_series, timeline_of, write_windows
@@ -33,7 +33,7 @@ class LiveWindow:
         if out is None and return_stats is False and features.axis == 0:
             target = target_for(X, None, dtype)  # A plain array takes a short cut.
             if target is not None and X.ndim and X.shape[1:] == features.shape:
-                batch = Batch(self.window, self.past, len(X), Timeline(None))
+                batch = Continuation(self.window, self.past, len(X), Timeline(None))
                 warn_about(batch.write(Quantity.SCORES, piece_of(X), target, None), features)
                 self.past = batch.later
                 return target
@@ -49,8 +49,10 @@ class LiveWindow:
         values, names = row, features.names or ()
         if type(row) is dict and names and features.shape:
             values = values_named(row, names)
+        elif isinstance(row, float):
+            values = row = np.array(row)
         is_plain = type(values) is np.ndarray and values.shape == features.shape
-        if is_plain and examples and return_stats is False:  # So does a plain array or dict here.
+        if is_plain and examples and return_stats is False:  # This is a short cut.
             step = take_step(self.window, values, rows, table)
             if step is not None:
                 Z, rows, table = step
@@ -76,7 +78,7 @@ class LiveWindow:
             return Features.declared(0, (len(names),), names)
         if is_pandas_series(row):
             row = row.to_frame(0).T.infer_objects()
-        elif kind is Kind.XARRAY and reading.dim not in row.dims:
+        elif kind is Kind.XARRAY and (reading.dim or "time") not in row.dims:
             row = row.expand_dims(reading.dim or "time", reading.axis)
         elif kind is not Kind.XARRAY and not is_table(row):
             refuse_quantity(row, "row")
@@ -86,9 +88,10 @@ class LiveWindow:
     def _add(self, source: Source, features: Features, **result_options: Any) -> Any:
         past = self.past if self.past.features is features else Past.blank(features, self.window)
         timeline = timeline_of(source)
-        batch = Batch(self.window, past, source.example_count, timeline, source.among_fitted)
+        batch = Continuation(self.window, past, source.example_count, timeline, source.among_fitted)
         result = write_windows(source, batch.write, **result_options)
-        self.past = batch.later
+        if source.example_count:  # An empty batch says nothing of the features.
+            self.past = batch.later
         return result
 
 

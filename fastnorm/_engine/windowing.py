@@ -59,12 +59,12 @@ def open_series(X: Any, options: ReadOptions, out: Any, *, any_unit: bool = Fals
 
 def timeline_of(source: Source, *, needs_times: bool = False) -> Timeline:
     """Put the examples of each group in the order of their times, where those are known."""
-    if not source.example_count or len(source.examples.axes) != 1:
+    if not source.example_count:
         return Timeline(None)
     series = source.group_series if source.is_grouped else None
     if (time := source.options.time) is not None:
         return by_given_time(source.time_values(time), source.example_count, series)
-    return by_own_time(*source.time_columns(), series, needs_times=needs_times)
+    return by_own_time(source.time_columns(), series, needs_times=needs_times)
 
 
 def write_windows(source: Source, write: Write, *, out: Any, dtype: Any, return_stats: bool) -> Any:

@@ -21,6 +21,7 @@ from .._scaling.parameters import Output, Parameters
 from .state import State, check_list, read_flags, read_numbers
 
 VERSION = 4
+MOVING_FORMAT = "fastnorm.moving"
 MAX_DIMENSIONS = 32
 _MAX_EXPONENT = 10_000
 _MAX_FLOAT = sys.float_info.max

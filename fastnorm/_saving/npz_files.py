@@ -14,6 +14,7 @@ import numpy as np
 from .._core.text import listed, repeated
 from .._core.types import Array, Shape
 from . import json_files
+from .file_format import MOVING_FORMAT
 from .state import State
 
 _ARRAY_TYPES = ("f8", "i8", "b1")
@@ -76,7 +77,7 @@ def _read_members(archive: zipfile.ZipFile) -> State:
 def _most_values(state: State, shape_of_groups: Shape) -> float:
     """Bound the size of any array by that of 'bounds', which has two values for each feature of
     each group, and of the pool. What is wrong with the keys themselves is left to later checks."""
-    if state.get("format") == "fastnorm.moving":
+    if state.get("format") == MOVING_FORMAT:
         return math.inf  # A window's rows are bounded by the size of the file alone.
     try:
         groups = len(state["groups"][0]) if "groups" in state else math.prod(shape_of_groups)

@@ -28,6 +28,7 @@ from .._groups.labels import (
 from .._inputs.alignment import in_row_order, named_levels
 from .._inputs.kinds import check_library, is_list_series, kind_of, load_class
 from .._inputs.weights import WeightCheck, WeightSum, shaped_weights
+from .._windows.time_order import TimeColumns
 
 _NO_RECORD = nullcontext()
 
@@ -206,15 +207,13 @@ class Source(ABC):
             )
         return self.index.get_level_values(levels[name])
 
-    def time_columns(self) -> tuple[list[dict[str, Any]], dict[str, Any]]:
-        """Return what may tell when each example was taken: the indexes, of which those in an
-        earlier dict go first, and the other columns."""
+    def time_columns(self) -> TimeColumns:
         if self.index is None or self.examples.axes != (0,):
-            return [], {}
+            return TimeColumns({}, {}, {})
         if self.index.nlevels == 1:
-            return [{"the index": self.index}], {}
-        levels = range(self.index.nlevels)
-        return [{f"index level {at}": self.index.get_level_values(at) for at in levels}], {}
+            return TimeColumns({"the index": self.index}, {}, {})
+        levels = map(self.index.get_level_values, range(self.index.nlevels))
+        return TimeColumns({}, {f"index level {at}": level for at, level in enumerate(levels)}, {})
 
     @property
     def wide_integers(self) -> Any:

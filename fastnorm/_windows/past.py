@@ -8,14 +8,13 @@ from .._core.features import Features
 from .._core.pieces import Piece
 from .._core.types import ALL, Array, Flags, Positions, Table
 from .._kernels.windows.window_jobs import TABLE_WIDTH, MovingWindow, ResumedJob, take_step
-from .._saving.file_format import header, is_count, read_header
+from .._saving.file_format import MOVING_FORMAT, header, is_count, read_header
 from .._saving.state import State, read_numbers
 from .time_order import Timeline
 from .times import seconds_per_tick
 from .window_options import Quantity
 from .window_transform import run_job
 
-FORMAT = "fastnorm.moving"
 # The fields of a Part, as in src/windows/panes.pxd.
 _SUMMARY_KEYS = ("weight", "anchor", "offset", "variance", "count", "unbiased")
 _KEYS = ("options", "examples", "latest_time", "rows", *_SUMMARY_KEYS)
@@ -65,7 +64,10 @@ class Past(NamedTuple):
         return last
 
     def state(self, options: State) -> State:
-        state = header(FORMAT, self.features) | {"options": options, "examples": self.examples}
+        state = header(MOVING_FORMAT, self.features) | {
+            "options": options,
+            "examples": self.examples,
+        }
         state["latest_time"] = self.latest_time
         state["rows"] = np.where(np.isfinite(self.rows), self.rows, np.nan).ravel()
         fields = [field[: self.features.size] for field in self._summaries()]
@@ -73,7 +75,7 @@ class Past(NamedTuple):
 
     @classmethod
     def read_features(cls, state: State) -> Features:
-        features = read_header(state, FORMAT, _KEYS)
+        features = read_header(state, MOVING_FORMAT, _KEYS)
         if isinstance(features.axis, tuple):
             raise ValueError("'axis' must be one axis, or null before the first example")
         return NO_FEATURES if features.axis is None else features
@@ -99,7 +101,7 @@ class Past(NamedTuple):
         return cls(features, examples, latest, rows.reshape(-1, size), past.table)
 
 
-class Batch:
+class Continuation:
     """The examples of one call. `among` tells where its features lie among those of the past."""
 
     def __init__(  # noqa: PLR0917
@@ -112,10 +114,8 @@ class Batch:
     ) -> None:
         self.window, self.earlier, self.among = window, past, among
         self.series = timeline.series
-        self.later = past
-        if examples:
-            latest_time = past.latest_after(timeline)
-            self.later = Past.blank(past.features, window, past.examples + examples, latest_time)
+        latest_time = past.latest_after(timeline)
+        self.later = Past.blank(past.features, window, past.examples + examples, latest_time)
 
     def write(self, quantity: Quantity, piece: Piece, out: Array, outcome: Any) -> Flags | None:
         """Write the results for a piece, and fill in its features of the `later` past."""

@@ -1,6 +1,6 @@
 """Puts the examples of each series in the order of time, or refuses them if it has to guess."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -12,6 +12,14 @@ from .._groups.gathering import series_of
 from .times import seconds_per_tick, times_in
 
 _NOT_A_TIME = np.iinfo(np.int64).min
+
+
+class TimeColumns(NamedTuple):
+    """What may tell when each example was taken, by how a message names it."""
+
+    own: dict[str, Any]  # The index or coordinate of the example axis, which goes first.
+    levels: dict[str, Any]  # Its levels, and coordinates that are marked as times.
+    others: dict[str, Any]
 
 
 class Timeline(NamedTuple):
@@ -27,7 +35,7 @@ class Timeline(NamedTuple):
         if (tick := seconds_per_tick(self.times.dtype)) is None:
             raise TypeError(
                 f"a duration needs dates or durations as times, but {self.name} has no fixed unit "
-                f"({self.times.dtype}): convert it, as with pandas.to_datetime(times, unit='s')"
+                f"({self.times.dtype}): convert it, as with pandas.to_datetime or xarray.decode_cf"
             )
         return np.require(self.times.view(np.int64), requirements=["C", "A"]), seconds / tick
 
@@ -37,41 +45,43 @@ def by_given_time(column: Any, examples: int, series: Series | None) -> Timeline
     times = times_in(column, durations=True, numbers=True)
     if times is None:
         raise TypeError(
-            "time must hold dates, durations, numbers, or text such as '2024-03-01 09:30': "
-            "convert it, as with pandas.to_datetime(times, format=...)"
+            "time must be one name, or hold a date, a duration, a number or text such as "
+            "'2024-03-01 09:30' for each example: convert it, as with pandas.to_datetime"
         )
     if times.shape != (examples,):
         raise ValueError(f"time has shape {times.shape}, but there are {examples} examples")
     return _sorted(times, series, "time")
 
 
-def by_own_time(
-    indexes: Sequence[Mapping[str, Any]],
-    columns: Mapping[str, Any],
-    series: Series | None,
-    *,
-    needs_times: bool,
-) -> Timeline:
+def by_own_time(found: TimeColumns, series: Series | None, *, needs_times: bool) -> Timeline:
     """Order the examples by the data's time index, if it has just one.
 
     Any other dates may be birthdays. They order nothing, but data in which each goes back is
     refused. Times that never change are ignored.
     """
-    in_index = next(filter(None, (_times_among(some, is_index=True) for some in indexes)), {})
+    indexes = found.own | found.levels
+    in_index = _times_among(found.own, is_index=True) or _times_among(found.levels, is_index=True)
     timeline = Timeline(series)
-    if len(in_index) == 1:
+    if len(in_index) == 1 and all(_has_only_times(indexes[at], in_index[at]) for at in in_index):
         name, times = in_index.popitem()
         timeline = _sorted(times, series, name)
         if _changes(timeline.times, timeline.series):
             return timeline
     elif needs_times:
-        found = ", ".join(in_index or _times_among(columns, is_index=False))
+        names = ", ".join(in_index or _times_among(found.others, is_index=False))
         raise TypeError(
             "a window or half-life that is a duration needs each example's time: pass time="
-            + (f". There are times in {found}" if found else ", or give the data a time index")
+            + (f". There are times in {names}" if names else ", or give the data a time index")
         )
-    if not _is_one_in_order(in_index, series):
-        _is_one_in_order(_times_among(columns, is_index=False), series)
+    steps_back = _steps_back(in_index, series)
+    if steps_back == []:
+        steps_back = _steps_back(_times_among(found.others, is_index=False), series)
+    if steps_back:
+        raise ValueError(
+            f"time goes back {steps_back[0]}, so a window would hold later values: name the times "
+            "of the rows in time=, or sort the rows by them, and give each series its own history "
+            "with by=. If those are not the times of the rows, drop them from the data"
+        )
     return timeline
 
 
@@ -84,28 +94,25 @@ def _times_among(columns: Mapping[str, Any], *, is_index: bool) -> dict[str, Arr
     return {name: times for name, times in found.items() if times is not None}
 
 
-def _is_one_in_order(columns: Mapping[str, Array], series: Series | None) -> bool:
-    """Tell whether time rises in one of the columns. If not, and it goes back in one, raise."""
-    backward = []
+def _has_only_times(index: Any, times: Array) -> bool:
+    """Tell an index of times from labels of which some look like times, such as "2012-13"."""
+    return index.dtype.kind in "iufmM" or not (_is_missing(times) & index.notna()).any()
+
+
+def _steps_back(columns: Mapping[str, Array], series: Series | None) -> list[str] | None:
+    """Say where time goes back in these columns, or return None if it rises in one of them."""
+    steps = []
     for name, times in columns.items():
-        known = ~_is_missing(times)
-        its_series = series if known.all() else _among(series, known)
-        times = _in_order(times, its_series)
-        if (step := _step_back(times, its_series)) is not None:
-            rows = np.array([step, step + 1])
-            rows = (
-                rows if its_series is None or its_series.order is None else its_series.order[rows]
-            )
-            backward.append(f"in {name}, from row {rows[0]} to row {rows[1]}")
-        elif _changes(times, its_series):
-            return True
-    if backward:
-        raise ValueError(
-            f"time goes back {backward[0]}, so a window would hold later values: name the times "
-            "of the rows in time=, or sort the rows by them, and give each series its own history "
-            "with by=. If those are not the times of the rows, drop them from the data"
-        )
-    return False
+        known, among = ~_is_missing(times), series
+        if not known.all():
+            among = _in_groups(np.flatnonzero(known), series, len(times))
+        in_order = _in_order(times, among)
+        if (step := _step_back(in_order, among)) is not None:
+            rows = _in_order(np.arange(len(times)), among)
+            steps.append(f"in {name}, from row {rows[step]} to row {rows[step + 1]}")
+        elif _changes(in_order, among):
+            return None
+    return steps
 
 
 def _sorted(times: Array, series: Series | None, name: str) -> Timeline:
@@ -123,10 +130,6 @@ def _sorted(times: Array, series: Series | None, name: str) -> Timeline:
         series = _in_groups(np.argsort(_comparable(times), kind="stable"), series, len(times))
         in_order = _in_order(times, series)
     return Timeline(series, in_order, name)
-
-
-def _among(series: Series | None, chosen: Array) -> Series:
-    return _in_groups(np.flatnonzero(chosen), series, len(chosen))
 
 
 def _in_groups(rows: Array, series: Series | None, examples: int) -> Series:

@@ -5,21 +5,26 @@ import sys
 from contextlib import suppress
 from datetime import date, timedelta
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._core.optional import require
 from .._core.types import Array
+from .._groups.label_types import plain_label
 from .._groups.numbering import number_column
-from .._inputs.kinds import MASKED, Kind, kind_of
+from .._inputs.arrays import as_array, values_of
+from .._inputs.kinds import Kind, kind_of
 
 _ISO_TIME = re.compile(
-    r"(\d{4}-\d\d(?:-\d\d(?:[T ]\d\d:[\d:]+(?:\.\d{1,9})?)?)?)"
+    r"(\d{4}-\d\d(?:-\d\d(?:[T ]\d\d(?::\d\d){0,2}(?:\.\d{1,6})?)?)?)"
+    r"((?<=\.\d{6})\d{1,3})?"  # These are the nanoseconds.
     r"((?<=[:.\d]{5}) ?(?:Z|UTC|([+-])(\d\d):?(\d\d)?))?"  # Only a time of day has a zone.
 )
-# pandas would read "60" as nanoseconds, "1,5h" as 15 hours, and the month "P1M" as a minute.
-_MISREAD_DURATION = re.compile(r"^[^a-zA-Z:]*$|\d[, ]+\d|^P[^T]*[MY]")
+# pandas would read "60" as nanoseconds, "1,5h" as 15 hours, "PT0.5H" as 5 hours, and the month
+# "P1M" as a minute.
+_MISREAD_DURATION = re.compile(r"^[^a-zA-Z:]*$|\d[, ]+\d|\.\d*\.|^P([^T]*[MY]|.*\.\d+[A-RW])")
+_NANOSECOND_RANGE = 2**63 // 1000 - 1  # in microseconds: the years from 1678 to 2262
 _SAMPLE = 50  # So many items at each end tell whether a column of text or objects holds dates.
 _SECONDS = {"W": 604_800, "D": 86_400, "h": 3600, "m": 60, "s": 1}
 _PARTS_OF_A_SECOND = ("ms", "us", "ns", "ps", "fs", "as")
@@ -76,20 +81,16 @@ def times_in(column: Any, *, durations: bool, numbers: bool) -> Array | None:
         kind = ends.dtype.kind
         if kind == "M" or (kind == "m" and durations) or (kind in "iuf" and numbers):
             return _as_times(column)
-        if kind not in "OUS":
+        if kind not in "OSTU":
             return None
-        if any(hasattr(item, "calendar") for item in ends[:1]):
-            units = "microseconds since 1970-01-01"
-            return np.array(sys.modules["cftime"].date2num(np.asarray(column), units), "M8[us]")
-        kinds = [kind for kind, _ in map(_time_of, ends) if kind]
+        if any(hasattr(item, "calendar") for item in ends):
+            dates = np.ma.masked_object(np.asarray(column), None)
+            ticks = sys.modules["cftime"].date2num(dates, "microseconds since 1970-01-01")
+            return _as_times(ticks.astype("M8[us]"))
+        kinds = [time.kind for time in map(_time_of, map(plain_label, ends)) if time.kind]
         if kinds and (durations or kinds[0] != "duration"):
             labels = number_column(column)[0].without_runs()
-            # A time without a zone has no place among times with one, so it counts as missing.
-            found = map(_time_of, labels.groups)
-            times = [time if kind == kinds[0] else "NaT" for kind, time in found]
-            return _as_times(np.array(times, "m8" if kinds[0] == "duration" else "M8"))[
-                labels.codes
-            ]
+            return _times_of_kind(kinds[0], list(map(_time_of, labels.groups)))[labels.codes]
     return None
 
 
@@ -107,27 +108,41 @@ def _from_pandas(column: Any) -> Any:
 
 def _as_times(column: Any) -> Array:
     """Return an array in the machine's byte order, and in a unit of fixed length."""
-    times = np.asarray(column)
+    times, mask = values_of(as_array(column, "time"))
     is_monthly = times.dtype.kind == "M" and not seconds_per_tick(times.dtype)
     times = times.astype("M8[D]" if is_monthly else times.dtype.newbyteorder("="), copy=False)
-    if kind_of(column) in MASKED:
-        missing = np.array("NaT", times.dtype) if times.dtype.kind in "mM" else np.nan
-        return np.where(column.mask, missing, times)
-    return times
+    if mask is None or not mask.any():
+        return times
+    missing = np.array("NaT", times.dtype) if times.dtype.kind in "mM" else np.nan
+    return np.where(mask, missing, times)
 
 
-def _time_of(item: Any) -> tuple[str, Any]:
-    """Return the kind of time that an item stands for, or "", and that time as NumPy's."""
-    if isinstance(item, timedelta):
-        return "duration", getattr(item, "asm8", item)  # That keeps pandas' nanoseconds.
-    item = item.decode("latin-1") if isinstance(item, bytes) else item
-    item = getattr(item, "start_time", item)  # of a period
-    item = item.isoformat() if isinstance(item, date) else item
-    if parts := isinstance(item, str) and _ISO_TIME.fullmatch(item.strip()):
-        local, zone, sign, hours, minutes = parts.groups()
+class _Time(NamedTuple):
+    kind: str  # "local", "zoned" or "duration", or "" for what is no time
+    value: Any = None  # to the microsecond, in which NumPy holds any year
+    nanoseconds: int = 0
+
+
+def _time_of(label: Any) -> _Time:
+    if isinstance(label, timedelta):
+        return _Time("duration", label, getattr(label, "nanoseconds", 0))
+    label = getattr(label, "start_time", label)  # of a period
+    text = label.isoformat() if isinstance(label, date) else label
+    if parts := isinstance(text, str) and _ISO_TIME.fullmatch(text.strip()):
+        local, finer, zone, sign, hours, minutes = parts.groups("")
         with suppress(ValueError):
-            time = np.datetime64(local)
+            time = np.datetime64(local, "us")
             if sign:
                 time -= np.timedelta64(int(f"{sign}1") * (60 * int(hours) + int(minutes or 0)), "m")
-            return "zoned" if zone else "local", time
-    return "", None
+            return _Time("zoned" if zone else "local", time, int(finer.ljust(3, "0")))
+    return _Time("")
+
+
+def _times_of_kind(kind: str, found: list[_Time]) -> Array:
+    """Make one array. A time without a zone has no place among times with one, so it is missing."""
+    letter = "m" if kind == "duration" else "M"
+    values = [time.value if time.kind == kind else "NaT" for time in found]
+    times = np.array(values, f"{letter}8[us]")
+    nanoseconds = np.array([time.nanoseconds for time in found], "m8[ns]")
+    largest = abs(times[~np.isnat(times)].view(np.int64)).max(initial=0)
+    return times + nanoseconds if nanoseconds.any() and largest < _NANOSECOND_RANGE else times

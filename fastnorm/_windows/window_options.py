@@ -150,7 +150,8 @@ def _count(value: Any, name: str, *, least: int) -> int:
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value[()]
     if isinstance(value, bool | np.timedelta64) or not isinstance(value, Integral):
-        raise TypeError(f"{name} must be a whole number of examples, got {value!r:.60}")
+        hint = ": a duration is a timedelta, or text such as '2h'" if name == "window" else ""
+        raise TypeError(f"{name} must be a whole number of examples, got {value!r:.60}{hint}")
     if (count := int(value)) < least:
         reason = ": a negative lag would look ahead" if name == "lag" else ""
         raise ValueError(f"{name} must be at least {least}, got {count}{reason}")

@@ -34,6 +34,7 @@ def window_writer(window: MovingWindow, timeline: Timeline) -> Write:
     if duration.is_halflife:
         return partial(run, kind=WindowJob, ticks=ticks, rate=min(LOG_2 / length, FASTEST_DECAY))
     length = min(length, Fraction(BEYOND_ANY_AGE))
+    # Ages are whole ticks, so the stacks (src/windows/stacks.pxd) take the length in those too.
     period = math.ceil(length)
     oldest = math.floor(length) if duration.is_closed_left else period - 1
     return partial(run, kind=TimeWindowJob, ticks=ticks, period=period, oldest=oldest)

@@ -22,7 +22,7 @@ ctypedef fused Sums:
     Summary
 
 # A series whose rows have times.
-cdef struct Timeline:
+cdef struct TimedSeries:
     const Window* window
     const int64_t* ticks
     const double* values  # from the row `first` on, with `stride` between them
@@ -40,29 +40,29 @@ cdef struct Stacks:
     Py_ssize_t end  # The newer part has the rows up to this one.
 
 
-cdef inline double value_at(const Timeline* line, Py_ssize_t row) noexcept nogil:
-    return line.values[(row - line.first) * line.stride]
+cdef inline double value_at(const TimedSeries* series, Py_ssize_t row) noexcept nogil:
+    return series.values[(row - series.first) * series.stride]
 
 
-cdef inline Sums with_row(const Timeline* line, Sums sums, Py_ssize_t row) noexcept nogil:
-    cdef double x = value_at(line, row)
+cdef inline Sums with_row(const TimedSeries* series, Sums sums, Py_ssize_t row) noexcept nogil:
+    cdef double x = value_at(series, row)
     if not is_finite(x):
         return sums
     if Sums is Part:
-        return extended(sums, x, 1, line.window.square_floor, False)
+        return extended(sums, x, 1, series.window.square_floor, False)
     else:
-        return combined(line.window, sums, one_value(x, 0))
+        return combined(series.window, sums, one_value(x, 0))
 
 
 cdef inline void open_stacks(
-    const Timeline* line, Stacks* stacks, Sums* newer, Sums* older, Py_ssize_t row
+    const TimedSeries* series, Stacks* stacks, Sums* newer, Sums* older, Py_ssize_t row
 ) noexcept nogil:
-    cdef int64_t now = line.ticks[row]
-    cdef uint64_t elapsed = <uint64_t>(now if now >= 0 else ~now) % line.period
+    cdef int64_t now = series.ticks[row]
+    cdef uint64_t elapsed = <uint64_t>(now if now >= 0 else ~now) % series.period
     if now < 0:
-        elapsed = line.period - 1 - elapsed
-    cdef Py_ssize_t split = row, count = 0, lowest = max(line.first, row - line.reach)
-    while split > lowest and age_at(now, line.ticks[split - 1]) <= elapsed:
+        elapsed = series.period - 1 - elapsed
+    cdef Py_ssize_t split = row, count = 0, lowest = max(series.first, row - series.reach)
+    while split > lowest and age_at(now, series.ticks[split - 1]) <= elapsed:
         split -= 1
     cdef Sums sums
     if Sums is Part:
@@ -70,29 +70,29 @@ cdef inline void open_stacks(
     else:
         sums = no_values()
     newer[0] = older[0] = sums
-    while split - count > lowest and age_at(now, line.ticks[split - count - 1]) <= line.oldest:
+    while split - count > lowest and age_at(now, series.ticks[split - count - 1]) <= series.oldest:
         count += 1
-        sums = with_row(line, sums, split - count)
+        sums = with_row(series, sums, split - count)
         older[count] = sums
-    stacks[0] = Stacks(now, line.period - elapsed, split, count, split)
+    stacks[0] = Stacks(now, series.period - elapsed, split, count, split)
 
 
 cdef inline void move_to(
-    const Timeline* line, Stacks* stacks, Sums* newer, Sums* older, Py_ssize_t row
+    const TimedSeries* series, Stacks* stacks, Sums* newer, Sums* older, Py_ssize_t row
 ) noexcept nogil:
     """Move the stacks on to a row. Its window is then `older[stacks.older]` and `newer`."""
-    cdef const int64_t* ticks = line.ticks
+    cdef const int64_t* ticks = series.ticks
     cdef int64_t now = ticks[row]
     # The second test holds only if the times are not in order. It keeps to the rows that are there.
-    if age_at(now, stacks.opened_at) >= stacks.period_left or stacks.end < line.first:
-        open_stacks(line, stacks, newer, older, row)
-    while stacks.end <= row and not (line.window.lag and ticks[stacks.end] == now):
-        newer[0] = with_row(line, newer[0], stacks.end)
+    if age_at(now, stacks.opened_at) >= stacks.period_left or stacks.end < series.first:
+        open_stacks(series, stacks, newer, older, row)
+    while stacks.end <= row and not (series.window.lag and ticks[stacks.end] == now):
+        newer[0] = with_row(series, newer[0], stacks.end)
         stacks.end += 1
     # The CPU cannot foresee how many rows leave, so the first few are counted without a branch.
     cdef Py_ssize_t i, left = 0, oldest_row = stacks.split - stacks.older
     for i in range(4):
-        left += age_at(now, ticks[min(oldest_row + i, row)]) > line.oldest
+        left += age_at(now, ticks[min(oldest_row + i, row)]) > series.oldest
     stacks.older -= min(left, stacks.older)
-    while stacks.older and age_at(now, ticks[stacks.split - stacks.older]) > line.oldest:
+    while stacks.older and age_at(now, ticks[stacks.split - stacks.older]) > series.oldest:
         stacks.older -= 1

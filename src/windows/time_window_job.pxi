@@ -3,7 +3,7 @@
 from libc.stdint cimport uint64_t
 
 from .panes cimport FLAT_STEPS, Part, Parts, put_part
-from .stacks cimport Stacks, Timeline, move_to, value_at
+from .stacks cimport Stacks, TimedSeries, move_to, value_at
 
 cdef enum:
     SAMPLED_ROWS = 64  # The longest window is found from the time of one row in so many.
@@ -21,7 +21,7 @@ cdef class TimeWindowJob(WindowJob):
     cdef uint64_t period, oldest
 
     def prepare(self, MovingWindow options, ticks, period, oldest):
-        """The ticks rise within each series. `period` and `oldest` are as in a Timeline."""
+        """The ticks rise within each series. `period` and `oldest` are as in a TimedSeries."""
         cdef Window* window = &self.window
         cdef Py_ssize_t group
         if not 0 <= period - 1 <= oldest:
@@ -82,8 +82,8 @@ cdef class TimeWindowJob(WindowJob):
                     trail.results[(row - start + i) * width + j] = (<double*>panes.results)[i]
                 row += rows
 
-    cdef inline Timeline timeline_of(self, const Trail* trail, int j) noexcept nogil:
-        return Timeline(
+    cdef inline TimedSeries timed_series(self, const Trail* trail, int j) noexcept nogil:
+        return TimedSeries(
             &self.window, &self.ticks[trail.tile.first[j]], trail.rows + j, trail.first,
             trail.tile.size, trail.reach, self.period, self.oldest,
         )
@@ -93,7 +93,7 @@ cdef class TimeWindowJob(WindowJob):
     ) noexcept nogil:
         """Give the loops some rows of series j, each with the two parts of its window."""
         cdef Window window = self.window  # Such copies can stay in registers.
-        cdef Timeline line = self.timeline_of(trail, j)
+        cdef TimedSeries series = self.timed_series(trail, j)
         cdef StackTops* tops = <StackTops*>history_of(trail, j)
         cdef Stacks stacks = tops.of_parts
         cdef Part newer = tops.newer_part
@@ -101,14 +101,14 @@ cdef class TimeWindowJob(WindowJob):
         cdef Py_ssize_t steps = ceil_div(rows, STEP_LANES)
         cdef double* values = panes.values[current_row(&window)]
         cdef size_t i, step, lane
-        line.window, panes.length = &window, steps
+        series.window, panes.length = &window, steps
         if rows % STEP_LANES:  # The spare lanes get no window and no value.
             memset(&panes.steps[steps - 1], 0, sizeof(Parts))
             memset(&panes.steps[2 * steps - 1], 0, sizeof(Parts))
             fill(values + rows, steps * STEP_LANES - rows, NAN)
         for i in range(<size_t>rows):
-            move_to(&line, &stacks, &newer, older, start + i)
-            values[i] = value_at(&line, start + i)
+            move_to(&series, &stacks, &newer, older, start + i)
+            values[i] = value_at(&series, start + i)
             step, lane = i // STEP_LANES, i % STEP_LANES
             put_part(&panes.steps[step], lane, newer, False)
             put_part(&panes.steps[steps + step], lane, older[stacks.older], False)
@@ -118,7 +118,7 @@ cdef class TimeWindowJob(WindowJob):
         self, Panes* panes, const Trail* trail, int j, Py_ssize_t start, Py_ssize_t rows
     ) noexcept nogil:
         """Note the events of those rows. Results in doubt are redone from stacks of summaries."""
-        cdef Timeline line = self.timeline_of(trail, j)
+        cdef TimedSeries series = self.timed_series(trail, j)
         cdef StackTops* tops = <StackTops*>history_of(trail, j)
         cdef Summary* older = <Summary*>(<Part*>(tops + 1) + trail.reach + 1)
         cdef Summary summaries[STEP_LANES][FLAT_STEPS]
@@ -128,7 +128,7 @@ cdef class TimeWindowJob(WindowJob):
         for lane in range(STEP_LANES):
             has_doubts |= panes.largest_result[lane] >= self.window.overflow
         for i in range(rows if has_doubts else 0):
-            move_to(&line, &tops.of_summaries, &tops.newer_summary, older, start + i)
+            move_to(&series, &tops.of_summaries, &tops.newer_summary, older, start + i)
             summaries[i % STEP_LANES][i // STEP_LANES] = combined(
                 &self.window, older[tops.of_summaries.older], tops.newer_summary
             )

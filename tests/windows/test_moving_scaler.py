@@ -245,10 +245,24 @@ def test_a_refused_call_changes_nothing(kind, call, error, message):
     assert live.to_dict() == before
 
 
+def test_a_row_keeps_its_time():
+    table = TABLE[["a", "b"]].set_axis(pd.date_range("2024-01-01", periods=6, name="time"))
+    cube = xr.DataArray(table, dims=("time", "place"))
+    for data, rows in ((table, table.iloc), (cube, cube)):
+        live = MovingScaler(3)
+        live.update(data[:3])
+        live.step(rows[4])
+        with pytest.raises(ValueError, match="time goes back"):
+            live.step(rows[3])
+        live.step(rows[5:])
+        assert live.examples == 5
+
+
 def test_a_refused_first_call_fixes_no_features():
     live = MovingScaler()
     with pytest.raises(TypeError, match="float"):
         live.update(np.ones((4, 3)), dtype="i8")
+    assert live.update([]).shape == (0,)  # Nor does an empty batch.
     assert live.step([1, 2]).shape == (2,)
 
 

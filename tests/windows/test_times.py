@@ -115,6 +115,8 @@ TIMES = {
     "zoned datetimes": lambda: [*BERLIN.to_pydatetime()],
     "timestamps": lambda: tuple(DATES),
     "scalars": lambda: [*DATES.to_numpy()],
+    "objects": lambda: pd.Index([*DATES.to_numpy()], dtype=object),
+    "text of hours": lambda: DATES.to_numpy().astype("M8[h]").astype(str),
     "text": lambda: [*DATES.strftime("%Y-%m-%d")],
     "text with offsets": lambda: pd.Series(BERLIN.astype(str)),
     "text with a Z": lambda: np.array(DATES.strftime("%Y-%m-%dT%H:%M:%S.000Z"), "S"),
@@ -153,8 +155,40 @@ def test_nanoseconds_tell_rows_apart():
     stamps = pd.Timestamp("2024-01-01") + pd.to_timedelta([3, 0, 2], unit="ns")
     for time in (stamps, [*stamps], stamps.astype(str)):
         assert_array_equal(standardize_rolling([4, 1, 2], "2ns", time=time), [1, NAN, NAN])
-    for numbers in (stamps.asi8, stamps.asi8.astype("u8") + 2**63, [0.3, 0, 0.2]):
+    for numbers in (
+        stamps.asi8,
+        np.ma.array(stamps.asi8, mask=False),
+        stamps.asi8.astype("u8") + 2**63,
+        [0.3, 0, 0.2],
+    ):
         assert_array_equal(standardize_rolling([4, 1, 2], 2, time=numbers), [1, NAN, 1])
+
+
+@pytest.mark.parametrize("fraction", ["0000000", "9999999"])
+def test_a_far_year_with_many_decimals_keeps_its_place(fraction):
+    texts = [f"{year:04}-12-31 23:59:59.{fraction}" for year in (9999, 1, 2024)]
+    assert_array_equal(standardize_rolling(pd.Series([4, 1, 2], texts), 2), [1, NAN, 1])
+
+
+@pytest.mark.parametrize("dim", ["time", "row"])
+@pytest.mark.parametrize("time", [None, "time"])
+def test_a_fill_value_is_a_missing_time(dim, time):
+    X = xr.DataArray([4, 1, 2], {"time": (dim, [0, 1, -9999.0], {"_FillValue": -9999.0})}, dim)
+    with pytest.raises(ValueError, match="missing in row 2"):
+        standardize_rolling(X, 2, time=time)
+
+
+def test_a_missing_date_of_cftime():
+    dates = [None, *pytest.importorskip("cftime").num2date([1, 0], "days since 2000-01-01")]
+    with pytest.raises(ValueError, match="missing in row 0"):
+        standardize_rolling(pd.Series([4, 1, 2], dates), 2)
+
+
+def test_labels_of_which_some_look_like_dates_are_no_time_index():
+    seasons = pd.Series([4, 1, 2, 8], ["2010-11", "2011-12", "2012-13", "total"])
+    assert_array_equal(standardize_rolling(seasons, 2), [NAN, -1, 1, 1])
+    with pytest.raises(ValueError, match="time goes back in the index, from row 2 to row 3"):
+        standardize_rolling(seasons[::-1], 2)
 
 
 def test_a_day_is_24_hours_when_the_clocks_change():
@@ -268,17 +302,19 @@ def test_no_examples(call):
         (3, np.ma.MaskedArray(DATES.to_numpy(), DAYS == 12), ValueError, "missing in row 4"),
         (3, pl.Series([*range(8), None]), ValueError, "missing in row 8"),
         (3, pd.array([*range(8), None]), ValueError, "missing in row 8"),
+        (3, [*DATES.to_numpy()[:8], None], ValueError, "missing in row 8"),
+        (3, xr.DataArray(DAYS, attrs={"_FillValue": 12}), ValueError, "missing in row 4"),
         (3, [*DATES[:8].date, None], ValueError, "missing in row 8"),
         (3, [*DATES[:8].astype(str), "soon"], ValueError, "missing in row 8"),
         (3, [*DATES[:8], BERLIN[8]], ValueError, "with a zone in every row or in none"),
-        (3, DATES.strftime("%d/%m/%Y"), TypeError, "time must hold dates"),
-        (3, DATES.time, TypeError, "time must hold dates"),
-        (3, pl.col("at"), TypeError, "time must hold dates"),
+        (3, DATES.strftime("%d/%m/%Y"), TypeError, "time must be one name, or hold a date"),
+        (3, DATES.time, TypeError, "time must be one name, or hold a date"),
+        (3, pl.col("at"), TypeError, "time must be one name, or hold a date"),
         (3, DATES[:5], ValueError, r"time has shape \(5,\), but there are 9 examples"),
         (3, "at", ValueError, "time='at' is no column"),
         *(
             (text, DATES, ValueError, "is no fixed duration")
-            for text in ("60", "1M", "1,5h", "P1M", "", "1mo")
+            for text in ("60", "1M", "1,5h", "P1M", "PT0.5H", "P1.5D", "1.5.2h", "", "1mo")
         ),
         (np.timedelta64(1, "M"), DATES, ValueError, "Months and years vary"),
         (np.timedelta64(5), DATES, ValueError, "is no fixed duration"),

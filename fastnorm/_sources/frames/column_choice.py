@@ -65,8 +65,8 @@ def columns_to_scale(frame: Frame, options: ReadOptions, keys: Iterable[str]) ->
         if isinstance(name, str) and not frame.is_series:
             check_columns(frame.labels, (name,))
             roles[name] = role
-    if name := column_named(frame, options.time):
-        roles[name] = "time"
+    if (time_column := column_named(frame, options.time)) is not None:
+        roles[time_column] = "time"
     elif options.columns is None or isinstance(options.columns, Selection):
         own = _own_column(frame, options.time, "time")
         roles |= {own[0]: "time"} if own else {}

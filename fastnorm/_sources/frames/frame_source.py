@@ -1,5 +1,6 @@
 """Frames in memory. Columns of one type are worked on together, where they lie if they can be."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
@@ -17,6 +18,7 @@ from ..._inputs.checks import result_dtype
 from ..._inputs.kinds import is_pandas_series
 from ..._kernels.threads import get_num_threads, in_parallel, one_thread
 from ..._scaling.transform import PieceTransform
+from ..._windows.time_order import TimeColumns
 from ..source import ReadOptions, Source, Writer
 from .column_choice import (
     ANY_COLUMNS_HINT,
@@ -162,15 +164,18 @@ class FrameSource(Tabular):
         return data[0] if nulls is None else np.where(nulls, np.nan, data)[0]
 
     def time_values(self, time: Any) -> Any:
-        if name := column_named(self.frame, time):
+        if (name := column_named(self.frame, time)) is not None:
             return self.frame.column(self.frame.labels.index(name))
         return super().time_values(time)
 
-    def time_columns(self) -> tuple[list[dict[str, Any]], dict[str, Any]]:
-        indexes, _ = super().time_columns()
+    def time_columns(self) -> TimeColumns:
+        if self.row is not None:  # A pandas row is named by its label in the index.
+            label = sys.modules["pandas"].Index([self.row.name], tupleize_cols=False)
+            return TimeColumns({"the row's name": label}, {}, {})
         used = {*(self.names or self.frame.labels), *self.keys}
         others = [(at, name) for at, name in enumerate(self.frame.labels) if name not in used]
-        return indexes, {f"column {name!r}": self.frame.column(at) for at, name in others}
+        columns = {f"column {name!r}": self.frame.column(at) for at, name in others}
+        return super().time_columns()._replace(others=columns)
 
     def places_of(self, columns: Sequence[int]) -> Array:
         """Return where the columns at these positions lie among those to scale."""

@@ -11,6 +11,7 @@ from ..._core.types import Axes, feature_shape
 from ..._groups.labels import BroadcastLabels, is_one_label
 from ..._inputs.encoding import Encoding
 from ..._inputs.kinds import Kind, is_pandas_series, kind_of
+from ..._windows.time_order import TimeColumns
 from ..source import ReadOptions, Wrapper, WrappingWriter, Writer, source_class
 from .coordinates import (
     aligned_labels,
@@ -31,6 +32,12 @@ _OF_OLD_VALUES = {
     *("actual_range", "unpacked_valid_range", "precision", "least_significant_digit"),
     *("flag_values", "flag_masks", "flag_meanings", "GRIB_units", "GRIB_missingValue"),
 }
+
+
+def _decoded(times: Any) -> Any:
+    """Return a DataArray of times with NaN for any fill values."""
+    has_fill = Encoding.of(times).changes_values
+    return times.copy(deep=False, data=decoded_values(times)) if has_fill else times
 
 
 class XarraySource(Wrapper):
@@ -65,16 +72,21 @@ class XarraySource(Wrapper):
         if isinstance(time, str) and time in self.array.coords:
             time = self.array[time]
         if kind_of(time) is Kind.XARRAY:
-            return aligned_labels(time, self.array, axes, "time")
+            return aligned_labels(_decoded(time), self.array, axes, "time")
         if is_pandas_series(time):  # It stays a Series, which keeps time zones.
             return aligned_series(time, self.array, [self.array.dims[axes[0]]], "time")[0]
         return super().time_values(time)
 
-    def time_columns(self) -> tuple[list[dict[str, Any]], dict[str, Any]]:
-        dim = self.array.dims[self.examples.axes[0]]
-        own, indexes, others = dict[str, Any](), dict[str, Any](), dict[str, Any]()
-        for name, coordinate in coordinates_along(self.array, dim).items():
-            index, attrs = coordinate.to_index(), coordinate.attrs
+    def time_columns(self) -> TimeColumns:
+        X, found = self.array, TimeColumns({}, {}, {})
+        if not self.examples.axes:  # One example keeps its time as a scalar coordinate.
+            fitted = self.options.fitted
+            [dim] = fitted.dims.examples if fitted and fitted.dims else [None]
+            X = X.expand_dims(dim) if dim in X.coords else X
+        else:
+            dim = X.dims[self.examples.axes[0]]
+        for name, coordinate in coordinates_along(X, dim).items():
+            index, attrs = _decoded(X[name]).variable.to_index(), coordinate.attrs
             if index.nlevels > 1 and name == dim:  # Each level is a coordinate too.
                 continue
             is_marked = (
@@ -83,11 +95,11 @@ class XarraySource(Wrapper):
                 or attrs.get("axis") == "T"
                 or attrs.get("standard_name") == "time"
             )
-            is_index = is_marked or name in self.array.xindexes
-            found = own if name == dim else indexes if is_index else others
+            is_index = is_marked or name in X.xindexes
+            tier = found.own if name == dim else found.levels if is_index else found.others
             # Under this name, times count even if they were not decoded.
-            found[f"coordinate {name!r}"] = index.rename("time") if is_marked else index
-        return [own, indexes], others
+            tier[f"coordinate {name!r}"] = index.rename("time") if is_marked else index
+        return found
 
     def _features(self, axes: Axes) -> Features:
         feature_dims = [name for axis, name in enumerate(self.array.dims) if axis not in axes]
