@@ -18,7 +18,7 @@ NAN = np.nan
 BOTH = pytest.mark.parametrize("call", [standardize_rolling, standardize_ewm])
 DAYS = np.array([7, 0, 3, 3, 12, 1, 8, 30, 31])  # in no order, with a tie
 VALUES = np.array([5.0, 1, 4, 9, 2, 7, 3, 8, 6])
-DATES = pd.DatetimeIndex((np.datetime64("2024-10-20") + DAYS).astype("M8[ns]"))
+DATES = pd.DatetimeIndex((np.datetime64("2024-10-20") + DAYS.astype("m8[D]")).astype("M8[ns]"))
 BERLIN = DATES.tz_localize("UTC").tz_convert("Europe/Berlin")  # Its clocks go back in between.
 
 
@@ -317,7 +317,7 @@ def test_no_examples(call):
             for text in ("60", "1M", "1,5h", "P1M", "PT0.5H", "P1.5D", "1.5.2h", "", "1mo")
         ),
         (np.timedelta64(1, "M"), DATES, ValueError, "Months and years vary"),
-        (np.timedelta64(5), DATES, ValueError, "is no fixed duration"),
+        (np.array(5).view("m8")[()], DATES, ValueError, "is no fixed duration"),
         *(
             (size, DATES, ValueError, "a positive duration")
             for size in ("0s", "-1h", timedelta(0), np.timedelta64("NaT", "s"))
