@@ -26,9 +26,15 @@ void __wrap__Py_DecRefShared(PyObject* object) {
     __real__Py_DecRefShared(object);
 }
 
+/* An object also ends before a new one takes its place, which may be on another thread. */
 static int on_object(PyObject* object, PyRefTracerEvent event, void* unused) {
-    if (event == PyRefTracer_CREATE && strncmp(Py_TYPE(object)->tp_name, "fastnorm.", 9) == 0) {
+    if (strncmp(Py_TYPE(object)->tp_name, "fastnorm.", 9) != 0) {
+        return 0;
+    }
+    if (event == PyRefTracer_CREATE) {
         __tsan_acquire(object);
+    } else {
+        __tsan_release(object);
     }
     return 0;
 }
