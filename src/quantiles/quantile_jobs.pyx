@@ -59,7 +59,8 @@ cdef class RaggedJob(Job):
 
     cdef int set_up(self, ragged, Py_ssize_t cost, threads) except -1:
         """`cost` is how many times as long the work on a value takes as adding it to a sum."""
-        matrix = ragged.matrix
+        # The view lets a 64-bit long double pass for float64.
+        matrix = ragged.matrix.view(ragged.matrix.dtype.str)
         self.floats = matrix if matrix.itemsize == 4 else None
         self.doubles = matrix if matrix.itemsize == 8 else None
         self.firsts, self.lengths, self.order = ragged.series

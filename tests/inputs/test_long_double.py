@@ -26,6 +26,7 @@ CALLS = {
     "robust": lambda X: fastnorm.fit_and_transform(X, method="robust")[0],
     "percentiles": lambda X: fastnorm.percentiles(X, X[0]),
     "groups": lambda X: fastnorm.standardize(X, by=X[:, 0].round()),
+    "robust groups": lambda X: fastnorm.fit(X, method="robust", by=X[:, 0].round()).scale,
     "runs": lambda X: fastnorm.standardize(X, by=np.sort(X[:, 0].round())),
     "windows": lambda X: fastnorm.standardize_rolling(X, 5, return_stats=True),
     "numbers": lambda X: fastnorm.Scaler(X[0], X[1]).transform(X),

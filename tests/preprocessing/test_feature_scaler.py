@@ -26,6 +26,7 @@ from fastnorm.preprocessing import FeatureScaler
 from .. import twin
 from ..helpers import modules_named
 from ..sources.test_contract import METHODS as OPTIONS
+from ..wine import uses_process_pool
 
 
 @pytest.fixture
@@ -143,6 +144,7 @@ def test_each_fold_is_fitted_on_its_own(sales, rng):
     )
 
 
+@uses_process_pool
 def test_a_search_in_two_processes_and_joblib(sales, rng, tmp_path):
     y = sales["price"] + rng.normal(size=150)
     steps = [("scale", FeatureScaler(by="store"), list(sales)), ("hot", OneHotEncoder(), ["store"])]
