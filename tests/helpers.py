@@ -70,6 +70,18 @@ def recorded_warnings():
         yield caught
 
 
+def recorded_jobs(monkeypatch, module, name):
+    """Return a list that gets each job of this class that the module makes. The jobs are real."""
+    made, kind = [], getattr(module, name)
+
+    def recorded(*arguments, **options):
+        made.append(kind(*arguments, **options))
+        return made[-1]
+
+    monkeypatch.setattr(module, name, recorded)
+    return made
+
+
 def assert_same_bits(a, b):
     a, b = np.asarray(a), np.asarray(b)
     assert (a.shape, a.dtype) == (b.shape, b.dtype)

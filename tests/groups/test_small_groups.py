@@ -13,21 +13,14 @@ import fastnorm
 from fastnorm._groups import group_moments
 
 from ..exact import Exact
-from ..helpers import assert_same_bits, recorded_warnings
+from ..helpers import assert_same_bits, recorded_jobs, recorded_warnings
 from ..scaling import sweep
 
 
 @pytest.fixture
 def small_fits(monkeypatch):
     """Lists the jobs for small groups that have been made."""
-    made, job = [], group_moments.SmallGroupsFitJob
-
-    def counted(*arguments, **options):
-        made.append(job(*arguments, **options))
-        return made[-1]
-
-    monkeypatch.setattr(group_moments, "SmallGroupsFitJob", counted)
-    return made
+    return recorded_jobs(monkeypatch, group_moments, "SmallGroupsFitJob")
 
 
 def by_pandas(X, by, method):

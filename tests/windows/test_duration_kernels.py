@@ -10,7 +10,7 @@ from fastnorm._kernels import dispatch
 from fastnorm._windows import window_transform
 
 from ..exact import moving, moving_error
-from ..helpers import assert_same_bits, peak_bytes, recorded_warnings
+from ..helpers import assert_same_bits, peak_bytes, recorded_jobs, recorded_warnings
 from ..scaling.sweep import around, size
 from .test_window_kernels import BOUND, assert_close_to, gappy, hard_series, layouts, standardized
 
@@ -39,14 +39,7 @@ def assert_exact(x, times, **options):
 @pytest.fixture
 def jobs(monkeypatch):
     """The jobs for windows in time that have been made."""
-    made, kind = [], window_transform.TimeWindowJob
-
-    def recorded(*arguments, **options):
-        made.append(kind(*arguments, **options))
-        return made[-1]
-
-    monkeypatch.setattr(window_transform, "TimeWindowJob", recorded)
-    return made
+    return recorded_jobs(monkeypatch, window_transform, "TimeWindowJob")
 
 
 @pytest.mark.parametrize("window", [1, 7, 8, 100, 1500, 10**9])
