@@ -109,9 +109,8 @@ def moving(
     first = x[valid.argmax()]  # without it, the sums of a flat series are exactly 0
     x, clock, found = np.where(valid, x - first, 0), times or range(len(x)), []
     bits = 2 * max(abs(int(own)) for own in x).bit_length()
-    bits += (
-        int(min((clock[-1] - clock[0] + 1) / halflife, 1000)) if halflife else 0
-    )  # of the smallest weight
+    if halflife:  # Add the bits of the smallest weight.
+        bits += int(min((clock[-1] - clock[0] + 1) / halflife, 1000))
     with localcontext(prec=80 + bits // 3):
         unit = _decimal(unit)
         if halflife:

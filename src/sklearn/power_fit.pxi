@@ -9,11 +9,11 @@ from libc.stdint cimport uint8_t
 from libc.string cimport memcpy
 
 from ..runtime.atomics cimport read_flag
+from ..runtime.elementary cimport exp_of, expm1_of, log1p_of, log_of, natural_log
 from ..runtime.job cimport active_loops, new_table
 from ..runtime.platform cimport greater, lesser
 from .brent cimport minimize
 from .curves cimport Curve, Side, nonzero
-from ..runtime.elementary cimport exp_of, expm1_of, log1p_of, log_of, natural_log
 
 cdef enum:
     FITTING_COST = 64  # Fitting a value takes so many times as long as scaling one.

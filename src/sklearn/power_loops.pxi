@@ -5,12 +5,12 @@ from libc.math cimport INFINITY, NAN, fabs
 from libc.stdint cimport uint64_t
 
 from ..arrays.block cimport BlockView
-from ..runtime.platform cimport STEP_LANES, Unaliased, UnaliasedOut, ceil_div, choose, fill, lesser
-from .curve_io cimport as_float64, store_results
-from .curves cimport CURVE_LINE, Curve, Side, nonzero
 from ..runtime.elementary cimport (
     Exponential, expm1_of, finite_log, is_far_from_one, join_exp, log1p_of, log_of, split_exp,
 )
+from ..runtime.platform cimport STEP_LANES, Unaliased, UnaliasedOut, ceil_div, choose, fill, lesser
+from .curve_io cimport as_float64, store_results
+from .curves cimport CURVE_LINE, Curve, Side, nonzero
 
 
 cdef inline double log_ratio(

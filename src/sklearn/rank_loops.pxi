@@ -3,12 +3,12 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport NAN
 
 from ..arrays.block cimport BlockView
+from ..runtime.elementary cimport normal_cdf, normal_quantile
 from ..runtime.platform cimport (
     Unaliased, UnaliasedOut, ceil_div, choose, fill, greater, is_finite, lesser,
 )
 from .curve_io cimport as_float64, store_results
 from .curves cimport CURVE_LINE, END_RANK, Knots
-from ..runtime.elementary cimport normal_cdf, normal_quantile
 
 cdef enum:
     SEARCHES = 8  # binary searches that are interleaved
